@@ -1,0 +1,4 @@
+tuneyard_layer(support LINKS spdlog::spdlog PkgConfig::sodium)
+target_link_libraries(tuneyard_support PUBLIC fmt::fmt Threads::Threads)
+set_source_files_properties(version.cc PROPERTIES
+  COMPILE_DEFINITIONS TUNEYARD_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,65 @@
+#include "support/descriptor.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cmath>
+
+#include "support/clock.h"
+#include "support/error.h"
+
+namespace tuneyard {
+
+Descriptor::~Descriptor() {
+  if (fd_ >= 0) close(fd_);
+}
+
+std::pair<Descriptor, Descriptor> make_socket_pair() {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    throw Error("cannot make a socket pair: {}", system_message(errno));
+  }
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+bool write_all(int fd, std::string_view bytes) {
+  while (!bytes.empty()) {
+    // Where it applies, send() spares us the SIGPIPE that a dead peer would raise.
+    ssize_t written = send(fd, bytes.data(), bytes.size(), MSG_NOSIGNAL);
+    if (written < 0 && errno == ENOTSOCK) written = write(fd, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) return false;
+    if (written > 0) bytes.remove_prefix(written);
+  }
+  return true;
+}
+
+bool wait_readable(int fd, double deadline, const std::stop_token& stop) {
+  const Doorbell stopped;
+  const std::stop_callback on_stop(stop, [&] { stopped.ring(); });
+  while (!stop.stop_requested()) {
+    const double left = std::clamp(deadline - monotonic_seconds(), 0.0, 60.0);
+    std::array<pollfd, 2> watched{{{fd, POLLIN, 0}, {stopped.fd(), POLLIN, 0}}};
+    poll(watched.data(), watched.size(), static_cast<int>(std::ceil(left * 1000)));
+    if (watched[0].revents != 0) return true;
+    if (left == 0) break;
+  }
+  return false;
+}
+
+Doorbell::Doorbell() : event_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+  if (!event_) throw Error("cannot make an eventfd: {}", system_message(errno));
+}
+
+void Doorbell::ring() const { eventfd_write(fd(), 1); }
+
+void Doorbell::clear() const {
+  eventfd_t rings = 0;
+  eventfd_read(fd(), &rings);
+}
+
+}  // namespace tuneyard

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstddef>
+#include <stop_token>
+#include <string_view>
+#include <utility>
+
+namespace tuneyard {
+
+/// Owns a file descriptor.
+class Descriptor {
+ public:
+  Descriptor() = default;
+  explicit Descriptor(int fd) : fd_(fd) {}
+  Descriptor(Descriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~Descriptor();
+
+  int get() const { return fd_; }
+  explicit operator bool() const { return fd_ >= 0; }
+
+ private:
+  int fd_ = -1;
+};
+
+/// Two connected stream sockets.
+std::pair<Descriptor, Descriptor> make_socket_pair();
+
+/// False, with `errno` set, unless all was written.
+bool write_all(int fd, std::string_view bytes);
+
+/// Waits until a read would not block. False at `deadline` (monotonic seconds) or on a stop.
+bool wait_readable(int fd, double deadline, const std::stop_token& stop = {});
+
+/// Wakes a thread that polls `fd()`. `ring` is safe from any thread and from a signal handler.
+class Doorbell {
+ public:
+  Doorbell();
+  int fd() const { return event_.get(); }
+  void ring() const;
+  void clear() const;
+
+ private:
+  Descriptor event_;
+};
+
+}  // namespace tuneyard

@@ -1,0 +1,135 @@
+#include "support/files.h"
+
+#include <fcntl.h>
+#include <iconv.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+
+#include "support/clock.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace tuneyard {
+namespace {
+
+std::string from_utf16(std::string bytes, const Path& path) {
+  std::string text(bytes.size() * 2, '\0');
+  char* in = bytes.data();
+  char* out = text.data();
+  size_t in_left = bytes.size();
+  size_t out_left = text.size();
+  iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  if (reinterpret_cast<intptr_t>(converter) != -1) {
+    iconv(converter, &in, &in_left, &out, &out_left);
+    iconv_close(converter);
+  }
+  if (in_left != 0) throw InputError("cannot read {} as UTF-16; save it as UTF-8", path.string());
+  text.resize(text.size() - out_left);
+  return text;
+}
+
+}  // namespace
+
+std::string read_file(const Path& path, int64_t limit) {
+  const auto failure = [&] {
+    return InputError("cannot read {}: {}", path.string(), system_message(errno));
+  };
+  const auto check_size = [&](int64_t size) {
+    if (size <= limit) return;
+    throw InputError("{} is larger than the limit of {}", path.string(), format_bytes(limit));
+  };
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  struct stat status{};
+  if (!file || fstat(file.get(), &status) != 0) throw failure();
+  check_size(status.st_size);
+  std::string bytes;
+  bytes.reserve(status.st_size);
+  std::array<char, 1 << 16> block{};
+  while (const ssize_t got = read(file.get(), block.data(), block.size())) {
+    if (got < 0 && errno != EINTR) throw failure();
+    if (got > 0) bytes.append(block.data(), got);
+    check_size(std::ssize(bytes));
+  }
+  return bytes;
+}
+
+std::string read_text_file(const Path& path, int64_t limit) {
+  std::string text = read_file(path, limit);
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) return from_utf16(text, path);
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  return text;
+}
+
+std::optional<std::string> try_read_file(const Path& path) {
+  try {
+    return read_file(path, int64_t{1} << 30);
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
+void replace_file(const Path& path, std::initializer_list<std::string_view> parts) {
+  const std::string draft = fmt::format("{}.{}.part", path.string(), gettid());
+  const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  const auto write_part = [&](std::string_view part) { return write_all(file.get(), part); };
+  if (file && std::ranges::all_of(parts, write_part) && rename(draft.c_str(), path.c_str()) == 0) {
+    return;
+  }
+  const int code = errno;
+  unlink(draft.c_str());
+  throw Error("cannot write {}: {}", path.string(), system_message(code));
+}
+
+void make_folder(const Path& path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  if (error) throw Error("cannot make the folder {}: {}", path.string(), error.message());
+}
+
+TemporaryFolder::TemporaryFolder() {
+  const std::string parent = environment("TMPDIR").value_or("/tmp");
+  std::string name = parent + "/tuneyard-XXXXXX";
+  if (mkdtemp(name.data()) == nullptr) {
+    throw Error("cannot make a temporary folder in {}: {}", parent, system_message(errno));
+  }
+  path_ = std::filesystem::absolute(name);
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
+
+FileLock::FileLock(const Path& path) {
+  // In a sticky folder such as /tmp, O_CREAT is refused on another user's file.
+  constexpr int kFlags = O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
+  for (const int access : {O_RDWR, O_RDONLY, O_RDWR | O_CREAT}) {
+    if (!file_) file_ = Descriptor(open(path.c_str(), kFlags | access, 0644));
+  }
+  if (!file_) throw Error("cannot open the lock {}: {}", path.string(), system_message(errno));
+}
+
+bool FileLock::try_lock(Mode mode) {
+  return flock(file_.get(), (mode == Mode::Shared ? LOCK_SH : LOCK_EX) | LOCK_NB) == 0;
+}
+
+bool FileLock::lock(Mode mode, double deadline, const std::stop_token& stop) {
+  while (!try_lock(mode)) {
+    if (stop.stop_requested() || monotonic_seconds() >= deadline) return false;
+    sleep_seconds(0.005);
+  }
+  return true;
+}
+
+// Closing is not enough: a child between fork and exec holds a copy of the descriptor.
+void FileLock::unlock() {
+  if (file_) flock(file_.get(), LOCK_UN);
+}
+
+}  // namespace tuneyard

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "support/descriptor.h"
+
+namespace tuneyard {
+
+using Path = std::filesystem::path;
+
+/// Throws InputError if the file cannot be read or has more than `limit` bytes.
+std::string read_file(const Path& path, int64_t limit);
+
+/// As `read_file`, in UTF-8 with no byte-order mark. UTF-16 that has a mark is converted.
+std::string read_text_file(const Path& path, int64_t limit);
+
+/// For files that may be absent, such as those of /proc and /sys.
+std::optional<std::string> try_read_file(const Path& path);
+
+/// Writes the parts so that readers see the old file or the whole new one. Throws Error.
+void replace_file(const Path& path, std::initializer_list<std::string_view> parts);
+
+/// With its parents. Throws Error.
+void make_folder(const Path& path);
+
+/// A private folder, removed with its contents when this object goes.
+class TemporaryFolder {
+ public:
+  TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+
+  const Path& path() const { return path_; }
+
+ private:
+  Path path_;
+};
+
+/// An advisory lock between processes, and between objects of one process. The system releases
+/// it when its holder dies.
+class FileLock {
+ public:
+  enum class Mode { Shared, Exclusive };
+
+  /// Opens or makes the file, unlocked. Throws Error.
+  explicit FileLock(const Path& path);
+  FileLock(FileLock&&) = default;
+  ~FileLock() { unlock(); }
+
+  bool try_lock(Mode mode);
+  /// False at `deadline` (monotonic seconds) or on a stop.
+  bool lock(Mode mode, double deadline, const std::stop_token& stop = {});
+  void unlock();
+
+ private:
+  Descriptor file_;
+};
+
+}  // namespace tuneyard

@@ -1,0 +1,9 @@
+#pragma once
+
+namespace tuneyard {
+
+/// From the first call on, SIGINT and SIGTERM make the returned descriptor readable instead of
+/// ending the process. A second signal ends it at once. For main programs only.
+int catch_interrupts();
+
+}  // namespace tuneyard
