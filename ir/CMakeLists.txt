@@ -1,0 +1,3 @@
+tuneyard_layer(ir USES support)
+# The interpreter defines the language's rounding, so the compiler may not fuse its operations.
+target_compile_options(tuneyard_ir PRIVATE -ffp-contract=off)

@@ -1,0 +1,57 @@
+// The interpreter's values. Each carries a bound on how far a correct implementation may differ
+// from it, so that tolerance follows from the types, magnitudes and lengths of a computation.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "ir/expr.h"
+
+namespace tuneyard {
+
+struct Estimate {
+  Scalar value;
+  /// Zero if every correct implementation gives exactly `value`.
+  double error = 0;
+  /// Rounding could tip a comparison or an overflow on the way here, so no bound holds.
+  bool fragile = false;
+  /// It is a product that was rounded. A sum may take it unrounded, by a fused multiply-add.
+  bool rounded_product = false;
+
+  /// Whether `actual` is within the bound. NaN agrees with NaN.
+  bool admits(Scalar actual, ScalarType type) const;
+};
+
+/// A cast, a call or an operation from Negate to NotEqual on the estimates of its operands.
+Estimate evaluate_operation(const Expr& expr, std::span<const Estimate> args);
+
+/// What a store to a tensor of type `to` keeps.
+Estimate convert(const Estimate& estimate, ScalarType from, ScalarType to);
+
+/// Reduces terms that an implementation may take in any order.
+class Reduction {
+ public:
+  Reduction(Op op, ScalarType type);
+
+  void add(const Estimate& term);
+  Estimate result() const;
+
+ private:
+  bool rounds_like_an_earlier_term(double value);
+  Estimate sum() const;
+  Estimate product() const;
+
+  Op op_;
+  ScalarType type_;
+  Estimate running_;
+  long double total_;
+  long double magnitude_;       // Sums: the sum of sizes. Products: the product of sizes above 1.
+  double errors_ = 0;           // Relative, for products.
+  std::vector<double> recent_;  // Terms, by hash.
+  double previous_ = 0;
+  double count_ = 0;
+  double repeats_ = 0;
+  bool whole_ = true;
+};
+
+}  // namespace tuneyard

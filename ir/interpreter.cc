@@ -1,0 +1,128 @@
+#include "ir/interpreter.h"
+
+#include <array>
+
+#include "ir/bounds.h"
+
+namespace tuneyard {
+
+Interpreter::Interpreter(const Kernel& kernel, std::vector<Tensor> inputs)
+    : kernel_(kernel), inputs_(std::move(inputs)), written_(kernel.statements.size()) {
+  // Demand recurses through every statement. Where that could overflow the stack, go in order.
+  constexpr int kSafeDepth = 4000;
+  int depth = 0;
+  for (const Statement& statement : kernel.statements) depth += statement.value->depth + 2;
+  for (int i = 0; i < count_of(kernel.statements) && depth > kSafeDepth; ++i) {
+    const Statement& statement = kernel.statements[i];
+    const int64_t count = product(kernel.tensors[statement.tensor].shape);
+    for (int64_t each = 0; each < count; ++each) element_before(i + 1, statement.tensor, each);
+    depth -= statement.value->depth + 2;
+  }
+}
+
+Estimate Interpreter::element(int tensor, int64_t element) {
+  return element_before(count_of(kernel_.statements), tensor, element);
+}
+
+std::vector<Tensor> Interpreter::outputs() {
+  std::vector<Tensor> results;
+  for (int id = kernel_.input_count; id < kernel_.argument_count(); ++id) {
+    const Tensor& output = results.emplace_back(Tensor::allocate(kernel_.tensors[id]));
+    Shape position(output.shape.size());
+    int64_t number = 0;
+    do {
+      output.set(position, element(id, number++).value);
+    } while (advance(position, output.shape));
+  }
+  return results;
+}
+
+Estimate Interpreter::element_before(int statement, int tensor, int64_t element) {
+  while (--statement >= 0) {
+    const Statement& writer = kernel_.statements[statement];
+    if (writer.tensor != tensor) continue;
+    if (const auto known = written_[statement].find(element); known != written_[statement].end()) {
+      return known->second;
+    }
+    Shape position = position_of(element, kernel_.tensors[tensor].shape);
+    bool covered = true;
+    for (size_t axis = 0; axis < position.size(); ++axis) {
+      covered = covered && position[axis] >= writer.ranges[axis].begin &&
+                position[axis] < writer.ranges[axis].end;
+    }
+    if (!covered) continue;
+    const Estimate result = execute(statement, element, std::move(position));
+    // Forgetting costs only time, and keeps a sum over a huge temporary within memory.
+    constexpr size_t kMostRemembered = size_t{1} << 21;
+    if (written_[statement].size() == kMostRemembered) written_[statement].clear();
+    written_[statement].emplace(element, result);
+    return result;
+  }
+  return {};
+}
+
+Estimate Interpreter::execute(int statement, int64_t element, Shape indices) {
+  const Statement& writer = kernel_.statements[statement];
+  const Expr& value = *writer.value;
+  const ScalarType stored = kernel_.tensors[writer.tensor].type;
+  if (!writer.reduction) return convert(evaluate(value, statement, indices), value.type, stored);
+
+  Reduction reduction(*writer.reduction, value.type);
+  if (writer.folds)
+    reduction.add(convert(element_before(statement, writer.tensor, element), stored, value.type));
+  const int rank = count_of(indices);
+  for (size_t axis = rank; axis < writer.ranges.size(); ++axis)
+    indices.push_back(writer.ranges[axis].begin);
+  int axis = 0;
+  do {
+    reduction.add(evaluate(value, statement, indices));
+    for (axis = count_of(indices) - 1; axis >= rank && ++indices[axis] == writer.ranges[axis].end;
+         --axis) {
+      indices[axis] = writer.ranges[axis].begin;
+    }
+  } while (axis >= rank);
+  return convert(reduction.result(), value.type, stored);
+}
+
+Estimate Interpreter::evaluate(const Expr& expr, int statement, const Shape& indices) {
+  ++steps_;
+  if (expr.op == Op::Constant) return {expr.value};
+  if (expr.op == Op::Index) return {{indices[expr.id]}};
+  if (expr.op == Op::Read) return read(expr, statement, indices);
+  if (is_lazy(expr.op)) {
+    const Estimate condition = evaluate(*expr.args[0], statement, indices);
+    const bool holds = condition.value.integer != 0;
+    if (expr.op == (holds ? Op::Or : Op::And)) return condition;
+    Estimate result =
+        evaluate(*expr.args[expr.op == Op::Select && !holds ? 2 : 1], statement, indices);
+    result.fragile = result.fragile || condition.fragile;
+    return result;
+  }
+  std::array<Estimate, 4> args;
+  for (size_t i = 0; i < expr.args.size(); ++i)
+    args[i] = evaluate(*expr.args[i], statement, indices);
+  return evaluate_operation(expr, std::span(args).first(expr.args.size()));
+}
+
+Estimate Interpreter::read(const Expr& expr, int statement, const Shape& indices) {
+  const TensorInfo& tensor = kernel_.tensors[expr.id];
+  const bool is_input = expr.id < kernel_.input_count;
+  const Shape& strides = is_input ? inputs_[expr.id].strides : tensor.strides;
+  int64_t offset = 0;
+  bool fragile = false;
+  for (size_t axis = 0; axis < expr.args.size(); ++axis) {
+    const Estimate subscript = evaluate(*expr.args[axis], statement, indices);
+    if (subscript.value.integer < 0 || subscript.value.integer >= tensor.shape[axis])
+      throw read_out_of_range(tensor);
+    offset += subscript.value.integer * strides[axis];
+    fragile = fragile || subscript.fragile;
+  }
+  Estimate result = is_input
+                        ? Estimate{load_scalar(
+                              inputs_[expr.id].data + offset * bytes_of(tensor.type), tensor.type)}
+                        : element_before(statement, expr.id, offset);
+  result.fragile = result.fragile || fragile;
+  return result;
+}
+
+}  // namespace tuneyard

@@ -1,0 +1,41 @@
+// The reference for what a kernel computes. It walks the statements' expressions one element at a
+// time, and shares nothing with the code generators. It only ever checks; it never serves a call.
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "ir/estimate.h"
+#include "ir/tensor.h"
+
+namespace tuneyard {
+
+/// Works on demand and remembers, so a few elements of a large result come cheaply.
+/// `kernel` must outlive it.
+class Interpreter {
+ public:
+  Interpreter(const Kernel& kernel, std::vector<Tensor> inputs);
+
+  /// The final value of an element, numbered in row-major order. Throws InputError if that takes
+  /// a read outside a tensor.
+  Estimate element(int tensor, int64_t element);
+
+  /// Every element of every output.
+  std::vector<Tensor> outputs();
+
+  /// The nodes evaluated so far: a measure of effort that does not depend on the machine.
+  int64_t steps() const { return steps_; }
+
+ private:
+  Estimate element_before(int statement, int tensor, int64_t element);
+  Estimate execute(int statement, int64_t element, Shape indices);
+  Estimate evaluate(const Expr& expr, int statement, const Shape& indices);
+  Estimate read(const Expr& expr, int statement, const Shape& indices);
+
+  const Kernel& kernel_;
+  std::vector<Tensor> inputs_;
+  std::vector<std::unordered_map<int64_t, Estimate>> written_;  // By statement, then element.
+  int64_t steps_ = 0;
+};
+
+}  // namespace tuneyard

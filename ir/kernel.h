@@ -1,0 +1,72 @@
+// A computation with concrete shapes and types: what schedulers and the interpreter take.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ir/expr.h"
+
+namespace tuneyard {
+
+using Shape = std::vector<int64_t>;
+
+/// Half-open, and never empty.
+struct Range {
+  int64_t begin = 0;
+  int64_t end = 1;
+
+  int64_t extent() const { return end - begin; }
+  bool operator==(const Range&) const = default;
+};
+
+/// In elements, for row-major order with no gaps.
+Shape dense_strides(const Shape& shape);
+
+struct TensorInfo {
+  std::string name;  ///< For messages only.
+  ScalarType type = ScalarType::Float32;
+  Shape shape;
+  Shape strides;
+  /// The value of an integer scalar that the kernel is specialised on.
+  std::optional<int64_t> fixed_value;
+
+  /// From its first element to the end of its last.
+  int64_t bytes() const;
+  /// As in "float32(3,4)".
+  std::string describe() const;
+};
+
+struct Statement {
+  int tensor = 0;
+  /// One per index: those on the left, then the reduced ones.
+  std::vector<Range> ranges;
+  std::optional<Op> reduction;
+  /// The reduction starts from the tensor's values instead of its identity.
+  bool folds = false;
+  /// In the accumulator's type. Storing converts the result to the tensor's.
+  ExprPtr value;
+};
+
+struct Kernel {
+  std::string name;  ///< For messages only.
+  /// The inputs, then the outputs, then the temporaries. Written ones start as zeros.
+  std::vector<TensorInfo> tensors;
+  int input_count = 0;
+  int output_count = 0;
+  std::vector<Statement> statements;
+
+  int argument_count() const { return input_count + output_count; }
+};
+
+/// The arithmetic and the traffic that the statements ask for, to quote rates with.
+struct Work {
+  double operations = 0;  ///< On floats; a call counts as one.
+  double bytes = 0;       ///< Of the outputs, and of the inputs as far as they can be read.
+};
+
+Work work_of(const Kernel& kernel);
+
+Shape extents_of(const std::vector<Range>& ranges);
+
+}  // namespace tuneyard

@@ -1,0 +1,22 @@
+// Limits on what users hand us. docs/language.md lists them.
+#pragma once
+
+#include <cstdint>
+
+namespace tuneyard {
+
+inline constexpr int64_t kMaxSourceBytes = int64_t{1} << 20;
+inline constexpr int kMaxNesting = 500;
+/// Operations in one statement, with the names that `where` binds written out.
+inline constexpr int64_t kMaxStatementSize = 20'000;
+/// Statements, inputs and outputs of one def, each.
+inline constexpr int kMaxStatements = 500;
+inline constexpr int kMaxRank = 16;
+inline constexpr int kMaxIndices = 32;
+inline constexpr int64_t kMaxExtent = INT32_MAX;
+/// All the tensors of one workload together.
+inline constexpr int64_t kMaxTensorBytes = int64_t{256} << 30;
+/// Combinations of index values in one statement.
+inline constexpr int64_t kMaxIterations = int64_t{1} << 56;
+
+}  // namespace tuneyard
