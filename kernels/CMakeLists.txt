@@ -1,0 +1,1 @@
+tuneyard_layer(kernels USES ir LINKS ${CMAKE_DL_LIBS})

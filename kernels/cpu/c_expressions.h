@@ -1,0 +1,35 @@
+// A nest's operations and stores as C.
+#pragma once
+
+#include <string>
+
+#include "kernels/cpu/c_library.h"
+
+namespace tuneyard::cpu {
+
+class CExpressions {
+ public:
+  CExpressions(const nest::Nest& nest, const Isa& isa, CLibrary& library)
+      : nest_(nest), isa_(isa), library_(library) {}
+
+  static std::string name(nest::Register value);
+  static std::string affine(const Affine& value);
+  /// The type of a buffer's elements in memory, where bools are bytes and 16-bit floats are bits.
+  static ScalarType stored_type(ScalarType type);
+
+  std::string operation(const nest::Operation& operation);
+  std::string store(const nest::Store& store);
+
+ private:
+  std::string operate(const nest::Operation& operation);
+  std::string cast(const std::string& value, nest::RegisterType from, ScalarType to);
+  std::string load(const nest::Operation& operation);
+  std::string call(const std::string& helper, nest::RegisterType type,
+                   const std::string& arguments);
+
+  const nest::Nest& nest_;
+  const Isa& isa_;
+  CLibrary& library_;
+};
+
+}  // namespace tuneyard::cpu

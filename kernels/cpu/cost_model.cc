@@ -1,0 +1,385 @@
+#include "kernels/cpu/cost_model.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "ir/affine.h"
+#include "kernels/cpu/vector_memory.h"
+
+namespace tuneyard::cpu {
+namespace {
+
+// What recent cores have in common.
+constexpr double kPerCycle = 2;  // Vector operations, and loads.
+constexpr double kLatency = 4;
+constexpr double kCyclesPerThread = 8000;
+
+double real(int64_t number) { return static_cast<double>(number); }
+
+struct Access {
+  ExprPtr read;
+  std::vector<std::optional<int64_t>> strides;  // By axis.
+  int operand = -1;
+  int64_t source_elements = 0;
+};
+
+/// What an expression does for one element.
+struct Profile {
+  std::vector<std::pair<uint64_t, double>> operations;  // The axes each depends on, and its cost.
+  std::vector<Access> accesses;
+
+  Profile(const Stage& stage, const ExprPtr& expr, const std::vector<TensorInfo>& buffers) {
+    if (!expr) return;
+    add_operations(expr);
+    for (const ExprPtr& read : reads_in(expr)) {
+      if (read->id == kReductionResult) continue;
+      Access& access = accesses.emplace_back(
+          Access{.read = read, .source_elements = product(buffers[read->id].shape)});
+      for (int axis = 0; axis < stage.axis_count(); ++axis) {
+        access.strides.push_back(stride_along(read, axis, buffers[read->id].strides));
+      }
+      for (int i = 0; i < count_of(stage.operands); ++i) {
+        if (same(stage.operands[i], read)) access.operand = i;
+      }
+    }
+  }
+
+  void add_operations(const ExprPtr& expr) {
+    if (expr->op == Op::Constant || as_affine(expr)) return;
+    // A guard on indices alone is mostly tested outside the loops.
+    const bool is_guard = expr->op == Op::Select && reads_in(expr->args[0]).empty();
+    for (size_t i = is_guard ? 1 : 0; i < expr->args.size(); ++i) add_operations(expr->args[i]);
+    if (expr->op == Op::Read || is_guard) return;
+    const bool slow = expr->op == Op::Call || expr->op == Op::Divide || expr->op == Op::Modulo;
+    operations.emplace_back(expr->indices, slow ? 8 : 1);
+  }
+};
+
+class Model {
+ public:
+  Model(const Stage& stage, const std::vector<TensorInfo>& buffers, const Shape& limits,
+        const Target& target)
+      : stage_(stage),
+        buffers_(buffers),
+        limits_(limits),
+        target_(target),
+        value_(stage, stage.value, buffers),
+        epilogue_(stage, stage.epilogue, buffers),
+        store_(stage, stage.target(buffers), buffers),
+        parallel_(stage.parallel_axes()) {}
+
+  RankedSchedule best_along(int vector_axis) {
+    StageSchedule schedule = StageSchedule::naive(stage_);
+    schedule.vector_axis = vector_axis;
+    schedule.vector_bits = target_.isa.vector_bits;
+    while (vector_axis != kNoAxis && schedule.vector_bits > 128 &&
+           limits_[vector_axis] <= lanes_of(stage_, schedule.vector_bits) / 2) {
+      schedule.vector_bits /= 2;
+    }
+    if (const int longest = longest_reduced_axis(stage_);
+        vector_axis < stage_.rank && is_guarded()) {
+      schedule.reduce_inner = longest;
+    }
+    std::vector<int> axes = parallel_;
+    std::erase_if(axes, [&](int axis) { return axis == vector_axis || limits_[axis] == 1; });
+    constexpr int kMostTiledAxes = 4;
+    if (count_of(axes) > kMostTiledAxes) axes.erase(axes.begin(), axes.end() - kMostTiledAxes);
+    if (vector_axis != kNoAxis) axes.insert(axes.begin(), vector_axis);
+
+    const double untiled = cycles(schedule);
+    RankedSchedule best{schedule, untiled};
+    try_tiles(schedule, axes, 0, 1, 3, best);
+    arrange(best);
+    return best;
+  }
+
+ private:
+  bool is_guarded() const { return stage_.value->may_fault && stage_.value->op == Op::Select; }
+
+  void try_tiles(StageSchedule& schedule, const std::vector<int>& axes, size_t from, int64_t used,
+                 int sides, RankedSchedule& best) {
+    for (size_t i = from; i < axes.size() && sides > 0; ++i) {
+      const int axis = axes[i];
+      const int64_t unit =
+          axis == schedule.vector_axis ? lanes_of(stage_, schedule.vector_bits) : 1;
+      for (const int64_t count : register_counts()) {
+        if (count == 1) continue;
+        if (used * count > target_.isa.vector_registers || (count - 1) * unit >= limits_[axis])
+          break;
+        schedule.registers[axis] = count;
+        const double cost = cycles(schedule);
+        if (cost < best.cycles && compiles_quickly(stage_, schedule, buffers_))
+          best = {schedule, cost};
+        try_tiles(schedule, axes, i + 1, used * count, sides - 1, best);
+      }
+      schedule.registers[axis] = 1;
+    }
+  }
+
+  /// Over the axes of `mask`, the product of `factors`.
+  static double over(uint64_t mask, const std::vector<double>& factors) {
+    double result = 1;
+    for (size_t axis = 0; axis < factors.size(); ++axis)
+      result *= ((mask >> axis) & 1) != 0 ? factors[axis] : 1;
+    return result;
+  }
+
+  /// Instructions to move one vector.
+  double moves(const Access& access, int axis, const Shape& tile) const {
+    const auto stride = axis == kNoAxis ? 0 : access.strides[axis];
+    if (stride == 0 || stride == 1) return 1;
+    if (stride && std::abs(*stride) <= kLongestShuffledStride) return 2 * real(std::abs(*stride));
+    for (size_t across = 0; stride && across < tile.size() && !access.read->may_fault; ++across) {
+      if (access.strides[across] != 1 || tile[across] < kFewestTransposedColumns) continue;
+      return (1 + std::log2(lanes_)) * real(round_up(tile[across], lanes_)) / real(tile[across]);
+    }
+    return 2.0 * lanes_;
+  }
+
+  /// Also decides which operands `schedule` packs.
+  double cycles(StageSchedule& schedule) {
+    const int vector_axis = schedule.vector_axis;
+    const Shape tile = register_tile(stage_, schedule);
+    lanes_ = vector_axis == kNoAxis ? 1 : lanes_of(stage_, schedule.vector_bits);
+    std::vector<double> turns(tile.size());  // Of each axis's loops.
+    std::vector<double> width(tile.size());  // Registers along it, on average.
+    for (int axis = 0; axis < count_of(tile); ++axis) {
+      const int64_t in_limit = ceil_div(limits_[axis], tile[axis]);
+      turns[axis] = real(in_limit) * real(stage_.extents[axis]) / real(limits_[axis]);
+      width[axis] =
+          real(ceil_div(limits_[axis], axis == vector_axis ? lanes_ : 1)) / real(in_limit);
+    }
+    constexpr uint64_t kAll = ~uint64_t{0};
+    const uint64_t parallel = (uint64_t{1} << stage_.rank) - 1;
+    const double sites = over(kAll, width);
+
+    const bool fuses =
+        stage_.reduction == Op::Add && (stage_.value->op == Op::Multiply || is_guarded());
+    double operations = stage_.reduction && !fuses ? sites : 0;
+    if (is_guarded() && vector_axis != kNoAxis && stage_.value->args[0]->uses(vector_axis))
+      operations += sites / 2;
+    for (const auto& [mask, cost] : value_.operations) operations += cost * over(mask, width);
+    double loads = 0;
+    double packing = 0;
+    double held = 0;  // All operands but the largest stay in registers while it streams past.
+    double largest = 0;
+    for (const Access& access : value_.accesses) {
+      const double count = over(access.read->indices, width);
+      const bool packs = packing_for(access, schedule, turns, packing);
+      loads += count * (packs ? 1 : moves(access, vector_axis, tile));
+      held += count < sites ? count : 0;
+      largest = std::max(largest, count < sites ? count : 0);
+    }
+    const double live = real(registers_used(stage_, schedule)) + std::ceil(held - largest) + 1;
+    if (stage_.reduction) loads += 2 * std::max(0.0, live - target_.isa.vector_registers);
+    const double step =
+        std::max({operations / kPerCycle, loads / kPerCycle, stage_.reduction ? kLatency : 0}) +
+        (operations + loads) / 8 + 0.5;
+
+    const int stored_axis = vector_axis < stage_.rank ? vector_axis : kNoAxis;
+    double finish = moves(store_.accesses[0], stored_axis, tile) +
+                    (vector_axis >= stage_.rank ? 2 * std::log2(lanes_) : 0);
+    for (const auto& operation : epilogue_.operations) finish += operation.second / kPerCycle;
+    for (const Access& access : epilogue_.accesses)
+      finish += moves(access, stored_axis, tile) / kPerCycle;
+    const double tile_end = finish * over(parallel, width) + (stage_.reduction ? 2 * kLatency : 0);
+    // Among near equals, small tiles compile sooner, and fewer rows at once suit the prefetcher.
+    const double rows = sites / (vector_axis == kNoAxis ? 1 : width[vector_axis]);
+    const double bias = 1 + 0.001 * sites + (held > 0 && stage_.reduction ? 0 : 0.02 * rows);
+    return (over(kAll, turns) * step + over(parallel, turns) * tile_end + packing) * bias;
+  }
+
+  /// Whether to pack `access`; if so, adds what that costs.
+  bool packing_for(const Access& access, StageSchedule& schedule, const std::vector<double>& turns,
+                   double& cost) const {
+    if (access.operand < 0) return false;
+    Packing& level = schedule.packing[access.operand];
+    level = Packing::None;
+    const int axis = schedule.vector_axis;
+    if (axis == kNoAxis || !access.read->uses(axis)) return false;
+    double elements = 1;
+    for (int each = 0; each < stage_.axis_count(); ++each)
+      elements *= access.read->uses(each) ? real(stage_.extents[each]) : 1;
+    if (elements * bytes_of(access.read->type) > kMaxPackedBytes * 16.0) return false;
+    const double reuse = over(~access.read->indices, turns);
+    double per_vector = 2;
+    if (access.strides[axis] == 1) {
+      // Copying what is contiguous already only saves cache conflicts and page walks.
+      const bool fits = elements * bytes_of(access.read->type) <= real(target_.l1_bytes);
+      const bool has_long_rows = limits_[axis] > schedule.registers[axis] * lanes_;
+      if (axis >= stage_.rank || reuse < 6 || fits || !has_long_rows ||
+          elements > real(access.source_elements) || std::ranges::all_of(parallel_, [&](int each) {
+            return each == axis || access.read->uses(each) || turns[each] < 6;
+          })) {
+        return false;
+      }
+    } else {
+      per_vector += std::ranges::count(access.strides, 1) > 0 ? std::log2(lanes_) : lanes_;
+    }
+    level = Packing::Panel;
+    cost += per_vector * elements / lanes_;
+    return true;
+  }
+
+  /// Settles loop order, cache tiles, unrolling and threads around a register tile.
+  void arrange(RankedSchedule& ranked) const {
+    StageSchedule& schedule = ranked.schedule;
+    const Shape tile = register_tile(stage_, schedule);
+    const int vector_axis = schedule.vector_axis;
+    // The operand that is loaded by vectors should stay in the cache while the other streams by.
+    ExprPtr kept;
+    for (const ExprPtr& operand : stage_.operands) {
+      if (vector_axis != kNoAxis && operand->uses(vector_axis)) kept = operand;
+    }
+    for (const int axis : parallel_) {
+      if (kept && !kept->uses(axis) && limits_[axis] > tile[axis])
+        schedule.register_order.inner = axis;
+    }
+    const std::vector<int> order = schedule.register_order.arrange(parallel_);
+    const int reduced = longest_reduced_axis(stage_);
+    if (kept && kept->uses(reduced)) {
+      int64_t panel = bytes_of(kept->type);
+      for (int axis = 0; axis < stage_.axis_count(); ++axis) {
+        if (kept->uses(axis) && axis != reduced)
+          panel *= axis < stage_.rank ? tile[axis] : stage_.extents[axis];
+        panel = std::min(panel, target_.l2_bytes);
+      }
+      schedule.tiles[reduced] =
+          std::clamp<int64_t>(target_.l2_bytes / 4 / panel, 1, stage_.extents[reduced]);
+      schedule.tile_order.outer = reduced;
+    }
+    for (int i = 0; i < count_of(stage_.operands); ++i) {
+      if (schedule.packing[i] == Packing::None) continue;
+      if (repacks(stage_.operands[i], order, tile)) schedule.packing[i] = Packing::Whole;
+      if (packed_bytes(stage_, schedule, i) > kMaxPackedBytes) schedule.packing[i] = Packing::Panel;
+      if (packed_bytes(stage_, schedule, i) > kMaxPackedBytes) schedule.packing[i] = Packing::None;
+    }
+    unroll_short_loops(schedule);
+    share_out(ranked, order, tile);
+  }
+
+  /// Whether a panel would be packed several times over, because of a loop further out.
+  bool repacks(const ExprPtr& operand, const std::vector<int>& order, const Shape& tile) const {
+    bool outside = false;
+    for (const int axis : order) {
+      if (operand->uses(axis) ? outside : limits_[axis] < stage_.extents[axis]) return true;
+      outside = outside || (!operand->uses(axis) && stage_.extents[axis] > tile[axis]);
+    }
+    return false;
+  }
+
+  void unroll_short_loops(StageSchedule& schedule) const {
+    constexpr int64_t kShort = 4;
+    int64_t steps = 1;
+    const std::vector<int> axes =
+        LoopOrder{.inner = innermost_reduced_axis(stage_, schedule)}.arrange(stage_.reduced_axes());
+    for (int i = count_of(axes) - 1; i >= 0 && stage_.extents[axes[i]] <= kShort && steps <= kShort;
+         --i) {
+      steps *= stage_.extents[axes[i]];
+    }
+    schedule.unroll = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(steps)));
+    while (schedule.unroll > 1 && !compiles_quickly(stage_, schedule, buffers_))
+      schedule.unroll /= 2;
+  }
+
+  void share_out(RankedSchedule& ranked, const std::vector<int>& order, const Shape& tile) const {
+    StageSchedule& schedule = ranked.schedule;
+    schedule.threads = threads_for(ranked.cycles, target_);
+    int64_t tiles = 1;
+    for (const int axis : order) {
+      const int64_t count = ceil_div(stage_.extents[axis], tile[axis]);
+      const bool shares_evenly = count % schedule.threads == 0 || count >= 8 * schedule.threads;
+      if (schedule.spread_axis == kNoAxis && shares_evenly) schedule.spread_axis = axis;
+      tiles *= count;
+    }
+    if (tiles < schedule.threads && longest_reduced_axis(stage_) != kNoAxis)
+      schedule.splits = ceil_div(schedule.threads, tiles);
+  }
+
+  const Stage& stage_;
+  const std::vector<TensorInfo>& buffers_;
+  const Shape& limits_;
+  const Target& target_;
+  Profile value_;
+  Profile epilogue_;
+  Profile store_;
+  std::vector<int> parallel_;
+  int lanes_ = 1;
+};
+
+}  // namespace
+
+std::vector<RankedSchedule> rank_schedules(const Stage& stage,
+                                           const std::vector<TensorInfo>& buffers,
+                                           const Shape& limits, const Target& target) {
+  Model model(stage, buffers, limits, target);
+  std::vector<RankedSchedule> ranked;
+  for (const int axis : stage.long_axes(0, stage.axis_count())) {
+    if (limits[axis] > 1) ranked.push_back(model.best_along(axis));
+  }
+  ranked.push_back(model.best_along(kNoAxis));
+  std::erase_if(ranked, [&](const RankedSchedule& each) {
+    return !compiles_quickly(stage, each.schedule, buffers);
+  });
+  std::ranges::stable_sort(ranked, {}, &RankedSchedule::cycles);
+  return ranked;
+}
+
+int64_t threads_for(double cycles, const Target& target) {
+  const auto worthwhile =
+      static_cast<uint64_t>(std::clamp<double>(cycles / kCyclesPerThread, 1, 2 * kMaxThreads));
+  return std::min<int64_t>(target.threads, static_cast<int64_t>(std::bit_floor(worthwhile)));
+}
+
+int64_t registers_used(const Stage& stage, const StageSchedule& schedule) {
+  return product(register_tile(stage, schedule)) /
+         (schedule.vector_axis == kNoAxis ? 1 : lanes_of(stage, schedule.vector_bits));
+}
+
+bool compiles_quickly(const Stage& stage, const StageSchedule& schedule,
+                      const std::vector<TensorInfo>& buffers) {
+  constexpr int64_t kBudget = 2500;
+  const int axis = schedule.vector_axis;
+  const int64_t registers = registers_used(stage, schedule);
+  const int64_t unroll = stage.reduction ? schedule.unroll : 1;
+  const std::function<int64_t(const ExprPtr&)> weight = [&](const ExprPtr& expr) -> int64_t {
+    if (!expr || expr->op == Op::Constant || as_affine(expr)) return 0;
+    for (size_t i = 0; i < stage.operands.size(); ++i) {
+      if (schedule.packing[i] != Packing::None && same(expr, stage.operands[i])) return 1;
+    }
+    int64_t sum = expr->op == Op::Call ? 10 : 1;
+    for (const ExprPtr& arg : expr->args) sum += weight(arg);
+    if (expr->op != Op::Read || expr->id == kReductionResult || axis == kNoAxis ||
+        !expr->uses(axis))
+      return sum;
+    const bool contiguous = stride_along(expr, axis, buffers[expr->id].strides) == 1;
+    return contiguous ? sum
+                      : sum * lanes_of(stage, schedule.vector_bits) * (expr->may_fault ? 4 : 1);
+  };
+  // Each axis with a remainder doubles the code.
+  const Shape tile = register_tile(stage, schedule);
+  int64_t versions = 1;
+  for (int each = 0; each < stage.axis_count(); ++each)
+    versions *= stage.extents[each] % tile[each] != 0 ? 2 : 1;
+  const int64_t size =
+      (weight(stage.value) * unroll + weight(stage.epilogue) + 1) * registers * (versions + 2) / 3;
+  // However large a statement is, one vector of it has to be allowed.
+  return size <= kBudget || (registers * unroll == 1 && (axis == kNoAxis || size <= 8 * kBudget));
+}
+
+int64_t packed_bytes(const Stage& stage, const StageSchedule& schedule, int operand) {
+  const Packing level = schedule.packing[operand];
+  if (level == Packing::None) return 0;
+  const Shape tile = register_tile(stage, schedule);
+  Shape sides{bytes_of(stage.operands[operand]->type)};
+  for (int axis = 0; axis < stage.axis_count(); ++axis) {
+    if (!stage.operands[operand]->uses(axis)) continue;
+    int64_t side = level == Packing::Whole ? stage.extents[axis] : schedule.tiles[axis];
+    if (level == Packing::Panel && axis < stage.rank) side = 1;
+    sides.push_back(round_up(side, tile[axis]));
+  }
+  return product(sides);
+}
+
+}  // namespace tuneyard::cpu

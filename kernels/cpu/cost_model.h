@@ -1,0 +1,38 @@
+// Picks a stage's schedule without measuring, by counting the instructions that each vector axis
+// and register tile would need. The counts only have to rank the choices; they are not times.
+#pragma once
+
+#include <vector>
+
+#include "kernels/cpu/schedule.h"
+#include "kernels/cpu/target.h"
+
+namespace tuneyard::cpu {
+
+struct RankedSchedule {
+  StageSchedule schedule;
+  double cycles = 0;  ///< On one thread.
+};
+
+/// The best schedule for each vector axis, cheapest first. The stage runs `limits` at a time along
+/// each axis: its extents, or less where it shares tiles with other stages.
+std::vector<RankedSchedule> rank_schedules(const Stage& stage,
+                                           const std::vector<TensorInfo>& buffers,
+                                           const Shape& limits, const Target& target);
+
+/// How many threads so much work is worth waking.
+int64_t threads_for(double cycles, const Target& target);
+
+/// Whether the stage's unrolled body is small enough to compile quickly.
+bool compiles_quickly(const Stage& stage, const StageSchedule& schedule,
+                      const std::vector<TensorInfo>& buffers);
+
+/// The registers that the stage's tile takes.
+int64_t registers_used(const Stage& stage, const StageSchedule& schedule);
+
+/// The most that one thread holds of a packed operand.
+int64_t packed_bytes(const Stage& stage, const StageSchedule& schedule, int operand);
+
+inline constexpr int64_t kMaxPackedBytes = int64_t{64} << 20;
+
+}  // namespace tuneyard::cpu

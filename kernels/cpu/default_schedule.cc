@@ -1,0 +1,195 @@
+#include "kernels/cpu/default_schedule.h"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "kernels/cpu/cost_model.h"
+
+namespace tuneyard::cpu {
+namespace {
+
+constexpr double kCyclesPerPhase = 2000;
+
+bool allows(const StageFreedom& freedom, Placement placement) {
+  return std::ranges::count(freedom.placements, placement) > 0;
+}
+
+/// Inlining pays if the stage is a few cheap operations that are not repeated much.
+bool is_worth_inlining(const Pipeline& pipeline, int index) {
+  const Stage& stage = pipeline.stages[index];
+  int operations = 0;
+  for_each_node(stage.value, [&](const ExprPtr& node) {
+    const bool slow = node->op == Op::Call || node->op == Op::Divide || node->op == Op::Select;
+    if (node->op > Op::Read && node->type == stage.value->type) operations += slow ? 8 : 1;
+  });
+  double evaluations = 0;
+  for (const int reader : pipeline.readers_of(stage.buffer)) {
+    evaluations += static_cast<double>(product(pipeline.stages[reader].extents));
+  }
+  const double repeats = evaluations / static_cast<double>(product(stage.extents));
+  return repeats * (operations + count_of(reads_in(stage.value))) <= 4;
+}
+
+/// A way to run the stages of one group, with each stage's choices from best to worst.
+struct GroupPlan {
+  std::optional<Shape> tiles;  // Set if the stages share their loops.
+  std::vector<std::vector<RankedSchedule>> ranked;
+  int64_t threads = 1;
+  double cycles = 0;
+};
+
+class Planner {
+ public:
+  Planner(const Fusion& fusion, const Target& target)
+      : fusion_(fusion), target_(target), base_(Schedule::naive(fusion)) {
+    const Pipeline& pipeline = fusion.pipeline();
+    for (int index = 0; index < fusion.stage_count(); ++index) {
+      FusionChoice choice{.joins = true};
+      if (allows(fusion.freedom(index), Placement::Epilogue)) {
+        choice.placement = Placement::Epilogue;
+      } else if (allows(fusion.freedom(index), Placement::Inline) &&
+                 is_worth_inlining(pipeline, index)) {
+        choice.placement = Placement::Inline;
+      }
+      // An absorbed stage gets a schedule too, for when a search sets it free.
+      if (const Stage& stage = pipeline.stages[index]; choice.placement != Placement::Separate) {
+        base_.stages[index] =
+            rank_schedules(stage, pipeline.buffers, stage.extents, target).front().schedule;
+      }
+      base_.stages[index].fusion = choice;
+    }
+    fused_ = fusion.apply(base_.fusion_choices());
+  }
+
+  std::vector<Schedule> suggestions() const {
+    std::vector<std::vector<GroupPlan>> plans;
+    Schedule best = base_;
+    for (const Run& run : fused_.runs) {
+      plans.push_back(plans_for(run));
+      // The runner-up goes first, and leaves its tiles for when a search turns sharing on.
+      adopt(best, run, plans.back().back());
+      adopt(best, run, plans.back().front());
+    }
+    std::vector<Schedule> all{best};
+    constexpr size_t kMostSuggestions = 12;
+    constexpr double kWorthTrying = 2.5;
+    for (size_t r = 0; r < plans.size() && all.size() < kMostSuggestions; ++r) {
+      const Run& run = fused_.runs[r];
+      if (plans[r].size() > 1) adopt(all.emplace_back(best), run, plans[r].back());
+      for (size_t i = 0; i < run.size(); ++i) {
+        GroupPlan other = plans[r].front();
+        std::vector<RankedSchedule>& ranked = other.ranked[i];
+        const double least = ranked.front().cycles;
+        while (ranked.size() > 1 && ranked[1].cycles < kWorthTrying * least &&
+               all.size() < kMostSuggestions) {
+          ranked.erase(ranked.begin());
+          adopt(all.emplace_back(best), run, other);
+        }
+      }
+    }
+    return all;
+  }
+
+ private:
+  /// The best way with shared loops and the way without, the cheaper one first.
+  std::vector<GroupPlan> plans_for(const Run& run) const {
+    std::vector<GroupPlan> plans{plan(run, std::nullopt)};
+    if (run.size() == 1) return plans;
+    const std::vector<int>& axes = fusion_.freedom(run[0]).shared_axes;
+    const auto innermost = std::ranges::max_element(axes);
+    const int64_t extent = fused_.pipeline.stages[run[0]].extents[*innermost];
+    Shape tiles(axes.size(), 1);
+    for (const int64_t size : {1, 4, 16, 32, 64, 256, 1024}) {
+      tiles[innermost - axes.begin()] = std::min(size, extent);
+      GroupPlan shared = plan(run, tiles);
+      if (plans.size() == 1) plans.push_back(shared);
+      if (shared.cycles < plans[1].cycles) plans[1] = std::move(shared);
+      if (size >= extent) break;
+    }
+    std::ranges::stable_sort(plans, {}, &GroupPlan::cycles);
+    return plans;
+  }
+
+  /// Cycles per byte that is read again after `footprint` other bytes have passed.
+  double reread_cost(double footprint) const {
+    if (footprint <= static_cast<double>(target_.l1_bytes)) return 0;
+    return footprint <= static_cast<double>(target_.l2_bytes) / 2 ? 1.0 / 32 : 1.0 / 8;
+  }
+
+  GroupPlan plan(const Run& run, const std::optional<Shape>& tiles) const {
+    GroupPlan result{tiles};
+    double pieces = 1;
+    double bytes = 0;  // What the stages read that has a part for each tile.
+    for (const int index : run) {
+      const Stage& stage = fused_.pipeline.stages[index];
+      const std::vector<int>& axes = fusion_.freedom(index).shared_axes;
+      Shape limits = stage.extents;
+      for (size_t i = 0; tiles && i < axes.size(); ++i) {
+        limits[axes[i]] = (*tiles)[i];
+        if (index == run[0])
+          pieces *= static_cast<double>(ceil_div(stage.extents[axes[i]], (*tiles)[i]));
+      }
+      const RankedSchedule& best =
+          result.ranked
+              .emplace_back(rank_schedules(stage, fused_.pipeline.buffers, limits, target_))
+              .front();
+      result.cycles +=
+          tiles ? best.cycles
+                : best.cycles / static_cast<double>(best.schedule.threads) + kCyclesPerPhase;
+      for (const ExprPtr& read : reads_in(stage.value)) {
+        const auto size = static_cast<double>(fused_.pipeline.buffers[read->id].bytes());
+        const bool follows_tiles = std::ranges::all_of(
+            axes, [&](int axis) { return stage.extents[axis] == 1 || read->uses(axis); });
+        if (follows_tiles) bytes += size;
+        if (!follows_tiles && tiles)
+          result.cycles += (passes_over(read, stage, limits) - 1) * size * reread_cost(size);
+      }
+    }
+    const double traffic = bytes * reread_cost(bytes / pieces);
+    if (!tiles) {
+      result.cycles += traffic / target_.threads;
+      return result;
+    }
+    result.threads = threads_for(result.cycles, target_);
+    const double busiest = std::ceil(pieces / static_cast<double>(result.threads)) / pieces;
+    result.cycles =
+        (result.cycles + traffic + 20 * pieces * count_of(run)) * busiest + kCyclesPerPhase;
+    return result;
+  }
+
+  /// How many tiles there are along the axes that `read` does not depend on.
+  static double passes_over(const ExprPtr& read, const Stage& stage, const Shape& limits) {
+    double count = 1;
+    for (int axis = 0; axis < stage.rank; ++axis) {
+      if (!read->uses(axis))
+        count *= static_cast<double>(ceil_div(stage.extents[axis], limits[axis]));
+    }
+    return count;
+  }
+
+  void adopt(Schedule& schedule, const Run& run, const GroupPlan& plan) const {
+    for (size_t i = 0; i < run.size(); ++i) {
+      StageSchedule& stage = schedule.stages[run[i]];
+      stage = plan.ranked[i].front().schedule;
+      stage.fusion.joins = plan.tiles.has_value();
+    }
+    if (!plan.tiles) return;
+    schedule.shared_tiles[fusion_.freedom(run[0]).group] = *plan.tiles;
+    schedule.stages[run[0]].threads = plan.threads;
+    schedule.stages[run[0]].spread_axis = kNoAxis;
+  }
+
+  const Fusion& fusion_;
+  const Target& target_;
+  Schedule base_;
+  Fused fused_;
+};
+
+}  // namespace
+
+std::vector<Schedule> suggest_schedules(const Fusion& fusion, const Target& target) {
+  return Planner(fusion, target).suggestions();
+}
+
+}  // namespace tuneyard::cpu

@@ -1,0 +1,149 @@
+// The part of RegisterTile that reads and writes: it picks the quickest way that an access
+// pattern allows.
+#include <algorithm>
+
+#include "kernels/cpu/register_tile.h"
+#include "kernels/cpu/vector_memory.h"
+#include "kernels/pipeline.h"
+
+namespace tuneyard::cpu {
+
+using nest::Code;
+using nest::kNone;
+using nest::Register;
+
+std::optional<int64_t> RegisterTile::stride_of(const ExprPtr& access, int axis) const {
+  const Layout& layout = layouts_.at(access->id);
+  return stride_along(access, axis,
+                      layout.strides_in_tile.empty() ? layout.strides : layout.strides_in_tile);
+}
+
+int RegisterTile::contiguous_axis(const ExprPtr& access) const {
+  for (int axis = 0; axis < count_of(lengths_); ++axis) {
+    if (lengths_[axis] >= kFewestTransposedColumns && stride_of(access, axis) == 1) return axis;
+  }
+  return -1;
+}
+
+Site RegisterTile::lane_of(Site site, int lane) const {
+  site.offsets[vectors_.axis] += lane;
+  site.single = true;
+  site.mask = kNone;
+  return site;
+}
+
+Affine RegisterTile::address_of(const ExprPtr& access, const Site& site) {
+  const Layout& layout = layouts_.at(access->id);
+  const Shape& inner = layout.strides_in_tile.empty() ? layout.strides : layout.strides_in_tile;
+  Affine address = layout.offset;
+  for (size_t i = 0; i < access->args.size(); ++i) {
+    const bool checked = ((access->checked >> i) & 1) != 0;
+    if (const auto form = checked ? std::nullopt : as_affine(access->args[i])) {
+      address += form->constant * layout.strides[i];
+      for (const auto& [axis, factor] : form->terms) {
+        address += (corner_[axis] * layout.strides[i] + site.offsets[axis] * inner[i]) * factor;
+      }
+      continue;
+    }
+    Register subscript = builder_.cast(evaluate(access->args[i], site), ScalarType::Int64);
+    if (checked) {
+      subscript = builder_.define({.code = Code::Check,
+                                   .args = {subscript},
+                                   .id = layout.tensor,
+                                   .number = layout.shape[i]});
+    }
+    address += Affine::variable(subscript) * layout.strides[i];
+  }
+  return address;
+}
+
+Register RegisterTile::read(const ExprPtr& expr, const Site& site) {
+  const Layout& layout = layouts_.at(expr->id);
+  if (!varies(expr, site)) return builder_.load(layout.buffer, address_of(expr, site), 1, 1);
+  const int lanes = vectors_.lanes;
+  const bool masked = site.mask != kNone && expr->may_fault;
+  const std::optional<int64_t> stride = stride_of(expr, vectors_.axis);
+  // A check on a subscript that all lanes share must not fire for lanes that are all masked off.
+  if (!stride || (masked && (stride != 1 || expr->checked != 0)))
+    return read_lane_by_lane(expr, site);
+  if (masked)
+    return builder_.load(layout.buffer, address_of(expr, site), lanes, lanes,
+                         with_exact_lanes(site).mask);
+  if (stride == 1)
+    return builder_.load(layout.buffer, address_of(expr, site), lanes,
+                         layout.padded ? lanes : site.count);
+  if (std::abs(*stride) <= kLongestShuffledStride) {
+    return load_strided(builder_, layout.buffer, address_of(expr, site), *stride, lanes,
+                        site.count);
+  }
+  // A guard that holds at this site may not hold at its neighbours.
+  const int across = expr->may_fault ? -1 : contiguous_axis(expr);
+  return across >= 0 ? read_transposed(expr, site, across) : read_lane_by_lane(expr, site);
+}
+
+Register RegisterTile::read_lane_by_lane(const ExprPtr& expr, const Site& site) {
+  nest::Operation vector{Code::Assemble, {expr->type, vectors_.lanes}};
+  for (int lane = 0; lane < site.count; ++lane) {
+    if (site.mask == kNone || !expr->may_fault) {
+      vector.args.push_back(read(expr, lane_of(site, lane)));
+      continue;
+    }
+    const Register value =
+        vector.args.emplace_back(builder_.variable(builder_.constant(expr->type, {})));
+    builder_.branch(builder_.lane(site.mask, lane),
+                    [&] { builder_.assign(value, read(expr, lane_of(site, lane))); });
+  }
+  return builder_.define(std::move(vector));
+}
+
+Register RegisterTile::read_transposed(const ExprPtr& expr, const Site& site, int across) {
+  const int lanes = vectors_.lanes;
+  const auto column = static_cast<int>(site.offsets[across] % lanes);
+  Site first = site;
+  first.offsets[across] -= column;
+  const auto columns =
+      static_cast<int>(std::min<int64_t>(lanes, lengths_[across] - first.offsets[across]));
+  std::vector<Register> rows(site.count);
+  for (int lane = 0; lane < site.count; ++lane) {
+    rows[lane] = builder_.load(layouts_.at(expr->id).buffer, address_of(expr, lane_of(first, lane)),
+                               lanes, columns);
+  }
+  return column_of(builder_, rows, column);
+}
+
+void RegisterTile::store(const ExprPtr& target, const Site& site, Register value) {
+  const Layout& layout = layouts_.at(target->id);
+  builder_.store(layout.buffer, address_of(target, site), builder_.broadcast(value, vectors_.lanes),
+                 layout.padded ? vectors_.lanes : site.count);
+}
+
+void RegisterTile::store(const ExprPtr& target, const std::vector<Register>& values) {
+  const Layout& layout = layouts_.at(target->id);
+  const int lanes = vectors_.lanes;
+  const std::vector<Site> all = sites();
+  const bool contiguous = lanes == 1 || stride_of(target, vectors_.axis) == 1;
+  const int across = contiguous ? -1 : contiguous_axis(target);
+  for (size_t i = 0; i < all.size(); ++i) {
+    const Site& site = all[i];
+    if (contiguous) {
+      store(target, site, values[i]);
+      continue;
+    }
+    if (across >= 0 && site.offsets[across] % lanes != 0) continue;
+    std::vector<Register> rows;  // This site's value, and those of the sites that follow it across.
+    Shape next = site.offsets;
+    for (size_t j = i; across >= 0 && j < all.size() && count_of(rows) < lanes; ++j) {
+      if (all[j].offsets != next) continue;
+      rows.push_back(builder_.broadcast(values[j], lanes));
+      ++next[across];
+    }
+    for (int lane = 0; lane < site.count; ++lane) {
+      const Register value =
+          rows.empty() ? builder_.lane(values[i], lane) : column_of(builder_, rows, lane);
+      builder_.store(layout.buffer, address_of(target, lane_of(site, lane)), value,
+                     std::max(1, count_of(rows)));
+    }
+  }
+}
+
+}  // namespace tuneyard::cpu

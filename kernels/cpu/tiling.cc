@@ -1,0 +1,115 @@
+#include "kernels/cpu/tiling.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace tuneyard::cpu {
+namespace {
+
+std::set<int64_t> leftovers(const Extent& whole, int64_t size) {
+  std::set<int64_t> lengths;
+  for (const int64_t length : whole.lengths) lengths.insert(length % size);
+  return lengths;
+}
+
+}  // namespace
+
+Box whole_box(const Shape& extents) {
+  Box box;
+  for (const int64_t extent : extents) box.push_back(Extent::fixed(0, extent));
+  return box;
+}
+
+Extent piece_of(nest::NestBuilder& builder, const Extent& whole, const Affine& begin,
+                int64_t size) {
+  if (whole.longest() <= size) return whole;
+  std::set<int64_t> lengths = leftovers(whole, size);
+  lengths.erase(0);
+  if (lengths.empty()) return Extent::fixed(begin, size);
+  lengths.insert(size);
+  return {begin, builder.combine(Op::Min, begin + size, whole.end), lengths};
+}
+
+void for_each_piece(nest::NestBuilder& builder, Box box, int axis, int64_t size,
+                    const BoxBody& body) {
+  const Extent whole = box[axis];
+  if (whole.longest() <= size) {
+    body(box);
+    return;
+  }
+  builder.loop({whole.begin, whole.end, size}, [&](const Affine& begin) {
+    box[axis] = piece_of(builder, whole, begin, size);
+    body(box);
+  });
+}
+
+void for_each_fixed_piece(nest::NestBuilder& builder, Box box, int axis, int64_t size,
+                          int64_t unroll, const BoxBody& body) {
+  const Extent whole = box[axis];
+  const std::set<int64_t> rests = leftovers(whole, size);
+  const Affine rest = rests.size() == 1
+                          ? *rests.begin()
+                          : builder.combine(Op::Modulo, whole.end - whole.begin, size);
+  const auto build = [&](const Affine& begin, int64_t length) {
+    box[axis] = Extent::fixed(begin, length);
+    body(box);
+  };
+  if (whole.longest() >= size) {
+    builder.loop({whole.begin, whole.end - rest, size, unroll, *whole.lengths.begin() < size},
+                 [&](const Affine& begin) { build(begin, size); });
+  }
+  for (const int64_t length : rests) {
+    if (length > 0)
+      builder.branch({rest - length, length - rest}, [&] { build(whole.end - length, length); });
+  }
+}
+
+TaskGrid::TaskGrid(const Shape& extents, const Shape& grains, int64_t wanted, int first_axis)
+    : extents_(extents), chunks_(extents) {
+  std::vector<int> axes(extents.size());
+  std::iota(axes.begin(), axes.end(), 0);
+  std::erase_if(axes, [&](int axis) { return grains[axis] == 0; });
+  const auto cut_into = [&](int axis, int64_t pieces) {
+    chunks_[axis] = round_up(ceil_div(extents[axis], pieces), grains[axis]);
+  };
+  if (first_axis >= 0) {
+    std::ranges::stable_partition(axes, [&](int axis) { return axis == first_axis; });
+    for (const int axis : axes) cut_into(axis, ceil_div(wanted, count()));
+    return;
+  }
+  // Give each prime factor to the axis with the longest chunks, which keeps tasks square.
+  Shape pieces(extents.size(), 1);
+  for (int64_t left = wanted, factor = 2; left > 1;) {
+    std::erase_if(axes, [&](int axis) { return chunks_[axis] <= grains[axis]; });
+    if (axes.empty()) break;
+    while (left % factor != 0) ++factor;
+    left /= factor;
+    const int axis = std::ranges::max(axes, {}, [&](int each) { return chunks_[each]; });
+    cut_into(axis, pieces[axis] *= factor);
+  }
+}
+
+int64_t TaskGrid::count() const {
+  int64_t tasks = 1;
+  for (int axis = 0; axis < count_of(extents_); ++axis) tasks *= parts(axis);
+  return tasks;
+}
+
+Affine TaskGrid::part_of(nest::NestBuilder& builder, const Affine& task, int axis) const {
+  if (parts(axis) == 1) return 0;
+  int64_t inner = 1;
+  for (int later = axis + 1; later < count_of(extents_); ++later) inner *= parts(later);
+  const Affine outer = builder.combine(Op::Divide, task, inner);
+  return inner * parts(axis) == count() ? outer : builder.combine(Op::Modulo, outer, parts(axis));
+}
+
+Box TaskGrid::box_of(nest::NestBuilder& builder, const Affine& task) const {
+  Box box = whole_box(extents_);
+  for (int axis = 0; axis < count_of(box); ++axis) {
+    box[axis] =
+        piece_of(builder, box[axis], part_of(builder, task, axis) * chunks_[axis], chunks_[axis]);
+  }
+  return box;
+}
+
+}  // namespace tuneyard::cpu

@@ -1,0 +1,64 @@
+// Cuts a box of iterations into tiles. Sizes are known when a kernel is generated, so the few
+// lengths that a span can have are known too, and each can be given code of its own.
+#pragma once
+
+#include <functional>
+#include <set>
+#include <vector>
+
+#include "ir/kernel.h"
+#include "kernels/nest_builder.h"
+
+namespace tuneyard::cpu {
+
+/// The part of one axis that the enclosing loops have selected.
+struct Extent {
+  Affine begin;
+  Affine end;
+  std::set<int64_t> lengths;  ///< Every value that end - begin can take.
+
+  static Extent fixed(const Affine& begin, int64_t length) {
+    return {begin, begin + length, {length}};
+  }
+  int64_t longest() const { return *lengths.rbegin(); }
+};
+
+/// By axis.
+using Box = std::vector<Extent>;
+using BoxBody = std::function<void(const Box&)>;
+
+Box whole_box(const Shape& extents);
+
+/// The piece of `whole` that starts at `begin`, a multiple of `size` from its start.
+Extent piece_of(nest::NestBuilder& builder, const Extent& whole, const Affine& begin, int64_t size);
+
+/// Loops over pieces of `size` along `axis`. `body` is built once, for pieces of any length.
+void for_each_piece(nest::NestBuilder& builder, Box box, int axis, int64_t size,
+                    const BoxBody& body);
+
+/// As `for_each_piece`, but `body` is built for each length, and sees only that one.
+void for_each_fixed_piece(nest::NestBuilder& builder, Box box, int axis, int64_t size,
+                          int64_t unroll, const BoxBody& body);
+
+/// A box cut into tasks.
+class TaskGrid {
+ public:
+  /// Makes about `wanted` tasks. Axis a is cut at multiples of `grains[a]`, or not at all if that
+  /// is 0. `first_axis`, if it is not negative, is cut first, and then the others in order.
+  TaskGrid(const Shape& extents, const Shape& grains, int64_t wanted, int first_axis);
+
+  /// Also cuts `axis` into chunks of `size`.
+  void cut(int axis, int64_t size) { chunks_[axis] = size; }
+
+  int64_t parts(int axis) const { return ceil_div(extents_[axis], chunks_[axis]); }
+  int64_t count() const;
+  /// Which of an axis's parts a task has.
+  Affine part_of(nest::NestBuilder& builder, const Affine& task, int axis) const;
+  Box box_of(nest::NestBuilder& builder, const Affine& task) const;
+
+ private:
+  Shape extents_;
+  Shape chunks_;
+};
+
+}  // namespace tuneyard::cpu

@@ -1,0 +1,187 @@
+#include "kernels/fusion.h"
+
+#include <algorithm>
+#include <set>
+
+#include "kernels/axis_merging.h"
+#include "kernels/inlining.h"
+
+namespace tuneyard {
+namespace {
+
+/// The reduction that only `stage` reads, and only at the element that it writes; or -1.
+int sole_reduction_of(const Pipeline& pipeline, int stage) {
+  const Stage& reader = pipeline.stages[stage];
+  if (reader.reduction) return -1;
+  const std::vector<ExprPtr> reads = reads_in(reader.value);
+  for (int i = stage - 1; i >= 0; --i) {
+    const Stage& producer = pipeline.stages[i];
+    if (!producer.reduction || producer.buffer < pipeline.argument_count ||
+        pipeline.buffers[producer.buffer].shape != reader.extents) {
+      continue;
+    }
+    const ExprPtr element = producer.target(pipeline.buffers);
+    const auto in_place = [&](const ExprPtr& read) {
+      return read->id != producer.buffer || std::ranges::equal(read->args, element->args, same);
+    };
+    if (std::ranges::all_of(reads, in_place) &&
+        pipeline.readers_of(producer.buffer) == std::vector{stage})
+      return i;
+  }
+  return -1;
+}
+
+/// An axis that the stages from some first one on share: which axis it is in each.
+using SharedAxis = std::vector<int>;
+
+/// Those of `shared` that the next stage can share too, extended by it.
+std::vector<SharedAxis> extend(const Pipeline& pipeline, int first,
+                               const std::vector<SharedAxis>& shared) {
+  std::vector<SharedAxis> kept;
+  for (SharedAxis axes : shared) {
+    const Stage& next = pipeline.stages[first + count_of(axes)];
+    std::set<int> wanted;
+    for (const ExprPtr& read : reads_in(next.value)) {
+      for (int i = 0; i < count_of(axes); ++i) {
+        if (pipeline.stages[first + i].buffer != read->id) continue;
+        const ExprPtr& subscript = read->args[axes[i]];
+        wanted.insert(subscript->op == Op::Index ? subscript->id : -1);
+      }
+    }
+    // A stage that reads none of the others may still meet them in a later one.
+    const int axis = wanted.empty() ? axes.back() : *wanted.begin();
+    const auto is_taken = [&](const SharedAxis& other) { return other.back() == axis; };
+    if (wanted.size() > 1 || axis < 0 || axis >= next.rank || std::ranges::any_of(kept, is_taken) ||
+        next.extents[axis] != pipeline.stages[first].extents[axes[0]]) {
+      continue;
+    }
+    axes.push_back(axis);
+    kept.push_back(std::move(axes));
+  }
+  return kept;
+}
+
+}  // namespace
+
+bool Fused::stays_within(const Run& run, int stage) const {
+  const int buffer = pipeline.stages[stage].buffer;
+  const auto is_inside = [&](int reader) { return std::ranges::count(run, reader) > 0; };
+  return buffer >= pipeline.argument_count &&
+         std::ranges::all_of(pipeline.readers_of(buffer), is_inside);
+}
+
+Fusion::Fusion(const Kernel& kernel) : pipeline_(make_pipeline(kernel)) {
+  inline_free_stages(pipeline_);
+  freedoms_.resize(pipeline_.stages.size());
+  find_epilogues();
+  find_inlinable();
+  find_groups();
+  merge_axes(pipeline_, freedoms_);
+  find_operands();
+}
+
+void Fusion::find_epilogues() {
+  // Nothing else reads such a reduction, so it can wait until just before its epilogue.
+  std::set<int> epilogues;
+  const auto stages = pipeline_.stages.begin();
+  for (int stage = 0; stage < stage_count(); ++stage) {
+    const int reduction = sole_reduction_of(pipeline_, stage);
+    if (reduction < 0) continue;
+    epilogues.insert(stages[stage].buffer);
+    std::rotate(stages + reduction, stages + reduction + 1, stages + stage);
+  }
+  for (int stage = 0; stage < stage_count(); ++stage) {
+    if (epilogues.contains(stages[stage].buffer))
+      freedoms_[stage].placements.push_back(Placement::Epilogue);
+  }
+}
+
+void Fusion::find_inlinable() {
+  Pipeline all_inlined = pipeline_;
+  for (int stage = 0; stage < stage_count(); ++stage) {
+    if (!can_inline(all_inlined, stage)) continue;
+    inline_stage(all_inlined, stage);
+    freedoms_[stage].placements.push_back(Placement::Inline);
+  }
+}
+
+void Fusion::find_groups() {
+  for (int first = 0, group = 0; first < stage_count(); ++group) {
+    std::vector<SharedAxis> shared;
+    for (const int axis : pipeline_.stages[first].parallel_axes()) shared.push_back({axis});
+    int end = first + 1;
+    const auto is_epilogue = [&](int stage) {
+      return stage < stage_count() &&
+             std::ranges::count(freedoms_[stage].placements, Placement::Epilogue) > 0;
+    };
+    // A reduction and its epilogue may become one stage, so they join together or not at all.
+    while (end < stage_count()) {
+      const int joining = is_epilogue(end + 1) ? 2 : 1;
+      std::vector<SharedAxis> wider = extend(pipeline_, first, shared);
+      if (joining == 2) wider = extend(pipeline_, first, wider);
+      if (wider.empty()) break;
+      shared = std::move(wider);
+      end += joining;
+    }
+    for (int stage = first; stage < end; ++stage) {
+      freedoms_[stage].group = group;
+      if (end - first == 1) continue;
+      for (const SharedAxis& axes : shared)
+        freedoms_[stage].shared_axes.push_back(axes[stage - first]);
+    }
+    first = end;
+  }
+}
+
+void Fusion::find_operands() {
+  constexpr size_t kMostOperands = 3;
+  for (Stage& stage : pipeline_.stages) {
+    if (!stage.reduction) continue;
+    for (const ExprPtr& read : reads_in(stage.value)) {
+      const auto used = [&](int axis) { return read->uses(axis); };
+      const auto is_plain = [](const ExprPtr& subscript) { return reads_in(subscript).empty(); };
+      if (!read->may_fault && std::ranges::all_of(read->args, is_plain) &&
+          std::ranges::any_of(stage.reduced_axes(), used) &&
+          !std::ranges::all_of(stage.parallel_axes(), used) &&
+          stage.operands.size() < kMostOperands) {
+        stage.operands.push_back(read);
+      }
+    }
+  }
+}
+
+std::vector<Run> Fusion::runs(const std::vector<FusionChoice>& choices) const {
+  std::vector<Run> result;
+  for (int stage = 0; stage < stage_count(); ++stage) {
+    if (choices[stage].placement != Placement::Separate) continue;
+    if (result.empty() || !choices[stage].joins ||
+        freedoms_[result.back().back()].group != freedoms_[stage].group) {
+      result.emplace_back();
+    }
+    result.back().push_back(stage);
+  }
+  return result;
+}
+
+Fused Fusion::apply(const std::vector<FusionChoice>& choices) const {
+  Fused fused{pipeline_, runs(choices)};
+  for (int index = 0; index < stage_count(); ++index) {
+    Stage& stage = fused.pipeline.stages[index];
+    if (choices[index].placement == Placement::Separate) continue;
+    if (choices[index].placement == Placement::Inline) {
+      inline_stage(fused.pipeline, index);
+    } else {
+      Stage& reduction = fused.pipeline.stages[index - 1];
+      reduction.epilogue = rewrite(stage.value, [&](const ExprPtr& node) {
+        if (node->op != Op::Read || node->id != reduction.buffer) return node;
+        // It keeps the subscripts, which say along which axes it varies.
+        return make_read(kReductionResult, node->type, node->args);
+      });
+      reduction.buffer = stage.buffer;
+    }
+    stage.value = make_int32(0);  // So that it no longer counts as anyone's reader.
+  }
+  return fused;
+}
+
+}  // namespace tuneyard

@@ -1,0 +1,69 @@
+// The ways in which a kernel's stages can be fused, found from their access patterns alone, and
+// the result of choosing among them. Nothing here depends on the kind of device.
+#pragma once
+
+#include <vector>
+
+#include "kernels/pipeline.h"
+
+namespace tuneyard {
+
+/// Where a stage is computed.
+enum class Placement {
+  Separate,  ///< In loops of its own.
+  Epilogue,  ///< In the registers of the reduction just before it.
+  Inline,    ///< Wherever it is read.
+};
+
+struct StageFreedom {
+  std::vector<Placement> placements{Placement::Separate};
+  /// Consecutive stages of one group can run tile by tile along their shared axes: a tile of each
+  /// reads only the same tile of the others.
+  int group = 0;
+  /// This stage's axis for each axis that its group shares. Empty in a group of one.
+  std::vector<int> shared_axes;
+};
+
+struct FusionChoice {
+  Placement placement = Placement::Separate;
+  /// Shares the tile loops of the stage before it, if that is of the same group.
+  bool joins = false;
+};
+
+/// Stages that share their outer loops, by number.
+using Run = std::vector<int>;
+
+struct Fused {
+  /// Its stages keep their numbers. Those that are in no run have been absorbed.
+  Pipeline pipeline;
+  std::vector<Run> runs;
+
+  /// Whether only `run` reads what `stage` writes, so that one tile of it is enough.
+  bool stays_within(const Run& run, int stage) const;
+};
+
+class Fusion {
+ public:
+  explicit Fusion(const Kernel& kernel);
+
+  /// Axes that are always walked together have been merged: the inner one has the product of
+  /// their extents, and runs on through its buffers; the outer one is left with 1.
+  const Pipeline& pipeline() const { return pipeline_; }
+  const StageFreedom& freedom(int stage) const { return freedoms_[stage]; }
+  int stage_count() const { return count_of(freedoms_); }
+
+  /// `choices` has an element per stage.
+  std::vector<Run> runs(const std::vector<FusionChoice>& choices) const;
+  Fused apply(const std::vector<FusionChoice>& choices) const;
+
+ private:
+  void find_epilogues();
+  void find_inlinable();
+  void find_groups();
+  void find_operands();
+
+  Pipeline pipeline_;
+  std::vector<StageFreedom> freedoms_;
+};
+
+}  // namespace tuneyard

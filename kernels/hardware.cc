@@ -1,0 +1,42 @@
+#include "kernels/hardware.h"
+
+#include <algorithm>
+
+#include "support/error.h"
+#include "support/hash.h"
+#include "support/text.h"
+
+namespace tuneyard {
+
+std::map<std::string, std::string> HardwareClass::fields() const {
+  std::map<std::string, std::string> all = capability;
+  all.insert(speed.begin(), speed.end());
+  all["backend"] = backend;
+  return all;
+}
+
+std::string HardwareClass::id() const {
+  std::string text;
+  for (const auto& [name, value] : fields()) text += digest(name) + digest(value);
+  return digest(text);
+}
+
+std::string HardwareClass::describe() const {
+  std::map<std::string, std::string> all = fields();
+  std::vector<std::string> details;
+  if (all.contains("isa")) details.push_back(all["isa"]);
+  if (all.contains("threads"))
+    details.push_back(all["threads"] + (all["threads"] == "1" ? " thread" : " threads"));
+  return fmt::format("{}: {} ({})", backend, all["model"], join(details));
+}
+
+bool Device::matches(std::string_view selector) const {
+  const std::string wanted = lowercase(selector);
+  if (wanted == "all" || std::ranges::count(labels, selector) > 0) return true;
+  if (wanted == "cpu" || wanted == "cuda" || wanted == "hip") return wanted == hardware.backend;
+  const auto model = hardware.speed.find("model");
+  return model != hardware.speed.end() &&
+         lowercase(model->second).find(wanted) != std::string::npos;
+}
+
+}  // namespace tuneyard

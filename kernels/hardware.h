@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tuneyard {
+
+/// Devices on which a timing can be trusted to repeat. It never holds a device's index, a UUID, a
+/// host name or a momentary clock reading.
+struct HardwareClass {
+  std::string backend;                            ///< "cpu"
+  std::map<std::string, std::string> capability;  ///< What decides whether code can run.
+  std::map<std::string, std::string> speed;       ///< What decides how fast; has a "model".
+
+  /// Both parts and the back end, by field.
+  std::map<std::string, std::string> fields() const;
+  /// A digest of the fields.
+  std::string id() const;
+  /// For people: "cpu: AMD EPYC (avx512, 2 threads)".
+  std::string describe() const;
+
+  bool operator==(const HardwareClass&) const = default;
+};
+
+/// A device as its worker offers it.
+struct Device {
+  HardwareClass hardware;
+  std::string compiler;  ///< Name and version.
+  std::vector<std::string> labels;
+
+  /// Whether `selector` is "all", the back end, a label, or a part of the model's name.
+  bool matches(std::string_view selector) const;
+};
+
+}  // namespace tuneyard

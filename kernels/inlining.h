@@ -1,0 +1,21 @@
+// Computing a pointwise stage at the places where it is read.
+#pragma once
+
+#include "kernels/pipeline.h"
+
+namespace tuneyard {
+
+/// `expr` with `producer`'s value in the place of each read of its buffer.
+ExprPtr inline_into(const ExprPtr& expr, const Stage& producer);
+
+/// Whether `stage` can go into all its readers, leaving them at a size that compiles quickly.
+bool can_inline(const Pipeline& pipeline, int stage);
+
+/// Puts `stage` into its readers. It stays in the list, unread.
+void inline_stage(Pipeline& pipeline, int stage);
+
+/// Inlines and removes the stages for which that repeats no work, so that there is no choice to
+/// make.
+void inline_free_stages(Pipeline& pipeline);
+
+}  // namespace tuneyard

@@ -1,0 +1,84 @@
+// Ties the fields of a scheduler's own struct to the parameters of a space. A scheduler writes one
+// function that names each knob with its field and values. Running that function declares the
+// space, fills the struct from a point, or finds the point for a struct.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "kernels/space.h"
+#include "support/numbers.h"
+
+namespace tuneyard {
+
+class Knobs {
+ public:
+  /// Reads the fields into `point()`, and lists the parameters.
+  Knobs() = default;
+  /// Sets the fields from `point`.
+  explicit Knobs(Point point) : point_(std::move(point)), setting_(true) {}
+
+  /// `values` ascend. A field that is none of them is read as the nearest.
+  void number(const std::string& name, int64_t& field, const std::vector<int64_t>& values,
+              bool relevant) {
+    const auto distance = [&](int64_t value) {
+      return std::fabs(std::log(static_cast<double>(value) / static_cast<double>(field)));
+    };
+    const auto nearest = std::ranges::min_element(values, {}, distance) - values.begin();
+    field = values[bind(name, &field, {values.begin(), values.end()}, nearest, relevant)];
+  }
+
+  template <typename T>
+  void choice(const std::string& name, T& field,
+              const std::vector<std::pair<std::string, std::type_identity_t<T>>>& choices,
+              bool relevant) {
+    std::vector<OptionValue> words;
+    int64_t current = 0;
+    for (const auto& [word, value] : choices) {
+      if (value == field) current = count_of(words);
+      words.emplace_back(word);
+    }
+    field = choices[bind(name, &field, std::move(words), current, relevant)].second;
+  }
+
+  void flag(const std::string& name, bool& field, bool relevant) {
+    field = bind(name, &field, {false, true}, field ? 1 : 0, relevant) == 1;
+  }
+
+  /// The parameters behind some fields, for a `Violation`.
+  std::vector<int> parameters_of(const std::vector<const void*>& fields) const {
+    std::vector<int> found;
+    for (int i = 0; i < count_of(fields_); ++i) {
+      if (std::ranges::count(fields, fields_[i]) > 0) found.push_back(i);
+    }
+    return found;
+  }
+
+  const std::vector<Parameter>& parameters() const { return parameters_; }
+  const Point& point() const { return point_; }
+  const std::vector<bool>& relevance() const { return relevance_; }
+
+ private:
+  int64_t bind(const std::string& name, const void* field, std::vector<OptionValue> values,
+               int64_t current, bool relevant) {
+    if (values.size() == 1) return 0;
+    fields_.push_back(field);
+    relevance_.push_back(relevant);
+    if (setting_) return point_[fields_.size() - 1];
+    parameters_.push_back({name, std::move(values)});
+    point_.push_back(static_cast<int>(current));
+    return current;
+  }
+
+  Point point_;
+  bool setting_ = false;
+  std::vector<Parameter> parameters_;
+  std::vector<const void*> fields_;
+  std::vector<bool> relevance_;
+};
+
+}  // namespace tuneyard

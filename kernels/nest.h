@@ -1,0 +1,126 @@
+// A scheduled kernel as data: loops and branches over typed registers. Schedulers make it through
+// NestBuilder, and printers turn it into source text without making any choice of their own.
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <variant>
+#include <vector>
+
+#include "ir/affine.h"
+
+namespace tuneyard::nest {
+
+/// A position in `Nest::registers`. Addresses and loop bounds are affine in int64 registers.
+using Register = int;
+inline constexpr Register kNone = -1;
+
+struct RegisterType {
+  ScalarType type = ScalarType::Int64;  ///< Never a 16-bit float.
+  int lanes = 1;
+
+  auto operator<=>(const RegisterType&) const = default;
+};
+
+enum class Code : uint8_t {
+  Constant,   ///< The scalar whose bits are `number`; a float has those of a double.
+  Address,    ///< The value of `address`.
+  Operate,    ///< `op` on `args`, lane by lane and never lazily. `id` names a called function.
+  Fma,        ///< args[0] * args[1] + args[2], rounded once or twice.
+  Broadcast,  ///< A scalar in every lane.
+  Ramp,       ///< 0, 1, 2 and so on.
+  Assemble,   ///< A scalar for each of the first lanes; the rest are 0.
+  Lane,       ///< Lane `number` of a vector.
+  Shuffle,    ///< The lanes `picks` of args[0] followed by args[1].
+  Any,        ///< Whether some lane is true.
+  Load,       ///< `number` elements of buffer `id` from `address`; further lanes are 0. With a
+              ///< mask in `args`, only its true lanes are touched.
+  Check,      ///< args[0] if it is in [0, number); otherwise 0, and the call fails for tensor `id`.
+};
+
+struct Operation {
+  Code code = Code::Constant;
+  RegisterType type;
+  std::vector<Register> args;
+  Op op = Op::Constant;
+  int id = 0;
+  int64_t number = 0;
+  Affine address;
+  std::vector<int> picks;
+
+  auto operator<=>(const Operation&) const = default;
+};
+
+struct Statement;
+using Block = std::vector<Statement>;
+
+/// Gives a register its only value.
+struct Define {
+  Register result;
+  Operation operation;
+};
+
+/// Sets a register that changes, such as an accumulator.
+struct Assign {
+  Register variable;
+  Register value;
+  bool declares = false;
+};
+
+/// The first `count` lanes, converted to the buffer's type.
+struct Store {
+  int buffer;
+  Affine address;
+  Register value;
+  int count;
+};
+
+struct Loop {
+  Register counter;
+  Affine begin;
+  Affine end;
+  int64_t step = 1;
+  int64_t unroll = 1;
+  Block body;
+};
+
+struct Branch {
+  Register condition;
+  Block taken;
+  Block otherwise;
+};
+
+struct Statement {
+  std::variant<Define, Assign, Store, Loop, Branch> what;
+};
+
+enum class Storage : uint8_t {
+  Input,
+  Output,
+  Scratch,  ///< Seen by every task.
+  Private,  ///< One copy for each thread, and valid only within a task.
+};
+
+struct Buffer {
+  ScalarType type = ScalarType::Float32;
+  Storage storage = Storage::Scratch;
+  int64_t bytes = 0;
+};
+
+/// Tasks that may run at once and in any order. Each phase sees all that earlier ones wrote.
+struct Phase {
+  int64_t tasks = 1;
+  int threads = 1;
+  Register task = kNone;
+  Block body;
+  std::vector<int> buffers;  ///< Those that it touches.
+};
+
+struct Nest {
+  /// The kernel's inputs and outputs come first, under their own numbers.
+  std::vector<Buffer> buffers;
+  std::vector<RegisterType> registers;
+  std::vector<Phase> phases;
+};
+
+}  // namespace tuneyard::nest

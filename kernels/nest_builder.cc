@@ -1,0 +1,192 @@
+#include "kernels/nest_builder.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace tuneyard::nest {
+
+int NestBuilder::add_buffer(Buffer buffer) {
+  nest_.buffers.push_back(buffer);
+  return count_of(nest_.buffers) - 1;
+}
+
+Register NestBuilder::add_register(RegisterType type, int depth) {
+  nest_.registers.push_back(type);
+  depths_.push_back(depth);
+  return count_of(depths_) - 1;
+}
+
+Block NestBuilder::in_scope(bool is_barrier, const Body& body) {
+  scopes_.push_back({.is_barrier = is_barrier});
+  if (body) body();
+  Scope closed = std::move(scopes_.back());
+  scopes_.pop_back();
+  if (!scopes_.empty()) scopes_.back().written.merge(closed.written);
+  return std::move(closed.block);
+}
+
+void NestBuilder::phase(int64_t tasks, int threads,
+                        const std::function<void(const Affine&)>& body) {
+  const Register task = add_register({}, 0);
+  touched_.clear();
+  Block block = in_scope(true, [&] { body(tasks == 1 ? Affine() : Affine::variable(task)); });
+  nest_.phases.push_back({tasks,
+                          static_cast<int>(std::min<int64_t>(threads, tasks)),
+                          task,
+                          std::move(block),
+                          {touched_.begin(), touched_.end()}});
+}
+
+void NestBuilder::loop(const LoopShape& shape, const std::function<void(const Affine&)>& body) {
+  if (const Affine length = shape.end - shape.begin;
+      length.is_constant() && length.constant <= shape.step) {
+    if (length.constant > 0) body(shape.begin);
+    return;
+  }
+  const Register counter = add_register({}, depth() + 1);
+  Block block = in_scope(shape.may_be_empty, [&] { body(Affine::variable(counter)); });
+  scopes_.back().block.push_back(
+      {Loop{counter, shape.begin, shape.end, shape.step, shape.unroll, std::move(block)}});
+}
+
+void NestBuilder::branch(Register condition, const Body& taken, const Body& otherwise) {
+  Branch result{condition};
+  result.taken = in_scope(true, taken);
+  result.otherwise = in_scope(true, otherwise);
+  scopes_.back().block.push_back({std::move(result)});
+}
+
+void NestBuilder::branch(const std::vector<Affine>& conditions, const Body& taken,
+                         const Body& otherwise) {
+  const auto fails = [](const Affine& each) { return each.is_constant() && each.constant < 0; };
+  if (std::ranges::any_of(conditions, fails)) {
+    if (otherwise) otherwise();
+    return;
+  }
+  Register all = kNone;
+  for (const Affine& condition : conditions) {
+    if (condition.is_constant()) continue;
+    const Register holds = operate(Op::LessEqual, {address(0), address(condition)});
+    all = all == kNone ? holds : operate(Op::And, {all, holds});
+  }
+  if (all == kNone) {
+    taken();
+  } else {
+    branch(all, taken, otherwise);
+  }
+}
+
+Register NestBuilder::define(Operation operation) {
+  int home = 0;
+  bool repeatable = true;
+  const auto needs = [&](Register value) {
+    repeatable = repeatable && depths_[value] != kChanges;
+    home = std::max(home, depths_[value]);
+  };
+  for (const Register arg : operation.args) needs(arg);
+  for (const auto& term : operation.address.terms) needs(term.first);
+  if (!repeatable) home = depth();
+  for (int level = depth(); level >= 0 && repeatable; --level) {
+    const Scope& scope = scopes_[level];
+    if (const auto found = scope.known.find(operation); found != scope.known.end())
+      return found->second;
+    if (scope.is_barrier ||
+        (operation.code == Code::Load && scope.written.contains(operation.id))) {
+      home = std::max(home, level);
+    }
+  }
+  const Register result = add_register(operation.type, home);
+  if (repeatable) scopes_[home].known.emplace(operation, result);
+  scopes_[home].block.push_back({Define{result, std::move(operation)}});
+  return result;
+}
+
+Register NestBuilder::constant(ScalarType type, Scalar value) {
+  return define({.type = {type},
+                 .number = is_float(type) ? std::bit_cast<int64_t>(value.real) : value.integer});
+}
+
+Register NestBuilder::address(const Affine& value) {
+  if (value.terms.size() == 1 && value == Affine::variable(value.terms.begin()->first))
+    return value.terms.begin()->first;
+  return define({.code = Code::Address, .address = value});
+}
+
+Register NestBuilder::lanewise(Operation operation, ScalarType result) {
+  operation.type = {result};
+  for (const Register arg : operation.args)
+    operation.type.lanes = std::max(operation.type.lanes, type_of(arg).lanes);
+  for (Register& arg : operation.args) arg = broadcast(arg, operation.type.lanes);
+  return define(std::move(operation));
+}
+
+Register NestBuilder::operate(Op op, std::vector<Register> args) {
+  const ScalarType type = is_comparison(op) ? ScalarType::Bool : type_of(args.back()).type;
+  return lanewise({.code = Code::Operate, .args = std::move(args), .op = op}, type);
+}
+
+Register NestBuilder::cast(Register value, ScalarType type) {
+  if (type_of(value).type == type) return value;
+  return lanewise({.code = Code::Operate, .args = {value}, .op = Op::Cast}, type);
+}
+
+Register NestBuilder::broadcast(Register value, int lanes) {
+  if (type_of(value).lanes == lanes) return value;
+  return define({Code::Broadcast, {type_of(value).type, lanes}, {value}});
+}
+
+Register NestBuilder::lane(Register vector, int number) {
+  if (type_of(vector).lanes == 1) return vector;
+  return define(
+      {.code = Code::Lane, .type = {type_of(vector).type}, .args = {vector}, .number = number});
+}
+
+Register NestBuilder::shuffle(Register a, Register b, std::vector<int> picks) {
+  return define(
+      {.code = Code::Shuffle, .type = type_of(a), .args = {a, b}, .picks = std::move(picks)});
+}
+
+Register NestBuilder::load(int buffer, const Affine& address, int lanes, int count, Register mask) {
+  touched_.insert(buffer);
+  loaded_.insert(buffer);
+  Operation operation{.code = Code::Load,
+                      .type = {compute_type(nest_.buffers[buffer].type), lanes},
+                      .id = buffer,
+                      .number = count,
+                      .address = address};
+  if (mask != kNone) operation.args = {mask};
+  return define(std::move(operation));
+}
+
+Affine NestBuilder::combine(Op op, const Affine& a, const Affine& b) {
+  if (a.is_constant() && b.is_constant())
+    return apply(op, ScalarType::Int64, {a.constant}, {b.constant}).integer;
+  if (b == Affine(1) && op == Op::Divide) return a;
+  if (b == Affine(1) && op == Op::Modulo) return 0;
+  return Affine::variable(operate(op, {address(a), address(b)}));
+}
+
+Register NestBuilder::variable(Register initial) {
+  const Register result = add_register(type_of(initial), kChanges);
+  scopes_.back().block.push_back({Assign{result, initial, true}});
+  return result;
+}
+
+void NestBuilder::assign(Register variable, Register value) {
+  value = broadcast(value, type_of(variable).lanes);
+  scopes_.back().block.push_back({Assign{variable, value}});
+}
+
+void NestBuilder::store(int buffer, const Affine& address, Register value, int count) {
+  touched_.insert(buffer);
+  scopes_.back().written.insert(buffer);
+  if (loaded_.erase(buffer) > 0) {
+    const auto is_stale = [&](const auto& known) {
+      return known.first.code == Code::Load && known.first.id == buffer;
+    };
+    for (Scope& scope : scopes_) std::erase_if(scope.known, is_stale);
+  }
+  scopes_.back().block.push_back({Store{buffer, address, value, count}});
+}
+
+}  // namespace tuneyard::nest

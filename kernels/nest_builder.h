@@ -1,0 +1,82 @@
+// Builds a loop nest. An operation is made once and at the outermost place where its operands are
+// known, so a scheduler can ask for each value wherever it is used, and still get the reuse that
+// makes a register tile pay.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+#include <vector>
+
+#include "kernels/nest.h"
+
+namespace tuneyard::nest {
+
+/// Nothing moves out of a branch, or out of a loop that may not run. A load does not move above a
+/// store to its buffer that was built before it; one that a later store should feed on a loop's
+/// next turn has to be inside a branch.
+class NestBuilder {
+ public:
+  using Body = std::function<void()>;
+
+  int add_buffer(Buffer buffer);
+  Buffer& buffer(int id) { return nest_.buffers[id]; }
+  RegisterType type_of(Register value) const { return nest_.registers[value]; }
+
+  /// Everything else is built inside the `body` of a phase, which gets the task's number.
+  void phase(int64_t tasks, int threads, const std::function<void(const Affine&)>& body);
+  struct LoopShape {
+    Affine begin;
+    Affine end;
+    int64_t step = 1;
+    int64_t unroll = 1;
+    bool may_be_empty = false;
+  };
+  void loop(const LoopShape& shape, const std::function<void(const Affine&)>& body);
+  void branch(Register condition, const Body& taken, const Body& otherwise = {});
+  /// Takes the first way if each of `conditions` is at least 0.
+  void branch(const std::vector<Affine>& conditions, const Body& taken, const Body& otherwise = {});
+
+  Register define(Operation operation);
+  Register constant(ScalarType type, Scalar value);
+  Register address(const Affine& value);
+  /// Scalar operands are broadcast beside vectors. Not for casts and calls.
+  Register operate(Op op, std::vector<Register> args);
+  /// For an `operation` that needs its type and its operands' lanes settled, as in `operate`.
+  Register lanewise(Operation operation, ScalarType result);
+  Register cast(Register value, ScalarType type);
+  Register broadcast(Register value, int lanes);
+  Register lane(Register vector, int number);
+  Register shuffle(Register a, Register b, std::vector<int> picks);
+  Register load(int buffer, const Affine& address, int lanes, int count, Register mask = kNone);
+  /// An operation on addresses that is not affine.
+  Affine combine(Op op, const Affine& a, const Affine& b);
+
+  Register variable(Register initial);
+  void assign(Register variable, Register value);
+  void store(int buffer, const Affine& address, Register value, int count);
+
+  Nest finish() { return std::move(nest_); }
+
+ private:
+  struct Scope {
+    bool is_barrier = false;
+    Block block;
+    std::map<Operation, Register> known;
+    std::set<int> written;
+  };
+
+  static constexpr int kChanges = -1;
+
+  int depth() const { return count_of(scopes_) - 1; }
+  Register add_register(RegisterType type, int depth);
+  Block in_scope(bool is_barrier, const Body& body);
+
+  Nest nest_;
+  std::vector<Scope> scopes_;
+  std::vector<int> depths_;  // Where each register is defined, or kChanges.
+  std::set<int> touched_;    // By this phase.
+  std::set<int> loaded_;     // Since their last store.
+};
+
+}  // namespace tuneyard::nest

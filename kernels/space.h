@@ -1,0 +1,72 @@
+// An option space: named, typed parameters with constraints. It is all that a search sees of a
+// workload, and the only thing that validates options.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "support/random.h"
+
+namespace tuneyard {
+
+using OptionValue = std::variant<bool, int64_t, std::string>;
+/// Mapping options as users and stores hold them. They outlive changes to a space.
+using Options = std::map<std::string, OptionValue>;
+/// Mapping options as a search holds them: for each parameter, a position in its values.
+using Point = std::vector<int>;
+
+std::string to_string(const OptionValue& value);
+/// As in "s0.a0.register=6 s0.vector=a1".
+std::string to_string(const Options& options);
+
+struct Parameter {
+  std::string name;
+  /// Of one type. Integers ascend, and neighbours among them behave alike.
+  std::vector<OptionValue> values;
+
+  bool is_ordered() const { return std::holds_alternative<int64_t>(values.front()); }
+};
+
+/// A broken constraint.
+struct Violation {
+  std::string reason;
+  std::vector<int> parameters;  ///< With these at their naive values, the constraint holds.
+};
+
+/// Immutable once built, and then safe from several threads.
+struct Space {
+  std::vector<Parameter> parameters;
+  /// Legal, and with no transformation applied. It need not be canonical.
+  Point naive;
+  /// Legal points that are thought to be fast without measuring. The first is the default.
+  std::vector<Point> suggestions;
+  /// Which parameters have an effect at a point. If unset, all do.
+  std::function<std::vector<bool>(const Point&)> relevance;
+  /// If unset, every point is legal.
+  std::function<std::optional<Violation>(const Point&)> constraints;
+
+  const Point& default_point() const { return suggestions.front(); }
+  std::vector<bool> relevant_at(const Point& point) const;
+
+  /// With the default's values where a parameter has no effect, so that equals look equal.
+  Point canonical(Point point) const;
+  /// A legal, canonical point near `point`.
+  Point repair(Point point, Random& random) const;
+  /// A legal, canonical point.
+  Point sample(Random& random) const;
+
+  /// The parameters that have an effect.
+  Options options_at(const Point& point) const;
+  /// Parameters that `options` leaves out have the default's values. Throws InputError for an
+  /// unknown name, an illegal value or a broken constraint.
+  Point point_of(const Options& options) const;
+  /// As `point_of`, for stored options that may have become illegal.
+  std::optional<Point> try_point_of(const Options& options) const;
+};
+
+}  // namespace tuneyard
