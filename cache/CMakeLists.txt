@@ -1,0 +1,2 @@
+tuneyard_layer(cache USES protocol LINKS PkgConfig::rocksdb)
+tuneyard_schemas(tuneyard_cache records.capnp)

@@ -1,0 +1,2 @@
+tuneyard_layer(protocol USES tuner LINKS PkgConfig::zmq)
+tuneyard_schemas(tuneyard_protocol common.capnp messages.capnp)

@@ -1,0 +1,22 @@
+#include "protocol/trial.h"
+
+#include <array>
+
+#include "tuner/ranking.h"
+
+namespace tuneyard {
+
+std::string_view name_of(Failure failure) {
+  constexpr std::array kNames{"none",      "compile_error", "compile_timeout", "crash",
+                              "timeout",   "out_of_memory", "wrong_result",    "too_slow",
+                              "disturbed", "bad_workload",  "worker_lost"};
+  return kNames.at(static_cast<size_t>(failure));
+}
+
+std::string_view name_of(Timing timing) { return timing == Timing::Cold ? "cold" : "warm"; }
+
+std::optional<double> Measurement::seconds() const {
+  return failure == Failure::None ? typical_seconds(samples) : std::nullopt;
+}
+
+}  // namespace tuneyard

@@ -1,0 +1,65 @@
+// What a worker is asked to measure, and what it finds.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ir/workload.h"
+#include "kernels/space.h"
+
+namespace tuneyard {
+
+// The enumerations here are numbered as in common.capnp.
+
+enum class Timing : uint8_t {
+  Warm,  ///< Calls follow each other, so what fits in the caches stays there.
+  Cold,  ///< The caches are flushed before each call.
+};
+
+enum class Failure : uint8_t {
+  None,
+  CompileError,
+  CompileTimeout,
+  Crash,
+  Timeout,
+  OutOfMemory,
+  WrongResult,
+  TooSlow,      ///< Cut off, being far behind the best.
+  Disturbed,    ///< Something else was using the device.
+  BadWorkload,  ///< No candidate could succeed.
+  WorkerLost,
+};
+
+/// As in "wrong_result".
+std::string_view name_of(Failure failure);
+std::string_view name_of(Timing timing);
+
+/// Whether the same candidate deserves another try, since the failure was not its fault.
+constexpr bool is_circumstantial(Failure failure) { return failure >= Failure::Disturbed; }
+
+struct Trial {
+  Workload workload;
+  Timing timing = Timing::Warm;
+  uint64_t seed = 0;  ///< For the inputs.
+  /// The finalists of a confirmation. Otherwise one to screen, and perhaps a yardstick: options
+  /// known to be right, which are timed beside it to show how fast the machine is just then.
+  std::vector<Options> candidates;
+  double best_seconds = 0;       ///< The time to beat; 0 if there is none.
+  double cutoff_seconds = 0;     ///< How long one call may take; 0 leaves it to the worker.
+  double confirm_seconds = 0;    ///< Above 0, the candidates are timed in turns for this long.
+  double yardstick_seconds = 0;  ///< The yardstick's time on the scale of `best_seconds`.
+};
+
+struct Measurement {
+  Failure failure = Failure::None;
+  std::string detail;
+  /// Seconds for one call. For `TooSlow`, the one sample is the time at which it was cut off.
+  std::vector<double> samples;
+
+  /// Nothing for a failure, or if no sample can be a time.
+  std::optional<double> seconds() const;
+};
+
+}  // namespace tuneyard

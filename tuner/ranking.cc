@@ -1,0 +1,25 @@
+#include "tuner/ranking.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "support/statistics.h"
+
+namespace tuneyard {
+
+std::optional<double> typical_seconds(std::vector<double> samples) {
+  std::erase_if(samples, [](double sample) { return !std::isfinite(sample) || sample <= 0; });
+  if (samples.empty()) return std::nullopt;
+  return median(std::move(samples));
+}
+
+Finalist choose_winner(const std::vector<Finalist>& finalists,
+                       const std::optional<Options>& incumbent) {
+  invariant(!finalists.empty(), "no finalists");
+  const double fastest = std::ranges::min(finalists, {}, &Finalist::seconds).seconds;
+  return std::ranges::min(finalists, {}, [&](const Finalist& each) {
+    return std::tuple(each.seconds > fastest * (1 + kTie), each.options != incumbent, each.options);
+  });
+}
+
+}  // namespace tuneyard

@@ -1,0 +1,68 @@
+#include "tuner/strategy.h"
+
+#include <array>
+
+#include "support/error.h"
+#include "support/numbers.h"
+#include "support/text.h"
+#include "tuner/genetic_search.h"
+#include "tuner/random_search.h"
+
+namespace tuneyard {
+namespace {
+
+template <typename Kind>
+std::unique_ptr<Strategy> make(const Space& space, uint64_t seed) {
+  return std::make_unique<Kind>(space, seed);
+}
+
+struct Entry {
+  const char* name;
+  std::unique_ptr<Strategy> (*make)(const Space&, uint64_t);
+};
+
+constexpr std::array kStrategies{Entry{"genetic", make<GeneticSearch>},
+                                 Entry{"random", make<RandomSearch>}};
+
+const Entry& entry_named(const std::string& name) {
+  for (const Entry& entry : kStrategies) {
+    if (name.empty() || name == entry.name) return entry;
+  }
+  throw InputError("there is no strategy called '{}'; choose from {}", name,
+                   join(strategy_names()));
+}
+
+}  // namespace
+
+std::vector<Point> Strategy::ask(int count) {
+  constexpr int kMostAttempts = 500;
+  std::vector<Point> points;
+  for (int attempt = 0; count_of(points) < count && attempt < kMostAttempts; ++attempt) {
+    Point point = propose(attempt);
+    if (!seen_.insert(point).second) continue;
+    points.push_back(std::move(point));
+    attempt = -1;
+  }
+  return points;
+}
+
+void Strategy::tell(const Point& point, std::optional<double> seconds) {
+  seen_.insert(point);
+  learn(point, seconds);
+}
+
+std::vector<std::string> strategy_names() {
+  std::vector<std::string> names;
+  names.reserve(kStrategies.size());
+  for (const Entry& entry : kStrategies) names.emplace_back(entry.name);
+  return names;
+}
+
+void check_strategy(const std::string& name) { entry_named(name); }
+
+std::unique_ptr<Strategy> make_strategy(const std::string& name, const Space& space,
+                                        uint64_t seed) {
+  return entry_named(name).make(space, seed);
+}
+
+}  // namespace tuneyard
