@@ -1,0 +1,36 @@
+// A strategy in terms of options, which passes over candidates whose code it has seen before.
+// It is slow enough to belong on the background thread.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "kernels/mapper.h"
+#include "tuner/strategy.h"
+
+namespace tuneyard {
+
+/// Options and their time; none if they failed or are still out.
+using Outcome = std::pair<Options, std::optional<double>>;
+
+class Proposer {
+ public:
+  /// Throws InputError for an unknown strategy.
+  Proposer(std::shared_ptr<const Mapper> mapper, const std::string& strategy, uint64_t seed);
+
+  /// Fewer than `count` means that there are no more.
+  std::vector<Options> propose(const std::vector<Outcome>& news, int count);
+
+ private:
+  bool is_new_code(const Point& point);
+
+  std::shared_ptr<const Mapper> mapper_;
+  std::unique_ptr<Strategy> strategy_;
+  std::set<Point> generated_;
+  std::set<std::string> digests_;
+};
+
+}  // namespace tuneyard

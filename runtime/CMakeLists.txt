@@ -1,0 +1,1 @@
+tuneyard_layer(runtime USES coordinator worker)

@@ -1,0 +1,131 @@
+#include "runtime/client.h"
+
+#include "cache/lookup.h"
+#include "kernels/cpu/compiler.h"
+#include "kernels/mapper.h"
+#include "protocol/session.h"
+#include "runtime/local_coordinator.h"
+#include "support/log.h"
+#include "support/text.h"
+#include "tuner/strategy.h"
+#include "worker/discovery.h"
+#include "worker/input_ranges.h"
+
+namespace tuneyard {
+namespace {
+
+constexpr double kConnectSeconds = 5;
+constexpr double kReconnectSeconds = 60;
+constexpr double kCancelSeconds = 0.7;
+constexpr double kLookAgainSeconds = 0.2;
+
+std::optional<std::vector<Answer>> answer_from_store(const CacheFolder& cache,
+                                                     const JobRequest& request,
+                                                     const Analysis& analysis) {
+  const Store store = Store::open_for_lookups(cache);
+  std::vector<Answer> answers;
+  for (const Device& device : find_devices(request.device)) {
+    const auto mapper = make_mapper(analysis.kernel, device.hardware);
+    Lookup lookup = look_up(store, Key::of(analysis, device, request.timing), mapper->space());
+    if (!lookup.settles(request)) return std::nullopt;
+    answers.push_back(std::move(lookup.answer));
+  }
+  return answers;
+}
+
+/// One job's dealings with a coordinator.
+class Conversation {
+ public:
+  Conversation(const std::string& address, LocalCoordinator* local)
+      : address_(address), local_(local), session_(address, {}) {}
+  Conversation(const Conversation&) = delete;
+  Conversation& operator=(const Conversation&) = delete;
+
+  ~Conversation() {
+    try {
+      if (!session_.send(message::Goodbye{})) return;
+      const auto farewell = await<message::Farewell>(kLookAgainSeconds);
+      if (farewell && farewell->closing && local_ != nullptr) local_->await_end();
+    } catch (const std::exception& error) {
+      write_log(LogLevel::Debug, error.what());
+    }
+  }
+
+  void connect() {
+    if (!await<message::Welcome>(kConnectSeconds)) throw unreachable();
+  }
+
+  std::vector<Answer> run(const JobRequest& request, const JobObserver& observer) {
+    bool submitted = false;
+    while (observer.interrupt < 0 || !wait_readable(observer.interrupt, 0)) {
+      const double patience = submitted || local_ != nullptr ? kReconnectSeconds : kConnectSeconds;
+      if (session_.silence_seconds() > patience) throw unreachable();
+      if (local_ != nullptr && !session_.is_welcome()) local_->ensure_running();
+      std::optional<Message> received = session_.receive(kLookAgainSeconds, {observer.interrupt});
+      if (!received) continue;
+      if (std::holds_alternative<message::Welcome>(*received)) {
+        if (std::exchange(submitted, true))
+          log(LogLevel::Warning, "the coordinator has restarted; carrying on");
+        session_.send(message::Submit{request});
+      } else if (const auto* progress = std::get_if<message::Progress>(&*received)) {
+        if (observer.on_progress) observer.on_progress(*progress);
+      } else if (auto* finished = std::get_if<message::Finished>(&*received)) {
+        return std::move(finished->answers);
+      }
+    }
+    // A coordinator that we have just started ends at once only if we say goodbye to it.
+    if (!submitted && local_ != nullptr) await<message::Welcome>(kLookAgainSeconds);
+    const auto finished = submitted && session_.send(message::Cancel{})
+                              ? await<message::Finished>(kCancelSeconds)
+                              : std::nullopt;
+    if (!finished || finished->answers.empty()) throw Error("interrupted");
+    return finished->answers;
+  }
+
+ private:
+  template <typename Kind>
+  std::optional<Kind> await(double seconds) {
+    const double deadline = monotonic_seconds() + seconds;
+    while (monotonic_seconds() < deadline) {
+      const std::optional<Message> received = session_.receive(deadline - monotonic_seconds());
+      if (received && std::holds_alternative<Kind>(*received)) return std::get<Kind>(*received);
+    }
+    return std::nullopt;
+  }
+
+  Error unreachable() const {
+    return Error("no coordinator has answered at {} for {}", address_,
+                 format_seconds(session_.silence_seconds()));
+  }
+
+  std::string address_;
+  LocalCoordinator* local_;
+  Session session_;
+};
+
+}  // namespace
+
+std::vector<Answer> run_job(const ClientSettings& settings, const JobRequest& request,
+                            const JobObserver& observer) {
+  // Bad input is found here, whether or not there is a coordinator to find it too.
+  const Analysis analysis = analyse(request.workload);
+  input_ranges(analysis.kernel, request.workload);
+  check_strategy(request.strategy);
+  if (!settings.coordinator.empty()) {
+    check_address(settings.coordinator, settings.insecure);
+    return Conversation(settings.coordinator, nullptr).run(request, observer);
+  }
+  if (auto answers = answer_from_store(settings.cache, request, analysis))
+    return std::move(*answers);
+  cpu::Compiler::find();  // Without one, the worker would only die.
+  LocalCoordinator local(settings.cache, settings.program);
+  local.ensure_running();
+  return Conversation(local.address(), &local).run(request, observer);
+}
+
+void check_coordinator(const ClientSettings& settings) {
+  check_address(settings.coordinator, settings.insecure);
+  Conversation(settings.coordinator, nullptr).connect();
+}
+
+}  // namespace tuneyard

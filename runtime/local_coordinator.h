@@ -1,0 +1,37 @@
+// A client's hold on the coordinator of its cache folder, which it starts if there is none.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "cache/folder.h"
+#include "support/process.h"
+
+namespace tuneyard {
+
+class LocalCoordinator {
+ public:
+  /// `program` is the tuneyard executable. Throws Error if the cache cannot be written.
+  LocalCoordinator(CacheFolder cache, std::string program);
+
+  std::string address() const { return rendezvous_.address(); }
+
+  /// Does nothing if one is running. Throws Error with the reason if it does not start.
+  void ensure_running();
+
+  /// Waits briefly for a coordinator that has said that it is closing.
+  void await_end();
+
+ private:
+  CacheFolder cache_;
+  std::string program_;
+  Rendezvous rendezvous_;
+  std::unique_ptr<Process> started_;
+  int starts_ = 0;
+};
+
+/// What a coordinator that was started this way writes to kChannelDescriptor once it listens.
+/// Anything else there is the reason why it could not.
+inline constexpr std::string_view kCoordinatorReady = "ready";
+
+}  // namespace tuneyard

@@ -1,0 +1,12 @@
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)
+add_executable(tuneyard ${cli_sources})
+target_compile_options(tuneyard PRIVATE ${TUNEYARD_WARNINGS})
+target_link_libraries(tuneyard PRIVATE tuneyard_runtime CLI11::CLI11 nlohmann_json::nlohmann_json)
+
+if(TUNEYARD_TESTS)
+  find_package(tomlplusplus REQUIRED)
+  add_executable(bench-gemm bench/gemm.cc)
+  target_compile_options(bench-gemm PRIVATE ${TUNEYARD_WARNINGS})
+  target_link_libraries(bench-gemm PRIVATE tuneyard_runtime tomlplusplus::tomlplusplus)
+  add_dependencies(bench-gemm tuneyard)
+endif()

@@ -1,0 +1,133 @@
+#include "tools/cli/answers.h"
+
+#include <nlohmann/json.hpp>
+
+#include "support/text.h"
+#include "tools/cli/output.h"
+
+namespace tuneyard::cli {
+namespace {
+
+/// With this many operations to a byte, arithmetic rather than memory sets the pace.
+constexpr double kComputeBound = 4;
+
+Json or_null(double value) { return value > 0 ? Json(value) : Json(); }
+
+std::string for_shell(const std::string& word) {
+  constexpr std::string_view kHarmless =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/";
+  if (word.find_first_not_of(kHarmless) == std::string::npos) return word;
+  return "'" + replace_all(word, "'", R"('\'')") + "'";
+}
+
+std::string command_to_reproduce(const Answer& answer, const Workload& workload) {
+  std::vector<std::string> words{"tuneyard", "emit", workload.source.name};
+  if (!workload.entry.empty()) words.push_back("--entry=" + workload.entry);
+  for (const auto& [name, size] : workload.sizes)
+    words.push_back(fmt::format("--size={}={}", name, size));
+  for (const auto& [name, value] : workload.scalars)
+    words.push_back(fmt::format("--scalar={}={}", name, value));
+  words.insert(words.end(), {"--format=asm", "--options", to_json(answer.culprit).dump()});
+  for (std::string& word : words) word = for_shell(word);
+  return join(words, " ");
+}
+
+Json document_for(const Answer& answer, const Workload& workload, const Work& work) {
+  const Winner& winner = answer.winner;
+  const double per_second = winner.seconds > 0 ? 1e-9 / winner.seconds : 0;
+  Json failures = Json::object();
+  for (const auto& [failure, count] : answer.failures)
+    failures[std::string(name_of(failure))] = count;
+  Json result{
+      {"hardware", answer.hardware.backend.empty() ? Json() : Json(answer.hardware.describe())},
+      {"hardware_class", answer.hardware.fields()},
+      {"options", to_json(winner.options)},
+      {"time_us", or_null(winner.seconds * 1e6)},
+      {"cached", answer.cached},
+      {"trials", answer.trials},
+      {"confirmed", winner.confirmed},
+      {"stale", answer.stale},
+      {"gflops", or_null(work.operations * per_second)},
+      {"gb_per_s", or_null(work.bytes * per_second)},
+      {"default_time_us", or_null(winner.default_seconds * 1e6)},
+      {"naive_time_us", or_null(winner.naive_seconds * 1e6)},
+      {"naive_cut_off", winner.naive_cut_off},
+      {"failures", failures}};
+  if (!answer.miss.empty()) result["miss"] = answer.miss;
+  if (answer.nearest)
+    result["nearest"] = {{"options", to_json(answer.nearest->options)}, {"measured", false}};
+  if (!answer.error.empty()) result["error"] = answer.error;
+  if (!answer.culprit.empty()) result["reproduce"] = command_to_reproduce(answer, workload);
+  return result;
+}
+
+void row(std::string_view label, std::string_view text) {
+  say(fmt::format("  {:<9}{}", label, text));
+}
+
+void print_options(std::string_view label, const Options& options) {
+  constexpr size_t kWidth = 88;
+  std::string line;
+  for (const std::string& word : split(to_string(options), ' ')) {
+    if (!line.empty() && line.size() + word.size() >= kWidth)
+      row(std::exchange(label, ""), std::exchange(line, ""));
+    line += (line.empty() ? "" : " ") + word;
+  }
+  if (!line.empty()) row(label, line);
+}
+
+void print_times(const Winner& winner, const Work& work) {
+  const bool by_arithmetic = work.operations >= kComputeBound * work.bytes;
+  row("time", fmt::format("{}  ({:.1f} {}){}", format_seconds(winner.seconds),
+                          (by_arithmetic ? work.operations : work.bytes) / winner.seconds / 1e9,
+                          by_arithmetic ? "GFLOP/s" : "GB/s",
+                          winner.confirmed ? "" : ", the best so far, not confirmed"));
+  std::vector<std::string> gains;
+  if (winner.naive_seconds > 0) {
+    gains.push_back(fmt::format("{}{:.1f}x over naive", winner.naive_cut_off ? "more than " : "",
+                                winner.naive_seconds / winner.seconds));
+  }
+  if (winner.default_seconds > 0)
+    gains.push_back(
+        fmt::format("{:.2f}x over the default", winner.default_seconds / winner.seconds));
+  if (!gains.empty()) row("gain", join(gains));
+}
+
+void print_text(const Answer& answer, const Kernel& kernel, const Work& work) {
+  say(answer.hardware.backend.empty()
+          ? kernel.name
+          : fmt::format("{} on {}", kernel.name, answer.hardware.describe()));
+  if (answer.winner.seconds > 0) print_times(answer.winner, work);
+  std::vector<std::string> trials{std::to_string(answer.trials)};
+  for (const auto& [failure, count] : answer.failures)
+    trials.push_back(fmt::format("{} {}", count, name_of(failure)));
+  if (answer.cached)
+    row("cache",
+        answer.stale ? "hit, but stale: measured with another compiler or release" : "hit");
+  if (!answer.miss.empty()) row("cache", "miss: " + answer.miss);
+  row("trials", join(trials));
+  print_options(answer.winner.seconds > 0 ? "options" : "default", answer.winner.options);
+  if (answer.nearest) {
+    row("nearest", "its options, unmeasured for this workload:");
+    print_options("", answer.nearest->options);
+  }
+}
+
+}  // namespace
+
+void print_answers(const std::vector<Answer>& answers, const Workload& workload,
+                   const Kernel& kernel, const Arguments& arguments) {
+  const Work work = work_of(kernel);
+  Json results = Json::array();
+  for (const Answer& answer : answers) {
+    results.push_back(document_for(answer, workload, work));
+    if (!arguments.json && (answer.error.empty() || answer.winner.seconds > 0))
+      print_text(answer, kernel, work);
+    if (!answer.error.empty()) tell("error: " + answer.error);
+    if (!answer.culprit.empty())
+      tell("to build such a candidate again: " + command_to_reproduce(answer, workload));
+  }
+  if (arguments.json) print_document({{"results", results}});
+}
+
+}  // namespace tuneyard::cli

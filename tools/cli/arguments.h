@@ -1,0 +1,60 @@
+// The command line, as it was typed. Commands make sense of the values.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace tuneyard::cli {
+
+enum class Exit { Done = 0, Failed = 1, BadInput = 2, Miss = 3 };
+
+struct Arguments {
+  Exit (*command)(const Arguments&) = nullptr;
+
+  // Everywhere.
+  std::string cache;
+  std::string coordinator;
+  bool insecure = false;
+  bool json = false;
+  bool verbose = false;
+  bool quiet = false;
+
+  // The workload.
+  std::string file;
+  std::string entry;
+  std::vector<std::string> sizes;
+  std::vector<std::string> scalars;
+  std::vector<std::string> values;
+
+  std::string device = "all";
+  std::string timing = "warm";
+  std::string options = "best";
+  bool space = false;
+
+  // tune
+  std::optional<std::string> level;
+  std::optional<std::string> trials;
+  std::optional<std::string> time;
+  std::string seed = "0";
+  std::string strategy;
+  bool retune = false;
+
+  // run and emit
+  std::vector<std::string> inputs;
+  std::string out;
+  std::string target = "cpu";
+  std::string format = "source";
+
+  // coordinator and worker
+  std::string listen;
+  std::vector<std::string> labels;
+  std::string compile_timeout = "120s";
+  std::string call_timeout = "60s";
+  bool on_demand = false;
+};
+
+/// `command` is null if help or the version was asked for, and has been printed. Throws InputError.
+Arguments parse_arguments(int count, const char* const* words);
+
+}  // namespace tuneyard::cli

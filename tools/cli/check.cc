@@ -1,0 +1,74 @@
+#include <nlohmann/json.hpp>
+
+#include "kernels/cpu/host.h"
+#include "kernels/mapper.h"
+#include "support/text.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/output.h"
+#include "tools/cli/request.h"
+#include "worker/input_ranges.h"
+
+namespace tuneyard::cli {
+namespace {
+
+struct Role {
+  std::string_view word;
+  const char* list;
+};
+
+Role role_of(const Kernel& kernel, int tensor) {
+  if (tensor < kernel.input_count) return {"input", "inputs"};
+  return tensor < kernel.argument_count() ? Role{"output", "outputs"}
+                                          : Role{"temporary", "temporaries"};
+}
+
+void list_space(const Kernel& kernel, Json& document, std::vector<std::string>& lines) {
+  const auto mapper = make_mapper(kernel, cpu::host_hardware());
+  const Space& space = mapper->space();
+  document["space"] = Json::array();
+  lines.emplace_back("mapping options, with the default in brackets");
+  for (size_t i = 0; i < space.parameters.size(); ++i) {
+    const Parameter& parameter = space.parameters[i];
+    const OptionValue& usual = parameter.values[space.default_point()[i]];
+    Json values = Json::array();
+    std::vector<std::string> words;
+    for (const OptionValue& value : parameter.values) {
+      values.push_back(to_json(value));
+      words.push_back(value == usual ? "[" + to_string(value) + "]" : to_string(value));
+    }
+    document["space"].push_back(
+        {{"name", parameter.name}, {"values", values}, {"default", to_json(usual)}});
+    lines.push_back(fmt::format("  {:<18} {}", parameter.name, join(words, " ")));
+  }
+}
+
+}  // namespace
+
+Exit check(const Arguments& arguments) {
+  const Workload workload = workload_of(arguments);
+  const Analysis analysis = analyse_aloud(workload, arguments);
+  const Kernel& kernel = analysis.kernel;
+  input_ranges(kernel, workload);
+  Json document{{"entry", kernel.name},         {"structure", analysis.structure},
+                {"inputs", Json::array()},      {"outputs", Json::array()},
+                {"temporaries", Json::array()}, {"warnings", analysis.warnings}};
+  std::vector<std::string> lines{kernel.name};
+  for (int id = 0; id < count_of(kernel.tensors); ++id) {
+    const TensorInfo& tensor = kernel.tensors[id];
+    const Role role = role_of(kernel, id);
+    document[role.list].push_back(
+        {{"name", tensor.name}, {"type", name_of(tensor.type)}, {"shape", tensor.shape}});
+    lines.push_back(fmt::format(
+        "  {:<10} {} {}{}", role.word, tensor.describe(), tensor.name,
+        tensor.fixed_value ? fmt::format(", specialised on {}", *tensor.fixed_value) : ""));
+  }
+  if (arguments.space) list_space(kernel, document, lines);
+  if (arguments.json) {
+    print_document(document);
+  } else {
+    say(join(lines, "\n"));
+  }
+  return Exit::Done;
+}
+
+}  // namespace tuneyard::cli

@@ -1,0 +1,91 @@
+#include <nlohmann/json.hpp>
+#include <unistd.h>
+
+#include "cache/store.h"
+#include "kernels/cpu/compiler.h"
+#include "kernels/cpu/host.h"
+#include "kernels/mapper.h"
+#include "runtime/compile.h"
+#include "support/version.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/output.h"
+#include "tools/cli/request.h"
+
+namespace tuneyard::cli {
+namespace {
+
+// Each check says what it found, or throws the problem with its remedy.
+
+std::string check_compiler() {
+  const std::string identity = cpu::Compiler::find().identity();
+  const Kernel kernel =
+      analyse({.source = {"doctor", "def f() -> (S) { S +=! exp(0.0 * k) where k in 0:100 }"}})
+          .kernel;
+  const HardwareClass hardware = cpu::host_hardware();
+  const auto mapper = make_mapper(kernel, hardware);
+  const TemporaryFolder folder;
+  try {
+    const auto executor = compile(kernel, mapper->generate(mapper->space().default_point()),
+                                  hardware, CacheFolder(folder.path()));
+    if (executor->run({})[0].get({}).real != 100) throw Error("its result is wrong");
+  } catch (const Error& error) {
+    throw Error(
+        "{} cannot build a kernel that runs: {}; install the C library's development files, or "
+        "name another "
+        "compiler in TUNEYARD_CC",
+        identity, error.what());
+  }
+  return identity + ", which builds kernels that run";
+}
+
+std::string check_cache(const Arguments& arguments) {
+  const CacheFolder cache(arguments.cache);
+  std::error_code ignored;
+  Path existing = cache.path();
+  while (!std::filesystem::exists(existing, ignored) && existing.has_relative_path())
+    existing = existing.parent_path();
+  if (access(existing.c_str(), W_OK) != 0) {
+    throw Error(
+        "{} cannot be written, so lookups work but tuning does not; name another with --cache",
+        cache.path().string());
+  }
+  return fmt::format("{}, with {} winners", cache.path().string(),
+                     Store::open_to_read(cache).winners("").size());
+}
+
+std::string check_link(const Arguments& arguments) {
+  const ClientSettings settings = client_settings(arguments);
+  if (settings.coordinator.empty()) return "local, started when needed";
+  check_coordinator(settings);
+  return settings.coordinator + " answers";
+}
+
+}  // namespace
+
+Exit doctor(const Arguments& arguments) {
+  Json checks = Json::array();
+  bool healthy = true;
+  const auto report = [&](std::string_view name, std::string_view status,
+                          const std::string& detail) {
+    checks.push_back({{"name", name}, {"status", status}, {"detail", detail}});
+    if (!arguments.json) say(fmt::format("{:<8} {:<12} {}", status, name, detail));
+  };
+  const auto examine = [&](std::string_view name, const std::function<std::string()>& look) {
+    try {
+      report(name, "ok", look());
+    } catch (const Error& error) {
+      report(name, "problem", error.what());
+      healthy = false;
+    }
+  };
+  report("tuneyard", "ok", std::string(version()));
+  examine("cpu", [] { return cpu::host_hardware().describe(); });
+  examine("compiler", check_compiler);
+  examine("cache", [&] { return check_cache(arguments); });
+  examine("coordinator", [&] { return check_link(arguments); });
+  report("gpu", "absent", "this build has no CUDA or HIP back end, so it tunes for CPUs only");
+  if (arguments.json) print_document({{"healthy", healthy}, {"checks", checks}});
+  return healthy ? Exit::Done : Exit::Failed;
+}
+
+}  // namespace tuneyard::cli

@@ -1,0 +1,64 @@
+#include "tools/cli/progress.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "support/clock.h"
+#include "support/text.h"
+#include "tools/cli/output.h"
+
+namespace tuneyard::cli {
+namespace {
+
+constexpr const char* kClearLine = "\r\x1b[K";
+constexpr double kLineSeconds = 5;
+/// A worker that is just starting is not worth a mention.
+constexpr double kNoteSeconds = 1.5;
+
+std::string describe(const Standing& standing) {
+  std::string text = fmt::format("{} trials, {} failed", standing.trials, standing.failures);
+  if (standing.best_seconds > 0) text += ", best " + format_seconds(standing.best_seconds);
+  if (standing.confirming) return text + ", confirming";
+  return standing.seconds_left < 0 ? text
+                                   : fmt::format("{}, {:.0f} s left", text, standing.seconds_left);
+}
+
+}  // namespace
+
+ProgressDisplay::ProgressDisplay()
+    : is_terminal_(isatty(STDERR_FILENO) != 0 && environment("TERM") != "dumb"),
+      started_at_(monotonic_seconds()) {}
+
+ProgressDisplay::~ProgressDisplay() {
+  if (has_live_line_) std::fputs(kClearLine, stderr);
+}
+
+void ProgressDisplay::show(const message::Progress& progress) {
+  const double now = monotonic_seconds();
+  std::vector<std::string> parts;
+  bool has_news = false;
+  for (const Standing& standing : progress.standings) {
+    parts.push_back((progress.standings.size() > 1 ? standing.hardware.describe() : "tuning") +
+                    ": " + describe(standing));
+    has_news = has_news || standing.trials > 0;
+  }
+  if (!progress.note.empty() && now - started_at_ > kNoteSeconds) {
+    parts.push_back("waiting: " + progress.note);
+    has_news = true;
+  }
+  if (is_terminal_ && !parts.empty()) {
+    // A line that wraps could not be overwritten.
+    winsize window{};
+    const size_t width =
+        ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 1 ? window.ws_col : 80;
+    std::fputs((kClearLine + printable(join(parts, " | ")).substr(0, width - 1)).c_str(), stderr);
+    has_live_line_ = true;
+  } else if (has_news && now >= next_line_at_) {
+    tell(join(parts, "\n"));
+    next_line_at_ = now + kLineSeconds;
+  }
+}
+
+}  // namespace tuneyard::cli

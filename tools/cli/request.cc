@@ -1,0 +1,77 @@
+#include "tools/cli/request.h"
+
+#include "ir/limits.h"
+#include "support/process.h"
+#include "support/text.h"
+#include "tools/cli/output.h"
+
+namespace tuneyard::cli {
+namespace {
+
+std::vector<std::string> split_at_commas(const std::vector<std::string>& lists) {
+  std::vector<std::string> items = split(join(lists, ","), ',');
+  std::erase(items, "");
+  return items;
+}
+
+}  // namespace
+
+ClientSettings client_settings(const Arguments& arguments) {
+  const std::string& named = arguments.coordinator;
+  return {CacheFolder(arguments.cache),
+          named.empty() ? environment("TUNEYARD_COORDINATOR").value_or("") : named,
+          arguments.insecure, own_executable()};
+}
+
+Workload workload_of(const Arguments& arguments) {
+  const std::string& file = arguments.file;
+  if (file.ends_with(".toml") || file.ends_with(".pt2")) {
+    throw InputError("{} is not a kernel; this release takes only files in the kernel language",
+                     file);
+  }
+  Workload workload{
+      .source = {file, read_text_file(file, kMaxSourceBytes)},
+      .entry = arguments.entry,
+      .scalars = named_values(split_at_commas(arguments.scalars), "--scalar", "s=2"),
+      .values = named_values(split_at_commas(arguments.values), "--values", "Ids=0:1000")};
+  for (const auto& [name, text] :
+       named_values(split_at_commas(arguments.sizes), "--size", "M=128,K=32")) {
+    workload.sizes[name] = whole_number(text, "the size " + name, 1, kMaxExtent);
+  }
+  return workload;
+}
+
+Analysis analyse_aloud(const Workload& workload, const Arguments& arguments) {
+  Analysis analysis = analyse(workload);
+  for (const std::string& warning : analysis.warnings) {
+    if (!arguments.quiet) tell(warning);
+  }
+  return analysis;
+}
+
+JobRequest query_for(Workload workload, const Arguments& arguments) {
+  return {std::move(workload), arguments.device,
+          arguments.timing == "cold" ? Timing::Cold : Timing::Warm, JobRequest::Mode::Query};
+}
+
+std::map<std::string, std::string> named_values(const std::vector<std::string>& items,
+                                                std::string_view flag, std::string_view example) {
+  std::map<std::string, std::string> values;
+  for (const std::string_view item : items) {
+    const size_t equals = item.find('=');
+    const std::string_view name = trim(item.substr(0, equals));
+    if (equals == std::string::npos || name.empty())
+      throw InputError("{0} takes NAME=VALUE, as in {0} {1}, not '{2}'", flag, example, item);
+    if (!values.emplace(name, trim(item.substr(equals + 1))).second)
+      throw InputError("{} gives {} twice", flag, name);
+  }
+  return values;
+}
+
+int64_t whole_number(const std::string& text, std::string_view flag, int64_t least, int64_t most) {
+  const auto number = parse_integer(text);
+  if (number && *number >= least && *number <= most) return *number;
+  throw InputError("{} must be a whole number from {} to {}, not '{}'", flag, least, most, text);
+}
+
+}  // namespace tuneyard::cli

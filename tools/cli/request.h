@@ -1,0 +1,30 @@
+// From what was typed to what the library takes. All of these throw InputError.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "runtime/client.h"
+#include "tools/cli/arguments.h"
+
+namespace tuneyard::cli {
+
+ClientSettings client_settings(const Arguments& arguments);
+
+/// Reads the file.
+Workload workload_of(const Arguments& arguments);
+
+/// Also shows the warnings.
+Analysis analyse_aloud(const Workload& workload, const Arguments& arguments);
+
+/// A request that never measures.
+JobRequest query_for(Workload workload, const Arguments& arguments);
+
+/// Splits the NAME=VALUE items that were given to `flag`.
+std::map<std::string, std::string> named_values(const std::vector<std::string>& items,
+                                                std::string_view flag, std::string_view example);
+
+int64_t whole_number(const std::string& text, std::string_view flag, int64_t least, int64_t most);
+
+}  // namespace tuneyard::cli

@@ -1,0 +1,109 @@
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+
+#include "ir/parser.h"
+#include "kernels/mapper.h"
+#include "runtime/compile.h"
+#include "support/text.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/npy.h"
+#include "tools/cli/option_choice.h"
+#include "tools/cli/output.h"
+#include "tools/cli/request.h"
+#include "worker/discovery.h"
+
+namespace tuneyard::cli {
+namespace {
+
+Tensor read_input(const TensorInfo& declared, const std::string& path) {
+  Tensor tensor = read_npy(path);
+  if (declared.type == ScalarType::BFloat16 && tensor.type == ScalarType::Float32)
+    return converted(tensor, declared.type);
+  if (tensor.type == declared.type) return tensor;
+  throw InputError(
+      "'{0}' is {1}, but {2} holds {3}; convert it, as with array.astype('{4}')", declared.name,
+      name_of(declared.type), path, name_of(tensor.type),
+      name_of(declared.type == ScalarType::BFloat16 ? ScalarType::Float32 : declared.type));
+}
+
+/// Also gives `workload` the sizes and the scalars that they imply.
+std::vector<Tensor> read_inputs(const Arguments& arguments, Workload& workload) {
+  const ResolvedDef def = resolve(parse_entry(workload.source, workload.entry), workload.source);
+  const std::map<std::string, std::string> files =
+      named_values(arguments.inputs, "--input", "A=a.npy");
+  std::vector<std::string> names(def.input_count);
+  for (int id = 0; id < def.input_count; ++id) names[id] = def.tensors[id].name.text;
+  for (const auto& [name, path] : files) {
+    if (std::ranges::count(names, name) == 0)
+      throw InputError("{} has no input called '{}' (it has {})", def.name, name, join(names));
+    if (workload.scalars.contains(name))
+      throw InputError("'{}' is given by both --input and --scalar", name);
+  }
+  std::vector<Tensor> inputs;
+  std::vector<Shape> shapes;
+  for (int id = 0; id < def.input_count; ++id) {
+    const TensorInfo declared{.name = names[id],
+                              .type = def.tensors[id].type.value_or(ScalarType::Float32)};
+    const bool is_scalar = def.tensors[id].dimensions.empty();
+    if (files.contains(declared.name)) {
+      const Tensor& tensor = inputs.emplace_back(read_input(declared, files.at(declared.name)));
+      if (is_scalar && is_integer(tensor.type))
+        workload.scalars[declared.name] = fmt::format("{}", widen(tensor.get({}), tensor.type));
+    } else if (is_scalar && workload.scalars.contains(declared.name)) {
+      inputs.emplace_back(Tensor::allocate(declared))
+          .set({}, parse_scalar(workload.scalars.at(declared.name), declared));
+    } else {
+      throw InputError("the input '{0}' is missing; add {1}", declared.name,
+                       is_scalar ? fmt::format("--scalar {}=VALUE", declared.name)
+                                 : fmt::format("--input {}=FILE.npy", declared.name));
+    }
+    shapes.push_back(inputs.back().shape);
+  }
+  workload.sizes = sizes_from_shapes(def, shapes);
+  return inputs;
+}
+
+}  // namespace
+
+Exit run(const Arguments& arguments) {
+  std::error_code ignored;
+  const Path folder = arguments.out;
+  if (folder.empty() || (std::filesystem::exists(folder, ignored) &&
+                         !std::filesystem::is_directory(folder, ignored))) {
+    throw InputError("--out must name a folder, and '{}' is not one", arguments.out);
+  }
+  const HardwareClass hardware = find_devices(arguments.device).front().hardware;
+  Workload workload = workload_of(arguments);
+  const std::vector<Tensor> inputs = read_inputs(arguments, workload);
+  const Kernel kernel = analyse_aloud(workload, arguments).kernel;
+  const auto mapper = make_mapper(kernel, hardware);
+  const OptionChoice choice = choose_options(arguments, workload, hardware, mapper->space());
+  const std::vector<Tensor> outputs =
+      compile(kernel, mapper->generate(choice.point), hardware, CacheFolder(arguments.cache))
+          ->run(inputs);
+
+  make_folder(folder);
+  Json written = Json::array();
+  for (int i = 0; i < kernel.output_count; ++i) {
+    const TensorInfo& output = kernel.tensors[kernel.input_count + i];
+    const Path path = folder / (output.name + ".npy");
+    write_npy(path, outputs[i]);
+    written.push_back({{"name", output.name},
+                       {"path", path.string()},
+                       {"type", name_of(output.type)},
+                       {"shape", output.shape}});
+    if (!arguments.json)
+      say(fmt::format("{}: {}, with the {} options", path.string(), output.describe(),
+                      choice.origin));
+  }
+  if (arguments.json) {
+    print_document({{"hardware", hardware.describe()},
+                    {"options", to_json(mapper->space().options_at(choice.point))},
+                    {"origin", choice.origin},
+                    {"outputs", written}});
+  }
+  return Exit::Done;
+}
+
+}  // namespace tuneyard::cli

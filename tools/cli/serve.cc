@@ -1,0 +1,72 @@
+// The commands that keep running: coordinator, worker and the worker's sandbox.
+#include <nlohmann/json.hpp>
+
+#include <cstdio>
+
+#include "coordinator/service.h"
+#include "protocol/sockets.h"
+#include "runtime/local_coordinator.h"
+#include "support/interrupt.h"
+#include "support/text.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/output.h"
+#include "tools/cli/request.h"
+#include "worker/sandbox_main.h"
+#include "worker/worker.h"
+
+namespace tuneyard::cli {
+namespace {
+
+/// Stays the same program even if the file is replaced by an upgrade while a service runs.
+constexpr const char* kThisProgram = "/proc/self/exe";
+
+void announce(const Arguments& arguments, const std::string& address) {
+  if (arguments.json) {
+    print_document({{"address", address}});
+  } else {
+    say(address);
+  }
+  std::fflush(stdout);
+}
+
+}  // namespace
+
+Exit coordinator(const Arguments& arguments) {
+  configure_logging(log_level(arguments, LogLevel::Info), true);
+  if (!arguments.listen.empty()) check_address(arguments.listen, arguments.insecure);
+  CoordinatorSettings settings{CacheFolder(arguments.cache), arguments.listen};
+  if (!arguments.on_demand) {
+    run_coordinator(settings, catch_interrupts(),
+                    [&](const std::string& address) { announce(arguments, address); });
+    return Exit::Done;
+  }
+  settings.worker_program = own_executable();
+  try {
+    run_coordinator(settings, catch_interrupts(),
+                    [](const std::string&) { write_all(kChannelDescriptor, kCoordinatorReady); });
+  } catch (const Error& error) {
+    write_all(kChannelDescriptor, error.what());
+    throw;
+  }
+  return Exit::Done;
+}
+
+Exit worker(const Arguments& arguments) {
+  configure_logging(log_level(arguments, LogLevel::Info), true);
+  const ClientSettings client = client_settings(arguments);
+  std::optional<Rendezvous> local;
+  if (arguments.on_demand || client.coordinator.empty()) local.emplace(client.cache);
+  const std::string address = local ? local->address() : client.coordinator;
+  check_address(address, arguments.insecure);
+  const WorkerLimits limits{parse_duration(arguments.compile_timeout),
+                            parse_duration(arguments.call_timeout)};
+  run_worker(
+      {address, arguments.device, arguments.labels, client.cache.binaries(), kThisProgram, limits},
+      catch_interrupts());
+  if (arguments.json) print_document({{"coordinator", address}});
+  return Exit::Done;
+}
+
+Exit sandbox(const Arguments& /*arguments*/) { return static_cast<Exit>(run_sandbox()); }
+
+}  // namespace tuneyard::cli

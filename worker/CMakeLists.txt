@@ -1,0 +1,2 @@
+tuneyard_layer(worker USES protocol)
+tuneyard_schemas(tuneyard_worker sandbox.capnp)

@@ -1,0 +1,140 @@
+#include "worker/referee.h"
+
+#include <algorithm>
+
+#include "support/clock.h"
+#include "support/text.h"
+
+namespace tuneyard {
+namespace {
+
+using Step = SandboxRequest::Step;
+
+/// For steps that run our own code, whose time depends on the size of the tensors.
+constexpr double kHousekeepingSeconds = 300;
+/// From here on, the call that was checked is timing enough for a candidate that is far behind.
+constexpr double kSlowSeconds = 0.02;
+constexpr double kFarBehind = 4;
+constexpr double kBehind = 1.3;
+constexpr SamplingPlan kFirstLook{3, 0.25};
+constexpr int kFurtherLooks = 2;
+constexpr SamplingPlan kTurn{3, 0.02};
+constexpr size_t kFewestConfirmed = 7;
+constexpr int kFewestRounds = 3;
+/// How long a confirmation waits for a busy device beyond its own time.
+constexpr double kPatienceSeconds = 5;
+
+bool failed(const Measurement& measurement) { return measurement.failure != Failure::None; }
+
+void extend(Measurement& total, Measurement more) {
+  if (failed(more)) {
+    total = std::move(more);
+  } else {
+    total.samples.insert(total.samples.end(), more.samples.begin(), more.samples.end());
+  }
+}
+
+Measurement disturbed() { return {Failure::Disturbed, "another process was using the device"}; }
+
+}  // namespace
+
+Measurement Referee::load(const std::string& library) {
+  const Measurement prepared = sandbox_.prepare(trial_, stop_);
+  if (failed(prepared)) return prepared;
+  return sandbox_.call({.step = Step::Load, .library = library}, call_seconds_, stop_);
+}
+
+Measurement Referee::verified(Measurement timed, InputKind inputs) {
+  if (!failed(timed))
+    extend(timed,
+           sandbox_.call({.step = Step::Verify, .inputs = inputs}, kHousekeepingSeconds, stop_));
+  return timed;
+}
+
+Measurement Referee::check(InputKind inputs) {
+  Measurement result =
+      sandbox_.call({.step = Step::Poison, .inputs = inputs}, kHousekeepingSeconds, stop_);
+  if (failed(result)) return result;
+  result = sandbox_.call({.step = Step::Run, .inputs = inputs}, limit(), stop_);
+  if (result.failure == Failure::Timeout && trial_.cutoff_seconds > 0) {
+    return {Failure::TooSlow,
+            fmt::format("it was cut off after {}", format_seconds(limit())),
+            {limit()}};
+  }
+  return verified(std::move(result), inputs);
+}
+
+Measurement Referee::sample(const SamplingPlan& plan) {
+  // A plan that runs late still makes a few calls, and flushes before them.
+  return sandbox_.call({.step = Step::Sample, .timing = trial_.timing, .plan = plan},
+                       plan.seconds + 5 * limit() + 2, stop_);
+}
+
+bool Referee::is_behind(std::optional<double> seconds, double factor) const {
+  return trial_.best_seconds > 0 && seconds > factor * trial_.best_seconds;
+}
+
+void Referee::take_turn(const std::string& library, const SamplingPlan& plan, Measurement& total) {
+  if (!failed(total)) extend(total, load(library));
+  if (!failed(total)) extend(total, sample(plan));
+}
+
+Measurement Referee::first_look(const std::string& library) {
+  Measurement result = load(library);
+  if (!failed(result)) result = check(InputKind::Whole);
+  if (failed(result) ||
+      (result.seconds() > kSlowSeconds && is_behind(result.seconds(), kFarBehind)))
+    return result;
+  result = check(InputKind::Real);
+  if (failed(result)) return result;
+  // Checked once more, since some faults show only when a call follows another.
+  result = verified(sample(kFirstLook), InputKind::Real);
+  return failed(result) || result.seconds() ? result : disturbed();
+}
+
+std::vector<Measurement> Referee::screen(const std::vector<std::string>& libraries) {
+  std::vector<Measurement> results(libraries.size());
+  Measurement& candidate = results[0] = first_look(libraries[0]);
+  for (int look = 0;
+       look < kFurtherLooks && candidate.seconds() && !is_behind(candidate.seconds(), kFarBehind);
+       ++look) {
+    double seconds = candidate.seconds().value_or(0);
+    if (libraries.size() > 1) {
+      take_turn(libraries[1], kTurn, results[1]);
+      seconds *= trial_.yardstick_seconds / results[1].seconds().value_or(trial_.yardstick_seconds);
+    }
+    if (seconds > kSlowSeconds || is_behind(seconds, kBehind)) break;
+    take_turn(libraries[0], kTurn, candidate);
+  }
+  return results;
+}
+
+std::vector<Measurement> Referee::confirm(const std::vector<std::string>& libraries) {
+  std::vector<Measurement> results;
+  for (const std::string& library : libraries) {
+    Measurement& result = results.emplace_back(load(library));
+    for (const InputKind inputs : {InputKind::Whole, InputKind::Real}) {
+      if (!failed(result)) result = check(inputs);
+    }
+    result.samples.clear();
+  }
+  const auto lacks_samples = [](const Measurement& each) {
+    return !failed(each) && each.samples.size() < kFewestConfirmed;
+  };
+  const double end = monotonic_seconds() + trial_.confirm_seconds;
+  for (int round = 0; !stop_.stop_requested() && !std::ranges::all_of(results, failed); ++round) {
+    const bool waits = std::ranges::any_of(results, lacks_samples);
+    if (round >= kFewestRounds * (waits ? 2 : 1) &&
+        monotonic_seconds() >= end + (waits ? kPatienceSeconds : 0))
+      break;
+    for (size_t turn = 0; turn < libraries.size(); ++turn) {
+      const size_t i = (round + turn) % libraries.size();
+      take_turn(libraries[i], kTurn, results[i]);
+      if (round == 0) results[i] = verified(std::move(results[i]), InputKind::Real);
+    }
+  }
+  std::ranges::replace_if(results, lacks_samples, disturbed());
+  return results;
+}
+
+}  // namespace tuneyard

@@ -1,0 +1,73 @@
+#include "worker/sampler.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "kernels/cpu/host.h"
+#include "support/clock.h"
+#include "support/numbers.h"
+
+namespace tuneyard {
+namespace {
+
+constexpr int64_t kCacheLine = 64;
+constexpr int64_t kFlushChunk = int64_t{1} << 20;
+/// Long enough to dwarf the clock, and short enough to fit between other processes' turns.
+constexpr double kSampleSeconds = 300e-6;
+/// The share of its threads' time that a sample must have had.
+constexpr double kUndisturbed = 0.93;
+constexpr int kFewestAttempts = 3;
+
+double seconds_for(const std::function<void()>& call, int64_t repeats) {
+  const double start = monotonic_seconds();
+  for (int64_t i = 0; i < repeats; ++i) call();
+  return monotonic_seconds() - start;
+}
+
+}  // namespace
+
+// Virtual machines and some devices report too small a cache, hence the floor.
+int64_t CacheFlusher::bytes() {
+  return round_up(std::max(2 * cpu::last_level_cache_bytes(), 64 * kFlushChunk), kFlushChunk);
+}
+
+// Untouched pages would all be the same page of zeros.
+CacheFlusher::CacheFlusher() : memory_(bytes(), kCacheLine) {
+  std::memset(memory_.data(), 1, memory_.size());
+}
+
+void CacheFlusher::flush(cpu::ThreadPool& pool, int threads) {
+  const auto read_chunk = [](void* data, long chunk, int /*thread*/) {
+    const volatile char* start = static_cast<char*>(data) + chunk * kFlushChunk;
+    for (int64_t offset = 0; offset < kFlushChunk; offset += kCacheLine)
+      static_cast<void>(start[offset]);
+  };
+  cpu::ThreadPool::parallel_for(&pool, threads, memory_.size() / kFlushChunk, read_chunk,
+                                memory_.data());
+}
+
+std::vector<double> take_samples(const std::function<void()>& call, cpu::ThreadPool& pool,
+                                 int threads, const SamplingPlan& plan, CacheFlusher* flusher) {
+  pool.keep_awake(threads);
+  const double deadline = monotonic_seconds() + plan.seconds;
+  // Finding out how many calls make a sample also warms the caches.
+  int64_t repeats = 1;
+  while (flusher == nullptr && seconds_for(call, repeats) < kSampleSeconds) repeats *= 2;
+
+  std::vector<double> samples;
+  for (int attempt = 0; count_of(samples) < plan.count; ++attempt) {
+    if (attempt >= kFewestAttempts && monotonic_seconds() >= deadline) break;
+    if (flusher != nullptr) flusher->flush(pool, threads);
+    const double before = pool.processor_seconds(threads);
+    const double seconds = seconds_for(call, repeats);
+    const double had = pool.processor_seconds(threads) - before;
+    if (seconds > 0 && had >= kUndisturbed * seconds * threads)
+      samples.push_back(seconds / static_cast<double>(repeats));
+    // The calls that set the count may have been slowed by threads that were still waking.
+    if (flusher == nullptr && seconds < kSampleSeconds / 2) repeats *= 2;
+  }
+  pool.keep_awake(0);
+  return samples;
+}
+
+}  // namespace tuneyard

@@ -1,0 +1,35 @@
+// Times a CPU kernel, inside the sandbox.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "kernels/cpu/thread_pool.h"
+#include "worker/guarded_memory.h"
+
+namespace tuneyard {
+
+/// Reads through more memory than the last-level caches hold, on every thread.
+class CacheFlusher {
+ public:
+  CacheFlusher();
+  static int64_t bytes();
+  void flush(cpu::ThreadPool& pool, int threads);
+
+ private:
+  GuardedMemory memory_;
+};
+
+struct SamplingPlan {
+  int count = 1;
+  /// It gives up on reaching `count` after this long, though not before a few attempts.
+  double seconds = 0;
+};
+
+/// Seconds for one `call`, which uses `threads` threads of `pool`. A sample during which another
+/// process had one of them is dropped. With a `flusher`, each sample is one call after a flush.
+std::vector<double> take_samples(const std::function<void()>& call, cpu::ThreadPool& pool,
+                                 int threads, const SamplingPlan& plan, CacheFlusher* flusher);
+
+}  // namespace tuneyard

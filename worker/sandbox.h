@@ -1,0 +1,42 @@
+// The child process in which candidates run. It is kept until one of them fails, since starting it
+// and making the reference costs more than a trial. It guards against accidents, not attacks.
+#pragma once
+
+#include <memory>
+#include <stop_token>
+#include <string>
+
+#include "support/descriptor.h"
+#include "support/process.h"
+#include "worker/sandbox_channel.h"
+
+namespace tuneyard {
+
+/// For one thread, which must outlive the process.
+class Sandbox {
+ public:
+  /// `program` is the tuneyard executable.
+  explicit Sandbox(std::string program) : program_(std::move(program)) {}
+
+  /// Makes sure that a process is ready for `trial`'s workload.
+  Measurement prepare(const Trial& trial, const std::stop_token& stop);
+
+  /// After any failure the process is gone, and `prepare` starts a clean one. No reply within
+  /// `seconds`, or a stop, is `Failure::Timeout`.
+  Measurement call(const SandboxRequest& request, double seconds, const std::stop_token& stop);
+
+  /// Frees its memory.
+  void close();
+
+  /// Of the process, or 0 if there is none.
+  pid_t process_id() const { return process_ ? process_->id() : 0; }
+
+ private:
+  std::string program_;
+  std::unique_ptr<Process> process_;
+  Descriptor channel_;
+  Workload workload_;
+  uint64_t seed_ = 0;
+};
+
+}  // namespace tuneyard
