@@ -1,0 +1,101 @@
+"""Drives the tuneyard executable as a user would."""
+
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAM = os.environ.get("TUNEYARD_TEST_PROGRAM", str(ROOT / "build/bin/tuneyard"))
+MATMUL = (ROOT / "examples/matmul.tc").read_text()
+SMALL = ("matmul.tc", "--size", "M=24,K=20,N=36")
+
+
+def wait_until(condition, what, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, f"gave up waiting until {what}"
+        time.sleep(0.02)
+
+
+class Cli:
+    def __init__(self, folder):
+        self.folder = folder
+        self.cache = folder / "cache"
+        self.environment = {k: v for k, v in os.environ.items() if not k.startswith("TUNEYARD_")}
+        self.environment |= {"TUNEYARD_CACHE": str(self.cache), "TEST_FOLDER": str(folder)}
+        self.started = []
+
+    def start(self, *words, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
+        command = [PROGRAM, *map(str, words)]
+        self.started.append(
+            subprocess.Popen(command, cwd=self.folder, env=self.environment, **options)
+        )
+        return self.started[-1]
+
+    def serve(self, *words):
+        """Starts a service, and returns it with a function that reads its log."""
+        log = self.folder / f"service-{len(self.started)}.log"
+        with log.open("w") as file:
+            return self.start(*words, stderr=file), log.read_text
+
+    def run(self, *words, status=0, **options):
+        process = self.start(*words, **options)
+        out, err = process.communicate(timeout=300)
+        assert process.returncode == status, f"{out}\n{err}"
+        return subprocess.CompletedProcess(words, status, out, err)
+
+    def json(self, *words, status=0):
+        return json.loads(self.run(*words, "--json", status=status).stdout)
+
+    def result(self, *words, status=0):
+        (result,) = self.json(*words, status=status)["results"]
+        return result
+
+    def refusal(self, *words):
+        return self.run(*words, status=2).stderr
+
+    def inputs(self, **arrays):
+        words = []
+        for name, array in arrays.items():
+            np.save(self.folder / f"{name}.npy", array)
+            words += ["--input", f"{name}={name}.npy"]
+        return words
+
+    def output(self, name):
+        return np.load(self.folder / "out" / f"{name}.npy")
+
+    def use_compiler(self, script):
+        """Makes `script` run before each real compile; $source is the file to be compiled."""
+        path = self.folder / "fake-cc"
+        path.write_text(
+            "#!/bin/sh\nfor word; do case $word in *.c) source=$word;; esac; done\n"
+            f'if [ -n "$source" ]; then\n{script}\nfi\nexec {shutil.which("cc")} "$@"\n'
+        )
+        path.chmod(0o755)
+        self.environment["TUNEYARD_CC"] = str(path)
+
+    def processes(self):
+        """The command line of every live process that descends from ours, by process id."""
+        mark = f"TEST_FOLDER={self.folder}\0".encode()
+        found = {}
+        for entry in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                if mark in (entry / "environ").read_bytes():
+                    found[int(entry.name)] = (entry / "cmdline").read_text().split("\0")
+        return found
+
+    def process_id(self, command):
+        wait_until(lambda: any(command in w for w in self.processes().values()), f"{command} runs")
+        return next(pid for pid, words in self.processes().items() if command in words)
+
+    def stop_all(self):
+        for process in self.started:
+            process.terminate()
+            process.wait(timeout=60)

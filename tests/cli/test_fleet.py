@@ -1,0 +1,74 @@
+"""A coordinator and workers as processes of their own."""
+
+import json
+
+from harness import SMALL, wait_until
+
+
+def start_coordinator(cli, address):
+    process, log = cli.serve("coordinator", "--listen", address, "--insecure", "--cache", "s", "-v")
+    return process, process.stdout.readline().strip(), log
+
+
+def start_worker(cli, address, *words):
+    process, log = cli.serve("worker", "--coordinator", address, "--insecure", *words)
+    wait_until(lambda: "joined" in log(), "the worker has joined")
+    return process
+
+
+def test_two_workers_tune_and_a_restarted_coordinator_has_the_hit(cli):
+    coordinator, address, log = start_coordinator(cli, "tcp://127.0.0.1:*")
+    workers = [start_worker(cli, address, "--cache", f"worker{i}") for i in range(2)]
+    remote = ("--coordinator", address, "--insecure")
+    tuned = cli.result("tune", *SMALL, "--trials", 12, *remote)
+    assert (tuned["trials"], tuned["confirmed"]) == (12, True)
+    for worker in workers:
+        assert f":{worker.pid} reports" in log()
+
+    coordinator.kill()
+    coordinator.wait()
+    start_coordinator(cli, address)
+    for command in ("tune", "query"):
+        hit = cli.result(command, *SMALL, *remote)
+        assert hit == tuned | {"cached": True, "trials": 0, "failures": {}}
+    assert cli.result("tune", *SMALL, "--trials", 14, *remote)["trials"] == 2
+    assert not cli.cache.exists()
+
+
+def test_a_job_waits_for_a_worker_and_survives_a_restart(cli):
+    address = "ipc://socket"
+    coordinator, _, _ = start_coordinator(cli, address)
+    cli.environment["TUNEYARD_COORDINATOR"] = address
+    client = cli.start("tune", *SMALL, "--trials", 4, "--device", "rack-2", "--json")
+    assert "no worker is connected" in client.stderr.readline()
+    coordinator.terminate()
+    assert coordinator.wait() == 0
+    start_coordinator(cli, address)
+    start_worker(cli, address, "--label", "rack-2")
+    out, err = client.communicate(timeout=300)
+    assert "the coordinator has restarted" in err
+    assert json.loads(out)["results"][0]["trials"] == 4
+
+
+def test_a_compiler_that_hangs_costs_one_trial(cli):
+    cli.use_compiler('if mkdir "$TEST_FOLDER/once" 2>/dev/null; then sleep 600; fi')
+    _, address, _ = start_coordinator(cli, "ipc://socket")
+    start_worker(cli, address, "--compile-timeout", "5s")
+    result = cli.result("tune", *SMALL, "--trials", 3, "--coordinator", address)
+    assert result["failures"]["compile_timeout"] == 1
+    assert result["confirmed"]
+    assert not any("sleep" in words for words in cli.processes().values())
+
+
+def test_tcp_needs_consent(cli):
+    assert "--insecure" in cli.refusal("coordinator", "--listen", "tcp://127.0.0.1:*")
+    _, address, _ = start_coordinator(cli, "tcp://127.0.0.1:*")
+    for words in (["worker"], ["tune", *SMALL], ["query", *SMALL]):
+        assert "--insecure" in cli.refusal(*words, "--coordinator", address)
+    assert "already has a coordinator" in cli.run("coordinator", "--cache", "s", status=1).stderr
+
+
+def test_an_absent_coordinator_is_an_error_but_emit_goes_on(cli):
+    remote = ("--coordinator", "ipc://nobody")
+    assert "no coordinator has answered" in cli.run("tune", *SMALL, *remote, status=1).stderr
+    assert cli.json("emit", *SMALL, *remote)["origin"] == "default"

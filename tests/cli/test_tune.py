@@ -1,0 +1,177 @@
+"""Tuning through the local coordinator."""
+
+import json
+import os
+import pty
+import shlex
+import signal
+import subprocess
+import sys
+
+import numpy as np
+from harness import MATMUL, SMALL, wait_until
+
+
+def test_a_tune_is_followed_by_hits_with_the_same_numbers(cli):
+    assert "has not been tuned" in cli.result("query", *SMALL, status=3)["miss"]
+    cold = cli.result("tune", *SMALL, "--trials", 8)
+    assert (cold["cached"], cold["trials"], cold["confirmed"]) == (False, 8, True)
+    assert cold["time_us"] > 0
+    assert not cli.processes()
+
+    (cli.folder / "renamed.tc").write_text(MATMUL.replace("A", "Left").replace("k", "depth"))
+    for words in (["tune", *SMALL], ["query", *SMALL], ["query", "renamed.tc", *SMALL[1:]]):
+        assert cli.result(*words) == cold | {"cached": True, "trials": 0, "failures": {}}
+    text = cli.run("tune", *SMALL).stdout
+    for expected in ("GFLOP/s", "over naive", "over the default", "hit"):
+        assert expected in text
+
+    inputs = cli.inputs(A=np.ones((24, 20), "f4"), B=np.ones((20, 36), "f4"))
+    ran = cli.json("run", "matmul.tc", *inputs, "--out", "out")
+    assert (ran["origin"], ran["options"]) == ("cached", cold["options"])
+
+    miss = cli.result("query", "matmul.tc", "--size", "M=25,K=20,N=36", status=3)
+    assert "shapes (24,20)" in miss["miss"]
+    assert miss["nearest"] == {"options": cold["options"], "measured": False}
+    assert cli.result("tune", *SMALL, "--trials", 11, "--strategy", "random")["trials"] == 3
+
+
+def test_level_0_never_measures(cli):
+    result = cli.result("tune", *SMALL, "--level", 0)
+    assert (result["trials"], result["time_us"]) == (0, None)
+    assert result["options"] == cli.json("emit", *SMALL, "--options", "default")["options"]
+    assert not cli.cache.exists()
+
+
+def test_a_kernel_with_no_choices_and_cold_timing(cli):
+    (cli.folder / "one.tc").write_text("def f(float a) -> (O) { O = a + 1 }")
+    assert cli.result("tune", "one.tc", "--timing", "cold")["confirmed"]
+    assert cli.result("tune", "one.tc", "--timing", "cold", "--level", 5)["cached"]
+    assert "timing cold instead of warm" in cli.result("query", "one.tc", status=3)["miss"]
+
+
+def test_eight_processes_share_one_search_in_a_cache_with_a_long_path(cli):
+    cache = cli.folder / ("long" * 40)
+    words = ("tune", *SMALL, "--trials", 6, "--json", "--cache", cache)
+    outputs = [p.communicate(timeout=300) for p in [cli.start(*words) for _ in range(8)]]
+    results = [json.loads(out)["results"][0] for out, _ in outputs]
+    assert sorted(result["trials"] for result in results) == [0] * 7 + [6]
+    assert all(result["options"] == results[0]["options"] for result in results)
+    assert (cache / "run").stat().st_mode & 0o777 == 0o700
+
+
+def test_ctrl_c_shows_progress_keeps_the_best_so_far_and_leaves_no_process(cli):
+    terminal, device = pty.openpty()
+    cli.environment["TERM"] = "xterm"
+    process = cli.start("tune", *SMALL, "--time", "10m", "--json", stderr=device)
+    shown = b""
+    while b"best" not in shown:
+        shown += os.read(terminal, 1000)
+    assert b"failed" in shown
+    assert b"s left" in shown
+    assert cli.result("query", *SMALL, status=3)["trials"] == 0
+
+    process.send_signal(signal.SIGINT)
+    (stopped,) = json.loads(process.communicate(timeout=30)[0])["results"]
+    assert process.returncode == 1
+    assert not cli.processes()
+    kept = cli.result("query", *SMALL)
+    assert (kept["options"], kept["confirmed"]) == (stopped["options"], False)
+
+
+def test_ctrl_c_does_not_wait_for_a_compiler_that_hangs(cli):
+    cli.use_compiler("sleep 600")
+    process = cli.start("tune", *SMALL)
+    cli.process_id("sleep")
+    process.send_signal(signal.SIGINT)
+    assert "interrupted" in process.communicate(timeout=30)[1]
+    assert not cli.processes()
+
+
+def test_a_killed_client_leaves_no_process(cli):
+    process = cli.start("tune", *SMALL, "--time", "10m")
+    cli.process_id("sandbox")
+    process.kill()
+    wait_until(lambda: not cli.processes(), "the coordinator has noticed")
+
+
+def test_a_job_outlives_its_local_worker_and_coordinator(cli):
+    process = cli.start("tune", *SMALL, "--trials", 30, "--json")
+    assert "trials" in process.stderr.readline()
+    for command in ("worker", "coordinator"):
+        victim = cli.process_id(command)
+        os.kill(victim, signal.SIGKILL)
+        wait_until(lambda: victim not in cli.processes(), "it is dead")  # noqa: B023
+        assert cli.process_id(command) != victim
+    (result,) = json.loads(process.communicate(timeout=300)[0])["results"]
+    assert result["confirmed"]
+
+
+def test_when_every_candidate_fails_the_reason_comes_with_a_way_to_reproduce_it(cli):
+    cli.use_compiler("echo 'the disk is on fire' >&2; exit 1")
+    result = cli.result("tune", *SMALL, "--trials", 4, status=1)
+    assert result["failures"] == {"compile_error": 4}
+    assert "the disk is on fire" in result["error"]
+    assert "the disk is on fire" in cli.run(*shlex.split(result["reproduce"])[1:], status=1).stderr
+
+
+def test_candidates_that_crash_hang_or_are_wrong_but_fast_cost_one_trial_each(cli):
+    # After the default, the next three different candidates are sabotaged.
+    cli.use_compiler(
+        """cd "$TEST_FOLDER"; id=$(cksum <"$source" | tr -d ' ')
+        for n in 0 1 2 3 4; do
+            ln -s "$id" "n$n" 2>/dev/null; [ "$(readlink n$n)" = "$id" ] && break
+        done
+        case $n in
+            1) fault='*(volatile int*)0 = 0;';;
+            2) fault='for (;;) __asm__("");';;
+            3) fault='return 0;';;
+        esac
+        sed -i "s/^  struct frame frame/$fault &/" "$source"
+        """
+    )
+    result = cli.result("tune", *SMALL, "--trials", 8)
+    result["failures"].pop("disturbed", None)
+    assert result["failures"] == {"crash": 1, "too_slow": 1, "wrong_result": 1}
+    assert result["confirmed"]
+
+
+def test_no_winner_is_stored_while_other_processes_hold_the_processors(cli):
+    # A call is longer than a time slice, so no sample can slip between the others' turns.
+    (cli.folder / "slow.tc").write_text(
+        "def f(float(N) A) -> (O) { O(i) +=! tgamma(A(i) + k % 7) where k in 0:1500 }"
+    )
+    spin = [sys.executable, "-c", "import time\nt = time.time()\nwhile time.time() < t + 240: pass"]
+    hogs = [subprocess.Popen(spin) for _ in range(2 * len(os.sched_getaffinity(0)))]
+    words = ("slow.tc", "--size", f"N={512 * len(hogs)}")
+    try:
+        result = cli.result("tune", *words, "--trials", 1, status=1)
+    finally:
+        for hog in hogs:
+            hog.kill()
+            hog.wait()
+    assert "another process was using the device" in result["error"]
+    assert not cli.result("query", *words, status=3)["cached"]
+
+
+def test_a_damaged_cache_is_a_miss_and_a_damaged_binary_is_rebuilt(cli):
+    cli.result("tune", *SMALL, "--trials", 1)
+    for binary in (cli.cache / "binaries").iterdir():
+        binary.write_bytes(binary.read_bytes()[:3000])
+    inputs = cli.inputs(A=np.ones((24, 20), "f4"), B=np.ones((20, 36), "f4"))
+    assert "damaged" in cli.run("run", "matmul.tc", *inputs, "--out", "out").stderr
+    assert (cli.output("C") == 20).all()
+
+    for table in (cli.cache / "winners").glob("*.sst"):
+        table.write_bytes(table.read_bytes()[:100])
+    assert "cannot read the store" in cli.run("query", *SMALL, status=3).stderr
+    assert "move that folder aside" in cli.run("tune", *SMALL, status=1).stderr
+
+
+def test_another_compiler_gets_the_earlier_winner_marked_stale(cli):
+    tuned = cli.result("tune", *SMALL, "--trials", 1)
+    cli.environment["TUNEYARD_CC"] = "clang-19"
+    stale = cli.result("query", *SMALL)
+    assert (stale["stale"], stale["options"]) == (True, tuned["options"])
+    assert cli.result("tune", *SMALL, "--trials", 3)["trials"] == 3
+    assert not cli.result("query", *SMALL)["stale"]

@@ -1,0 +1,113 @@
+#include "protocol/messages.h"
+
+#include <gmock/gmock.h>
+
+#include "protocol/sockets.h"
+#include "support/files.h"
+#include "tests/helpers/kernels.h"
+
+namespace tuneyard::test {
+namespace {
+
+using namespace std::string_literals;
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+const Options kOptions{{"flag", true}, {"number", -3}, {"word", "a1"s}};
+const Workload kWorkload{
+    {"naïve.tc", "def\0\xFF"s}, "f", {{"N", 3}}, {{"s", "2"}}, {{"Ids", "0:9"}}, {{"A", {1, 3}}}};
+
+template <typename Kind>
+Kind round_trip(const Kind& message) {
+  return std::get<Kind>(decode(encode(message)));
+}
+
+std::vector<Message> one_of_each() {
+  const Winner winner{kOptions, 1, true, 2, 3, true};
+  return {message::Refusal{"no", true},
+          message::Hello{"box", {{cpu_class(), "gcc 12", {"rack"}}}, 4},
+          message::Welcome{},
+          message::Heartbeat{},
+          message::Rejoin{},
+          message::Goodbye{},
+          message::Farewell{true},
+          message::Pull{1, 2},
+          message::Lease{7, 1, {kWorkload, Timing::Cold, 5, {kOptions, {}}, 1, 2, 3, 4}},
+          message::Withdraw{7},
+          message::Report{7, {{Failure::Crash, "signal", {1, 2}}}},
+          message::Submit{
+              {kWorkload, "cpu", Timing::Cold, JobRequest::Mode::Retune, {5, 6}, "random", 7}},
+          message::Cancel{},
+          message::Progress{{{cpu_class(), 1, 2, 3, 4, true}}, "note"},
+          message::Finished{{{cpu_class(),
+                              winner,
+                              true,
+                              true,
+                              9,
+                              {{Failure::TooSlow, 2}},
+                              "miss",
+                              winner,
+                              "error",
+                              kOptions}}}};
+}
+
+TEST(Messages, OfEveryKindComeBackAsTheyWent) {
+  const std::vector<Message> all = one_of_each();
+  ASSERT_EQ(all.size(), std::variant_size_v<Message>);
+  for (const Message& message : all) {
+    const Message back = decode(encode(message));
+    EXPECT_EQ(back.index(), message.index());
+    EXPECT_EQ(encode(back), encode(message));
+  }
+  const Trial trial = round_trip(std::get<message::Lease>(all[8])).trial;
+  EXPECT_EQ(trial.workload, kWorkload);
+  EXPECT_THAT(trial.candidates, testing::ElementsAre(kOptions, Options{}));
+  EXPECT_EQ(trial.yardstick_seconds, 4);
+}
+
+TEST(Messages, OfAnotherVersionAreExplainedButARefusalIsAlwaysRead) {
+  EXPECT_THAT([] { decode(encode(message::Hello{}, 9)); },
+              ThrowsMessage<Error>(HasSubstr("protocol version 9, not 1")));
+  EXPECT_EQ(std::get<message::Refusal>(decode(encode(message::Refusal{"too old"}, 9))).reason,
+            "too old");
+}
+
+TEST(Messages, ThatAreDamagedAreRefusedOrReadButNeverCrash) {
+  Random random(1);
+  int refused = 0;
+  for (const Message& message : one_of_each()) {
+    for (int attempt = 0; attempt < 300; ++attempt) {
+      std::string bytes = encode(message);
+      bytes[random.below(bytes.size())] = static_cast<char>(random.next());
+      if (random.chance(0.2)) bytes.resize(random.below(bytes.size()));
+      try {
+        decode(bytes);
+      } catch (const Error&) {
+        ++refused;
+      }
+    }
+  }
+  EXPECT_GT(refused, 500);
+}
+
+TEST(Addresses, ThatOthersCanReachNeedConsent) {
+  for (const char* open : {"tcp://127.0.0.1:5555", "ipc://@abstract"}) {
+    EXPECT_THAT(refusal([&] { check_address(open, false); }), HasSubstr("--insecure"));
+    EXPECT_NO_THROW(check_address(open, true));
+  }
+  EXPECT_NO_THROW(check_address("ipc:///run/tuneyard", false));
+  EXPECT_THAT(refusal([] { check_address("localhost:5555", true); }),
+              HasSubstr("is not an address"));
+}
+
+TEST(Listener, NeverReplacesAFile) {
+  const TemporaryFolder folder;
+  const Path file = folder.path() / "notes";
+  replace_file(file, {"precious"});
+  EXPECT_THAT(refusal([&] { Listener().bind("ipc://" + file.string()); }),
+              HasSubstr("there is a file of that name"));
+  EXPECT_EQ(try_read_file(file), "precious");
+}
+
+}  // namespace
+}  // namespace tuneyard::test

@@ -1,0 +1,45 @@
+"""Checks that a folder includes only what its CMakeLists.txt says it uses, directly or not,
+and that heavy third-party headers stay out of our own."""
+
+import re
+import sys
+from pathlib import Path
+
+LAYER = re.compile(r"tuneyard_layer\(\w+(?:\s+USES((?:\s+[a-z]+)+))?")
+INCLUDE = re.compile(r'^#include ["<]([^">]+)[">]', re.MULTILINE)
+HEAVY = ("capnp/", "kj/", "rocksdb/", "spdlog/", "zmq", "CLI/", "nlohmann/json.hpp", "torch/")
+# The conversions that encoders share. No other header may include it.
+WIRE = "protocol/wire.h"
+
+
+def read_layers(root: Path) -> dict[str, list[str]]:
+    layers = {}
+    for file in sorted(root.glob("*/CMakeLists.txt")):
+        if match := LAYER.search(file.read_text()):
+            layers[file.parent.name] = (match[1] or "").split()
+    return layers
+
+
+def reachable(layers: dict[str, list[str]], folder: str) -> set[str]:
+    return {folder}.union(*(reachable(layers, used) for used in layers[folder]))
+
+
+def find_problems(root: Path) -> list[str]:
+    layers = read_layers(root)
+    ours = {*layers, "tools", "tests"}
+    problems = []
+    for folder in [*layers, "tools"]:
+        allowed = reachable(layers, folder) if folder in layers else ours - {"tests"}
+        for file in sorted([*(root / folder).rglob("*.cc"), *(root / folder).rglob("*.h")]):
+            name = file.relative_to(root).as_posix()
+            for included in INCLUDE.findall(file.read_text()):
+                if included.split("/")[0] in ours - allowed:
+                    problems.append(f"{name}: {folder}/ may not use {included}")
+                is_heavy = included.startswith((*HEAVY, WIRE)) or included.endswith(".capnp.h")
+                if is_heavy and file.suffix == ".h" and name != WIRE:
+                    problems.append(f"{name}: {included} is too heavy for a header")
+    return problems
+
+
+if __name__ == "__main__":
+    sys.exit("\n".join(find_problems(Path(sys.argv[1]))) or None)
