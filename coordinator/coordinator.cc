@@ -11,10 +11,11 @@ constexpr double kProgressSeconds = 0.25;
 
 }  // namespace
 
-Coordinator::Coordinator(Services services, Transport& transport, double warm_up_seconds)
+Coordinator::Coordinator(Services services, Transport& transport, Kind kind)
     : services_(services),
       transport_(transport),
-      ready_at_(services.clock.now() + warm_up_seconds),
+      kind_(kind),
+      started_at_(services.clock.now()),
       fleet_(transport) {}
 
 void Coordinator::send(const PeerId& peer, const Message& message) {
@@ -51,8 +52,8 @@ void Coordinator::receive(const PeerId& peer, const Message& message) {
                         [&](message::Heartbeat) {},
                         [&](message::Goodbye) {
                           forget(peer);
-                          transport_.send(
-                              peer, message::Farewell{closes_when_idle_ && client_count() == 0});
+                          transport_.send(peer, message::Farewell{kind_ == Kind::OnDemand &&
+                                                                  client_count() == 0});
                         },
                         [&](message::Pull pull) { fleet_.handle(peer, pull); },
                         [&](const message::Report& report) { fleet_.handle(peer, report); },
@@ -68,6 +69,12 @@ void Coordinator::receive(const PeerId& peer, const Message& message) {
                           send(peer, message::Refusal{"a coordinator does not take that message"});
                         }},
              message);
+}
+
+bool Coordinator::is_fleet_complete() const {
+  if (kind_ == Kind::OnDemand) return client_count() < std::ssize(peers_);
+  // Enough for workers to notice a restart and say hello.
+  return services_.clock.now() - started_at_ >= 2 * kHeartbeatSeconds;
 }
 
 void Coordinator::advance_searches() {
@@ -94,7 +101,7 @@ void Coordinator::advance() {
   if (shows_progress) progress_at_ = now + kProgressSeconds;
   for (auto entry = jobs_.begin(); entry != jobs_.end();) {
     auto& [peer, job] = *entry;
-    const std::optional<Message> last = job.advance(fleet_, now >= ready_at_, searches_);
+    const std::optional<Message> last = job.advance(fleet_, is_fleet_complete(), searches_);
     if (last || shows_progress) send(peer, last ? *last : job.progress());
     entry = last ? jobs_.erase(entry) : std::next(entry);
   }

@@ -12,9 +12,12 @@ namespace tuneyard {
 
 class Coordinator {
  public:
-  /// Jobs wait until `warm_up_seconds` after the start, so that after a restart they see all the
-  /// workers again before choosing their hardware classes.
-  Coordinator(Services services, Transport& transport, double warm_up_seconds);
+  enum class Kind : uint8_t {
+    Standing,  ///< It runs until it is stopped.
+    OnDemand,  ///< It has a worker of its own, and ends when its last client has gone.
+  };
+
+  Coordinator(Services services, Transport& transport, Kind kind);
 
   /// Call `advance` after a burst of these.
   void receive(const PeerId& peer, const Message& message);
@@ -28,19 +31,18 @@ class Coordinator {
   void shut_down();
 
   int client_count() const;
-  /// Makes `Farewell` tell the last client that this coordinator will end.
-  void close_when_idle() { closes_when_idle_ = true; }
 
  private:
   void greet(const PeerId& peer, const message::Hello& hello);
   void forget(const PeerId& peer);
   void send(const PeerId& peer, const Message& message);
+  bool is_fleet_complete() const;
   void advance_searches();
 
   Services services_;
   Transport& transport_;
-  double ready_at_;
-  bool closes_when_idle_ = false;
+  Kind kind_;
+  double started_at_;
   Fleet fleet_;
   std::set<PeerId> peers_;
   std::vector<PeerId> unreachable_;

@@ -31,7 +31,12 @@ std::optional<Message> Job::advance(const Fleet& fleet, bool is_fleet_complete,
   if (preparation_->is_running) return std::nullopt;
   try {
     if (preparation_->error) std::rethrow_exception(preparation_->error);
-    if (targets_.empty()) targets_ = std::move(preparation_->targets);
+    if (!preparation_->targets.empty()) {
+      targets_ = std::exchange(preparation_->targets, {});
+      // A search should be for the hardware that turns up, which need not be what was stored.
+      needs_worker_ = fleet.devices(request_.device).empty() && !is_settled_by_store();
+      if (needs_worker_) targets_.clear();
+    }
     if (targets_.empty()) {
       choose_targets(fleet, is_fleet_complete);
       return std::nullopt;
@@ -50,33 +55,28 @@ std::optional<Message> Job::advance(const Fleet& fleet, bool is_fleet_complete,
 }
 
 void Job::choose_targets(const Fleet& fleet, bool is_fleet_complete) {
-  std::vector<Device> devices = fleet.devices(request_.device);
+  std::vector<Device> devices =
+      is_fleet_complete ? fleet.devices(request_.device) : std::vector<Device>();
   const bool only_looks = request_.mode == JobRequest::Mode::Query || request_.budget.trials == 0;
-  if (!is_fleet_complete) return;
   // What is stored can be served with every worker away.
-  if (devices.empty() || only_looks) {
+  if (is_fleet_complete && !needs_worker_ && (devices.empty() || only_looks)) {
     for (const Device& stored :
          devices_with_winners(services_.store, preparation_->analysis, request_.timing)) {
       const bool is_new = std::ranges::count(devices, stored.hardware, &Device::hardware) == 0;
       if (is_new && stored.matches(request_.device)) devices.push_back(stored);
     }
-  }
-  if (devices.empty() && only_looks) {
-    // With no hardware class to speak of, the one answer is a miss.
-    targets_.push_back(
-        {.answer =
-             Answer{.miss = fmt::format(
-                        "no winner is stored for a device like '{}', and no worker offers one",
-                        request_.device)}});
-    return;
+    if (devices.empty() && only_looks) {
+      // With no hardware class to speak of, the one answer is a miss.
+      targets_.push_back(
+          {.answer =
+               Answer{.miss = fmt::format(
+                          "no winner is stored for a device like '{}', and no worker offers one",
+                          request_.device)}});
+      return;
+    }
   }
   if (devices.empty()) {
-    std::vector<std::string> offered;
-    for (const Device& device : fleet.devices("all")) offered.push_back(device.hardware.describe());
-    note_ = offered.empty() ? "no worker is connected; start one with 'tuneyard worker'"
-                            : fmt::format("no worker has a device like '{}'; on offer are {}",
-                                          request_.device, join(offered, "; "));
-    if (services_.clock.now() - submitted_at_ > kWorkerPatienceSeconds) throw Error("{}", note_);
+    wait_for_worker(fleet);
     return;
   }
   note_.clear();
@@ -86,6 +86,21 @@ void Job::choose_targets(const Fleet& fleet, bool is_fleet_complete) {
       result.targets.push_back({Key::of(result.analysis, device, timing),
                                 make_mapper(result.analysis.kernel, device.hardware)});
     }
+  });
+}
+
+void Job::wait_for_worker(const Fleet& fleet) {
+  std::vector<std::string> offered;
+  for (const Device& device : fleet.devices("all")) offered.push_back(device.hardware.describe());
+  note_ = offered.empty() ? "no worker is connected; start one with 'tuneyard worker'"
+                          : fmt::format("no worker has a device like '{}'; on offer are {}",
+                                        request_.device, join(offered, "; "));
+  if (services_.clock.now() - submitted_at_ > kWorkerPatienceSeconds) throw Error("{}", note_);
+}
+
+bool Job::is_settled_by_store() const {
+  return std::ranges::all_of(targets_, [&](const Target& target) {
+    return look_up(services_.store, target.key, target.mapper->space()).settles(request_);
   });
 }
 

@@ -44,6 +44,8 @@ class Job {
 
   void prepare(std::function<void(Preparation&)> step);
   void choose_targets(const Fleet& fleet, bool is_fleet_complete);
+  void wait_for_worker(const Fleet& fleet);
+  bool is_settled_by_store() const;
   void serve(Target& target, Searches& searches);
 
   Services services_;
@@ -51,6 +53,7 @@ class Job {
   double submitted_at_;
   std::shared_ptr<Preparation> preparation_ = std::make_shared<Preparation>();
   std::vector<Target> targets_;
+  bool needs_worker_ = false;
   std::string note_;
 };
 

@@ -10,8 +10,6 @@ namespace tuneyard {
 namespace {
 
 constexpr double kTickSeconds = 0.05;
-/// Enough for workers to notice a restart and say hello.
-constexpr double kWarmUpSeconds = 2 * kHeartbeatSeconds;
 constexpr double kFirstClientSeconds = 5;
 constexpr double kElectionSeconds = 3;
 
@@ -60,12 +58,10 @@ void run_coordinator(const CoordinatorSettings& settings, int interrupt,
   const bool on_demand = !settings.worker_program.empty();
   const Clock clock;
   BackgroundThread background;
-  Coordinator coordinator({clock, store, background}, listener, on_demand ? 0 : kWarmUpSeconds);
+  Coordinator coordinator({clock, store, background}, listener,
+                          on_demand ? Coordinator::Kind::OnDemand : Coordinator::Kind::Standing);
   std::optional<OwnWorker> worker;
-  if (on_demand) {
-    coordinator.close_when_idle();
-    worker.emplace(settings);
-  }
+  if (on_demand) worker.emplace(settings);
   log(LogLevel::Info, "listening on {}, with the cache {}", address,
       settings.cache.path().string());
   on_ready(address);

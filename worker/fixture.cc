@@ -55,14 +55,14 @@ Fixture::Fixture(const Kernel& kernel, const std::vector<InputRange>& ranges, In
 }
 
 std::vector<Tensor> Fixture::make_tensors(const std::vector<InputRange>& ranges, uint64_t seed) {
-  constexpr int kCacheLine = 64;
+  using Fit = GuardedMemory::Fit;
   Random random(2 * seed + (kind_ == InputKind::Whole ? 1 : 0));
   std::vector<Tensor> inputs;
   for (int id = 0; id < kernel_.argument_count(); ++id) {
     const TensorInfo& info = kernel_.tensors[id];
     const int size = bytes_of(info.type);
     GuardedMemory& memory =
-        memory_.emplace_back(info.bytes(), kind_ == InputKind::Real ? kCacheLine : size);
+        memory_.emplace_back(info.bytes(), kind_ == InputKind::Real ? Fit::Aligned : Fit::Tight);
     arguments_.push_back(memory.data());
     if (id >= kernel_.input_count) continue;
     for (int64_t offset = 0; offset < memory.size(); offset += size) {

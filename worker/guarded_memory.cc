@@ -14,10 +14,16 @@ namespace {
 // As a float of any width this is NaN, so reading the slack shows too.
 constexpr std::byte kSlack{0xFF};
 
+/// From the start of the data to the second page.
+int64_t reach(int64_t bytes, GuardedMemory::Fit fit) {
+  constexpr int64_t kCacheLine = 64;
+  return fit == GuardedMemory::Fit::Tight ? bytes : round_up(bytes, kCacheLine) + kCacheLine;
+}
+
 }  // namespace
 
-GuardedMemory::GuardedMemory(int64_t bytes, int64_t alignment)
-    : bytes_(bytes), page_(sysconf(_SC_PAGESIZE)), usable_(round_up(bytes, page_)) {
+GuardedMemory::GuardedMemory(int64_t bytes, Fit fit)
+    : bytes_(bytes), page_(sysconf(_SC_PAGESIZE)), usable_(round_up(reach(bytes, fit), page_)) {
   void* mapping = mmap(nullptr, usable_ + 2 * page_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapping == MAP_FAILED) throw std::bad_alloc();
   mapping_ = static_cast<std::byte*>(mapping);
@@ -25,7 +31,7 @@ GuardedMemory::GuardedMemory(int64_t bytes, int64_t alignment)
     munmap(mapping_, usable_ + 2 * page_);
     throw std::bad_alloc();
   }
-  data_ = mapping_ + page_ + usable_ - round_up(bytes, alignment);
+  data_ = mapping_ + page_ + usable_ - reach(bytes, fit);
   std::fill(mapping_ + page_, data_, kSlack);
   std::fill(data_ + bytes_, mapping_ + page_ + usable_, kSlack);
 }

@@ -5,12 +5,20 @@
 
 namespace tuneyard {
 
-/// Memory between two pages that cannot be touched. It ends as near the second as its alignment
-/// allows, and the slack around it holds a pattern, so that a stray access faults or shows.
+/// Memory between two pages that cannot be touched. The slack around it holds a pattern, so that
+/// a stray access faults or shows.
 class GuardedMemory {
  public:
+  enum class Fit : uint8_t {
+    /// It ends right at the second page.
+    Tight,
+    /// It starts on a cache line, and a vector's length is left after it: a partial vector that
+    /// reaches over a forbidden page is slow, although it does not fault.
+    Aligned,
+  };
+
   /// Throws std::bad_alloc.
-  GuardedMemory(int64_t bytes, int64_t alignment);
+  GuardedMemory(int64_t bytes, Fit fit);
   GuardedMemory(const GuardedMemory&) = delete;
   GuardedMemory& operator=(const GuardedMemory&) = delete;
   ~GuardedMemory();

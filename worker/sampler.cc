@@ -32,7 +32,7 @@ int64_t CacheFlusher::bytes() {
 }
 
 // Untouched pages would all be the same page of zeros.
-CacheFlusher::CacheFlusher() : memory_(bytes(), kCacheLine) {
+CacheFlusher::CacheFlusher() : memory_(bytes(), GuardedMemory::Fit::Aligned) {
   std::memset(memory_.data(), 1, memory_.size());
 }
 

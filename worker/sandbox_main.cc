@@ -76,7 +76,8 @@ class Host {
     }
     if (!scratch_ || scratch_->size() != module_->scratch_bytes()) {
       scratch_.reset();
-      scratch_ = std::make_unique<GuardedMemory>(module_->scratch_bytes(), 64);
+      scratch_ =
+          std::make_unique<GuardedMemory>(module_->scratch_bytes(), GuardedMemory::Fit::Aligned);
     }
     return {};
   }

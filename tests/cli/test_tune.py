@@ -9,6 +9,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 from harness import MATMUL, SMALL, wait_until
 
 
@@ -166,6 +167,16 @@ def test_a_damaged_cache_is_a_miss_and_a_damaged_binary_is_rebuilt(cli):
         table.write_bytes(table.read_bytes()[:100])
     assert "cannot read the store" in cli.run("query", *SMALL, status=3).stderr
     assert "move that folder aside" in cli.run("tune", *SMALL, status=1).stderr
+
+
+def test_another_hardware_class_is_tuned_anew(cli):
+    tuned = cli.result("tune", *SMALL, "--trials", 1)
+    if tuned["hardware_class"]["isa"] not in ("avx2", "avx512"):
+        pytest.skip("this CPU has only one instruction set")
+    cli.environment["TUNEYARD_CPU_ISA"] = "sse2"
+    assert "instead of sse2" in cli.result("query", *SMALL, status=3)["miss"]
+    older = cli.result("tune", *SMALL, "--trials", 1)
+    assert (older["hardware_class"]["isa"], older["trials"]) == ("sse2", 1)
 
 
 def test_another_compiler_gets_the_earlier_winner_marked_stale(cli):

@@ -19,7 +19,9 @@ class World : public testing::Test, Clock, Transport, Background {
   void restart() {
     coordinator_.reset();
     inboxes_.clear();
-    coordinator_.emplace(Services{*this, store, *this}, static_cast<Transport&>(*this), 0);
+    coordinator_.emplace(Services{*this, store, *this}, static_cast<Transport&>(*this),
+                         Coordinator::Kind::Standing);
+    seconds += 10;
   }
 
   void tell(const PeerId& peer, const Message& message) {
@@ -157,9 +159,10 @@ TEST_F(World, ALargerBudgetResumesAndAnyOtherIsAHit) {
 
 TEST_F(World, ATimeBudgetIncludesTheConfirmation) {
   join("a");
+  const double start = seconds;
   const Answer answer = tune({.seconds = 6});
   EXPECT_TRUE(answer.winner.confirmed);
-  EXPECT_THAT(seconds, testing::AllOf(testing::Gt(3), testing::Le(6)));
+  EXPECT_THAT(seconds - start, testing::AllOf(testing::Gt(3), testing::Le(6)));
   EXPECT_TRUE(tune({.seconds = 6}).cached);
 }
 
@@ -280,6 +283,11 @@ TEST_F(World, ARestartedCoordinatorServesItsStoreWithNoWorker) {
   const Answer again = tune({8});
   EXPECT_TRUE(again.cached);
   EXPECT_EQ(again.winner.options, first.winner.options);
+
+  submit("client", {12});
+  for (int i = 0; i < 20; ++i) step();
+  join("b", cpu_class("neon"));
+  EXPECT_EQ(await("client").answers.at(0).hardware, cpu_class("neon")) << "more takes a worker";
 }
 
 }  // namespace
