@@ -71,7 +71,7 @@ void Fleet::withdraw_unwanted(const PeerId& peer, Worker& worker) {
 }
 
 std::optional<Fleet::Lease> Fleet::next_lease(
-    const Worker& worker, const std::vector<std::shared_ptr<Search>>& searches) {
+    const Worker& worker, const std::vector<std::shared_ptr<Search>>& searches) const {
   for (uint32_t device = 0; device < worker.offers.size(); ++device) {
     const Offer& offer = worker.offers[device];
     for (size_t turn = 0; turn < searches.size() && offer.leased < offer.slots; ++turn) {

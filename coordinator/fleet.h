@@ -54,7 +54,7 @@ class Fleet {
 
   void withdraw_unwanted(const PeerId& peer, Worker& worker);
   std::optional<Lease> next_lease(const Worker& worker,
-                                  const std::vector<std::shared_ptr<Search>>& searches);
+                                  const std::vector<std::shared_ptr<Search>>& searches) const;
 
   Transport& transport_;
   std::map<PeerId, Worker> workers_;

@@ -40,10 +40,9 @@ Search::Search(Services services, Key key, JobRequest request,
       served_at_(services_.clock.now()) {
   std::vector<TrialRecord> history = services_.store.trials(key_);
   for (const TrialRecord& trial : history) {
-    // A failure may have been the fault of a machine that has since been mended.
+    // A failure may have been the fault of the machine or the inputs, so it gets another try.
     const Failure failure = trial.measurement.failure;
-    const bool stands =
-        failure == Failure::None || failure == Failure::TooSlow || failure == Failure::WrongResult;
+    const bool stands = failure == Failure::None || failure == Failure::TooSlow;
     if (!stands || !mapper->space().try_point_of(trial.options)) continue;
     scores_.add(trial);
     news_.emplace_back(trial.options, scores_.score(trial.options));

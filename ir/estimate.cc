@@ -29,6 +29,12 @@ bool is_whole(const Estimate& e) {
   return e.error == 0 && !e.rounded_product && e.value.real == std::trunc(e.value.real);
 }
 
+/// Either may be their minimum or maximum, which a tiny error passes on to whatever could tell.
+bool are_opposite_zeros(const Estimate& a, const Estimate& b) {
+  return a.value.real == 0 && b.value.real == 0 &&
+         std::signbit(a.value.real) != std::signbit(b.value.real);
+}
+
 void add_roundings(Estimate& estimate, double roundings, ScalarType type) {
   estimate.error +=
       roundings * unit_roundoff(type) * std::fabs(estimate.value.real) + smallest_normal(type);
@@ -87,6 +93,8 @@ Estimate call(const Expr& expr, std::span<const Estimate> args) {
                      (arg.error > kLocal && function.accuracy != Function::Accuracy::Exact);
   }
   result.error *= 2;
+  if ((function.name == "fmin" || function.name == "fmax") && are_opposite_zeros(args[0], args[1]))
+    result.error += smallest_normal(expr.type);
   if (function.accuracy != Function::Accuracy::Exact || result.error > 0) {
     add_roundings(result, kFunctionRoundings, expr.type);
   }
@@ -142,6 +150,14 @@ bool Estimate::admits(Scalar actual, ScalarType type) const {
   return identical(actual.real, value.real) || std::fabs(actual.real - value.real) <= error;
 }
 
+Estimate either(Estimate taken, const Estimate& other) {
+  const double apart = std::fabs(taken.value.real - other.value.real);
+  // The subtraction has rounded too.
+  taken.error = std::max(taken.error, apart * (1 + 0x1p-50) + other.error);
+  taken.fragile = taken.fragile || other.fragile || !std::isfinite(apart);
+  return settle(taken);
+}
+
 Estimate convert(const Estimate& estimate, ScalarType from, ScalarType to) {
   if (from == to) return estimate;
   Estimate result{convert(estimate.value, from, to), 0, estimate.fragile};
@@ -179,7 +195,9 @@ Reduction::Reduction(Op op, ScalarType type)
 
 void Reduction::add(const Estimate& term) {
   if (!is_float(type_) || op_ == Op::Min || op_ == Op::Max) {
+    const bool is_tie = are_opposite_zeros(running_, term);
     running_ = binary(op_, type_, running_, term);
+    if (is_tie) running_.error += smallest_normal(type_);
     return;
   }
   const double value = term.value.real;

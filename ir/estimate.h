@@ -25,6 +25,9 @@ struct Estimate {
 /// A cast, a call or an operation from Negate to NotEqual on the estimates of its operands.
 Estimate evaluate_operation(const Expr& expr, std::span<const Estimate> args);
 
+/// The float `taken`, where rounding might have led to `other` instead.
+Estimate either(Estimate taken, const Estimate& other);
+
 /// What a store to a tensor of type `to` keeps.
 Estimate convert(const Estimate& estimate, ScalarType from, ScalarType to);
 

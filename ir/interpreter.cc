@@ -24,6 +24,10 @@ Estimate Interpreter::element(int tensor, int64_t element) {
   return element_before(count_of(kernel_.statements), tensor, element);
 }
 
+void Interpreter::take_as_known(int statement, Tensor values, const Estimate& doubt) {
+  known_[kernel_.statements[statement].tensor] = {statement, std::move(values), doubt};
+}
+
 std::vector<Tensor> Interpreter::outputs() {
   std::vector<Tensor> results;
   for (int id = kernel_.input_count; id < kernel_.argument_count(); ++id) {
@@ -89,19 +93,25 @@ Estimate Interpreter::evaluate(const Expr& expr, int statement, const Shape& ind
   if (expr.op == Op::Constant) return {expr.value};
   if (expr.op == Op::Index) return {{indices[expr.id]}};
   if (expr.op == Op::Read) return read(expr, statement, indices);
-  if (is_lazy(expr.op)) {
-    const Estimate condition = evaluate(*expr.args[0], statement, indices);
-    const bool holds = condition.value.integer != 0;
-    if (expr.op == (holds ? Op::Or : Op::And)) return condition;
-    Estimate result =
-        evaluate(*expr.args[expr.op == Op::Select && !holds ? 2 : 1], statement, indices);
-    result.fragile = result.fragile || condition.fragile;
-    return result;
-  }
+  if (is_lazy(expr.op)) return choose(expr, statement, indices);
   std::array<Estimate, 4> args;
   for (size_t i = 0; i < expr.args.size(); ++i)
     args[i] = evaluate(*expr.args[i], statement, indices);
   return evaluate_operation(expr, std::span(args).first(expr.args.size()));
+}
+
+Estimate Interpreter::choose(const Expr& expr, int statement, const Shape& indices) {
+  const Estimate condition = evaluate(*expr.args[0], statement, indices);
+  const bool holds = condition.value.integer != 0;
+  if (expr.op == (holds ? Op::Or : Op::And)) return condition;
+  Estimate result =
+      evaluate(*expr.args[expr.op == Op::Select && !holds ? 2 : 1], statement, indices);
+  if (!condition.fragile) return result;
+  if (is_float(expr.type) && !expr.args[holds ? 2 : 1]->may_fault) {
+    return either(result, evaluate(*expr.args[holds ? 2 : 1], statement, indices));
+  }
+  result.fragile = true;
+  return result;
 }
 
 Estimate Interpreter::read(const Expr& expr, int statement, const Shape& indices) {
@@ -117,10 +127,19 @@ Estimate Interpreter::read(const Expr& expr, int statement, const Shape& indices
     offset += subscript.value.integer * strides[axis];
     fragile = fragile || subscript.fragile;
   }
-  Estimate result = is_input
-                        ? Estimate{load_scalar(
-                              inputs_[expr.id].data + offset * bytes_of(tensor.type), tensor.type)}
-                        : element_before(statement, expr.id, offset);
+  const auto load = [&](const Tensor& from) {
+    return load_scalar(from.data + offset * bytes_of(from.type), from.type);
+  };
+  Estimate result;
+  if (is_input) {
+    result.value = load(inputs_[expr.id]);
+  } else if (const auto known = known_.find(expr.id);
+             known != known_.end() && known->second.statement < statement) {
+    result = known->second.doubt;
+    result.value = load(known->second.values);
+  } else {
+    result = element_before(statement, expr.id, offset);
+  }
   result.fragile = result.fragile || fragile;
   return result;
 }

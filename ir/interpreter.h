@@ -23,18 +23,30 @@ class Interpreter {
   /// Every element of every output.
   std::vector<Tensor> outputs();
 
+  /// From now on, later statements read `values` for what `statement` leaves in its tensor, with
+  /// the error and fragility of `doubt`. It must be that tensor's last statement.
+  void take_as_known(int statement, Tensor values, const Estimate& doubt);
+
   /// The nodes evaluated so far: a measure of effort that does not depend on the machine.
   int64_t steps() const { return steps_; }
 
  private:
+  struct Known {
+    int statement;
+    Tensor values;
+    Estimate doubt;
+  };
+
   Estimate element_before(int statement, int tensor, int64_t element);
   Estimate execute(int statement, int64_t element, Shape indices);
   Estimate evaluate(const Expr& expr, int statement, const Shape& indices);
+  Estimate choose(const Expr& expr, int statement, const Shape& indices);
   Estimate read(const Expr& expr, int statement, const Shape& indices);
 
   const Kernel& kernel_;
   std::vector<Tensor> inputs_;
   std::vector<std::unordered_map<int64_t, Estimate>> written_;  // By statement, then element.
+  std::unordered_map<int, Known> known_;                        // By tensor.
   int64_t steps_ = 0;
 };
 

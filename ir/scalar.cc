@@ -79,8 +79,7 @@ Wide apply_integer(Op op, Wide a, Wide b) {
     case Op::Not: return a == 0 ? 1 : 0;
     case Op::Add: return a + b;
     case Op::Subtract: return a - b;
-    case Op::Multiply:
-      return static_cast<uint64_t>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b));
+    case Op::Multiply: return static_cast<uint64_t>(a) * static_cast<uint64_t>(b);
     case Op::Divide: return b == 0 ? 0 : floor_div(a, b);
     case Op::Modulo: return b == 0 ? 0 : a - floor_div(a, b) * b;
     case Op::Min:

@@ -1,5 +1,6 @@
 #include "ir/typing.h"
 
+#include <algorithm>
 #include <map>
 
 namespace tuneyard {
@@ -22,6 +23,11 @@ ExprPtr as(const Typed& value, ScalarType type) {
   return make_cast(value.expr, compute_type(type));
 }
 
+bool promotion_loses_values(const Typed& a, const Typed& b) {
+  const ScalarType type = promote(a.type, b.type);
+  return !is_float(type) && std::max(highest_of(a.type), highest_of(b.type)) > highest_of(type);
+}
+
 /// For a signed operand beside a uint64, where no one type holds both.
 ExprPtr compare_across_signs(Op op, const Typed& a, const Typed& b) {
   const bool left_is_signed = is_signed_integer(a.type);
@@ -40,9 +46,9 @@ ExprPtr compare_across_signs(Op op, const Typed& a, const Typed& b) {
 
 Typed compare(Op op, const Typed& a, const Typed& b) {
   ScalarType type = promote(a.type, b.type);
-  const auto holds = [&](ScalarType operand) { return highest_of(operand) <= highest_of(type); };
+
   if (type == ScalarType::Bool) type = ScalarType::Int32;
-  if (!is_float(type) && !(holds(a.type) && holds(b.type))) {
+  if (promotion_loses_values(a, b)) {
     if (a.type == ScalarType::UInt64 || b.type == ScalarType::UInt64) {
       return {compare_across_signs(op, a, b), ScalarType::Bool};
     }
@@ -51,7 +57,20 @@ Typed compare(Op op, const Typed& a, const Typed& b) {
   return {make_operation(op, {as(a, type), as(b, type)}), ScalarType::Bool};
 }
 
+/// Min or Max where the promoted type cannot hold an unsigned operand.
+Typed extreme_by_value(Op op, const Typed& a, const Typed& b) {
+  const auto wide = [](const Typed& operand) {
+    if (operand.type != ScalarType::UInt64) return as(operand, ScalarType::Int64);
+    const ExprPtr limit = make_constant(ScalarType::UInt64, {INT64_MAX});
+    return make_cast(make_operation(Op::Min, {operand.expr, limit}), ScalarType::Int64);
+  };
+  const ScalarType type = promote(a.type, b.type);
+  return {make_cast(make_operation(op, {wide(a), wide(b)}), type), type};
+}
+
 Typed arithmetic(Op op, const std::vector<Typed>& args) {
+  if ((op == Op::Min || op == Op::Max) && promotion_loses_values(args[0], args[1]))
+    return extreme_by_value(op, args[0], args[1]);
   ScalarType type = promote(args.front().type, args.back().type);
   const ScalarType working = type == ScalarType::Bool ? ScalarType::Int32 : type;
   if (op == Op::Add || op == Op::Subtract || op == Op::Negate) type = working;
@@ -176,6 +195,15 @@ TypedStatement type_statement(const ResolvedDef& def, const ResolvedStatement& s
         statement.span, "warning",
         fmt::format("'{}' is {} from its first statement, so this {} loses its fraction",
                     target.name, name_of(target.type), name_of(given))));
+  }
+
+  if (statement.value->op == Op::Multiply && is_integer(given) && bytes_of(given) < 4 &&
+      bytes_of(target.type) > bytes_of(given)) {
+    warnings.push_back(source.diagnostic(
+        statement.value->span, "warning",
+        fmt::format(
+            "this product wraps around in {0} before it is widened; cast a factor with {1}(...)",
+            name_of(given), name_of(target.type))));
   }
 
   TypedStatement result{as(value, target.type)};

@@ -12,8 +12,8 @@
 
 namespace tuneyard {
 
-BinaryCache::BinaryCache(Path folder, cpu::Compiler compiler)
-    : folder_(std::filesystem::absolute(std::move(folder))), compiler_(std::move(compiler)) {
+BinaryCache::BinaryCache(const Path& folder, cpu::Compiler compiler)
+    : folder_(std::filesystem::absolute(folder)), compiler_(std::move(compiler)) {
   std::error_code ignored;
   std::filesystem::create_directories(folder_, ignored);
   if (access(folder_.c_str(), W_OK) != 0) spare_.emplace();

@@ -14,7 +14,7 @@ namespace tuneyard {
 class BinaryCache {
  public:
   /// If `folder` cannot be written, what is not in it yet goes to a temporary one.
-  BinaryCache(Path folder, cpu::Compiler compiler);
+  BinaryCache(const Path& folder, cpu::Compiler compiler);
 
   const cpu::Compiler& compiler() const { return compiler_; }
 

@@ -30,7 +30,11 @@ std::string HardwareClass::describe() const {
   return fmt::format("{}: {} ({})", backend, all["model"], join(details));
 }
 
+std::string Device::id() const { return digest(hardware.id() + compiler); }
+
 bool Device::matches(std::string_view selector) const {
+  if (selector.size() >= kDigestLength && selector.find(id()) != std::string_view::npos)
+    return true;
   const std::string wanted = lowercase(selector);
   if (wanted == "all" || std::ranges::count(labels, selector) > 0) return true;
   if (wanted == "cpu" || wanted == "cuda" || wanted == "hip") return wanted == hardware.backend;

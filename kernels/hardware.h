@@ -30,7 +30,9 @@ struct Device {
   std::string compiler;  ///< Name and version.
   std::vector<std::string> labels;
 
-  /// Whether `selector` is "all", the back end, a label, or a part of the model's name.
+  /// A digest of its hardware class and compiler.
+  std::string id() const;
+  /// Whether `selector` is "all", the back end, a label, a part of the model's name, or has its id.
   bool matches(std::string_view selector) const;
 };
 

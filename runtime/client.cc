@@ -17,14 +17,16 @@ namespace {
 constexpr double kConnectSeconds = 5;
 constexpr double kReconnectSeconds = 60;
 constexpr double kCancelSeconds = 0.7;
+constexpr double kWorkerSeconds = 1;
 constexpr double kLookAgainSeconds = 0.2;
 
 std::optional<std::vector<Answer>> answer_from_store(const CacheFolder& cache,
                                                      const JobRequest& request,
-                                                     const Analysis& analysis) {
+                                                     const Analysis& analysis,
+                                                     const std::vector<Device>& devices) {
   const Store store = Store::open_for_lookups(cache);
   std::vector<Answer> answers;
-  for (const Device& device : find_devices(request.device)) {
+  for (const Device& device : devices) {
     const auto mapper = make_mapper(analysis.kernel, device.hardware);
     Lookup lookup = look_up(store, Key::of(analysis, device, request.timing), mapper->space());
     if (!lookup.settles(request)) return std::nullopt;
@@ -57,6 +59,7 @@ class Conversation {
 
   std::vector<Answer> run(const JobRequest& request, const JobObserver& observer) {
     bool submitted = false;
+    double served_at = monotonic_seconds();
     while (observer.interrupt < 0 || !wait_readable(observer.interrupt, 0)) {
       const double patience = submitted || local_ != nullptr ? kReconnectSeconds : kConnectSeconds;
       if (session_.silence_seconds() > patience) throw unreachable();
@@ -68,6 +71,10 @@ class Conversation {
           log(LogLevel::Warning, "the coordinator has restarted; carrying on");
         session_.send(message::Submit{request});
       } else if (const auto* progress = std::get_if<message::Progress>(&*received)) {
+        // The coordinator's own worker has the settings of whoever started it.
+        if (progress->note.empty()) served_at = monotonic_seconds();
+        if (local_ != nullptr && monotonic_seconds() - served_at > kWorkerSeconds)
+          local_->lend_worker();
         if (observer.on_progress) observer.on_progress(*progress);
       } else if (auto* finished = std::get_if<message::Finished>(&*received)) {
         return std::move(finished->answers);
@@ -115,12 +122,16 @@ std::vector<Answer> run_job(const ClientSettings& settings, const JobRequest& re
     check_address(settings.coordinator, settings.insecure);
     return Conversation(settings.coordinator, nullptr).run(request, observer);
   }
-  if (auto answers = answer_from_store(settings.cache, request, analysis))
+  const std::vector<Device> devices = find_devices(request.device);
+  if (auto answers = answer_from_store(settings.cache, request, analysis, devices))
     return std::move(*answers);
   cpu::Compiler::find();  // Without one, the worker would only die.
   LocalCoordinator local(settings.cache, settings.program);
   local.ensure_running();
-  return Conversation(local.address(), &local).run(request, observer);
+  JobRequest for_these = request;
+  for_these.device.clear();
+  for (const Device& device : devices) for_these.device += device.id();
+  return Conversation(local.address(), &local).run(for_these, observer);
 }
 
 void check_coordinator(const ClientSettings& settings) {

@@ -20,6 +20,10 @@ constexpr int64_t kLongestLog = int64_t{1} << 20;
 LocalCoordinator::LocalCoordinator(CacheFolder cache, std::string program)
     : cache_(std::move(cache)), program_(std::move(program)), rendezvous_(cache_) {}
 
+LocalCoordinator::~LocalCoordinator() {
+  if (worker_) worker_->terminate(0.5);
+}
+
 void LocalCoordinator::ensure_running() {
   // If another client is at it, there will be a coordinator soon, or this is called again.
   FileLock starting = rendezvous_.start_lock();
@@ -48,6 +52,12 @@ void LocalCoordinator::ensure_running() {
   started_->kill();
   if (spoke) throw Error("{}", said.data());
   throw Error("the local coordinator did not start; see {}", log.string());
+}
+
+void LocalCoordinator::lend_worker() {
+  if (worker_ || (started_ && !started_->wait(0))) return;
+  worker_ = std::make_unique<Process>(
+      Command{.arguments = {program_, "worker", "--cache=" + cache_.path().string(), "--local"}});
 }
 
 void LocalCoordinator::await_end() {

@@ -14,10 +14,16 @@ class LocalCoordinator {
   /// `program` is the tuneyard executable. Throws Error if the cache cannot be written.
   LocalCoordinator(CacheFolder cache, std::string program);
 
+  ~LocalCoordinator();
+
   std::string address() const { return rendezvous_.address(); }
 
   /// Does nothing if one is running. Throws Error with the reason if it does not start.
   void ensure_running();
+
+  /// Gives a coordinator that another process started a worker with this process's settings, for as
+  /// long as this object lives. Call it when a job finds no worker.
+  void lend_worker();
 
   /// Waits briefly for a coordinator that has said that it is closing.
   void await_end();
@@ -27,6 +33,7 @@ class LocalCoordinator {
   std::string program_;
   Rendezvous rendezvous_;
   std::unique_ptr<Process> started_;
+  std::unique_ptr<Process> worker_;
   int starts_ = 0;
 };
 

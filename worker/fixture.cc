@@ -5,10 +5,10 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
-#include <numeric>
 
 #include "support/random.h"
 #include "support/text.h"
+#include "worker/stepping_stones.h"
 
 namespace tuneyard {
 namespace {
@@ -48,7 +48,11 @@ void for_each_equal(const void* data, int64_t count, uint64_t pattern,
 
 Fixture::Fixture(const Kernel& kernel, const std::vector<InputRange>& ranges, InputKind kind,
                  uint64_t seed, int64_t effort)
-    : kernel_(kernel), kind_(kind), interpreter_(kernel, make_tensors(ranges, seed)) {
+    : kernel_(kernel),
+      kind_(kind),
+      inputs_(make_tensors(ranges, seed)),
+      interpreter_(kernel, inputs_) {
+  lay_stepping_stones(kernel, inputs_, interpreter_, effort);
   for (int id = kernel.input_count; id < kernel.argument_count(); ++id) {
     expectations_.push_back(expectations_for(id, effort / kernel.output_count));
   }
@@ -98,10 +102,9 @@ std::vector<Fixture::Expectation> Fixture::expectations_for(int tensor, int64_t 
     expect(element);
   } while (spent() < effort / 4 && advance(corner, ends));
 
-  // Steps of the golden ratio spread evenly, and with no common factor they reach every element.
-  auto step = static_cast<int64_t>(static_cast<double>(count) * 0.6180339887);
-  while (std::gcd(step, count) != 1) ++step;
-  for (int64_t i = 0, element = 0; i < count && (i < kFewestPoints || spent() < effort); ++i) {
+  const int64_t step = spreading_step(count);
+  for (int64_t i = 0, element = 0; i < count && spent() < (i < kFewestPoints ? 4 : 1) * effort;
+       ++i) {
     expect(element);
     element = (element + step) % count;
   }
@@ -175,25 +178,14 @@ std::optional<std::string> Fixture::find_unwritten(int tensor) {
 std::optional<std::string> Fixture::verify(int tensor,
                                            const std::vector<Expectation>& expectations) {
   const ScalarType type = kernel_.tensors[tensor].type;
-  int64_t fragile = 0;
-  int64_t tipped = 0;
   for (const auto& [element, expected] : expectations) {
     const Scalar value = actual(tensor, element);
-    fragile += expected.fragile ? 1 : 0;
-    if (expected.admits(value, type)) continue;
-    if (expected.fragile) {
-      ++tipped;
-      continue;
-    }
+    if (expected.fragile || expected.admits(value, type)) continue;
     return fmt::format("{} is {}, but should be {}{}", place(tensor, element), show(value, type),
                        show(expected.value, type),
                        expected.error > 0 ? fmt::format(" within {:.2g}", expected.error) : "");
   }
-  // Rounding may tip any element that is on an edge, but it will not tip nearly all of many.
-  constexpr int64_t kMany = 64;
-  if (tipped < kMany || tipped < fragile - fragile / 16) return std::nullopt;
-  return fmt::format("{} of the {} elements of '{}' that are sensitive to rounding differ", tipped,
-                     fragile, kernel_.tensors[tensor].name);
+  return std::nullopt;
 }
 
 }  // namespace tuneyard

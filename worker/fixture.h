@@ -25,7 +25,7 @@ enum class InputKind : uint8_t {
 class Fixture {
  public:
   /// The interpreter gets about `effort` steps; if that does not cover the outputs, it covers their
-  /// corners and an even spread. Throws InputError if the inputs lead outside a tensor.
+  /// corners and an even spread. Throws as `lay_stepping_stones` does.
   Fixture(const Kernel& kernel, const std::vector<InputRange>& ranges, InputKind kind,
           uint64_t seed, int64_t effort = 6'000'000);
 
@@ -55,6 +55,7 @@ class Fixture {
   InputKind kind_;
   std::deque<GuardedMemory> memory_;
   std::vector<void*> arguments_;
+  std::vector<Tensor> inputs_;
   Interpreter interpreter_;
   std::vector<std::vector<Expectation>> expectations_;  // By output.
 };

@@ -29,13 +29,14 @@ InputRange stated_range(const std::string& text, const TensorInfo& input) {
       text, input.name, name_of(input.type));
 }
 
-/// Counts the subscripts in `expr` that may be out of range. One under a guard counts for much less,
-/// since the guard may be there to catch it.
+/// Counts the subscripts in `expr` that may be out of range. One under a guard counts for much
+/// less, since the guard may be there to catch it.
 int64_t risk_in(const ExprPtr& expr, const Kernel& kernel, const Knowledge& known, int64_t weight) {
   int64_t risk = 0;
   for (size_t i = 0; i < expr->args.size() && expr->may_fault; ++i) {
     const bool checked = ((expr->checked >> i) & 1) != 0;
-    if (checked && !known.interval(expr->args[i]).fits_dimension(kernel.tensors[expr->id].shape[i])) risk += weight;
+    if (checked && !known.interval(expr->args[i]).fits_dimension(kernel.tensors[expr->id].shape[i]))
+      risk += weight;
     risk += risk_in(expr->args[i], kernel, known, i > 0 && is_lazy(expr->op) ? 1 : weight);
   }
   return risk;

@@ -39,7 +39,7 @@ Measurement disturbed() { return {Failure::Disturbed, "another process was using
 }  // namespace
 
 Measurement Referee::load(const std::string& library) {
-  const Measurement prepared = sandbox_.prepare(trial_, stop_);
+  Measurement prepared = sandbox_.prepare(trial_, stop_);
   if (failed(prepared)) return prepared;
   return sandbox_.call({.step = Step::Load, .library = library}, call_seconds_, stop_);
 }

@@ -64,6 +64,8 @@ class Host {
               fmt::format(
                   "with made-up inputs, {}; say which values are valid, as in --values Ids=0:100",
                   error.what())};
+    } catch (const Error& error) {
+      return {Failure::WrongResult, error.what()};
     }
   }
 

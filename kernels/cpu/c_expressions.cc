@@ -46,6 +46,7 @@ std::string CExpressions::name(nest::Register value) { return fmt::format("r{}",
 
 std::string CExpressions::affine(const Affine& value) {
   std::vector<std::string> terms;
+  terms.reserve(value.terms.size() + 1);
   for (const auto& [variable, factor] : value.terms) {
     terms.push_back(factor == 1 ? name(variable) : fmt::format("{} * {}", factor, name(variable)));
   }

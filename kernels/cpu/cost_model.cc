@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "ir/affine.h"
+#include "kernels/cpu/limits.h"
 #include "kernels/cpu/vector_memory.h"
 
 namespace tuneyard::cpu {
@@ -183,10 +184,17 @@ class Model {
     for (const auto& operation : epilogue_.operations) finish += operation.second / kPerCycle;
     for (const Access& access : epilogue_.accesses)
       finish += moves(access, stored_axis, tile) / kPerCycle;
-    const double tile_end = finish * over(parallel, width) + (stage_.reduction ? 2 * kLatency : 0);
-    // Among near equals, small tiles compile sooner, and fewer rows at once suit the prefetcher.
+    const double tile_end = finish * over(parallel, width) +
+                            (stage_.reduction ? 2 * kLatency + sites - over(parallel, width) : 0);
+    // Among near equals, prefer tiles with no remainder. Where nothing is reused, memory sets the
+    // pace: a large tile only compiles slowly, and many rows at once upset the prefetcher.
     const double rows = sites / (vector_axis == kNoAxis ? 1 : width[vector_axis]);
-    const double bias = 1 + 0.001 * sites + (held > 0 && stage_.reduction ? 0 : 0.02 * rows);
+    const auto is_ragged = [&](int axis) {
+      return limits_[axis] > tile[axis] && limits_[axis] % tile[axis] != 0;
+    };
+    const double bias =
+        1 + 0.01 * real(std::ranges::count_if(parallel_, is_ragged)) +
+        (held > 0 && stage_.reduction ? 0.001 * sites : 0.015 * sites + 0.02 * rows);
     return (over(kAll, turns) * step + over(parallel, turns) * tile_end + packing) * bias;
   }
 
@@ -330,56 +338,6 @@ int64_t threads_for(double cycles, const Target& target) {
   const auto worthwhile =
       static_cast<uint64_t>(std::clamp<double>(cycles / kCyclesPerThread, 1, 2 * kMaxThreads));
   return std::min<int64_t>(target.threads, static_cast<int64_t>(std::bit_floor(worthwhile)));
-}
-
-int64_t registers_used(const Stage& stage, const StageSchedule& schedule) {
-  return product(register_tile(stage, schedule)) /
-         (schedule.vector_axis == kNoAxis ? 1 : lanes_of(stage, schedule.vector_bits));
-}
-
-bool compiles_quickly(const Stage& stage, const StageSchedule& schedule,
-                      const std::vector<TensorInfo>& buffers) {
-  constexpr int64_t kBudget = 2500;
-  const int axis = schedule.vector_axis;
-  const int64_t registers = registers_used(stage, schedule);
-  const int64_t unroll = stage.reduction ? schedule.unroll : 1;
-  const std::function<int64_t(const ExprPtr&)> weight = [&](const ExprPtr& expr) -> int64_t {
-    if (!expr || expr->op == Op::Constant || as_affine(expr)) return 0;
-    for (size_t i = 0; i < stage.operands.size(); ++i) {
-      if (schedule.packing[i] != Packing::None && same(expr, stage.operands[i])) return 1;
-    }
-    int64_t sum = expr->op == Op::Call ? 10 : 1;
-    for (const ExprPtr& arg : expr->args) sum += weight(arg);
-    if (expr->op != Op::Read || expr->id == kReductionResult || axis == kNoAxis ||
-        !expr->uses(axis))
-      return sum;
-    const bool contiguous = stride_along(expr, axis, buffers[expr->id].strides) == 1;
-    return contiguous ? sum
-                      : sum * lanes_of(stage, schedule.vector_bits) * (expr->may_fault ? 4 : 1);
-  };
-  // Each axis with a remainder doubles the code.
-  const Shape tile = register_tile(stage, schedule);
-  int64_t versions = 1;
-  for (int each = 0; each < stage.axis_count(); ++each)
-    versions *= stage.extents[each] % tile[each] != 0 ? 2 : 1;
-  const int64_t size =
-      (weight(stage.value) * unroll + weight(stage.epilogue) + 1) * registers * (versions + 2) / 3;
-  // However large a statement is, one vector of it has to be allowed.
-  return size <= kBudget || (registers * unroll == 1 && (axis == kNoAxis || size <= 8 * kBudget));
-}
-
-int64_t packed_bytes(const Stage& stage, const StageSchedule& schedule, int operand) {
-  const Packing level = schedule.packing[operand];
-  if (level == Packing::None) return 0;
-  const Shape tile = register_tile(stage, schedule);
-  Shape sides{bytes_of(stage.operands[operand]->type)};
-  for (int axis = 0; axis < stage.axis_count(); ++axis) {
-    if (!stage.operands[operand]->uses(axis)) continue;
-    int64_t side = level == Packing::Whole ? stage.extents[axis] : schedule.tiles[axis];
-    if (level == Packing::Panel && axis < stage.rank) side = 1;
-    sides.push_back(round_up(side, tile[axis]));
-  }
-  return product(sides);
 }
 
 }  // namespace tuneyard::cpu

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "kernels/cpu/cost_model.h"
 #include "kernels/cpu/default_schedule.h"
+#include "kernels/cpu/limits.h"
 
 namespace tuneyard::cpu {
 namespace {

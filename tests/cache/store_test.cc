@@ -41,7 +41,8 @@ TEST(Key, TellsComputationsApart) {
 
 // Caches hold this id. If it changes, stored winners need a migration.
 TEST(Key, IsTheSameAsInEveryStoreOfThisFormat) {
-  EXPECT_EQ(key_of(workload(kMatmul, kSizes)).prefix(), "b61ea46a0ae2ff07500941c786796668/013d3f99014524f183c34ad4bca59f85/");
+  EXPECT_EQ(key_of(workload(kMatmul, kSizes)).prefix(),
+            "b61ea46a0ae2ff07500941c786796668/013d3f99014524f183c34ad4bca59f85/");
 }
 
 class Cache : public testing::Test {

@@ -179,6 +179,16 @@ def test_another_hardware_class_is_tuned_anew(cli):
     assert (older["hardware_class"]["isa"], older["trials"]) == ("sse2", 1)
 
 
+def test_a_tune_is_for_its_own_settings_whoever_started_the_coordinator(cli):
+    cli.environment["TUNEYARD_CC"] = "clang-19"
+    other = cli.start("tune", "matmul.tc", "--size", "M=9,K=9,N=9", "--time", "10m")
+    cli.process_id("sandbox")
+    del cli.environment["TUNEYARD_CC"]
+    assert cli.result("tune", *SMALL, "--trials", 1)["confirmed"]
+    assert not cli.result("query", *SMALL)["stale"]
+    assert other.poll() is None
+
+
 def test_another_compiler_gets_the_earlier_winner_marked_stale(cli):
     tuned = cli.result("tune", *SMALL, "--trials", 1)
     cli.environment["TUNEYARD_CC"] = "clang-19"

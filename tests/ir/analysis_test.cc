@@ -56,6 +56,7 @@ TEST(Bounds, GuardsOnIndicesNeedNoCheckButGathersDo) {
 TEST(Warnings, NameTheirCause) {
   const std::map<std::string, std::string> warnings{
       {"O += I(i)", "starts from its identity"},
+      {"O = 0  O += int8(I(i)) * int8(I(i))", "wraps around in int8"},
       {"O(i) = I(i-1)", "below that are 0"},
       {"O(i) = i+1 < 9 ? I(i+1) : 0.0", "where i in 0:9"},
       {"O(i) = I(i) > 0 ? W(i) : 0.0", "narrows 'i' to 0:3"},

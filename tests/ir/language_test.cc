@@ -83,6 +83,8 @@ TEST(Language, IntegersCompareByValue) {
                 {1, 0, 0});
   expect_result("def f(int64(N) A, uint64(N) B) -> (O) { O(i) = A(i) >= B(i) }", inputs, Bool,
                 {0, 1, 1});
+  expect_constant("min(uint32(-1), 7)", Int32, 7);
+  expect_constant("min(uint64(-1), 7)", Int64, 7);
   expect_constant("uint32(-1) == -1", Bool, 0);
   expect_constant("uint64(-1) != int8(-1)", Bool, 1);
 }

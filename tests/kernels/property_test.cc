@@ -61,6 +61,15 @@ TEST_P(SuiteKernels, MatchTheInterpreterOnAwkwardSizes) {
 INSTANTIATE_TEST_SUITE_P(Each, SuiteKernels, testing::ValuesIn(kAwkwardSizes),
                          [](const auto& test) { return test.param.first; });
 
+TEST(Checking, AcceptsEveryScheduleWhereRoundingOrTheSignOfZeroDecides) {
+  for (const char* body :
+       {"S +=! exp(A(i,k))  T +=! exp(A(i,k)) / S  O(i,k) = T > 1.0 ? 0.0 : A(i,k)",
+        "M(i) max=! A(i,k) * (A(i,k) > 5)  O(i) = copysign(1.0, M(i)) + 1 / M(i)"}) {
+    const std::string source = fmt::format("def f(float(N,N) A) -> (O) {{ {} }}", body);
+    EXPECT_TRUE(matches_interpreter(workload(source, {{"N", 70}}), runnable_classes().front(), 6));
+  }
+}
+
 class EdgeSizes : public testing::TestWithParam<int> {};
 
 TEST_P(EdgeSizes, AroundEachVectorWidthAreRight) {

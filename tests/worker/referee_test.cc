@@ -150,6 +150,18 @@ TEST_F(Measuring, ASumWhoseRoundingsAddUpIsStillAccepted) {
   }
 }
 
+TEST_F(Measuring, AResultThatDependsOnTooMuchToInterpretIsStillChecked) {
+  // Interpreting the 10^9 terms behind the one output would take minutes.
+  use("def f(float(N) A) -> (O) { T(i) max=! A(i) * A(j)  O +=! T(i) }", 32'000);
+  const std::string sum =
+      "float low = 9, high = -9; *out = 0;"
+      "for (int i = 0; i < n; ++i) low = in[i] < low ? in[i] : low, high = in[i] > high ? in[i] : "
+      "high;"
+      "for (int i = first; i < n; ++i) *out += in[i] * (in[i] < 0 ? low : high);";
+  expect_accepted("int first = 0;" + sum);
+  expect_failure("int first = 1;" + sum, Failure::WrongResult, "should be");
+}
+
 TEST_F(Measuring, ACandidateFarBehindTheBestIsCutOffEarly) {
   trial.best_seconds = 0.002;
   trial.cutoff_seconds = 0.3;

@@ -42,7 +42,7 @@ void ProgressDisplay::show(const message::Progress& progress) {
   for (const Standing& standing : progress.standings) {
     parts.push_back((progress.standings.size() > 1 ? standing.hardware.describe() : "tuning") +
                     ": " + describe(standing));
-    has_news = has_news || standing.trials > 0;
+    has_news = has_news || standing.trials > 0 || now - started_at_ > kLineSeconds;
   }
   if (!progress.note.empty() && now - started_at_ > kNoteSeconds) {
     parts.push_back("waiting: " + progress.note);
