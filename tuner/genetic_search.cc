@@ -8,8 +8,8 @@ namespace tuneyard {
 namespace {
 
 constexpr size_t kPopulation = 16;
-constexpr size_t kRandomFounders = 6;
-constexpr double kImmigrantRate = 0.04;
+constexpr size_t kRandomFounders = 2;
+constexpr double kImmigrantRate = 0.02;
 constexpr double kCrossoverRate = 0.3;
 constexpr double kFurtherMutationRate = 0.5;
 constexpr double kSmallStepRate = 0.6;

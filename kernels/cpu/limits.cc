@@ -1,6 +1,9 @@
 #include "kernels/cpu/limits.h"
 
+#include <algorithm>
+
 #include "ir/affine.h"
+#include "kernels/cpu/vector_memory.h"
 
 namespace tuneyard::cpu {
 
@@ -9,40 +12,74 @@ int64_t registers_used(const Stage& stage, const StageSchedule& schedule) {
          (schedule.vector_axis == kNoAxis ? 1 : lanes_of(stage, schedule.vector_bits));
 }
 
-bool compiles_quickly(const Stage& stage, const StageSchedule& schedule,
-                      const std::vector<TensorInfo>& buffers) {
-  constexpr int64_t kBudget = 2500;
-  const int axis = schedule.vector_axis;
-  const int64_t registers = registers_used(stage, schedule);
-  const int64_t unroll = stage.reduction ? schedule.unroll : 1;
-  const std::function<int64_t(const ExprPtr&)> weight = [&](const ExprPtr& expr) -> int64_t {
+namespace {
+
+/// Roughly the statements of C that a stage's parts turn into.
+class CodeSize {
+ public:
+  CodeSize(const Stage& stage, const StageSchedule& schedule,
+           const std::vector<TensorInfo>& buffers)
+      : stage_(stage),
+        schedule_(schedule),
+        buffers_(buffers),
+        tile_(register_tile(stage, schedule)),
+        lanes_(schedule.vector_axis == kNoAxis ? 1 : lanes_of(stage, schedule.vector_bits)) {}
+
+  int64_t total() const {
+    int64_t steps = 1;
+    for (const int axis : stage_.reduced_axes())
+      steps *= ceil_div(stage_.extents[axis], tile_[axis]);
+    const int64_t across_lanes = schedule_.vector_axis >= stage_.rank ? 8 : 0;
+    const int64_t per_register = of(stage_.value) * std::min(schedule_.unroll, steps) +
+                                 of(stage_.epilogue) + of(stage_.target(buffers_)) + across_lanes;
+    // Each axis with a remainder doubles the code, though with smaller tiles.
+    int64_t versions = 1;
+    for (int axis = 0; axis < stage_.axis_count(); ++axis)
+      versions *= stage_.extents[axis] % tile_[axis] != 0 ? 2 : 1;
+    return per_register * registers_used(stage_, schedule_) * (versions + 1) / 2;
+  }
+
+ private:
+  /// For one register of the tile.
+  int64_t of(const ExprPtr& expr) const {
     if (!expr || expr->op == Op::Constant || as_affine(expr)) return 0;
-    for (size_t i = 0; i < stage.operands.size(); ++i) {
-      if (schedule.packing[i] != Packing::None && same(expr, stage.operands[i])) return 1;
+    for (size_t i = 0; i < stage_.operands.size(); ++i) {
+      if (schedule_.packing[i] != Packing::None && same(expr, stage_.operands[i])) return 1;
     }
     // These become branches, masks or a helper's body.
     const bool divides_integers =
         !is_float(expr->type) && (expr->op == Op::Divide || expr->op == Op::Modulo);
     const bool is_bulky = expr->op == Op::Call || divides_integers || expr->checked != 0 ||
                           (is_lazy(expr->op) && expr->may_fault);
-    int64_t sum = is_bulky ? 10 : 1;
-    for (const ExprPtr& arg : expr->args) sum += weight(arg);
+    int64_t size = is_bulky ? 10 : 1;
+    for (const ExprPtr& arg : expr->args) size += of(arg);
+    const int axis = schedule_.vector_axis;
     if (expr->op != Op::Read || expr->id == kReductionResult || axis == kNoAxis ||
         !expr->uses(axis))
-      return sum;
-    const bool contiguous = stride_along(expr, axis, buffers[expr->id].strides) == 1;
-    return contiguous ? sum
-                      : sum * lanes_of(stage, schedule.vector_bits) * (expr->may_fault ? 4 : 1);
-  };
-  // Each axis with a remainder doubles the code.
-  const Shape tile = register_tile(stage, schedule);
-  int64_t versions = 1;
-  for (int each = 0; each < stage.axis_count(); ++each)
-    versions *= stage.extents[each] % tile[each] != 0 ? 2 : 1;
-  const int64_t size =
-      (weight(stage.value) * unroll + weight(stage.epilogue) + 1) * registers * (versions + 2) / 3;
-  // However large a statement is, one vector of it has to be allowed.
-  return size <= kBudget || (registers * unroll == 1 && (axis == kNoAxis || size <= 2 * kBudget));
+      return size;
+    const auto stride = stride_along(expr, axis, buffers_[expr->id].strides);
+    if (stride == 1) return size;
+    if (expr->may_fault) return 4 * size * lanes_;
+    return size * (stride && std::abs(*stride) <= kLongestShuffledStride ? 2 * std::abs(*stride) + 1
+                                                                         : 2 * lanes_);
+  }
+
+  const Stage& stage_;
+  const StageSchedule& schedule_;
+  const std::vector<TensorInfo>& buffers_;
+  Shape tile_;
+  int64_t lanes_;
+};
+
+}  // namespace
+
+bool compiles_quickly(const Stage& stage, const StageSchedule& schedule,
+                      const std::vector<TensorInfo>& buffers) {
+  constexpr int64_t kBudget = 1700;
+  const int64_t size = CodeSize(stage, schedule, buffers).total();
+  if (registers_used(stage, schedule) * schedule.unroll > 1) return size <= kBudget;
+  // However large a statement is, one element of it has to be allowed.
+  return schedule.vector_axis == kNoAxis || size <= 3 * kBudget;
 }
 
 int64_t packed_bytes(const Stage& stage, const StageSchedule& schedule, int operand) {
