@@ -1,6 +1,7 @@
 #include "worker/sandbox_main.h"
 
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -112,6 +113,7 @@ void expect_crashes() {
 }  // namespace
 
 int run_sandbox() {
+  prctl(PR_SET_NAME, "tuneyard");  // Or it would be called after /proc/self/exe.
   expect_crashes();
   Host host;
   try {

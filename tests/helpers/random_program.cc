@@ -136,7 +136,7 @@ class Writer {
     }
     const std::string a = any_index();
     const std::string b = any_index();
-    const std::string gathered = fmt::format("Ids({} % S0)", a);
+    std::string gathered = fmt::format("Ids({} % S0)", a);
     std::string moved = random_.pick<std::string>({a + "+1", a + "-2", a + "+" + b + "-1", "2*" + a,
                                                    "3*" + a + "-" + b, "5*" + a, gathered + "-1"});
     switch (random_.below(9)) {
