@@ -136,6 +136,9 @@ ExitStatus Process::kill() {
     int raw = 0;
     while (waitpid(id_, &raw, 0) < 0 && errno == EINTR) {
     }
+    // Its orphans are ours to wait for if this process is a subreaper.
+    while (waitpid(-id_, nullptr, 0) > 0) {
+    }
     status_ = WIFSIGNALED(raw) ? ExitStatus{.signal = WTERMSIG(raw)}
                                : ExitStatus{.code = WEXITSTATUS(raw)};
   }

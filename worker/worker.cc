@@ -1,5 +1,7 @@
 #include "worker/worker.h"
 
+#include <sys/prctl.h>
+
 #include "protocol/session.h"
 #include "support/log.h"
 #include "support/overloaded.h"
@@ -8,6 +10,8 @@
 namespace tuneyard {
 
 void run_worker(const WorkerSettings& settings, int interrupt) {
+  // So that the helpers of a compiler that is killed are gone before we go on.
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
   const std::vector<Device> devices = find_devices(settings.device, settings.labels);
   const BinaryCache binaries(settings.binaries, cpu::Compiler::find());
   Session session(settings.coordinator, devices);
