@@ -29,15 +29,28 @@ InputRange stated_range(const std::string& text, const TensorInfo& input) {
       text, input.name, name_of(input.type));
 }
 
-/// Counts the subscripts in `expr` that may be out of range. One under a guard counts for much
-/// less, since the guard may be there to catch it.
-int64_t risk_in(const ExprPtr& expr, const Kernel& kernel, const Knowledge& known, int64_t weight) {
+/// How much it matters that `subscript` may be out of range. A guard may be there to catch that,
+/// and one that tests this very subscript nearly always is.
+int64_t weight_of(const ExprPtr& subscript, const std::vector<ExprPtr>& guards) {
+  if (guards.empty()) return kMaxStatementSize * kMaxStatementSize;
+  const std::function<bool(const ExprPtr&)> tests_it = [&](const ExprPtr& guard) {
+    if (is_comparison(guard->op))
+      return same(guard->args[0], subscript) || same(guard->args[1], subscript);
+    return std::ranges::any_of(guard->args, tests_it);
+  };
+  return std::ranges::any_of(guards, tests_it) ? 1 : kMaxStatementSize;
+}
+
+int64_t risk_in(const ExprPtr& expr, const Kernel& kernel, const Knowledge& known,
+                std::vector<ExprPtr> guards) {
   int64_t risk = 0;
   for (size_t i = 0; i < expr->args.size() && expr->may_fault; ++i) {
+    const ExprPtr& arg = expr->args[i];
     const bool checked = ((expr->checked >> i) & 1) != 0;
-    if (checked && !known.interval(expr->args[i]).fits_dimension(kernel.tensors[expr->id].shape[i]))
-      risk += weight;
-    risk += risk_in(expr->args[i], kernel, known, i > 0 && is_lazy(expr->op) ? 1 : weight);
+    if (checked && !known.interval(arg).fits_dimension(kernel.tensors[expr->id].shape[i]))
+      risk += weight_of(arg, guards);
+    risk += risk_in(arg, kernel, known, guards);
+    if (i == 0 && is_lazy(expr->op)) guards.push_back(arg);
   }
   return risk;
 }
@@ -47,7 +60,7 @@ int64_t risk_with(const Kernel& kernel, std::map<int, Interval> values) {
   int64_t risk = 0;
   for (const Statement& statement : kernel.statements) {
     const Knowledge known{.ranges = statement.ranges, .tensors = values};
-    risk += risk_in(statement.value, kernel, known, kMaxStatementSize);
+    risk += risk_in(statement.value, kernel, known, {});
     if (!is_integer(statement.value->type)) continue;
     const bool accumulates = statement.reduction == Op::Add || statement.reduction == Op::Multiply;
     const Interval written =

@@ -20,6 +20,10 @@ TEST(InputRanges, OfSubscriptsFollowTheExtentThatTheyIndex) {
   EXPECT_THAT(range_of_ids("O(i) +=! Table(2 * Ids(i) + k) where k in 0:10"), Pair(0, 496));
   EXPECT_THAT(range_of_ids("O(i) = Table(Ids(i) - 1)"), Pair(1, 1001));
   EXPECT_THAT(range_of_ids("J(i) = Ids(i) + 100  O(i) = Table(J(i))"), Pair(0, 900));
+  EXPECT_THAT(
+      range_of_ids(
+          "O(i) = i > 0 ? Table(Ids(i) + 999) + (Ids(i) - 1 >= 0 ? Table(Ids(i) - 1) : 0) : 0"),
+      Pair(0, 1));
   EXPECT_THAT(range_of_ids("O(i) = Table(i) + Ids(i)"), Pair(-50, 51));
   EXPECT_THAT(range_of_ids("O(i) = Table(Ids(i))", "5:10"), Pair(5, 10));
 }
