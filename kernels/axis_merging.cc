@@ -37,8 +37,7 @@ class Merger {
 
  private:
   bool may_be(int stage, Placement placement) const {
-    return stage < count_of(freedoms_) &&
-           std::ranges::count(freedoms_[stage].placements, placement) > 0;
+    return stage < count_of(freedoms_) && freedoms_[stage].allows(placement);
   }
 
   bool can_merge(AxisPair pair) const {

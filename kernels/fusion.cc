@@ -63,6 +63,10 @@ std::vector<SharedAxis> extend(const Pipeline& pipeline, int first,
 
 }  // namespace
 
+bool StageFreedom::allows(Placement placement) const {
+  return std::ranges::count(placements, placement) > 0;
+}
+
 bool Fused::stays_within(const Run& run, int stage) const {
   const int buffer = pipeline.stages[stage].buffer;
   const auto is_inside = [&](int reader) { return std::ranges::count(run, reader) > 0; };
@@ -111,8 +115,7 @@ void Fusion::find_groups() {
     for (const int axis : pipeline_.stages[first].parallel_axes()) shared.push_back({axis});
     int end = first + 1;
     const auto is_epilogue = [&](int stage) {
-      return stage < stage_count() &&
-             std::ranges::count(freedoms_[stage].placements, Placement::Epilogue) > 0;
+      return stage < stage_count() && freedoms_[stage].allows(Placement::Epilogue);
     };
     // A reduction and its epilogue may become one stage, so they join together or not at all.
     while (end < stage_count()) {

@@ -22,6 +22,8 @@ struct StageFreedom {
   int group = 0;
   /// This stage's axis for each axis that its group shares. Empty in a group of one.
   std::vector<int> shared_axes;
+
+  bool allows(Placement placement) const;
 };
 
 struct FusionChoice {

@@ -11,10 +11,6 @@ namespace {
 
 constexpr double kCyclesPerPhase = 2000;
 
-bool allows(const StageFreedom& freedom, Placement placement) {
-  return std::ranges::count(freedom.placements, placement) > 0;
-}
-
 /// Inlining pays if the stage is a few cheap operations that are not repeated much.
 bool is_worth_inlining(const Pipeline& pipeline, int index) {
   const Stage& stage = pipeline.stages[index];
@@ -46,9 +42,9 @@ class Planner {
     const Pipeline& pipeline = fusion.pipeline();
     for (int index = 0; index < fusion.stage_count(); ++index) {
       FusionChoice choice{.joins = true};
-      if (allows(fusion.freedom(index), Placement::Epilogue)) {
+      if (fusion.freedom(index).allows(Placement::Epilogue)) {
         choice.placement = Placement::Epilogue;
-      } else if (allows(fusion.freedom(index), Placement::Inline) &&
+      } else if (fusion.freedom(index).allows(Placement::Inline) &&
                  is_worth_inlining(pipeline, index)) {
         choice.placement = Placement::Inline;
       }

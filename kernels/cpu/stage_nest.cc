@@ -61,7 +61,6 @@ StageNest::StageNest(nest::NestBuilder& builder, Layouts& layouts, Stage stage,
 }
 
 void StageNest::plan_packs(int widest_bits) {
-  const ExprPtr unpacked = stage_.value;
   for (size_t i = 0; i < stage_.operands.size(); ++i) {
     const ExprPtr& operand = stage_.operands[i];
     Packing level = schedule_.packing[i];
@@ -88,7 +87,7 @@ void StageNest::plan_packs(int widest_bits) {
     if (expr->op != Op::Read) std::ranges::transform(args, args.begin(), replace);
     return with_args(expr, std::move(args));
   };
-  stage_.value = replace(unpacked);
+  stage_.value = replace(stage_.value);
 }
 
 void StageNest::pack_ahead(int threads) {
@@ -102,6 +101,10 @@ void StageNest::pack_ahead(int threads) {
   }
 }
 
+bool StageNest::tiles_reduction() const {
+  return std::ranges::count(cache_loops_, longest_reduced_axis(stage_)) > 0;
+}
+
 void StageNest::build(const Box& box, ExprPtr target) {
   whole_ = box;
   target_ = std::move(target);
@@ -109,7 +112,7 @@ void StageNest::build(const Box& box, ExprPtr target) {
   const Layout destination = layouts_.at(target_->id);
   const nest::Buffer stored = builder_.buffer(destination.buffer);
   const ScalarType type = stage_.value->type;
-  if (std::ranges::count(cache_loops_, longest_reduced_axis(stage_)) > 0 && stored.type != type) {
+  if (tiles_reduction() && stored.type != type) {
     const int id = unused_id(layouts_);
     layouts_[id] = destination;
     layouts_[id].buffer = builder_.add_buffer(
@@ -128,8 +131,7 @@ bool StageNest::overlaps(int axis) const {
   };
   return schedule_.remainder == Remainder::Overlap && shared_tile_[axis] == 0 &&
          stage_.extents[axis] > tile_[axis] && stage_.extents[axis] % tile_[axis] != 0 &&
-         std::ranges::count(cache_loops_, longest_reduced_axis(stage_)) == 0 &&
-         std::ranges::none_of(packs_, is_aligned_to_it);
+         !tiles_reduction() && std::ranges::none_of(packs_, is_aligned_to_it);
 }
 
 void StageNest::descend(size_t depth, const Box& box) {
@@ -236,8 +238,7 @@ void StageNest::finish(const Box& box, std::vector<Register> totals) {
   std::vector<Site> sites = tile.sites();
   const int axis = longest_reduced_axis(stage_);
   std::vector<Affine> is_last;
-  if (std::ranges::count(cache_loops_, axis) > 0 &&
-      whole_[axis].longest() > schedule_.tiles[axis]) {
+  if (tiles_reduction() && whole_[axis].longest() > schedule_.tiles[axis]) {
     for (Register& total : totals) total = builder_.variable(total);
     builder_.branch({box[axis].begin - whole_[axis].begin - 1}, [&] {
       for (size_t i = 0; i < totals.size(); ++i) {

@@ -32,6 +32,7 @@ class StageNest {
   };
 
   void plan_packs(int widest_bits);
+  bool tiles_reduction() const;
   bool overlaps(int axis) const;
   void descend(size_t depth, const Box& box);
   void compute_pointwise(const Box& box);
