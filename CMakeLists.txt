@@ -29,6 +29,7 @@ pkg_check_modules(rocksdb REQUIRED IMPORTED_TARGET rocksdb)
 pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
 pkg_check_modules(zmq REQUIRED IMPORTED_TARGET libzmq)
 
+include(cmake/gpu.cmake)
 include(cmake/layer.cmake)
 include(cmake/schema.cmake)
 

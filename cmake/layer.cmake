@@ -7,10 +7,13 @@ endif()
 
 # Makes the library tuneyard_NAME from every source in and below the current folder.
 # USES lists the folders it may include, which tools/lint/layers.py enforces; LINKS lists
-# third-party libraries, which stay out of its headers.
+# third-party libraries, which stay out of its headers. EXCEPT matches sources to leave out.
 function(tuneyard_layer name)
-  cmake_parse_arguments(LAYER "" "" "USES;LINKS" ${ARGN})
+  cmake_parse_arguments(LAYER "" "EXCEPT" "USES;LINKS" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+  if(LAYER_EXCEPT)
+    list(FILTER sources EXCLUDE REGEX "${LAYER_EXCEPT}")
+  endif()
   list(TRANSFORM LAYER_USES PREPEND tuneyard_)
   add_library(tuneyard_${name} STATIC ${sources})
   target_include_directories(tuneyard_${name} PUBLIC ${PROJECT_SOURCE_DIR})

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "support/overloaded.h"
+#include "support/text.h"
 
 namespace tuneyard {
 namespace {
@@ -23,6 +24,7 @@ void Coordinator::send(const PeerId& peer, const Message& message) {
 }
 
 void Coordinator::greet(const PeerId& peer, const message::Hello& hello) {
+  const std::vector<Device> before = fleet_.devices_of(peer);
   forget(peer);
   if (!hello.devices.empty() && hello.generator != kGeneratorVersion) {
     send(peer,
@@ -35,6 +37,21 @@ void Coordinator::greet(const PeerId& peer, const message::Hello& hello) {
   peers_.insert(peer);
   if (!hello.devices.empty()) fleet_.join(peer, hello);
   send(peer, message::Welcome{});
+  for (size_t i = 0; i < std::min(before.size(), hello.devices.size()); ++i)
+    abandon(before[i].hardware, hello.devices[i].hardware);
+}
+
+void Coordinator::abandon(const HardwareClass& was, const HardwareClass& is) {
+  if (std::ranges::count(fleet_.devices("all"), was, &Device::hardware) > 0) return;
+  for (const auto& [id, search] : searches_) {
+    if (!search || search->key().hardware != was) continue;
+    Key changed = search->key();
+    changed.hardware = is;
+    search->stop(
+        fmt::format("the device now has {}, so its trials in flight were discarded; tune again for "
+                    "its new class",
+                    join(differences(changed, search->key()), ", and ")));
+  }
 }
 
 void Coordinator::forget(const PeerId& peer) {

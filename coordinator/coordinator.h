@@ -34,6 +34,8 @@ class Coordinator {
 
  private:
   void greet(const PeerId& peer, const message::Hello& hello);
+  /// A device has changed its class. If no other has the old one, ends the searches for that.
+  void abandon(const HardwareClass& was, const HardwareClass& is);
   void forget(const PeerId& peer);
   void send(const PeerId& peer, const Message& message);
   bool is_fleet_complete() const;

@@ -41,6 +41,13 @@ void Fleet::handle(const PeerId& peer, const message::Report& report) {
   lease.search->report(lease.trial, report.measurements);
 }
 
+std::vector<Device> Fleet::devices_of(const PeerId& peer) const {
+  std::vector<Device> found;
+  if (!has(peer)) return found;
+  for (const Offer& offer : workers_.at(peer).offers) found.push_back(offer.device);
+  return found;
+}
+
 std::vector<Device> Fleet::devices(std::string_view selector) const {
   std::vector<Device> found;
   for (const auto& [peer, worker] : workers_) {

@@ -22,6 +22,8 @@ class Fleet {
   void handle(const PeerId& peer, message::Pull pull);
   void handle(const PeerId& peer, const message::Report& report);
 
+  /// Those of one worker, in its own order; none for another peer.
+  std::vector<Device> devices_of(const PeerId& peer) const;
   /// A device for each hardware class that `selector` matches.
   std::vector<Device> devices(std::string_view selector) const;
   /// How many trials for `key` the workers can hold.

@@ -22,7 +22,8 @@ constexpr int64_t kHopeless = 16;
 constexpr double kCallsPerFinalist = 14;
 
 constexpr std::string_view kBusy =
-    "another process was using the device, so no winner was stored; the trials are kept, so tune "
+    "another process was using the device, or it was throttled, so no winner was stored; the "
+    "trials are kept, so tune "
     "again when it is quiet";
 
 }  // namespace
@@ -37,13 +38,13 @@ Search::Search(Services services, Key key, JobRequest request,
       naive_(mapper->space().options_at(mapper->space().naive)),
       proposer_(std::make_shared<Proposer>(mapper, request_.strategy, request_.seed)),
       left_(request_.budget),
+      number_(services_.clock.unix_milliseconds()),
       served_at_(services_.clock.now()) {
   std::vector<TrialRecord> history = services_.store.trials(key_);
   for (const TrialRecord& trial : history) {
     // A failure may have been the fault of the machine or the inputs, so it gets another try.
-    const Failure failure = trial.measurement.failure;
-    const bool stands = failure == Failure::None || failure == Failure::TooSlow;
-    if (!stands || !mapper->space().try_point_of(trial.options)) continue;
+    if (!is_verdict(trial.measurement.failure) || !mapper->space().try_point_of(trial.options))
+      continue;
     scores_.add(trial);
     news_.emplace_back(trial.options, scores_.score(trial.options));
   }
@@ -120,6 +121,7 @@ std::optional<Trial> Search::next_trial() {
   if (answer_) return std::nullopt;
   const double best = scores_.best_seconds();
   Trial trial{request_.workload, request_.timing, request_.seed, finalists_, best};
+  trial.search = number_;
   if (!finalists_.empty()) {
     if (outstanding_ > 0) return std::nullopt;
     trial.confirm_seconds = confirm_seconds();
@@ -186,8 +188,9 @@ void Search::record(const TrialRecord& trial) {
   scores_.add(trial);
   if (measurement.failure == Failure::None) return;
   examples_.emplace(measurement.failure, std::pair(options, measurement.detail));
-  const bool is_fault =
-      measurement.failure == Failure::WrongResult || measurement.failure == Failure::Crash;
+  const bool is_fault = measurement.failure == Failure::WrongResult ||
+                        measurement.failure == Failure::Crash ||
+                        measurement.failure == Failure::DeviceError;
   log(is_fault ? LogLevel::Warning : LogLevel::Debug, "{}: {} [{}]", name_of(measurement.failure),
       measurement.detail, to_string(options));
 }

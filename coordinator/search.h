@@ -67,6 +67,7 @@ class Search : public std::enable_shared_from_this<Search> {
   std::shared_ptr<Proposer> proposer_;
   Scoreboard scores_;
   Budget left_;  // Of the request's budget, after earlier searches.
+  uint64_t number_;
 
   std::deque<Options> ready_;
   std::vector<Outcome> news_;  // What the proposer has not heard yet.

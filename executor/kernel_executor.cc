@@ -41,11 +41,6 @@ bool may_repeat_elements(const Shape& shape, const Shape& strides) {
 
 }  // namespace
 
-KernelExecutor::KernelExecutor(Kernel kernel, const Path& library)
-    : kernel_(std::move(kernel)),
-      module_(library),
-      scratch_(Tensor::allocate(ScalarType::UInt8, {module_.scratch_bytes() + 1})) {}
-
 void KernelExecutor::check(const std::vector<Tensor>& arguments) const {
   for (int id = 0; id < count_of(arguments); ++id) {
     const Tensor& given = arguments[id];
@@ -104,7 +99,7 @@ std::vector<Tensor> KernelExecutor::run(const std::vector<Tensor>& inputs,
     addresses.push_back(arguments[id].data);
   }
   const std::lock_guard lock(turn_);
-  if (const auto tensor = module_.run(addresses.data(), scratch_.data, pool_)) {
+  if (const auto tensor = launcher_->run(addresses)) {
     throw read_out_of_range(kernel_.tensors.at(*tensor));
   }
   for (size_t i = 0; i < outputs.size(); ++i) {

@@ -4,16 +4,17 @@
 #include <mutex>
 #include <vector>
 
+#include "executor/launcher.h"
 #include "ir/tensor.h"
-#include "kernels/cpu/module.h"
 
 namespace tuneyard {
 
 /// Safe from several threads, whose calls take turns.
 class KernelExecutor {
  public:
-  /// `library` must have been generated for `kernel`. Throws Error if it does not load.
-  KernelExecutor(Kernel kernel, const Path& library);
+  /// The launcher's binary must have been generated for `kernel`.
+  KernelExecutor(Kernel kernel, std::unique_ptr<Launcher> launcher)
+      : kernel_(std::move(kernel)), launcher_(std::move(launcher)) {}
 
   /// Returns `outputs`, or new tensors if there are none. A tensor whose strides or alignment the
   /// code does not expect goes through a copy. Throws InputError for a wrong type or shape, for an
@@ -24,10 +25,8 @@ class KernelExecutor {
   void check(const std::vector<Tensor>& arguments) const;
 
   Kernel kernel_;
-  cpu::Module module_;
+  std::unique_ptr<Launcher> launcher_;
   std::mutex turn_;
-  Tensor scratch_;
-  cpu::ThreadPool pool_;
 };
 
 }  // namespace tuneyard

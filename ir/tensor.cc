@@ -8,7 +8,6 @@
 namespace tuneyard {
 
 Tensor Tensor::allocate(const TensorInfo& info) {
-  constexpr int64_t kCacheLine = 64;
   void* memory = std::aligned_alloc(kCacheLine, round_up(info.bytes(), kCacheLine));
   if (memory == nullptr)
     throw Error("out of memory for a tensor of {}", format_bytes(info.bytes()));

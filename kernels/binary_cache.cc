@@ -5,39 +5,58 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstring>
 
+#include "kernels/elf.h"
+#include "support/error.h"
 #include "support/hash.h"
 #include "support/log.h"
-#include "support/text.h"
 
 namespace tuneyard {
 
-BinaryCache::BinaryCache(const Path& folder, cpu::Compiler compiler)
-    : folder_(std::filesystem::absolute(folder)), compiler_(std::move(compiler)) {
+namespace {
+
+// A file holds the product, how much it spills, and a digest. Loaders trust it blindly, and never
+// reach the last two.
+CachedBinary describe(const Path& path, std::string_view sealed) {
+  CachedBinary binary{{.bytes = path}};
+  const size_t size = sealed.size() - kDigestLength - sizeof binary.spilled_bytes;
+  std::memcpy(&binary.spilled_bytes, sealed.data() + size, sizeof binary.spilled_bytes);
+  binary.fingerprint = fingerprint_of(sealed.substr(0, size));
+  return binary;
+}
+
+}  // namespace
+
+Path CachedBinary::path() const {
+  if (outcome != Outcome::Done) throw Error("{}", bytes);
+  return bytes;
+}
+
+BinaryCache::BinaryCache(const Path& folder) : folder_(std::filesystem::absolute(folder)) {
   std::error_code ignored;
   std::filesystem::create_directories(folder_, ignored);
   if (access(folder_.c_str(), W_OK) != 0) spare_.emplace();
 }
 
-cpu::Compiled BinaryCache::get(const std::string& source, const cpu::Isa& isa, double seconds,
-                               const std::stop_token& stop) const {
-  const std::string name =
-      digest(compiler_.identity() + join(cpu::compiler_flags(isa)) + source) + ".so";
-  // The loader trusts a file blindly, so each ends in a digest, which the loader never reaches.
+CachedBinary BinaryCache::get(const Toolchain& toolchain, const std::string& source, double seconds,
+                              const std::stop_token& stop) const {
+  const std::string name = digest(toolchain.recipe() + source) + ".bin";
   if (const auto bytes = try_read_file(folder_ / name)) {
-    if (is_sealed(*bytes)) {
+    if (bytes->size() > kDigestLength + sizeof(int64_t) && is_sealed(*bytes)) {
       utimensat(AT_FDCWD, (folder_ / name).c_str(), nullptr, 0);
-      return {.bytes = folder_ / name};
+      return describe(folder_ / name, *bytes);
     }
     log(LogLevel::Warning, "{} is damaged; compiling it again", (folder_ / name).string());
   }
-  cpu::Compiled compiled =
-      compiler_.compile(source, isa, cpu::Compiler::Output::Library, seconds, stop);
-  if (compiled.outcome != cpu::Compiled::Outcome::Done) return compiled;
+  Compiled compiled = toolchain.compile(source, Toolchain::Output::Binary, seconds, stop);
+  if (compiled.outcome != Compiled::Outcome::Done) return {std::move(compiled)};
+  compiled.bytes.append(reinterpret_cast<const char*>(&compiled.spilled_bytes), sizeof(int64_t));
+  const std::string sealed = seal(std::move(compiled.bytes));
   const Path path = (spare_ ? spare_->path() : folder_) / name;
   make_folder(path.parent_path());
-  replace_file(path, {seal(std::move(compiled.bytes))});
-  return {.bytes = path};
+  replace_file(path, {sealed});
+  return describe(path, sealed);
 }
 
 void BinaryCache::trim(int64_t bytes) const {

@@ -5,30 +5,34 @@
 #include <stop_token>
 #include <string>
 
-#include "kernels/cpu/compiler.h"
+#include "kernels/toolchain.h"
 #include "support/files.h"
 
 namespace tuneyard {
+
+/// On success, `bytes` is the path of the file.
+struct CachedBinary : Compiled {
+  std::string fingerprint;  ///< See `fingerprint_of`.
+
+  /// Throws Error with the compiler's words unless it succeeded.
+  Path path() const;
+};
 
 /// Safe from several threads and processes.
 class BinaryCache {
  public:
   /// If `folder` cannot be written, what is not in it yet goes to a temporary one.
-  BinaryCache(const Path& folder, cpu::Compiler compiler);
+  explicit BinaryCache(const Path& folder);
 
-  const cpu::Compiler& compiler() const { return compiler_; }
+  /// Compiles `source` unless a sound binary is there.
+  CachedBinary get(const Toolchain& toolchain, const std::string& source,
+                   double seconds = kCompileSeconds, const std::stop_token& stop = {}) const;
 
-  /// The library for `source`, compiled unless a sound one is there. On success, `bytes` is its
-  /// path.
-  cpu::Compiled get(const std::string& source, const cpu::Isa& isa,
-                    double seconds = cpu::kCompileSeconds, const std::stop_token& stop = {}) const;
-
-  /// Removes the least recently used libraries beyond `bytes`.
+  /// Removes the least recently used binaries beyond `bytes`.
   void trim(int64_t bytes) const;
 
  private:
   Path folder_;
-  cpu::Compiler compiler_;
   std::optional<TemporaryFolder> spare_;
 };
 

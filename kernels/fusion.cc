@@ -61,6 +61,22 @@ std::vector<SharedAxis> extend(const Pipeline& pipeline, int first,
   return kept;
 }
 
+/// Inlining pays if the stage is a few cheap operations that are not repeated much.
+bool is_worth_inlining(const Pipeline& pipeline, int index) {
+  const Stage& stage = pipeline.stages[index];
+  int operations = 0;
+  for_each_node(stage.value, [&](const ExprPtr& node) {
+    const bool slow = node->op == Op::Call || node->op == Op::Divide || node->op == Op::Select;
+    if (node->op > Op::Read && node->type == stage.value->type) operations += slow ? 8 : 1;
+  });
+  double evaluations = 0;
+  for (const int reader : pipeline.readers_of(stage.buffer)) {
+    evaluations += static_cast<double>(product(pipeline.stages[reader].extents));
+  }
+  const double repeats = evaluations / static_cast<double>(product(stage.extents));
+  return repeats * (operations + count_of(reads_in(stage.value))) <= 4;
+}
+
 }  // namespace
 
 bool StageFreedom::allows(Placement placement) const {
@@ -74,14 +90,14 @@ bool Fused::stays_within(const Run& run, int stage) const {
          std::ranges::all_of(pipeline.readers_of(buffer), is_inside);
 }
 
-Fusion::Fusion(const Kernel& kernel) : pipeline_(make_pipeline(kernel)) {
+Fusion::Fusion(const Kernel& kernel, OperandTest is_operand) : pipeline_(make_pipeline(kernel)) {
   inline_free_stages(pipeline_);
   freedoms_.resize(pipeline_.stages.size());
   find_epilogues();
   find_inlinable();
   find_groups();
   merge_axes(pipeline_, freedoms_);
-  find_operands();
+  find_operands(is_operand);
 }
 
 void Fusion::find_epilogues() {
@@ -136,19 +152,12 @@ void Fusion::find_groups() {
   }
 }
 
-void Fusion::find_operands() {
+void Fusion::find_operands(OperandTest is_operand) {
   constexpr size_t kMostOperands = 3;
   for (Stage& stage : pipeline_.stages) {
-    if (!stage.reduction) continue;
     for (const ExprPtr& read : reads_in(stage.value)) {
-      const auto used = [&](int axis) { return read->uses(axis); };
-      const auto is_plain = [](const ExprPtr& subscript) { return reads_in(subscript).empty(); };
-      if (!read->may_fault && std::ranges::all_of(read->args, is_plain) &&
-          std::ranges::any_of(stage.reduced_axes(), used) &&
-          !std::ranges::all_of(stage.parallel_axes(), used) &&
-          stage.operands.size() < kMostOperands) {
+      if (stage.operands.size() < kMostOperands && is_operand(pipeline_, stage, read))
         stage.operands.push_back(read);
-      }
     }
   }
 }
@@ -185,6 +194,19 @@ Fused Fusion::apply(const std::vector<FusionChoice>& choices) const {
     stage.value = make_int32(0);  // So that it no longer counts as anyone's reader.
   }
   return fused;
+}
+
+std::vector<FusionChoice> usual_fusion(const Fusion& fusion) {
+  std::vector<FusionChoice> choices(fusion.stage_count(), {.joins = true});
+  for (int index = 0; index < fusion.stage_count(); ++index) {
+    const StageFreedom& freedom = fusion.freedom(index);
+    if (freedom.allows(Placement::Epilogue)) {
+      choices[index].placement = Placement::Epilogue;
+    } else if (freedom.allows(Placement::Inline) && is_worth_inlining(fusion.pipeline(), index)) {
+      choices[index].placement = Placement::Inline;
+    }
+  }
+  return choices;
 }
 
 }  // namespace tuneyard

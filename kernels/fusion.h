@@ -46,7 +46,10 @@ struct Fused {
 
 class Fusion {
  public:
-  explicit Fusion(const Kernel& kernel);
+  /// Whether a read of a stage is worth staging on some kind of device.
+  using OperandTest = bool (*)(const Pipeline&, const Stage&, const ExprPtr& read);
+
+  Fusion(const Kernel& kernel, OperandTest is_operand);
 
   /// Axes that are always walked together have been merged: the inner one has the product of
   /// their extents, and runs on through its buffers; the outer one is left with 1.
@@ -62,10 +65,13 @@ class Fusion {
   void find_epilogues();
   void find_inlinable();
   void find_groups();
-  void find_operands();
+  void find_operands(OperandTest is_operand);
 
   Pipeline pipeline_;
   std::vector<StageFreedom> freedoms_;
 };
+
+/// Where default schedules start: every epilogue, the cheap stages inlined, and all else joined.
+std::vector<FusionChoice> usual_fusion(const Fusion& fusion);
 
 }  // namespace tuneyard

@@ -25,6 +25,11 @@ std::string HardwareClass::describe() const {
   std::map<std::string, std::string> all = fields();
   std::vector<std::string> details;
   if (all.contains("isa")) details.push_back(all["isa"]);
+  if (is_gpu()) {
+    for (const char* name : {"architecture", "power_limit", "power_mode"}) {
+      if (all.contains(name)) details.push_back(all[name]);
+    }
+  }
   if (all.contains("threads"))
     details.push_back(all["threads"] + (all["threads"] == "1" ? " thread" : " threads"));
   return fmt::format("{}: {} ({})", backend, all["model"], join(details));
@@ -38,6 +43,7 @@ bool Device::matches(std::string_view selector) const {
   const std::string wanted = lowercase(selector);
   if (wanted == "all" || std::ranges::count(labels, selector) > 0) return true;
   if (wanted == "cpu" || wanted == "cuda" || wanted == "hip") return wanted == hardware.backend;
+  if (hardware.is_gpu() && hardware.fields()["architecture"] == wanted) return true;
   const auto model = hardware.speed.find("model");
   return model != hardware.speed.end() &&
          lowercase(model->second).find(wanted) != std::string::npos;

@@ -10,10 +10,11 @@ namespace tuneyard {
 /// Devices on which a timing can be trusted to repeat. It never holds a device's index, a UUID, a
 /// host name or a momentary clock reading.
 struct HardwareClass {
-  std::string backend;                            ///< "cpu"
+  std::string backend;                            ///< "cpu", "cuda" or "hip"
   std::map<std::string, std::string> capability;  ///< What decides whether code can run.
   std::map<std::string, std::string> speed;       ///< What decides how fast; has a "model".
 
+  bool is_gpu() const { return backend == "cuda" || backend == "hip"; }
   /// Both parts and the back end, by field.
   std::map<std::string, std::string> fields() const;
   /// A digest of the fields.
@@ -32,7 +33,8 @@ struct Device {
 
   /// A digest of its hardware class and compiler.
   std::string id() const;
-  /// Whether `selector` is "all", the back end, a label, a part of the model's name, or has its id.
+  /// Whether `selector` is "all", the back end, a GPU's architecture, a label, a part of the
+  /// model's name, or has its id.
   bool matches(std::string_view selector) const;
 };
 

@@ -26,6 +26,7 @@ class Knobs {
   void number(const std::string& name, int64_t& field, const std::vector<int64_t>& values,
               bool relevant) {
     const auto distance = [&](int64_t value) {
+      if (value == field) return 0.0;
       return std::fabs(std::log(static_cast<double>(value) / static_cast<double>(field)));
     };
     const auto nearest = std::ranges::min_element(values, {}, distance) - values.begin();

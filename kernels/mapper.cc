@@ -3,6 +3,9 @@
 #include "kernels/cpu/option_space.h"
 #include "kernels/cpu/printer.h"
 #include "kernels/cpu/scheduler.h"
+#include "kernels/gpu/option_space.h"
+#include "kernels/gpu/printer.h"
+#include "kernels/gpu/scheduler.h"
 
 namespace tuneyard {
 namespace {
@@ -10,7 +13,9 @@ namespace {
 class CpuMapper final : public Mapper {
  public:
   CpuMapper(const Kernel& kernel, const cpu::Target& target)
-      : fusion_(kernel), target_(target), options_(fusion_, target_) {}
+      : fusion_(kernel, cpu::is_operand),
+        target_(target),
+        options_(cpu::option_space(fusion_, target_)) {}
 
   const Space& space() const override { return options_.space(); }
 
@@ -21,14 +26,31 @@ class CpuMapper final : public Mapper {
  private:
   Fusion fusion_;
   cpu::Target target_;
-  cpu::OptionSpace options_;
+  KnobSpace<cpu::Schedule> options_;
+};
+
+class GpuMapper final : public Mapper {
+ public:
+  GpuMapper(const Kernel& kernel, gpu::Target target)
+      : lowered_(kernel, std::move(target)), options_(gpu::option_space(lowered_)) {}
+
+  const Space& space() const override { return options_.space(); }
+
+  std::string generate(const Point& point) const override {
+    return gpu::print_source(gpu::build_nest(lowered_, options_.schedule_at(point)),
+                             lowered_.target);
+  }
+
+ private:
+  gpu::Lowered lowered_;
+  KnobSpace<gpu::Schedule> options_;
 };
 
 }  // namespace
 
 std::unique_ptr<Mapper> make_mapper(const Kernel& kernel, const HardwareClass& hardware) {
-  if (hardware.backend != "cpu")
-    throw InputError("this build has no '{}' back end", hardware.backend);
+  if (hardware.is_gpu()) return std::make_unique<GpuMapper>(kernel, gpu::Target::of(hardware));
+  if (hardware.backend != "cpu") throw InputError("there is no '{}' back end", hardware.backend);
   return std::make_unique<CpuMapper>(kernel, cpu::Target::of(hardware));
 }
 

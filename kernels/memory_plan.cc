@@ -6,7 +6,6 @@
 namespace tuneyard::nest {
 namespace {
 
-constexpr int64_t kCacheLine = 64;
 constexpr int64_t kPage = 4096;
 
 /// Places the buffers of one kind first fit, in the order that they come to life.

@@ -11,7 +11,8 @@
 
 namespace tuneyard::nest {
 
-/// A position in `Nest::registers`. Addresses and loop bounds are affine in int64 registers.
+/// A position in `Nest::registers`. Addresses and loop bounds are affine in registers of the
+/// nest's `index_type`.
 using Register = int;
 inline constexpr Register kNone = -1;
 
@@ -36,7 +37,24 @@ enum class Code : uint8_t {
   Load,       ///< `number` elements of buffer `id` from `address`; further lanes are 0. With a
               ///< mask in `args`, only its true lanes are touched.
   Check,      ///< args[0] if it is in [0, number); otherwise 0, and the call fails for tensor `id`.
+
+  // Only on GPUs, where a vector is a few 32-bit words in one thread.
+  Quotient,   ///< `address`, which is not negative, over `number`.
+  Remainder,  ///< What that leaves.
+  LoadWords,  ///< The bits of `number` elements of buffer `id`, from an aligned `address`.
+  Unpack,     ///< Element `number` of words that hold the ScalarType `id`.
+  Pack,       ///< Words that hold `args` as the ScalarType `id`.
+  Exchange,   ///< args[0] of the thread in this warp whose number differs in the bits of `number`.
+  /// Four 8x8 matrices of 16-bit elements, spread over the warp. Each thread gives the `address` of
+  /// one row in buffer `id`. They are transposed if `number` is 1.
+  LoadMatrices,
+  /// The warp's matrix instruction for the ScalarType `id`: fragments, then the accumulator.
+  MultiplyMatrices,
 };
+
+constexpr bool is_load(Code code) {
+  return code == Code::Load || code == Code::LoadWords || code == Code::LoadMatrices;
+}
 
 struct Operation {
   Code code = Code::Constant;
@@ -67,7 +85,8 @@ struct Assign {
   bool declares = false;
 };
 
-/// The first `count` lanes, converted to the buffer's type.
+/// The first `count` lanes, converted to the buffer's type. On a GPU, more than one element comes
+/// as words.
 struct Store {
   int buffer;
   Affine address;
@@ -90,8 +109,11 @@ struct Branch {
   Block otherwise;
 };
 
+/// The threads of a GPU's block wait for each other, and then see each other's stores.
+struct Barrier {};
+
 struct Statement {
-  std::variant<Define, Assign, Store, Loop, Branch> what;
+  std::variant<Define, Assign, Store, Loop, Branch, Barrier> what;
 };
 
 enum class Storage : uint8_t {
@@ -99,21 +121,29 @@ enum class Storage : uint8_t {
   Output,
   Scratch,  ///< Seen by every task.
   Private,  ///< One copy for each thread, and valid only within a task.
+  Shared,   ///< In the shared memory of a GPU's block.
 };
 
 struct Buffer {
   ScalarType type = ScalarType::Float32;
   Storage storage = Storage::Scratch;
   int64_t bytes = 0;
+  int64_t offset = 0;  ///< Of a shared one, in the block's memory.
 };
 
-/// Tasks that may run at once and in any order. Each phase sees all that earlier ones wrote.
+/// Tasks that may run at once and in any order. Each phase sees all that earlier ones wrote. On a
+/// GPU a phase is a launch, and a task is a block of `threads` threads that all run the body.
 struct Phase {
   int64_t tasks = 1;
   int threads = 1;
   Register task = kNone;
   Block body;
   std::vector<int> buffers;  ///< Those that it touches.
+
+  // Only on GPUs.
+  Register thread = kNone;
+  std::vector<int> read_only;  ///< Buffers that it reads through the read-only cache.
+  int min_blocks = 1;          ///< That must fit on a multiprocessor at once.
 };
 
 struct Nest {
@@ -121,6 +151,7 @@ struct Nest {
   std::vector<Buffer> buffers;
   std::vector<RegisterType> registers;
   std::vector<Phase> phases;
+  ScalarType index_type = ScalarType::Int64;
 };
 
 }  // namespace tuneyard::nest

@@ -27,7 +27,7 @@ Block NestBuilder::in_scope(bool is_barrier, const Body& body) {
 
 void NestBuilder::phase(int64_t tasks, int threads,
                         const std::function<void(const Affine&)>& body) {
-  const Register task = add_register({}, 0);
+  const Register task = add_register({index_type()}, 0);
   touched_.clear();
   Block block = in_scope(true, [&] { body(tasks == 1 ? Affine() : Affine::variable(task)); });
   nest_.phases.push_back({tasks,
@@ -37,13 +37,29 @@ void NestBuilder::phase(int64_t tasks, int threads,
                           {touched_.begin(), touched_.end()}});
 }
 
+void NestBuilder::launch(const LaunchShape& shape,
+                         const std::function<void(const Affine&, const Affine&)>& body) {
+  const Register thread = add_register({index_type()}, 0);
+  std::set<int> written;
+  phase(shape.blocks, shape.threads, [&](const Affine& block) {
+    body(block, Affine::variable(thread));
+    written = scopes_.back().written;
+  });
+  Phase& made = nest_.phases.back();
+  made.threads = shape.threads;
+  made.min_blocks = shape.min_blocks;
+  made.thread = thread;
+  if (shape.read_only)
+    std::ranges::set_difference(made.buffers, written, std::back_inserter(made.read_only));
+}
+
 void NestBuilder::loop(const LoopShape& shape, const std::function<void(const Affine&)>& body) {
   if (const Affine length = shape.end - shape.begin;
       length.is_constant() && length.constant <= shape.step) {
     if (length.constant > 0) body(shape.begin);
     return;
   }
-  const Register counter = add_register({}, depth() + 1);
+  const Register counter = add_register({index_type()}, depth() + 1);
   Block block = in_scope(shape.may_be_empty, [&] { body(Affine::variable(counter)); });
   scopes_.back().block.push_back(
       {Loop{counter, shape.begin, shape.end, shape.step, shape.unroll, std::move(block)}});
@@ -63,13 +79,7 @@ void NestBuilder::branch(const std::vector<Affine>& conditions, const Body& take
     if (otherwise) otherwise();
     return;
   }
-  Register all = kNone;
-  for (const Affine& condition : conditions) {
-    if (condition.is_constant()) continue;
-    const Register holds = operate(Op::LessEqual, {address(0), address(condition)});
-    all = all == kNone ? holds : operate(Op::And, {all, holds});
-  }
-  if (all == kNone) {
+  if (const Register all = all_hold(conditions); all == kNone) {
     taken();
   } else {
     branch(all, taken, otherwise);
@@ -77,6 +87,10 @@ void NestBuilder::branch(const std::vector<Affine>& conditions, const Body& take
 }
 
 Register NestBuilder::define(Operation operation) {
+  if (is_load(operation.code)) {
+    touched_.insert(operation.id);
+    loaded_.insert(operation.id);
+  }
   int home = 0;
   bool repeatable = true;
   const auto needs = [&](Register value) {
@@ -90,8 +104,7 @@ Register NestBuilder::define(Operation operation) {
     const Scope& scope = scopes_[level];
     if (const auto found = scope.known.find(operation); found != scope.known.end())
       return found->second;
-    if (scope.is_barrier ||
-        (operation.code == Code::Load && scope.written.contains(operation.id))) {
+    if (scope.is_barrier || (is_load(operation.code) && scope.written.contains(operation.id))) {
       home = std::max(home, level);
     }
   }
@@ -99,6 +112,16 @@ Register NestBuilder::define(Operation operation) {
   if (repeatable) scopes_[home].known.emplace(operation, result);
   scopes_[home].block.push_back({Define{result, std::move(operation)}});
   return result;
+}
+
+Register NestBuilder::all_hold(const std::vector<Affine>& conditions) {
+  Register all = kNone;
+  for (const Affine& condition : conditions) {
+    if (condition.is_constant() && condition.constant >= 0) continue;
+    const Register holds = operate(Op::LessEqual, {address(0), address(condition)});
+    all = all == kNone ? holds : operate(Op::And, {all, holds});
+  }
+  return all;
 }
 
 Register NestBuilder::constant(ScalarType type, Scalar value) {
@@ -109,7 +132,7 @@ Register NestBuilder::constant(ScalarType type, Scalar value) {
 Register NestBuilder::address(const Affine& value) {
   if (value.terms.size() == 1 && value == Affine::variable(value.terms.begin()->first))
     return value.terms.begin()->first;
-  return define({.code = Code::Address, .address = value});
+  return define({.code = Code::Address, .type = {index_type()}, .address = value});
 }
 
 Register NestBuilder::lanewise(Operation operation, ScalarType result) {
@@ -147,8 +170,6 @@ Register NestBuilder::shuffle(Register a, Register b, std::vector<int> picks) {
 }
 
 Register NestBuilder::load(int buffer, const Affine& address, int lanes, int count, Register mask) {
-  touched_.insert(buffer);
-  loaded_.insert(buffer);
   Operation operation{.code = Code::Load,
                       .type = {compute_type(nest_.buffers[buffer].type), lanes},
                       .id = buffer,
@@ -182,11 +203,13 @@ void NestBuilder::store(int buffer, const Affine& address, Register value, int c
   scopes_.back().written.insert(buffer);
   if (loaded_.erase(buffer) > 0) {
     const auto is_stale = [&](const auto& known) {
-      return known.first.code == Code::Load && known.first.id == buffer;
+      return is_load(known.first.code) && known.first.id == buffer;
     };
     for (Scope& scope : scopes_) std::erase_if(scope.known, is_stale);
   }
   scopes_.back().block.push_back({Store{buffer, address, value, count}});
 }
+
+void NestBuilder::barrier() { scopes_.back().block.push_back({Barrier{}}); }
 
 }  // namespace tuneyard::nest

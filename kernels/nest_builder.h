@@ -19,12 +19,24 @@ class NestBuilder {
  public:
   using Body = std::function<void()>;
 
+  explicit NestBuilder(ScalarType index_type = ScalarType::Int64) { nest_.index_type = index_type; }
+
+  ScalarType index_type() const { return nest_.index_type; }
   int add_buffer(Buffer buffer);
   Buffer& buffer(int id) { return nest_.buffers[id]; }
   RegisterType type_of(Register value) const { return nest_.registers[value]; }
 
   /// Everything else is built inside the `body` of a phase, which gets the task's number.
   void phase(int64_t tasks, int threads, const std::function<void(const Affine&)>& body);
+  struct LaunchShape {
+    int64_t blocks = 1;
+    int threads = 1;
+    int min_blocks = 1;
+    bool read_only = false;  ///< What it does not write goes through the read-only cache.
+  };
+  /// A phase on a GPU, whose `body` gets the numbers of the block and the thread.
+  void launch(const LaunchShape& shape,
+              const std::function<void(const Affine&, const Affine&)>& body);
   struct LoopShape {
     Affine begin;
     Affine end;
@@ -38,6 +50,8 @@ class NestBuilder {
   void branch(const std::vector<Affine>& conditions, const Body& taken, const Body& otherwise = {});
 
   Register define(Operation operation);
+  /// Whether each of `conditions` is at least 0; kNone if that is plain to see.
+  Register all_hold(const std::vector<Affine>& conditions);
   Register constant(ScalarType type, Scalar value);
   Register address(const Affine& value);
   /// Scalar operands are broadcast beside vectors. Not for casts and calls.
@@ -55,6 +69,7 @@ class NestBuilder {
   Register variable(Register initial);
   void assign(Register variable, Register value);
   void store(int buffer, const Affine& address, Register value, int count);
+  void barrier();
 
   Nest finish() { return std::move(nest_); }
 

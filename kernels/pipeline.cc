@@ -159,6 +159,17 @@ std::vector<int> Stage::long_axes(int first, int end) const {
   return axes;
 }
 
+int Stage::longest_reduced_axis() const {
+  const std::vector<int> axes = reduced_axes();
+  return axes.empty() ? kNoAxis
+                      : std::ranges::max(axes, {}, [&](int axis) { return extents[axis]; });
+}
+
+bool Stage::reuses(const ExprPtr& part) const {
+  const auto used = [&](int axis) { return part->uses(axis); };
+  return std::ranges::any_of(reduced_axes(), used) && !std::ranges::all_of(parallel_axes(), used);
+}
+
 ExprPtr Stage::target(const std::vector<TensorInfo>& buffers) const {
   std::vector<ExprPtr> subscripts(rank);
   for (int axis = 0; axis < rank; ++axis) subscripts[axis] = make_index(axis);
@@ -184,6 +195,15 @@ ExprPtr with_guarded_reads(const ExprPtr& expr) {
     read.guarded = true;
     return make_expr(std::move(read));
   });
+}
+
+std::optional<GuardedTerm> as_guarded_term(Op reduction, const ExprPtr& term) {
+  if (term->op != Op::Select) return std::nullopt;
+  const ExprPtr identity = make_constant(term->type, identity_of(reduction, term->type));
+  if (same(term->args[1], identity))
+    return GuardedTerm{make_operation(Op::Not, {term->args[0]}), term->args[2]};
+  if (same(term->args[2], identity)) return GuardedTerm{term->args[0], term->args[1]};
+  return std::nullopt;
 }
 
 std::optional<int64_t> stride_along(const ExprPtr& read, int axis, const Shape& strides) {

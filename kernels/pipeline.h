@@ -13,6 +13,8 @@ namespace tuneyard {
 /// The buffer that an epilogue reads for the finished reduction.
 inline constexpr int kReductionResult = -1;
 
+inline constexpr int kNoAxis = -1;
+
 struct Stage {
   int buffer = 0;
   /// Of each axis, which starts at 0. The first `rank` are the buffer's; the rest are reduced.
@@ -22,7 +24,7 @@ struct Stage {
   ExprPtr value;
   /// If set, what is stored in place of the reduction's result.
   ExprPtr epilogue;
-  /// The parts of `value` that are used again along some axis, and so may be worth staging.
+  /// The parts of `value` that may be worth staging.
   std::vector<ExprPtr> operands;
 
   int axis_count() const { return count_of(extents); }
@@ -30,6 +32,10 @@ struct Stage {
   std::vector<int> long_axes(int first, int end) const;
   std::vector<int> parallel_axes() const { return long_axes(0, rank); }
   std::vector<int> reduced_axes() const { return long_axes(rank, axis_count()); }
+  /// The first of the longest reduced axes, or kNoAxis.
+  int longest_reduced_axis() const;
+  /// Whether `part` of its value changes along the reduction, and serves several of its results.
+  bool reuses(const ExprPtr& part) const;
   /// The element that it writes, as a read.
   ExprPtr target(const std::vector<TensorInfo>& buffers) const;
 };
@@ -52,6 +58,14 @@ Pipeline make_pipeline(const Kernel& kernel);
 
 /// `expr` for use under a new condition, outside of which its reads may be out of range.
 ExprPtr with_guarded_reads(const ExprPtr& expr);
+
+/// A term of a reduction that is the identity wherever `condition` fails. It can be skipped there,
+/// which frees the `rest` to fuse with the addition.
+struct GuardedTerm {
+  ExprPtr condition;
+  ExprPtr rest;
+};
+std::optional<GuardedTerm> as_guarded_term(Op reduction, const ExprPtr& term);
 
 /// How far `read` moves, in elements, for a step along `axis`; nothing if that varies.
 std::optional<int64_t> stride_along(const ExprPtr& read, int axis, const Shape& strides);

@@ -35,7 +35,7 @@ struct Parameter {
 /// A broken constraint.
 struct Violation {
   std::string reason;
-  std::vector<int> parameters;  ///< With these at their naive values, the constraint holds.
+  std::vector<int> parameters;  ///< To move towards their naive values, which some are not at.
 };
 
 /// Immutable once built, and then safe from several threads.

@@ -59,6 +59,9 @@ enum Failure {
   disturbed @8;
   badWorkload @9;
   workerLost @10;
+  deviceError @11;
+  spills @12;
+  duplicate @13;
 }
 
 struct Measurement {

@@ -36,6 +36,7 @@ struct Trial {
   cutoffSeconds @5 :Float64;
   confirmSeconds @6 :Float64;
   yardstickSeconds @7 :Float64;
+  search @8 :UInt64;
 }
 
 struct FailureCount {

@@ -57,13 +57,15 @@ void write(wire::Trial::Builder to, const Trial& trial) {
   to.setCutoffSeconds(trial.cutoff_seconds);
   to.setConfirmSeconds(trial.confirm_seconds);
   to.setYardstickSeconds(trial.yardstick_seconds);
+  to.setSearch(trial.search);
 }
 
 Trial read(wire::Trial::Reader from) {
   Trial trial{read(from.getWorkload()), read(from.getTiming()),
               from.getSeed(),           {},
               from.getBestSeconds(),    from.getCutoffSeconds(),
-              from.getConfirmSeconds(), from.getYardstickSeconds()};
+              from.getConfirmSeconds(), from.getYardstickSeconds(),
+              from.getSearch()};
   for (const auto candidate : from.getCandidates()) trial.candidates.push_back(read(candidate));
   return trial;
 }

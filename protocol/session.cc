@@ -23,6 +23,12 @@ Session::Session(const std::string& address, std::vector<Device> devices)
 
 bool Session::send(const Message& message) { return welcome_ && connection_.send(message); }
 
+void Session::offer(std::vector<Device> devices) {
+  hello_.devices = std::move(devices);
+  welcome_ = false;
+  speak_at_ = 0;
+}
+
 std::optional<Message> Session::receive(double seconds, const std::vector<int>& descriptors) {
   const double now = monotonic_seconds();
   if (now >= speak_at_) {

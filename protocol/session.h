@@ -18,6 +18,9 @@ class Session {
   /// knows nothing of what was sent before. A refusal is thrown, as Error or InputError.
   std::optional<Message> receive(double seconds, const std::vector<int>& descriptors = {});
 
+  /// Says hello again, with other devices.
+  void offer(std::vector<Device> devices);
+
   bool is_welcome() const { return welcome_; }
   /// Since the coordinator was last heard, or since the start.
   double silence_seconds() const { return monotonic_seconds() - heard_at_; }

@@ -30,6 +30,9 @@ enum class Failure : uint8_t {
   Disturbed,    ///< Something else was using the device.
   BadWorkload,  ///< No candidate could succeed.
   WorkerLost,
+  DeviceError,  ///< A GPU's driver reported a fault.
+  Spills,       ///< Pruned before timing.
+  Duplicate,    ///< Pruned, since the search has timed the same binary.
 };
 
 /// As in "wrong_result".
@@ -37,7 +40,15 @@ std::string_view name_of(Failure failure);
 std::string_view name_of(Timing timing);
 
 /// Whether the same candidate deserves another try, since the failure was not its fault.
-constexpr bool is_circumstantial(Failure failure) { return failure >= Failure::Disturbed; }
+constexpr bool is_circumstantial(Failure failure) {
+  return failure >= Failure::Disturbed && failure <= Failure::WorkerLost;
+}
+
+/// Whether a candidate that ended so was merely no good, rather than at fault.
+constexpr bool is_verdict(Failure failure) {
+  return failure == Failure::None || failure == Failure::TooSlow || failure == Failure::Spills ||
+         failure == Failure::Duplicate;
+}
 
 struct Trial {
   Workload workload;
@@ -50,6 +61,7 @@ struct Trial {
   double cutoff_seconds = 0;     ///< How long one call may take; 0 leaves it to the worker.
   double confirm_seconds = 0;    ///< Above 0, the candidates are timed in turns for this long.
   double yardstick_seconds = 0;  ///< The yardstick's time on the scale of `best_seconds`.
+  uint64_t search = 0;  ///< The same for the trials of one search, and greater for a later one.
 };
 
 struct Measurement {

@@ -41,7 +41,7 @@ tuneyard::Measurement read(Measurement::Reader from);
 tuneyard::Winner read(Winner::Reader from);
 inline tuneyard::Timing read(Timing from) { return read_enum(from, tuneyard::Timing::Cold); }
 inline tuneyard::Failure read(Failure from) {
-  return read_enum(from, tuneyard::Failure::WorkerLost);
+  return read_enum(from, tuneyard::Failure::Duplicate);
 }
 
 }  // namespace tuneyard::wire

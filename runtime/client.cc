@@ -1,7 +1,8 @@
 #include "runtime/client.h"
 
+#include <algorithm>
+
 #include "cache/lookup.h"
-#include "kernels/cpu/compiler.h"
 #include "kernels/mapper.h"
 #include "protocol/session.h"
 #include "runtime/local_coordinator.h"
@@ -23,10 +24,11 @@ constexpr double kLookAgainSeconds = 0.2;
 std::optional<std::vector<Answer>> answer_from_store(const CacheFolder& cache,
                                                      const JobRequest& request,
                                                      const Analysis& analysis,
-                                                     const std::vector<Device>& devices) {
+                                                     const std::vector<LocalDevice>& devices) {
   const Store store = Store::open_for_lookups(cache);
   std::vector<Answer> answers;
   for (const Device& device : devices) {
+    if (std::ranges::count(answers, device.hardware, &Answer::hardware) > 0) continue;
     const auto mapper = make_mapper(analysis.kernel, device.hardware);
     Lookup lookup = look_up(store, Key::of(analysis, device, request.timing), mapper->space());
     if (!lookup.settles(request)) return std::nullopt;
@@ -122,16 +124,28 @@ std::vector<Answer> run_job(const ClientSettings& settings, const JobRequest& re
     check_address(settings.coordinator, settings.insecure);
     return Conversation(settings.coordinator, nullptr).run(request, observer);
   }
-  const std::vector<Device> devices = find_devices(request.device);
+  std::vector<LocalDevice> devices = find_devices(request.device);
   if (auto answers = answer_from_store(settings.cache, request, analysis, devices))
     return std::move(*answers);
-  cpu::Compiler::find();  // Without one, the worker would only die.
+  keep_devices_with_compilers(devices);
   LocalCoordinator local(settings.cache, settings.program);
   local.ensure_running();
   JobRequest for_these = request;
   for_these.device.clear();
   for (const Device& device : devices) for_these.device += device.id();
   return Conversation(local.address(), &local).run(for_these, observer);
+}
+
+std::vector<Answer> stored_answers(const ClientSettings& settings, const JobRequest& request) {
+  if (!settings.coordinator.empty()) return run_job(settings, request);
+  const Analysis analysis = analyse(request.workload);
+  std::vector<LocalDevice> devices;
+  for (const Device& device :
+       devices_with_winners(Store::open_for_lookups(settings.cache), analysis, request.timing)) {
+    if (device.matches(request.device)) devices.push_back({device});
+  }
+  return answer_from_store(settings.cache, request, analysis, devices)
+      .value_or(std::vector<Answer>());
 }
 
 void check_coordinator(const ClientSettings& settings) {

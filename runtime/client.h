@@ -29,6 +29,10 @@ struct JobObserver {
 std::vector<Answer> run_job(const ClientSettings& settings, const JobRequest& request,
                             const JobObserver& observer = {});
 
+/// What is stored for a query, on any hardware that its device matches, whether or not that is
+/// here. Throws as `run_job` does.
+std::vector<Answer> stored_answers(const ClientSettings& settings, const JobRequest& request);
+
 /// Throws Error unless the coordinator that `settings` names answers.
 void check_coordinator(const ClientSettings& settings);
 

@@ -1,6 +1,7 @@
 #include "support/files.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <iconv.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -10,6 +11,7 @@
 #include <array>
 #include <cerrno>
 #include <cstdlib>
+#include <cstring>
 
 #include "support/clock.h"
 #include "support/error.h"
@@ -72,6 +74,24 @@ std::optional<std::string> try_read_file(const Path& path) {
   } catch (const InputError&) {
     return std::nullopt;
   }
+}
+
+std::string read_value(const Path& path) {
+  return std::string(trim(try_read_file(path).value_or("")));
+}
+
+std::vector<Path> files_matching(const Path& folder, const std::string& pattern) {
+  namespace fs = std::filesystem;
+  std::vector<Path> found;
+  std::error_code error;
+  for (fs::directory_iterator each(folder, error); each != fs::directory_iterator();
+       each.increment(error)) {
+    if (fnmatch(pattern.c_str(), each->path().filename().c_str(), 0) == 0)
+      found.push_back(each->path());
+  }
+  std::ranges::sort(
+      found, [](const Path& a, const Path& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
+  return found;
 }
 
 void replace_file(const Path& path, std::initializer_list<std::string_view> parts) {

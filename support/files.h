@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "support/descriptor.h"
 
@@ -21,6 +22,12 @@ std::string read_text_file(const Path& path, int64_t limit);
 
 /// For files that may be absent, such as those of /proc and /sys.
 std::optional<std::string> try_read_file(const Path& path);
+
+/// The trimmed text of such a file, or "".
+std::string read_value(const Path& path);
+
+/// The entries of `folder` whose names match a shell pattern, in the order of version numbers.
+std::vector<Path> files_matching(const Path& folder, const std::string& pattern);
 
 /// Writes the parts so that readers see the old file or the whole new one. Throws Error.
 void replace_file(const Path& path, std::initializer_list<std::string_view> parts);

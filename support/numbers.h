@@ -10,6 +10,8 @@ namespace tuneyard {
 /// Holds any value of any integer type of ours, and sums of their small multiples.
 __extension__ using Wide = __int128;
 
+inline constexpr int64_t kCacheLine = 64;
+
 template <typename T>
 constexpr T floor_div(T a, T b) {
   return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);

@@ -5,8 +5,21 @@ target_link_libraries(tuneyard PRIVATE tuneyard_runtime CLI11::CLI11 nlohmann_js
 
 if(TUNEYARD_TESTS)
   find_package(tomlplusplus REQUIRED)
+
+  file(GLOB conformance_sources CONFIGURE_DEPENDS conformance/*.cc)
+  add_library(conformance STATIC ${conformance_sources})
+  target_compile_options(conformance PRIVATE ${TUNEYARD_WARNINGS})
+  target_link_libraries(conformance PUBLIC tuneyard_runtime PRIVATE tomlplusplus::tomlplusplus)
+
   add_executable(bench-gemm bench/gemm.cc)
   target_compile_options(bench-gemm PRIVATE ${TUNEYARD_WARNINGS})
-  target_link_libraries(bench-gemm PRIVATE tuneyard_runtime tomlplusplus::tomlplusplus)
+  target_link_libraries(bench-gemm PRIVATE conformance)
   add_dependencies(bench-gemm tuneyard)
+
+  file(GLOB report_sources CONFIGURE_DEPENDS gpu_report/*.cc)
+  add_executable(gpu-report ${report_sources})
+  target_compile_options(gpu-report PRIVATE -O1 ${TUNEYARD_WARNINGS})
+  target_link_libraries(gpu-report PRIVATE conformance CLI11::CLI11 nlohmann_json::nlohmann_json)
+  add_dependencies(gpu-report tuneyard)
+  include(${PROJECT_SOURCE_DIR}/cmake/bundle.cmake)
 endif()

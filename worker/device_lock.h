@@ -3,18 +3,24 @@
 #include <optional>
 #include <stop_token>
 
+#include "kernels/gpu/vendor.h"
 #include "support/files.h"
 
 namespace tuneyard {
 
-/// Held while a worker uses this machine's CPU: shared to compile, and exclusive to measure. It
-/// reaches all workers that run on the same processors, whoever started them. Anyone could sit on
+/// Held while a worker uses a device: exclusive to measure on it, and for the CPU, shared to do
+/// anything else. It reaches all workers on the machine, whoever started them. Anyone could sit on
 /// it, so after a long wait the worker goes ahead, and relies on noticing the disturbance.
 class DeviceLock {
  public:
+  /// For the processors that this process may run on.
   DeviceLock(FileLock::Mode mode, const std::stop_token& stop);
+  DeviceLock(const gpu::Gpu& gpu, const std::stop_token& stop);
 
  private:
+  DeviceLock(const std::string& kind, const std::string& name, FileLock::Mode mode,
+             const std::stop_token& stop);
+
   std::optional<FileLock> lock_;
 };
 

@@ -1,32 +1,24 @@
-// Works through the leases of one device, on a thread of its own. On a CPU it alternates: it
-// compiles all that is waiting, in parallel, and then measures with nothing else running.
+// Works through the leases of one device, on a thread of its own. It compiles all that is waiting,
+// in parallel. A GPU measures each candidate as soon as it is compiled, and a CPU once all are.
 #pragma once
 
 #include <condition_variable>
-#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <thread>
 
-#include "kernels/binary_cache.h"
-#include "kernels/mapper.h"
 #include "protocol/messages.h"
-#include "worker/sandbox.h"
+#include "worker/examiner.h"
 
 namespace tuneyard {
-
-struct WorkerLimits {
-  double compile_seconds = cpu::kCompileSeconds;
-  double call_seconds = 60;  ///< For one call of a candidate, if the trial sets no cutoff.
-};
 
 /// Safe from any thread.
 class DeviceRunner {
  public:
-  /// `report` is called on the runner's thread.
-  DeviceRunner(HardwareClass hardware, const BinaryCache& binaries, std::string program,
+  /// `report` is called on the runner's thread. Throws Error if the device has no compiler.
+  DeviceRunner(const LocalDevice& device, CompilePool& compilers, const std::string& program,
                WorkerLimits limits, std::function<void(message::Report)> report);
   ~DeviceRunner();
 
@@ -42,25 +34,20 @@ class DeviceRunner {
   struct Task {
     message::Lease lease;
     std::stop_source stop;
-    // By candidate: a library, unless there is a failure.
-    std::vector<std::string> libraries;
-    std::vector<Measurement> results;
+    std::vector<std::future<CachedBinary>> binaries;  // By candidate.
+    std::vector<Measurement> results;                 // Set at once if the workload is bad.
   };
   using Batch = std::vector<std::shared_ptr<Task>>;
 
   void work(const std::stop_token& stop);
   Batch next_batch(const std::stop_token& stop);
-  void compile(const Batch& batch, const std::stop_token& stop);
-  void measure(Task& task);
-  std::shared_ptr<const Mapper> mapper_for(const Workload& workload);
+  std::vector<std::jthread> start_compiling(const Batch& batch, const std::stop_token& stop);
+  void finish(Task& task);
 
-  HardwareClass hardware_;
-  cpu::Target target_;
-  const BinaryCache& binaries_;
-  WorkerLimits limits_;
+  bool is_gpu_;
+  CompilePool& compilers_;
   std::function<void(message::Report)> report_;
-  Sandbox sandbox_;
-  std::deque<std::pair<Workload, std::shared_ptr<const Mapper>>> mappers_;
+  Examiner examiner_;
 
   std::mutex mutex_;
   std::condition_variable_any arrived_;

@@ -3,13 +3,20 @@
 #include <string>
 #include <vector>
 
-#include "kernels/hardware.h"
+#include "kernels/local_device.h"
 
 namespace tuneyard {
 
-/// The devices of this machine that `selector` matches. One whose compiler is missing has an empty
-/// `compiler`. Throws InputError, saying what there is, if there are none.
-std::vector<Device> find_devices(const std::string& selector,
-                                 const std::vector<std::string>& labels = {});
+/// The devices of one back end: "cpu", "cuda" or "hip". One whose compiler is missing has an empty
+/// `compiler`. Throws Error with what is missing if there are none.
+std::vector<LocalDevice> devices_of(const std::string& backend);
+
+/// The devices of this machine that `selector` matches, the CPU first. Throws InputError, saying
+/// what there is and what is missing, if there are none.
+std::vector<LocalDevice> find_devices(const std::string& selector,
+                                      const std::vector<std::string>& labels = {});
+
+/// Removes those that have no compiler, with a warning. Throws Error if that leaves none.
+void keep_devices_with_compilers(std::vector<LocalDevice>& devices);
 
 }  // namespace tuneyard

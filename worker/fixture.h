@@ -29,6 +29,7 @@ class Fixture {
   Fixture(const Kernel& kernel, const std::vector<InputRange>& ranges, InputKind kind,
           uint64_t seed, int64_t effort = 6'000'000);
 
+  InputKind kind() const { return kind_; }
   /// The inputs, which cannot be written, then the outputs.
   void* const* arguments() const { return arguments_.data(); }
 

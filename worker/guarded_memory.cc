@@ -16,7 +16,6 @@ constexpr std::byte kSlack{0xFF};
 
 /// From the start of the data to the second page.
 int64_t reach(int64_t bytes, GuardedMemory::Fit fit) {
-  constexpr int64_t kCacheLine = 64;
   return fit == GuardedMemory::Fit::Tight ? bytes : round_up(bytes, kCacheLine) + kCacheLine;
 }
 

@@ -34,7 +34,9 @@ void extend(Measurement& total, Measurement more) {
   }
 }
 
-Measurement disturbed() { return {Failure::Disturbed, "another process was using the device"}; }
+Measurement disturbed() {
+  return {Failure::Disturbed, "another process was using the device, or it was throttled"};
+}
 
 }  // namespace
 

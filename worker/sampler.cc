@@ -10,10 +10,7 @@
 namespace tuneyard {
 namespace {
 
-constexpr int64_t kCacheLine = 64;
 constexpr int64_t kFlushChunk = int64_t{1} << 20;
-/// Long enough to dwarf the clock, and short enough to fit between other processes' turns.
-constexpr double kSampleSeconds = 300e-6;
 /// The share of its threads' time that a sample must have had.
 constexpr double kUndisturbed = 0.93;
 constexpr int kFewestAttempts = 3;
@@ -25,6 +22,11 @@ double seconds_for(const std::function<void()>& call, int64_t repeats) {
 }
 
 }  // namespace
+
+bool SamplingPlan::goes_on(size_t taken, int attempt, double deadline) const {
+  return static_cast<int>(taken) < count &&
+         (attempt < kFewestAttempts || monotonic_seconds() < deadline);
+}
 
 // Virtual machines and some devices report too small a cache, hence the floor.
 int64_t CacheFlusher::bytes() {
@@ -55,8 +57,7 @@ std::vector<double> take_samples(const std::function<void()>& call, cpu::ThreadP
   while (flusher == nullptr && seconds_for(call, repeats) < kSampleSeconds) repeats *= 2;
 
   std::vector<double> samples;
-  for (int attempt = 0; count_of(samples) < plan.count; ++attempt) {
-    if (attempt >= kFewestAttempts && monotonic_seconds() >= deadline) break;
+  for (int attempt = 0; plan.goes_on(samples.size(), attempt, deadline); ++attempt) {
     if (flusher != nullptr) flusher->flush(pool, threads);
     const double before = pool.processor_seconds(threads);
     const double seconds = seconds_for(call, repeats);

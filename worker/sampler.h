@@ -25,7 +25,13 @@ struct SamplingPlan {
   int count = 1;
   /// It gives up on reaching `count` after this long, though not before a few attempts.
   double seconds = 0;
+
+  /// Whether to make attempt number `attempt`, having `taken` samples.
+  bool goes_on(size_t taken, int attempt, double deadline) const;
 };
+
+/// Long enough to dwarf the clock, and short enough to fit between other processes' turns.
+inline constexpr double kSampleSeconds = 300e-6;
 
 /// Seconds for one `call`, which uses `threads` threads of `pool`. A sample during which another
 /// process had one of them is dropped. With a `flusher`, each sample is one call after a flush.

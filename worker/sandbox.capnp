@@ -13,4 +13,6 @@ struct SandboxRequest {
   inputs @5 :UInt8;
   samples @6 :Int32;
   seconds @7 :Float64;
+  backend @8 :Text;
+  ordinal @9 :Int32;
 }

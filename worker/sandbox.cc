@@ -6,6 +6,7 @@
 #include "kernels/cpu/host.h"
 #include "support/clock.h"
 #include "support/text.h"
+#include "worker/gpu_sampler.h"
 
 namespace tuneyard {
 namespace {
@@ -22,6 +23,15 @@ Measurement failure_for(const ExitStatus& status) {
 
 }  // namespace
 
+Sandbox::Sandbox(std::string program, const gpu::Gpu& gpu, const Toolchain& toolchain,
+                 const BinaryCache& binaries)
+    : program_(std::move(program)),
+      backend_(gpu.target.backend()),
+      ordinal_(gpu.ordinal),
+      instruments_([&](const std::stop_token& stop) {
+        return binaries.get(toolchain, gpu_instruments_source(), kCompileSeconds, stop);
+      }) {}
+
 Measurement Sandbox::prepare(const Trial& trial, const std::stop_token& stop) {
   if (process_ && !process_->wait(0) && workload_ == trial.workload && seed_ == trial.seed)
     return {};
@@ -37,16 +47,25 @@ Measurement Sandbox::prepare(const Trial& trial, const std::stop_token& stop) {
             fmt::format("checking this workload takes {} of memory, but the worker can use only {}",
                         format_bytes(needed), format_bytes(usable))};
   }
+  const CachedBinary instruments = instruments_ ? instruments_(stop) : CachedBinary();
+  if (instruments.outcome != Compiled::Outcome::Done)
+    return {Failure::CompileError, instruments.bytes};
+  // A driver maps more than any limit would allow, and a GPU's kernel takes no host memory.
+  const int64_t limit =
+      instruments_ ? 0 : std::min(usable, 4 * needed + CacheFlusher::bytes() + kSpareBytes);
   auto [ours, theirs] = make_socket_pair();
   process_ = std::make_unique<Process>(
-      Command{.arguments = {program_, "sandbox"},
-              .channel = theirs.get(),
-              .memory_limit = std::min(usable, 4 * needed + CacheFlusher::bytes() + kSpareBytes)});
+      Command{.arguments = {program_, "sandbox"}, .channel = theirs.get(), .memory_limit = limit});
   theirs = Descriptor();
   channel_ = std::move(ours);
   workload_ = trial.workload;
   seed_ = trial.seed;
-  return call({.workload = trial.workload, .seed = trial.seed}, kPrepareSeconds, stop);
+  return call({.workload = trial.workload,
+               .seed = trial.seed,
+               .library = instruments.bytes,
+               .backend = backend_,
+               .ordinal = ordinal_},
+              kPrepareSeconds, stop);
 }
 
 Measurement Sandbox::call(const SandboxRequest& request, double seconds,

@@ -2,10 +2,13 @@
 // and making the reference costs more than a trial. It guards against accidents, not attacks.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <stop_token>
 #include <string>
 
+#include "kernels/binary_cache.h"
+#include "kernels/gpu/vendor.h"
 #include "support/descriptor.h"
 #include "support/process.h"
 #include "worker/sandbox_channel.h"
@@ -17,6 +20,9 @@ class Sandbox {
  public:
   /// `program` is the tuneyard executable.
   explicit Sandbox(std::string program) : program_(std::move(program)) {}
+  /// For a GPU. `toolchain` and `binaries` must outlive it.
+  Sandbox(std::string program, const gpu::Gpu& gpu, const Toolchain& toolchain,
+          const BinaryCache& binaries);
 
   /// Makes sure that a process is ready for `trial`'s workload.
   Measurement prepare(const Trial& trial, const std::stop_token& stop);
@@ -33,6 +39,9 @@ class Sandbox {
 
  private:
   std::string program_;
+  std::string backend_ = "cpu";
+  int ordinal_ = 0;
+  std::function<CachedBinary(const std::stop_token&)> instruments_;  // Set for a GPU.
   std::unique_ptr<Process> process_;
   Descriptor channel_;
   Workload workload_;

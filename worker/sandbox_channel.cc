@@ -57,6 +57,8 @@ bool send_request(int fd, const SandboxRequest& request) {
   to.setInputs(static_cast<uint8_t>(request.inputs));
   to.setSamples(request.plan.count);
   to.setSeconds(request.plan.seconds);
+  to.setBackend(request.backend);
+  to.setOrdinal(request.ordinal);
   return send_frame(fd, builder);
 }
 
@@ -70,7 +72,9 @@ std::optional<SandboxRequest> receive_request(int fd) {
                from.getSeed(),
                wire::read(from.getLibrary()),
                static_cast<InputKind>(from.getInputs()),
-               {from.getSamples(), from.getSeconds()}};
+               {from.getSamples(), from.getSeconds()},
+               wire::read(from.getBackend()),
+               from.getOrdinal()};
   });
   return request;
 }

@@ -29,6 +29,9 @@ struct SandboxRequest {
   std::string library;
   InputKind inputs = InputKind::Real;
   SamplingPlan plan;
+  /// The device to prepare. For a GPU, `library` is then the sampler's instruments.
+  std::string backend = "cpu";
+  int ordinal = 0;
 };
 
 /// How a sandbox ends when a candidate has run it out of memory.

@@ -7,11 +7,9 @@
 
 #include <cerrno>
 #include <csignal>
-#include <cstring>
 
-#include "kernels/cpu/module.h"
-#include "support/clock.h"
 #include "support/process.h"
+#include "worker/bench.h"
 #include "worker/sandbox_channel.h"
 
 namespace tuneyard {
@@ -22,44 +20,53 @@ using Step = SandboxRequest::Step;
 class Host {
  public:
   Measurement serve(const SandboxRequest& request) {
-    if (request.step == Step::Prepare) return prepare(request);
-    if (request.step == Step::Load) return load(request.library);
-    Fixture& fixture = fixtures_.at(static_cast<size_t>(request.inputs));
-    const auto call = [&] {
-      if (const auto tensor = module_->run(fixture.arguments(), scratch_->data(), pool_))
-        fault_ = tensor;
-    };
-    errno = 0;
-    if (request.step == Step::Poison) {
-      fixture.poison();
-      std::memset(scratch_->data(), 0xFF, scratch_->size());
-      return {};
+    try {
+      if (request.step == Step::Prepare) return prepare(request);
+      if (request.step == Step::Load) return load(request.library);
+      return exercise(request, fixtures_.at(static_cast<size_t>(request.inputs)));
+    } catch (const gpu::DriverError& error) {
+      return {Failure::DeviceError, error.what()};
     }
-    if (request.step == Step::Run) {
-      const double start = monotonic_seconds();
-      call();
-      return {.samples = {monotonic_seconds() - start}};
-    }
-    if (request.step == Step::Sample) {
-      if (request.timing == Timing::Cold && !flusher_) flusher_ = std::make_unique<CacheFlusher>();
-      return {.samples = take_samples(call, pool_, module_->threads(), request.plan,
-                                      request.timing == Timing::Cold ? flusher_.get() : nullptr)};
-    }
-    if (fault_)
-      return {Failure::WrongResult,
-              fmt::format("it found a subscript outside '{}'", kernel_.tensors.at(*fault_).name)};
-    const auto problem = fixture.verify();
-    return problem ? Measurement{Failure::WrongResult, *problem} : Measurement{};
   }
 
  private:
+  Measurement exercise(const SandboxRequest& request, Fixture& fixture) {
+    errno = 0;
+    if (request.step == Step::Poison) {
+      bench_->poison(fixture);
+      return {};
+    }
+    if (request.step == Step::Run) return {.samples = {bench_->run(fixture)}};
+    if (request.step == Step::Sample)
+      return {.samples = bench_->sample(fixture, request.plan, request.timing)};
+    if (const auto tensor = bench_->fault)
+      return {Failure::WrongResult,
+              fmt::format("it found a subscript outside '{}'", kernel_.tensors.at(*tensor).name)};
+    std::optional<std::string> problem = bench_->collect(fixture);
+    if (!problem) problem = fixture.verify();
+    return problem ? Measurement{Failure::WrongResult, *problem} : Measurement{};
+  }
+
+  Measurement open_bench(const SandboxRequest& request) {
+    try {
+      bench_ = request.backend == "cpu"
+                   ? make_cpu_bench()
+                   : make_gpu_bench(kernel_,
+                                    gpu::vendor_of(request.backend).devices().at(request.ordinal),
+                                    request.library);
+      return {};
+    } catch (const Error& error) {
+      return {Failure::DeviceError, error.what()};
+    }
+  }
+
   Measurement prepare(const SandboxRequest& request) {
     try {
       kernel_ = analyse(request.workload).kernel;
       const std::vector<InputRange> ranges = input_ranges(kernel_, request.workload);
       for (const InputKind kind : {InputKind::Real, InputKind::Whole})
         fixtures_.emplace_back(kernel_, ranges, kind, request.seed);
-      return {};
+      return open_bench(request);
     } catch (const InputError& error) {
       return {Failure::BadWorkload,
               fmt::format(
@@ -71,27 +78,18 @@ class Host {
   }
 
   Measurement load(const std::string& library) {
-    fault_.reset();
+    bench_->fault.reset();
     try {
-      module_ = std::make_unique<cpu::Module>(library);
+      bench_->load(library);
+      return {};
     } catch (const Error& error) {
       return {Failure::CompileError, error.what()};
     }
-    if (!scratch_ || scratch_->size() != module_->scratch_bytes()) {
-      scratch_.reset();
-      scratch_ =
-          std::make_unique<GuardedMemory>(module_->scratch_bytes(), GuardedMemory::Fit::Aligned);
-    }
-    return {};
   }
 
   Kernel kernel_;
   std::deque<Fixture> fixtures_;  // By InputKind.
-  std::unique_ptr<cpu::Module> module_;
-  std::unique_ptr<GuardedMemory> scratch_;
-  std::unique_ptr<CacheFlusher> flusher_;
-  std::optional<int> fault_;
-  cpu::ThreadPool pool_;
+  std::unique_ptr<Bench> bench_;
 };
 
 void expect_crashes() {

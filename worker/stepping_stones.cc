@@ -3,11 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "executor/kernel_executor.h"
-#include "kernels/binary_cache.h"
-#include "kernels/cpu/host.h"
-#include "kernels/mapper.h"
+#include "executor/compile.h"
 #include "support/text.h"
+#include "worker/discovery.h"
 
 namespace tuneyard {
 namespace {
@@ -30,19 +28,6 @@ double steps_behind_one_element(const Kernel& kernel) {
     all_earlier += iterations * size;
   }
   return most;
-}
-
-/// The outputs, then the temporaries.
-std::vector<Tensor> compute_every_tensor(Kernel kernel, const std::vector<Tensor>& inputs) {
-  kernel.output_count = count_of(kernel.tensors) - kernel.input_count;
-  const HardwareClass hardware = cpu::host_hardware();
-  const auto mapper = make_mapper(kernel, hardware);
-  const TemporaryFolder folder;
-  const cpu::Compiled compiled =
-      BinaryCache(folder.path(), cpu::Compiler::find())
-          .get(mapper->generate(mapper->space().default_point()), cpu::Target::of(hardware).isa);
-  if (compiled.outcome != cpu::Compiled::Outcome::Done) throw Error("{}", compiled.bytes);
-  return KernelExecutor(kernel, compiled.bytes).run(inputs);
 }
 
 /// How far any element may be off, going by those that were compared.
@@ -71,7 +56,11 @@ Estimate compare(const Kernel& kernel, int tensor, const Tensor& values, Interpr
 void lay_stepping_stones(const Kernel& kernel, const std::vector<Tensor>& inputs,
                          Interpreter& interpreter, int64_t effort) {
   if (steps_behind_one_element(kernel) <= static_cast<double>(effort)) return;
-  const std::vector<Tensor> computed = compute_every_tensor(kernel, inputs);
+  const LocalDevice cpu = devices_of("cpu").front();
+  if (cpu.compiler.empty()) return;
+  Kernel every_tensor = kernel;
+  every_tensor.output_count = count_of(kernel.tensors) - kernel.input_count;
+  const std::vector<Tensor> computed = compile_default(every_tensor, cpu)->run(inputs);
   for (auto each = kernel.statements.begin(); each + 1 < kernel.statements.end(); ++each) {
     const int tensor = each->tensor;
     if (std::ranges::count(each + 1, kernel.statements.end(), tensor, &Statement::tensor) > 0)

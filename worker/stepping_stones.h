@@ -12,8 +12,9 @@
 
 namespace tuneyard {
 
-/// Does nothing if a single output element takes about `effort` steps or fewer. Throws Error if a
-/// tensor is wrong or cannot be computed, and InputError if the inputs lead outside a tensor.
+/// Does nothing if a single output element takes about `effort` steps or fewer, or on a GPU box
+/// with no C compiler. Throws Error if a tensor is wrong or cannot be computed, and InputError if
+/// the inputs lead outside a tensor.
 void lay_stepping_stones(const Kernel& kernel, const std::vector<Tensor>& inputs,
                          Interpreter& interpreter, int64_t effort);
 

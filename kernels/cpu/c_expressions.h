@@ -12,11 +12,6 @@ class CExpressions {
   CExpressions(const nest::Nest& nest, const Isa& isa, CLibrary& library)
       : nest_(nest), isa_(isa), library_(library) {}
 
-  static std::string name(nest::Register value);
-  static std::string affine(const Affine& value);
-  /// The type of a buffer's elements in memory, where bools are bytes and 16-bit floats are bits.
-  static ScalarType stored_type(ScalarType type);
-
   std::string operation(const nest::Operation& operation);
   std::string store(const nest::Store& store);
 

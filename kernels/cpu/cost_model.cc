@@ -78,7 +78,7 @@ class Model {
            limits_[vector_axis] <= lanes_of(stage_, schedule.vector_bits) / 2) {
       schedule.vector_bits /= 2;
     }
-    if (const int longest = longest_reduced_axis(stage_);
+    if (const int longest = stage_.longest_reduced_axis();
         vector_axis < stage_.rank && is_guarded()) {
       schedule.reduce_inner = longest;
     }
@@ -245,7 +245,7 @@ class Model {
         schedule.register_order.inner = axis;
     }
     const std::vector<int> order = schedule.register_order.arrange(parallel_);
-    const int reduced = longest_reduced_axis(stage_);
+    const int reduced = stage_.longest_reduced_axis();
     if (kept && kept->uses(reduced)) {
       int64_t panel = bytes_of(kept->type);
       for (int axis = 0; axis < stage_.axis_count(); ++axis) {
@@ -301,7 +301,7 @@ class Model {
       if (schedule.spread_axis == kNoAxis && shares_evenly) schedule.spread_axis = axis;
       tiles *= count;
     }
-    if (tiles < schedule.threads && longest_reduced_axis(stage_) != kNoAxis)
+    if (tiles < schedule.threads && stage_.longest_reduced_axis() != kNoAxis)
       schedule.splits = ceil_div(schedule.threads, tiles);
   }
 

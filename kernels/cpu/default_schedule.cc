@@ -11,22 +11,6 @@ namespace {
 
 constexpr double kCyclesPerPhase = 2000;
 
-/// Inlining pays if the stage is a few cheap operations that are not repeated much.
-bool is_worth_inlining(const Pipeline& pipeline, int index) {
-  const Stage& stage = pipeline.stages[index];
-  int operations = 0;
-  for_each_node(stage.value, [&](const ExprPtr& node) {
-    const bool slow = node->op == Op::Call || node->op == Op::Divide || node->op == Op::Select;
-    if (node->op > Op::Read && node->type == stage.value->type) operations += slow ? 8 : 1;
-  });
-  double evaluations = 0;
-  for (const int reader : pipeline.readers_of(stage.buffer)) {
-    evaluations += static_cast<double>(product(pipeline.stages[reader].extents));
-  }
-  const double repeats = evaluations / static_cast<double>(product(stage.extents));
-  return repeats * (operations + count_of(reads_in(stage.value))) <= 4;
-}
-
 /// A way to run the stages of one group, with each stage's choices from best to worst.
 struct GroupPlan {
   std::optional<Shape> tiles;  // Set if the stages share their loops.
@@ -40,14 +24,9 @@ class Planner {
   Planner(const Fusion& fusion, const Target& target)
       : fusion_(fusion), target_(target), base_(Schedule::naive(fusion)) {
     const Pipeline& pipeline = fusion.pipeline();
+    const std::vector<FusionChoice> choices = usual_fusion(fusion);
     for (int index = 0; index < fusion.stage_count(); ++index) {
-      FusionChoice choice{.joins = true};
-      if (fusion.freedom(index).allows(Placement::Epilogue)) {
-        choice.placement = Placement::Epilogue;
-      } else if (fusion.freedom(index).allows(Placement::Inline) &&
-                 is_worth_inlining(pipeline, index)) {
-        choice.placement = Placement::Inline;
-      }
+      const FusionChoice& choice = choices[index];
       // An absorbed stage gets a schedule too, for when a search sets it free.
       if (const Stage& stage = pipeline.stages[index]; choice.placement != Placement::Separate) {
         base_.stages[index] =
@@ -55,7 +34,7 @@ class Planner {
       }
       base_.stages[index].fusion = choice;
     }
-    fused_ = fusion.apply(base_.fusion_choices());
+    fused_ = fusion.apply(choices);
   }
 
   std::vector<Schedule> suggestions() const {

@@ -15,10 +15,6 @@
 namespace tuneyard::cpu {
 namespace {
 
-std::string read_value(const Path& path) {
-  return std::string(trim(try_read_file(path).value_or("")));
-}
-
 Path processor_folder(int64_t processor) {
   return fmt::format("/sys/devices/system/cpu/cpu{}", processor);
 }

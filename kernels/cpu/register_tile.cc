@@ -106,14 +106,9 @@ Register RegisterTile::evaluate_lazy(const ExprPtr& expr, const Site& site) {
 }
 
 void RegisterTile::accumulate(Op op, const ExprPtr& term, const Site& site, Register accumulator) {
-  // A term that is the identity where a guard fails is skipped there, which frees the rest of it
-  // to fuse with the addition.
-  const ExprPtr identity = make_constant(term->type, identity_of(op, term->type));
-  if (term->op == Op::Select && (same(term->args[1], identity) || same(term->args[2], identity))) {
-    const bool inverted = same(term->args[1], identity);
-    const ExprPtr& rest = term->args[inverted ? 2 : 1];
-    Register condition = evaluate(term->args[0], site);
-    if (inverted) condition = builder_.operate(Op::Not, {condition});
+  if (const std::optional<GuardedTerm> guarded = as_guarded_term(op, term)) {
+    const ExprPtr& rest = guarded->rest;
+    const Register condition = evaluate(guarded->condition, site);
     if (builder_.type_of(condition).lanes > 1) {
       accumulate(op, rest, under(site, condition), accumulator);
     } else {

@@ -16,26 +16,9 @@ StageSchedule StageSchedule::naive(const Stage& stage) {
           .packing = std::vector(stage.operands.size(), Packing::None)};
 }
 
-Schedule Schedule::naive(const Fusion& fusion) {
-  Schedule schedule;
-  for (int index = 0; index < fusion.stage_count(); ++index) {
-    const StageFreedom& freedom = fusion.freedom(index);
-    schedule.stages.push_back(StageSchedule::naive(fusion.pipeline().stages[index]));
-    schedule.shared_tiles.resize(freedom.group + 1, Shape(freedom.shared_axes.size(), 1));
-  }
-  return schedule;
-}
-
-std::vector<FusionChoice> Schedule::fusion_choices() const {
-  std::vector<FusionChoice> choices(stages.size());
-  std::ranges::transform(stages, choices.begin(), &StageSchedule::fusion);
-  return choices;
-}
-
-int longest_reduced_axis(const Stage& stage) {
-  const std::vector<int> axes = stage.reduced_axes();
-  return axes.empty() ? kNoAxis
-                      : std::ranges::max(axes, {}, [&](int axis) { return stage.extents[axis]; });
+bool is_operand(const Pipeline& /*pipeline*/, const Stage& stage, const ExprPtr& read) {
+  const auto is_plain = [](const ExprPtr& subscript) { return reads_in(subscript).empty(); };
+  return !read->may_fault && std::ranges::all_of(read->args, is_plain) && stage.reuses(read);
 }
 
 int innermost_reduced_axis(const Stage& stage, const StageSchedule& schedule) {

@@ -6,11 +6,9 @@
 #include <cstdint>
 #include <vector>
 
-#include "kernels/fusion.h"
+#include "kernels/knob_space.h"
 
 namespace tuneyard::cpu {
-
-inline constexpr int kNoAxis = -1;
 
 /// How much of an operand is copied at a time into the order in which it will be read.
 enum class Packing {
@@ -58,16 +56,10 @@ struct StageSchedule {
   static StageSchedule naive(const Stage& stage);
 };
 
-struct Schedule {
-  std::vector<StageSchedule> stages;
-  std::vector<Shape> shared_tiles;  ///< By group, then by shared axis.
+using Schedule = ScheduleOf<StageSchedule>;
 
-  static Schedule naive(const Fusion& fusion);
-  std::vector<FusionChoice> fusion_choices() const;
-};
-
-/// The reduced axis that is tiled and split, or kNoAxis.
-int longest_reduced_axis(const Stage& stage);
+/// Which reads can be packed; a `Fusion::OperandTest`.
+bool is_operand(const Pipeline& pipeline, const Stage& stage, const ExprPtr& read);
 
 /// The reduced axis that runs innermost, which alone can have several accumulators, or kNoAxis.
 int innermost_reduced_axis(const Stage& stage, const StageSchedule& schedule);

@@ -72,7 +72,7 @@ class Scheduler {
 
   /// Each part of the reduction goes to a buffer of its own, and a second stage combines them.
   void build_split(const Stage& stage, const StageSchedule& schedule) {
-    const int axis = longest_reduced_axis(stage);
+    const int axis = stage.longest_reduced_axis();
     TaskGrid grid = lone_grid(stage, schedule, ceil_div(tasks_of(schedule), schedule.splits));
     grid.cut(axis, round_up(ceil_div(stage.extents[axis], schedule.splits),
                             register_tile(stage, schedule)[axis]));

@@ -42,7 +42,7 @@ StageNest::StageNest(nest::NestBuilder& builder, Layouts& layouts, Stage stage,
     const int64_t extent = stage_.extents[axis];
     int64_t& size = schedule_.tiles[axis];
     size = round_up(ceil_div(extent, ceil_div(extent, size)), tile_[axis]);
-    const bool may_tile = axis < stage_.rank || axis == longest_reduced_axis(stage_);
+    const bool may_tile = axis < stage_.rank || axis == stage_.longest_reduced_axis();
     if (may_tile && size < (shared_tile_[axis] > 0 ? shared_tile_[axis] : extent))
       cache_loops_.push_back(axis);
   }
@@ -102,7 +102,7 @@ void StageNest::pack_ahead(int threads) {
 }
 
 bool StageNest::tiles_reduction() const {
-  return std::ranges::count(cache_loops_, longest_reduced_axis(stage_)) > 0;
+  return std::ranges::count(cache_loops_, stage_.longest_reduced_axis()) > 0;
 }
 
 void StageNest::build(const Box& box, ExprPtr target) {
@@ -236,7 +236,7 @@ void StageNest::reduce(size_t depth, const Box& box, const ExprPtr& term,
 void StageNest::finish(const Box& box, std::vector<Register> totals) {
   RegisterTile tile(builder_, layouts_, box, register_loops_, vectors_);
   std::vector<Site> sites = tile.sites();
-  const int axis = longest_reduced_axis(stage_);
+  const int axis = stage_.longest_reduced_axis();
   std::vector<Affine> is_last;
   if (tiles_reduction() && whole_[axis].longest() > schedule_.tiles[axis]) {
     for (Register& total : totals) total = builder_.variable(total);

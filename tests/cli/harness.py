@@ -6,14 +6,28 @@ import os
 import shutil
 import subprocess
 import time
+import tomllib
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = os.environ.get("TUNEYARD_TEST_PROGRAM", str(ROOT / "build/bin/tuneyard"))
 MATMUL = (ROOT / "examples/matmul.tc").read_text()
 SMALL = ("matmul.tc", "--size", "M=24,K=20,N=36")
+SUITE = ROOT / "examples/suite"
+WORKLOADS = tomllib.loads((SUITE / "workloads.toml").read_text())["workload"]
+EMULATORS = ROOT / "build/emulators"
+
+
+def kernel_words(workload):
+    return [SUITE / workload["file"], "--entry", workload["entry"]]
+
+
+def stated_words(workload):
+    sizes = [f"--size={name}={size}" for name, size in workload["sizes"].items()]
+    return sizes + [f"--values={name}={text}" for name, text in workload.get("values", {}).items()]
 
 
 def wait_until(condition, what, seconds=60):
@@ -29,11 +43,38 @@ class Cli:
         self.cache = folder / "cache"
         self.environment = {k: v for k, v in os.environ.items() if not k.startswith("TUNEYARD_")}
         self.environment |= {"TUNEYARD_CACHE": str(self.cache), "TEST_FOLDER": str(folder)}
+        # Any real GPUs stay out of it.
+        self.environment |= {
+            "CUDA_VISIBLE_DEVICES": "",
+            "TUNEYARD_SYSTEM_ROOT": str(folder / "root"),
+        }
+        self.program = PROGRAM
         self.started = []
+
+    def emulate(self, backend, models=None):
+        """Later commands see that vendor's emulated driver, and no other."""
+        if not list((EMULATORS / backend).glob("*rtc.so")):
+            pytest.skip(f"the build has no {backend} back end, for lack of its headers")
+        self.environment["LD_LIBRARY_PATH"] = str(EMULATORS / backend)
+        self.environment["TUNEYARD_EMULATOR_CONTROLS"] = str(self.folder / "controls")
+        self.environment.pop("HIP_VISIBLE_DEVICES", None)
+        if models:
+            self.environment[f"TUNEYARD_EMULATED_{backend.upper()}"] = models
+        if backend == "cuda":
+            self.environment.pop("CUDA_VISIBLE_DEVICES", None)
+        else:
+            self.write("root/dev/kfd", "")
+
+    def write(self, name, text):
+        """Replaces a file of the folder in one step, since a worker may be reading it."""
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.with_suffix(".draft").write_text(str(text))
+        path.with_suffix(".draft").replace(path)
 
     def start(self, *words, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
-        command = [PROGRAM, *map(str, words)]
+        command = [self.program, *map(str, words)]
         self.started.append(
             subprocess.Popen(command, cwd=self.folder, env=self.environment, **options)
         )
@@ -44,6 +85,17 @@ class Cli:
         log = self.folder / f"service-{len(self.started)}.log"
         with log.open("w") as file:
             return self.start(*words, stderr=file), log.read_text
+
+    def start_coordinator(self, address):
+        process, log = self.serve(
+            "coordinator", "--listen", address, "--insecure", "--cache", "s", "-v"
+        )
+        return process, process.stdout.readline().strip(), log
+
+    def start_worker(self, address, *words):
+        process, log = self.serve("worker", "--coordinator", address, "--insecure", *words)
+        wait_until(lambda: "joined" in log(), "the worker has joined")
+        return process
 
     def run(self, *words, status=0, **options):
         process = self.start(*words, **options)

@@ -2,23 +2,12 @@
 
 import json
 
-from harness import SMALL, wait_until
-
-
-def start_coordinator(cli, address):
-    process, log = cli.serve("coordinator", "--listen", address, "--insecure", "--cache", "s", "-v")
-    return process, process.stdout.readline().strip(), log
-
-
-def start_worker(cli, address, *words):
-    process, log = cli.serve("worker", "--coordinator", address, "--insecure", *words)
-    wait_until(lambda: "joined" in log(), "the worker has joined")
-    return process
+from harness import SMALL
 
 
 def test_two_workers_tune_and_a_restarted_coordinator_has_the_hit(cli):
-    coordinator, address, log = start_coordinator(cli, "tcp://127.0.0.1:*")
-    workers = [start_worker(cli, address, "--cache", f"worker{i}") for i in range(2)]
+    coordinator, address, log = cli.start_coordinator("tcp://127.0.0.1:*")
+    workers = [cli.start_worker(address, "--cache", f"worker{i}") for i in range(2)]
     remote = ("--coordinator", address, "--insecure")
     tuned = cli.result("tune", *SMALL, "--trials", 12, *remote)
     assert (tuned["trials"], tuned["confirmed"]) == (12, True)
@@ -27,7 +16,7 @@ def test_two_workers_tune_and_a_restarted_coordinator_has_the_hit(cli):
 
     coordinator.kill()
     coordinator.wait()
-    start_coordinator(cli, address)
+    cli.start_coordinator(address)
     for command in ("tune", "query"):
         hit = cli.result(command, *SMALL, *remote)
         assert hit == tuned | {"cached": True, "trials": 0, "failures": {}}
@@ -37,14 +26,14 @@ def test_two_workers_tune_and_a_restarted_coordinator_has_the_hit(cli):
 
 def test_a_job_waits_for_a_worker_and_survives_a_restart(cli):
     address = "ipc://socket"
-    coordinator, _, _ = start_coordinator(cli, address)
+    coordinator, _, _ = cli.start_coordinator(address)
     cli.environment["TUNEYARD_COORDINATOR"] = address
     client = cli.start("tune", *SMALL, "--trials", 4, "--device", "rack-2", "--json")
     assert "no worker is connected" in client.stderr.readline()
     coordinator.terminate()
     assert coordinator.wait() == 0
-    start_coordinator(cli, address)
-    start_worker(cli, address, "--label", "rack-2")
+    cli.start_coordinator(address)
+    cli.start_worker(address, "--label", "rack-2")
     out, err = client.communicate(timeout=300)
     assert "the coordinator has restarted" in err
     assert json.loads(out)["results"][0]["trials"] == 4
@@ -52,8 +41,8 @@ def test_a_job_waits_for_a_worker_and_survives_a_restart(cli):
 
 def test_a_compiler_that_hangs_costs_one_trial(cli):
     cli.use_compiler('if mkdir "$TEST_FOLDER/once" 2>/dev/null; then sleep 600; fi')
-    _, address, _ = start_coordinator(cli, "ipc://socket")
-    start_worker(cli, address, "--compile-timeout", "5s")
+    _, address, _ = cli.start_coordinator("ipc://socket")
+    cli.start_worker(address, "--compile-timeout", "5s")
     result = cli.result("tune", *SMALL, "--trials", 3, "--coordinator", address)
     assert result["failures"]["compile_timeout"] == 1
     assert result["confirmed"]
@@ -62,7 +51,7 @@ def test_a_compiler_that_hangs_costs_one_trial(cli):
 
 def test_tcp_needs_consent(cli):
     assert "--insecure" in cli.refusal("coordinator", "--listen", "tcp://127.0.0.1:*")
-    _, address, _ = start_coordinator(cli, "tcp://127.0.0.1:*")
+    _, address, _ = cli.start_coordinator("tcp://127.0.0.1:*")
     for words in (["worker"], ["tune", *SMALL], ["query", *SMALL]):
         assert "--insecure" in cli.refusal(*words, "--coordinator", address)
     assert "already has a coordinator" in cli.run("coordinator", "--cache", "s", status=1).stderr

@@ -1,19 +1,17 @@
-"""Every workload of the suite, at its full size.
+"""Every workload of the suite that is meant for CPUs, at its full size.
 
 A winner has passed the worker's comparison with the interpreter. NumPy, in float64, then checks
 every element, and so checks the interpreter too.
 """
 
 import math
-import tomllib
 
 import numpy as np
 import pytest
-from harness import ROOT
+from harness import WORKLOADS, kernel_words, stated_words
 from numpy.lib.stride_tricks import sliding_window_view
 
-SUITE = ROOT / "examples/suite"
-WORKLOADS = tomllib.loads((SUITE / "workloads.toml").read_text())["workload"]
+CPU_WORKLOADS = [workload for workload in WORKLOADS if not workload.get("gpu_only")]
 
 
 def contract(subscripts):
@@ -77,14 +75,12 @@ REFERENCES = {
 }
 
 
-@pytest.mark.parametrize("workload", WORKLOADS, ids=lambda workload: workload["name"])
+@pytest.mark.parametrize("workload", CPU_WORKLOADS, ids=lambda workload: workload["name"])
 def test_it_tunes_and_its_winner_is_right(cli, workload):
-    kernel = (SUITE / workload["file"], "--entry", workload["entry"])
-    stated = [f"--size={name}={size}" for name, size in workload["sizes"].items()]
-    stated += [f"--values={name}={text}" for name, text in workload.get("values", {}).items()]
+    kernel, stated = kernel_words(workload), stated_words(workload)
     result = cli.result("tune", *kernel, *stated, "--trials", 8)
     assert result["confirmed"]
-    assert set(result["failures"]) <= {"too_slow", "disturbed"}
+    assert set(result["failures"]) <= {"too_slow", "disturbed", "duplicate"}
 
     random = np.random.default_rng(0)
     inputs = {}

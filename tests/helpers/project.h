@@ -1,11 +1,18 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 namespace tuneyard::test {
 
 /// The tuneyard executable.
 std::string program();
+
+/// A number from the environment.
+int64_t setting(const char* name, int64_t usual);
+
+/// The folder of the emulated drivers.
+std::string emulators();
 
 /// The text of examples/suite/kernels.tc.
 std::string suite_source();

@@ -33,9 +33,7 @@ class Measuring : public testing::Test {
         "int tuneyard_kernel(void** tensors) {{ {} *in = tensors[0], *out = tensors[1]; const int "
         "n = {}; {} return 0; }}",
         type, trial.workload.sizes.at("N"), body);
-    const cpu::Compiled compiled = binaries.get(source, cpu::Target::of(cpu::host_hardware()).isa);
-    EXPECT_EQ(compiled.outcome, cpu::Compiled::Outcome::Done) << compiled.bytes;
-    return compiled.bytes;
+    return binaries.get(*compiler, source).path();
   }
 
   Referee referee() { return {sandbox, trial, 1.5, {}}; }
@@ -58,7 +56,8 @@ class Measuring : public testing::Test {
   }
 
   TemporaryFolder folder;
-  BinaryCache binaries{folder.path(), cpu::Compiler::find()};
+  BinaryCache binaries{folder.path()};
+  std::unique_ptr<Toolchain> compiler = find_toolchain(cpu::host_hardware(), "");
   Sandbox sandbox{program()};
   Trial trial;
 };

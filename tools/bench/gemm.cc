@@ -1,21 +1,21 @@
 // Tunes the suite's matrix products and times them in turns with OpenBLAS, at equal threads.
 // OpenBLAS is opened here and only here.
 #include <dlfcn.h>
-#include <toml++/toml.h>
 
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
 
+#include "executor/compile.h"
 #include "kernels/cpu/host.h"
 #include "kernels/cpu/target.h"
 #include "kernels/mapper.h"
 #include "runtime/client.h"
-#include "runtime/compile.h"
 #include "support/clock.h"
 #include "support/process.h"
 #include "support/statistics.h"
 #include "support/text.h"
+#include "tools/conformance/manifest.h"
 
 namespace tuneyard {
 namespace {
@@ -76,17 +76,10 @@ class OpenBlas {
 };
 
 Workload suite_workload(const Path& manifest, std::string_view name) {
-  const toml::table document = toml::parse_file(manifest.string());
-  for (const toml::node& node : *document["workload"].as_array()) {
-    const toml::table& entry = *node.as_table();
-    if (entry["name"] != name) continue;
-    const Path file = manifest.parent_path() / entry["file"].value_or("");
-    Workload workload{{file, read_text_file(file, 1 << 20)}, entry["entry"].value_or("")};
-    for (const auto& [size, value] : *entry["sizes"].as_table())
-      workload.sizes[std::string(size.str())] = value.value_or(0);
-    return workload;
+  for (conformance::NamedWorkload& each : conformance::read_manifest(manifest)) {
+    if (each.name == name) return std::move(each.workload);
   }
-  throw Error("the suite has no {}", name);
+  throw Error("{} has no workload called {}", manifest.string(), name);
 }
 
 Tensor random_matrix(const TensorInfo& info, Random& random) {
@@ -130,14 +123,15 @@ bool compare(const std::string& name, const Workload& workload, const OpenBlas& 
                                 .program = Path(own_executable()).parent_path() / "tuneyard"};
   const double start = monotonic_seconds();
   const Answer answer =
-      run_job(settings, {.workload = workload, .budget = {.seconds = seconds}}).front();
+      run_job(settings, {.workload = workload, .device = "cpu", .budget = {.seconds = seconds}})
+          .front();
   const double tuning = monotonic_seconds() - start;
   if (!answer.error.empty()) throw Error("{}", answer.error);
 
   const Kernel kernel = analyse(workload).kernel;
   const auto mapper = make_mapper(kernel, answer.hardware);
   const auto build = [&](const Point& point) {
-    return compile(kernel, mapper->generate(point), answer.hardware, settings.cache);
+    return compile(kernel, mapper->generate(point), {{answer.hardware}}, settings.cache.binaries());
   };
   const auto tuned = build(mapper->space().point_of(answer.winner.options));
   const auto untuned = build(mapper->space().default_point());

@@ -27,6 +27,8 @@ std::string command_to_reproduce(const Answer& answer, const Workload& workload)
     words.push_back(fmt::format("--size={}={}", name, size));
   for (const auto& [name, value] : workload.scalars)
     words.push_back(fmt::format("--scalar={}={}", name, value));
+  if (answer.hardware.is_gpu())
+    words.push_back("--target=" + answer.hardware.fields()["architecture"]);
   words.insert(words.end(), {"--format=asm", "--options", to_json(answer.culprit).dump()});
   for (std::string& word : words) word = for_shell(word);
   return join(words, " ");

@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "kernels/gpu/compiler.h"
 #include "support/error.h"
 #include "support/text.h"
 #include "support/version.h"
@@ -104,7 +105,14 @@ class Grammar {
   }
 
   void add_device(CLI::App& app) {
-    text(app, "--device", "D", a_.device, "cpu, a part of a model's name, a label, or all");
+    text(app, "--device", "D", a_.device,
+         "cpu, cuda, hip, an architecture, a part of a model's name, a label, or all");
+  }
+
+  void add_target(CLI::App& app) {
+    text(app, "--target", "T", a_.target,
+         "This machine's cpu, cuda or hip; sse2, avx2, avx512 or neon; or sm_90, gfx90a and the "
+         "like");
   }
 
   void add_timing(CLI::App& app) {
@@ -123,7 +131,8 @@ class Grammar {
         command("check", check, "Show a kernel's errors, warnings and inferred shapes",
                 "tuneyard check examples/matmul.tc --size M=128,K=32,N=256");
     add_workload(checker);
-    checker.add_flag("--space", a_.space, "Also list its mapping options on this CPU");
+    checker.add_flag("--space", a_.space, "Also list its mapping options on the target");
+    add_target(checker);
 
     CLI::App& tuner = command(
         "tune", tune, "Find a kernel's fastest mapping options, and cache them",
@@ -160,10 +169,10 @@ class Grammar {
 
     CLI::App& emitter =
         command("emit", emit, "Print a kernel's generated code",
-                "tuneyard emit examples/matmul.tc --size M=64,K=64,N=64 --target cpu --format asm");
+                "tuneyard emit examples/matmul.tc --size M=64,K=64,N=64 --target cpu --format asm\n"
+                "tuneyard emit examples/matmul.tc --size M=64,K=64,N=64 --target sm_90");
     add_workload(emitter);
-    text(emitter, "--target", "T", a_.target,
-         "cpu for this machine, or sse2, avx2, avx512 or neon");
+    add_target(emitter);
     text(emitter, "--format", "F", a_.format, "What to print")
         ->check(CLI::IsMember({"source", "asm", "binary"}));
     add_options(emitter);
@@ -189,6 +198,10 @@ class Grammar {
     helper.add_flag("--local", a_.on_demand)->group("");
 
     app_.add_subcommand("sandbox")->group("")->callback([this] { a_.command = sandbox; });
+    app_.add_subcommand(gpu::kCompileCommand)
+        ->group("")
+        ->callback([this] { a_.command = compile_for_gpu; })
+        ->add_option("words", a_.inputs);
   }
 
   Arguments& a_;

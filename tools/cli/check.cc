@@ -1,11 +1,11 @@
 #include <nlohmann/json.hpp>
 
-#include "kernels/cpu/host.h"
 #include "kernels/mapper.h"
 #include "support/text.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/output.h"
 #include "tools/cli/request.h"
+#include "tools/cli/target.h"
 #include "worker/input_ranges.h"
 
 namespace tuneyard::cli {
@@ -22,8 +22,9 @@ Role role_of(const Kernel& kernel, int tensor) {
                                           : Role{"temporary", "temporaries"};
 }
 
-void list_space(const Kernel& kernel, Json& document, std::vector<std::string>& lines) {
-  const auto mapper = make_mapper(kernel, cpu::host_hardware());
+void list_space(const Kernel& kernel, const HardwareClass& hardware, Json& document,
+                std::vector<std::string>& lines) {
+  const auto mapper = make_mapper(kernel, hardware);
   const Space& space = mapper->space();
   document["space"] = Json::array();
   lines.emplace_back("mapping options, with the default in brackets");
@@ -62,7 +63,7 @@ Exit check(const Arguments& arguments) {
         "  {:<10} {} {}{}", role.word, tensor.describe(), tensor.name,
         tensor.fixed_value ? fmt::format(", specialised on {}", *tensor.fixed_value) : ""));
   }
-  if (arguments.space) list_space(kernel, document, lines);
+  if (arguments.space) list_space(kernel, hardware_for_target(arguments.target), document, lines);
   if (arguments.json) {
     print_document(document);
   } else {

@@ -12,6 +12,7 @@ Exit emit(const Arguments& arguments);
 Exit coordinator(const Arguments& arguments);
 Exit worker(const Arguments& arguments);
 Exit sandbox(const Arguments& arguments);
+Exit compile_for_gpu(const Arguments& arguments);
 Exit doctor(const Arguments& arguments);
 
 }  // namespace tuneyard::cli

@@ -2,40 +2,44 @@
 #include <unistd.h>
 
 #include "cache/store.h"
-#include "kernels/cpu/compiler.h"
+#include "executor/compile.h"
 #include "kernels/cpu/host.h"
-#include "kernels/mapper.h"
-#include "runtime/compile.h"
 #include "support/version.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/output.h"
 #include "tools/cli/request.h"
+#include "worker/discovery.h"
 
 namespace tuneyard::cli {
 namespace {
 
 // Each check says what it found, or throws the problem with its remedy.
 
-std::string check_compiler() {
-  const std::string identity = cpu::Compiler::find().identity();
+std::string check_compiler(const LocalDevice& device) {
+  const std::string identity = find_toolchain(device.hardware, "")->identity();
   const Kernel kernel =
       analyse({.source = {"doctor", "def f() -> (S) { S +=! exp(0.0 * k) where k in 0:100 }"}})
           .kernel;
-  const HardwareClass hardware = cpu::host_hardware();
-  const auto mapper = make_mapper(kernel, hardware);
-  const TemporaryFolder folder;
   try {
-    const auto executor = compile(kernel, mapper->generate(mapper->space().default_point()),
-                                  hardware, CacheFolder(folder.path()));
-    if (executor->run({})[0].get({}).real != 100) throw Error("its result is wrong");
+    if (compile_default(kernel, device, own_executable())->run({})[0].get({}).real != 100)
+      throw Error("its result is wrong");
   } catch (const Error& error) {
     throw Error(
-        "{} cannot build a kernel that runs: {}; install the C library's development files, or "
-        "name another "
-        "compiler in TUNEYARD_CC",
-        identity, error.what());
+        "{} cannot build a kernel that runs: {}; {}", identity, error.what(),
+        device.gpu
+            ? "see that it is of the same release as the driver"
+            : "install the C library's development files, or name another compiler in TUNEYARD_CC");
   }
   return identity + ", which builds kernels that run";
+}
+
+std::string check_gpu(const LocalDevice& device) {
+  const bool is_watched = !device.gpu->monitor->settings().empty();
+  return fmt::format(
+      "{}, with {}{}", device.hardware.describe(), check_compiler(device),
+      is_watched
+          ? ""
+          : "; its power limit and clocks cannot be read, so they are not part of its class");
 }
 
 std::string check_cache(const Arguments& arguments) {
@@ -80,10 +84,20 @@ Exit doctor(const Arguments& arguments) {
   };
   report("tuneyard", "ok", std::string(version()));
   examine("cpu", [] { return cpu::host_hardware().describe(); });
-  examine("compiler", check_compiler);
+  examine("compiler", [] { return check_compiler({{cpu::host_hardware()}}); });
+  for (const char* backend : {"cuda", "hip"}) {
+    try {
+      for (const LocalDevice& device : devices_of(backend))
+        examine(backend, [&] { return check_gpu(device); });
+    } catch (const Error& error) {
+      // A driver that is there and fails is a problem. Having none is not.
+      const bool is_broken = dynamic_cast<const gpu::DriverError*>(&error) != nullptr;
+      report(backend, is_broken ? "problem" : "absent", error.what());
+      healthy = healthy && !is_broken;
+    }
+  }
   examine("cache", [&] { return check_cache(arguments); });
   examine("coordinator", [&] { return check_link(arguments); });
-  report("gpu", "absent", "this build has no CUDA or HIP back end, so it tunes for CPUs only");
   if (arguments.json) print_document({{"healthy", healthy}, {"checks", checks}});
   return healthy ? Exit::Done : Exit::Failed;
 }

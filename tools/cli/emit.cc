@@ -1,31 +1,34 @@
 #include <nlohmann/json.hpp>
 #include <unistd.h>
 
-#include "kernels/cpu/compiler.h"
 #include "kernels/cpu/host.h"
+#include "kernels/cpu/target.h"
+#include "kernels/gpu/target.h"
 #include "kernels/mapper.h"
-#include "support/text.h"
+#include "kernels/toolchain.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/option_choice.h"
 #include "tools/cli/output.h"
 #include "tools/cli/request.h"
+#include "tools/cli/target.h"
 
 namespace tuneyard::cli {
 namespace {
 
-/// This machine, with another instruction set if one is named.
-HardwareClass hardware_for(const std::string& target) {
-  HardwareClass hardware = cpu::host_hardware();
-  std::vector<std::string> names{"cpu"};
-  for (const cpu::Isa& isa : cpu::instruction_sets()) {
-    names.emplace_back(isa.name);
-    if (isa.name == target) hardware.capability = cpu::capability_of(isa);
+std::string compile_to(Toolchain::Output output, const std::string& source,
+                       const HardwareClass& hardware) {
+  Compiled compiled = find_toolchain(hardware, own_executable())->compile(source, output);
+  if (compiled.outcome != Compiled::Outcome::Done) {
+    const std::string_view wanted =
+        hardware.is_gpu() ? "" : cpu::Target::of(hardware).isa.architecture;
+    const bool is_foreign =
+        !wanted.empty() && cpu::Target::of(cpu::host_hardware()).isa.architecture != wanted;
+    throw Error("{}{}", compiled.bytes,
+                is_foreign ? fmt::format("\nname a compiler for {} in TUNEYARD_CC", wanted) : "");
   }
-  if (std::ranges::count(names, target) > 0) return hardware;
-  throw InputError("'{}' is not a target; choose from {}{}", target, join(names),
-                   target.starts_with("sm_") || target.starts_with("gfx")
-                       ? " (this build has no GPU back end)"
-                       : "");
+  if (compiled.spilled_bytes > 0)
+    log(LogLevel::Warning, "each thread spills {} bytes of registers", compiled.spilled_bytes);
+  return std::move(compiled.bytes);
 }
 
 }  // namespace
@@ -35,26 +38,23 @@ Exit emit(const Arguments& arguments) {
   if (is_binary && (arguments.json || isatty(STDOUT_FILENO) != 0)) {
     throw InputError("--format binary needs stdout to itself; send it to a file, without --json");
   }
-  const HardwareClass hardware = hardware_for(arguments.target);
+  HardwareClass hardware = hardware_for_target(arguments.target);
   const Workload workload = workload_of(arguments);
-  const auto mapper = make_mapper(analyse_aloud(workload, arguments).kernel, hardware);
-  const OptionChoice choice = choose_options(arguments, workload, hardware, mapper->space());
-  std::string code = mapper->generate(choice.point);
-  if (arguments.format != "source") {
-    using Output = cpu::Compiler::Output;
-    const cpu::Isa isa = cpu::Target::of(hardware).isa;
-    cpu::Compiled compiled = cpu::Compiler::find().compile(
-        code, isa, is_binary ? Output::Library : Output::Assembly, cpu::kCompileSeconds);
-    if (compiled.outcome != cpu::Compiled::Outcome::Done) {
-      const bool is_foreign =
-          cpu::Target::of(cpu::host_hardware()).isa.architecture != isa.architecture;
-      throw Error("{}{}", compiled.bytes,
-                  is_foreign
-                      ? fmt::format("\nname a compiler for {} in TUNEYARD_CC", isa.architecture)
-                      : "");
-    }
-    code = std::move(compiled.bytes);
+  const Kernel kernel = analyse_aloud(workload, arguments).kernel;
+  // An architecture stands for whichever of its devices has a winner.
+  const bool is_architecture = gpu::Target::typical(arguments.target).has_value();
+  const std::vector<Answer> winners = cached_winners(arguments, workload, hardware.backend);
+  for (const Answer& winner : winners) {
+    if (!is_architecture || !Device{winner.hardware}.matches(arguments.target)) continue;
+    hardware = winner.hardware;
+    break;
   }
+  const auto mapper = make_mapper(kernel, hardware);
+  const OptionChoice choice = choose_options(arguments, winners, hardware, mapper->space());
+  std::string code = mapper->generate(choice.point);
+  if (arguments.format != "source")
+    code = compile_to(is_binary ? Toolchain::Output::Binary : Toolchain::Output::Assembly, code,
+                      hardware);
   if (arguments.json) {
     print_document({{"hardware", hardware.describe()},
                     {"options", to_json(mapper->space().options_at(choice.point))},

@@ -63,31 +63,34 @@ Options options_in(Json document, const std::string& origin) {
   return options;
 }
 
-OptionChoice best_known(const Arguments& arguments, const Workload& workload,
-                        const HardwareClass& hardware, const Space& space) {
+}  // namespace
+
+std::vector<Answer> cached_winners(const Arguments& arguments, const Workload& workload,
+                                   const std::string& device) {
+  if (arguments.options != "best") return {};
+  JobRequest request = query_for(workload, arguments);
+  request.device = device;
   try {
-    for (const Answer& answer :
-         run_job(client_settings(arguments), query_for(workload, arguments))) {
-      const auto point = answer.cached && answer.hardware == hardware
-                             ? space.try_point_of(answer.winner.options)
-                             : std::nullopt;
-      if (point) return {*point, answer.stale ? "stale" : "cached"};
-    }
+    std::vector<Answer> answers = stored_answers(client_settings(arguments), request);
+    std::erase_if(answers, [](const Answer& answer) { return !answer.cached; });
+    return answers;
   } catch (const InputError&) {
     throw;
   } catch (const Error& error) {
     log(LogLevel::Warning, "{}; going on with the default schedule", error.what());
+    return {};
   }
-  return {space.default_point(), "default"};
 }
 
-}  // namespace
-
-OptionChoice choose_options(const Arguments& arguments, const Workload& workload,
+OptionChoice choose_options(const Arguments& arguments, const std::vector<Answer>& winners,
                             const HardwareClass& hardware, const Space& space) {
   const std::string& text = arguments.options;
-  if (text == "best") return best_known(arguments, workload, hardware, space);
-  if (text == "default") return {space.default_point(), text};
+  for (const Answer& answer : winners) {
+    const auto point =
+        answer.hardware == hardware ? space.try_point_of(answer.winner.options) : std::nullopt;
+    if (point) return {*point, answer.stale ? "stale" : "cached"};
+  }
+  if (text == "best" || text == "default") return {space.default_point(), "default"};
   if (text == "naive") return {space.naive, text};
   if (text.starts_with("random:")) {
     Random random(

@@ -2,10 +2,9 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
-#include "ir/workload.h"
-#include "kernels/hardware.h"
-#include "kernels/space.h"
+#include "protocol/job.h"
 #include "tools/cli/arguments.h"
 
 namespace tuneyard::cli {
@@ -16,8 +15,12 @@ struct OptionChoice {
   std::string origin;
 };
 
+/// The stored winners for `device` if the options are "best", and else none.
+std::vector<Answer> cached_winners(const Arguments& arguments, const Workload& workload,
+                                   const std::string& device);
+
 /// Throws InputError.
-OptionChoice choose_options(const Arguments& arguments, const Workload& workload,
+OptionChoice choose_options(const Arguments& arguments, const std::vector<Answer>& winners,
                             const HardwareClass& hardware, const Space& space);
 
 }  // namespace tuneyard::cli

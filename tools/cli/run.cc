@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "executor/compile.h"
 #include "ir/parser.h"
 #include "kernels/mapper.h"
-#include "runtime/compile.h"
 #include "support/text.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/npy.h"
@@ -73,14 +73,19 @@ Exit run(const Arguments& arguments) {
                          !std::filesystem::is_directory(folder, ignored))) {
     throw InputError("--out must name a folder, and '{}' is not one", arguments.out);
   }
-  const HardwareClass hardware = find_devices(arguments.device).front().hardware;
+  // With no device named, it is the CPU, and no driver need be started.
+  const LocalDevice device =
+      find_devices(arguments.device == "all" ? "cpu" : arguments.device).front();
+  const HardwareClass& hardware = device.hardware;
   Workload workload = workload_of(arguments);
   const std::vector<Tensor> inputs = read_inputs(arguments, workload);
   const Kernel kernel = analyse_aloud(workload, arguments).kernel;
   const auto mapper = make_mapper(kernel, hardware);
-  const OptionChoice choice = choose_options(arguments, workload, hardware, mapper->space());
+  const OptionChoice choice = choose_options(
+      arguments, cached_winners(arguments, workload, hardware.backend), hardware, mapper->space());
   const std::vector<Tensor> outputs =
-      compile(kernel, mapper->generate(choice.point), hardware, CacheFolder(arguments.cache))
+      compile(kernel, mapper->generate(choice.point), device,
+              CacheFolder(arguments.cache).binaries(), own_executable())
           ->run(inputs);
 
   make_folder(folder);

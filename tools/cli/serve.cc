@@ -1,9 +1,10 @@
-// The commands that keep running: coordinator, worker and the worker's sandbox.
+// The commands that keep running, coordinator and worker, and the worker's child processes.
 #include <nlohmann/json.hpp>
 
 #include <cstdio>
 
 #include "coordinator/service.h"
+#include "kernels/gpu/compiler.h"
 #include "protocol/sockets.h"
 #include "runtime/local_coordinator.h"
 #include "support/interrupt.h"
@@ -68,5 +69,10 @@ Exit worker(const Arguments& arguments) {
 }
 
 Exit sandbox(const Arguments& /*arguments*/) { return static_cast<Exit>(run_sandbox()); }
+
+Exit compile_for_gpu(const Arguments& arguments) {
+  gpu::serve_compile(arguments.inputs);
+  return Exit::Done;
+}
 
 }  // namespace tuneyard::cli

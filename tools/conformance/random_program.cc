@@ -1,11 +1,11 @@
-#include "tests/helpers/random_program.h"
+#include "tools/conformance/random_program.h"
 
 #include <algorithm>
 
 #include "support/random.h"
 #include "support/text.h"
 
-namespace tuneyard::test {
+namespace tuneyard::conformance {
 namespace {
 
 using Words = std::vector<std::string>;
@@ -207,4 +207,4 @@ class Writer {
 
 Workload random_program(uint64_t seed) { return Writer(seed).write(); }
 
-}  // namespace tuneyard::test
+}  // namespace tuneyard::conformance

@@ -1,0 +1,22 @@
+// From a kernel and its options to something that runs on this machine.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "executor/kernel_executor.h"
+#include "kernels/local_device.h"
+
+namespace tuneyard {
+
+/// `source` is what a mapper generated for `kernel` on `device`. The binary comes from the folder
+/// `binaries` if it is there. A GPU needs `program`, the tuneyard executable. Throws Error.
+std::unique_ptr<KernelExecutor> compile(const Kernel& kernel, const std::string& source,
+                                        const LocalDevice& device, const Path& binaries,
+                                        const std::string& program = "");
+
+/// The same for the default schedule, keeping no binary.
+std::unique_ptr<KernelExecutor> compile_default(const Kernel& kernel, const LocalDevice& device,
+                                                const std::string& program = "");
+
+}  // namespace tuneyard

@@ -1,0 +1,137 @@
+// CUDA's driver API and HIP's module API differ in little but their names, so one Context serves
+// both.
+#pragma once
+
+#include <bit>
+#include <new>
+#include <vector>
+
+#include "kernels/gpu/context.h"
+
+namespace tuneyard::gpu {
+
+/// Throws as a Context does, unless `result` is success. `what` completes "cannot ...".
+template <typename Api>
+void check(const Api& api, typename Api::Result result, std::string_view what) {
+  if (result == Api::kOutOfMemory) throw std::bad_alloc();
+  if (result != Api::kSuccess) throw DriverError("cannot {}: {}", what, api.describe(result));
+}
+
+/// `Api` has the vendor's types and functions under the names that are used here. `Api::Binding`
+/// ties threads to a device.
+template <typename Api>
+class ApiContext final : public Context {
+ public:
+  ApiContext(const Api& api, int ordinal) : api_(api), binding_(api, ordinal) {
+    activate();
+    // Without flags, a stream keeps its order with the copies, which name none.
+    check(api_.stream_create(&stream_, 0), "make a stream");
+  }
+  ApiContext(const ApiContext&) = delete;
+  ApiContext& operator=(const ApiContext&) = delete;
+  ~ApiContext() override { static_cast<void>(api_.stream_destroy(stream_)); }
+
+  void activate() override { check(binding_.activate(), "use the GPU"); }
+
+  Handle allocate(int64_t bytes) override {
+    Pointer pointer{};
+    check(api_.allocate(&pointer, bytes), "allocate memory");
+    return own(pointer, api_.free);
+  }
+
+  void upload(void* to, const void* from, int64_t bytes) override {
+    check(api_.upload(as<Pointer>(to), const_cast<void*>(from), bytes), "copy to the GPU");
+  }
+
+  void download(void* to, void* from, int64_t bytes) override {
+    check(api_.download(to, as<Pointer>(from), bytes), "copy from the GPU");
+  }
+
+  void fill(void* to, uint8_t value, int64_t bytes) override {
+    check(api_.fill(as<Pointer>(to), value, bytes), "fill memory");
+  }
+
+  Handle load(const std::string& binary) override {
+    Module module{};
+    check(api_.module_load(&module, binary.data()), "load a compiled kernel");
+    return own(module, api_.module_unload);
+  }
+
+  std::pair<void*, int64_t> variable(const Handle& module, const std::string& name) override {
+    Pointer pointer{};
+    size_t bytes = 0;
+    check(api_.module_variable(&pointer, &bytes, as<Module>(module.get()), name.c_str()),
+          "find " + name);
+    return {std::bit_cast<void*>(pointer), bytes};
+  }
+
+  void* kernel(const Handle& module, const std::string& name, int64_t shared_bytes) override {
+    Function function{};
+    check(api_.module_function(&function, as<Module>(module.get()), name.c_str()), "find " + name);
+    check(api_.allow_shared_memory(function, shared_bytes), "reserve shared memory");
+    return function;
+  }
+
+  void launch(void* kernel, int64_t blocks, int64_t threads, int64_t shared_bytes,
+              std::span<void*> arguments) override {
+    places_.clear();
+    for (void*& argument : arguments) places_.push_back(static_cast<void*>(&argument));
+    check(api_.launch(as<Function>(kernel), blocks, 1, 1, threads, 1, 1, shared_bytes, stream_,
+                      places_.data(), nullptr),
+          "launch a kernel");
+  }
+
+  void synchronize() override { check(api_.stream_synchronize(stream_), "finish a kernel"); }
+
+  Handle make_event() override {
+    Event event{};
+    check(api_.event_create(&event, 0), "make an event");
+    return own(event, api_.event_destroy);
+  }
+
+  void record(const Handle& event) override {
+    check(api_.event_record(as<Event>(event.get()), stream_), "record an event");
+  }
+
+  bool has_happened(const Handle& event) override {
+    const auto result = api_.event_query(as<Event>(event.get()));
+    if (result != Api::kNotReady) check(result, "finish a kernel");
+    return result == Api::kSuccess;
+  }
+
+  double seconds_between(const Handle& start, const Handle& end) override {
+    float milliseconds = 0;
+    check(api_.event_elapsed(&milliseconds, as<Event>(start.get()), as<Event>(end.get())),
+          "read events");
+    return milliseconds * 1e-3;
+  }
+
+ private:
+  using Pointer = typename Api::Pointer;
+  using Module = typename Api::Module;
+  using Function = typename Api::Function;
+  using Event = typename Api::Event;
+
+  template <typename T>
+  static T as(void* handle) {
+    return std::bit_cast<T>(handle);
+  }
+
+  // After a fault, releasing fails too, and there is nothing to be done about it.
+  template <typename T, typename Release>
+  static Handle own(T object, Release release) {
+    return {std::bit_cast<void*>(object),
+            [release](void* held) { static_cast<void>(release(as<T>(held))); }};
+  }
+
+  void check(typename Api::Result result, std::string_view what) const {
+    gpu::check(api_, result, what);
+  }
+
+  const Api& api_;
+  typename Api::Binding binding_;
+  typename Api::Stream stream_{};
+  std::vector<void*> places_;
+};
+
+}  // namespace tuneyard::gpu

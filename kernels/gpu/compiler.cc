@@ -1,0 +1,54 @@
+#include "kernels/gpu/compiler.h"
+
+#include <cstdio>
+
+#include "kernels/gpu/dialect.h"
+#include "support/text.h"
+
+namespace tuneyard::gpu {
+namespace {
+
+constexpr std::string_view kSpillMark = "\nspilled bytes: ";
+
+}  // namespace
+
+Compiler::Compiler(Target target, std::string program)
+    : target_(std::move(target)),
+      program_(std::move(program)),
+      library_(vendor_of(target_.backend()).find_compiler(target_)) {
+  // A version leaves out the patch level, so the file has to tell such libraries apart.
+  std::error_code ignored;
+  recipe_ = fmt::format("{} {} {} {}", library_.identity, library_.path.string(),
+                        std::filesystem::file_size(library_.path, ignored),
+                        join(dialect_of(target_).flags(target_)));
+}
+
+Compiled Compiler::compile(const std::string& source, Output output, double seconds,
+                           const std::stop_token& stop) const {
+  // The library opens others that lie beside it, and may need a newer C++ library than ours.
+  std::string folders = library_.path.parent_path();
+  if (const auto more = environment("LD_LIBRARY_PATH")) folders += ":" + *more;
+  const auto command_for = [&](const Path& input, const Path& product) {
+    return Command{{program_, kCompileCommand, library_.path, target_.architecture,
+                    output == Output::Binary ? "binary" : "asm", input, product},
+                   {"LD_LIBRARY_PATH=" + folders}};
+  };
+  std::string said;
+  Compiled compiled = run(source, "kernel.txt", command_for, seconds, stop, &said);
+  if (const size_t mark = said.rfind(kSpillMark); mark != std::string::npos)
+    compiled.spilled_bytes = std::strtoll(said.c_str() + mark + kSpillMark.size(), nullptr, 10);
+  return compiled;
+}
+
+void serve_compile(const std::vector<std::string>& words) {
+  const auto target = words.size() == 5 ? Target::typical(words[1]) : std::nullopt;
+  if (!target) throw InputError("{} is for Tuneyard's own use", kCompileCommand);
+  const Compiled compiled =
+      vendor_of(target->backend())
+          .compile(words[0], *target, read_file(words[3], INT32_MAX),
+                   words[2] == "binary" ? Toolchain::Output::Binary : Toolchain::Output::Assembly);
+  replace_file(words[4], {compiled.bytes});
+  fmt::print("{}{}\n", kSpillMark, compiled.spilled_bytes);
+}
+
+}  // namespace tuneyard::gpu

@@ -1,0 +1,34 @@
+// A vendor's run-time compiler. It runs in a child process, since it can hang or abort.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "kernels/gpu/vendor.h"
+
+namespace tuneyard::gpu {
+
+/// The command of the tuneyard executable that calls `serve_compile`.
+inline constexpr const char* kCompileCommand = "compile-for-gpu";
+
+class Compiler final : public Toolchain {
+ public:
+  /// Throws Error with the remedy.
+  Compiler(Target target, std::string program);
+
+  std::string identity() const override { return library_.identity; }
+  std::string recipe() const override { return recipe_; }
+  Compiled compile(const std::string& source, Output output, double seconds,
+                   const std::stop_token& stop) const override;
+
+ private:
+  Target target_;
+  std::string program_;
+  CompilerLibrary library_;
+  std::string recipe_;
+};
+
+/// The child's side: `words` are what followed the command. Throws Error.
+void serve_compile(const std::vector<std::string>& words);
+
+}  // namespace tuneyard::gpu

@@ -1,0 +1,56 @@
+// The part of a vendor's driver that running and timing kernels takes.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <utility>
+
+#include "support/error.h"
+
+namespace tuneyard::gpu {
+
+/// A call of the driver failed. After a kernel's fault every later call does, until the process
+/// ends.
+class DriverError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// Device memory, a module or an event, which is released with the last copy. The address of
+/// memory is `get()`, and means nothing on the host.
+using Handle = std::shared_ptr<void>;
+
+/// One device, with one stream on which everything happens in order. It must outlive its handles.
+/// Throws DriverError, and std::bad_alloc if the device's memory runs out.
+class Context {
+ public:
+  virtual ~Context() = default;
+
+  /// Before a thread other than the one that opened it makes calls.
+  virtual void activate() = 0;
+
+  virtual Handle allocate(int64_t bytes) = 0;
+  virtual void upload(void* to, const void* from, int64_t bytes) = 0;
+  virtual void download(void* to, void* from, int64_t bytes) = 0;
+  virtual void fill(void* to, uint8_t value, int64_t bytes) = 0;
+
+  /// `binary` must outlive the module.
+  virtual Handle load(const std::string& binary) = 0;
+  /// The address and the size of a variable.
+  virtual std::pair<void*, int64_t> variable(const Handle& module, const std::string& name) = 0;
+  virtual void* kernel(const Handle& module, const std::string& name, int64_t shared_bytes) = 0;
+  /// Returns at once. Every argument has the size of a pointer.
+  virtual void launch(void* kernel, int64_t blocks, int64_t threads, int64_t shared_bytes,
+                      std::span<void*> arguments) = 0;
+  virtual void synchronize() = 0;
+
+  virtual Handle make_event() = 0;
+  virtual void record(const Handle& event) = 0;
+  virtual bool has_happened(const Handle& event) = 0;
+  /// Both must have happened.
+  virtual double seconds_between(const Handle& start, const Handle& end) = 0;
+};
+
+}  // namespace tuneyard::gpu

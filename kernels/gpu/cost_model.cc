@@ -1,0 +1,382 @@
+#include "kernels/gpu/cost_model.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "kernels/gpu/evaluator.h"
+
+namespace tuneyard::gpu {
+namespace {
+
+// Round figures that hold within a factor of two for the data-centre GPUs of both vendors.
+constexpr double kLaunchCycles = 3500;
+constexpr double kMemoryLatency = 500;
+constexpr double kSharedLatency = 30;
+constexpr double kDependentCycles = 4;  // Between two instructions of which one needs the other.
+constexpr double kCacheBytesPerCycle = 24;  // For one multiprocessor.
+constexpr double kCyclesPerFragment = 4;
+constexpr double kCyclesPerBlock = 40;
+constexpr int64_t kLineBytes = 128;
+constexpr int64_t kSectorBytes = 32;
+constexpr int kBanks = 32;
+/// Stands for the stride of a gather.
+constexpr int64_t kScattered = 4099;
+
+double real(int64_t number) { return static_cast<double>(number); }
+
+/// The product of `counts` over the axes that `expr` uses.
+double over_axes(const ExprPtr& expr, const Shape& counts) {
+  double total = 1;
+  for (int axis = 0; axis < count_of(counts); ++axis) {
+    if (expr->uses(axis)) total *= real(counts[axis]);
+  }
+  return total;
+}
+
+/// Instructions to compute `expr` at every place of a register tile, apart from `staged` parts.
+double arithmetic(const ExprPtr& expr, const Shape& registers,
+                  const std::vector<StagedTile>& staged) {
+  const auto is_it = [&](const StagedTile& tile) {
+    return tile.operand == expr || same(tile.operand, expr);
+  };
+  if (expr->op <= Op::Index || std::ranges::any_of(staged, is_it)) return 0;
+  const bool is_slow = expr->op == Op::Call || expr->op == Op::Divide || expr->op == Op::Modulo;
+  const double guard = expr->guarded || expr->checked != 0 ? 4 : 0;
+  double total = over_axes(expr, registers) * (expr->op == Op::Read ? guard : is_slow ? 10 : 1);
+  for (const ExprPtr& arg : expr->args) {
+    if (expr->op != Op::Read || !as_affine(arg)) total += arithmetic(arg, registers, staged);
+  }
+  return total;
+}
+
+/// The reads of `expr` that do not go through a staged tile.
+void collect_reads(const ExprPtr& expr, const std::vector<StagedTile>& staged,
+                   std::vector<ExprPtr>& reads) {
+  const auto is_it = [&](const ExprPtr& other) { return same(other, expr); };
+  if (std::ranges::any_of(staged, is_it, &StagedTile::operand)) return;
+  if (expr->op == Op::Read && expr->id != kReductionResult && std::ranges::none_of(reads, is_it))
+    reads.push_back(expr);
+  for (const ExprPtr& arg : expr->args) collect_reads(arg, staged, reads);
+}
+
+/// How the places that some `counts` of steps along each axis reach lie in memory.
+struct Footprint {
+  double rows = 1;
+  int64_t length = 1;  ///< Of each, in neighbouring elements.
+};
+
+Footprint footprint(const Shape& strides, const Shape& counts) {
+  std::vector<std::pair<int64_t, int64_t>> moves;
+  for (size_t axis = 0; axis < strides.size(); ++axis) {
+    if (strides[axis] != 0 && counts[axis] > 1)
+      moves.emplace_back(std::abs(strides[axis]), counts[axis]);
+  }
+  std::ranges::sort(moves);
+  Footprint result;
+  int64_t last_stride = 0;
+  int64_t last_count = 1;
+  for (const auto& [stride, count] : moves) {
+    if (result.rows == 1 && stride <= result.length + 1) {
+      result.length += stride * (count - 1);
+    } else if (stride == last_stride) {
+      result.rows *= real(last_count + count - 1) / real(last_count);
+    } else {
+      result.rows *= real(count);
+      last_stride = stride;
+      last_count = count;
+    }
+  }
+  return result;
+}
+
+/// An access of every thread, once for each place in its register tile.
+struct Access {
+  Shape strides;  ///< By axis.
+  int bytes = 4;
+  bool is_shared = false;
+};
+
+class Model {
+ public:
+  Model(const Stage& stage, const StagePlan& plan, const std::vector<TensorInfo>& buffers,
+        const std::vector<bool>& is_resident, const Target& target)
+      : stage_(stage), plan_(plan), buffers_(buffers), is_resident_(is_resident), target_(target) {}
+
+  StageCost run() {
+    const int axes = stage_.axis_count();
+    const double passes = real(product(plan_.chunks(0, stage_.rank)));
+    const double chunks = passes * real(product(plan_.chunks(stage_.rank, axes)));
+    const double steps = chunks * real(product(plan_.steps));
+    if (plan_.matrix) {
+      add_matrix_steps(steps);
+    } else {
+      add_steps(steps, passes);
+    }
+    for (const StagedTile& tile : plan_.staged) add_staging(tile, chunks);
+    if (!plan_.staged.empty()) {
+      const double exposed = plan_.copies > 1 ? passes + (chunks - passes) / 3 : chunks;
+      waits_ += exposed * kMemoryLatency + chunks * kSharedLatency * (plan_.copies > 1 ? 1 : 2);
+    }
+    add_ending(passes);
+
+    const double warps = real(ceil_div(plan_.thread_count, target_.warp));
+    // A multiprocessor issues 128 threads' worth of instructions a cycle, or AMD's 64.
+    const double issue = warps * instructions_ * target_.warp / (target_.is_nvidia() ? 128 : 64);
+    const auto parts = {issue, warps * transactions_, traffic_ / kCacheBytesPerCycle,
+                        warps * fragments_ * kCyclesPerFragment};
+    const double alone = instructions_ * (1.2 + kDependentCycles / real(1 + plan_.results)) +
+                         4 * fragments_ * kCyclesPerFragment;
+    const Appetite appetite = appetite_of(stage_, plan_);
+    double sum = 0;
+    for (const double part : parts) sum += part;
+    const double outputs =
+        real(product({stage_.extents.begin(), stage_.extents.begin() + stage_.rank}));
+    const double parts_traffic = 4 * outputs * real(plan_.splits) / target_.multiprocessors;
+    return {0.8 * std::max(parts) + 0.2 * sum,
+            alone + waits_,
+            plan_.thread_count,
+            target_.is_nvidia() ? appetite.registers : appetite.eager_registers,
+            plan_.shared_bytes(),
+            product(window_counts(stage_, plan_)),
+            plan_.splits == 1 ? 0
+                              : kLaunchCycles + parts_traffic / kCacheBytesPerCycle +
+                                    kMemoryLatency * (2 + real(plan_.splits) / 8)};
+  }
+
+ private:
+  Access access_to(const ExprPtr& read) const {
+    const TensorInfo& buffer = buffers_[read->id];
+    Access access{Shape(stage_.extents.size()), bytes_of(buffer.type), is_resident_[read->id]};
+    for (int axis = 0; axis < stage_.axis_count(); ++axis) {
+      if (read->uses(axis) && stage_.extents[axis] > 1)
+        access.strides[axis] = stride_along(read, axis, buffer.strides).value_or(kScattered);
+    }
+    return access;
+  }
+
+  int64_t width_of(const Access& access) const {
+    int64_t width = 1;
+    for (int axis = 0; axis < stage_.axis_count(); ++axis)
+      width = std::max(width, reach_of(access.strides[axis], plan_.runs[axis]));
+    width = static_cast<int64_t>(std::bit_floor(
+        static_cast<uint64_t>(std::min({width, plan_.vector, kVectorBytes / access.bytes}))));
+    for (int axis = 0; axis < stage_.axis_count(); ++axis) {
+      if (plan_.runs[axis] >= stage_.extents[axis]) continue;
+      const int64_t step = access.is_shared || axis >= stage_.rank
+                               ? plan_.runs[axis]
+                               : std::gcd(plan_.runs[axis], stage_.extents[axis]);
+      while (step * access.strides[axis] % width != 0) width /= 2;
+    }
+    return width;
+  }
+
+  /// The cycles that one instruction of a warp keeps the memory pipeline busy.
+  double transactions_of(const Access& access, int64_t width) const {
+    std::vector<int64_t> starts{0};  // Of the threads' bytes.
+    for (auto axis = plan_.thread_order.rbegin(); axis != plan_.thread_order.rend(); ++axis) {
+      const int64_t step = std::abs(access.strides[*axis]) * plan_.runs[*axis] * access.bytes;
+      const size_t before = starts.size();
+      const size_t after = std::min<size_t>(before * plan_.threads[*axis], target_.warp);
+      for (size_t i = before; i < after; ++i) starts.push_back(starts[i - before] + step);
+    }
+    std::ranges::sort(starts);
+    const int64_t unit = access.is_shared ? std::max<int64_t>(4, width * access.bytes) : kLineBytes;
+    std::array<int, kBanks> busy{};
+    for (int64_t last = -1; const int64_t start : starts) {
+      if (std::exchange(last, start / unit) != start / unit)
+        ++busy[access.is_shared ? last * unit / 4 % kBanks : 0];
+    }
+    // However much the threads share, each of them has to be handed its bytes.
+    return std::max<double>(std::ranges::max(busy),
+                            (0.7 + real(width * access.bytes) / 7) * target_.warp / 32);
+  }
+
+  void add(const Access& access, const Shape& registers, double times) {
+    const int64_t width = width_of(access);
+    Shape near = registers;
+    double apart = 1;
+    for (int axis = 0; axis < stage_.axis_count(); ++axis) {
+      near[axis] = std::min(registers[axis], plan_.runs[axis]);
+      if (access.strides[axis] != 0) apart *= real(registers[axis] / near[axis]);
+    }
+    const Footprint places = footprint(access.strides, near);
+    const double count = times * apart * places.rows * real(ceil_div(places.length, width));
+    instructions_ += count * (access.is_shared ? 1 : 1.5);
+    transactions_ += count * transactions_of(access, width);
+  }
+
+  void add_traffic(const Access& access, const Shape& counts, double times) {
+    if (access.is_shared) return;
+    const Footprint places = footprint(access.strides, counts);
+    traffic_ += times * places.rows * real(round_up(places.length * access.bytes, kSectorBytes));
+  }
+
+  Shape chunk_shape() const {
+    Shape shape = plan_.window;
+    for (int axis = 0; axis < stage_.axis_count(); ++axis)
+      shape[axis] = std::min(shape[axis], plan_.chunk(axis));
+    return shape;
+  }
+
+  void add_steps(double steps, double passes) {
+    const double turns = std::max(passes, steps / real(plan_.unroll));
+    const bool fuses = stage_.reduction == Op::Add && stage_.value->op == Op::Multiply;
+    instructions_ += steps * arithmetic(stage_.value, plan_.registers, plan_.staged) + 4 * turns;
+    if (stage_.reduction && !fuses) instructions_ += steps * real(product(plan_.registers));
+    for (int axis = stage_.rank; axis < stage_.axis_count(); ++axis) {
+      if (plan_.window[axis] % plan_.chunk(axis) != 0) instructions_ += 4 * steps;
+    }
+    for (const StagedTile& tile : plan_.staged) {
+      Access access{Shape(stage_.extents.size()), bytes_of(tile.type), true};
+      for (int axis = 0; axis < stage_.axis_count(); ++axis)
+        access.strides[axis] = tile.stride_along(axis);
+      add(access, plan_.registers, steps);
+    }
+    std::vector<ExprPtr> reads;
+    collect_reads(stage_.value, plan_.staged, reads);
+    Shape block_tile = chunk_shape();
+    std::copy(plan_.window.begin() + stage_.rank, plan_.window.end(),
+              block_tile.begin() + stage_.rank);
+    double wait = 0;
+    for (const ExprPtr& read : reads) {
+      const Access access = access_to(read);
+      const auto used = [&](int axis) { return read->uses(axis); };
+      add(access, plan_.registers,
+          std::ranges::any_of(stage_.reduced_axes(), used) ? steps : passes);
+      add_traffic(access, block_tile, passes);
+      wait = std::max(wait, access.is_shared ? kSharedLatency : kMemoryLatency);
+    }
+    waits_ += turns * std::max(wait, kSharedLatency);
+  }
+
+  void add_matrix_steps(double steps) {
+    const auto [rows, columns] = plan_.matrix->sides;
+    fragments_ = steps * real(plan_.registers[rows] * plan_.registers[columns]);
+    instructions_ += 2 * fragments_;
+    for (const int side : {0, 1}) {
+      const StagedTile& tile = plan_.staged[side];
+      const int64_t along = tile.stride_along(plan_.matrix->depth);
+      const int64_t row_bytes = 2 * std::max(along, tile.stride_along(plan_.matrix->sides[side]));
+      const double conflicts = real(std::gcd(row_bytes, kLineBytes) / kVectorBytes);
+      const double loads = steps * real(plan_.registers[plan_.matrix->sides[side]]);
+      const double pieces = target_.is_nvidia() || along == 1 ? 1 : 4;
+      instructions_ += loads * pieces;
+      transactions_ += loads * std::max(4 * conflicts, 2 * pieces);
+    }
+    waits_ += steps / real(plan_.unroll) * kSharedLatency;
+  }
+
+  void add_staging(const StagedTile& tile, double chunks) {
+    const double turns = chunks * real(ceil_div(product(tile.runs()), plan_.thread_count));
+    const int64_t stride = tile.order.empty() ? 1 : tile.dimensions[tile.order.back()].stride;
+    const int64_t run_bytes = tile.run * bytes_of(tile.type);
+    const double stores = stride == 1 ? 1 : real(tile.run);
+    const int64_t lanes = tile.order.empty() ? 1 : std::min<int64_t>(tile.runs().back(), kBanks);
+    const double conflicts =
+        stride == 1 ? std::max(1.0, real(run_bytes * target_.warp) / kLineBytes)
+                    : real(ceil_div(lanes * std::gcd<int64_t>(stride * tile.run, kBanks), kBanks));
+    const Shape one(tile.dimensions.size(), 1);
+    instructions_ += turns * (4 + stores + real(tile.run) * arithmetic(tile.element, one, {}));
+    transactions_ +=
+        turns *
+        (stores * conflicts +
+         target_.warp / real(std::min(lanes, std::max<int64_t>(1, kLineBytes / run_bytes))));
+    for (const ExprPtr& read : reads_in(tile.operand))
+      add_traffic(access_to(read), chunk_shape(), chunks);
+  }
+
+  void add_ending(double passes) {
+    Shape results = plan_.registers;
+    std::fill(results.begin() + stage_.rank, results.end(), 1);
+    const double shuffles = real(plan_.results) * std::log2(real(plan_.shuffled));
+    const double meeting = real(plan_.results * (plan_.reducers / plan_.shuffled - 1));
+    instructions_ += 10 * count_of(stage_.parallel_axes()) + passes * (2 * shuffles + 2 * meeting);
+    transactions_ += passes * shuffles;
+    waits_ += passes * kSharedLatency * (std::log2(real(plan_.reducers)) + (meeting > 0 ? 3 : 1));
+    const Access output = access_to(stage_.target(buffers_));
+    if (plan_.matrix) {
+      instructions_ += passes * 2 * real(plan_.results);
+      transactions_ += passes * 4 * real(plan_.results);
+    } else {
+      add(output, results, passes);
+      if (stage_.epilogue) instructions_ += passes * arithmetic(stage_.epilogue, results, {});
+    }
+    add_traffic(output, chunk_shape(), passes);
+  }
+
+  const Stage& stage_;
+  const StagePlan& plan_;
+  const std::vector<TensorInfo>& buffers_;
+  const std::vector<bool>& is_resident_;
+  const Target& target_;
+  // For one warp.
+  double instructions_ = 0;
+  double transactions_ = 0;
+  double fragments_ = 0;
+  double waits_ = 0;
+  double traffic_ = 0;  // For the block, in bytes from the level-2 cache.
+};
+
+}  // namespace
+
+Appetite appetite_of(const Stage& stage, const StagePlan& plan) {
+  constexpr double kCap = 1e12;
+  const double words = bytes_of(stage.value->type) > 4 ? 2 : 1;
+  const double places = real(product(plan.registers));
+  const double unrolled = real(std::min(plan.unroll, product(plan.steps)));
+  double held = real(plan.results) * words;
+  double passing = 24;
+  double per_step = 0;
+  double code = places * unrolled * (plan.matrix ? 4 : real(stage.value->size)) +
+                real(plan.results) * (real(stage.epilogue ? stage.epilogue->size : 1) +
+                                      4 * std::log2(real(plan.reducers)));
+  for (const StagedTile& tile : plan.staged) {
+    const double turns = std::ceil(real(product(tile.runs())) / real(plan.thread_count));
+    held += turns * real(ceil_div(tile.run * bytes_of(tile.type), 4));
+    passing += 3 * turns + (tile.element->op == Op::Read ? 0 : turns * real(tile.run));
+    per_step += (plan.matrix ? 4 : words) * over_axes(tile.operand, plan.registers);
+    code += turns * real(tile.run * (tile.element->size + 4));
+  }
+  std::vector<ExprPtr> reads;
+  if (!plan.matrix) collect_reads(stage.value, plan.staged, reads);
+  for (const ExprPtr& read : reads)
+    passing += (words + 0.5) * over_axes(read, plan.registers) * unrolled;
+  const auto whole = [&](double value) { return static_cast<int64_t>(std::min(value, kCap)); };
+  return {whole(held), whole(held + passing + 2 * per_step),
+          whole(held + passing + std::max(2.0, plan.matrix ? 2 : unrolled) * per_step),
+          whole(code)};
+}
+
+StageCost cost_of(const Stage& stage, const StagePlan& plan, const std::vector<TensorInfo>& buffers,
+                  const std::vector<bool>& is_resident, const Target& target) {
+  return Model(stage, plan, buffers, is_resident, target).run();
+}
+
+double launch_cycles(const std::vector<StageCost>& stages, int64_t resident_bytes,
+                     const Target& target) {
+  StageCost all;
+  for (const StageCost& stage : stages) {
+    all.busy += stage.busy;
+    all.latency += stage.latency;
+    all.threads =
+        std::max(all.threads, round_up(std::min<int64_t>(stage.threads, INT32_MAX), target.warp));
+    all.registers = std::max(all.registers, stage.registers);
+    all.shared_bytes = std::max(all.shared_bytes, stage.shared_bytes + resident_bytes);
+  }
+  if (all.threads > target.block_threads || all.shared_bytes > target.shared_bytes ||
+      all.registers > Target::registers_for(all.threads) * 7 / 8)
+    return std::numeric_limits<double>::infinity();
+  const int64_t blocks = ceil_div(stages[0].windows, target.multiprocessors);
+  const int64_t at_once =
+      std::min({int64_t{16}, 2048 / all.threads, 65536 / (all.threads * all.registers),
+                target.shared_bytes / std::max<int64_t>(all.shared_bytes, 1)});
+  const double busy = real(blocks) * (all.busy + kCyclesPerBlock);
+  const double latency = real(ceil_div(blocks, at_once)) * all.latency;
+  return kLaunchCycles + std::max(busy, latency) + 0.4 * std::min(busy, latency) +
+         stages[0].further_launch;
+}
+
+}  // namespace tuneyard::gpu

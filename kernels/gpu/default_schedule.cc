@@ -1,0 +1,153 @@
+#include "kernels/gpu/default_schedule.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "kernels/gpu/cost_model.h"
+#include "kernels/gpu/limits.h"
+#include "kernels/gpu/stage_search.h"
+
+namespace tuneyard::gpu {
+namespace {
+
+constexpr double kNever = std::numeric_limits<double>::infinity();
+
+/// A way to run the stages of one group, with each stage's choices from best to worst.
+struct GroupPlan {
+  std::optional<Shape> tiles;  // Set if the stages share a launch.
+  std::vector<std::vector<RankedSchedule>> ranked;
+  double cycles = 0;
+};
+
+class Planner {
+ public:
+  explicit Planner(const Lowered& lowered)
+      : lowered_(lowered), fusion_(lowered.fusion), base_(Schedule::naive(fusion_)) {
+    const std::vector<FusionChoice> choices = usual_fusion(fusion_);
+    fused_ = fusion_.apply(choices);
+    for (int index = 0; index < fusion_.stage_count(); ++index) {
+      // An absorbed stage gets a schedule too, for when a search sets it free.
+      if (choices[index].placement != Placement::Separate)
+        base_.stages[index] = rank_alone(index, fusion_.pipeline().stages[index], 1)[0].schedule;
+      base_.stages[index].fusion = choices[index];
+    }
+  }
+
+  std::vector<Schedule> suggestions() const {
+    std::vector<std::vector<GroupPlan>> plans;
+    Schedule best = base_;
+    for (const Run& run : fused_.runs) {
+      plans.push_back(plans_for(run));
+      // The runner-up goes first, and leaves its tiles for when a search turns joining on.
+      adopt(best, run, plans.back().back());
+      adopt(best, run, plans.back().front());
+    }
+    // The model is rough, so each of its ideas deserves a measurement.
+    constexpr size_t kMostSuggestions = 16;
+    std::vector<Schedule> all{best};
+    for (size_t r = 0; r < plans.size(); ++r) {
+      const Run& run = fused_.runs[r];
+      for (size_t i = 1; i < plans[r].size(); ++i) adopt(all.emplace_back(best), run, plans[r][i]);
+      for (size_t i = 0; i < run.size() && all.size() < kMostSuggestions; ++i) {
+        GroupPlan other = plans[r].front();
+        for (auto& ranked = other.ranked[i]; ranked.size() > 1 && ranked[1].cycles < kNever;) {
+          ranked.erase(ranked.begin());
+          adopt(all.emplace_back(best), run, other);
+        }
+      }
+      if (all.size() >= kMostSuggestions) break;
+    }
+    return all;
+  }
+
+ private:
+  StageCost weigh(int index, const Stage& stage, const StageSchedule& schedule, const Shape& window,
+                  const std::vector<bool>& is_resident) const {
+    const StagePlan plan = plan_stage(stage, schedule, lowered_.contractions[index],
+                                      lowered_.buffers, window, lowered_.target);
+    if (plan.thread_count > lowered_.target.block_threads || !compiles_quickly(stage, plan))
+      return {.threads = INT32_MAX};
+    return cost_of(stage, plan, lowered_.buffers, is_resident, lowered_.target);
+  }
+
+  std::vector<RankedSchedule> rank_alone(int index, const Stage& stage, size_t count) const {
+    const Shape window = lone_window(stage);
+    const std::vector<bool> is_resident(lowered_.buffers.size());
+    const auto judge = [&](const StageSchedule& schedule) {
+      return launch_cycles({weigh(index, stage, schedule, window, is_resident)}, 0,
+                           lowered_.target);
+    };
+    return rank_schedules(lowered_, index, stage, judge, count);
+  }
+
+  GroupPlan plan_joined(const Run& run, const Shape& tiles) const {
+    const RunLayout layout = lay_out_run(lowered_, fused_, run, tiles);
+    std::vector<bool> is_resident(lowered_.buffers.size());
+    for (size_t i = 0; i < run.size(); ++i)
+      is_resident[fused_.pipeline.stages[run[i]].buffer] = layout.resident[i].has_value();
+    GroupPlan result{tiles};
+    std::vector<StageCost> costs;
+    for (size_t i = 0; i < run.size(); ++i) {
+      const Stage& stage = fused_.pipeline.stages[run[i]];
+      costs.emplace_back();
+      const auto judge = [&](const StageSchedule& schedule) {
+        costs.back() = weigh(run[i], stage, schedule, layout.windows[i], is_resident);
+        return launch_cycles(costs, layout.resident_bytes, lowered_.target);
+      };
+      result.ranked.push_back(rank_schedules(lowered_, run[i], stage, judge, 2));
+      result.cycles = judge(result.ranked.back().front().schedule);
+    }
+    return result;
+  }
+
+  /// With launches of their own, and the best ways with one launch; the cheapest first.
+  std::vector<GroupPlan> plans_for(const Run& run) const {
+    constexpr size_t kLongestRun = 12;
+    std::vector<GroupPlan> plans(1);
+    for (const int index : run) {
+      plans[0].ranked.push_back(rank_alone(index, fused_.pipeline.stages[index], 4));
+      plans[0].cycles += plans[0].ranked.back().front().cycles;
+    }
+    if (run.size() == 1 || run.size() > kLongestRun) return plans;
+    const std::vector<int>& axes = fusion_.freedom(run[0]).shared_axes;
+    const auto innermost = std::ranges::max_element(axes);
+    const int64_t extent = fused_.pipeline.stages[run[0]].extents[*innermost];
+    Shape tiles(axes.size(), 1);
+    for (const int64_t size : {1, 4, 16, 64, 512}) {
+      tiles[innermost - axes.begin()] = std::min(size, extent);
+      if (GroupPlan joined = plan_joined(run, tiles); joined.cycles < kNever)
+        plans.push_back(std::move(joined));
+      if (size >= extent) break;
+    }
+    std::ranges::stable_sort(plans, {}, &GroupPlan::cycles);
+    return plans;
+  }
+
+  void adopt(Schedule& schedule, const Run& run, const GroupPlan& plan) const {
+    for (size_t i = 0; i < run.size(); ++i) {
+      StageSchedule& stage = schedule.stages[run[i]];
+      stage = plan.ranked[i].front().schedule;
+      stage.fusion.joins = plan.tiles.has_value();
+    }
+    // NVIDIA's compiler is free to put off a read-only load, which undoes fetching ahead.
+    for (const int index : run) {
+      if (schedule.stages[index].double_buffer)
+        schedule.stages[plan.tiles ? run[0] : index].read_only = false;
+    }
+    if (plan.tiles) schedule.shared_tiles[fusion_.freedom(run[0]).group] = *plan.tiles;
+  }
+
+  const Lowered& lowered_;
+  const Fusion& fusion_;
+  Schedule base_;
+  Fused fused_;
+};
+
+}  // namespace
+
+std::vector<Schedule> suggest_schedules(const Lowered& lowered) {
+  return Planner(lowered).suggestions();
+}
+
+}  // namespace tuneyard::gpu

@@ -1,0 +1,45 @@
+// Computes expressions for one thread.
+#pragma once
+
+#include <vector>
+
+#include "kernels/gpu/block.h"
+
+namespace tuneyard::gpu {
+
+/// Where an expression is computed.
+struct Site {
+  std::vector<Affine> indices;          ///< Each is within its range.
+  nest::Register result = nest::kNone;  ///< The finished reduction, for an epilogue.
+};
+
+class Evaluator {
+ public:
+  /// Along index i, the thread's sites lie next to each other in runs of `runs[i]`. Reads follow
+  /// them with vectors of up to `vector` elements.
+  Evaluator(Block& block, Shape runs, int64_t vector)
+      : block_(block), builder_(block.builder), runs_(std::move(runs)), vector_(vector) {}
+
+  nest::Register evaluate(const ExprPtr& expr, const Site& site);
+  /// For a value that a store as `type` is about to round anyway.
+  nest::Register evaluate_for(ScalarType type, const ExprPtr& expr, const Site& site);
+  /// Reduces `term` into `accumulator`.
+  void accumulate(Op op, const ExprPtr& term, const Site& site, nest::Register accumulator);
+
+  Affine address_of(const ExprPtr& access, const Site& site);
+
+ private:
+  nest::Register evaluate_lazy(const ExprPtr& expr, const Site& site);
+  nest::Register combined(Op op, const ExprPtr& term, const Site& site, nest::Register accumulator);
+
+  Block& block_;
+  nest::NestBuilder& builder_;
+  Shape runs_;
+  int64_t vector_;
+};
+
+/// How many neighbouring elements one thread reaches with accesses that move by `stride` along
+/// an index whose sites lie in runs of `run`.
+int64_t reach_of(int64_t stride, int64_t run);
+
+}  // namespace tuneyard::gpu

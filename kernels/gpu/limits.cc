@@ -1,0 +1,93 @@
+#include "kernels/gpu/limits.h"
+
+#include <algorithm>
+
+#include "kernels/gpu/cost_model.h"
+#include "support/text.h"
+
+namespace tuneyard::gpu {
+namespace {
+
+using Fields = std::vector<const void*>;
+
+template <typename... Lists>
+Fields each_of(const Lists&... lists) {
+  Fields fields;
+  (std::ranges::for_each(lists, [&](const auto& field) { fields.push_back(&field); }), ...);
+  return fields;
+}
+
+Fields operator+(Fields a, const Fields& b) {
+  a.insert(a.end(), b.begin(), b.end());
+  return a;
+}
+
+Fields thread_fields(const StageSchedule& schedule) {
+  return schedule.matrix ? each_of(schedule.warps) : each_of(schedule.threads);
+}
+
+Fields tile_fields(const StageSchedule& schedule) {
+  return schedule.matrix ? each_of(schedule.fragments) + Fields{&schedule.depth}
+                         : each_of(schedule.registers, schedule.steps);
+}
+
+Fields every_field(const StageSchedule& schedule) {
+  return each_of(schedule.threads, schedule.registers, schedule.staging) +
+         Fields{&schedule.matrix, &schedule.fusion.joins};
+}
+
+}  // namespace
+
+bool compiles_quickly(const Stage& stage, const StagePlan& plan) {
+  constexpr int64_t kMostCode = 6000;
+  const bool is_plain = product(plan.registers) * plan.unroll == 1 && plan.staged.empty();
+  return is_plain || appetite_of(stage, plan).code <= kMostCode;
+}
+
+std::optional<Violation> broken_limit(const Lowered& lowered, const Schedule& schedule,
+                                      const Knobs& knobs, const Point& naive) {
+  const Target& target = lowered.target;
+  const Fused fused = lowered.fusion.apply(schedule.fusion_choices());
+  for (const Run& run : fused.runs) {
+    // Sizes are to blame as long as any can shrink, and only then the choices around them.
+    const auto blame = [&](std::string reason, const Fields& sizes) {
+      std::vector<int> parameters = knobs.parameters_of(sizes);
+      if (std::ranges::all_of(parameters, [&](int i) { return knobs.point()[i] == naive[i]; })) {
+        Fields all;
+        for (const int index : run) all = all + every_field(schedule.stages[index]);
+        parameters = knobs.parameters_of(all);
+      }
+      return Violation{std::move(reason), std::move(parameters)};
+    };
+    const LaunchPlan launch = plan_launch(lowered, fused, run, schedule);
+    for (size_t i = 0; i < run.size(); ++i) {
+      if (launch.stages[i].thread_count <= target.block_threads) continue;
+      return blame(fmt::format("a block of this GPU has at most {} threads", target.block_threads),
+                   thread_fields(schedule.stages[run[i]]));
+    }
+    const int64_t& min_blocks = schedule.stages[run[0]].min_blocks;
+    if (min_blocks > 1 && min_blocks * launch.threads(target) > target.block_threads)
+      return blame("so many blocks of this size need not fit on a multiprocessor", {&min_blocks});
+    const int64_t registers = Target::registers_for(min_blocks * launch.threads(target));
+    for (size_t i = 0; i < run.size(); ++i) {
+      const Stage& stage = fused.pipeline.stages[run[i]];
+      const StageSchedule& chosen = schedule.stages[run[i]];
+      const StagePlan& plan = launch.stages[i];
+      if (launch.layout.resident_bytes + plan.shared_bytes() > target.shared_bytes) {
+        return blame(fmt::format("a block of this GPU has only {} of shared memory",
+                                 format_bytes(target.shared_bytes)),
+                     tile_fields(chosen) + thread_fields(chosen) + Fields{&chosen.double_buffer});
+      }
+      if (appetite_of(stage, plan).held_registers > registers * 3 / 4) {
+        return blame(fmt::format("the tile needs more than a thread's {} registers", registers),
+                     tile_fields(chosen) + Fields{&min_blocks});
+      }
+      if (!compiles_quickly(stage, plan))
+        return blame("the unrolled code would be too large",
+                     tile_fields(chosen) + Fields{&chosen.unroll});
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace tuneyard::gpu

@@ -1,0 +1,119 @@
+#include "kernels/gpu/memory.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "kernels/gpu/target.h"
+
+namespace tuneyard::gpu {
+namespace {
+
+using nest::Code;
+using nest::Register;
+
+nest::RegisterType words_for(int64_t count, ScalarType type) {
+  return {ScalarType::UInt32, static_cast<int>(ceil_div(count * bytes_of(type), 4))};
+}
+
+}  // namespace
+
+// An aligned vector around an element is inside its buffer if that is made of whole vectors.
+int64_t Memory::widest(int buffer, const Affine& address, int64_t width) const {
+  const nest::Buffer& info = builder_.buffer(buffer);
+  const int size = bytes_of(info.type);
+  auto count = static_cast<int64_t>(
+      std::bit_floor(static_cast<uint64_t>(std::min(width, kVectorBytes / size))));
+  while (common_factor(address) % count != 0 || info.bytes % (count * size) != 0) count /= 2;
+  return count;
+}
+
+Register Memory::load_words(int buffer, const Affine& address, int64_t count) {
+  return builder_.define({.code = Code::LoadWords,
+                          .type = words_for(count, builder_.buffer(buffer).type),
+                          .id = buffer,
+                          .number = count,
+                          .address = address});
+}
+
+Register Memory::unpack(const Origin& origin) {
+  const Register value = builder_.define({.code = Code::Unpack,
+                                          .type = {compute_type(origin.type)},
+                                          .args = {origin.words},
+                                          .id = static_cast<int>(origin.type),
+                                          .number = origin.position});
+  origins_.emplace(value, origin);
+  return value;
+}
+
+Register Memory::pack(const std::vector<Register>& values, ScalarType type) {
+  const nest::RegisterType words = words_for(count_of(values), type);
+  // What is only copied is not converted.
+  const auto first = origins_.find(values[0]);
+  bool is_copy = first != origins_.end() && builder_.type_of(first->second.words) == words;
+  for (int i = 0; i < count_of(values) && is_copy; ++i) {
+    const auto each = origins_.find(values[i]);
+    is_copy = each != origins_.end() && each->second.words == first->second.words &&
+              each->second.type == type && each->second.position == i;
+  }
+  if (is_copy) return first->second.words;
+  return builder_.define(
+      {.code = Code::Pack, .type = words, .args = values, .id = static_cast<int>(type)});
+}
+
+Register Memory::load(int buffer, const Affine& address, int64_t width) {
+  const int64_t count = widest(buffer, address, width);
+  if (count == 1) return builder_.load(buffer, address, 1, 1);
+  const int64_t position = misalignment(address, count);
+  return unpack(
+      {load_words(buffer, address - position, count), builder_.buffer(buffer).type, position});
+}
+
+Register Memory::load_bits(int buffer, const Affine& address, int64_t stride, int count) {
+  if (stride == 1 && widest(buffer, address, count) == count && misalignment(address, count) == 0)
+    return load_words(buffer, address, count);
+  const ScalarType bits = signed_integer_of(bytes_of(builder_.buffer(buffer).type));
+  std::vector<Register> values(count);
+  for (int i = 0; i < count; ++i)
+    values[i] = unpack({load_words(buffer, address + i * stride, 1), bits, 0});
+  return pack(values, bits);
+}
+
+Register Memory::value_of(int buffer, const Element* first, int count) {
+  std::vector<Register> values(count);
+  std::transform(first, first + count, values.begin(), [](const Element& e) { return e.value; });
+  const Register value = count == 1 ? values[0] : pack(values, builder_.buffer(buffer).type);
+  if (first->nonzero.empty()) return value;
+  const nest::RegisterType type = builder_.type_of(value);
+  const Register zero = builder_.broadcast(builder_.constant(type.type, {}), type.lanes);
+  return builder_.define(
+      {Code::Operate, type, {builder_.all_hold(first->nonzero), value, zero}, Op::Select});
+}
+
+std::vector<Memory::Parcel> Memory::parcel_up(int buffer, const std::vector<Element>& elements,
+                                              int64_t width) {
+  std::vector<Parcel> parcels;
+  for (auto next = elements.begin(); next != elements.end(); next += parcels.back().count) {
+    const auto follows = [&](int64_t i) {
+      return next[i].address == next->address + i && next[i].stored == next->stored &&
+             next[i].nonzero == next->nonzero;
+    };
+    int64_t following = 1;
+    while (following < std::min(width, elements.end() - next) && follows(following)) ++following;
+    auto count = static_cast<int>(widest(buffer, next->address, following));
+    while (misalignment(next->address, count) != 0) count /= 2;
+    parcels.push_back({next->address, value_of(buffer, &*next, count), count, next->stored});
+  }
+  return parcels;
+}
+
+void Memory::store(int buffer, const std::vector<Parcel>& parcels, const Affine& offset) {
+  for (auto first = parcels.begin(), end = first; first != parcels.end(); first = end) {
+    while (end != parcels.end() && end->stored == first->stored) ++end;
+    builder_.branch(first->stored, [&] {
+      for (auto each = first; each != end; ++each)
+        builder_.store(buffer, each->address + offset, each->value, each->count);
+    });
+  }
+}
+
+}  // namespace tuneyard::gpu

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kernels/gpu/context.h"
+#include "kernels/gpu/launch_table.h"
+#include "support/files.h"
+
+namespace tuneyard::gpu {
+
+/// A compiled kernel, loaded onto a device. `context` must outlive it. Throws as that does.
+class Module {
+ public:
+  Module(Context& context, const Path& binary);
+
+  int64_t scratch_bytes() const { return table_.scratch_bytes; }
+  int launch_count() const { return static_cast<int>(kernels_.size()); }
+
+  /// Queues one call. `tensors` has the inputs, then the outputs. All are device addresses, and
+  /// multiples of kVectorBytes.
+  void enqueue(const std::vector<void*>& tensors, void* scratch);
+  /// Waits for the calls. If a subscript was out of range in one, returns the number of its tensor.
+  std::optional<int> finish();
+
+ private:
+  Context& context_;
+  std::string image_;
+  Handle module_;
+  Handle fault_;
+  LaunchTable table_;
+  std::vector<void*> kernels_;
+};
+
+/// The most of a binary that is read.
+inline constexpr int64_t kMaxBinaryBytes = int64_t{1} << 30;
+
+}  // namespace tuneyard::gpu

@@ -1,0 +1,207 @@
+#include "kernels/gpu/plan.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace tuneyard::gpu {
+namespace {
+
+void spread_over_threads(const Stage& stage, const StageSchedule& schedule, StagePlan& plan) {
+  for (int axis = 0; axis < stage.axis_count(); ++axis) {
+    const int64_t length = plan.window[axis];
+    const int64_t threads = std::min(schedule.threads[axis], power_of_two_from(length));
+    const int64_t registers =
+        std::min(schedule.registers[axis], power_of_two_from(ceil_div(length, threads)));
+    plan.threads[axis] = threads;
+    plan.registers[axis] = registers;
+    plan.runs[axis] = threads == 1 ? registers : std::gcd(registers, schedule.vector);
+    plan.tile[axis] = threads * registers;
+    plan.steps[axis] = axis < stage.rank ? 1 : schedule.steps[axis];
+  }
+  plan.results = product({plan.registers.begin(), plan.registers.begin() + stage.rank});
+  plan.reducers = product({plan.threads.begin() + stage.rank, plan.threads.end()});
+  plan.thread_count = product(plan.threads);
+  plan.reducers_are_neighbours =
+      schedule.lane_axis >= stage.rank || plan.thread_count == plan.reducers;
+  std::ranges::stable_sort(plan.thread_order, {}, [&](int axis) {
+    return std::pair((axis >= stage.rank) == plan.reducers_are_neighbours,
+                     axis == schedule.lane_axis);
+  });
+}
+
+void spread_over_warps(const StageSchedule& schedule, const Target& target, StagePlan& plan) {
+  const Contraction& matrix = *plan.matrix;
+  for (const int side : {0, 1}) {
+    const int axis = matrix.sides[side];
+    const int64_t needed = power_of_two_from(ceil_div(plan.window[axis], kFragment));
+    plan.threads[axis] = std::min(schedule.warps[side], needed);
+    plan.registers[axis] = std::min(schedule.fragments[side], needed / plan.threads[axis]);
+    plan.tile[axis] = plan.threads[axis] * plan.registers[axis] * kFragment;
+  }
+  plan.runs[matrix.sides[1]] = target.is_nvidia() ? 2 : 4;
+  plan.tile[matrix.depth] = kFragment;
+  plan.steps[matrix.depth] = schedule.depth;
+  plan.thread_count = product(plan.threads) * target.warp;
+  plan.results = product(plan.registers) * kFragment * kFragment / target.warp;
+  plan.vector = kVectorBytes;
+}
+
+void plan_staging(const Stage& stage, const StageSchedule& schedule,
+                  const std::vector<TensorInfo>& buffers, StagePlan& plan) {
+  TileRequest request{
+      .chunk = Shape(plan.tile.size()), .padding = schedule.padding, .vector = plan.vector};
+  for (int axis = 0; axis < stage.axis_count(); ++axis) {
+    plan.steps[axis] = std::min(plan.steps[axis], ceil_div(plan.window[axis], plan.tile[axis]));
+    request.chunk[axis] = plan.chunk(axis);
+  }
+  const auto add = [&](const ExprPtr& operand) {
+    const auto has_it = [&](const StagedTile& tile) { return same(tile.operand, operand); };
+    if (!plan.matrix && std::ranges::any_of(plan.staged, has_it)) return;
+    if (auto tile = stage_operand(stage, operand, buffers, request))
+      plan.staged.push_back(std::move(*tile));
+  };
+  if (const auto& matrix = plan.matrix) {
+    // Fragments are loaded in rows of 16 bytes.
+    request.padding = round_up(request.padding, kVectorBytes / 2);
+    request.type = matrix->type;
+    for (const int side : {0, 1}) {
+      request.matrix_axes = {matrix->sides[side], matrix->depth};
+      add(stage.value->args[side == 0 ? matrix->row_factor : 1 - matrix->row_factor]);
+    }
+    return;
+  }
+  for (size_t i = 0; i < stage.operands.size(); ++i) {
+    request.layout = schedule.staging[i];
+    if (request.layout != Staging::None) add(stage.operands[i]);
+  }
+}
+
+void plan_meeting(const Stage& stage, const Target& target, StagePlan& plan) {
+  const int64_t others = plan.thread_count / plan.reducers;
+  if (plan.reducers_are_neighbours) {
+    plan.shuffled = std::min<int64_t>(plan.reducers, target.warp);
+  } else if (target.warp % others == 0) {
+    plan.shuffled = std::min(plan.reducers, target.warp / others);
+  }
+  if (plan.shuffled == plan.reducers) return;
+  // Absurd plans are weighed too, and must not overflow.
+  const int64_t values =
+      std::min<int64_t>(product({plan.thread_count / plan.shuffled, plan.results}), INT32_MAX);
+  plan.meeting_bytes = round_up(values * bytes_of(stage.value->type), kVectorBytes);
+}
+
+}  // namespace
+
+Shape StagePlan::chunks(int first, int end) const {
+  Shape counts(window.size(), 1);
+  for (int axis = first; axis < end; ++axis) counts[axis] = ceil_div(window[axis], chunk(axis));
+  return counts;
+}
+
+int64_t StagePlan::shared_bytes() const {
+  int64_t bytes = meeting_bytes;
+  for (const StagedTile& each : staged) bytes += copies * each.bytes();
+  return bytes;
+}
+
+StagePlan plan_stage(const Stage& stage, const StageSchedule& schedule,
+                     const std::optional<Contraction>& contraction,
+                     const std::vector<TensorInfo>& buffers, const Shape& window,
+                     const Target& target) {
+  const Shape ones(stage.extents.size(), 1);
+  StagePlan plan{.window = stage.extents,
+                 .threads = ones,
+                 .registers = ones,
+                 .runs = ones,
+                 .tile = ones,
+                 .steps = ones,
+                 .thread_order = std::vector<int>(ones.size()),
+                 .vector = schedule.vector,
+                 .unroll = schedule.unroll};
+  std::iota(plan.thread_order.begin(), plan.thread_order.end(), 0);
+  for (int axis = 0; axis < stage.rank; ++axis) {
+    if (window[axis] > 0) plan.window[axis] = std::min(window[axis], stage.extents[axis]);
+  }
+  // Inlining may have folded the product away.
+  if (schedule.matrix && stage.value->op == Op::Multiply) plan.matrix = contraction;
+  const int cut = stage.longest_reduced_axis();
+  const bool is_split = cut != kNoAxis && window[cut] == 0 && schedule.splits > 1;
+  if (is_split) plan.window[cut] = ceil_div(stage.extents[cut], schedule.splits);
+
+  if (plan.matrix) {
+    spread_over_warps(schedule, target, plan);
+  } else {
+    spread_over_threads(stage, schedule, plan);
+  }
+  for (int axis = 0; axis < stage.rank; ++axis) {
+    if (window[axis] == 0) plan.window[axis] = std::min(plan.tile[axis], stage.extents[axis]);
+  }
+  plan_staging(stage, schedule, buffers, plan);
+  if (is_split) {
+    const int64_t unit = plan.staged.empty() ? plan.tile[cut] : plan.chunk(cut);
+    plan.window[cut] = std::min(round_up(plan.window[cut], unit), stage.extents[cut]);
+    plan.splits = ceil_div(stage.extents[cut], plan.window[cut]);
+  }
+  for (int axis = stage.rank; axis < stage.axis_count() && plan.staged.empty(); ++axis)
+    plan.steps[axis] = ceil_div(plan.window[axis], plan.tile[axis]);
+  if (schedule.double_buffer && product(plan.chunks(stage.rank, stage.axis_count())) > 1)
+    plan.copies = 2;
+  plan_meeting(stage, target, plan);
+  return plan;
+}
+
+Shape lone_window(const Stage& stage) {
+  Shape window(stage.extents.size());
+  return window;
+}
+
+RunLayout lay_out_run(const Lowered& lowered, const Fused& fused, const Run& run,
+                      const Shape& shared_tile) {
+  if (run.size() == 1) return {{lone_window(fused.pipeline.stages[run[0]])}, {std::nullopt}};
+  RunLayout layout;
+  for (const int index : run) {
+    const Stage& stage = fused.pipeline.stages[index];
+    const std::vector<int>& axes = lowered.fusion.freedom(index).shared_axes;
+    Shape& window = layout.windows.emplace_back(stage.extents);
+    TensorInfo part = lowered.buffers[stage.buffer];
+    for (size_t i = 0; i < axes.size(); ++i) window[axes[i]] = part.shape[axes[i]] = shared_tile[i];
+    part.strides = dense_strides(part.shape);
+    // What does not fit goes through global memory, which a barrier orders within a block too.
+    const int64_t bytes = round_up(part.bytes(), kVectorBytes);
+    const bool stays = fused.stays_within(run, index) &&
+                       layout.resident_bytes + bytes <= lowered.target.shared_bytes / 4 * 3;
+    layout.resident.push_back(stays ? std::optional(std::move(part)) : std::nullopt);
+    if (stays) layout.resident_bytes += bytes;
+  }
+  return layout;
+}
+
+int64_t LaunchPlan::threads(const Target& target) const {
+  const auto most = std::ranges::max_element(stages, {}, &StagePlan::thread_count);
+  return round_up(std::min<int64_t>(most->thread_count, INT32_MAX), target.warp);
+}
+
+int64_t LaunchPlan::shared_bytes() const {
+  return layout.resident_bytes +
+         std::ranges::max_element(stages, {}, &StagePlan::shared_bytes)->shared_bytes();
+}
+
+LaunchPlan plan_launch(const Lowered& lowered, const Fused& fused, const Run& run,
+                       const Schedule& schedule) {
+  LaunchPlan plan{lay_out_run(lowered, fused, run,
+                              schedule.shared_tiles[lowered.fusion.freedom(run[0]).group])};
+  for (size_t i = 0; i < run.size(); ++i) {
+    plan.stages.push_back(plan_stage(fused.pipeline.stages[run[i]], schedule.stages[run[i]],
+                                     lowered.contractions[run[i]], lowered.buffers,
+                                     plan.layout.windows[i], lowered.target));
+  }
+  return plan;
+}
+
+Shape window_counts(const Stage& stage, const StagePlan& plan) {
+  Shape counts(stage.extents.size());
+  std::ranges::transform(stage.extents, plan.window, counts.begin(), ceil_div);
+  return counts;
+}
+
+}  // namespace tuneyard::gpu

@@ -1,0 +1,278 @@
+#include "kernels/gpu/stage_nest.h"
+
+#include <algorithm>
+
+#include "kernels/gpu/block_reduction.h"
+#include "kernels/gpu/evaluator.h"
+#include "kernels/gpu/matrix_tile.h"
+#include "kernels/gpu/stager.h"
+
+namespace tuneyard::gpu {
+namespace {
+
+using nest::Register;
+/// A coordinate for each axis.
+using Position = std::vector<Affine>;
+
+Shape twice(Shape values) {
+  values.resize(2 * values.size());
+  std::copy_n(values.begin(), values.size() / 2, values.begin() + std::ssize(values) / 2);
+  return values;
+}
+
+// A thread that falls off the end of a parallel axis computes the last element again, and stores
+// nothing. So only stores, and the terms of a reduction, need guards.
+class StageNest {
+ public:
+  StageNest(Block& block, const Stage& stage, const StagePlan& plan,
+            const std::vector<Window>& windows, ExprPtr target)
+      : block_(block),
+        builder_(block.builder),
+        indexer_(block.indexer),
+        stage_(stage),
+        plan_(plan),
+        windows_(windows),
+        target_(std::move(target)),
+        axes_(stage.axis_count()),
+        stager_(block, plan, windows),
+        evaluator_(block, twice(plan.runs), plan.vector),
+        value_(stager_.redirect(stage.value)) {}
+
+  void build(bool is_repeated) {
+    if (plan_.matrix) matrix_.emplace(block_, plan_, stager_);
+    lattices_ = matrix_ ? matrix_->lattices() : thread_lattices();
+    const Shape passes = plan_.chunks(0, stage_.rank);
+    is_repeated_ = is_repeated || product(passes) > 1;
+    const auto walk = [&] {
+      indexer_.loop(product(passes), 1, [&](const Affine& pass) {
+        corner_ = corner_of(pass, passes, Position(axes_));
+        build_tile();
+      });
+    };
+    // Where the threads never meet, those that the stage has no use for can leave it at once.
+    const bool meet = !plan_.staged.empty() || plan_.reducers > 1;
+    builder_.branch(meet ? Conditions() : takes_part(), walk);
+  }
+
+ private:
+  std::vector<Lattice> thread_lattices() {
+    Shape radices;
+    for (const int axis : plan_.thread_order) radices.push_back(plan_.threads[axis]);
+    const std::vector<Affine> place = indexer_.digits(block_.thread, radices);
+    std::vector<Lattice> lattices(axes_);
+    for (int i = 0; i < axes_; ++i) {
+      const int axis = plan_.thread_order[i];
+      const int64_t run = plan_.runs[axis];
+      lattices[axis] = {place[i] * run, Shape(plan_.registers[axis])};
+      for (int64_t j = 0; j < plan_.registers[axis]; ++j)
+        lattices[axis].offsets[j] = j / run * plan_.threads[axis] * run + j % run;
+    }
+    return lattices;
+  }
+
+  Conditions takes_part() const {
+    Conditions conditions;
+    indexer_.require_below(block_.thread, plan_.thread_count, conditions);
+    return conditions;
+  }
+
+  /// `base`, moved to chunk `number` of a box of them.
+  Position corner_of(const Affine& number, const Shape& counts, Position base) {
+    const std::vector<Affine> place = indexer_.digits(number, counts);
+    for (int axis = 0; axis < axes_; ++axis) base[axis] += place[axis] * plan_.chunk(axis);
+    return base;
+  }
+
+  /// This thread's positions in a tile along the axes in [first, end), with 0 for the others.
+  std::vector<Position> positions(int first, int end) const {
+    Shape counts(axes_, 1);
+    for (int axis = first; axis < end; ++axis) counts[axis] = count_of(lattices_[axis].offsets);
+    std::vector<Position> all;
+    Shape at(axes_);
+    do {
+      Position& position = all.emplace_back(axes_);
+      for (int axis = first; axis < end; ++axis)
+        position[axis] = lattices_[axis].first + lattices_[axis].offsets[at[axis]];
+    } while (advance(at, counts));
+    return all;
+  }
+
+  /// Where this thread's results are computed. Reduced axes are left for `move_to` to set.
+  std::vector<Site> result_sites() {
+    std::vector<Site> sites;
+    for (const Position& position : positions(0, stage_.rank)) {
+      Site& site = sites.emplace_back(Site{Position(2 * axes_)});
+      for (int axis = 0; axis < stage_.rank; ++axis) {
+        site.indices[axis] = windows_[axis].origin +
+                             indexer_.clamp(corner_[axis] + position[axis], windows_[axis].length);
+        site.indices[axes_ + axis] = position[axis];
+      }
+    }
+    return sites;
+  }
+
+  void move_to(const Position& chunk, const Position& term, Site& site) const {
+    for (int axis = stage_.rank; axis < axes_; ++axis) {
+      site.indices[axis] = windows_[axis].origin + chunk[axis] + term[axis];
+      site.indices[axes_ + axis] = term[axis];
+    }
+  }
+
+  void build_tile() {
+    std::vector<Site> sites = result_sites();
+    const Conditions stores = plan_.staged.empty() ? Conditions() : takes_part();
+    if (!stage_.reduction) {
+      for_each_chunk(
+          [&](const Position&) { builder_.branch(stores, [&] { store(value_, sites); }); });
+      return;
+    }
+    const auto finish = [&](const std::vector<Register>& results) {
+      for (size_t i = 0; i < sites.size(); ++i) sites[i].result = results[i];
+      store(stage_.epilogue ? stage_.epilogue : make_read(kReductionResult, value_->type, {}),
+            sites);
+    };
+    const std::vector<Register> results = matrix_ ? multiply() : reduce(sites);
+    if (plan_.reducers > 1) {
+      reduce_across_threads(block_, plan_, *stage_.reduction, results,
+                            is_repeated_ && plan_.staged.empty(), finish);
+    } else {
+      builder_.branch(stores, [&] { finish(results); });
+    }
+  }
+
+  std::vector<Register> multiply() {
+    matrix_->start();
+    for_each_step([&](const Position&, const Position& step) {
+      matrix_->multiply(step[plan_.matrix->depth]);
+    });
+    return matrix_->results();
+  }
+
+  std::vector<Register> reduce(std::vector<Site> sites) {
+    const Op op = *stage_.reduction;
+    std::vector<Register> accumulators(sites.size());
+    for (Register& each : accumulators)
+      each = builder_.variable(builder_.constant(value_->type, identity_of(op, value_->type)));
+    for_each_step([&](const Position& chunk, const Position& step) {
+      std::vector<Position> terms = positions(stage_.rank, axes_);
+      std::vector<Conditions> exists(terms.size());
+      for (size_t i = 0; i < terms.size(); ++i) {
+        for (int axis = stage_.rank; axis < axes_; ++axis) {
+          terms[i][axis] += step[axis];
+          indexer_.require_below(chunk[axis] + terms[i][axis], windows_[axis].length, exists[i]);
+        }
+      }
+      // Terms under one guard can share their loads.
+      for (size_t first = 0, end = 0; first < terms.size(); first = end) {
+        while (end < terms.size() && exists[end] == exists[first]) ++end;
+        builder_.branch(exists[first], [&] {
+          for (size_t term = first; term < end; ++term) {
+            for (size_t i = 0; i < sites.size(); ++i) {
+              move_to(chunk, terms[term], sites[i]);
+              evaluator_.accumulate(op, value_, sites[i], accumulators[i]);
+            }
+          }
+        });
+      }
+    });
+    return accumulators;
+  }
+
+  /// `body` gets the corner of a chunk whose operands are staged.
+  void for_each_chunk(const std::function<void(const Position&)>& body) {
+    if (plan_.staged.empty()) {
+      body(corner_);
+      return;
+    }
+    const Shape counts = plan_.chunks(stage_.rank, axes_);
+    const int64_t count = product(counts);
+    if (plan_.copies == 1) {
+      indexer_.loop(count, 1, [&](const Affine& number) {
+        const Position chunk = corner_of(number, counts, corner_);
+        const Stager::Cargo cargo = stager_.fetch(chunk);
+        if (count > 1 || is_repeated_) builder_.barrier();
+        stager_.deliver(cargo, 0);
+        builder_.barrier();
+        body(chunk);
+      });
+      return;
+    }
+    // The next chunk travels while this one is used, and the last turn fetches its own again. Its
+    // loads stand before the barrier and are used only in the next turn, since both vendors'
+    // compilers otherwise put them off until the arithmetic is nearly done.
+    const Stager::Cargo cargo = stager_.fetch_to_keep(corner_);
+    if (is_repeated_ && count % 2 == 1) builder_.barrier();
+    indexer_.loop(count, 1, [&](const Affine& number) {
+      const Affine copy = indexer_.divide(number, 2).second;
+      stager_.deliver(cargo, copy);
+      stager_.refetch(cargo, corner_of(indexer_.least(number + 1, count - 1), counts, corner_));
+      builder_.barrier();
+      stager_.read_from(copy);
+      body(corner_of(number, counts, corner_));
+    });
+  }
+
+  /// `body` gets the corner of a chunk, and of a step within it.
+  void for_each_step(const std::function<void(const Position&, const Position&)>& body) {
+    Shape unrolls(axes_, 1);
+    for (int64_t axis = axes_ - 1, left = plan_.unroll; axis >= stage_.rank && left > 1; --axis) {
+      unrolls[axis] = std::min(left, plan_.steps[axis]);
+      left /= plan_.steps[axis];
+    }
+    for_each_chunk([&](const Position& chunk) {
+      Position step(axes_);
+      const std::function<void(int)> descend = [&](int axis) {
+        if (axis == axes_) return body(chunk, step);
+        indexer_.loop(plan_.steps[axis], unrolls[axis], [&](const Affine& number) {
+          step[axis] = number * plan_.tile[axis];
+          descend(axis + 1);
+        });
+      };
+      descend(stage_.rank);
+    });
+  }
+
+  void store(const ExprPtr& expr, const std::vector<Site>& sites) {
+    const int buffer = block_.layouts.at(target_->id).buffer;
+    const std::vector<Position> places = positions(0, stage_.rank);
+    std::vector<Memory::Element> elements(sites.size());
+    for (size_t i = 0; i < sites.size(); ++i) {
+      Site unclamped;
+      for (int axis = 0; axis < stage_.rank; ++axis) {
+        const Affine position = corner_[axis] + places[i][axis];
+        unclamped.indices.push_back(windows_[axis].origin + position);
+        indexer_.require_below(position, windows_[axis].length, elements[i].stored);
+      }
+      elements[i].address = evaluator_.address_of(target_, unclamped);
+      elements[i].value = evaluator_.evaluate_for(builder_.buffer(buffer).type, expr, sites[i]);
+    }
+    block_.memory.store(buffer, block_.memory.parcel_up(buffer, elements, plan_.vector));
+  }
+
+  Block& block_;
+  nest::NestBuilder& builder_;
+  Indexer& indexer_;
+  const Stage& stage_;
+  const StagePlan& plan_;
+  const std::vector<Window>& windows_;
+  ExprPtr target_;
+  int axes_;
+  Stager stager_;
+  Evaluator evaluator_;
+  ExprPtr value_;
+  std::optional<MatrixTile> matrix_;
+  std::vector<Lattice> lattices_;
+  Position corner_;  // Of the tile, in the windows.
+  bool is_repeated_ = false;
+};
+
+}  // namespace
+
+void build_stage(Block& block, const Stage& stage, const StagePlan& plan,
+                 const std::vector<Window>& windows, const ExprPtr& target, bool is_repeated) {
+  const int64_t taken = block.shared_bytes;
+  StageNest(block, stage, plan, windows, target).build(is_repeated);
+  block.shared_bytes = taken;
+}
+
+}  // namespace tuneyard::gpu

@@ -1,0 +1,43 @@
+// Copies chunks of a stage's operands to shared memory, with all of a block's threads.
+#pragma once
+
+#include <vector>
+
+#include "kernels/gpu/block.h"
+#include "kernels/gpu/plan.h"
+
+namespace tuneyard::gpu {
+
+/// It places no barriers. `plan` and `windows` must outlive it.
+class Stager {
+ public:
+  Stager(Block& block, const StagePlan& plan, const std::vector<Window>& windows);
+
+  /// `expr`, reading the staged operands from shared memory. For n axes, index n + a is then the
+  /// position in the chunk along axis a.
+  ExprPtr redirect(const ExprPtr& expr) const;
+  const Layout& layout(int tile) const { return block_.layouts.at(reads_[tile]->id); }
+
+  /// A thread's share of a chunk, by tile, on its way in registers.
+  using Cargo = std::vector<std::vector<Memory::Parcel>>;
+  /// `corner` is by axis, within the windows.
+  Cargo fetch(const std::vector<Affine>& corner);
+  /// The same in variables, which `refetch` gives the values of another chunk.
+  Cargo fetch_to_keep(const std::vector<Affine>& corner);
+  void refetch(const Cargo& kept, const std::vector<Affine>& corner);
+  void deliver(const Cargo& cargo, const Affine& copy);
+  /// Which copy reads go to from now on.
+  void read_from(const Affine& copy);
+
+ private:
+  std::vector<Memory::Element> fetch(const StagedTile& tile, const std::vector<Affine>& corner);
+  Affine source_index(const StagedTile& tile, int dimension, const std::vector<Affine>& corner,
+                      const Affine& position);
+
+  Block& block_;
+  const StagePlan& plan_;
+  const std::vector<Window>& windows_;
+  std::vector<ExprPtr> reads_;  // By tile.
+};
+
+}  // namespace tuneyard::gpu

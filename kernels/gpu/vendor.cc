@@ -1,0 +1,23 @@
+#include "kernels/gpu/vendor.h"
+
+#include "support/text.h"
+
+namespace tuneyard::gpu {
+
+HardwareClass Gpu::hardware() const {
+  HardwareClass result = target.hardware();
+  result.speed.merge(monitor->settings());
+  return result;
+}
+
+std::unique_ptr<Context> Gpu::open() const { return vendor_of(target.backend()).open(ordinal); }
+
+const Vendor& vendor_of(const std::string& backend) {
+  return backend == "cuda" ? cuda::vendor() : hip::vendor();
+}
+
+Path system_path(const Path& path) {
+  return environment("TUNEYARD_SYSTEM_ROOT").value_or("/") / path.relative_path();
+}
+
+}  // namespace tuneyard::gpu

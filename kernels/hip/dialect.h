@@ -1,0 +1,9 @@
+#pragma once
+
+#include "kernels/gpu/dialect.h"
+
+namespace tuneyard::hip {
+
+const gpu::Dialect& dialect();
+
+}  // namespace tuneyard::hip

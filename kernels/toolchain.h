@@ -1,0 +1,54 @@
+// What turns generated source into a binary for one class of hardware.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <stop_token>
+#include <string>
+
+#include "kernels/hardware.h"
+#include "support/files.h"
+#include "support/process.h"
+
+namespace tuneyard {
+
+inline constexpr double kCompileSeconds = 120;
+
+struct Compiled {
+  enum class Outcome { Done, Refused, Late };
+
+  Outcome outcome = Outcome::Done;
+  std::string bytes;          ///< The product, or what the compiler said.
+  int64_t spilled_bytes = 0;  ///< Of a GPU thread's registers, to memory.
+};
+
+/// Compiles in a child process, and needs no device. Safe from several threads.
+class Toolchain {
+ public:
+  enum class Output { Binary, Assembly };
+
+  virtual ~Toolchain() = default;
+
+  /// Its name and version, such as "gcc 12.2.0" or "nvrtc 13.0".
+  virtual std::string identity() const = 0;
+  /// All that decides its product, apart from the source.
+  virtual std::string recipe() const = 0;
+  /// A stop counts as lateness.
+  virtual Compiled compile(const std::string& source, Output output,
+                           double seconds = kCompileSeconds,
+                           const std::stop_token& stop = {}) const = 0;
+
+ protected:
+  /// Runs the command that `command_for` gives for a file with `source` and one for the product.
+  /// `said` gets what it printed.
+  static Compiled run(const std::string& source, const std::string& file_name,
+                      const std::function<Command(const Path&, const Path&)>& command_for,
+                      double seconds, const std::stop_token& stop, std::string* said = nullptr);
+};
+
+/// `program` is the tuneyard executable, in which a GPU's compiler runs. Throws Error with the
+/// remedy.
+std::unique_ptr<Toolchain> find_toolchain(const HardwareClass& hardware,
+                                          const std::string& program);
+
+}  // namespace tuneyard

@@ -1,0 +1,77 @@
+import json
+import re
+import shutil
+import subprocess
+
+import pytest
+from harness import ROOT
+
+MANIFEST = """
+[[workload]]
+name = "small product"
+file = "matmul.tc"
+sizes = { M = 8, K = 8, N = 8 }
+"""
+# Stands in for a Python whose PyTorch has a GPU.
+FAKE_PYTHON = """#!/bin/sh
+cp "$5" calls.json
+echo '{"torch": "9.9", "times": [{"torch_error": "no such kernel"}]}' >"$6"
+"""
+
+
+@pytest.fixture(scope="module")
+def bundle(tmp_path_factory):
+    made = tmp_path_factory.mktemp("made") / "bundle"
+    subprocess.run([ROOT / "dev", "gpu-bundle", made], check=True, capture_output=True)
+    return shutil.move(made, tmp_path_factory.mktemp("moved") / "a bundle")
+
+
+def test_it_is_small_and_needs_only_the_c_and_cpp_libraries_of_the_box(bundle):
+    files = [path for path in bundle.rglob("*") if not path.is_symlink()]
+    assert sum(path.stat().st_size for path in files) < 50_000_000
+    for program in (bundle / "bin").iterdir():
+        found = re.findall(
+            r"(\S+)\.so\S* => (.*)", subprocess.check_output(["ldd", program], text=True)
+        )
+        outside = {name for name, path in found if not path.startswith(str(bundle))}
+        assert outside <= {"libc", "libm", "libresolv", "libpthread", "libgcc_s", "libstdc++"}
+        assert len(found) > len(outside)
+
+
+def test_its_worker_tunes_on_a_box_without_a_c_compiler(cli, bundle):
+    _, address, _ = cli.start_coordinator("ipc://socket")
+    cli.emulate("cuda")
+    cli.program = bundle / "bin/tuneyard"
+    cli.environment["TUNEYARD_CC"] = "/nonexistent"
+    cli.start_worker(address)
+    words = ("matmul.tc", "--size", "M=8,K=8,N=8", "--trials", 2, "--coordinator", address)
+    assert cli.result("tune", *words)["hardware"].startswith("cuda: Emulated")
+
+
+def test_the_report_comes_in_parts_and_has_no_emulated_time(cli, bundle):
+    cli.program = bundle / "bin/gpu-report"
+    assert "there is no GPU to report on" in cli.run(status=1).stderr
+    assert len(cli.run("--list").stdout.splitlines()) == 5
+    assert "from 1 to 5" in cli.refusal("--part", 6)
+
+    cli.emulate("hip")
+    cli.write("small.toml", MANIFEST)
+    words = ("--manifest", "small.toml", "--out", "out", "--tune-seconds", 3, "--check-seconds", 1)
+    report = cli.run(*words, "--part", 2, "--python", "/nonexistent").stdout
+    assert "Part 1: not run\n- Part 2: passed" in report
+    assert "PyTorch: not compared" in report
+
+    report = cli.run(*words, "--part", 1, status=1).stdout
+    assert "Part 1: FAILED or incomplete" in report
+    assert "failures: 0" in report
+    assert re.search(r"\| small product \| \d+( \| ){6} \|", report)
+    assert "The device is emulated" in (cli.folder / "out/report.md").read_text()
+    assert "_us" not in (cli.folder / "out/part-2.json").read_text()
+
+    cli.write("python", FAKE_PYTHON)
+    (cli.folder / "python").chmod(0o755)
+    report = cli.run(*words, "--part", 2, "--python", "./python").stdout
+    assert "PyTorch: 9.9" in report
+    assert "small product: no such kernel" in report
+    (call,) = json.loads((cli.folder / "calls.json").read_text())
+    assert call["inputs"][0] == {"type": "float32", "shape": [8, 8], "low": -1, "high": 1}

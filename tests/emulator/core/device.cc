@@ -1,0 +1,203 @@
+#include "tests/emulator/core/device.h"
+
+#include <dlfcn.h>
+#include <elf.h>
+#include <link.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstring>
+#include <ctime>
+
+#include "support/descriptor.h"
+#include "support/error.h"
+#include "tests/emulator/core/grid.h"
+
+namespace tuneyard::emulator {
+namespace {
+
+constexpr double kCyclesPerSecond = 1e9;
+constexpr int kSharedWithoutAsking = 48 * 1024;
+
+Fault latest_fault{Status::Success};
+
+double processor_seconds() {
+  timespec now{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  return static_cast<double>(now.tv_sec) + static_cast<double>(now.tv_nsec) * 1e-9;
+}
+
+}  // namespace
+
+Status Device::allocate(void** address, size_t bytes) {
+  if (is_broken_) return health();
+  if (bytes == 0) return Status::InvalidValue;
+  *address = memory_.allocate(bytes);
+  return *address != nullptr ? Status::Success : Status::OutOfMemory;
+}
+
+Status Device::free(void* address) {
+  return memory_.free(address) ? health() : Status::InvalidValue;
+}
+
+template <typename Copy>
+Status Device::copy(const void* on_device, size_t bytes, Copy action) {
+  if (synchronize() != Status::Success) return health();
+  if (!memory_.holds(on_device, bytes)) return Status::InvalidValue;
+  const DeviceMemory::Access access(memory_);
+  action();
+  return Status::Success;
+}
+
+Status Device::upload(void* to, const void* from, size_t bytes) {
+  return copy(to, bytes, [&] { std::memcpy(to, from, bytes); });
+}
+
+Status Device::download(void* to, const void* from, size_t bytes) {
+  return copy(from, bytes, [&] { std::memcpy(to, from, bytes); });
+}
+
+Status Device::fill(void* to, unsigned char value, size_t bytes) {
+  return copy(to, bytes, [&] { std::memset(to, value, bytes); });
+}
+
+Status Device::load(Module** module, const void* image) {
+  if (is_broken_) return health();
+  if (std::memcmp(image, ELFMAG, SELFMAG) != 0) return Status::InvalidImage;
+  Elf64_Ehdr header{};
+  std::memcpy(&header, image, sizeof header);
+  auto loaded = std::make_unique<Module>();
+  // The file stays open, so that no two modules have the same path.
+  loaded->file = memfd_create("emulated module", MFD_CLOEXEC);
+  write_all(loaded->file, {static_cast<const char*>(image),
+                           header.e_shoff + size_t{header.e_shnum} * header.e_shentsize});
+  loaded->library = dlopen(fmt::format("/proc/self/fd/{}", loaded->file).c_str(), RTLD_NOW);
+  const auto* built_for =
+      loaded->library != nullptr
+          ? static_cast<const char*>(dlsym(loaded->library, "emulated_architecture"))
+          : nullptr;
+  *module = loaded.get();
+  modules_[*module] = std::move(loaded);
+  if (built_for != nullptr && std::string_view(card_.model.architecture).starts_with(built_for))
+    return Status::Success;
+  unload(*module);
+  return built_for == nullptr ? Status::InvalidImage : Status::NoBinaryForGpu;
+}
+
+Status Device::unload(Module* module) {
+  if (!modules_.contains(module)) return Status::InvalidHandle;
+  for (const auto& [name, variable] : module->variables) memory_.free(variable.first);
+  if (module->library != nullptr) dlclose(module->library);
+  close(module->file);
+  modules_.erase(module);
+  return health();
+}
+
+Status Device::variable(void** address, size_t* bytes, Module* module, const char* name) {
+  if (!modules_.contains(module)) return Status::InvalidHandle;
+  if (!module->variables.contains(name)) {
+    const void* value = dlsym(module->library, name);
+    Dl_info place{};
+    void* symbol = nullptr;
+    if (value == nullptr || dladdr1(value, &place, &symbol, RTLD_DL_SYMENT) == 0)
+      return Status::NotFound;
+    const size_t size = static_cast<const Elf64_Sym*>(symbol)->st_size;
+    if (const Status status = allocate(address, size); status != Status::Success) return status;
+    module->variables[name] = {*address, size};
+    upload(*address, value, size);
+  }
+  std::tie(*address, *bytes) = module->variables[name];
+  return health();
+}
+
+Status Device::kernel(Kernel** found, Module* module, const char* name) {
+  if (!modules_.contains(module)) return Status::InvalidHandle;
+  void* entry = dlsym(module->library, fmt::format("{}_entry", name).c_str());
+  if (entry == nullptr) return Status::NotFound;
+  const Kernel kernel{
+      name, reinterpret_cast<void (*)(void**)>(entry),
+      *static_cast<const int*>(dlsym(module->library, fmt::format("{}_bounds", name).c_str())),
+      maker_ == Maker::Nvidia ? kSharedWithoutAsking : card_.model.shared_bytes};
+  *found = &module->kernels.try_emplace(name, kernel).first->second;
+  return health();
+}
+
+Status Device::allow_shared_memory(Kernel* kernel, int bytes) const {
+  if (bytes > card_.model.shared_bytes) return Status::InvalidValue;
+  kernel->most_shared_bytes = bytes;
+  return health();
+}
+
+Status Device::launch(Kernel* kernel, Dimensions grid, Dimensions block, unsigned shared_bytes,
+                      void** arguments) {
+  if (is_broken_) return health();
+  const uint64_t most_blocks =
+      maker_ == Maker::Nvidia ? INT32_MAX : UINT32_MAX / std::max(block.x, 1U);
+  const bool is_flat = grid.y == 1 && grid.z == 1 && block.y == 1 && block.z == 1;
+  if (!is_flat || grid.x == 0 || grid.x > most_blocks || block.x == 0 ||
+      block.x > static_cast<unsigned>(kernel->most_threads) ||
+      shared_bytes > static_cast<unsigned>(kernel->most_shared_bytes))
+    return Status::InvalidValue;
+  note_in_control("launches", fmt::format("{} {}", card_.slot, kernel->name));
+  host_time_ += control_number("launch_delay", 5e-6);
+  if (kernel->name.starts_with("tuneyard_kernel") && take_control("sticky_error"))
+    fault_ = {Status::IllegalAddress, "an error that a test asked for"};
+  if (fault_) return Status::Success;
+
+  const double start = processor_seconds();
+  const Outcome outcome = run_grid({kernel->entry, arguments, grid.x, static_cast<int>(block.x),
+                                    card_.model.warp, shared_bytes, ++launches_},
+                                   memory_);
+  fault_ = outcome.fault;
+  device_time_ =
+      std::max(device_time_, host_time_) +
+      (outcome.cycles > 0 ? static_cast<double>(outcome.cycles) / kCyclesPerSecond
+                          : control_number("kernel_seconds", processor_seconds() - start));
+  return Status::Success;
+}
+
+Status Device::synchronize() {
+  host_time_ = device_time_ = std::max(host_time_, device_time_);
+  is_broken_ = fault_.has_value();
+  if (is_broken_) latest_fault = *fault_;
+  return health();
+}
+
+Status Device::record(Event* event) {
+  event->time = device_time_ = std::max(device_time_, host_time_);
+  return health();
+}
+
+Status Device::query(const Event* event) const {
+  return !is_broken_ && event->time > host_time_ ? Status::NotReady : health();
+}
+
+Status Device::elapsed(float* milliseconds, const Event* start, const Event* end) const {
+  if (!start->time || !end->time) return Status::InvalidHandle;
+  *milliseconds = static_cast<float>((*end->time - *start->time) * 1e3);
+  return query(end);
+}
+
+std::unique_lock<std::mutex> lock_driver() {
+  static std::mutex mutex;
+  return std::unique_lock(mutex);
+}
+
+const std::vector<std::unique_ptr<Device>>& devices_of(Maker maker) {
+  const auto make = [](Maker of) {
+    std::vector<std::unique_ptr<Device>> devices;
+    for (Card& card : visible_cards(of))
+      devices.push_back(std::make_unique<Device>(of, std::move(card)));
+    return devices;
+  };
+  static const std::array all{make(Maker::Nvidia), make(Maker::Amd)};
+  return all.at(static_cast<size_t>(maker));
+}
+
+const char* describe(Status status) {
+  if (status == latest_fault.status) return latest_fault.detail.c_str();
+  return status == Status::InvalidValue ? "invalid argument" : "the emulated driver refused";
+}
+
+}  // namespace tuneyard::emulator

@@ -1,0 +1,144 @@
+// libamdhip64.so
+#include <hip/hip_runtime_api.h>
+
+#include <cstdio>
+
+#include "tests/emulator/core/device.h"
+
+using namespace tuneyard::emulator;
+
+namespace {
+
+thread_local size_t current = 0;
+
+Device* device_at(size_t ordinal) {
+  const auto& devices = devices_of(Maker::Amd);
+  return ordinal < devices.size() ? devices[ordinal].get() : nullptr;
+}
+
+// HIP has no error of its own for a misaligned address.
+template <typename Method, typename... Arguments>
+hipError_t on_current(Method method, Arguments... arguments) {
+  Device* device = device_at(current);
+  if (device == nullptr) return hipErrorNoDevice;
+  const auto lock = lock_driver();
+  const Status status = (device->*method)(arguments...);
+  return status == Status::MisalignedAddress ? hipErrorLaunchFailure
+                                             : static_cast<hipError_t>(status);
+}
+
+template <typename To, typename From>
+To as(From handle) {
+  return reinterpret_cast<To>(handle);
+}
+
+}  // namespace
+
+const char* hipGetErrorName(hipError_t error) { return describe(static_cast<Status>(error)); }
+
+hipError_t hipGetDeviceCount(int* count) {
+  *count = static_cast<int>(devices_of(Maker::Amd).size());
+  return *count > 0 ? hipSuccess : hipErrorNoDevice;
+}
+
+hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int ordinal) {
+  const Device* device = device_at(ordinal);
+  if (device == nullptr) return hipErrorInvalidDevice;
+  const Model& model = device->card().model;
+  *properties = {};
+  std::snprintf(properties->name, sizeof properties->name, "%s", model.name);
+  std::snprintf(properties->gcnArchName, sizeof properties->gcnArchName, "%s", model.architecture);
+  properties->warpSize = model.warp;
+  properties->maxThreadsPerBlock = 1024;
+  properties->sharedMemPerBlock = model.shared_bytes;
+  properties->multiProcessorCount = model.multiprocessors;
+  properties->l2CacheSize = model.cache_bytes;
+  return hipSuccess;
+}
+
+hipError_t hipDeviceGetPCIBusId(char* bus, int size, int ordinal) {
+  const Device* device = device_at(ordinal);
+  if (device == nullptr) return hipErrorInvalidDevice;
+  std::snprintf(bus, size, "%s", device->card().bus.c_str());
+  return hipSuccess;
+}
+
+hipError_t hipSetDevice(int ordinal) {
+  if (device_at(ordinal) == nullptr) return hipErrorInvalidDevice;
+  current = ordinal;
+  return hipSuccess;
+}
+
+hipError_t hipMalloc(void** address, size_t bytes) {
+  return on_current(&Device::allocate, address, bytes);
+}
+hipError_t hipFree(void* address) { return on_current(&Device::free, address); }
+
+// HIP 7 made the source const, so this cannot be declared as the header has it.
+extern "C" hipError_t upload(hipDeviceptr_t to, const void* from,
+                             size_t bytes) __asm__("hipMemcpyHtoD");
+hipError_t upload(hipDeviceptr_t to, const void* from, size_t bytes) {
+  return on_current(&Device::upload, to, from, bytes);
+}
+
+hipError_t hipMemcpyDtoH(void* to, hipDeviceptr_t from, size_t bytes) {
+  return on_current(&Device::download, to, from, bytes);
+}
+
+hipError_t hipMemsetD8(hipDeviceptr_t to, unsigned char value, size_t bytes) {
+  return on_current(&Device::fill, to, value, bytes);
+}
+
+hipError_t hipModuleLoadData(hipModule_t* module, const void* image) {
+  return on_current(&Device::load, as<Module**>(module), image);
+}
+
+hipError_t hipModuleUnload(hipModule_t module) {
+  return on_current(&Device::unload, as<Module*>(module));
+}
+
+hipError_t hipModuleGetGlobal(hipDeviceptr_t* address, size_t* bytes, hipModule_t module,
+                              const char* name) {
+  return on_current(&Device::variable, address, bytes, as<Module*>(module), name);
+}
+
+hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, const char* name) {
+  return on_current(&Device::kernel, as<Kernel**>(function), as<Module*>(module), name);
+}
+
+hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned grid_x, unsigned grid_y,
+                                 unsigned grid_z, unsigned block_x, unsigned block_y,
+                                 unsigned block_z, unsigned shared_bytes, hipStream_t /*stream*/,
+                                 void** arguments, void** /*extra*/) {
+  return on_current(&Device::launch, as<Kernel*>(function), Dimensions{grid_x, grid_y, grid_z},
+                    Dimensions{block_x, block_y, block_z}, shared_bytes, arguments);
+}
+
+// All the streams of a device are one.
+hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned /*flags*/) {
+  *stream = as<hipStream_t>(device_at(current));
+  return on_current(&Device::health);
+}
+
+hipError_t hipStreamDestroy(hipStream_t /*stream*/) { return on_current(&Device::health); }
+hipError_t hipStreamSynchronize(hipStream_t /*stream*/) { return on_current(&Device::synchronize); }
+
+hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned /*flags*/) {
+  *event = as<hipEvent_t>(new Event);
+  return on_current(&Device::health);
+}
+
+hipError_t hipEventDestroy(hipEvent_t event) {
+  delete as<Event*>(event);
+  return hipSuccess;
+}
+
+hipError_t hipEventRecord(hipEvent_t event, hipStream_t /*stream*/) {
+  return on_current(&Device::record, as<Event*>(event));
+}
+
+hipError_t hipEventQuery(hipEvent_t event) { return on_current(&Device::query, as<Event*>(event)); }
+
+hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t end) {
+  return on_current(&Device::elapsed, milliseconds, as<Event*>(start), as<Event*>(end));
+}

@@ -1,0 +1,203 @@
+// libcuda.so.1
+#include <cuda.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+#include "tests/emulator/core/device.h"
+
+using namespace tuneyard::emulator;
+
+namespace {
+
+bool is_started = false;
+thread_local Device* current = nullptr;
+
+CUresult result(Status status) { return static_cast<CUresult>(status); }
+
+template <typename Action>
+CUresult on_device(int ordinal, Action action) {
+  if (!is_started) return CUDA_ERROR_NOT_INITIALIZED;
+  const auto& devices = devices_of(Maker::Nvidia);
+  if (static_cast<size_t>(ordinal) >= devices.size()) return CUDA_ERROR_INVALID_DEVICE;
+  action(*devices[ordinal]);
+  return CUDA_SUCCESS;
+}
+
+template <typename Method, typename... Arguments>
+CUresult in_context(Method method, Arguments... arguments) {
+  const auto lock = lock_driver();
+  return current != nullptr ? result((current->*method)(arguments...)) : CUDA_ERROR_INVALID_CONTEXT;
+}
+
+template <typename To, typename From>
+To as(From handle) {
+  return reinterpret_cast<To>(handle);
+}
+
+}  // namespace
+
+CUresult cuInit(unsigned /*flags*/) {
+  if (control("broken_driver")) return CUDA_ERROR_SYSTEM_DRIVER_MISMATCH;
+  is_started = !devices_of(Maker::Nvidia).empty();
+  return is_started ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
+}
+
+CUresult cuDriverGetVersion(int* version) {
+  *version = static_cast<int>(control_number("driver_version", 13000));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGetErrorName(CUresult error, const char** name) {
+  switch (error) {
+    case CUDA_ERROR_ILLEGAL_ADDRESS: *name = "CUDA_ERROR_ILLEGAL_ADDRESS"; break;
+    case CUDA_ERROR_MISALIGNED_ADDRESS: *name = "CUDA_ERROR_MISALIGNED_ADDRESS"; break;
+    case CUDA_ERROR_LAUNCH_FAILED: *name = "CUDA_ERROR_LAUNCH_FAILED"; break;
+    case CUDA_ERROR_INVALID_VALUE: *name = "CUDA_ERROR_INVALID_VALUE"; break;
+    default: return CUDA_ERROR_INVALID_VALUE;
+  }
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGetErrorString(CUresult error, const char** text) {
+  *text = describe(static_cast<Status>(error));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetCount(int* count) {
+  return on_device(0,
+                   [&](Device&) { *count = static_cast<int>(devices_of(Maker::Nvidia).size()); });
+}
+
+CUresult cuDeviceGet(CUdevice* device, int ordinal) {
+  return on_device(ordinal, [&](Device&) { *device = ordinal; });
+}
+
+CUresult cuDeviceGetName(char* name, int size, CUdevice ordinal) {
+  return on_device(
+      ordinal, [&](Device& device) { std::snprintf(name, size, "%s", device.card().model.name); });
+}
+
+CUresult cuDeviceGetPCIBusId(char* bus, int size, CUdevice ordinal) {
+  return on_device(
+      ordinal, [&](Device& device) { std::snprintf(bus, size, "%s", device.card().bus.c_str()); });
+}
+
+CUresult cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice ordinal) {
+  return on_device(ordinal, [&](Device& device) {
+    *uuid = {};
+    std::snprintf(uuid->bytes, sizeof uuid->bytes, "emulated %d", device.card().slot % 100);
+  });
+}
+
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice ordinal) {
+  *value = -1;
+  const CUresult found = on_device(ordinal, [&](Device& device) {
+    const Model& model = device.card().model;
+    const auto capability = static_cast<int>(std::strtol(model.architecture + 3, nullptr, 10));
+    switch (which) {
+      case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: *value = capability / 10; break;
+      case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: *value = capability % 10; break;
+      case CU_DEVICE_ATTRIBUTE_WARP_SIZE: *value = model.warp; break;
+      case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK: *value = 1024; break;
+      case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN:
+        *value = model.shared_bytes;
+        break;
+      case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: *value = model.multiprocessors; break;
+      case CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE: *value = model.cache_bytes; break;
+      default: break;
+    }
+  });
+  return found == CUDA_SUCCESS && *value < 0 ? CUDA_ERROR_INVALID_VALUE : found;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice ordinal) {
+  return on_device(ordinal, [&](Device& device) { *context = as<CUcontext>(&device); });
+}
+
+CUresult cuDevicePrimaryCtxRelease(CUdevice ordinal) {
+  return on_device(ordinal, [](Device&) {});
+}
+
+CUresult cuCtxSetCurrent(CUcontext context) {
+  current = as<Device*>(context);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
+  return in_context(&Device::allocate, as<void**>(address), bytes);
+}
+
+CUresult cuMemFree(CUdeviceptr address) { return in_context(&Device::free, as<void*>(address)); }
+
+CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, size_t bytes) {
+  return in_context(&Device::upload, as<void*>(to), from, bytes);
+}
+
+CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, size_t bytes) {
+  return in_context(&Device::download, to, as<void*>(from), bytes);
+}
+
+CUresult cuMemsetD8(CUdeviceptr to, unsigned char value, size_t bytes) {
+  return in_context(&Device::fill, as<void*>(to), value, bytes);
+}
+
+CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+  return in_context(&Device::load, as<Module**>(module), image);
+}
+
+CUresult cuModuleUnload(CUmodule module) {
+  return in_context(&Device::unload, as<Module*>(module));
+}
+
+CUresult cuModuleGetGlobal(CUdeviceptr* address, size_t* bytes, CUmodule module, const char* name) {
+  return in_context(&Device::variable, as<void**>(address), bytes, as<Module*>(module), name);
+}
+
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
+  return in_context(&Device::kernel, as<Kernel**>(function), as<Module*>(module), name);
+}
+
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute which, int value) {
+  if (which != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) return CUDA_ERROR_INVALID_VALUE;
+  return in_context(&Device::allow_shared_memory, as<Kernel*>(function), value);
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                        CUstream /*stream*/, void** arguments, void** /*extra*/) {
+  return in_context(&Device::launch, as<Kernel*>(function), Dimensions{grid_x, grid_y, grid_z},
+                    Dimensions{block_x, block_y, block_z}, shared_bytes, arguments);
+}
+
+// All the streams of a device are one.
+CUresult cuStreamCreate(CUstream* stream, unsigned /*flags*/) {
+  *stream = as<CUstream>(current);
+  return in_context(&Device::health);
+}
+
+CUresult cuStreamDestroy(CUstream /*stream*/) { return in_context(&Device::health); }
+CUresult cuStreamSynchronize(CUstream /*stream*/) { return in_context(&Device::synchronize); }
+
+CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {
+  *event = as<CUevent>(new Event);
+  return in_context(&Device::health);
+}
+
+CUresult cuEventDestroy(CUevent event) {
+  delete as<Event*>(event);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventRecord(CUevent event, CUstream /*stream*/) {
+  return in_context(&Device::record, as<Event*>(event));
+}
+
+CUresult cuEventQuery(CUevent event) { return in_context(&Device::query, as<Event*>(event)); }
+
+// Under its first name only, as in drivers before 12.8.
+#undef cuEventElapsedTime
+extern "C" CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
+  return in_context(&Device::elapsed, milliseconds, as<Event*>(start), as<Event*>(end));
+}

@@ -1,0 +1,41 @@
+// Emulated GPUs for tests.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <string>
+#include <vector>
+
+#include "kernels/local_device.h"
+#include "kernels/mapper.h"
+#include "support/files.h"
+
+namespace tuneyard::test {
+
+/// Makes this process and its children see the emulated drivers. A build without the vendors'
+/// headers skips the test.
+class OnEmulators : public testing::Test {
+ protected:
+  void SetUp() override;
+  void TearDown() override;
+
+  /// By a part of its name: "a100", "t4", "mi250x" or "rx 6800".
+  static LocalDevice device(const std::string& model);
+  /// Those with and without matrix units, and with warps of 32 and 64, from both vendors.
+  static std::vector<LocalDevice> devices();
+
+  /// Writes one of the files that tests/emulator/README.md lists.
+  void control(const std::string& name, const std::string& text = "") const;
+  Path control_file(const std::string& name) const { return controls_.path() / name; }
+
+ private:
+  TemporaryFolder controls_;
+};
+
+/// A GPU class of an architecture, for tests that only generate code.
+HardwareClass gpu_class(const std::string& architecture);
+
+/// The source for `options`, with the naive values for those that it leaves out.
+std::string generate_over_naive(const Mapper& mapper, Options options);
+
+}  // namespace tuneyard::test

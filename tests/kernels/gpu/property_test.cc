@@ -1,0 +1,82 @@
+// Every legal point of a GPU's space computes what the interpreter does, under both emulated
+// drivers. TUNEYARD_TEST_SEED, TUNEYARD_TEST_PROGRAMS and TUNEYARD_TEST_POINTS move and lengthen
+// the run.
+#include <gmock/gmock.h>
+
+#include "tests/helpers/gpus.h"
+#include "tests/helpers/kernels.h"
+#include "tests/helpers/project.h"
+#include "tools/conformance/arithmetic.h"
+#include "tools/conformance/proctor.h"
+#include "tools/conformance/random_program.h"
+#include "tools/conformance/small_suite.h"
+
+namespace tuneyard::test {
+namespace {
+
+using conformance::Proctor;
+
+int points(int usual) { return static_cast<int>(setting("TUNEYARD_TEST_POINTS", usual)); }
+
+void expect_match(Proctor& proctor, const Workload& workload, int random_points, uint64_t seed) {
+  const auto failure = proctor.check(workload, random_points, seed);
+  EXPECT_FALSE(failure) << failure.value_or("");
+}
+
+class GpuPrograms : public OnEmulators, public testing::WithParamInterface<int> {
+ protected:
+  static void check_each(Workload (*make)(uint64_t), const std::string& model,
+                         int64_t usual_count) {
+    Proctor proctor(device(model), program());
+    const int64_t count = setting("TUNEYARD_TEST_PROGRAMS", usual_count);
+    const int64_t first = setting("TUNEYARD_TEST_SEED", 0) + GetParam() * count;
+    for (int64_t seed = first; seed < first + count; ++seed)
+      expect_match(proctor, make(seed), points(3), seed);
+  }
+};
+
+TEST_P(GpuPrograms, MatchTheInterpreterUnderRandomOptions) {
+  check_each(conformance::random_program,
+             std::array{"a100", "mi250x", "t4", "rx 6800"}.at(GetParam()), 20);
+}
+
+TEST_P(GpuPrograms, ThatAreContractionsMatchItToo) {
+  check_each(conformance::random_contraction, GetParam() % 2 == 0 ? "a100" : "mi250x", 10);
+}
+
+INSTANTIATE_TEST_SUITE_P(Shard, GpuPrograms, testing::Range(0, 4));
+
+class GpuSuite : public OnEmulators, public testing::WithParamInterface<std::string> {};
+
+TEST_P(GpuSuite, MatchesTheInterpreterOnAwkwardAndRoundSizes) {
+  uint64_t seed = setting("TUNEYARD_TEST_SEED", 0);
+  for (const char* model : {"a100", "mi250x"}) {
+    Proctor proctor(device(model), program());
+    for (const bool is_awkward : {true, false})
+      expect_match(proctor, conformance::small_workload(suite_source(), GetParam(), is_awkward),
+                   points(3), ++seed);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Each, GpuSuite, testing::ValuesIn(conformance::suite_entries()),
+                         [](const auto& test) { return test.param; });
+
+class GpuMath : public OnEmulators, public testing::WithParamInterface<std::string> {};
+
+TEST_P(GpuMath, EveryFunctionOperatorAndCastAgrees) {
+  const LocalDevice gpu = device(GetParam());
+  for (int number = 0; number <= static_cast<int>(ScalarType::Float64); ++number) {
+    const auto type = static_cast<ScalarType>(number);
+    std::vector<std::string> expressions = conformance::operators_and_casts();
+    if (type >= ScalarType::Float32)
+      std::ranges::copy(conformance::every_function(), std::back_inserter(expressions));
+    EXPECT_THAT(conformance::disagreements(expressions, type, 304, gpu, program()),
+                testing::IsEmpty());
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Each, GpuMath, testing::Values("a100", "t4", "mi250x"),
+                         [](const auto& test) { return test.param; });
+
+}  // namespace
+}  // namespace tuneyard::test

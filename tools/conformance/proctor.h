@@ -1,0 +1,35 @@
+// Holds generated code to the interpreter, on any device. The tests and gpu-report share it.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "kernels/local_device.h"
+#include "kernels/mapper.h"
+#include "worker/sandbox.h"
+
+namespace tuneyard::conformance {
+
+/// For one thread.
+class Proctor {
+ public:
+  /// `program` is the tuneyard executable.
+  Proctor(const LocalDevice& device, const std::string& program);
+
+  /// Runs `source` in a sandbox on both kinds of input.
+  Measurement check_source(const Workload& workload, const std::string& source, uint64_t seed = 1);
+
+  /// Checks the default options and `random_points` others. Returns the first failure, with what it
+  /// takes to repeat it.
+  std::optional<std::string> check(const Workload& workload, int random_points, uint64_t seed);
+
+ private:
+  HardwareClass hardware_;
+  TemporaryFolder folder_;
+  BinaryCache binaries_;
+  std::unique_ptr<Toolchain> toolchain_;
+  Sandbox sandbox_;
+};
+
+}  // namespace tuneyard::conformance

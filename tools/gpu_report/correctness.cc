@@ -1,0 +1,102 @@
+#include <nlohmann/json.hpp>
+
+#include <atomic>
+#include <mutex>
+#include <thread>
+
+#include "ir/limits.h"
+#include "kernels/cpu/host.h"
+#include "support/clock.h"
+#include "support/log.h"
+#include "tools/conformance/arithmetic.h"
+#include "tools/conformance/proctor.h"
+#include "tools/conformance/random_program.h"
+#include "tools/conformance/small_suite.h"
+#include "tools/gpu_report/parts.h"
+
+namespace tuneyard::gpu_report {
+namespace {
+
+constexpr int kMostThreads = 8;
+constexpr int kRandomPoints = 6;
+constexpr int kTypes = static_cast<int>(ScalarType::Float64) + 1;
+
+class Examination {
+ public:
+  explicit Examination(const Settings& settings)
+      : settings_(settings),
+        suite_(read_text_file(settings.share / "suite/kernels.tc", kMaxSourceBytes)),
+        entries_(conformance::suite_entries()),
+        deadline_(monotonic_seconds() + settings.check_seconds) {}
+
+  Json run() {
+    std::vector<std::jthread> threads(std::min(count_of(cpu::allowed_processors()), kMostThreads));
+    for (std::jthread& thread : threads) thread = std::jthread([this] { work(); });
+    threads.clear();
+    return {{"checks",
+             {{{"what", "functions, operators and casts, by type"},
+               {"done", done_[0].load()},
+               {"of", kTypes}},
+              {{"what", "suite kernels at small sizes"},
+               {"done", done_[1].load()},
+               {"of", 2 * entries_.size()}},
+              {{"what", "random programs"}, {"done", done_[2].load()}}}},
+            {"schedules", 1 + kRandomPoints},
+            {"failures", failures_}};
+  }
+
+ private:
+  void work() {
+    conformance::Proctor proctor(settings_.device, settings_.program);
+    while (monotonic_seconds() < deadline_ && !wait_readable(settings_.interrupt, 0)) {
+      try {
+        check(next_++, proctor);
+      } catch (const std::exception& error) {
+        note(error.what());
+      }
+    }
+  }
+
+  void check(int number, conformance::Proctor& proctor) {
+    if (number < kTypes) {
+      const auto type = static_cast<ScalarType>(number);
+      std::vector<std::string> expressions = conformance::operators_and_casts();
+      if (type >= ScalarType::Float32)
+        std::ranges::copy(conformance::every_function(), std::back_inserter(expressions));
+      for (const std::string& line :
+           conformance::disagreements(expressions, type, 1504, settings_.device, settings_.program))
+        note(line);
+      ++done_[0];
+      return;
+    }
+    const auto place = static_cast<size_t>(number - kTypes);
+    const bool is_suite = place < 2 * entries_.size();
+    const Workload workload =
+        is_suite          ? conformance::small_workload(suite_, entries_[place / 2], place % 2 == 0)
+        : number % 2 == 0 ? conformance::random_program(number)
+                          : conformance::random_contraction(number);
+    if (const auto failure = proctor.check(workload, kRandomPoints, number)) note(*failure);
+    ++done_[is_suite ? 1 : 2];
+  }
+
+  void note(const std::string& failure) {
+    log(LogLevel::Error, "{}", failure);
+    const std::lock_guard lock(mutex_);
+    failures_.push_back(failure);
+  }
+
+  const Settings& settings_;
+  std::string suite_;
+  std::vector<std::string> entries_;
+  double deadline_;
+  std::atomic<int> next_ = 0;
+  std::array<std::atomic<int>, 3> done_{};
+  std::mutex mutex_;
+  std::vector<std::string> failures_;
+};
+
+}  // namespace
+
+Json check_correctness(const Settings& settings) { return Examination(settings).run(); }
+
+}  // namespace tuneyard::gpu_report

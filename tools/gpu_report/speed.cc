@@ -1,0 +1,112 @@
+#include <nlohmann/json.hpp>
+
+#include <thread>
+
+#include "runtime/client.h"
+#include "support/clock.h"
+#include "support/log.h"
+#include "support/text.h"
+#include "tools/gpu_report/parts.h"
+#include "worker/input_ranges.h"
+
+namespace tuneyard::gpu_report {
+namespace {
+
+/// Rings when the time is up or the user interrupts, whichever comes first.
+class Alarm {
+ public:
+  Alarm(int interrupt, double deadline)
+      : watcher_([=, this](const std::stop_token& stop) {
+          wait_readable(interrupt, deadline, stop);
+          bell_.ring();
+          rung_.request_stop();
+        }) {}
+
+  int fd() const { return bell_.fd(); }
+  std::stop_token token() const { return rung_.get_token(); }
+
+ private:
+  Doorbell bell_;
+  std::stop_source rung_;
+  std::jthread watcher_;
+};
+
+Json tune(const Settings& settings, const conformance::NamedWorkload& named, const Alarm& alarm) {
+  Json row{{"name", named.name}};
+  try {
+    if (alarm.token().stop_requested()) throw Error("the part ended before it was reached");
+    log(LogLevel::Info, "tuning {}", named.name);
+    const Answer answer =
+        run_job({.cache = CacheFolder(settings.cache), .program = settings.program},
+                {.workload = named.workload,
+                 .device = settings.device.id(),
+                 .mode = JobRequest::Mode::Retune,
+                 .budget = {.seconds = settings.tune_seconds}},
+                {.interrupt = alarm.fd()})
+            .front();
+    row["trials"] = answer.trials;
+    for (const auto& [failure, count] : answer.failures)
+      row["failures"][std::string(name_of(failure))] = count;
+    if (!answer.error.empty()) throw Error("{}", answer.error);
+    row["options"] = to_string(answer.winner.options);
+    if (settings.is_emulated()) return row;
+    row["tuned_us"] = answer.winner.seconds * 1e6;
+    if (answer.winner.default_seconds > 0) row["default_us"] = answer.winner.default_seconds * 1e6;
+  } catch (const Error& error) {
+    row["error"] = error.what();
+  }
+  return row;
+}
+
+Json call_of(const conformance::NamedWorkload& named) {
+  const Kernel kernel = analyse(named.workload).kernel;
+  const std::vector<InputRange> ranges = input_ranges(kernel, named.workload);
+  Json inputs = Json::array();
+  for (int id = 0; id < kernel.input_count; ++id) {
+    const TensorInfo& input = kernel.tensors[id];
+    inputs.push_back({{"type", name_of(input.type)},
+                      {"shape", input.shape},
+                      {"low", to_double(ranges[id].low, input.type)},
+                      {"high", to_double(ranges[id].high, input.type)}});
+  }
+  return {{"function", kernel.name}, {"inputs", inputs}};
+}
+
+/// Adds PyTorch's times to `rows`. Returns its version, or why there are no times.
+std::string compare(const Settings& settings, std::span<const conformance::NamedWorkload> workloads,
+                    const Alarm& alarm, Json& rows) {
+  const TemporaryFolder folder;
+  Json calls = Json::array();
+  for (const conformance::NamedWorkload& named : workloads) calls.push_back(call_of(named));
+  replace_file(folder.path() / "calls.json", {calls.dump()});
+  log(LogLevel::Info, "timing the same in PyTorch");
+  const CommandResult result =
+      run_command({{settings.python, "-B", settings.share / "time_torch.py",
+                    settings.device.hardware.backend, std::to_string(settings.device.gpu->ordinal),
+                    folder.path() / "calls.json", folder.path() / "times.json"}},
+                  kPartSeconds, alarm.token());
+  const Json found = Json::parse(read_value(folder.path() / "times.json"), nullptr, false);
+  if (!found.is_object()) return "not compared: " + split(trim(result.output), '\n').back();
+  for (size_t i = 0; i < found["times"].size(); ++i) rows[i].update(found["times"][i]);
+  return found["torch"].get<std::string>() +
+         (result.status && result.status->ok() ? "" : ", which did not finish");
+}
+
+}  // namespace
+
+Json tune_and_compare(const Settings& settings,
+                      std::span<const conformance::NamedWorkload> workloads) {
+  const Alarm alarm(settings.interrupt, monotonic_seconds() + kPartSeconds);
+  Json rows = Json::array();
+  for (const conformance::NamedWorkload& named : workloads)
+    rows.push_back(tune(settings, named, alarm));
+  std::string torch;
+  try {
+    torch = compare(settings, workloads, alarm, rows);
+  } catch (const Error& error) {
+    torch = fmt::format("not compared: {}", error.what());
+  }
+  return {{"tune_seconds", settings.tune_seconds}, {"torch", torch}, {"workloads", rows}};
+}
+
+}  // namespace tuneyard::gpu_report

@@ -1,0 +1,41 @@
+// Where a sandbox runs candidates: the part of it that depends on the kind of device.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kernels/gpu/vendor.h"
+#include "protocol/trial.h"
+#include "worker/fixture.h"
+#include "worker/sampler.h"
+
+namespace tuneyard {
+
+/// The kernel and the fixtures must outlive it.
+class Bench {
+ public:
+  virtual ~Bench() = default;
+
+  /// Makes `binary` the candidate. Throws Error.
+  virtual void load(const Path& binary) = 0;
+  /// Fills its scratch memory and the outputs with patterns.
+  virtual void poison(Fixture& fixture) = 0;
+  /// Calls it once, and returns the seconds.
+  virtual double run(Fixture& fixture) = 0;
+  /// Seconds for one call, from the samples that can be trusted.
+  virtual std::vector<double> sample(Fixture& fixture, const SamplingPlan& plan, Timing timing) = 0;
+  /// Leaves the outputs in `fixture`. Returns the harm that the candidate did besides, if any.
+  virtual std::optional<std::string> collect(Fixture& fixture) = 0;
+
+  /// The tensor for which the candidate has found a subscript out of range.
+  std::optional<int> fault;
+};
+
+std::unique_ptr<Bench> make_cpu_bench();
+/// `instruments` is the binary of `gpu_instruments_source`. Throws gpu::DriverError.
+std::unique_ptr<Bench> make_gpu_bench(const Kernel& kernel, const gpu::Gpu& gpu,
+                                      const Path& instruments);
+
+}  // namespace tuneyard

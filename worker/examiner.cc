@@ -1,0 +1,148 @@
+#include "worker/examiner.h"
+
+#include <algorithm>
+
+#include "support/clock.h"
+#include "support/log.h"
+#include "worker/device_lock.h"
+#include "worker/referee.h"
+
+namespace tuneyard {
+namespace {
+
+constexpr size_t kRememberedWorkloads = 8;
+constexpr size_t kRememberedSearches = 4;
+
+Measurement failure_of(const Compiled& compiled) {
+  if (compiled.outcome == Compiled::Outcome::Done) return {};
+  return {
+      compiled.outcome == Compiled::Outcome::Late ? Failure::CompileTimeout : Failure::CompileError,
+      compiled.bytes};
+}
+
+/// Whether the GPU stays busy while we give it nothing to do. The reading lags by up to a second.
+/// A list of processes would not do: an idle one is harmless, and a container hides the others.
+bool is_used_by_others(const gpu::Monitor& monitor, const std::stop_token& stop) {
+  constexpr int kIdlePercent = 15;
+  const double deadline = monotonic_seconds() + 2.5;
+  while (monitor.busy_percent() > kIdlePercent && !stop.stop_requested()) {
+    if (monotonic_seconds() > deadline) return true;
+    sleep_seconds(0.05);
+  }
+  return false;
+}
+
+}  // namespace
+
+Examiner::Examiner(LocalDevice device, const BinaryCache& binaries, const std::string& program,
+                   WorkerLimits limits)
+    : device_(std::move(device)),
+      binaries_(binaries),
+      toolchain_(find_toolchain(device_.hardware, program)),
+      limits_(limits),
+      sandbox_(device_.gpu ? Sandbox(program, *device_.gpu, *toolchain_, binaries)
+                           : Sandbox(program)) {}
+
+Examiner::Memo& Examiner::memo_for(const Workload& workload) {
+  const auto known = std::ranges::find(memos_, workload, &Memo::workload);
+  if (known != memos_.end()) return *known;
+  Memo memo{workload, make_mapper(analyse(workload).kernel, device_.hardware)};
+  if (memos_.size() == kRememberedWorkloads) memos_.pop_front();
+  return memos_.emplace_back(std::move(memo));
+}
+
+std::vector<Examiner::Job> Examiner::compile_jobs(const Trial& trial, const std::stop_token& stop) {
+  const std::shared_ptr<const Mapper> mapper = memo_for(trial.workload).mapper;
+  std::vector<Job> jobs;
+  jobs.reserve(trial.candidates.size());
+  for (const Options& options : trial.candidates) {
+    jobs.emplace_back([this, mapper, options, stop]() -> CachedBinary {
+      if (stop.stop_requested()) return {{Compiled::Outcome::Late}};
+      try {
+        return binaries_.get(*toolchain_, mapper->generate(mapper->space().point_of(options)),
+                             limits_.compile_seconds, stop);
+      } catch (const std::exception& error) {
+        return {{Compiled::Outcome::Refused, error.what()}};
+      }
+    });
+  }
+  return jobs;
+}
+
+std::optional<Measurement> Examiner::reason_to_prune(const Trial& trial,
+                                                     const std::vector<CachedBinary>& binaries) {
+  const CachedBinary& candidate = binaries[0];
+  // Some kernels spill however they are scheduled, so the yardstick's amount is allowed.
+  if (trial.best_seconds > 0 &&
+      candidate.spilled_bytes > (binaries.size() > 1 ? binaries[1].spilled_bytes : 0)) {
+    return Measurement{Failure::Spills, fmt::format("each thread spills {} bytes of registers",
+                                                    candidate.spilled_bytes)};
+  }
+  const auto& timed = memo_for(trial.workload).timed[trial.search];
+  const auto twin = timed.find(candidate.fingerprint);
+  if (twin == timed.end() || twin->second == trial.candidates[0]) return std::nullopt;
+  return Measurement{Failure::Duplicate,
+                     "it compiles to the same binary as " + to_string(twin->second)};
+}
+
+std::vector<Measurement> Examiner::referee(const Trial& trial,
+                                           const std::vector<std::string>& files,
+                                           const std::stop_token& stop) {
+  Referee referee(sandbox_, trial, limits_.call_seconds, stop);
+  const bool confirms = trial.confirm_seconds > 0;
+  const auto judge = [&] {
+    // Beside a GPU's sandbox, which interprets and polls, nothing may be timed on the CPU.
+    const DeviceLock turn(device_.gpu ? FileLock::Mode::Shared : FileLock::Mode::Exclusive, stop);
+    if (stop.stop_requested()) return std::vector<Measurement>(files.size());
+    return confirms ? referee.confirm(files) : referee.screen(files);
+  };
+  if (!device_.gpu) return judge();
+
+  const gpu::Gpu& gpu = *device_.gpu;
+  const DeviceLock turn(gpu, stop);
+  std::string doubt = "another process was using the device";
+  if (!confirms || !is_used_by_others(*gpu.monitor, stop)) {
+    std::vector<Measurement> results = judge();
+    if (gpu.hardware() != device_.hardware) {
+      doubt = "the device's hardware class changed";
+    } else if (!confirms || !is_used_by_others(*gpu.monitor, stop)) {
+      return results;
+    }
+  }
+  return {files.size(), Measurement{Failure::Disturbed, doubt}};
+}
+
+std::vector<Measurement> Examiner::measure(const Trial& trial,
+                                           const std::vector<CachedBinary>& binaries,
+                                           const std::stop_token& stop) {
+  std::vector<Measurement> results(binaries.size());
+  std::ranges::transform(binaries, results.begin(), failure_of);
+  std::vector<std::string> files;
+  for (const CachedBinary& binary : binaries) {
+    if (binary.outcome == Compiled::Outcome::Done) files.push_back(binary.bytes);
+  }
+  const bool screens = trial.confirm_seconds == 0;
+  if (files.empty() || (screens && results[0].failure != Failure::None)) return results;
+  if (auto pruned = screens ? reason_to_prune(trial, binaries) : std::nullopt) {
+    results[0] = std::move(*pruned);
+    return results;
+  }
+
+  std::vector<Measurement> measured;
+  try {
+    measured = referee(trial, files, stop);
+  } catch (const std::exception& error) {
+    log(LogLevel::Error, "{}", error.what());
+    measured.assign(files.size(), {Failure::WorkerLost, error.what()});
+  }
+  for (auto next = measured.begin(); Measurement & result : results) {
+    if (result.failure == Failure::None) result = std::move(*next++);
+  }
+  if (auto& timed = memo_for(trial.workload).timed; screens && results[0].seconds()) {
+    timed[trial.search].emplace(binaries[0].fingerprint, trial.candidates[0]);
+    if (timed.size() > kRememberedSearches) timed.erase(timed.begin());
+  }
+  return results;
+}
+
+}  // namespace tuneyard
