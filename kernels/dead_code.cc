@@ -1,6 +1,6 @@
 #include "kernels/dead_code.h"
 
-#include <algorithm>
+#include <ranges>
 
 #include "support/overloaded.h"
 
@@ -36,8 +36,8 @@ void sweep(Block& block, std::vector<bool>& used) {
     const auto* define = std::get_if<Define>(&statement.what);
     return define != nullptr && !used[define->result];
   };
-  for (auto each = block.rbegin(); each != block.rend(); ++each) {
-    if (!is_dead(*each)) std::visit(visit, each->what);
+  for (Statement& each : std::views::reverse(block)) {
+    if (!is_dead(each)) std::visit(visit, each.what);
   }
   std::erase_if(block, is_dead);
 }

@@ -10,18 +10,17 @@ constexpr std::chrono::seconds kIdle(30);
 
 }  // namespace
 
-DeviceRunner::DeviceRunner(const LocalDevice& device, CompilePool& compilers,
+DeviceRunner::DeviceRunner(const LocalDevice& device, CompilePool& compilers, uint32_t slots,
                            const std::string& program, WorkerLimits limits,
                            std::function<void(message::Report)> report)
     : is_gpu_(device.gpu.has_value()),
       compilers_(compilers),
+      slots_(slots),
       report_(std::move(report)),
       examiner_(device, compilers.binaries(), program, limits),
       thread_([this](const std::stop_token& stop) { work(stop); }) {}
 
 DeviceRunner::~DeviceRunner() { withdraw_all(); }
-
-uint32_t DeviceRunner::slots() const { return 2 * std::min(compilers_.width(), 16) + 2; }
 
 void DeviceRunner::add(message::Lease lease) {
   const auto task = std::make_shared<Task>(Task{std::move(lease)});

@@ -18,12 +18,13 @@ namespace tuneyard {
 class DeviceRunner {
  public:
   /// `report` is called on the runner's thread. Throws Error if the device has no compiler.
-  DeviceRunner(const LocalDevice& device, CompilePool& compilers, const std::string& program,
-               WorkerLimits limits, std::function<void(message::Report)> report);
+  DeviceRunner(const LocalDevice& device, CompilePool& compilers, uint32_t slots,
+               const std::string& program, WorkerLimits limits,
+               std::function<void(message::Report)> report);
   ~DeviceRunner();
 
   /// How many leases keep it busy.
-  uint32_t slots() const;
+  uint32_t slots() const { return slots_; }
 
   void add(message::Lease lease);
   /// Stops or drops the lease, and does not report it.
@@ -46,6 +47,7 @@ class DeviceRunner {
 
   bool is_gpu_;
   CompilePool& compilers_;
+  uint32_t slots_;
   std::function<void(message::Report)> report_;
   Examiner examiner_;
 

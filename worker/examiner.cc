@@ -4,6 +4,7 @@
 
 #include "support/clock.h"
 #include "support/log.h"
+#include "support/text.h"
 #include "worker/device_lock.h"
 #include "worker/referee.h"
 
@@ -20,16 +21,20 @@ Measurement failure_of(const Compiled& compiled) {
       compiled.bytes};
 }
 
-/// Whether the GPU stays busy while we give it nothing to do. The reading lags by up to a second.
-/// A list of processes would not do: an idle one is harmless, and a container hides the others.
-bool is_used_by_others(const gpu::Monitor& monitor, const std::stop_token& stop) {
-  constexpr int kIdlePercent = 15;
-  const double deadline = monotonic_seconds() + 2.5;
-  while (monitor.busy_percent() > kIdlePercent && !stop.stop_requested()) {
-    if (monotonic_seconds() > deadline) return true;
+/// The reading lags by up to a second.
+bool falls_idle(const gpu::Monitor& monitor, int64_t percent, const std::stop_token& stop) {
+  const double deadline = monotonic_seconds() + 2;
+  while (monitor.busy_percent() > percent && !stop.stop_requested()) {
+    if (monotonic_seconds() > deadline) return false;
     sleep_seconds(0.05);
   }
-  return false;
+  return true;
+}
+
+int64_t idle_percent() {
+  const std::string text = environment("TUNEYARD_GPU_IDLE_PERCENT").value_or("15");
+  if (const auto percent = parse_integer(text); percent >= 0 && percent <= 100) return *percent;
+  throw InputError("TUNEYARD_GPU_IDLE_PERCENT must be from 0 to 100, not '{}'", text);
 }
 
 }  // namespace
@@ -40,6 +45,7 @@ Examiner::Examiner(LocalDevice device, const BinaryCache& binaries, const std::s
       binaries_(binaries),
       toolchain_(find_toolchain(device_.hardware, program)),
       limits_(limits),
+      idle_percent_(idle_percent()),
       sandbox_(device_.gpu ? Sandbox(program, *device_.gpu, *toolchain_, binaries)
                            : Sandbox(program)) {}
 
@@ -85,6 +91,15 @@ std::optional<Measurement> Examiner::reason_to_prune(const Trial& trial,
                      "it compiles to the same binary as " + to_string(twin->second)};
 }
 
+// A list of processes would not do: an idle one is harmless, and a container hides the others.
+bool Examiner::is_used_by_others(const std::stop_token& stop) {
+  const gpu::Monitor& monitor = *device_.gpu->monitor;
+  if (falls_idle(monitor, idle_percent_, stop)) return false;
+  // Some Radeons count as fully busy for as long as any process has a queue on them.
+  sandbox_.close();
+  return !falls_idle(monitor, idle_percent_, stop);
+}
+
 std::vector<Measurement> Examiner::referee(const Trial& trial,
                                            const std::vector<std::string>& files,
                                            const std::stop_token& stop) {
@@ -101,11 +116,11 @@ std::vector<Measurement> Examiner::referee(const Trial& trial,
   const gpu::Gpu& gpu = *device_.gpu;
   const DeviceLock turn(gpu, stop);
   std::string doubt = "another process was using the device";
-  if (!confirms || !is_used_by_others(*gpu.monitor, stop)) {
+  if (!confirms || !is_used_by_others(stop)) {
     std::vector<Measurement> results = judge();
     if (gpu.hardware() != device_.hardware) {
       doubt = "the device's hardware class changed";
-    } else if (!confirms || !is_used_by_others(*gpu.monitor, stop)) {
+    } else if (!confirms || !is_used_by_others(stop)) {
       return results;
     }
   }

@@ -46,6 +46,7 @@ class Examiner {
     std::map<uint64_t, std::map<std::string, Options>> timed;
   };
 
+  bool is_used_by_others(const std::stop_token& stop);
   Memo& memo_for(const Workload& workload);
   std::optional<Measurement> reason_to_prune(const Trial& trial,
                                              const std::vector<CachedBinary>& binaries);
@@ -56,6 +57,7 @@ class Examiner {
   const BinaryCache& binaries_;
   std::unique_ptr<Toolchain> toolchain_;
   WorkerLimits limits_;
+  int64_t idle_percent_;
   Sandbox sandbox_;
   std::deque<Memo> memos_;
 };

@@ -36,6 +36,11 @@ class Worker {
     for (const LocalDevice& device : devices_) runners_.push_back(make_runner(device));
   }
 
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  // A runner that ends may be waiting for the compilers of another.
+  ~Worker() { forget_leases(); }
+
   void run(int interrupt) {
     while (!wait_readable(interrupt, 0)) {
       const bool was_welcome = session_.is_welcome();
@@ -59,11 +64,21 @@ class Worker {
     return std::ranges::count(report.measurements, Failure::Disturbed, &Measurement::failure) > 0;
   }
 
+  /// Enough to keep its share of the compilers busy. More would only delay what the search learns.
+  uint32_t slots_for(const LocalDevice& device) const {
+    const auto is_alike = [&](const LocalDevice& other) {
+      return other.gpu.has_value() == device.gpu.has_value();
+    };
+    return 2 * std::clamp<int64_t>(compilers_.width() / std::ranges::count_if(devices_, is_alike),
+                                   1, kMostCompilers) +
+           2;
+  }
+
   std::unique_ptr<DeviceRunner> make_runner(const LocalDevice& device) {
     log(LogLevel::Info, "offering {} with {} to {}", device.hardware.describe(), device.compiler,
         settings_.coordinator);
-    return std::make_unique<DeviceRunner>(device, compilers_, settings_.program, settings_.limits,
-                                          [this](message::Report report) {
+    return std::make_unique<DeviceRunner>(device, compilers_, slots_for(device), settings_.program,
+                                          settings_.limits, [this](message::Report report) {
                                             const std::lock_guard lock(mutex_);
                                             reports_.push_back(std::move(report));
                                             finished_.ring();
@@ -93,13 +108,12 @@ class Worker {
       log(LogLevel::Warning, "{} has changed its settings; discarding the trials in flight",
           device.hardware.describe());
       device.hardware = std::move(now);
+      forget_leases();
       runners_[i] = make_runner(device);
       has_changed = true;
     }
-    if (!has_changed) return false;
-    forget_leases();
-    session_.offer({devices_.begin(), devices_.end()});
-    return true;
+    if (has_changed) session_.offer({devices_.begin(), devices_.end()});
+    return has_changed;
   }
 
   void handle(const Message& message) {

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 #include <numeric>
+#include <ranges>
 
 #include "kernels/gpu/evaluator.h"
 
@@ -176,10 +177,10 @@ class Model {
   /// The cycles that one instruction of a warp keeps the memory pipeline busy.
   double transactions_of(const Access& access, int64_t width) const {
     std::vector<int64_t> starts{0};  // Of the threads' bytes.
-    for (auto axis = plan_.thread_order.rbegin(); axis != plan_.thread_order.rend(); ++axis) {
-      const int64_t step = std::abs(access.strides[*axis]) * plan_.runs[*axis] * access.bytes;
+    for (const int axis : std::views::reverse(plan_.thread_order)) {
+      const int64_t step = std::abs(access.strides[axis]) * plan_.runs[axis] * access.bytes;
       const size_t before = starts.size();
-      const size_t after = std::min<size_t>(before * plan_.threads[*axis], target_.warp);
+      const size_t after = std::min<size_t>(before * plan_.threads[axis], target_.warp);
       for (size_t i = before; i < after; ++i) starts.push_back(starts[i - before] + step);
     }
     std::ranges::sort(starts);

@@ -20,6 +20,16 @@ struct GroupPlan {
   double cycles = 0;
 };
 
+/// A launch of very many stages would take long to compile, so a long run is joined piece by piece.
+std::vector<Run> pieces_of(const Run& run) {
+  constexpr int64_t kLongest = 12;
+  const int64_t length = std::ssize(run);
+  const int64_t count = ceil_div(length, kLongest);
+  std::vector<Run> pieces(count);
+  for (int64_t i = 0; i < length; ++i) pieces[i * count / length].push_back(run[i]);
+  return pieces;
+}
+
 class Planner {
  public:
   explicit Planner(const Lowered& lowered)
@@ -81,12 +91,12 @@ class Planner {
     return rank_schedules(lowered_, index, stage, judge, count);
   }
 
-  GroupPlan plan_joined(const Run& run, const Shape& tiles) const {
-    const RunLayout layout = lay_out_run(lowered_, fused_, run, tiles);
+  /// Adds one launch to `plan`.
+  void plan_joined(const Run& run, GroupPlan& plan) const {
+    const RunLayout layout = lay_out_run(lowered_, fused_, run, *plan.tiles);
     std::vector<bool> is_resident(lowered_.buffers.size());
     for (size_t i = 0; i < run.size(); ++i)
       is_resident[fused_.pipeline.stages[run[i]].buffer] = layout.resident[i].has_value();
-    GroupPlan result{tiles};
     std::vector<StageCost> costs;
     for (size_t i = 0; i < run.size(); ++i) {
       const Stage& stage = fused_.pipeline.stages[run[i]];
@@ -95,29 +105,29 @@ class Planner {
         costs.back() = weigh(run[i], stage, schedule, layout.windows[i], is_resident);
         return launch_cycles(costs, layout.resident_bytes, lowered_.target);
       };
-      result.ranked.push_back(rank_schedules(lowered_, run[i], stage, judge, 2));
-      result.cycles = judge(result.ranked.back().front().schedule);
+      plan.ranked.push_back(rank_schedules(lowered_, run[i], stage, judge, 2));
+      judge(plan.ranked.back().front().schedule);  // Leaves its cost for the stages after it.
     }
-    return result;
+    plan.cycles += launch_cycles(costs, layout.resident_bytes, lowered_.target);
   }
 
   /// With launches of their own, and the best ways with one launch; the cheapest first.
   std::vector<GroupPlan> plans_for(const Run& run) const {
-    constexpr size_t kLongestRun = 12;
     std::vector<GroupPlan> plans(1);
     for (const int index : run) {
       plans[0].ranked.push_back(rank_alone(index, fused_.pipeline.stages[index], 4));
       plans[0].cycles += plans[0].ranked.back().front().cycles;
     }
-    if (run.size() == 1 || run.size() > kLongestRun) return plans;
+    if (run.size() == 1) return plans;
     const std::vector<int>& axes = fusion_.freedom(run[0]).shared_axes;
     const auto innermost = std::ranges::max_element(axes);
     const int64_t extent = fused_.pipeline.stages[run[0]].extents[*innermost];
     Shape tiles(axes.size(), 1);
     for (const int64_t size : {1, 4, 16, 64, 512}) {
       tiles[innermost - axes.begin()] = std::min(size, extent);
-      if (GroupPlan joined = plan_joined(run, tiles); joined.cycles < kNever)
-        plans.push_back(std::move(joined));
+      GroupPlan joined{tiles};
+      for (const Run& piece : pieces_of(run)) plan_joined(piece, joined);
+      if (joined.cycles < kNever) plans.push_back(std::move(joined));
       if (size >= extent) break;
     }
     std::ranges::stable_sort(plans, {}, &GroupPlan::cycles);
@@ -125,15 +135,14 @@ class Planner {
   }
 
   void adopt(Schedule& schedule, const Run& run, const GroupPlan& plan) const {
-    for (size_t i = 0; i < run.size(); ++i) {
-      StageSchedule& stage = schedule.stages[run[i]];
-      stage = plan.ranked[i].front().schedule;
-      stage.fusion.joins = plan.tiles.has_value();
-    }
-    // NVIDIA's compiler is free to put off a read-only load, which undoes fetching ahead.
-    for (const int index : run) {
-      if (schedule.stages[index].double_buffer)
-        schedule.stages[plan.tiles ? run[0] : index].read_only = false;
+    auto ranked = plan.ranked.begin();
+    for (const Run& piece : pieces_of(run)) {
+      for (const int index : piece) {
+        StageSchedule& stage = schedule.stages[index] = (ranked++)->front().schedule;
+        stage.fusion.joins = plan.tiles && index != piece[0];
+        // NVIDIA's compiler is free to put off a read-only load, which undoes fetching ahead.
+        if (stage.double_buffer) schedule.stages[plan.tiles ? piece[0] : index].read_only = false;
+      }
     }
     if (plan.tiles) schedule.shared_tiles[fusion_.freedom(run[0]).group] = *plan.tiles;
   }

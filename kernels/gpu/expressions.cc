@@ -31,12 +31,13 @@ std::string words_type(int64_t count, ScalarType type) {
   return bytes <= 4 ? fmt::format("u{}", 8 * bytes) : fmt::format("u32x{}", bytes / 4);
 }
 
-std::string function_call(const nest::Operation& operation) {
+std::string function_call(const nest::Operation& operation, Helpers& helpers) {
   const Function& function = functions()[operation.id];
   if (function.name == "fdivide")
     return fmt::format("{} / {}", name_of(operation.args[0]), name_of(operation.args[1]));
   if (operation.type.type == ScalarType::Float64)
     return fmt::format("{}({})", function.name, list_of(operation.args));
+  if (function.name == "sqrt") return helpers.call("square_root", list_of(operation.args));
   // The vendors' float32 Bessel and gamma functions are too loose.
   if (function.name.ends_with("gamma") || function.accuracy == Function::Accuracy::Absolute)
     return fmt::format("(f32){}({})", function.name, list_of(operation.args, "(f64)"));
@@ -114,7 +115,7 @@ std::string Expressions::operate(const nest::Operation& operation) {
     case Op::Min: return call("least", both);
     case Op::Max: return call("greatest", both);
     case Op::Select: return fmt::format("{} ? {} : {}", a, name_of(operation.args[1]), b);
-    case Op::Call: return function_call(operation);
+    case Op::Call: return function_call(operation, helpers_);
     case Op::Divide: return is_float(operand) ? a + " / " + b : call("divide", both);
     case Op::Modulo:
       if (!is_float(operand)) return call("modulo", both);

@@ -45,6 +45,7 @@ const std::map<std::string, std::string_view> kCommon{
     {"saturate", R"(template <class F, class T> INLINE T saturate(F x, T low, T high) {
   return x != x ? (T)0 : x <= (F)low ? low : x >= (F)high ? high : (T)x;
 })"},
+    {"square_root", "INLINE f32 square_root(f32 x) { return sqrtf(x); }"},
     {"check", R"(INLINE i64 check(i64 i, i64 n, int tensor, int* fault) {
   if ((u64)i < (u64)n) return i;
   atomicMax(fault, tensor + 1);

@@ -1,6 +1,7 @@
 #include "kernels/gpu/library_search.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "kernels/gpu/vendor.h"
@@ -20,11 +21,11 @@ std::vector<Path> native_folders(const LibrarySearch& search) {
   for (const char* variable : search.toolkit_variables) {
     if (const auto prefix = environment(variable)) prefixes.emplace_back(*prefix);
   }
-  if (const auto prefix = environment("CONDA_PREFIX")) prefixes.emplace_back(*prefix);
   for (const Path& pattern : search.toolkits) {
     const std::vector<Path> found = files_matching(pattern.parent_path(), pattern.filename());
     prefixes.insert(prefixes.end(), found.rbegin(), found.rend());
   }
+  if (const auto prefix = environment("CONDA_PREFIX")) prefixes.emplace_back(*prefix);
   prefixes.insert(prefixes.end(), {"/usr/local", "/usr"});
   for (const Path& prefix : prefixes) {
     const std::vector<Path> by_architecture = files_matching(prefix / "lib", "*-linux-gnu");
@@ -69,8 +70,8 @@ std::optional<Path> find_library(const LibrarySearch& search,
     for (const Path& folder : folders_of(search)) {
       for (const std::string& stem : search.stems) {
         const std::vector<Path> files = files_matching(folder, stem + ".so*");
-        for (auto file = files.rbegin(); file != files.rend(); ++file) {
-          if (auto found = consider(*file)) return found;
+        for (const Path& file : std::views::reverse(files)) {
+          if (auto found = consider(file)) return found;
         }
       }
     }

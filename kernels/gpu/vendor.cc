@@ -7,6 +7,8 @@ namespace tuneyard::gpu {
 HardwareClass Gpu::hardware() const {
   HardwareClass result = target.hardware();
   result.speed.merge(monitor->settings());
+  if (auto label = environment("TUNEYARD_GPU_CLOCKS"))
+    result.speed["stated_clocks"] = std::move(*label);
   return result;
 }
 

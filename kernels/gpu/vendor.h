@@ -35,6 +35,7 @@ struct Gpu {
   std::string serial;  ///< The same in every process.
   Target target;
   std::shared_ptr<const Monitor> monitor;
+  bool is_exclusive = false;  ///< Only one process at a time can open it.
 
   /// As it is now.
   HardwareClass hardware() const;

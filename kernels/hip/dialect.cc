@@ -34,6 +34,14 @@ std::string helper(std::string_view name, const gpu::Target& /*target*/) {
   return __builtin_bit_cast(u16, (_Float16)x);
 })";
   }
+  // Older compilers take the bare instruction, which is not correctly rounded.
+  if (name == "square_root") {
+    return R"(#if __clang_major__ < 18
+INLINE f32 square_root(f32 x) { return (f32)sqrt((f64)x); }
+#else
+INLINE f32 square_root(f32 x) { return sqrtf(x); }
+#endif)";
+  }
   if (name == "multiply_float16") return multiply(name, "_Float16", "f16");
   if (name == "multiply_bfloat16") return multiply(name, "i16", "bf16_1k");
   return "";

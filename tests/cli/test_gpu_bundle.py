@@ -70,7 +70,7 @@ def test_the_report_comes_in_parts_and_has_no_emulated_time(cli, bundle):
 
     cli.write("python", FAKE_PYTHON)
     (cli.folder / "python").chmod(0o755)
-    report = cli.run(*words, "--part", 2, "--python", "./python").stdout
+    report = cli.run(*words, "--part", 2, "--python", "./python", status=1).stdout
     assert "PyTorch: 9.9" in report
     assert "small product: no such kernel" in report
     (call,) = json.loads((cli.folder / "calls.json").read_text())

@@ -110,6 +110,19 @@ def test_nothing_outside_a_sum_is_fused(emit, cli):
     assert not re.search(r"(mul|add)\.f32", code)  # Without .rn, ptxas would be free to fuse them.
 
 
+@for_targets("sm_80", "gfx90a", "gfx942")
+def test_square_roots_and_quotients_are_correctly_rounded(emit, cli, target):
+    def code_for(kind, value):
+        cli.write("exact.tc", f"def f({kind}(N) A) -> (O) {{ O(i) = {value} }}")
+        return emit("exact.tc", "--size=N=64", "--options=naive", "--format=asm").stdout
+
+    # AMD's instructions only approximate, and have to be followed by a correction.
+    is_nvidia = target.startswith("sm_")
+    for kind in ("float", "double"):
+        assert ("sqrt.rn" if is_nvidia else "v_fma") in code_for(kind, "sqrt(A(i))")
+        assert ("div.rn" if is_nvidia else "v_div_fixup") in code_for(kind, "3 / A(i)")
+
+
 @for_targets("sm_75", "sm_90", "gfx1030", "gfx942")
 def test_every_function_and_type_compiles(emit, cli):
     manual = (Path(__file__).parents[2] / "docs/language.md").read_text()

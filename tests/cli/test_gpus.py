@@ -4,6 +4,7 @@ import ctypes
 import json
 import shutil
 import subprocess
+import time
 
 import numpy as np
 import pytest
@@ -119,6 +120,13 @@ def test_a_changed_setting_is_a_miss_that_says_so(cli, backend, model, file, bef
     assert cli.result("query", *job)["cached"]
 
 
+def test_clocks_that_nvml_cannot_see_can_be_stated(cli):
+    cli.emulate("cuda")
+    cli.result("tune", *SMALL, "--device=cuda", "--trials=1")
+    cli.environment["TUNEYARD_GPU_CLOCKS"] = "1410"
+    assert "none instead of 1410" in cli.result("query", *SMALL, "--device=cuda", status=3)["miss"]
+
+
 def test_a_worker_follows_a_change_of_power_limit_and_discards_its_trials(cli):
     cli.emulate("cuda")
     _, address, log = cli.start_coordinator("ipc://socket")
@@ -141,6 +149,16 @@ def test_a_hot_amd_gpu_stores_no_winner(cli):
     cli.write(f"{AMD_FILES}/hwmon/hwmon0/temp2_input", 101_000)
     assert "throttled" in cli.run("tune", *SMALL, "--device=hip", "--trials=1", status=1).stderr
     cli.result("query", *SMALL, "--device=hip", status=3)
+
+
+def test_a_radeon_that_looks_busy_while_we_hold_it_gets_a_winner(cli):
+    cli.emulate("hip", "rx6800")
+    client = cli.start("tune", *SMALL, "--device=hip", "--trials=2")
+    while client.poll() is None:
+        is_held = any("sandbox" in words for words in cli.processes().values())
+        cli.write(f"{AMD_FILES}/gpu_busy_percent", 100 if is_held else 0)
+        time.sleep(0.02)
+    assert client.returncode == 0, client.stderr.read()
 
 
 def test_a_worker_serves_every_gpu_and_twins_share_a_class(cli):

@@ -9,30 +9,42 @@
 
 namespace tuneyard::test {
 
+void skip_for_lack_of_toolkit(const std::string& reason) {
+  if (environment("TUNEYARD_TEST_NO_SKIPS")) FAIL() << reason;
+  GTEST_SKIP() << reason;
+}
+
+void OnEmulators::set(const char* name, const char* value) {
+  const char* before = std::getenv(name);
+  saved_.emplace(name, before != nullptr ? std::optional<std::string>(before) : std::nullopt);
+  value != nullptr ? setenv(name, value, 1) : unsetenv(name);
+}
+
 void OnEmulators::SetUp() {
   const Path folder = emulators();
   try {
     for (const char* backend : {"cuda", "hip"}) gpu::vendor_of(backend);
   } catch (const Error& error) {
-    if (environment("TUNEYARD_TEST_NO_SKIPS")) FAIL() << error.what();
-    GTEST_SKIP() << error.what();
+    return skip_for_lack_of_toolkit(error.what());
   }
   // The loader read LD_LIBRARY_PATH when this process started, but it knows a loaded library by
   // name.
   for (const char* name : {"libcuda.so.1", "libnvidia-ml.so.1"})
     const DynamicLibrary loaded(folder / "cuda" / name);
   const std::string folders = (folder / "cuda").string() + ":" + (folder / "hip").string();
-  setenv("LD_LIBRARY_PATH", folders.c_str(), 1);
-  setenv("TUNEYARD_SYSTEM_ROOT", (folder / "hip/root").c_str(), 1);
-  setenv("TUNEYARD_EMULATED_CUDA", "a100,t4", 1);
-  setenv("TUNEYARD_EMULATED_HIP", "mi250x,rx6800", 1);
-  setenv("TUNEYARD_EMULATOR_CONTROLS", controls_.path().c_str(), 1);
+  set("LD_LIBRARY_PATH", folders.c_str());
+  set("TUNEYARD_SYSTEM_ROOT", (folder / "hip/root").c_str());
+  set("TUNEYARD_EMULATED_CUDA", "a100,t4");
+  set("TUNEYARD_EMULATED_HIP", "mi250x,rx6800");
+  set("TUNEYARD_EMULATOR_CONTROLS", controls_.path().c_str());
   for (const char* name : {"CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "TUNEYARD_NVRTC",
                            "TUNEYARD_HIPRTC", "TUNEYARD_HIP_RUNTIME"})
-    unsetenv(name);
+    set(name, nullptr);
 }
 
-void OnEmulators::TearDown() { unsetenv("TUNEYARD_EMULATOR_CONTROLS"); }
+void OnEmulators::TearDown() {
+  for (const auto& [name, value] : saved_) set(name.c_str(), value ? value->c_str() : nullptr);
+}
 
 LocalDevice OnEmulators::device(const std::string& model) { return find_devices(model).front(); }
 

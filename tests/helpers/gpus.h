@@ -3,6 +3,8 @@
 
 #include <gtest/gtest.h>
 
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,6 +13,9 @@
 #include "support/files.h"
 
 namespace tuneyard::test {
+
+/// With TUNEYARD_TEST_NO_SKIPS set, as in CI, the test fails instead.
+void skip_for_lack_of_toolkit(const std::string& reason);
 
 /// Makes this process and its children see the emulated drivers. A build without the vendors'
 /// headers skips the test.
@@ -28,8 +33,12 @@ class OnEmulators : public testing::Test {
   void control(const std::string& name, const std::string& text = "") const;
   Path control_file(const std::string& name) const { return controls_.path() / name; }
 
+  /// A variable of the environment, until the test ends. Null unsets it.
+  void set(const char* name, const char* value);
+
  private:
   TemporaryFolder controls_;
+  std::map<std::string, std::optional<std::string>> saved_;
 };
 
 /// A GPU class of an architecture, for tests that only generate code.

@@ -131,6 +131,9 @@ TEST_P(NvidiaExaminer, ConfirmsNothingWhileAnotherProcessUsesTheDevice) {
   EXPECT_TRUE(screen().seconds());
   control("busy_percent", "60");
   EXPECT_EQ(screen().failure, Failure::Disturbed);
+  set("TUNEYARD_GPU_IDLE_PERCENT", "60");
+  examiner.emplace(device(GetParam()), binaries, program(), WorkerLimits{});
+  EXPECT_TRUE(screen().seconds());
 }
 
 TEST_P(NvidiaExaminer, DiscardsWhatItMeasuredUnderOtherClocks) {

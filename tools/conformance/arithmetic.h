@@ -13,8 +13,9 @@ namespace tuneyard::conformance {
 std::vector<std::string> every_function();
 std::vector<std::string> operators_and_casts();
 
-/// A line for each of `expressions` that is out of its bound for one of `count` inputs of `type`.
-/// `program` is the tuneyard executable. Throws Error if they cannot be run.
+/// A line, which starts with it, for each of `expressions` that is out of its bound for one of
+/// `count` inputs of `type`. `program` is the tuneyard executable. Throws Error if they cannot be
+/// run.
 std::vector<std::string> disagreements(const std::vector<std::string>& expressions, ScalarType type,
                                        int count, const LocalDevice& device,
                                        const std::string& program);

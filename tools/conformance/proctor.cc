@@ -53,6 +53,7 @@ std::optional<std::string> Proctor::check(const Workload& workload, int random_p
     const Measurement result = check_source(workload, mapper->generate(point), seed);
     if (result.failure == Failure::None) continue;
     std::vector<std::string> sizes;
+    sizes.reserve(workload.sizes.size());
     for (const auto& [name, size] : workload.sizes)
       sizes.push_back(fmt::format("{}={}", name, size));
     return fmt::format(

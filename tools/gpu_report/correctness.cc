@@ -4,6 +4,7 @@
 #include <mutex>
 #include <thread>
 
+#include "ir/functions.h"
 #include "ir/limits.h"
 #include "kernels/cpu/host.h"
 #include "support/clock.h"
@@ -21,6 +22,14 @@ constexpr int kMostThreads = 8;
 constexpr int kRandomPoints = 6;
 constexpr int kTypes = static_cast<int>(ScalarType::Float64) + 1;
 
+constexpr size_t kMostFailures = 50;
+
+/// The vendors promise less for these than the language does, which docs/gpus.md owns up to.
+bool is_of_loose_function(const std::string& disagreement) {
+  const auto id = function_named(disagreement.substr(0, disagreement.find('(')));
+  return id && functions()[*id].accuracy == Function::Accuracy::Absolute;
+}
+
 class Examination {
  public:
   explicit Examination(const Settings& settings)
@@ -30,7 +39,10 @@ class Examination {
         deadline_(monotonic_seconds() + settings.check_seconds) {}
 
   Json run() {
-    std::vector<std::jthread> threads(std::min(count_of(cpu::allowed_processors()), kMostThreads));
+    const int count = settings_.device.gpu->is_exclusive
+                          ? 1
+                          : std::min(count_of(cpu::allowed_processors()), kMostThreads);
+    std::vector<std::jthread> threads(count);
     for (std::jthread& thread : threads) thread = std::jthread([this] { work(); });
     threads.clear();
     return {{"checks",
@@ -42,17 +54,19 @@ class Examination {
                {"of", 2 * entries_.size()}},
               {{"what", "random programs"}, {"done", done_[2].load()}}}},
             {"schedules", 1 + kRandomPoints},
-            {"failures", failures_}};
+            {"failures", failures_},
+            {"loose_functions", loose_}};
   }
 
  private:
   void work() {
     conformance::Proctor proctor(settings_.device, settings_.program);
-    while (monotonic_seconds() < deadline_ && !wait_readable(settings_.interrupt, 0)) {
+    while (monotonic_seconds() < deadline_ && !has_seen_enough() &&
+           !wait_readable(settings_.interrupt, 0)) {
       try {
         check(next_++, proctor);
       } catch (const std::exception& error) {
-        note(error.what());
+        note(error.what(), failures_);
       }
     }
   }
@@ -63,9 +77,10 @@ class Examination {
       std::vector<std::string> expressions = conformance::operators_and_casts();
       if (type >= ScalarType::Float32)
         std::ranges::copy(conformance::every_function(), std::back_inserter(expressions));
-      for (const std::string& line :
-           conformance::disagreements(expressions, type, 1504, settings_.device, settings_.program))
-        note(line);
+      for (const std::string& line : conformance::disagreements(
+               expressions, type, 1504, settings_.device, settings_.program)) {
+        note(line, type == ScalarType::Float64 && is_of_loose_function(line) ? loose_ : failures_);
+      }
       ++done_[0];
       return;
     }
@@ -75,14 +90,20 @@ class Examination {
         is_suite          ? conformance::small_workload(suite_, entries_[place / 2], place % 2 == 0)
         : number % 2 == 0 ? conformance::random_program(number)
                           : conformance::random_contraction(number);
-    if (const auto failure = proctor.check(workload, kRandomPoints, number)) note(*failure);
+    if (const auto failure = proctor.check(workload, kRandomPoints, number))
+      note(*failure, failures_);
     ++done_[is_suite ? 1 : 2];
   }
 
-  void note(const std::string& failure) {
-    log(LogLevel::Error, "{}", failure);
+  void note(const std::string& finding, std::vector<std::string>& list) {
+    log(LogLevel::Warning, "{}", finding);
     const std::lock_guard lock(mutex_);
-    failures_.push_back(failure);
+    list.push_back(finding);
+  }
+
+  bool has_seen_enough() {
+    const std::lock_guard lock(mutex_);
+    return failures_.size() >= kMostFailures;
   }
 
   const Settings& settings_;
@@ -93,6 +114,7 @@ class Examination {
   std::array<std::atomic<int>, 3> done_{};
   std::mutex mutex_;
   std::vector<std::string> failures_;
+  std::vector<std::string> loose_;
 };
 
 }  // namespace

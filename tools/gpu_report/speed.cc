@@ -12,6 +12,9 @@
 namespace tuneyard::gpu_report {
 namespace {
 
+/// How time_torch.py ends where there is nothing to compare with.
+constexpr int kNoTorchStatus = 3;
+
 /// Rings when the time is up or the user interrupts, whichever comes first.
 class Alarm {
  public:
@@ -85,11 +88,17 @@ std::string compare(const Settings& settings, std::span<const conformance::Named
                     settings.device.hardware.backend, std::to_string(settings.device.gpu->ordinal),
                     folder.path() / "calls.json", folder.path() / "times.json"}},
                   kPartSeconds, alarm.token());
-  const Json found = Json::parse(read_value(folder.path() / "times.json"), nullptr, false);
-  if (!found.is_object()) return "not compared: " + split(trim(result.output), '\n').back();
-  for (size_t i = 0; i < found["times"].size(); ++i) rows[i].update(found["times"][i]);
-  return found["torch"].get<std::string>() +
-         (result.status && result.status->ok() ? "" : ", which did not finish");
+  const std::string last_words = split(trim(result.output), '\n').back();
+  if (result.status && result.status->code == kNoTorchStatus) return "not compared: " + last_words;
+  Json found = Json::parse(read_value(folder.path() / "times.json"), nullptr, false);
+  if (!found.is_object()) found = {{"torch", "did not start"}, {"times", Json::array()}};
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (i < found["times"].size()) rows[i].update(found["times"][i]);
+    if (!rows[i].contains("compiled_us") && !rows[i].contains("torch_error"))
+      rows[i]["torch_error"] =
+          result.status ? "PyTorch ended early: " + last_words : "PyTorch ran out of time";
+  }
+  return found["torch"].get<std::string>();
 }
 
 }  // namespace

@@ -16,14 +16,19 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+NO_TORCH_STATUS = 3
+SAMPLES = 21
+SAMPLE_MICROSECONDS = 600
+MOST_CALLS = 128
+LONGEST_DELAY_CYCLES = 1 << 31
+
 try:
     import torch
 except ImportError as error:
-    sys.exit(f"{sys.executable} has no PyTorch ({error})")
+    print(f"{sys.executable} has no PyTorch ({error})")
+    sys.exit(NO_TORCH_STATUS)
 
-CALLS_PER_SAMPLE = 10
-SAMPLES = 21
-LONGEST_DELAY_CYCLES = 1 << 31
+Call = Callable[[], object]
 
 
 def make_input(spec: dict[str, Any]) -> Any:
@@ -34,8 +39,8 @@ def make_input(spec: dict[str, Any]) -> Any:
     return tensor.random_(int(spec["low"]), int(spec["high"]))
 
 
-def microseconds_per_call(enqueue: Callable[[], object]) -> float:
-    """`enqueue` makes CALLS_PER_SAMPLE calls. They queue up behind a kernel that waits."""
+def microseconds_for(enqueue: Call) -> float:
+    """The work queues up behind a kernel that waits, as Tuneyard's does."""
     start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
     cycles = 1 << 21
     samples: list[float] = []
@@ -47,40 +52,53 @@ def microseconds_per_call(enqueue: Callable[[], object]) -> float:
         has_started = start.query()
         torch.cuda.synchronize()
         if not has_started:
-            samples.append(1e3 * start.elapsed_time(end) / CALLS_PER_SAMPLE)
+            samples.append(1e3 * start.elapsed_time(end))
         elif (cycles := 2 * cycles) >= LONGEST_DELAY_CYCLES:
             raise RuntimeError("its calls wait for the device, so they cannot be queued")
     return statistics.median(samples)
 
 
-def repeat(function: Callable[..., object], inputs: list[Any]) -> None:
-    for _ in range(CALLS_PER_SAMPLE):
-        function(*inputs)
+def microseconds_per_call(batch_of: Callable[[int], Call]) -> float:
+    """A sample has as many calls as Tuneyard's would, so that the events weigh the same in both."""
+    count = max(1, min(int(SAMPLE_MICROSECONDS / microseconds_for(batch_of(1))), MOST_CALLS))
+    return microseconds_for(batch_of(count)) / count
+
+
+def repeat(call: Call, count: int) -> None:
+    for _ in range(count):
+        call()
 
 
 def time_eager(function: Callable[..., object], inputs: list[Any]) -> float:
-    repeat(function, inputs)
-    return microseconds_per_call(functools.partial(repeat, function, inputs))
+    call = functools.partial(function, *inputs)
+    repeat(call, 3)
+    return microseconds_per_call(lambda count: functools.partial(repeat, call, count))
 
 
 def time_compiled(function: Callable[..., object], inputs: list[Any]) -> float:
-    # The graph is captured here, since mode="reduce-overhead" would copy the inputs at each call.
     torch.compiler.reset()
-    compiled = torch.compile(function, dynamic=False)
+    call = functools.partial(torch.compile(function, dynamic=False), *inputs)
     stream = torch.cuda.Stream()
     torch.cuda.synchronize()
     with torch.cuda.stream(stream):
-        repeat(compiled, inputs)
+        repeat(call, 3)
     torch.cuda.synchronize()
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph, stream=stream):
-        repeat(compiled, inputs)
-    return microseconds_per_call(graph.replay)
+
+    # The graph is captured here, since mode="reduce-overhead" would copy the inputs at each call.
+    def graph_of(count: int) -> Call:
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph, stream=stream):
+            repeat(call, count)
+        replay: Call = graph.replay
+        return replay
+
+    return microseconds_per_call(graph_of)
 
 
 def main(backend: str, ordinal: int, calls_file: Path, times_file: Path) -> None:
     if not torch.cuda.is_available() or (torch.version.hip is not None) != (backend == "hip"):
-        sys.exit(f"PyTorch {torch.__version__} sees no {backend} device")
+        print(f"PyTorch {torch.__version__} sees no {backend} device")
+        sys.exit(NO_TORCH_STATUS)
     torch.cuda.set_device(ordinal)
     torch.set_grad_enabled(False)
     torch.backends.cudnn.benchmark = True

@@ -32,6 +32,11 @@ std::string correctness_section(const Json& part) {
   }
   text += fmt::format("- failures: {}\n", part["failures"].size());
   for (const Json& failure : part["failures"]) text += indented(failure.get<std::string>());
+  if (!part["loose_functions"].empty())
+    text +=
+        "\nThese functions of the vendor's are beyond the language's bound, so kernels that use "
+        "them may not tune:\n";
+  for (const Json& finding : part["loose_functions"]) text += indented(finding.get<std::string>());
   return text;
 }
 
@@ -103,7 +108,7 @@ std::string speed_section(const std::vector<Json>& parts) {
 bool has_passed(const Json& part) {
   const auto is_short = [](const Json& check) { return check["done"] < check.value("of", 0); };
   const auto has_failed = [](const Json& row) {
-    return row.contains("error") || has_faulty_candidates(row);
+    return row.contains("error") || row.contains("torch_error") || has_faulty_candidates(row);
   };
   return part.contains("checks")
              ? part["failures"].empty() && std::ranges::none_of(part["checks"], is_short)

@@ -106,6 +106,7 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice ord
         break;
       case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: *value = model.multiprocessors; break;
       case CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE: *value = model.cache_bytes; break;
+      case CU_DEVICE_ATTRIBUTE_COMPUTE_MODE: *value = CU_COMPUTEMODE_DEFAULT; break;
       default: break;
     }
   });

@@ -129,6 +129,18 @@ TEST(GpuDefault, FusesSoftmaxAndAttentionIntoOneLaunch) {
   }
 }
 
+TEST(GpuDefault, FusesALongChainInPieces) {
+  std::vector<std::string> outputs{"T0"};
+  std::string body = "T0(i) = A(i)";
+  for (int i = 1; i < 25; ++i) {
+    body += fmt::format(" T{}(i) = exp({}(i))", i, outputs.back());
+    outputs.push_back(fmt::format("T{}", i));
+  }
+  const std::string source = fmt::format("def f(float(N) A) -> ({}) {{ {} }}", join(outputs), body);
+  EXPECT_EQ(table_in(default_code(*mapper_for(workload(source, {{"N", 65536}})))).launches.size(),
+            3);
+}
+
 TEST(GpuDefault, SplitsALoneSumOverTheWholeDevice) {
   const auto mapper =
       mapper_for(workload("def f(float(N) A) -> (S) { S +=! A(i) }", {{"N", 1 << 24}}));
