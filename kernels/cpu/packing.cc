@@ -51,10 +51,7 @@ Pack::Pack(nest::NestBuilder& builder, const Layouts& layouts, ExprPtr operand, 
 }
 
 void Pack::lay_out(const Box& box, Layouts& layouts) {
-  Layout layout{.buffer = buffer_,
-                .strides = Shape(axes_.size()),
-                .strides_in_tile = Shape(axes_.size()),
-                .padded = padded_};
+  Layout layout{{.buffer = buffer_, .strides = Shape(axes_.size())}, Shape(axes_.size()), padded_};
   int64_t elements = axes_.empty() ? 1 : tile_[copy_vectors_.axis];
   for (int i = count_of(axes_) - 1; i >= 0; --i) {
     const bool is_fastest = axes_[i] == copy_vectors_.axis;

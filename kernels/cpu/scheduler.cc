@@ -24,8 +24,8 @@ class Scheduler {
       nest::Storage storage =
           id < pipeline_.input_count ? nest::Storage::Input : nest::Storage::Output;
       if (id >= pipeline_.argument_count) storage = nest::Storage::Scratch;
-      layouts_[id] = {builder_.add_buffer({buffer.type, storage, buffer.bytes()}),
-                      pipeline_.tensors[id], buffer.shape, buffer.strides};
+      layouts_[id] = {{builder_.add_buffer({buffer.type, storage, buffer.bytes()}),
+                       pipeline_.tensors[id], buffer.shape, buffer.strides}};
     }
     for (const Run& each : fused_.runs) {
       const StageSchedule& first = schedule_.stages[each[0]];
@@ -85,8 +85,8 @@ class Scheduler {
     const TensorInfo parts{.type = stage.value->type, .shape = shape, .strides = strides};
     const int id = unused_id(layouts_);
     layouts_[id] = {
-        .buffer = builder_.add_buffer({parts.type, nest::Storage::Scratch, parts.bytes()}),
-        .strides = strides};
+        {.buffer = builder_.add_buffer({parts.type, nest::Storage::Scratch, parts.bytes()}),
+         .strides = strides}};
 
     Stage partial = stage;
     partial.epilogue = nullptr;

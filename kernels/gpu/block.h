@@ -6,23 +6,14 @@
 #include "kernels/gpu/indexer.h"
 #include "kernels/gpu/memory.h"
 #include "kernels/gpu/target.h"
+#include "kernels/layout.h"
 
 namespace tuneyard::gpu {
-
-/// Where the elements of a buffer that expressions name are.
-struct Layout {
-  int buffer = 0;  ///< Of the nest.
-  int tensor = 0;  ///< What a failed check names.
-  Shape shape;     ///< What checked subscripts must stay within.
-  /// An element is at `offset` plus each subscript times its stride.
-  Shape strides;
-  Affine offset;
-};
 
 struct Block {
   const Target& target;
   nest::NestBuilder& builder;
-  std::map<int, Layout>& layouts;
+  std::map<int, BufferLayout>& layouts;
   Affine thread;
   int64_t threads = 1;
   Indexer indexer{builder};

@@ -7,6 +7,7 @@
 #include <numeric>
 #include <ranges>
 
+#include "kernels/gpu/appetite.h"
 #include "kernels/gpu/evaluator.h"
 
 namespace tuneyard::gpu {
@@ -28,21 +29,10 @@ constexpr int64_t kScattered = 4099;
 
 double real(int64_t number) { return static_cast<double>(number); }
 
-/// The product of `counts` over the axes that `expr` uses.
-double over_axes(const ExprPtr& expr, const Shape& counts) {
-  double total = 1;
-  for (int axis = 0; axis < count_of(counts); ++axis) {
-    if (expr->uses(axis)) total *= real(counts[axis]);
-  }
-  return total;
-}
-
 /// Instructions to compute `expr` at every place of a register tile, apart from `staged` parts.
 double arithmetic(const ExprPtr& expr, const Shape& registers,
                   const std::vector<StagedTile>& staged) {
-  const auto is_it = [&](const StagedTile& tile) {
-    return tile.operand == expr || same(tile.operand, expr);
-  };
+  const auto is_it = [&](const StagedTile& tile) { return same(tile.operand, expr); };
   if (expr->op <= Op::Index || std::ranges::any_of(staged, is_it)) return 0;
   const bool is_slow = expr->op == Op::Call || expr->op == Op::Divide || expr->op == Op::Modulo;
   const double guard = expr->guarded || expr->checked != 0 ? 4 : 0;
@@ -51,16 +41,6 @@ double arithmetic(const ExprPtr& expr, const Shape& registers,
     if (expr->op != Op::Read || !as_affine(arg)) total += arithmetic(arg, registers, staged);
   }
   return total;
-}
-
-/// The reads of `expr` that do not go through a staged tile.
-void collect_reads(const ExprPtr& expr, const std::vector<StagedTile>& staged,
-                   std::vector<ExprPtr>& reads) {
-  const auto is_it = [&](const ExprPtr& other) { return same(other, expr); };
-  if (std::ranges::any_of(staged, is_it, &StagedTile::operand)) return;
-  if (expr->op == Op::Read && expr->id != kReductionResult && std::ranges::none_of(reads, is_it))
-    reads.push_back(expr);
-  for (const ExprPtr& arg : expr->args) collect_reads(arg, staged, reads);
 }
 
 /// How the places that some `counts` of steps along each axis reach lie in memory.
@@ -236,13 +216,11 @@ class Model {
         access.strides[axis] = tile.stride_along(axis);
       add(access, plan_.registers, steps);
     }
-    std::vector<ExprPtr> reads;
-    collect_reads(stage_.value, plan_.staged, reads);
     Shape block_tile = chunk_shape();
     std::copy(plan_.window.begin() + stage_.rank, plan_.window.end(),
               block_tile.begin() + stage_.rank);
     double wait = 0;
-    for (const ExprPtr& read : reads) {
+    for (const ExprPtr& read : unstaged_reads(stage_.value, plan_.staged)) {
       const Access access = access_to(read);
       const auto used = [&](int axis) { return read->uses(axis); };
       add(access, plan_.registers,
@@ -322,34 +300,6 @@ class Model {
 };
 
 }  // namespace
-
-Appetite appetite_of(const Stage& stage, const StagePlan& plan) {
-  constexpr double kCap = 1e12;
-  const double words = bytes_of(stage.value->type) > 4 ? 2 : 1;
-  const double places = real(product(plan.registers));
-  const double unrolled = real(std::min(plan.unroll, product(plan.steps)));
-  double held = real(plan.results) * words;
-  double passing = 24;
-  double per_step = 0;
-  double code = places * unrolled * (plan.matrix ? 4 : real(stage.value->size)) +
-                real(plan.results) * (real(stage.epilogue ? stage.epilogue->size : 1) +
-                                      4 * std::log2(real(plan.reducers)));
-  for (const StagedTile& tile : plan.staged) {
-    const double turns = std::ceil(real(product(tile.runs())) / real(plan.thread_count));
-    held += turns * real(ceil_div(tile.run * bytes_of(tile.type), 4));
-    passing += 3 * turns + (tile.element->op == Op::Read ? 0 : turns * real(tile.run));
-    per_step += (plan.matrix ? 4 : words) * over_axes(tile.operand, plan.registers);
-    code += turns * real(tile.run * (tile.element->size + 4));
-  }
-  std::vector<ExprPtr> reads;
-  if (!plan.matrix) collect_reads(stage.value, plan.staged, reads);
-  for (const ExprPtr& read : reads)
-    passing += (words + 0.5) * over_axes(read, plan.registers) * unrolled;
-  const auto whole = [&](double value) { return static_cast<int64_t>(std::min(value, kCap)); };
-  return {whole(held), whole(held + passing + 2 * per_step),
-          whole(held + passing + std::max(2.0, plan.matrix ? 2 : unrolled) * per_step),
-          whole(code)};
-}
 
 StageCost cost_of(const Stage& stage, const StagePlan& plan, const std::vector<TensorInfo>& buffers,
                   const std::vector<bool>& is_resident, const Target& target) {

@@ -9,16 +9,6 @@
 
 namespace tuneyard::gpu {
 
-/// What one thread needs for a stage.
-struct Appetite {
-  int64_t held_registers = 0;   ///< For results, and for staged chunks on their way.
-  int64_t registers = 0;        ///< An estimate of all.
-  int64_t eager_registers = 0;  ///< The same, if all the unrolled steps load first, as on AMD's.
-  int64_t code = 0;             ///< Operations in the unrolled source.
-};
-
-Appetite appetite_of(const Stage& stage, const StagePlan& plan);
-
 /// What one block spends on a stage, in cycles.
 struct StageCost {
   double busy = 0;     ///< Of its multiprocessor's most used part.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/gpu/cost_model.h"
+#include "kernels/gpu/appetite.h"
 #include "support/text.h"
 
 namespace tuneyard::gpu {

@@ -58,6 +58,22 @@ std::unique_ptr<KernelExecutor> compile_default(const Kernel& kernel) {
   return tuneyard::compile_default(kernel, {{runnable_classes().front()}});
 }
 
+void expect_every_parameter_to_matter(const Mapper& mapper) {
+  const Space& space = mapper.space();
+  Random random(2);
+  for (size_t i = 0; i < space.parameters.size(); ++i) {
+    bool changed = false;
+    for (int attempt = 0; attempt < 300 && !changed; ++attempt) {
+      const Point point = space.sample(random);
+      Point other = point;
+      other[i] = static_cast<int>(random.below(space.parameters[i].values.size()));
+      changed = space.relevant_at(point)[i] && !space.constraints(other) &&
+                mapper.generate(point) != mapper.generate(other);
+    }
+    EXPECT_TRUE(changed) << space.parameters[i].name;
+  }
+}
+
 testing::AssertionResult matches_interpreter(const Workload& workload,
                                              const HardwareClass& hardware, int random_points,
                                              uint64_t seed) {

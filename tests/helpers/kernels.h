@@ -9,7 +9,7 @@
 
 #include "executor/kernel_executor.h"
 #include "ir/workload.h"
-#include "kernels/hardware.h"
+#include "kernels/mapper.h"
 
 namespace tuneyard::test {
 
@@ -35,6 +35,9 @@ std::vector<HardwareClass> runnable_classes();
 
 /// `kernel` compiled for this machine with its default options.
 std::unique_ptr<KernelExecutor> compile_default(const Kernel& kernel);
+
+/// For each, there is a legal point at which changing it changes the code.
+void expect_every_parameter_to_matter(const Mapper& mapper);
 
 /// Runs the default options and `random_points` random ones in a sandbox, on both kinds of input,
 /// and compares each with the interpreter.

@@ -59,19 +59,7 @@ TEST(Space, SamplesAreLegalAndSurviveBeingWrittenOut) {
 TEST(Space, EveryParameterCanChangeTheCode) {
   for (const auto& mapper :
        {matmul(), suite_mapper("feed_forward", {{"B", 50}, {"D", 60}, {"H", 70}})}) {
-    const Space& space = mapper->space();
-    Random random(2);
-    for (size_t i = 0; i < space.parameters.size(); ++i) {
-      bool changed = false;
-      for (int attempt = 0; attempt < 300 && !changed; ++attempt) {
-        const Point point = space.sample(random);
-        Point other = point;
-        other[i] = static_cast<int>(random.below(space.parameters[i].values.size()));
-        changed = space.relevant_at(point)[i] && !space.constraints(other) &&
-                  mapper->generate(point) != mapper->generate(other);
-      }
-      EXPECT_TRUE(changed) << space.parameters[i].name;
-    }
+    expect_every_parameter_to_matter(*mapper);
   }
 }
 

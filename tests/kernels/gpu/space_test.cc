@@ -75,19 +75,7 @@ TEST(GpuSpace, EverySampleIsWithinTheLimitsAndSurvivesBeingWrittenOut) {
 TEST(GpuSpace, EveryParameterCanChangeTheCode) {
   for (const auto& mapper : {suite_mapper("matmul_float16", {{"M", 300}, {"K", 400}, {"N", 504}}),
                              suite_mapper("softmax", {{"N", 200}, {"D", 304}})}) {
-    const Space& space = mapper->space();
-    Random random(2);
-    for (size_t i = 0; i < space.parameters.size(); ++i) {
-      bool changed = false;
-      for (int attempt = 0; attempt < 300 && !changed; ++attempt) {
-        const Point point = space.sample(random);
-        Point other = point;
-        other[i] = static_cast<int>(random.below(space.parameters[i].values.size()));
-        changed = space.relevant_at(point)[i] && !space.constraints(other) &&
-                  mapper->generate(point) != mapper->generate(other);
-      }
-      EXPECT_TRUE(changed) << space.parameters[i].name;
-    }
+    expect_every_parameter_to_matter(*mapper);
   }
 }
 

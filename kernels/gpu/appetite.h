@@ -1,0 +1,26 @@
+// The registers and the code that a plan takes, as far as that can be told before compiling.
+#pragma once
+
+#include <vector>
+
+#include "kernels/gpu/plan.h"
+
+namespace tuneyard::gpu {
+
+/// What one thread needs for a stage.
+struct Appetite {
+  int64_t held_registers = 0;   ///< For results, and for staged chunks on their way.
+  int64_t registers = 0;        ///< An estimate of all.
+  int64_t eager_registers = 0;  ///< The same, if all the unrolled steps load first, as on AMD's.
+  int64_t code = 0;             ///< Operations in the unrolled source.
+};
+
+Appetite appetite_of(const Stage& stage, const StagePlan& plan);
+
+/// The product of `counts` over the axes that `expr` uses.
+double over_axes(const ExprPtr& expr, const Shape& counts);
+
+/// The different reads of `expr` that do not go through a staged tile.
+std::vector<ExprPtr> unstaged_reads(const ExprPtr& expr, const std::vector<StagedTile>& staged);
+
+}  // namespace tuneyard::gpu
