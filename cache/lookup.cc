@@ -47,7 +47,7 @@ void explain_miss(const Store& store, const Key& key, Answer& answer) {
 
 bool Lookup::settles(const JobRequest& request) const {
   using Mode = JobRequest::Mode;
-  if (request.mode == Mode::Query || request.budget.trials == 0) return true;
+  if (request.only_looks()) return true;
   if (!record || answer.stale || !record->winner.confirmed || request.mode == Mode::Retune)
     return false;
   return request.mode == Mode::Tune || record->satisfies(request.budget);

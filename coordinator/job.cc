@@ -57,7 +57,7 @@ std::optional<Message> Job::advance(const Fleet& fleet, bool is_fleet_complete,
 void Job::choose_targets(const Fleet& fleet, bool is_fleet_complete) {
   std::vector<Device> devices =
       is_fleet_complete ? fleet.devices(request_.device) : std::vector<Device>();
-  const bool only_looks = request_.mode == JobRequest::Mode::Query || request_.budget.trials == 0;
+  const bool only_looks = request_.only_looks();
   // What is stored can be served with every worker away.
   if (is_fleet_complete && !needs_worker_ && (devices.empty() || only_looks)) {
     for (const Device& stored :

@@ -53,6 +53,7 @@ void run_coordinator(const CoordinatorSettings& settings, int interrupt,
   Store store = Store::open(settings.cache);
   Listener listener;
   std::string address = listener.bind(rendezvous.address());
+  if (settings.key && settings.allowed) listener.require_keys(*settings.key, *settings.allowed);
   if (!settings.listen.empty()) address = listener.bind(settings.listen);
 
   const bool on_demand = !settings.worker_program.empty();

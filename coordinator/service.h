@@ -5,6 +5,8 @@
 #include <string>
 
 #include "cache/folder.h"
+#include "protocol/access.h"
+#include "protocol/keys.h"
 
 namespace tuneyard {
 
@@ -15,6 +17,9 @@ struct CoordinatorSettings {
   /// If set, this is a coordinator that a client started: it runs this program as its worker, and
   /// ends when its last client has gone.
   std::string worker_program;
+  /// With both, peers at `listen` need a key.
+  std::optional<KeyPair> key;
+  std::optional<AccessList> allowed;
 };
 
 /// Serves until `interrupt` is readable. `on_ready` gets the address once it listens. Throws Error,

@@ -27,6 +27,9 @@ struct JobRequest {
   Budget budget = budget_of_level(kDefaultLevel);
   std::string strategy;
   uint64_t seed = 0;
+
+  /// Whether nothing would be measured for it, whatever is stored.
+  bool only_looks() const { return mode == Mode::Query || budget.trials == 0; }
 };
 
 /// Times are in seconds, and 0 where they were not measured.

@@ -18,8 +18,10 @@ std::string own_name() {
 
 }  // namespace
 
-Session::Session(const std::string& address, std::vector<Device> devices)
-    : connection_(address), hello_{own_name(), std::move(devices), kGeneratorVersion} {}
+Session::Session(const std::string& address, const std::optional<Credentials>& credentials,
+                 std::vector<Device> devices)
+    : connection_(address, credentials),
+      hello_{own_name(), std::move(devices), kGeneratorVersion} {}
 
 bool Session::send(const Message& message) { return welcome_ && connection_.send(message); }
 

@@ -9,7 +9,8 @@ namespace tuneyard {
 
 class Session {
  public:
-  Session(const std::string& address, std::vector<Device> devices);
+  Session(const std::string& address, const std::optional<Credentials>& credentials,
+          std::vector<Device> devices);
 
   /// False, and the message is dropped, unless the coordinator has welcomed us.
   bool send(const Message& message);
@@ -22,6 +23,7 @@ class Session {
   void offer(std::vector<Device> devices);
 
   bool is_welcome() const { return welcome_; }
+  std::string suspicion() const { return connection_.suspicion(); }
   /// Since the coordinator was last heard, or since the start.
   double silence_seconds() const { return monotonic_seconds() - heard_at_; }
 

@@ -2,78 +2,55 @@
 
 #include <zmq.hpp>
 
-#include <algorithm>
 #include <cerrno>
-#include <cmath>
+#include <cstring>
 #include <filesystem>
 
+#include "protocol/zmq_socket.h"
+#include "support/clock.h"
 #include "support/log.h"
 
 namespace tuneyard {
+namespace {
 
-class Socket {
- public:
-  explicit Socket(zmq::socket_type type) : socket_(context_, type) {
-    socket_.set(zmq::sockopt::linger, 100);
-    socket_.set(zmq::sockopt::maxmsgsize, kMaxMessageBytes);
-    // ZeroMQ's own pings break the link to a peer that is frozen or cut off, so that sends fail.
-    socket_.set(zmq::sockopt::heartbeat_ivl, 2000);
-    socket_.set(zmq::sockopt::heartbeat_timeout, 15000);
-  }
+/// ZeroMQ asks whoever listens here about each key. If no one does, it admits them all.
+constexpr const char* kAuthenticationAddress = "inproc://zeromq.zap.01";
+constexpr const char* kEventsAddress = "inproc://events";
 
-  zmq::socket_t* operator->() { return &socket_; }
+void set_key(Socket& socket, int option, const std::string& key) {
+  if (zmq_setsockopt(socket->handle(), option, key.data(), key.size()) != 0)
+    throw Error("this ZeroMQ was built without CURVE, so it cannot use keys");
+}
 
-  bool send(std::string_view frame, bool more) {
-    const auto flags =
-        zmq::send_flags::dontwait | (more ? zmq::send_flags::sndmore : zmq::send_flags::none);
-    while (true) {
-      try {
-        return socket_.send(zmq::buffer(frame), flags).has_value();
-      } catch (const zmq::error_t& error) {
-        if (error.num() != EINTR) return false;
-      }
-    }
-  }
+}  // namespace
 
-  /// The frames of one message, or none.
-  std::vector<std::string> receive(double seconds, const std::vector<int>& descriptors) {
-    std::vector<zmq_pollitem_t> items{{socket_.handle(), 0, ZMQ_POLLIN, 0}};
-    for (const int fd : descriptors) {
-      if (fd >= 0) items.push_back({nullptr, fd, ZMQ_POLLIN, 0});
-    }
-    zmq_poll(items.data(), count_of(items), std::lround(std::ceil(std::max(seconds, 0.0) * 1000)));
-    std::vector<std::string> frames;
-    zmq::message_t frame;
-    for (bool more = (items[0].revents & ZMQ_POLLIN) != 0; more; more = frame.more()) {
-      if (zmq_msg_recv(frame.handle(), socket_.handle(), ZMQ_DONTWAIT) < 0) break;
-      frames.push_back(frame.to_string());
-    }
-    return frames;
-  }
-
- private:
-  zmq::context_t context_;
-  zmq::socket_t socket_;
-};
-
-void check_address(const std::string& address, bool insecure) {
+void check_address(const std::string& address, bool may_be_open) {
   const bool is_ipc = address.starts_with("ipc://");
   if ((!is_ipc && !address.starts_with("tcp://")) || address.size() == 6) {
     throw InputError("'{}' is not an address; write tcp://HOST:PORT or ipc://PATH", address);
   }
-  if (insecure || (is_ipc && !address.starts_with("ipc://@"))) return;
+  if (may_be_open || (is_ipc && !address.starts_with("ipc://@"))) return;
   throw InputError(
-      "{} has no authentication or encryption, so anyone who can reach it could submit jobs, pose "
-      "as a "
-      "worker or read kernels; pass --insecure to accept that, or use ipc://PATH",
+      "without keys, anyone who can reach {} could submit jobs, pose as a worker or read kernels; "
+      "set them up as 'tuneyard keygen --help' shows, use ipc://PATH, or pass --insecure to accept "
+      "that",
       address);
 }
 
-Listener::Listener() : socket_(std::make_unique<Socket>(zmq::socket_type::router)) {
+Listener::Listener() : socket_(std::make_unique<Socket>(ZMQ_ROUTER)) {
   (*socket_)->set(zmq::sockopt::router_mandatory, true);
 }
 
 Listener::~Listener() = default;
+
+void Listener::require_keys(const KeyPair& own, AccessList allowed) {
+  allowed_ = std::move(allowed);
+  doorman_ = std::make_unique<Socket>(ZMQ_REP, socket_.get());
+  (*doorman_)->bind(kAuthenticationAddress);
+  set_key(*socket_, ZMQ_CURVE_SECRETKEY, own.secret_key);
+  (*socket_)->set(zmq::sockopt::curve_server, true);
+  (*socket_)->set(zmq::sockopt::zap_domain, "tuneyard");
+}
 
 std::string Listener::bind(const std::string& address) {
   if (address.starts_with("ipc://")) {
@@ -97,18 +74,86 @@ std::string Listener::bind(const std::string& address) {
   return (*socket_)->get(zmq::sockopt::last_endpoint);
 }
 
-bool Listener::send(const PeerId& peer, const Message& message) {
+bool Listener::transmit(const PeerId& peer, const Message& message) {
   return socket_->send(peer, true) && socket_->send(encode(message), false);
+}
+
+bool Listener::send(const PeerId& peer, const Message& message) {
+  const auto pass = passes_.find(peer);
+  if (pass == passes_.end()) return transmit(peer, message);
+  const bool sent = honours(peer, pass->second) && transmit(peer, message);
+  if (!sent) lapsed_.push_back(peer);
+  return sent;
+}
+
+// A request has a version, a number, a domain, an address, an identity, a mechanism and the key.
+void Listener::answer_door() {
+  const std::vector<std::string> request = doorman_->receive().frames;
+  if (request.size() < 6) return;
+  const std::string key = request.size() == 7 && request[5] == "CURVE" ? request[6] : "";
+  // So that a key works as soon as it has been added.
+  if (!allowed_->knows(key)) allowed_->refresh(monotonic_seconds());
+  const bool is_known = allowed_->knows(key);
+  if (!is_known)
+    log(LogLevel::Warning, "refused {}, whose key {} is not allowed", request[3], key_text(key));
+  for (const std::string& frame : {request[0], request[1], std::string(is_known ? "200" : "400"),
+                                   std::string(), key_text(key)})
+    doorman_->send(frame, true);
+  doorman_->send("", false);
+}
+
+/// If it does not, it tells the peer why.
+bool Listener::honours(const PeerId& peer, const Pass& pass) {
+  std::string reason;
+  for (const Role role : pass.roles) {
+    if (allowed_->grants(pass.key, role)) continue;
+    reason = fmt::format("this takes the role '{}', which the coordinator has not given the key {}",
+                         name_of(role), key_text(pass.key));
+  }
+  if (!allowed_->knows(pass.key))
+    reason = "the coordinator no longer allows the key " + key_text(pass.key);
+  if (reason.empty()) return true;
+  log(LogLevel::Warning, "refused a peer: {}", reason);
+  transmit(peer, message::Refusal{reason});
+  return false;
+}
+
+bool Listener::admits(const PeerId& peer, const std::string& user, const Message& message) {
+  // Only an address that was bound before `require_keys` has peers with no key.
+  if (!allowed_ || user.empty()) return true;
+  auto held = passes_.extract(peer);
+  const std::string key = parse_key(user).value_or("");
+  // A peer can choose its name, and so take that of one that has just gone.
+  if (held && held.mapped().key != key) return false;
+  Pass pass = held ? std::move(held.mapped()) : Pass{key};
+  if (const auto needed = role_needed_for(message)) pass.roles.insert(*needed);
+  if (!honours(peer, pass)) return false;
+  const bool stays = held ? !std::holds_alternative<message::Goodbye>(message)
+                          : std::holds_alternative<message::Hello>(message);
+  if (stays) passes_.emplace(peer, std::move(pass));
+  return true;
 }
 
 std::optional<std::pair<PeerId, Message>> Listener::receive(double seconds,
                                                             const std::vector<int>& descriptors) {
-  const std::vector<std::string> frames = socket_->receive(seconds, descriptors);
+  // Not sooner, or a further send would get through before the coordinator has forgotten them.
+  for (const PeerId& peer : std::exchange(lapsed_, {})) passes_.erase(peer);
+  socket_->wait(seconds, doorman_.get(), descriptors);
+  if (allowed_) {
+    if (monotonic_seconds() >= refresh_at_) {
+      refresh_at_ = monotonic_seconds() + kHeartbeatSeconds;
+      allowed_->refresh(monotonic_seconds());
+    }
+    answer_door();
+  }
+  const auto [frames, user] = socket_->receive();
   if (frames.empty()) return std::nullopt;
   try {
     if (frames.size() != 2)
       throw Error("cannot read a message: it has {} frames instead of one", frames.size() - 1);
-    return std::pair(frames[0], decode(frames[1]));
+    Message message = decode(frames[1]);
+    if (!admits(frames[0], user, message)) message = message::Goodbye{};
+    return std::pair(frames[0], std::move(message));
   } catch (const Error& error) {
     log(LogLevel::Warning, "{}", error.what());
     send(frames[0], message::Refusal{fmt::format("the coordinator {}", error.what())});
@@ -116,12 +161,25 @@ std::optional<std::pair<PeerId, Message>> Listener::receive(double seconds,
   }
 }
 
-Connection::Connection(const std::string& address)
-    : socket_(std::make_unique<Socket>(zmq::socket_type::dealer)) {
+Connection::Connection(const std::string& address, const std::optional<Credentials>& credentials)
+    : socket_(std::make_unique<Socket>(ZMQ_DEALER)),
+      events_(std::make_unique<Socket>(ZMQ_PAIR, socket_.get())),
+      address_(address),
+      own_key_(credentials ? key_text(credentials->own.public_key) : "") {
   // What was meant for one coordinator must not queue up for the next.
   (*socket_)->set(zmq::sockopt::immediate, true);
   (*socket_)->set(zmq::sockopt::reconnect_ivl, 50);
   (*socket_)->set(zmq::sockopt::reconnect_ivl_max, 500);
+  if (credentials) {
+    set_key(*socket_, ZMQ_CURVE_SERVERKEY, credentials->coordinator);
+    set_key(*socket_, ZMQ_CURVE_PUBLICKEY, credentials->own.public_key);
+    set_key(*socket_, ZMQ_CURVE_SECRETKEY, credentials->own.secret_key);
+  }
+  // A refused peer's sends succeed. Only these events tell why nothing comes back.
+  zmq_socket_monitor((*socket_)->handle(), kEventsAddress,
+                     ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL |
+                         ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL | ZMQ_EVENT_HANDSHAKE_FAILED_AUTH);
+  (*events_)->connect(kEventsAddress);
   try {
     (*socket_)->connect(address);
   } catch (const zmq::error_t& error) {
@@ -129,12 +187,49 @@ Connection::Connection(const std::string& address)
   }
 }
 
-Connection::~Connection() = default;
+// An event that no one is there to read would block ZeroMQ's thread.
+Connection::~Connection() { zmq_socket_monitor((*socket_)->handle(), nullptr, 0); }
 
 bool Connection::send(const Message& message) { return socket_->send(encode(message), false); }
 
+// An event's first frame has its kind in two bytes, and a detail in four.
+void Connection::take_event(const std::string& event) {
+  uint16_t kind = 0;
+  uint32_t detail = 0;
+  if (event.size() != sizeof kind + sizeof detail) return;
+  std::memcpy(&kind, event.data(), sizeof kind);
+  std::memcpy(&detail, event.data() + sizeof kind, sizeof detail);
+  if (kind == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH && detail == 400) {
+    throw Error(
+        "the coordinator at {} does not allow the key {}; add it to the file that its --allow "
+        "names",
+        address_, own_key_);
+  }
+  if (kind == ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL &&
+      detail == ZMQ_PROTOCOL_ERROR_ZMTP_MECHANISM_MISMATCH) {
+    throw Error("the coordinator at {} {}", address_,
+                own_key_.empty() ? "needs keys; pass --key and --coordinator-key"
+                                 : "has no key, so it cannot be verified; start it with --key");
+  }
+  // After these, ZeroMQ does not dial again.
+  if (kind == ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL || kind == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH)
+    throw Error("the handshake with {} failed, with ZeroMQ's code {:#x}", address_, detail);
+  broken_handshakes_ = kind == ZMQ_EVENT_HANDSHAKE_SUCCEEDED ? 0 : broken_handshakes_ + 1;
+}
+
+std::string Connection::suspicion() const {
+  // One could be a coordinator that was stopping.
+  if (broken_handshakes_ < 3) return "";
+  return fmt::format("what listens there keeps hanging up; {}",
+                     own_key_.empty() ? "it may need keys, or not be a coordinator"
+                                      : "--coordinator-key may not be its key");
+}
+
 std::optional<Message> Connection::receive(double seconds, const std::vector<int>& descriptors) {
-  const std::vector<std::string> frames = socket_->receive(seconds, descriptors);
+  socket_->wait(seconds, events_.get(), descriptors);
+  for (auto event = events_->receive(); !event.frames.empty(); event = events_->receive())
+    take_event(event.frames[0]);
+  const std::vector<std::string> frames = socket_->receive().frames;
   if (frames.empty()) return std::nullopt;
   return decode(frames[0]);
 }

@@ -1,17 +1,22 @@
 // Messages over ZeroMQ. Each object belongs to one thread, and no send ever blocks.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "protocol/access.h"
+#include "protocol/keys.h"
 #include "protocol/messages.h"
 
 namespace tuneyard {
 
-/// Throws InputError unless `address` is ipc://PATH, or is open to others and `insecure` allows it.
-void check_address(const std::string& address, bool insecure);
+/// Throws InputError unless `address` is ipc://PATH, or is one that others can reach and
+/// `may_be_open`: there are keys, or the user does without.
+void check_address(const std::string& address, bool may_be_open);
 
 /// Names one connection to a listener. A peer that reconnects gets a new one.
 using PeerId = std::string;
@@ -31,34 +36,64 @@ class Listener final : public Transport {
   Listener();
   ~Listener() override;
 
+  /// At the addresses that are bound from now on, admits only the keys in `allowed`, each for its
+  /// roles. Throws Error.
+  void require_keys(const KeyPair& own, AccessList allowed);
   /// Returns the address with any wildcard port filled in. Throws Error.
   std::string bind(const std::string& address);
 
+  /// A peer that has lost a role that it was using counts as gone.
   bool send(const PeerId& peer, const Message& message) override;
 
   /// Nothing after `seconds`, or once one of `descriptors` is readable. A message that cannot be
-  /// read is refused here, and gives nothing too.
+  /// read is refused here, and gives nothing too. One that its sender may not send is refused,
+  /// and gives a goodbye.
   std::optional<std::pair<PeerId, Message>> receive(double seconds,
                                                     const std::vector<int>& descriptors = {});
 
  private:
+  /// A peer's key, and the roles that what it has asked for takes.
+  struct Pass {
+    std::string key;
+    std::set<Role> roles;
+  };
+
+  bool transmit(const PeerId& peer, const Message& message);
+  void answer_door();
+  bool admits(const PeerId& peer, const std::string& user, const Message& message);
+  bool honours(const PeerId& peer, const Pass& pass);
+
+  std::unique_ptr<Socket> doorman_;
   std::unique_ptr<Socket> socket_;
+  std::optional<AccessList> allowed_;
+  std::map<PeerId, Pass> passes_;  // From hello to goodbye.
+  std::vector<PeerId> lapsed_;
+  double refresh_at_ = 0;
 };
 
 /// Connects in the background, and again whenever the link breaks.
 class Connection {
  public:
   /// Throws InputError for an address that ZeroMQ cannot use.
-  explicit Connection(const std::string& address);
+  Connection(const std::string& address, const std::optional<Credentials>& credentials);
   ~Connection();
 
   /// False, and the message is dropped, if there is no link.
   bool send(const Message& message);
-  /// As for `Listener`, but throws Error for a message that cannot be read.
+  /// As for `Listener`, but throws Error for a message that cannot be read, and if the
+  /// coordinator will not have us.
   std::optional<Message> receive(double seconds, const std::vector<int>& descriptors = {});
+  /// What seems to keep the link from being made, or "".
+  std::string suspicion() const;
 
  private:
+  void take_event(const std::string& event);
+
   std::unique_ptr<Socket> socket_;
+  std::unique_ptr<Socket> events_;
+  std::string address_;
+  std::string own_key_;
+  int broken_handshakes_ = 0;
 };
 
 }  // namespace tuneyard

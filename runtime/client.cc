@@ -37,11 +37,18 @@ std::optional<std::vector<Answer>> answer_from_store(const CacheFolder& cache,
   return answers;
 }
 
+std::string checked_address(const ClientSettings& settings) {
+  check_address(settings.coordinator, settings.insecure || settings.credentials);
+  return settings.coordinator;
+}
+
 /// One job's dealings with a coordinator.
 class Conversation {
  public:
-  Conversation(const std::string& address, LocalCoordinator* local)
-      : address_(address), local_(local), session_(address, {}) {}
+  explicit Conversation(LocalCoordinator& local)
+      : address_(local.address()), local_(&local), session_(address_, {}, {}) {}
+  explicit Conversation(const ClientSettings& settings)
+      : address_(checked_address(settings)), session_(address_, settings.credentials, {}) {}
   Conversation(const Conversation&) = delete;
   Conversation& operator=(const Conversation&) = delete;
 
@@ -103,12 +110,14 @@ class Conversation {
   }
 
   Error unreachable() const {
-    return Error("no coordinator has answered at {} for {}", address_,
-                 format_seconds(session_.silence_seconds()));
+    const std::string suspicion = session_.suspicion();
+    return Error("no coordinator has answered at {} for {}{}{}", address_,
+                 format_seconds(session_.silence_seconds()), suspicion.empty() ? "" : ": ",
+                 suspicion);
   }
 
   std::string address_;
-  LocalCoordinator* local_;
+  LocalCoordinator* local_ = nullptr;
   Session session_;
 };
 
@@ -120,10 +129,7 @@ std::vector<Answer> run_job(const ClientSettings& settings, const JobRequest& re
   const Analysis analysis = analyse(request.workload);
   input_ranges(analysis.kernel, request.workload);
   check_strategy(request.strategy);
-  if (!settings.coordinator.empty()) {
-    check_address(settings.coordinator, settings.insecure);
-    return Conversation(settings.coordinator, nullptr).run(request, observer);
-  }
+  if (!settings.coordinator.empty()) return Conversation(settings).run(request, observer);
   std::vector<LocalDevice> devices = find_devices(request.device);
   if (auto answers = answer_from_store(settings.cache, request, analysis, devices))
     return std::move(*answers);
@@ -133,7 +139,7 @@ std::vector<Answer> run_job(const ClientSettings& settings, const JobRequest& re
   JobRequest for_these = request;
   for_these.device.clear();
   for (const Device& device : devices) for_these.device += device.id();
-  return Conversation(local.address(), &local).run(for_these, observer);
+  return Conversation(local).run(for_these, observer);
 }
 
 std::vector<Answer> stored_answers(const ClientSettings& settings, const JobRequest& request) {
@@ -148,9 +154,6 @@ std::vector<Answer> stored_answers(const ClientSettings& settings, const JobRequ
       .value_or(std::vector<Answer>());
 }
 
-void check_coordinator(const ClientSettings& settings) {
-  check_address(settings.coordinator, settings.insecure);
-  Conversation(settings.coordinator, nullptr).connect();
-}
+void check_coordinator(const ClientSettings& settings) { Conversation(settings).connect(); }
 
 }  // namespace tuneyard

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cache/folder.h"
+#include "protocol/keys.h"
 #include "protocol/messages.h"
 
 namespace tuneyard {
@@ -15,6 +16,7 @@ struct ClientSettings {
   std::string coordinator;  ///< Its address; empty for the local one.
   bool insecure = false;    ///< Allows an address that has no authentication.
   std::string program;      ///< The tuneyard executable, to start the local one with.
+  std::optional<Credentials> credentials;  ///< For the one that is named.
 };
 
 struct JobObserver {

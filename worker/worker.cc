@@ -32,7 +32,7 @@ class Worker {
       : settings_(settings),
         devices_(usable_devices(settings)),
         compilers_(settings.binaries, compiler_count(devices_)),
-        session_(settings.coordinator, {devices_.begin(), devices_.end()}) {
+        session_(settings.coordinator, settings.credentials, {devices_.begin(), devices_.end()}) {
     for (const LocalDevice& device : devices_) runners_.push_back(make_runner(device));
   }
 
@@ -50,6 +50,9 @@ class Worker {
         log(LogLevel::Warning, "lost the coordinator; waiting for it to come back");
         forget_leases();
       }
+      if (const std::string suspicion = session_.suspicion();
+          std::exchange(suspicion_, suspicion) != suspicion && !suspicion.empty())
+        log(LogLevel::Warning, "cannot join {}: {}", settings_.coordinator, suspicion);
       std::vector<message::Report> reports = take_reports();
       if ((std::ranges::any_of(reports, is_disturbed) || monotonic_seconds() >= look_at_) &&
           follow_hardware())
@@ -137,6 +140,7 @@ class Worker {
   std::vector<LocalDevice> devices_;
   CompilePool compilers_;
   Session session_;
+  std::string suspicion_;  // As last logged.
   double look_at_ = 0;
 
   Doorbell finished_;

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "protocol/keys.h"
 #include "worker/device_runner.h"
 
 namespace tuneyard {
@@ -14,6 +15,7 @@ struct WorkerSettings {
   Path binaries;
   std::string program;  ///< The tuneyard executable, for sandboxes.
   WorkerLimits limits;
+  std::optional<Credentials> credentials;
 };
 
 /// Serves a coordinator until `interrupt` is readable, waiting for it whenever it is away. Throws

@@ -3,7 +3,7 @@ import platform
 import pytest
 from harness import SMALL
 
-COMMANDS = ["check", "tune", "query", "run", "emit", "coordinator", "worker", "doctor"]
+COMMANDS = ["check", "tune", "query", "run", "emit", "coordinator", "worker", "keygen", "doctor"]
 
 
 def test_emit_gives_source_assembly_and_a_library(cli):

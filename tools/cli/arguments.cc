@@ -73,10 +73,14 @@ class Grammar {
          "The cache folder (TUNEYARD_CACHE, else ~/.cache/tuneyard)");
     text(app, "--coordinator", "ADDRESS", a_.coordinator,
          "tcp://HOST:PORT or ipc://PATH (TUNEYARD_COORDINATOR, else the local one)");
+    text(app, "--key", "FILE", a_.key, "This side's secret key (TUNEYARD_KEY)");
+    text(app, "--coordinator-key", "KEY", a_.coordinator_key,
+         "The coordinator's public key, or its file (TUNEYARD_COORDINATOR_KEY)");
     const auto flag = [&](const std::string& name, bool& value, const std::string& help) {
       app.add_flag_callback(name, [&value] { value = true; }, help);
     };
-    flag("--insecure", a_.insecure, "Allow TCP, which has no authentication or encryption");
+    flag("--insecure", a_.insecure,
+         "Allow TCP without keys, so with no authentication or encryption");
     flag("--json", a_.json, "Print one JSON document on stdout");
     flag("-v,--verbose", a_.verbose, "Log more");
     flag("-q,--quiet", a_.quiet, "Show no progress, and log only errors");
@@ -181,21 +185,33 @@ class Grammar {
   }
 
   void add_fleet_commands() {
-    CLI::App& server = command("coordinator", coordinator, "Serve jobs and keep the cache",
-                               "tuneyard coordinator --listen tcp://0.0.0.0:5555 --insecure");
+    CLI::App& server =
+        command("coordinator", coordinator, "Serve jobs and keep the cache",
+                "tuneyard coordinator --listen tcp://0.0.0.0:5555 --key tuner.key --allow allowed");
     text(server, "--listen", "ADDRESS", a_.listen,
          "Besides the cache folder's own socket; the port may be *");
+    text(server, "--allow", "FILE", a_.allow,
+         "A line for each peer: its public key, then read, submit or worker");
     server.add_flag("--on-demand", a_.on_demand)->group("");
 
-    CLI::App& helper =
-        command("worker", worker, "Check and time candidates for a coordinator",
-                "tuneyard worker --coordinator tcp://tuner:5555 --insecure --label rack-2");
+    CLI::App& helper = command(
+        "worker", worker, "Check and time candidates for a coordinator",
+        "tuneyard worker --coordinator tcp://tuner:5555 --coordinator-key tuner.pub --key box.key");
     add_device(helper);
     list(helper, "--label", "NAME", a_.labels,
          "A name by which --device can ask for this worker's hardware");
     text(helper, "--compile-timeout", "T", a_.compile_timeout, "How long a compile may take");
     text(helper, "--call-timeout", "T", a_.call_timeout, "How long one call of a kernel may take");
     helper.add_flag("--local", a_.on_demand)->group("");
+
+    CLI::App& maker = command(
+        "keygen", keygen, "Make a key pair, for a coordinator or a peer of one",
+        "tuneyard keygen tuner\n"
+        "tuneyard keygen box\n"
+        "echo \"$(cat box.pub) worker\" >> allowed\n"
+        "tuneyard coordinator --listen tcp://0.0.0.0:5555 --key tuner.key --allow allowed\n"
+        "tuneyard worker --coordinator tcp://tuner:5555 --coordinator-key tuner.pub --key box.key");
+    text(maker, "name", "NAME", a_.file, "The files are NAME.key and NAME.pub")->required();
 
     app_.add_subcommand("sandbox")->group("")->callback([this] { a_.command = sandbox; });
     app_.add_subcommand(gpu::kCompileCommand)

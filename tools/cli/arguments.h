@@ -15,6 +15,8 @@ struct Arguments {
   // Everywhere.
   std::string cache;
   std::string coordinator;
+  std::string key;
+  std::string coordinator_key;
   bool insecure = false;
   bool json = false;
   bool verbose = false;
@@ -48,6 +50,7 @@ struct Arguments {
 
   // coordinator and worker
   std::string listen;
+  std::string allow;
   std::vector<std::string> labels;
   std::string compile_timeout = "120s";
   std::string call_timeout = "60s";

@@ -14,13 +14,31 @@ std::vector<std::string> split_at_commas(const std::vector<std::string>& lists) 
   return items;
 }
 
+std::optional<Credentials> credentials_of(const Arguments& arguments) {
+  const std::string own = flag_or_variable(arguments.key, "TUNEYARD_KEY");
+  const std::string theirs =
+      flag_or_variable(arguments.coordinator_key, "TUNEYARD_COORDINATOR_KEY");
+  if (own.empty() && theirs.empty()) return std::nullopt;
+  if (own.empty())
+    throw InputError("a coordinator with a key needs yours too; name its file with --key");
+  if (theirs.empty())
+    throw InputError(
+        "a key is of use only with the coordinator's; give that with --coordinator-key");
+  return Credentials{KeyPair::read(own), read_public_key(theirs)};
+}
+
 }  // namespace
 
+std::string flag_or_variable(const std::string& given, const char* variable) {
+  return given.empty() ? environment(variable).value_or("") : given;
+}
+
 ClientSettings client_settings(const Arguments& arguments) {
-  const std::string& named = arguments.coordinator;
-  return {CacheFolder(arguments.cache),
-          named.empty() ? environment("TUNEYARD_COORDINATOR").value_or("") : named,
-          arguments.insecure, own_executable()};
+  // The local coordinator's own worker ignores the one that its user has named.
+  const std::string address =
+      arguments.on_demand ? "" : flag_or_variable(arguments.coordinator, "TUNEYARD_COORDINATOR");
+  return {CacheFolder(arguments.cache), address, arguments.insecure, own_executable(),
+          address.empty() ? std::nullopt : credentials_of(arguments)};
 }
 
 Workload workload_of(const Arguments& arguments) {

@@ -30,12 +30,31 @@ void announce(const Arguments& arguments, const std::string& address) {
   std::fflush(stdout);
 }
 
+CoordinatorSettings coordinator_settings(const Arguments& arguments) {
+  CoordinatorSettings settings{CacheFolder(arguments.cache), arguments.listen};
+  if (arguments.listen.empty()) {
+    if (arguments.key.empty() && arguments.allow.empty()) return settings;
+    throw InputError("keys guard the address that --listen names, and there is none");
+  }
+  const std::string key = flag_or_variable(arguments.key, "TUNEYARD_KEY");
+  if (key.empty() != arguments.allow.empty()) {
+    throw InputError(
+        "{}", key.empty()
+                  ? "--allow needs the coordinator's own secret key; name its file with --key"
+                  : "a coordinator with a key needs --allow, with the keys of its peers");
+  }
+  check_address(arguments.listen, arguments.insecure || !key.empty());
+  if (key.empty()) return settings;
+  settings.key = KeyPair::read(key);
+  settings.allowed.emplace(arguments.allow);
+  return settings;
+}
+
 }  // namespace
 
 Exit coordinator(const Arguments& arguments) {
   configure_logging(log_level(arguments, LogLevel::Info), true);
-  if (!arguments.listen.empty()) check_address(arguments.listen, arguments.insecure);
-  CoordinatorSettings settings{CacheFolder(arguments.cache), arguments.listen};
+  CoordinatorSettings settings = coordinator_settings(arguments);
   if (!arguments.on_demand) {
     run_coordinator(settings, catch_interrupts(),
                     [&](const std::string& address) { announce(arguments, address); });
@@ -56,14 +75,14 @@ Exit worker(const Arguments& arguments) {
   configure_logging(log_level(arguments, LogLevel::Info), true);
   const ClientSettings client = client_settings(arguments);
   std::optional<Rendezvous> local;
-  if (arguments.on_demand || client.coordinator.empty()) local.emplace(client.cache);
+  if (client.coordinator.empty()) local.emplace(client.cache);
   const std::string address = local ? local->address() : client.coordinator;
-  check_address(address, arguments.insecure);
+  check_address(address, arguments.insecure || client.credentials);
   const WorkerLimits limits{parse_duration(arguments.compile_timeout),
                             parse_duration(arguments.call_timeout)};
-  run_worker(
-      {address, arguments.device, arguments.labels, client.cache.binaries(), kThisProgram, limits},
-      catch_interrupts());
+  run_worker({address, arguments.device, arguments.labels, client.cache.binaries(), kThisProgram,
+              limits, client.credentials},
+             catch_interrupts());
   if (arguments.json) print_document({{"coordinator", address}});
   return Exit::Done;
 }
