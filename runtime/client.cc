@@ -148,7 +148,16 @@ std::vector<Answer> stored_answers(const ClientSettings& settings, const JobRequ
   std::vector<LocalDevice> devices;
   for (const Device& device :
        devices_with_winners(Store::open_for_lookups(settings.cache), analysis, request.timing)) {
-    if (device.matches(request.device)) devices.push_back({device});
+    if (!device.matches(request.device)) continue;
+    devices.push_back({device});
+    try {
+      // On a device that is here, a winner is stale if the compiler here is another.
+      for (const LocalDevice& here : devices_of(device.hardware.backend)) {
+        if (here.hardware == device.hardware) devices.back().compiler = here.compiler;
+      }
+    } catch (const Error& error) {
+      log(LogLevel::Debug, "{}", error.what());
+    }
   }
   return answer_from_store(settings.cache, request, analysis, devices)
       .value_or(std::vector<Answer>());

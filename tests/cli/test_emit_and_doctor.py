@@ -40,3 +40,10 @@ def test_doctor_gives_the_remedy_for_what_is_missing(cli):
 def test_help_has_examples(cli, command):
     assert command in cli.run("--help").stdout
     assert f"Examples:\n  tuneyard {command}" in cli.run(command, "--help").stdout
+
+
+def test_emit_says_when_its_winner_was_measured_with_another_compiler(cli):
+    cli.result("tune", *SMALL, "--trials", 1)
+    assert cli.json("emit", *SMALL)["origin"] == "cached"
+    cli.environment["TUNEYARD_CC"] = "clang-19"
+    assert cli.json("emit", *SMALL)["origin"] == "stale"
