@@ -46,8 +46,7 @@ Examiner::Examiner(LocalDevice device, const BinaryCache& binaries, const std::s
       toolchain_(find_toolchain(device_.hardware, program)),
       limits_(limits),
       idle_percent_(idle_percent()),
-      sandbox_(device_.gpu ? Sandbox(program, *device_.gpu, *toolchain_, binaries)
-                           : Sandbox(program)) {}
+      sandbox_(program, device_, *toolchain_, binaries) {}
 
 Examiner::Memo& Examiner::memo_for(const Workload& workload) {
   const auto known = std::ranges::find(memos_, workload, &Memo::workload);

@@ -23,14 +23,15 @@ Measurement failure_for(const ExitStatus& status) {
 
 }  // namespace
 
-Sandbox::Sandbox(std::string program, const gpu::Gpu& gpu, const Toolchain& toolchain,
+Sandbox::Sandbox(std::string program, const LocalDevice& device, const Toolchain& toolchain,
                  const BinaryCache& binaries)
-    : program_(std::move(program)),
-      backend_(gpu.target.backend()),
-      ordinal_(gpu.ordinal),
-      instruments_([&](const std::stop_token& stop) {
-        return binaries.get(toolchain, gpu_instruments_source(), kCompileSeconds, stop);
-      }) {}
+    : program_(std::move(program)), backend_(device.hardware.backend) {
+  if (!device.gpu) return;
+  ordinal_ = device.gpu->ordinal;
+  instruments_ = [&](const std::stop_token& stop) {
+    return binaries.get(toolchain, gpu_instruments_source(), kCompileSeconds, stop);
+  };
+}
 
 Measurement Sandbox::prepare(const Trial& trial, const std::stop_token& stop) {
   if (process_ && !process_->wait(0) && workload_ == trial.workload && seed_ == trial.seed)

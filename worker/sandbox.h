@@ -8,7 +8,7 @@
 #include <string>
 
 #include "kernels/binary_cache.h"
-#include "kernels/gpu/vendor.h"
+#include "kernels/local_device.h"
 #include "support/descriptor.h"
 #include "support/process.h"
 #include "worker/sandbox_channel.h"
@@ -20,8 +20,8 @@ class Sandbox {
  public:
   /// `program` is the tuneyard executable.
   explicit Sandbox(std::string program) : program_(std::move(program)) {}
-  /// For a GPU. `toolchain` and `binaries` must outlive it.
-  Sandbox(std::string program, const gpu::Gpu& gpu, const Toolchain& toolchain,
+  /// For any device. `toolchain` and `binaries` must outlive it.
+  Sandbox(std::string program, const LocalDevice& device, const Toolchain& toolchain,
           const BinaryCache& binaries);
 
   /// Makes sure that a process is ready for `trial`'s workload.

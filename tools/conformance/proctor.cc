@@ -23,8 +23,7 @@ Proctor::Proctor(const LocalDevice& device, const std::string& program)
     : hardware_(device.hardware),
       binaries_(folder_.path()),
       toolchain_(find_toolchain(hardware_, program)),
-      sandbox_(device.gpu ? Sandbox(program, *device.gpu, *toolchain_, binaries_)
-                          : Sandbox(program)) {}
+      sandbox_(program, device, *toolchain_, binaries_) {}
 
 Measurement Proctor::check_source(const Workload& workload, const std::string& source,
                                   uint64_t seed) {
