@@ -1,7 +1,6 @@
 #include "cache/key.h"
 
 #include "kernels/mapper.h"
-#include "support/hash.h"
 
 namespace tuneyard {
 namespace {
@@ -43,6 +42,19 @@ std::string Key::prefix() const {
   return fmt::format("{}/{}/", structure, digest_of(case_fields(*this)));
 }
 std::string Key::id() const { return prefix() + digest_of(version_fields(*this)); }
+
+std::string Key::workload_id() const {
+  const std::string anywhere = Key{structure, signature, {}, timing}.prefix();
+  return anywhere.substr(0, anywhere.size() - 1);
+}
+
+bool is_key_id(std::string_view text) {
+  for (size_t i = 0; i < text.size(); ++i) {
+    const bool is_digit = (text[i] >= '0' && text[i] <= '9') || (text[i] >= 'a' && text[i] <= 'f');
+    if (i % (kDigestLength + 1) == kDigestLength ? text[i] != '/' : !is_digit) return false;
+  }
+  return text.size() == kKeyIdLength;
+}
 
 std::vector<std::string> differences(const Key& stored, const Key& wanted) {
   std::map<std::string, std::pair<std::string, std::string>> both;

@@ -6,6 +6,7 @@
 #include "ir/canonical.h"
 #include "kernels/hardware.h"
 #include "protocol/trial.h"
+#include "support/hash.h"
 
 namespace tuneyard {
 
@@ -26,9 +27,23 @@ struct Key {
   std::string prefix() const;
   /// The prefix, then a digest of the versions.
   std::string id() const;
+  /// The same on all hardware.
+  std::string workload_id() const;
+
+  /// Whether they have the same prefix.
+  bool has_case_of(const Key& other) const {
+    return std::tie(structure, signature, hardware, timing) ==
+           std::tie(other.structure, other.signature, other.hardware, other.timing);
+  }
 
   bool operator==(const Key&) const = default;
 };
+
+inline constexpr size_t kKeyPrefixLength = 2 * (kDigestLength + 1);
+inline constexpr size_t kKeyIdLength = kKeyPrefixLength + kDigestLength;
+
+/// Whether `text` has the form of a `Key::id`.
+bool is_key_id(std::string_view text);
 
 /// The fields in which `stored` differs, each as in "shapes (3,4) instead of (3,5)".
 std::vector<std::string> differences(const Key& stored, const Key& wanted);

@@ -27,15 +27,16 @@ std::pair<size_t, double> distance(const Key& a, const Key& b) {
   return {differences(a, b).size(), apart};
 }
 
-void explain_miss(const Store& store, const Key& key, Answer& answer) {
-  const std::vector<WinnerRecord> relatives = store.winners(key.structure);
+}  // namespace
+
+void explain_miss(const std::vector<WinnerRecord>& relatives, const Key& key, Answer& answer) {
   if (relatives.empty()) {
     answer.miss = "this kernel has not been tuned";
     return;
   }
   const auto nearest = std::ranges::min_element(
       relatives, {}, [&](const WinnerRecord& each) { return distance(each.key, key); });
-  if (nearest->key.prefix() == key.prefix()) {
+  if (nearest->key.has_case_of(key)) {
     answer.miss = "the stored winner's options are no longer legal";
     return;
   }
@@ -43,40 +44,45 @@ void explain_miss(const Store& store, const Key& key, Answer& answer) {
   answer.nearest = nearest->winner;
 }
 
-}  // namespace
-
 bool Lookup::settles(const JobRequest& request) const {
   using Mode = JobRequest::Mode;
-  if (request.only_looks()) return true;
+  if (request.mode == Mode::Query || request.budget.trials == 0 || answer.pinned) return true;
   if (!record || answer.stale || !record->winner.confirmed || request.mode == Mode::Retune)
     return false;
   return request.mode == Mode::Tune || record->satisfies(request.budget);
 }
 
-Lookup look_up(const Store& store, const Key& key, const Space& space) {
+Lookup choose_among(std::vector<WinnerRecord> records, const Key& key, const Space& space) {
+  // A search that was cut short does not displace a confirmed winner, even a stale one.
+  std::ranges::sort(records, std::greater<>(), [&](const WinnerRecord& each) {
+    return std::tuple(each.pinned, each.winner.confirmed, each.key == key, each.unix_milliseconds);
+  });
   Lookup result{.answer = {.hardware = key.hardware}};
-  std::vector<WinnerRecord> records = store.winners(key.prefix());
-  std::erase_if(records,
-                [&](const WinnerRecord& each) { return !space.try_point_of(each.winner.options); });
-  if (records.empty()) {
-    result.answer.winner.options = space.options_at(space.default_point());
-    explain_miss(store, key, result.answer);
+  Answer& answer = result.answer;
+  for (WinnerRecord& each : records) {
+    if (result.baseline.seconds == 0) result.baseline = each.baseline;
+    if (!result.record && space.try_point_of(each.winner.options)) result.record = std::move(each);
+  }
+  answer.baseline_seconds = result.baseline.seconds;
+  if (!result.record) {
+    answer.winner.options = space.options_at(space.default_point());
     return result;
   }
-  // A search that was cut short does not displace a confirmed winner, even a stale one.
-  const WinnerRecord& best =
-      result.record.emplace(std::ranges::max(records, {}, [&](const WinnerRecord& each) {
-        return std::tuple(each.winner.confirmed, each.key == key, each.unix_milliseconds);
-      }));
-  result.answer.winner = best.winner;
-  result.answer.cached = true;
-  result.answer.stale = best.key != key;
+  answer.winner = result.record->winner;
+  answer.cached = true;
+  answer.stale = result.record->key != key;
+  answer.pinned = result.record->pinned;
   return result;
 }
 
-std::vector<Device> devices_with_winners(const Store& store, const Analysis& analysis,
-                                         Timing timing) {
-  std::vector<WinnerRecord> records = store.winners(analysis.structure);
+Lookup look_up(const Shelves& store, const Key& key, const Space& space) {
+  Lookup result = choose_among(store.winners(key.prefix()), key, space);
+  if (!result.record) explain_miss(store.winners(key.structure), key, result.answer);
+  return result;
+}
+
+std::vector<Device> devices_among(std::vector<WinnerRecord> records, const Analysis& analysis,
+                                  Timing timing) {
   std::ranges::sort(records, std::greater<>(), &WinnerRecord::unix_milliseconds);
   const Signature signature = signature_of(analysis.kernel);
   std::vector<Device> devices;

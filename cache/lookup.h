@@ -3,25 +3,33 @@
 
 #include <optional>
 
-#include "cache/store.h"
+#include "cache/shelves.h"
 
 namespace tuneyard {
 
 struct Lookup {
-  /// The key's own record, else the newest that differs only in versions; in either case one whose
-  /// options are legal now.
+  /// Of the records that differ from the key only in versions, and whose options are legal now: a
+  /// pin, else a confirmed one; and then the key's own, else the newest.
   std::optional<WinnerRecord> record;
+  Baseline baseline;
   /// The winner, or the default schedule with the reason for the miss.
   Answer answer;
 
-  /// Whether `request` can be answered with this, without measuring.
+  /// Whether `request` needs no search.
   bool settles(const JobRequest& request) const;
 };
 
-Lookup look_up(const Store& store, const Key& key, const Space& space);
+/// `records` are those with the key's prefix. A miss is left unexplained.
+Lookup choose_among(std::vector<WinnerRecord> records, const Key& key, const Space& space);
 
-/// A device for each hardware class that has a winner for the workload.
-std::vector<Device> devices_with_winners(const Store& store, const Analysis& analysis,
-                                         Timing timing);
+/// `relatives` are the winners with the key's structure.
+void explain_miss(const std::vector<WinnerRecord>& relatives, const Key& key, Answer& answer);
+
+Lookup look_up(const Shelves& store, const Key& key, const Space& space);
+
+/// A device for each hardware class on which the workload has one of `records`, which must have
+/// its structure. The newest comes first.
+std::vector<Device> devices_among(std::vector<WinnerRecord> records, const Analysis& analysis,
+                                  Timing timing);
 
 }  // namespace tuneyard

@@ -24,6 +24,17 @@ struct WinnerRecord {
   spentSeconds @3 :Float64;
   exhausted @4 :Bool;
   unixMilliseconds @5 :Int64;
+  title @6 :Text;
+  pinned @7 :Bool;
+  baselineSeconds @8 :Float64;
+  baselineSpread @9 :Float64;
+  auditedMilliseconds @10 :Int64;
+  task @11 :UInt64;
+}
+
+struct WorkloadRecord {
+  workload @0 :Common.Workload;
+  timing @1 :Common.Timing;
 }
 
 struct TrialRecord {
@@ -32,4 +43,34 @@ struct TrialRecord {
   confirmation @2 :Bool;
   unixMilliseconds @3 :Int64;
   yardstickSeconds @4 :Float64;
+  task @5 :UInt64;
+  counted @6 :Bool;
+  spentSeconds @7 :Float64;
+}
+
+struct JobRecord {
+  struct Target {
+    enum Stage {
+      new @0;
+      searching @1;
+      searched @2;
+      retiming @3;
+      done @4;
+    }
+    device @0 :Common.Device;
+    stage @1 :Stage;
+    task @2 :UInt64;
+    leads @3 :Bool;
+    answer @4 :Common.Answer;
+  }
+  number @0 :UInt64;
+  token @1 :Text;
+  owner @2 :Text;
+  title @3 :Text;
+  request @4 :Common.Job;
+  state @5 :Common.JobState;
+  unixMilliseconds @6 :Int64;
+  endedMilliseconds @7 :Int64;
+  targets @8 :List(Target);
+  outcome @9 :Common.Outcome;
 }

@@ -1,4 +1,4 @@
-// What the stores hold: options and times, never code.
+// What the stores hold. It is never generated code.
 #pragma once
 
 #include <string>
@@ -6,8 +6,15 @@
 
 #include "cache/key.h"
 #include "protocol/job.h"
+#include "protocol/shelf.h"
 
 namespace tuneyard {
+
+/// The time that sweeps hold a winner to. It outlasts changes of version and of winner.
+struct Baseline {
+  double seconds = 0;  ///< 0 if there is none.
+  double spread = 0;
+};
 
 struct WinnerRecord {
   Key key;
@@ -17,6 +24,11 @@ struct WinnerRecord {
   double spent_seconds = 0;
   bool exhausted = false;  ///< The search ran out of candidates.
   int64_t unix_milliseconds = 0;
+  std::string title;
+  bool pinned = false;
+  Baseline baseline;
+  int64_t audited_milliseconds = 0;  ///< When it last passed an audit.
+  uint64_t task = 0;                 ///< The search that stored it.
 
   /// Whether a search within `budget` would add nothing.
   bool satisfies(const Budget& budget) const {
@@ -30,13 +42,62 @@ struct TrialRecord {
   bool confirmation = false;  ///< It was timed as a finalist.
   int64_t unix_milliseconds = 0;
   double yardstick_seconds = 0;  ///< The default schedule's time just then; 0 if it was not taken.
+  uint64_t task = 0;             ///< What it was measured for.
+  bool counted = false;          ///< It used one of that task's trials, and is not to be repeated.
+  double spent_seconds = 0;      ///< Of that task's time, by then.
+};
+
+/// What it takes to tune a workload again, on any hardware.
+struct WorkloadRecord {
+  Workload workload;
+  Timing timing = Timing::Warm;
+
+  /// Its `Key::workload_id`. Throws InputError if the workload is bad.
+  std::string id() const;
+};
+
+/// All that a coordinator needs to carry on with a job, or to tell how it ended.
+struct JobRecord {
+  /// The job on one hardware class.
+  struct Target {
+    /// Numbered as in records.capnp.
+    enum class Stage : uint8_t { New, Searching, Searched, Retiming, Done };
+
+    Device device;
+    Stage stage = Stage::New;
+    uint64_t task = 0;   ///< The number of its search or retiming.
+    bool leads = false;  ///< It began that task, whose trials are therefore counted as its own.
+    Answer answer;       ///< So far.
+  };
+
+  uint64_t number = 0;  ///< 0 until it is accepted.
+  std::string token;
+  std::string owner;
+  std::string title;
+  JobRequest request;
+  JobState state = JobState::Waiting;
+  int64_t unix_milliseconds = 0;
+  int64_t ended_milliseconds = 0;
+  std::vector<Target> targets;
+  Outcome outcome;
 };
 
 std::string encode(const WinnerRecord& record);
 std::string encode(const TrialRecord& record);
+std::string encode(const WorkloadRecord& record);
+std::string encode(const JobRecord& record);
 
 /// These throw Error for a damaged or senseless record.
 WinnerRecord decode_winner(std::string_view bytes);
 TrialRecord decode_trial(std::string_view bytes);
+WorkloadRecord decode_workload(std::string_view bytes);
+JobRecord decode_job(std::string_view bytes);
+
+/// Where the record is on its shelf.
+Entry entry_of(const WinnerRecord& record);
+std::string job_key(uint64_t number);
+
+/// Throws Error unless `entry` holds a sound record that belongs under its key.
+void check_entry(const Entry& entry);
 
 }  // namespace tuneyard

@@ -1,24 +1,40 @@
 #include "cache/store.h"
 
+#include <charconv>
+
 #include "support/log.h"
 
 namespace tuneyard {
 namespace {
 
-// No id starts like this, since they are hexadecimal.
+// Winners and trials are filed under their ids, which are hexadecimal. All else sorts after them.
+constexpr std::string_view kAfterIds = "g";
 constexpr std::string_view kFormatKey = "version";
+constexpr size_t kTimeDigits = 12;
+
+std::string label_of(Shelf shelf) {
+  if (shelf == Shelf::Jobs) return "job/";
+  return shelf == Shelf::Workloads ? "workload/" : "";
+}
+
+std::string end_of(Shelf shelf, const std::string& prefix) {
+  const std::string label = label_of(shelf);
+  const std::string end = key_after(label + prefix);
+  return label.empty() ? std::min(end, std::string(kAfterIds)) : end;
+}
 
 /// Whether `table` says what its format is. Throws Error if that is not ours.
 bool has_our_format(const Table& table, const Path& folder) {
   bool found = false;
-  table.scan(kFormatKey, [&](std::string_view /*key*/, std::string_view format) {
+  const auto examine = [&](std::string_view /*key*/, std::string_view format) {
     found = true;
-    if (format == std::to_string(kStoreFormat)) return;
+    if (format == std::to_string(kStoreFormat)) return false;
     throw Error(
         "the store {} has format {}, but this release reads only {}; upgrade Tuneyard, or name "
         "another cache",
         folder.string(), format, kStoreFormat);
-  });
+  };
+  table.scan(kFormatKey, key_after(std::string(kFormatKey)), examine);
   return found;
 }
 
@@ -27,26 +43,17 @@ std::unique_ptr<Table> open_versioned(const Path& folder) {
   if (!has_our_format(*table, folder)) {
     table->put(kFormatKey, std::to_string(kStoreFormat));
     table->flush();
+    // RocksDB syncs its own folder, but not the names that lead to it.
+    sync_to_disk(folder.parent_path());
+    sync_to_disk(folder.parent_path() / "..");
   }
   return table;
 }
 
-template <typename Decode>
-auto read_records(const Table* table, const std::string& prefix, Decode decode) {
-  std::vector<decltype(decode("", ""))> records;
-  const auto add = [&](std::string_view id, std::string_view bytes) {
-    try {
-      if (id != kFormatKey) records.push_back(decode(id, bytes));
-    } catch (const Error& error) {
-      log(LogLevel::Warning, "ignoring the cache's record {}: {}", id, error.what());
-    }
-  };
-  try {
-    if (table != nullptr) table->scan(prefix, add);
-  } catch (const Error& error) {
-    log(LogLevel::Warning, "{}", error.what());
-  }
-  return records;
+std::unique_ptr<Table> open_versioned_to_read(const Path& folder) {
+  std::unique_ptr<Table> table = open_table_to_read(folder);
+  if (table && !has_our_format(*table, folder)) table.reset();
+  return table;
 }
 
 }  // namespace
@@ -59,10 +66,9 @@ Store Store::open(const CacheFolder& folder) {
   return {std::move(winners), open_versioned(folder.trials())};
 }
 
-Store Store::open_to_read(const CacheFolder& folder) {
-  std::unique_ptr<Table> winners = open_table_to_read(folder.winners());
-  if (winners && !has_our_format(*winners, folder.winners())) winners.reset();
-  return {std::move(winners), nullptr};
+Store Store::open_to_read(const CacheFolder& folder, bool with_trials) {
+  std::unique_ptr<Table> winners = open_versioned_to_read(folder.winners());
+  return {std::move(winners), with_trials ? open_versioned_to_read(folder.trials()) : nullptr};
 }
 
 Store Store::open_for_lookups(const CacheFolder& folder) {
@@ -74,29 +80,69 @@ Store Store::open_for_lookups(const CacheFolder& folder) {
   }
 }
 
-std::vector<WinnerRecord> Store::winners(const std::string& prefix) const {
-  return read_records(winners_.get(), prefix, [](std::string_view id, std::string_view bytes) {
-    WinnerRecord record = decode_winner(bytes);
-    if (record.key.id() != id) throw Error("it is filed under another key than its own");
-    return record;
+Table* Store::table_of(Shelf shelf) const {
+  return shelf == Shelf::Winners || shelf == Shelf::Workloads ? winners_.get() : trials_.get();
+}
+
+void Store::scan(const message::Scan& range, const Table::Visitor& visit) const {
+  const Table* table = table_of(range.shelf);
+  const std::string label = label_of(range.shelf);
+  const std::string from = label + std::max(range.prefix, range.from);
+  const std::string until = end_of(range.shelf, range.prefix);
+  if (table == nullptr || from >= until) return;
+  table->scan(from, until, [&](std::string_view key, std::string_view value) {
+    return visit(key.substr(label.size()), range.keys_only ? std::string_view() : value);
   });
+}
+
+void Store::note_change(Shelf shelf, const std::string& key) {
+  (table_of(shelf) == winners_.get() ? needs_flush_ : needs_sync_) = true;
+  if (shelf == Shelf::Winners && listener_) changed_.insert(key.substr(0, kKeyPrefixLength));
+}
+
+void Store::write(const Entry& entry) {
+  table_of(entry.shelf)->put(label_of(entry.shelf) + entry.key, entry.value);
+  note_change(entry.shelf, entry.key);
+}
+
+void Store::erase(Shelf shelf, const std::string& key) {
+  if (shelf == Shelf::Trials) {
+    trials_->erase(key, end_of(shelf, key));
+  } else {
+    table_of(shelf)->erase(label_of(shelf) + key);
+  }
+  note_change(shelf, key);
+}
+
+void Store::add(const std::string& id, const TrialRecord& record) {
+  write({Shelf::Trials,
+         fmt::format("{}/{:0{}x}{:08x}", id, record.unix_milliseconds, kTimeDigits, added_++),
+         encode(record)});
+}
+
+int64_t unix_milliseconds_of_trial(std::string_view key) {
+  const std::string_view digits = key.substr(std::min(key.size(), kKeyIdLength + 1), kTimeDigits);
+  int64_t milliseconds = 0;
+  std::from_chars(digits.begin(), digits.end(), milliseconds, 16);
+  return milliseconds;
 }
 
 void Store::put(const WinnerRecord& record) {
-  trials_->sync();
-  winners_->put(record.key.id(), encode(record));
-  winners_->flush();
+  // The trials come first, since a search that finds its winner stored counts them as complete.
+  if (std::exchange(needs_sync_, false)) trials_->sync();
+  write(entry_of(record));
+  sync();
 }
 
-std::vector<TrialRecord> Store::trials(const Key& key) const {
-  return read_records(trials_.get(), key.id(), [](std::string_view /*id*/, std::string_view bytes) {
-    return decode_trial(bytes);
-  });
+void Store::sync() {
+  if (std::exchange(needs_sync_, false)) trials_->sync();
+  if (std::exchange(needs_flush_, false)) winners_->flush();
+  for (const std::string& prefix : std::exchange(changed_, {})) listener_(prefix);
 }
 
-void Store::add(const Key& key, const TrialRecord& record) {
-  trials_->put(fmt::format("{}/{:012x}{:08x}", key.id(), record.unix_milliseconds, added_++),
-               encode(record));
+void Store::compact() {
+  trials_->compact();
+  winners_->compact();
 }
 
 }  // namespace tuneyard

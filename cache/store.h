@@ -1,45 +1,66 @@
-// The cache: every trial in one table, and the winners in another, which is kept small and flushed
-// so that a reader opens it in a millisecond. A damaged record is logged and passed over.
+// The cache in its folder. Trials and jobs share one table, so that one sync covers both. Winners
+// and workloads are in another, which is kept small and flushed so that a reader opens it in a
+// millisecond.
 #pragma once
 
+#include <functional>
 #include <memory>
-#include <vector>
+#include <set>
 
 #include "cache/folder.h"
-#include "cache/records.h"
-#include "cache/table.h"
+#include "cache/shelves.h"
 
 namespace tuneyard {
 
 inline constexpr int kStoreFormat = 1;
 
-class Store {
+/// Changes belong to one thread, and throw WriteError. Any thread may read, or compact.
+class Store final : public Shelves {
  public:
   /// For the one writer. Throws Error, also for a store of a newer format.
   static Store open(const CacheFolder& folder);
-  /// The winners alone, for any number of readers beside the writer. A missing store is empty.
-  /// Throws as `open` does.
-  static Store open_to_read(const CacheFolder& folder);
+  /// A snapshot, for any number of readers beside the writer. A missing store is empty. Throws as
+  /// `open` does.
+  static Store open_to_read(const CacheFolder& folder, bool with_trials = false);
   /// As `open_to_read`, but a store that cannot be read is logged, and empty.
   static Store open_for_lookups(const CacheFolder& folder);
 
   /// Either table may be null, for none.
   Store(std::unique_ptr<Table> winners, std::unique_ptr<Table> trials);
 
-  /// Those whose `Key::id` starts with `prefix`.
-  std::vector<WinnerRecord> winners(const std::string& prefix) const;
-  /// When it returns, the winner and all trials so far would survive a power cut. Throws Error.
+  void scan(const message::Scan& range, const Table::Visitor& visit) const override;
+
+  void write(const Entry& entry);
+  /// On the shelf of trials, all whose keys start with `key`.
+  void erase(Shelf shelf, const std::string& key);
+  /// `id` is a `Key::id`.
+  void add(const std::string& id, const TrialRecord& record);
+  /// With a `sync`, so that no record of a job can get ahead of its winner.
   void put(const WinnerRecord& record);
 
-  /// Oldest first.
-  std::vector<TrialRecord> trials(const Key& key) const;
-  /// Throws Error.
-  void add(const Key& key, const TrialRecord& record);
+  /// When it returns, all changes so far would survive a power cut.
+  void sync();
+  void compact();
+
+  /// After a `sync`, `listener` gets each `Key::prefix` whose winners have changed.
+  void on_change(std::function<void(const std::string&)> listener) {
+    listener_ = std::move(listener);
+  }
 
  private:
+  Table* table_of(Shelf shelf) const;
+  void note_change(Shelf shelf, const std::string& key);
+
   std::unique_ptr<Table> winners_;
   std::unique_ptr<Table> trials_;
   uint32_t added_ = 0;
+  bool needs_sync_ = false;
+  bool needs_flush_ = false;
+  std::set<std::string> changed_;
+  std::function<void(const std::string&)> listener_;
 };
+
+/// When a trial was recorded, from its key on the shelf.
+int64_t unix_milliseconds_of_trial(std::string_view key);
 
 }  // namespace tuneyard

@@ -20,6 +20,9 @@ rocksdb::Options table_options() {
   options.allow_fallocate = false;                // Or an empty cache would take up 70 MB.
   options.compression = rocksdb::kNoCompression;  // Builds of RocksDB differ in their codecs.
   options.max_file_opening_threads = 1;
+  options.write_buffer_size = size_t{16} << 20;  // What a restart has to replay.
+  options.max_manifest_file_size = size_t{1}
+                                   << 18;  // Each flush adds to it, and readers replay it.
   options.info_log = std::make_shared<SilentLogger>();
   return options;
 }
@@ -30,23 +33,32 @@ class RocksTable final : public Table {
       : database_(database), folder_(std::move(folder)) {}
 
   void put(std::string_view key, std::string_view value) override {
-    check(database_->Put({}, key, value), "write");
+    check(database_->Put({}, key, value));
   }
-  void sync() override { check(database_->SyncWAL(), "write"); }
-  void flush() override { check(database_->Flush({}), "write"); }
+  void erase(std::string_view key) override { check(database_->Delete({}, key)); }
+  void erase(std::string_view from, std::string_view until) override {
+    check(database_->DeleteRange({}, database_->DefaultColumnFamily(), from, until));
+  }
+  void sync() override { check(database_->SyncWAL()); }
+  void flush() override { check(database_->Flush({})); }
+  void compact() override { check(database_->CompactRange({}, nullptr, nullptr)); }
 
-  void scan(std::string_view prefix, const Visitor& visit) const override {
-    const std::unique_ptr<rocksdb::Iterator> each(database_->NewIterator({}));
-    for (each->Seek(prefix); each->Valid() && each->key().starts_with(prefix); each->Next()) {
-      visit(each->key().ToStringView(), each->value().ToStringView());
-    }
-    check(each->status(), "read");
+  void scan(std::string_view from, std::string_view until, const Visitor& visit) const override {
+    const rocksdb::Slice end(until);
+    rocksdb::ReadOptions options;
+    options.iterate_upper_bound = &end;
+    const std::unique_ptr<rocksdb::Iterator> each(database_->NewIterator(options));
+    each->Seek(from);
+    while (each->Valid() && visit(each->key().ToStringView(), each->value().ToStringView()))
+      each->Next();
+    if (!each->status().ok())
+      throw ReadError("cannot read the store {}: {}", folder_.string(), each->status().ToString());
   }
 
  private:
-  void check(const rocksdb::Status& status, std::string_view action) const {
+  void check(const rocksdb::Status& status) const {
     if (!status.ok())
-      throw Error("cannot {} the store {}: {}", action, folder_.string(), status.ToString());
+      throw WriteError("cannot write the store {}: {}", folder_.string(), status.ToString());
   }
 
   std::unique_ptr<rocksdb::DB> database_;
@@ -54,6 +66,12 @@ class RocksTable final : public Table {
 };
 
 }  // namespace
+
+std::string key_after(std::string prefix) {
+  // Keys are text, and this byte is in none.
+  prefix += '\xff';
+  return prefix;
+}
 
 std::unique_ptr<Table> open_table(const Path& folder) {
   make_folder(folder);
@@ -76,7 +94,7 @@ std::unique_ptr<Table> open_table_to_read(const Path& folder) {
     status = rocksdb::DB::OpenForReadOnly(table_options(), folder, &database);
     if (status.ok()) return std::make_unique<RocksTable>(database, folder);
   }
-  throw Error("cannot read the store {}: {}", folder.string(), status.ToString());
+  throw ReadError("cannot read the store {}: {}", folder.string(), status.ToString());
 }
 
 }  // namespace tuneyard

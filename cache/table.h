@@ -4,28 +4,47 @@
 
 #include <functional>
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 
+#include "support/error.h"
 #include "support/files.h"
 
 namespace tuneyard {
 
-/// Every call throws Error if the disk fails it.
+class ReadError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// After one of these, nothing that was written since the last sync can be relied on.
+class WriteError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// The first key that is beyond all that start with `prefix`.
+std::string key_after(std::string prefix);
+
+/// Every call throws one of the above if the disk fails it. Safe from several threads.
 class Table {
  public:
-  using Visitor = std::function<void(std::string_view key, std::string_view value)>;
+  /// Returns whether to go on.
+  using Visitor = std::function<bool(std::string_view key, std::string_view value)>;
 
   virtual ~Table() = default;
 
-  /// Survives the death of the process, and after `sync` a power cut.
+  /// Changes survive the death of the process, and after `sync` a power cut.
   virtual void put(std::string_view key, std::string_view value) = 0;
-  /// In the order of the keys.
-  virtual void scan(std::string_view prefix, const Visitor& visit) const = 0;
+  virtual void erase(std::string_view key) = 0;
+  /// Ranges include `from` but not `until`.
+  virtual void erase(std::string_view from, std::string_view until) = 0;
+  virtual void scan(std::string_view from, std::string_view until, const Visitor& visit) const = 0;
   virtual void sync() = 0;
   /// As `sync`, and leaves no log for a reader to replay.
   virtual void flush() = 0;
+  /// Gives back the space of what was erased.
+  virtual void compact() = 0;
 };
 
 /// Makes it if need be. One process at a time can have it open this way.

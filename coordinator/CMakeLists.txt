@@ -1,1 +1,1 @@
-tuneyard_layer(coordinator USES cache)
+tuneyard_layer(coordinator USES cache LINKS PkgConfig::httplib)

@@ -1,19 +1,23 @@
 #include "coordinator/background.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace tuneyard {
 
-BackgroundThread::BackgroundThread()
-    : thread_([this](const std::stop_token& stop) { serve(stop); }) {}
+BackgroundThreads::BackgroundThreads()
+    : threads_(std::clamp(std::thread::hardware_concurrency(), 2U, 8U)) {
+  for (std::jthread& thread : threads_)
+    thread = std::jthread([this](const std::stop_token& stop) { serve(stop); });
+}
 
-void BackgroundThread::run(std::function<void()> work, Done done) {
+void BackgroundThreads::run(std::function<void()> work, Done done) {
   const std::lock_guard lock(mutex_);
   waiting_.push_back({std::move(work), std::move(done)});
   arrived_.notify_one();
 }
 
-void BackgroundThread::serve(const std::stop_token& stop) {
+void BackgroundThreads::serve(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (arrived_.wait(lock, stop, [&] { return !waiting_.empty(); }) && !stop.stop_requested()) {
     Item item = std::move(waiting_.front());
@@ -30,7 +34,7 @@ void BackgroundThread::serve(const std::stop_token& stop) {
   }
 }
 
-void BackgroundThread::finish() {
+void BackgroundThreads::finish() {
   doorbell_.clear();
   std::unique_lock lock(mutex_);
   const std::deque<Item> ended = std::exchange(ended_, {});

@@ -7,6 +7,7 @@
 #include <functional>
 #include <mutex>
 #include <thread>
+#include <vector>
 
 #include "support/descriptor.h"
 
@@ -17,14 +18,14 @@ class Background {
   using Done = std::function<void(std::exception_ptr)>;
 
   virtual ~Background() = default;
-  /// Pieces of `work` run one after another. Later, `done` runs on the coordinator's thread with
-  /// what its work threw, if anything.
+  /// Pieces of `work` may run at the same time. Later, `done` runs on the coordinator's thread
+  /// with what its work threw, if anything.
   virtual void run(std::function<void()> work, Done done) = 0;
 };
 
-class BackgroundThread final : public Background {
+class BackgroundThreads final : public Background {
  public:
-  BackgroundThread();
+  BackgroundThreads();
 
   void run(std::function<void()> work, Done done) override;
 
@@ -47,7 +48,7 @@ class BackgroundThread final : public Background {
   std::deque<Item> waiting_;
   std::deque<Item> ended_;
   Doorbell doorbell_;
-  std::jthread thread_;
+  std::vector<std::jthread> threads_;
 };
 
 }  // namespace tuneyard

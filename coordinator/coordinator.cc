@@ -1,139 +1,160 @@
 #include "coordinator/coordinator.h"
 
-#include <algorithm>
-
+#include "cache/amend.h"
+#include "support/log.h"
 #include "support/overloaded.h"
-#include "support/text.h"
+#include "support/version.h"
 
 namespace tuneyard {
 namespace {
 
-constexpr double kProgressSeconds = 0.25;
+constexpr int kPeerTicks = 15;
+constexpr size_t kLongestName = 300;
+constexpr size_t kPageBytes = size_t{64} << 10;
 
 }  // namespace
 
 Coordinator::Coordinator(Services services, Transport& transport, Kind kind)
-    : services_(services),
+    : context_{services, kind == Kind::Standing ? kLongPatienceSeconds : kShortPatienceSeconds},
       transport_(transport),
       kind_(kind),
       started_at_(services.clock.now()),
-      fleet_(transport) {}
-
-void Coordinator::send(const PeerId& peer, const Message& message) {
-  if (!transport_.send(peer, message)) unreachable_.push_back(peer);
-}
+      outbox_(transport),
+      fleet_(context_, outbox_),
+      jobs_(context_, outbox_) {}
 
 void Coordinator::greet(const PeerId& peer, const message::Hello& hello) {
-  const std::vector<Device> before = fleet_.devices_of(peer);
-  forget(peer);
-  if (!hello.devices.empty() && hello.generator != kGeneratorVersion) {
-    send(peer,
-         message::Refusal{fmt::format(
-             "this worker's code generator is version {}, but the coordinator's is {}; use the "
-             "same release of Tuneyard on both",
-             hello.generator, kGeneratorVersion)});
+  for (const std::string& name : {hello.name, hello.owner, hello.release}) {
+    if (name.size() > kLongestName)
+      throw InputError("a peer's name and its owner's may have {} bytes at most", kLongestName);
+  }
+  fleet_.join(peer, hello);
+  peers_[peer] = {hello.owner};
+  outbox_.send_now(peer, message::Welcome{});
+}
+
+void Coordinator::forget(const PeerId& peer, bool said_goodbye) {
+  peers_.erase(peer);
+  fleet_.leave(peer, said_goodbye);
+  jobs_.forget(peer);
+}
+
+void Coordinator::serve(const PeerId& peer, const message::Scan& scan) {
+  message::Page page;
+  size_t bytes = 0;
+  context_.store.scan(scan, [&](std::string_view key, std::string_view value) {
+    if (bytes >= kPageBytes) {
+      page.next = key;
+      return false;
+    }
+    bytes += key.size() + value.size() + 1;
+    page.entries.push_back({scan.shelf, std::string(key), std::string(value)});
+    return true;
+  });
+  outbox_.send_when_durable(peer, std::move(page));
+}
+
+void Coordinator::serve(const PeerId& peer, const message::Amend& amend) {
+  const message::Amended reply{apply(context_.store, amend)};
+  if (amend.removed.empty() || reply.changed == 0) {
+    outbox_.send_when_durable(peer, reply);
     return;
   }
-  peers_.insert(peer);
-  if (!hello.devices.empty()) fleet_.join(peer, hello);
-  send(peer, message::Welcome{});
-  for (size_t i = 0; i < std::min(before.size(), hello.devices.size()); ++i)
-    abandon(before[i].hardware, hello.devices[i].hardware);
+  context_.background.run([&store = context_.store] { store.compact(); },
+                          [this, peer, reply](const std::exception_ptr& error) {
+                            if (error) std::rethrow_exception(error);
+                            outbox_.send_when_durable(peer, reply);
+                          });
 }
 
-void Coordinator::abandon(const HardwareClass& was, const HardwareClass& is) {
-  if (std::ranges::count(fleet_.devices("all"), was, &Device::hardware) > 0) return;
-  for (const auto& [id, search] : searches_) {
-    if (!search || search->key().hardware != was) continue;
-    Key changed = search->key();
-    changed.hardware = is;
-    search->stop(
-        fmt::format("the device now has {}, so its trials in flight were discarded; tune again for "
-                    "its new class",
-                    join(differences(changed, search->key()), ", and ")));
-  }
-}
-
-void Coordinator::forget(const PeerId& peer) {
-  peers_.erase(peer);
-  fleet_.leave(peer);
-  if (const auto job = jobs_.extract(peer)) job.mapped().cancel("its client went away");
+void Coordinator::handle(const PeerId& peer, const Message& message) {
+  std::visit(
+      Overloaded{
+          [&](const message::Hello& hello) { greet(peer, hello); }, [&](message::Heartbeat) {},
+          [&](message::Goodbye) {
+            forget(peer, true);
+            leaving_.push_back(peer);
+          },
+          [&](const message::Pull& pull) { fleet_.handle(peer, pull); },
+          [&](const message::Report& report) { fleet_.handle(peer, report); },
+          [&](const message::Submit& submit) { jobs_.handle(peer, peers_.at(peer).owner, submit); },
+          [&](const message::Cancel& cancel) { jobs_.handle(peer, cancel); },
+          [&](message::ListJobs) { outbox_.send_when_durable(peer, message::JobList{jobs()}); },
+          [&](message::ListWorkers) {
+            outbox_.send_now(peer, message::WorkerList{
+                                       devices(), kind_ == Kind::OnDemand || is_fleet_complete()});
+          },
+          [&](const message::Scan& scan) { serve(peer, scan); },
+          [&](const message::Amend& amend) { serve(peer, amend); },
+          [&](message::Unknown) {
+            // A later worker has to do without what it asked for, but a user needs to know.
+            if (fleet_.has(peer)) return;
+            throw Error("the coordinator is of release {}, which does not know that request",
+                        version());
+          },
+          [&](const auto& /*other*/) { throw Error("a coordinator does not take that message"); }},
+      message);
 }
 
 void Coordinator::receive(const PeerId& peer, const Message& message) {
-  if (!peers_.contains(peer) && !std::holds_alternative<message::Hello>(message)) {
+  if (const auto known = peers_.find(peer); known != peers_.end()) {
+    known->second.silent_ticks = 0;
+  } else if (!std::holds_alternative<message::Hello>(message)) {
     transport_.send(peer, message::Rejoin{});
     return;
   }
-  std::visit(Overloaded{[&](const message::Hello& hello) { greet(peer, hello); },
-                        [&](message::Heartbeat) {},
-                        [&](message::Goodbye) {
-                          forget(peer);
-                          transport_.send(peer, message::Farewell{kind_ == Kind::OnDemand &&
-                                                                  client_count() == 0});
-                        },
-                        [&](message::Pull pull) { fleet_.handle(peer, pull); },
-                        [&](const message::Report& report) { fleet_.handle(peer, report); },
-                        [&](const message::Submit& submit) {
-                          if (!jobs_.try_emplace(peer, services_, submit.request).second)
-                            send(peer, message::Refusal{"this client already has a job"});
-                        },
-                        [&](message::Cancel) {
-                          if (const auto job = jobs_.extract(peer))
-                            send(peer, job.mapped().cancel("interrupted"));
-                        },
-                        [&](const auto& /*other*/) {
-                          send(peer, message::Refusal{"a coordinator does not take that message"});
-                        }},
-             message);
+  try {
+    handle(peer, message);
+  } catch (const WriteError&) {
+    throw;
+  } catch (const Error& error) {
+    log(LogLevel::Warning, "refused a peer: {}", error.what());
+    const bool is_hello = std::holds_alternative<message::Hello>(message);
+    const bool bad_input = !is_hello && dynamic_cast<const InputError*>(&error) != nullptr;
+    outbox_.send_now(peer, message::Refusal{error.what(), bad_input});
+    if (!is_hello) return;
+    forget(peer, true);
+    transport_.drop(peer);
+  }
 }
 
 bool Coordinator::is_fleet_complete() const {
-  if (kind_ == Kind::OnDemand) return client_count() < std::ssize(peers_);
-  // Enough for workers to notice a restart and say hello.
-  return services_.clock.now() - started_at_ >= 2 * kHeartbeatSeconds;
+  if (kind_ == Kind::OnDemand) return fleet_.worker_count() > 0;
+  return context_.clock.now() - started_at_ >= kLongestRedial + kHeartbeatSeconds;
 }
 
-void Coordinator::advance_searches() {
-  std::erase_if(searches_,
-                [](const auto& entry) { return !entry.second || entry.second->answer(); });
-  std::vector<std::shared_ptr<Search>> searches;
-  for (const auto& [id, search] : searches_) {
-    search->advance(fleet_.slots_for(search->key()));
-    searches.push_back(search);
+// A send is also how we find out that a peer has gone.
+void Coordinator::tick() {
+  std::vector<PeerId> silent;
+  for (auto& [peer, known] : peers_) {
+    outbox_.send_now(peer, message::Heartbeat{});
+    if (++known.silent_ticks > kPeerTicks) silent.push_back(peer);
   }
-  for (const PeerId& peer : fleet_.dispatch(searches)) unreachable_.push_back(peer);
+  for (const PeerId& peer : silent) {
+    forget(peer, false);
+    transport_.drop(peer);
+  }
+  fleet_.tick();
 }
 
 void Coordinator::advance() {
-  const double now = services_.clock.now();
-  // A send is also how we find out that a peer has gone.
-  if (now >= heartbeat_at_) {
-    heartbeat_at_ = now + kHeartbeatSeconds;
-    for (const PeerId& peer : peers_) send(peer, message::Heartbeat{});
+  if (const double now = context_.clock.now(); now >= tick_at_) {
+    tick_at_ = now + kHeartbeatSeconds;
+    tick();
   }
-  for (const PeerId& peer : std::exchange(unreachable_, {})) forget(peer);
-
-  const bool shows_progress = now >= progress_at_;
-  if (shows_progress) progress_at_ = now + kProgressSeconds;
-  for (auto entry = jobs_.begin(); entry != jobs_.end();) {
-    auto& [peer, job] = *entry;
-    const std::optional<Message> last = job.advance(fleet_, is_fleet_complete(), searches_);
-    if (last || shows_progress) send(peer, last ? *last : job.progress());
-    entry = last ? jobs_.erase(entry) : std::next(entry);
-  }
-  advance_searches();
+  for (const PeerId& peer : outbox_.take_unreachable()) forget(peer, false);
+  jobs_.advance(fleet_, is_fleet_complete());
+  fleet_.advance();
+  outbox_.commit(context_.store);
+  const bool is_closing = kind_ == Kind::OnDemand && !has_clients() && !has_jobs();
+  for (const PeerId& peer : std::exchange(leaving_, {}))
+    transport_.send(peer, message::Farewell{is_closing});
 }
 
-void Coordinator::shut_down() {
-  for (auto& [peer, job] : jobs_) job.cancel("the coordinator was stopped");
-  jobs_.clear();
-  advance_searches();
-}
-
-int Coordinator::client_count() const {
-  return static_cast<int>(
-      std::ranges::count_if(peers_, [&](const PeerId& peer) { return !fleet_.has(peer); }));
+void Coordinator::refuse_clients(const std::string& reason) {
+  for (const auto& [peer, known] : peers_) {
+    if (!fleet_.has(peer)) transport_.send(peer, message::Refusal{reason});
+  }
 }
 
 }  // namespace tuneyard

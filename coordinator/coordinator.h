@@ -1,12 +1,12 @@
 // The coordinator as a state machine on one thread. It owns no socket, clock or disk, so a test can
-// replay any order of events.
+// replay any order of events. If a call throws WriteError it must not be used again; another, on
+// the reopened store, carries on from all that was acknowledged.
 #pragma once
 
 #include <map>
-#include <set>
 #include <vector>
 
-#include "coordinator/job.h"
+#include "coordinator/job_board.h"
 
 namespace tuneyard {
 
@@ -14,44 +14,53 @@ class Coordinator {
  public:
   enum class Kind : uint8_t {
     Standing,  ///< It runs until it is stopped.
-    OnDemand,  ///< It has a worker of its own, and ends when its last client has gone.
+    OnDemand,  ///< It has a worker of its own, and ends when it has no client and no job.
   };
 
   Coordinator(Services services, Transport& transport, Kind kind);
+  Coordinator(const Coordinator&) = delete;
+  Coordinator& operator=(const Coordinator&) = delete;
 
   /// Call `advance` after a burst of these.
   void receive(const PeerId& peer, const Message& message);
 
-  /// Does all that the time and the events so far allow. Call it several times a second, and after
-  /// background work has finished.
+  /// Does all that the time and the events so far allow, syncs the store, and then replies. Call it
+  /// several times a second, and after background work has finished.
   void advance();
 
-  /// Ends every job, keeping its best so far. Clients are told nothing, so that they wait for the
-  /// next coordinator and carry on.
-  void shut_down();
+  /// Tells the clients why it cannot go on. Workers wait for the next coordinator.
+  void refuse_clients(const std::string& reason);
 
-  int client_count() const;
+  bool has_clients() const { return std::ssize(peers_) > fleet_.worker_count(); }
+  bool has_jobs() const { return jobs_.open_count() > 0; }
+  const Counters& counters() const { return context_.counters; }
+  std::vector<JobSummary> jobs() const { return jobs_.summaries(); }
+  std::vector<DeviceStatus> devices() const { return fleet_.statuses(); }
 
  private:
-  void greet(const PeerId& peer, const message::Hello& hello);
-  /// A device has changed its class. If no other has the old one, ends the searches for that.
-  void abandon(const HardwareClass& was, const HardwareClass& is);
-  void forget(const PeerId& peer);
-  void send(const PeerId& peer, const Message& message);
-  bool is_fleet_complete() const;
-  void advance_searches();
+  struct Peer {
+    std::string owner;
+    int silent_ticks = 0;
+  };
 
-  Services services_;
+  void handle(const PeerId& peer, const Message& message);
+  void greet(const PeerId& peer, const message::Hello& hello);
+  void forget(const PeerId& peer, bool said_goodbye);
+  void serve(const PeerId& peer, const message::Scan& scan);
+  void serve(const PeerId& peer, const message::Amend& amend);
+  bool is_fleet_complete() const;
+  void tick();
+
+  Context context_;
   Transport& transport_;
   Kind kind_;
   double started_at_;
+  Outbox outbox_;
   Fleet fleet_;
-  std::set<PeerId> peers_;
-  std::vector<PeerId> unreachable_;
-  std::map<PeerId, Job> jobs_;
-  Searches searches_;
-  double progress_at_ = 0;
-  double heartbeat_at_ = 0;
+  JobBoard jobs_;
+  std::map<PeerId, Peer> peers_;
+  std::vector<PeerId> leaving_;
+  double tick_at_ = 0;
 };
 
 }  // namespace tuneyard

@@ -1,115 +1,157 @@
 #include "coordinator/fleet.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "support/log.h"
+#include "support/numbers.h"
+#include "support/text.h"
 
 namespace tuneyard {
+namespace {
 
-void Fleet::join(const PeerId& peer, const message::Hello& hello) {
-  leave(peer);
-  Worker& worker = workers_[peer];
-  worker.name = hello.name;
+constexpr int kMostSlots = 64;
+constexpr size_t kLongestDescription = 4096;
+
+size_t size_of(const Device& device) {
+  size_t size = device.compiler.size() + tuneyard::join(device.labels).size();
+  for (const auto& [name, value] : device.hardware.fields()) size += name.size() + value.size() + 1;
+  return size;
+}
+
+}  // namespace
+
+// A class that no mapper can serve would otherwise fail every job for all devices.
+void Fleet::check(const message::Hello& hello) const {
+  if (hello.generator != kGeneratorVersion) {
+    throw InputError(
+        "this worker's code generator is version {}, but the coordinator's is {}; use the same "
+        "release of Tuneyard on both",
+        hello.generator, kGeneratorVersion);
+  }
+  if (count_of(hello.devices) > kMostDevices)
+    throw InputError("a worker may offer {} devices at most", kMostDevices);
+  std::set<std::string> seen;
   for (const Device& device : hello.devices) {
-    worker.offers.push_back({device});
-    log(LogLevel::Info, "worker {} offers {}", hello.name, device.hardware.describe());
+    if (size_of(device) > kLongestDescription)
+      throw InputError("a device's description and labels may have {} bytes at most",
+                       kLongestDescription);
+    const std::string id = device.id();
+    if (pools_.contains(id) || !seen.insert(id).second) continue;
+    try {
+      make_mapper(analyse({.source = {"", "def f(float a) -> (O) { O = a }"}}).kernel,
+                  device.hardware);
+    } catch (const Error& error) {
+      throw InputError("the coordinator cannot use {}: {}", device.hardware.describe(),
+                       error.what());
+    }
   }
 }
 
-void Fleet::leave(const PeerId& peer) {
-  const auto entry = workers_.extract(peer);
-  if (!entry) return;
-  log(LogLevel::Info, "worker {} has left", entry.mapped().name);
-  for (const auto& [id, lease] : entry.mapped().leases) lease.search->retry(lease.trial);
+Pool& Fleet::pool_of(const Device& device) {
+  return pools_
+      .try_emplace(device.id(), context_, outbox_, Device{device.hardware, device.compiler})
+      .first->second;
 }
 
-void Fleet::handle(const PeerId& peer, message::Pull pull) {
-  constexpr uint32_t kMostSlots = 64;
-  const auto worker = workers_.find(peer);
-  if (worker == workers_.end() || pull.device >= worker->second.offers.size()) return;
-  worker->second.offers[pull.device].slots = std::min(pull.slots, kMostSlots);
+void Fleet::join(const PeerId& peer, const message::Hello& hello) {
+  const std::vector<Device> before =
+      has(peer) ? workers_[peer].hello.devices : std::vector<Device>();
+  if (std::ranges::equal(before, hello.devices, {}, &Device::id, &Device::id)) return;
+  leave(peer, true);
+  if (hello.devices.empty()) return;
+  check(hello);
+  Worker& worker = workers_[peer] = {context_.next_number(), hello};
+  for (uint32_t index = 0; const Device& device : hello.devices) {
+    Pool& pool = pool_of(device);
+    worker.seats.emplace_back(
+        &pool, pool.join(peer, worker.number, {hello.name, hello.release, index++, device}));
+    if (std::ranges::count(worker.pools, &pool) > 0) continue;
+    worker.pools.push_back(&pool);
+    log(LogLevel::Info, "worker {} offers {}", hello.name, device.hardware.describe());
+  }
+  for (size_t i = 0; i < std::min(before.size(), hello.devices.size()); ++i)
+    abandon(before[i], hello.devices[i].hardware);
+}
+
+void Fleet::abandon(const Device& was, const HardwareClass& is) {
+  Pool& pool = pool_of(was);
+  if (pool.offers("all")) return;
+  for (const auto& [number, share] : pool.shares().all()) {
+    const Key& key = share.task->brief().key;
+    Key changed = key;
+    changed.hardware = is;
+    share.task->stop(
+        fmt::format("the device now has {}, so its trials in flight were discarded; tune again for "
+                    "its new class",
+                    tuneyard::join(differences(changed, key), ", and ")));
+  }
+}
+
+void Fleet::leave(const PeerId& peer, bool said_goodbye) {
+  const auto entry = workers_.extract(peer);
+  if (!entry) return;
+  log(LogLevel::Info, "worker {} has left", entry.mapped().hello.name);
+  for (const auto& [pool, seat] : entry.mapped().seats) pool->leave(seat, said_goodbye);
+}
+
+void Fleet::handle(const PeerId& peer, const message::Pull& pull) {
+  if (!has(peer)) return;
+  const Worker& worker = workers_.at(peer);
+  const uint32_t most = std::min(kMostSlots, kMostLeases / count_of(worker.seats));
+  for (size_t i = 0; i < std::min(worker.seats.size(), pull.slots.size()); ++i)
+    worker.seats[i].first->set_slots(worker.seats[i].second, std::min(pull.slots[i], most));
+  for (size_t i = 0; i < std::min<size_t>(pull.leases.size(), 2 * kMostLeases); ++i) {
+    const auto renews = [&](Pool* pool) { return pool->renew(worker.number, pull.leases[i]); };
+    if (std::ranges::none_of(worker.pools, renews))
+      outbox_.send_when_durable(peer, message::Withdraw{pull.leases[i]});
+  }
 }
 
 void Fleet::handle(const PeerId& peer, const message::Report& report) {
-  const auto worker = workers_.find(peer);
-  if (worker == workers_.end()) return;
-  const auto entry = worker->second.leases.extract(report.lease);
-  if (!entry) return;
-  const Lease& lease = entry.mapped();
-  log(LogLevel::Debug, "worker {} reports on lease {}", worker->second.name, report.lease);
-  --worker->second.offers[lease.device].leased;
-  lease.search->report(lease.trial, report.measurements);
-}
-
-std::vector<Device> Fleet::devices_of(const PeerId& peer) const {
-  std::vector<Device> found;
-  if (!has(peer)) return found;
-  for (const Offer& offer : workers_.at(peer).offers) found.push_back(offer.device);
-  return found;
+  if (!has(peer)) return;
+  const Worker& worker = workers_.at(peer);
+  const auto takes = [&](Pool* pool) { return pool->report(worker.number, report); };
+  if (std::ranges::any_of(worker.pools, takes)) {
+    log(LogLevel::Debug, "worker {} reports on lease {}", worker.hello.name, report.lease);
+    outbox_.acknowledge(peer, report.lease);
+  } else {
+    outbox_.send_when_durable(peer, message::Withdraw{report.lease});
+  }
 }
 
 std::vector<Device> Fleet::devices(std::string_view selector) const {
   std::vector<Device> found;
-  for (const auto& [peer, worker] : workers_) {
-    for (const Offer& offer : worker.offers) {
-      const bool is_new = std::ranges::count(found, offer.device.hardware, &Device::hardware) == 0;
-      if (is_new && offer.device.matches(selector)) found.push_back(offer.device);
+  for (const auto& [id, pool] : pools_) {
+    if (!pool.offers(selector)) continue;
+    const Device& device = pool.device();
+    const auto twin = std::ranges::find(found, device.hardware, &Device::hardware);
+    if (twin == found.end()) {
+      found.push_back(device);
+    } else if (strverscmp(twin->compiler.c_str(), device.compiler.c_str()) < 0) {
+      *twin = device;
     }
   }
   return found;
 }
 
-int Fleet::slots_for(const Key& key) const {
-  uint32_t slots = 0;
+std::vector<DeviceStatus> Fleet::statuses() const {
+  std::vector<DeviceStatus> all;
   for (const auto& [peer, worker] : workers_) {
-    for (const Offer& offer : worker.offers) slots += offer.serves(key) ? offer.slots : 0;
+    for (const auto& [pool, seat] : worker.seats) all.push_back(pool->status_of(seat));
   }
-  return static_cast<int>(slots);
+  return all;
 }
 
-void Fleet::withdraw_unwanted(const PeerId& peer, Worker& worker) {
-  std::erase_if(worker.leases, [&](const auto& entry) {
-    const auto& [id, lease] = entry;
-    if (lease.search->wants(lease.trial)) return false;
-    transport_.send(peer, message::Withdraw{id});
-    --worker.offers[lease.device].leased;
-    return true;
-  });
+void Fleet::tick() {
+  for (auto& [id, pool] : pools_) pool.tick();
 }
 
-std::optional<Fleet::Lease> Fleet::next_lease(
-    const Worker& worker, const std::vector<std::shared_ptr<Search>>& searches) const {
-  for (uint32_t device = 0; device < worker.offers.size(); ++device) {
-    const Offer& offer = worker.offers[device];
-    for (size_t turn = 0; turn < searches.size() && offer.leased < offer.slots; ++turn) {
-      const std::shared_ptr<Search>& search = searches[(leases_made_ + turn) % searches.size()];
-      if (!offer.serves(search->key())) continue;
-      if (auto trial = search->next_trial()) return Lease{search, device, std::move(*trial)};
-    }
+void Fleet::advance() {
+  for (auto entry = pools_.begin(); entry != pools_.end();) {
+    entry->second.advance();
+    entry = entry->second.is_empty() ? pools_.erase(entry) : std::next(entry);
   }
-  return std::nullopt;
-}
-
-std::vector<PeerId> Fleet::dispatch(const std::vector<std::shared_ptr<Search>>& searches) {
-  std::vector<std::pair<const PeerId, Worker>*> open;
-  for (auto& entry : workers_) {
-    withdraw_unwanted(entry.first, entry.second);
-    open.push_back(&entry);
-  }
-  std::vector<PeerId> unreachable;
-  while (!open.empty()) {
-    const auto idlest = std::ranges::min_element(
-        open, {}, [](const auto* entry) { return entry->second.leases.size(); });
-    auto& [peer, worker] = **idlest;
-    if (std::optional<Lease> next = next_lease(worker, searches)) {
-      const Lease& lease = worker.leases.emplace(++leases_made_, std::move(*next)).first->second;
-      ++worker.offers[lease.device].leased;
-      if (transport_.send(peer, message::Lease{leases_made_, lease.device, lease.trial})) continue;
-      unreachable.push_back(peer);
-    }
-    open.erase(idlest);
-  }
-  return unreachable;
 }
 
 }  // namespace tuneyard

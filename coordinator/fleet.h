@@ -1,66 +1,53 @@
-// The workers that are connected, and the trials that they hold.
+// The workers that are connected, with their devices in a pool for each class and compiler.
 #pragma once
 
 #include <map>
-#include <memory>
 #include <vector>
 
-#include "coordinator/search.h"
-#include "protocol/sockets.h"
+#include "coordinator/pool.h"
 
 namespace tuneyard {
 
 class Fleet {
  public:
-  explicit Fleet(Transport& transport) : transport_(transport) {}
+  Fleet(Context& context, Outbox& outbox) : context_(context), outbox_(outbox) {}
 
+  /// A repeat changes nothing. Throws InputError for a worker that cannot be used.
   void join(const PeerId& peer, const message::Hello& hello);
-  /// Its trials go back to their searches.
-  void leave(const PeerId& peer);
+  /// Its trials go back to their tasks.
+  void leave(const PeerId& peer, bool said_goodbye);
   bool has(const PeerId& peer) const { return workers_.contains(peer); }
+  int worker_count() const { return static_cast<int>(workers_.size()); }
 
-  void handle(const PeerId& peer, message::Pull pull);
+  void handle(const PeerId& peer, const message::Pull& pull);
   void handle(const PeerId& peer, const message::Report& report);
 
-  /// Those of one worker, in its own order; none for another peer.
-  std::vector<Device> devices_of(const PeerId& peer) const;
-  /// A device for each hardware class that `selector` matches.
+  /// A device for each hardware class that `selector` matches, with the newest of its compilers.
   std::vector<Device> devices(std::string_view selector) const;
-  /// How many trials for `key` the workers can hold.
-  int slots_for(const Key& key) const;
+  std::vector<DeviceStatus> statuses() const;
+  /// The tasks for such a device, whether or not there is one.
+  Shares& shares_of(const Device& device) { return pool_of(device).shares(); }
 
-  /// Withdraws what is no longer wanted, and fills free slots from `searches` in turn. Returns the
-  /// workers that could not be reached.
-  std::vector<PeerId> dispatch(const std::vector<std::shared_ptr<Search>>& searches);
+  void tick();
+  void advance();
 
  private:
-  struct Offer {
-    Device device;
-    uint32_t slots = 0;
-    uint32_t leased = 0;
-
-    bool serves(const Key& key) const {
-      return device.hardware == key.hardware && device.compiler == key.compiler;
-    }
-  };
-  struct Lease {
-    std::shared_ptr<Search> search;
-    uint32_t device = 0;
-    Trial trial;
-  };
   struct Worker {
-    std::string name;
-    std::vector<Offer> offers;
-    std::map<uint64_t, Lease> leases;
+    uint64_t number = 0;
+    message::Hello hello;
+    std::vector<std::pair<Pool*, uint64_t>> seats;  // By device.
+    std::vector<Pool*> pools;
   };
 
-  void withdraw_unwanted(const PeerId& peer, Worker& worker);
-  std::optional<Lease> next_lease(const Worker& worker,
-                                  const std::vector<std::shared_ptr<Search>>& searches) const;
+  void check(const message::Hello& hello) const;
+  Pool& pool_of(const Device& device);
+  /// A device has changed its class. If no other has the old one, ends the tasks for that.
+  void abandon(const Device& was, const HardwareClass& is);
 
-  Transport& transport_;
+  Context& context_;
+  Outbox& outbox_;
+  std::map<std::string, Pool> pools_;  // By `Device::id`.
   std::map<PeerId, Worker> workers_;
-  uint64_t leases_made_ = 0;
 };
 
 }  // namespace tuneyard

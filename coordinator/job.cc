@@ -2,78 +2,131 @@
 
 #include <algorithm>
 
+#include "coordinator/retiming.h"
+#include "coordinator/search.h"
 #include "support/text.h"
 
 namespace tuneyard {
+namespace {
 
-Job::Job(Services services, JobRequest request)
-    : services_(services), request_(std::move(request)), submitted_at_(services_.clock.now()) {
-  prepare([request = request_](Preparation& result) {
-    const Budget& budget = request.budget;
-    if (budget.trials < 0 || !(budget.seconds >= 0))
-      throw InputError("a budget cannot be negative");
-    check_strategy(request.strategy);
+using Mode = JobRequest::Mode;
+
+/// How often a job that has no worker looks for one.
+constexpr double kLookSeconds = 0.05;
+
+void check(const JobRequest& request) {
+  constexpr size_t kLongestSelector = size_t{16} << 10;
+  const Audit audit = request.audit.value_or(Audit{});
+  for (const double amount : {static_cast<double>(request.budget.trials), request.budget.seconds,
+                              request.patience, audit.tolerance, audit.fresh_seconds}) {
+    if (!(amount >= 0)) throw InputError("a budget, a time or a tolerance cannot be negative");
+  }
+  if (request.device.size() > kLongestSelector) throw InputError("the device's name is too long");
+  check_strategy(request.strategy);
+}
+
+/// Whether one task can give both their answer.
+bool are_alike(const JobRequest& a, const JobRequest& b) {
+  const auto essence = [](const JobRequest& each) {
+    return std::tie(each.mode, each.budget.trials, each.budget.seconds, each.strategy, each.seed,
+                    each.workload.values, each.workload.scalars, each.audit, each.options);
+  };
+  return essence(a) == essence(b);
+}
+
+}  // namespace
+
+Job::Job(Context& context, JobRecord record)
+    : context_(context), record_(std::move(record)), started_at_(context.clock.now()) {
+  const JobRequest& request = record_.request;
+  const bool is_unattended = request.detached || record_.number > 0;
+  patience_ = is_unattended ? context.patience : kShortPatienceSeconds;
+  if (request.patience > 0) patience_ = request.patience;
+  prepare([request](Preparation& result) {
+    check(request);
     result.analysis = analyse(request.workload);
   });
 }
 
 void Job::prepare(std::function<void(Preparation&)> step) {
   preparation_->is_running = true;
-  services_.background.run([result = preparation_, step = std::move(step)] { step(*result); },
-                           [result = preparation_](std::exception_ptr error) {
-                             result->is_running = false;
-                             result->error = std::move(error);
-                           });
+  context_.background.run([result = preparation_, step = std::move(step)] { step(*result); },
+                          [result = preparation_](std::exception_ptr error) {
+                            result->is_running = false;
+                            result->error = std::move(error);
+                          });
 }
 
-std::optional<Message> Job::advance(const Fleet& fleet, bool is_fleet_complete,
-                                    Searches& searches) {
-  if (preparation_->is_running) return std::nullopt;
+void Job::prepare_for(std::vector<Device> devices) {
+  prepare([devices = std::move(devices), timing = record_.request.timing,
+           options = record_.request.options](Preparation& result) {
+    result.devices = devices;
+    for (const Device& device : devices) {
+      result.work.push_back({Key::of(result.analysis, device, timing),
+                             make_mapper(result.analysis.kernel, device.hardware)});
+      result.work.back().mapper->space().point_of(options);
+    }
+  });
+}
+
+void Job::advance(Fleet& fleet, bool is_fleet_complete) {
+  if (preparation_->is_running || has_ended(record_.state)) return;
   try {
-    if (preparation_->error) std::rethrow_exception(preparation_->error);
-    if (!preparation_->targets.empty()) {
-      targets_ = std::exchange(preparation_->targets, {});
-      // A search should be for the hardware that turns up, which need not be what was stored.
-      needs_worker_ = fleet.devices(request_.device).empty() && !is_settled_by_store();
-      if (needs_worker_) targets_.clear();
-    }
-    if (targets_.empty()) {
-      choose_targets(fleet, is_fleet_complete);
-      return std::nullopt;
-    }
-    message::Finished finished;
-    for (Target& target : targets_) {
-      if (!target.answer) serve(target, searches);
-      if (target.answer) finished.answers.push_back(*target.answer);
-    }
-    if (finished.answers.size() < targets_.size()) return std::nullopt;
-    return finished;
+    move_on(fleet, is_fleet_complete);
+  } catch (const WriteError&) {
+    throw;
   } catch (const std::exception& error) {
     cancel(error.what());
-    return message::Refusal{error.what(), dynamic_cast<const InputError*>(&error) != nullptr};
+    end(JobState::Failed, {{}, error.what(), dynamic_cast<const InputError*>(&error) != nullptr});
   }
 }
 
+void Job::move_on(Fleet& fleet, bool is_fleet_complete) {
+  if (preparation_->error) std::rethrow_exception(preparation_->error);
+  if (record_.title.empty())
+    record_.title = title_of(record_.request.workload, preparation_->analysis.kernel);
+  if (!preparation_->work.empty()) take_targets(fleet);
+  if (work_.empty()) {
+    if (context_.clock.now() >= look_at_) choose_targets(fleet, is_fleet_complete);
+    return;
+  }
+  for (size_t i = 0; i < work_.size(); ++i) serve(record_.targets[i], work_[i], fleet);
+  const auto is_done = [](const JobRecord::Target& each) { return each.stage == Stage::Done; };
+  if (!std::ranges::all_of(record_.targets, is_done)) return;
+  Outcome outcome;
+  bool has_failed = false;
+  for (const JobRecord::Target& target : record_.targets) {
+    outcome.answers.push_back(target.answer);
+    has_failed = has_failed || !target.answer.error.empty();
+  }
+  end(has_failed ? JobState::Failed : JobState::Done, std::move(outcome));
+}
+
 void Job::choose_targets(const Fleet& fleet, bool is_fleet_complete) {
-  std::vector<Device> devices =
-      is_fleet_complete ? fleet.devices(request_.device) : std::vector<Device>();
-  const bool only_looks = request_.only_looks();
+  const JobRequest& request = record_.request;
+  std::vector<Device> devices(record_.targets.size());
+  std::ranges::transform(record_.targets, devices.begin(), &JobRecord::Target::device);
+  if (!devices.empty()) {
+    prepare_for(std::move(devices));
+    return;
+  }
+  if (is_fleet_complete) devices = fleet.devices(request.device);
   // What is stored can be served with every worker away.
-  if (is_fleet_complete && !needs_worker_ && (devices.empty() || only_looks)) {
+  if (is_fleet_complete && !needs_worker_ && (devices.empty() || request.only_looks())) {
+    const Analysis& analysis = preparation_->analysis;
     for (const Device& stored :
-         devices_with_winners(services_.store, preparation_->analysis, request_.timing)) {
+         devices_among(context_.store.winners(analysis.structure), analysis, request.timing)) {
       const bool is_new = std::ranges::count(devices, stored.hardware, &Device::hardware) == 0;
-      if (is_new && stored.matches(request_.device)) devices.push_back(stored);
+      if (is_new && stored.matches(request.device)) devices.push_back(stored);
     }
-    if (devices.empty() && only_looks) {
+    if (devices.empty() && request.only_looks()) {
       // With no hardware class to speak of, the one answer is a miss.
-      targets_.push_back(
-          {.answer =
-               Answer{.miss = fmt::format(
-                          "no winner is stored for a device like '{}', and no worker offers one",
-                          request_.device)}});
+      const std::string miss = fmt::format(
+          "no winner is stored for a device like '{}', and no worker offers one", request.device);
+      end(JobState::Done, {{Answer{.miss = miss}}});
       return;
     }
+    needs_worker_ = devices.empty();
   }
   if (devices.empty()) {
     wait_for_worker(fleet);
@@ -81,69 +134,202 @@ void Job::choose_targets(const Fleet& fleet, bool is_fleet_complete) {
   }
   note_.clear();
   std::ranges::sort(devices, {}, [](const Device& device) { return device.hardware.fields(); });
-  prepare([devices, timing = request_.timing](Preparation& result) {
-    for (const Device& device : devices) {
-      result.targets.push_back({Key::of(result.analysis, device, timing),
-                                make_mapper(result.analysis.kernel, device.hardware)});
-    }
-  });
+  prepare_for(std::move(devices));
+}
+
+void Job::take_targets(const Fleet& fleet) {
+  work_ = std::exchange(preparation_->work, {});
+  if (!record_.targets.empty()) return;
+  const auto is_settled = [&](const Work& work) {
+    return first_stage(look_up(context_.store, work.key, work.mapper->space())) == Stage::Done;
+  };
+  // A search should be for the hardware that turns up, which need not be what was stored.
+  needs_worker_ =
+      fleet.devices(record_.request.device).empty() && !std::ranges::all_of(work_, is_settled);
+  if (needs_worker_) {
+    work_.clear();
+    return;
+  }
+  for (const Device& device : preparation_->devices)
+    record_.targets.push_back({.device = device, .answer = {.hardware = device.hardware}});
+  record_.state = JobState::Running;
+  has_changed_ = true;
 }
 
 void Job::wait_for_worker(const Fleet& fleet) {
+  const double now = context_.clock.now();
+  look_at_ = now + kLookSeconds;
   std::vector<std::string> offered;
   for (const Device& device : fleet.devices("all")) offered.push_back(device.hardware.describe());
+  if (!fleet.devices(record_.request.device).empty()) {
+    note_ = "the coordinator has just started, and more workers may be on their way";
+    return;
+  }
   note_ = offered.empty() ? "no worker is connected; start one with 'tuneyard worker'"
                           : fmt::format("no worker has a device like '{}'; on offer are {}",
-                                        request_.device, join(offered, "; "));
-  if (services_.clock.now() - submitted_at_ > kWorkerPatienceSeconds) throw Error("{}", note_);
+                                        record_.request.device, join(offered, "; "));
+  // Until the fleet is complete, the store has not been asked.
+  const double patience = needs_worker_ ? patience_ : std::max(patience_, kShortPatienceSeconds);
+  if (now - started_at_ > patience) throw Error("{}", note_);
 }
 
-bool Job::is_settled_by_store() const {
-  return std::ranges::all_of(targets_, [&](const Target& target) {
-    return look_up(services_.store, target.key, target.mapper->space()).settles(request_);
-  });
+Job::Stage Job::first_stage(const Lookup& lookup) const {
+  const JobRequest& request = record_.request;
+  if (request.mode == Mode::Pin) return Stage::Retiming;
+  if (!lookup.settles(request)) return Stage::Searching;
+  if (!request.audit || !lookup.record || request.mode == Mode::Query) return Stage::Done;
+  const int64_t age = context_.clock.unix_milliseconds() - lookup.record->audited_milliseconds;
+  const bool is_fresh = lookup.record->audited_milliseconds > 0 && !lookup.answer.stale &&
+                        age >= 0 && static_cast<double>(age) < 1e3 * request.audit->fresh_seconds;
+  return is_fresh ? Stage::Done : Stage::Retiming;
 }
 
-void Job::serve(Target& target, Searches& searches) {
-  if (target.search && !target.search->answer()) return;
-  if (target.owns_search) {
-    target.answer = target.search->answer();
-    if (target.answer && target.search->has_bad_workload())
-      throw InputError("{}", target.answer->error);
+void Job::serve(JobRecord::Target& target, Work& work, Fleet& fleet) {
+  if (work.task && !work.task->answer()) return;
+  if (const auto ended = std::exchange(work.task, nullptr); ended && !work.waits)
+    absorb(target, *ended->answer());
+  if (target.stage == Stage::Done) return;
+
+  Lookup lookup = look_up(context_.store, work.key, work.mapper->space());
+  Stage stage = target.stage == Stage::Searched ? Stage::Retiming : target.stage;
+  // The winner that was to be timed again may have been pruned.
+  if (stage == Stage::New ||
+      (stage == Stage::Retiming && !lookup.record && record_.request.mode != Mode::Pin)) {
+    stage = first_stage(lookup);
+    target = {.device = target.device, .answer = lookup.answer};
+  }
+  has_changed_ = true;
+  if (stage == Stage::Done) {
+    target.stage = stage;
     return;
   }
-  Lookup lookup = look_up(services_.store, target.key, target.mapper->space());
-  if (lookup.settles(request_)) {
-    target.answer = std::move(lookup.answer);
-    return;
-  }
-  std::shared_ptr<Search>& search = searches[target.key.id()];
-  target.owns_search = !search || search->answer();
-  if (target.owns_search)
-    search =
-        std::make_shared<Search>(services_, target.key, request_, target.mapper, std::move(lookup));
-  target.search = search;
-}
 
-message::Finished Job::cancel(const std::string& reason) {
-  message::Finished finished;
-  for (Target& target : targets_) {
-    if (target.owns_search && target.search) {
-      target.search->stop(reason);
-      target.answer = target.search->answer();
+  JobRequest request = record_.request;
+  if (stage == Stage::Searching && !target.answer.error.empty()) request.mode = Mode::Retune;
+  Shares& shares = fleet.shares_of(target.device);
+  work.task = shares.find(work.key.id());
+  const bool is_new = !work.task;
+  if (is_new) {
+    if (target.task == 0)
+      target = {target.device, stage, context_.next_number(), true, target.answer};
+    Task::Brief brief{target.task, work.key,    record_.title,
+                      request,     work.mapper, std::move(lookup)};
+    if (stage == Stage::Searching) {
+      work.task = std::make_shared<Search>(context_, std::move(brief));
+    } else {
+      work.task = std::make_shared<Retiming>(context_, std::move(brief));
     }
-    finished.answers.push_back(
-        target.answer.value_or(Answer{.hardware = target.key.hardware, .error = reason}));
+    shares.add(work.task, record_.owner);
   }
-  return finished;
+  const bool is_search = dynamic_cast<const Search*>(work.task.get()) != nullptr;
+  if (target.task == 0 && is_search == (stage == Stage::Searching) &&
+      are_alike(request, work.task->brief().request))
+    target = {target.device, stage, work.task->brief().number, false, target.answer};
+  work.waits = target.task != work.task->brief().number;
+  work.task->follow(record_.token, request.priority, !work.waits);
+}
+
+void Job::absorb(JobRecord::Target& target, Answer found) {
+  has_changed_ = true;
+  target.task = 0;
+  Answer& answer = target.answer;
+  if (found.failures.contains(Failure::BadWorkload) && !found.error.empty())
+    throw InputError("{}", found.error);
+  if (!target.leads) {
+    found.trials = 0;
+    found.cached = found.cached || found.error.empty();
+    found.failures.clear();
+  }
+  found.baseline_seconds = answer.baseline_seconds;
+  const bool had_searched = !answer.cached;
+  if (std::exchange(target.stage, Stage::Done) == Stage::Searching) {
+    if (!answer.error.empty()) {
+      found.error = fmt::format("{}; {}", answer.error,
+                                found.error.empty() ? "a new search has replaced it" : found.error);
+      found.culprit = answer.culprit;
+    } else if (found.comparison.verdict == Comparison::Verdict::Regressed) {
+      target.stage = Stage::Searched;
+    }
+  } else if (record_.request.mode != Mode::Pin) {
+    found.trials = answer.trials;
+    found.cached = answer.cached;
+    // A winner that is wrong, or no longer builds, must not go on being served.
+    if (!found.culprit.empty() && !found.pinned && !had_searched &&
+        record_.request.budget.trials > 0)
+      target.stage = Stage::Searching;
+  }
+  answer = std::move(found);
+}
+
+void Job::cancel(const std::string& reason) {
+  if (has_ended(record_.state)) return;
+  Outcome outcome;
+  for (size_t i = 0; i < record_.targets.size(); ++i) {
+    const JobRecord::Target& target = record_.targets[i];
+    Answer& answer = outcome.answers.emplace_back(target.answer);
+    if (target.stage != Stage::Done) answer.error = reason;
+    if (i >= work_.size() || !work_[i].task) continue;
+    Answer best = work_[i].task->abandon(record_.token, reason);
+    if (!target.leads) best.trials = 0;
+    if (!work_[i].waits) answer = std::move(best);
+  }
+  if (outcome.answers.empty()) outcome.error = reason;
+  end(JobState::Cancelled, std::move(outcome));
+}
+
+void Job::end(JobState state, Outcome outcome) {
+  record_.state = state;
+  record_.outcome = std::move(outcome);
+  record_.ended_milliseconds = context_.clock.unix_milliseconds();
+  record_.targets.clear();
+  work_.clear();
+  has_changed_ = true;
+}
+
+bool Job::deserves_number() const {
+  const JobRequest& request = record_.request;
+  if (record_.title.empty() || request.only_looks()) return false;
+  return request.detached ||
+         (!has_ended(record_.state) && (!note_.empty() || record_.state == JobState::Running));
+}
+
+void Job::accept(uint64_t number) {
+  record_.number = number;
+  has_changed_ = true;
 }
 
 message::Progress Job::progress() const {
-  message::Progress progress{.note = note_};
-  for (const Target& target : targets_) {
-    if (target.search && !target.answer) progress.standings.push_back(target.search->standing());
+  message::Progress progress{record_.token, record_.number, {}, note_};
+  for (const Work& work : work_) {
+    if (!work.task) continue;
+    progress.standings.push_back(work.task->standing());
+    if (progress.note.empty()) progress.note = work.task->note();
   }
   return progress;
+}
+
+JobSummary summary_of(const JobRecord& record) {
+  constexpr size_t kLongest = 200;
+  JobSummary summary{record.number,
+                     record.state,
+                     record.title,
+                     record.owner,
+                     record.request.device.substr(0, kLongest),
+                     record.request.priority,
+                     record.unix_milliseconds,
+                     0,
+                     record.outcome.error};
+  std::vector<std::string> classes;
+  const auto add = [&](const Answer& answer) {
+    classes.push_back(answer.hardware.describe());
+    summary.trials += answer.trials;
+    if (summary.note.empty()) summary.note = answer.error;
+  };
+  for (const JobRecord::Target& target : record.targets) add(target.answer);
+  std::ranges::for_each(record.outcome.answers, add);
+  if (!classes.empty()) summary.device = join(classes, "; ").substr(0, kLongest);
+  summary.note = summary.note.substr(0, std::min(kLongest, summary.note.find('\n')));
+  return summary;
 }
 
 }  // namespace tuneyard

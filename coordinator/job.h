@@ -1,7 +1,7 @@
-// One client's request: for each hardware class that it names, a lookup and perhaps a search.
+// One request: for each hardware class that it names, a lookup and perhaps a search or a retiming.
+// Its record has all that another coordinator needs to carry on with it.
 #pragma once
 
-#include <map>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -10,51 +10,69 @@
 
 namespace tuneyard {
 
-/// The searches under way, by `Key::id`. There is one per key, however many jobs want it.
-using Searches = std::map<std::string, std::shared_ptr<Search>>;
-
 class Job {
  public:
-  Job(Services services, JobRequest request);
+  /// `record` is new, or one that was stored before the job had ended.
+  Job(Context& context, JobRecord record);
 
-  /// Returns the client's last message once there is one. `is_fleet_complete` says that workers
-  /// have had the time to come back since the coordinator started.
-  std::optional<Message> advance(const Fleet& fleet, bool is_fleet_complete, Searches& searches);
+  /// `is_fleet_complete` says that workers have had the time to come back since the coordinator
+  /// started.
+  void advance(Fleet& fleet, bool is_fleet_complete);
+  /// Ends it with what there is. Its tasks stop unless another job wants them.
+  void cancel(const std::string& reason);
 
-  /// Stops its searches, and returns what there is.
-  message::Finished cancel(const std::string& reason);
+  /// Whether it is sound and worth keeping: it is detached, or has to wait.
+  bool deserves_number() const;
+  void accept(uint64_t number);
 
+  const JobRecord& record() const { return record_; }
+  /// Whether the record has changed since the last call.
+  bool take_change() { return std::exchange(has_changed_, false); }
   message::Progress progress() const;
 
  private:
-  struct Target {
+  using Stage = JobRecord::Target::Stage;
+
+  /// What a target needs besides its record.
+  struct Work {
     Key key;
     std::shared_ptr<const Mapper> mapper;
-    std::shared_ptr<Search> search;
-    bool owns_search = false;  // Else it waits for another job's, and then looks again.
-    std::optional<Answer> answer;
+    std::shared_ptr<Task> task;
+    bool waits = false;  // The task is another job's, and unlike its own. It looks again after it.
   };
-  /// What the background thread fills in.
+  /// What a background thread fills in.
   struct Preparation {
     Analysis analysis;
-    std::vector<Target> targets;
+    std::vector<Device> devices;
+    std::vector<Work> work;
     bool is_running = false;
     std::exception_ptr error;
   };
 
   void prepare(std::function<void(Preparation&)> step);
+  void prepare_for(std::vector<Device> devices);
+  void move_on(Fleet& fleet, bool is_fleet_complete);
   void choose_targets(const Fleet& fleet, bool is_fleet_complete);
+  void take_targets(const Fleet& fleet);
   void wait_for_worker(const Fleet& fleet);
-  bool is_settled_by_store() const;
-  void serve(Target& target, Searches& searches);
+  Stage first_stage(const Lookup& lookup) const;
+  void serve(JobRecord::Target& target, Work& work, Fleet& fleet);
+  void absorb(JobRecord::Target& target, Answer found);
+  void end(JobState state, Outcome outcome);
 
-  Services services_;
-  JobRequest request_;
-  double submitted_at_;
+  Context& context_;
+  JobRecord record_;
+  bool has_changed_ = false;
+  double patience_;
+  double started_at_;
+  double look_at_ = 0;
   std::shared_ptr<Preparation> preparation_ = std::make_shared<Preparation>();
-  std::vector<Target> targets_;
+  std::vector<Work> work_;  // By target.
   bool needs_worker_ = false;
   std::string note_;
 };
+
+/// It leaves out what its tasks are doing.
+JobSummary summary_of(const JobRecord& record);
 
 }  // namespace tuneyard

@@ -1,5 +1,5 @@
-// A strategy in terms of options, which passes over candidates whose code it has seen before.
-// It is slow enough to belong on the background thread.
+// A strategy that passes over candidates whose code it has seen before.
+// It is slow enough to belong on a background thread.
 #pragma once
 
 #include <memory>
@@ -13,8 +13,8 @@
 
 namespace tuneyard {
 
-/// Options and their time; none if they failed or are still out.
-using Outcome = std::pair<Options, std::optional<double>>;
+/// A candidate and its time; none if it failed or is still out.
+using News = std::pair<Point, std::optional<double>>;
 
 class Proposer {
  public:
@@ -22,7 +22,7 @@ class Proposer {
   Proposer(std::shared_ptr<const Mapper> mapper, const std::string& strategy, uint64_t seed);
 
   /// Fewer than `count` means that there are no more.
-  std::vector<Options> propose(const std::vector<Outcome>& news, int count);
+  std::vector<Point> propose(const std::vector<News>& news, int count);
 
  private:
   bool is_new_code(const Point& point);

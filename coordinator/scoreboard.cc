@@ -1,40 +1,45 @@
 #include "coordinator/scoreboard.h"
 
+#include <cmath>
+
+#include "support/statistics.h"
+
 namespace tuneyard {
 
-void Scoreboard::add(const TrialRecord& record) {
-  if (is_circumstantial(record.measurement.failure)) return;
-  Result& known = results_[record.options];
-  if (known.score) ranked_.erase({*known.score, record.options});
-  known = {record.measurement, record.measurement.seconds()};
-  if (!known.score) return;
-  if (record.yardstick_seconds > 0) {
-    if (first_yardstick_ == 0) first_yardstick_ = record.yardstick_seconds;
-    *known.score *= first_yardstick_ / record.yardstick_seconds;
+Reading Reading::of(const Measurement& measurement, double yardstick_seconds) {
+  std::vector<double> times = measurement.samples;
+  std::erase_if(times, [](double sample) { return !std::isfinite(sample) || sample <= 0; });
+  if (times.empty())
+    return {measurement.failure == Failure::None ? Failure::Disturbed : measurement.failure};
+  return {measurement.failure, median(times), relative_spread(times), yardstick_seconds};
+}
+
+void Scoreboard::add(const Point& point, const Reading& reading) {
+  if (is_circumstantial(reading.failure)) return;
+  Result& known = results_[point];
+  if (known.score) ranked_.erase({*known.score, point});
+  known = {reading};
+  if (reading.failure != Failure::None) return;
+  known.score = reading.seconds;
+  if (reading.yardstick_seconds > 0) {
+    if (first_yardstick_ == 0) first_yardstick_ = reading.yardstick_seconds;
+    *known.score *= first_yardstick_ / reading.yardstick_seconds;
   }
-  ranked_.emplace(*known.score, record.options);
+  ranked_.emplace(*known.score, point);
 }
 
-const Measurement* Scoreboard::find(const Options& options) const {
-  const auto found = results_.find(options);
-  return found == results_.end() ? nullptr : &found->second.measurement;
+const Reading* Scoreboard::find(const Point& point) const {
+  const auto found = results_.find(point);
+  return found == results_.end() ? nullptr : &found->second.reading;
 }
 
-std::optional<double> Scoreboard::score(const Options& options) const {
-  const auto found = results_.find(options);
+std::optional<double> Scoreboard::score(const Point& point) const {
+  const auto found = results_.find(point);
   return found == results_.end() ? std::nullopt : found->second.score;
 }
 
-double Scoreboard::measured_seconds(const Options& options) const {
-  const Measurement* known = find(options);
-  return known == nullptr ? 0 : known->seconds().value_or(0);
-}
-
-std::vector<Finalist> Scoreboard::ranking() const {
-  std::vector<Finalist> all;
-  all.reserve(ranked_.size());
-  for (const auto& [score, options] : ranked_) all.push_back({options, score});
-  return all;
+double Scoreboard::measured_seconds(const Point& point) const {
+  return score(point) ? find(point)->seconds : 0;
 }
 
 }  // namespace tuneyard

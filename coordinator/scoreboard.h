@@ -8,39 +8,47 @@
 #include <map>
 #include <optional>
 #include <set>
-#include <vector>
 
 #include "cache/records.h"
-#include "tuner/ranking.h"
 
 namespace tuneyard {
 
+/// What ranking needs of a trial.
+struct Reading {
+  Failure failure = Failure::None;
+  double seconds = 0;  ///< For `TooSlow`, when it was cut off.
+  double spread = 0;
+  double yardstick_seconds = 0;
+
+  static Reading of(const Measurement& measurement, double yardstick_seconds = 0);
+};
+
 class Scoreboard {
  public:
-  /// Replaces what was known of its options, unless it is a failure that was not their fault.
-  void add(const TrialRecord& record);
+  /// Replaces what was known of the point, unless it is a failure that was not the point's fault.
+  void add(const Point& point, const Reading& reading);
 
   int64_t tried() const { return std::ssize(results_); }
   /// Null if it has not been tried.
-  const Measurement* find(const Options& options) const;
-  std::optional<double> score(const Options& options) const;
+  const Reading* find(const Point& point) const;
+  std::optional<double> score(const Point& point) const;
   /// 0 if it has not run.
-  double measured_seconds(const Options& options) const;
+  double measured_seconds(const Point& point) const;
 
-  /// The scores of those that ran, lowest first.
-  std::vector<Finalist> ranking() const;
+  /// Those that ran, by score.
+  const std::set<std::pair<double, Point>>& ranking() const { return ranked_; }
   /// Empty and 0 if none has run.
-  Options best() const { return ranked_.empty() ? Options() : ranked_.begin()->second; }
+  Point best() const { return ranked_.empty() ? Point() : ranked_.begin()->second; }
   double best_seconds() const { return ranked_.empty() ? 0 : ranked_.begin()->first; }
 
  private:
   struct Result {
-    Measurement measurement;
+    Reading reading;
     std::optional<double> score;
   };
 
-  std::map<Options, Result> results_;
-  std::set<std::pair<double, Options>> ranked_;
+  std::map<Point, Result> results_;
+  std::set<std::pair<double, Point>> ranked_;
   double first_yardstick_ = 0;
 };
 

@@ -1,89 +1,76 @@
 // The search for one key: screen candidates within a budget, confirm the finalists, store the
-// winner. It picks up where earlier searches for the key left off.
+// winner. It picks up where earlier searches for the key left off, and after a restart where it
+// left off itself.
 #pragma once
 
 #include <deque>
 #include <memory>
 #include <optional>
 
-#include "cache/lookup.h"
 #include "coordinator/proposer.h"
 #include "coordinator/scoreboard.h"
-#include "coordinator/services.h"
+#include "coordinator/task.h"
 
 namespace tuneyard {
 
-/// Must be owned by a shared_ptr. A store that fails ends the search, with the reason in its
-/// answer.
-class Search : public std::enable_shared_from_this<Search> {
+class Search final : public Task {
  public:
   /// Throws InputError for an unknown strategy.
-  Search(Services services, Key key, JobRequest request,
-         const std::shared_ptr<const Mapper>& mapper, Lookup earlier);
+  Search(Context& context, Brief given);
 
-  const Key& key() const { return key_; }
-
-  /// Moves on as far as the time and the results allow. `slots` is how many trials the workers of
-  /// its hardware class can hold together.
-  void advance(int slots);
-
-  /// Work for a free slot. Each trial must come back through `report` or `retry`, unless `wants`
-  /// has turned false for it.
-  std::optional<Trial> next_trial();
-  bool wants(const Trial& trial) const;
-  void report(const Trial& trial, std::vector<Measurement> measurements);
-  /// For a trial whose worker went away.
-  void retry(const Trial& trial);
-
-  /// Ends it now, keeping the best so far.
-  void stop(const std::string& reason);
-
-  Standing standing() const;
-  /// Set once it has ended.
-  const std::optional<Answer>& answer() const { return answer_; }
-  /// Whether it ended because no candidate could have succeeded.
-  bool has_bad_workload() const { return failures_.contains(Failure::BadWorkload); }
+  void stop(const std::string& reason) override;
+  Standing standing() const override;
 
  private:
-  double elapsed() const;
+  /// A stored trial.
+  struct Memory {
+    Point point;
+    Reading reading;
+    std::string detail;
+    bool is_own = false;
+    bool confirms = false;
+    double spent_seconds = 0;
+  };
+
+  void proceed(const Capacity& capacity) override;
+  Supply supply() const override;
+  Point next_candidate() override;
+  void prepare(Assignment& assignment, Trial& trial) const override;
+  void conclude(const Assignment& assignment, const std::vector<Measurement>& results,
+                double yardstick_seconds) override;
+  Answer answer_so_far() const override;
+
+  void in_background(std::function<void()> work, std::function<void()> then);
+  void load_history();
+  void remember(std::vector<Memory> history);
+  void request_proposals(int count);
+  void take_in(const Point& point, const Reading& reading, const std::string& detail,
+               bool confirms);
   double confirm_seconds() const;
   double screening_seconds() const;
-  void request_proposals(int count);
-  void record(const TrialRecord& trial);
-  void screened(const Options& options, const Measurement& measurement);
+  double earlier_seconds() const;
   void start_confirming();
-  void confirmed(const Trial& trial, const std::vector<Measurement>& measurements);
+  void confirmed(const std::vector<Point>& finalists, const std::vector<Measurement>& results);
   void fail_with_commonest();
-  Winner describe(const Options& options, bool confirmed) const;
+  Winner describe(const Point& point, bool confirmed) const;
+  Answer answer_with(const std::optional<Winner>& winner, const std::string& error) const;
   void store_and_finish(const Winner& winner, const std::string& error);
-  void finish(const std::optional<Winner>& winner, const std::string& error);
 
-  Services services_;
-  Key key_;
-  JobRequest request_;
-  Lookup earlier_;
-  Options default_;
-  Options naive_;
+  Point naive_;
+  Point incumbent_;  // The earlier winner, else the default.
   std::shared_ptr<Proposer> proposer_;
   Scoreboard scores_;
   Budget left_;  // Of the request's budget, after earlier searches.
-  uint64_t number_;
 
-  std::deque<Options> ready_;
-  std::vector<Outcome> news_;  // What the proposer has not heard yet.
-  std::map<Options, int> retries_;
-  bool proposing_ = false;
+  bool has_history_ = false;
+  bool is_thinking_ = false;  // It has work in the background.
   bool exhausted_ = false;
-  int64_t outstanding_ = 0;
+  bool confirming_ = false;
+  std::deque<Point> ready_;
+  std::vector<News> news_;  // What the proposer has not heard yet.
   int64_t measured_ = 0;
   std::map<Failure, int64_t> failures_;
-  std::map<Failure, std::pair<Options, std::string>> examples_;
-  std::optional<double> started_at_;
-  double served_at_;  // When it last had a worker.
-
-  std::vector<Options> finalists_;  // Set while confirming.
-  int lost_confirmations_ = 0;
-  std::optional<Answer> answer_;
+  std::map<Failure, std::pair<Point, std::string>> examples_;
 };
 
 }  // namespace tuneyard

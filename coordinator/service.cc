@@ -1,8 +1,10 @@
 #include "coordinator/service.h"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
-#include "coordinator/coordinator.h"
+#include "coordinator/metrics.h"
+#include "coordinator/status_server.h"
 #include "support/log.h"
 #include "support/process.h"
 
@@ -40,45 +42,102 @@ class OwnWorker {
   int starts_ = 0;
 };
 
+/// Each peer takes a descriptor, and the usual soft limit is 1,024.
+void allow_many_peers() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+class Service {
+ public:
+  explicit Service(const CoordinatorSettings& settings)
+      : on_demand_(!settings.worker_program.empty()),
+        store_(Store::open(settings.cache)),
+        coordinator_({clock_, store_, background_}, listener_,
+                     on_demand_ ? Coordinator::Kind::OnDemand : Coordinator::Kind::Standing) {
+    if (on_demand_) worker_.emplace(settings);
+    if (!settings.redis) return;
+    publisher_.emplace(store_, *settings.redis, settings.redis_expiry_seconds);
+    store_.on_change([this](const std::string& prefix) { publisher_->publish(prefix); });
+  }
+
+  CoordinatorAddresses listen(const CoordinatorSettings& settings, const Rendezvous& rendezvous) {
+    CoordinatorAddresses addresses{listener_.bind(rendezvous.address())};
+    if (settings.key && settings.allowed) listener_.require_keys(*settings.key, *settings.allowed);
+    if (!settings.listen.empty()) addresses.peers = listener_.bind(settings.listen);
+    log(LogLevel::Info, "listening on {}, with the cache {}", addresses.peers,
+        settings.cache.path().string());
+    if (settings.metrics.empty()) return addresses;
+    addresses.metrics = status_.emplace(settings.metrics).url();
+    log(LogLevel::Info, "serving {0}/metrics and {0}/healthz", addresses.metrics);
+    update_status();
+    return addresses;
+  }
+
+  void run(int interrupt) {
+    try {
+      double stays_until = clock_.now() + kFirstClientSeconds;
+      while (!wait_readable(interrupt, 0)) {
+        const bool is_needed = coordinator_.has_clients() || coordinator_.has_jobs();
+        if (coordinator_.has_clients()) stays_until = 0;
+        if (on_demand_ && !is_needed && clock_.now() >= stays_until) break;
+        step(interrupt);
+      }
+    } catch (const WriteError& error) {
+      // After a failed sync there is no telling what is on disk, except by opening it again.
+      const std::string reason = fmt::format(
+          "{}; the coordinator has stopped, and the next one will carry on with its jobs",
+          error.what());
+      coordinator_.refuse_clients(reason);
+      throw Error("{}", reason);
+    }
+  }
+
+ private:
+  void step(int interrupt) {
+    if (worker_ && coordinator_.has_jobs()) worker_->keep_running();
+    listener_.receive(
+        kTickSeconds, {interrupt, background_.fd()},
+        [&](const PeerId& peer, const Message& message) { coordinator_.receive(peer, message); });
+    background_.finish();
+    coordinator_.advance();
+    if (status_ && clock_.now() >= status_at_) update_status();
+  }
+
+  void update_status() {
+    status_at_ = clock_.now() + kHeartbeatSeconds;
+    status_->update(
+        metrics_of(coordinator_, publisher_ ? std::optional(publisher_->is_up()) : std::nullopt));
+  }
+
+  bool on_demand_;
+  Clock clock_;
+  Store store_;
+  std::optional<RedisPublisher> publisher_;
+  Listener listener_;
+  BackgroundThreads background_;
+  Coordinator coordinator_;
+  std::optional<OwnWorker> worker_;
+  std::optional<StatusServer> status_;
+  double status_at_ = 0;
+};
+
 }  // namespace
 
 void run_coordinator(const CoordinatorSettings& settings, int interrupt,
-                     const std::function<void(const std::string& address)>& on_ready) {
+                     const std::function<void(const CoordinatorAddresses&)>& on_ready) {
   const Rendezvous rendezvous(settings.cache);
   FileLock ownership = rendezvous.owner_lock();
   if (!ownership.lock(FileLock::Mode::Exclusive, monotonic_seconds() + kElectionSeconds)) {
     throw Error("the cache {} already has a coordinator; stop it, or name another cache",
                 settings.cache.path().string());
   }
-  Store store = Store::open(settings.cache);
-  Listener listener;
-  std::string address = listener.bind(rendezvous.address());
-  if (settings.key && settings.allowed) listener.require_keys(*settings.key, *settings.allowed);
-  if (!settings.listen.empty()) address = listener.bind(settings.listen);
-
-  const bool on_demand = !settings.worker_program.empty();
-  const Clock clock;
-  BackgroundThread background;
-  Coordinator coordinator({clock, store, background}, listener,
-                          on_demand ? Coordinator::Kind::OnDemand : Coordinator::Kind::Standing);
-  std::optional<OwnWorker> worker;
-  if (on_demand) worker.emplace(settings);
-  log(LogLevel::Info, "listening on {}, with the cache {}", address,
-      settings.cache.path().string());
-  on_ready(address);
-
-  double stays_until = clock.now() + kFirstClientSeconds;
-  while (!wait_readable(interrupt, 0)) {
-    if (coordinator.client_count() > 0) stays_until = 0;
-    if (on_demand && coordinator.client_count() == 0 && clock.now() >= stays_until) break;
-    if (worker) worker->keep_running();
-    if (const auto received = listener.receive(kTickSeconds, {interrupt, background.fd()})) {
-      coordinator.receive(received->first, received->second);
-    }
-    background.finish();
-    coordinator.advance();
-  }
-  coordinator.shut_down();
+  if (settings.worker_program.empty()) allow_many_peers();
+  Service service(settings);
+  on_ready(service.listen(settings, rendezvous));
+  service.run(interrupt);
   log(LogLevel::Info, "stopping");
 }
 

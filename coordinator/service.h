@@ -5,6 +5,7 @@
 #include <string>
 
 #include "cache/folder.h"
+#include "cache/redis_copy.h"
 #include "protocol/access.h"
 #include "protocol/keys.h"
 
@@ -15,16 +16,26 @@ struct CoordinatorSettings {
   /// Besides the cache folder's own socket, on which it always listens.
   std::string listen;
   /// If set, this is a coordinator that a client started: it runs this program as its worker, and
-  /// ends when its last client has gone.
+  /// ends when it has no client and no job.
   std::string worker_program;
   /// With both, peers at `listen` need a key.
   std::optional<KeyPair> key;
   std::optional<AccessList> allowed;
+  std::optional<RedisAddress> redis;
+  double redis_expiry_seconds = kRedisExpirySeconds;
+  std::string metrics;  ///< HOST:PORT, or empty for none.
 };
 
-/// Serves until `interrupt` is readable. `on_ready` gets the address once it listens. Throws Error,
-/// also if the cache folder already has a coordinator.
+/// With any wildcard ports filled in.
+struct CoordinatorAddresses {
+  std::string peers;
+  std::string metrics;
+};
+
+/// Serves until `interrupt` is readable, calling `on_ready` once it listens. Jobs that have not
+/// ended stay in the store for the next coordinator. Throws Error, also if the cache folder already
+/// has a coordinator, and as soon as the store cannot be written.
 void run_coordinator(const CoordinatorSettings& settings, int interrupt,
-                     const std::function<void(const std::string& address)>& on_ready);
+                     const std::function<void(const CoordinatorAddresses&)>& on_ready);
 
 }  // namespace tuneyard

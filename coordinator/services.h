@@ -1,19 +1,49 @@
 #pragma once
 
+#include <algorithm>
+#include <map>
+
 #include "cache/store.h"
 #include "coordinator/background.h"
 #include "support/clock.h"
 
 namespace tuneyard {
 
-/// The outside world as jobs and searches see it, so that tests can stand in for each part.
+/// The outside world as a coordinator sees it, so that tests can stand in for each part.
 struct Services {
   const Clock& clock;
   Store& store;
   Background& background;
 };
 
-/// How long a job waits for a worker that can serve it.
-inline constexpr double kWorkerPatienceSeconds = 30;
+/// What has happened since a coordinator started.
+struct Counters {
+  std::map<Failure, int64_t> results;
+  std::map<JobState, int64_t> jobs_ended;
+  int64_t jobs_accepted = 0;
+  int64_t leases_lost = 0;
+  int64_t quarantines = 0;
+  double device_seconds = 0;
+};
+
+/// What the parts of one coordinator share.
+struct Context : Services {
+  /// How long work that has been accepted waits for a worker, unless its request says.
+  double patience = 0;
+  Counters counters;
+  uint64_t last_number = 0;
+
+  /// For a lease or a task. Being made of the time, it is above those of earlier coordinators.
+  uint64_t next_number() {
+    constexpr int kCounterBits = 20;
+    const auto from_time = static_cast<uint64_t>(clock.unix_milliseconds()) << kCounterBits;
+    return last_number = std::max(last_number + 1, from_time);
+  }
+};
+
+/// How long a job waits for its first worker, while its client waits too.
+inline constexpr double kShortPatienceSeconds = 30;
+/// Time for a box to reboot, and for the longest quarantine.
+inline constexpr double kLongPatienceSeconds = 15 * 60;
 
 }  // namespace tuneyard

@@ -38,7 +38,8 @@ std::string HardwareClass::describe() const {
 std::string Device::id() const { return digest(hardware.id() + compiler); }
 
 bool Device::matches(std::string_view selector) const {
-  if (selector.size() >= kDigestLength && selector.find(id()) != std::string_view::npos)
+  if (selector.size() >= kDigestLength &&
+      (selector == hardware.id() || selector.find(id()) != std::string_view::npos))
     return true;
   const std::string wanted = lowercase(selector);
   if (wanted == "all" || std::ranges::count(labels, selector) > 0) return true;

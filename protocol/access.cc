@@ -74,10 +74,15 @@ std::optional<Role> role_needed_for(const Message& message) {
                  [](const message::Submit& submit) {
                    return Needed(submit.request.only_looks() ? Role::Read : Role::Submit);
                  },
+                 [](const message::ListJobs&) { return Needed(Role::Read); },
+                 [](const message::ListWorkers&) { return Needed(Role::Read); },
+                 // The other shelves have the kernels' source.
+                 [](const message::Scan& scan) {
+                   return Needed(scan.shelf == Shelf::Winners ? Role::Read : Role::Submit);
+                 },
                  [](const message::Heartbeat&) { return Needed(); },
                  [](const message::Goodbye&) { return Needed(); },
-                 // It reaches only the sender's own job.
-                 [](const message::Cancel&) { return Needed(); },
+                 [](const message::Unknown&) { return Needed(); },
                  [](const auto& /*other*/) { return Needed(Role::Submit); }},
       message);
 }

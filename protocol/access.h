@@ -14,7 +14,7 @@ namespace tuneyard {
 
 enum class Role : uint8_t {
   Read,    ///< Looks winners up.
-  Submit,  ///< Has things measured, and reads too.
+  Submit,  ///< Has things measured, changes the cache, and reads too.
   Worker,  ///< Sees the kernels that are tuned, and is believed about their times.
 };
 

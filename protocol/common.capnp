@@ -62,6 +62,7 @@ enum Failure {
   deviceError @11;
   spills @12;
   duplicate @13;
+  other @14;
 }
 
 struct Measurement {
@@ -78,4 +79,82 @@ struct Winner {
   defaultSeconds @3 :Float64;
   naiveSeconds @4 :Float64;
   naiveCutOff @5 :Bool;
+  spread @6 :Float64;
+}
+
+struct Device {
+  hardware @0 :HardwareClass;
+  compiler @1 :Text;
+  labels @2 :List(Text);
+}
+
+struct Job {
+  enum Mode {
+    tune @0;
+    resume @1;
+    retune @2;
+    query @3;
+    pin @4;
+  }
+  struct Audit {
+    tolerance @0 :Float64;
+    accept @1 :Bool;
+    freshSeconds @2 :Float64;
+  }
+  workload @0 :Workload;
+  device @1 :Text;
+  timing @2 :Timing;
+  mode @3 :Mode;
+  trials @4 :Int64;
+  seconds @5 :Float64;
+  strategy @6 :Text;
+  seed @7 :UInt64;
+  priority @8 :Int32;
+  patience @9 :Float64;
+  detached @10 :Bool;
+  audit @11 :Audit;
+  options @12 :List(Option);
+}
+
+struct Answer {
+  struct FailureCount {
+    failure @0 :Failure;
+    count @1 :Int64;
+  }
+  enum Verdict {
+    none @0;
+    steady @1;
+    improved @2;
+    regressed @3;
+    accepted @4;
+  }
+  hardware @0 :HardwareClass;
+  winner @1 :Winner;
+  cached @2 :Bool;
+  stale @3 :Bool;
+  trials @4 :Int64;
+  failures @5 :List(FailureCount);
+  miss @6 :Text;
+  nearest @7 :Winner;
+  error @8 :Text;
+  culprit @9 :List(Option);
+  pinned @10 :Bool;
+  baselineSeconds @11 :Float64;
+  verdict @12 :Verdict;
+  comparedSeconds @13 :Float64;
+  allowance @14 :Float64;
+}
+
+struct Outcome {
+  answers @0 :List(Answer);
+  error @1 :Text;
+  badInput @2 :Bool;
+}
+
+enum JobState {
+  waiting @0;
+  running @1;
+  done @2;
+  failed @3;
+  cancelled @4;
 }

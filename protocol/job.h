@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "kernels/hardware.h"
 #include "protocol/trial.h"
@@ -11,13 +12,24 @@
 
 namespace tuneyard {
 
+// The enumerations here are numbered as in common.capnp.
+
+/// Asks that the winner be compared with its baseline, and timed again for that if need be.
+struct Audit {
+  double tolerance = 0.05;   ///< A smaller change is never a regression, however little the noise.
+  bool accept = false;       ///< A regression becomes the baseline.
+  double fresh_seconds = 0;  ///< A winner that passed this recently is not timed again.
+
+  bool operator==(const Audit&) const = default;
+};
+
 struct JobRequest {
-  /// Numbered as in messages.capnp.
   enum class Mode : uint8_t {
     Tune,    ///< Any confirmed winner will do; without one, search within the budget.
     Resume,  ///< Search until earlier searches and this one have spent the budget.
     Retune,  ///< Spend the budget on top of what was spent before.
     Query,   ///< Never measure.
+    Pin,     ///< Check and time `options`, and store them as a pin.
   };
 
   Workload workload;
@@ -27,9 +39,16 @@ struct JobRequest {
   Budget budget = budget_of_level(kDefaultLevel);
   std::string strategy;
   uint64_t seed = 0;
+  int32_t priority = 0;   ///< A job gets the devices that no job with a higher one can use.
+  double patience = 0;    ///< Seconds to wait for a worker; 0 leaves it to the coordinator.
+  bool detached = false;  ///< It gets a number even if the cache has the answer.
+  std::optional<Audit> audit;
+  Options options;
 
   /// Whether nothing would be measured for it, whatever is stored.
-  bool only_looks() const { return mode == Mode::Query || budget.trials == 0; }
+  bool only_looks() const {
+    return mode == Mode::Query || (budget.trials == 0 && mode != Mode::Pin && !audit);
+  }
 };
 
 /// Times are in seconds, and 0 where they were not measured.
@@ -41,6 +60,7 @@ struct Winner {
   double default_seconds = 0;
   double naive_seconds = 0;
   bool naive_cut_off = false;  ///< The naive schedule takes longer than `naive_seconds`.
+  double spread = 0;           ///< The `relative_spread` of the samples behind `seconds`.
 };
 
 /// How a search on one hardware class is going.
@@ -51,6 +71,15 @@ struct Standing {
   double best_seconds = 0;
   double seconds_left = -1;  ///< An estimate; negative until there is one.
   bool confirming = false;
+};
+
+/// What an audit found.
+struct Comparison {
+  enum class Verdict : uint8_t { None, Steady, Improved, Regressed, Accepted };
+
+  Verdict verdict = Verdict::None;
+  double seconds = 0;    ///< The winner's time now.
+  double allowance = 0;  ///< The share by which it could differ from the baseline through noise.
 };
 
 /// The outcome of a job for one hardware class.
@@ -69,6 +98,25 @@ struct Answer {
 
   std::string error;  ///< Why the search has no confirmed winner.
   Options culprit;    ///< A candidate that failed in that way.
+
+  bool pinned = false;
+  double baseline_seconds = 0;  ///< As it was before the job; 0 if there was none.
+  Comparison comparison;
 };
+
+/// How a job ended.
+struct Outcome {
+  std::vector<Answer> answers;
+  std::string error;  ///< Why there are none.
+  bool bad_input = false;
+};
+
+enum class JobState : uint8_t { Waiting, Running, Done, Failed, Cancelled };
+
+constexpr bool has_ended(JobState state) { return state > JobState::Running; }
+std::string_view name_of(JobState state);
+
+/// As in "matmul K=32 M=128 N=256".
+std::string title_of(const Workload& workload, const Kernel& kernel);
 
 }  // namespace tuneyard

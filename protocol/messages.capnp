@@ -1,47 +1,50 @@
-# One Envelope is one ZeroMQ frame. protocol/messages.h says what each message means.
+# One Envelope is one ZeroMQ frame. protocol/messages.h says what each message means, and
+# docs/architecture.md how they may grow.
 @0xef7d1770e578bbee;
 using Cxx = import "/capnp/c++.capnp";
 $Cxx.namespace("tuneyard::wire");
 using Common = import "common.capnp";
 
-struct Device {
-  hardware @0 :Common.HardwareClass;
-  compiler @1 :Text;
-  labels @2 :List(Text);
+struct Refusal {
+  reason @0 :Text;
+  badInput @1 :Bool;
 }
 
-struct Job {
-  enum Mode {
-    tune @0;
-    resume @1;
-    retune @2;
-    query @3;
-  }
-  workload @0 :Common.Workload;
-  device @1 :Text;
-  timing @2 :Common.Timing;
-  mode @3 :Mode;
-  trials @4 :Int64;
-  seconds @5 :Float64;
-  strategy @6 :Text;
-  seed @7 :UInt64;
+struct Hello {
+  name @0 :Text;
+  devices @1 :List(Common.Device);
+  generator @2 :Int32;
+  owner @3 :Text;
+  release @4 :Text;
 }
 
-struct Trial {
-  workload @0 :Common.Workload;
-  timing @1 :Common.Timing;
-  seed @2 :UInt64;
-  candidates @3 :List(List(Common.Option));
-  bestSeconds @4 :Float64;
-  cutoffSeconds @5 :Float64;
-  confirmSeconds @6 :Float64;
-  yardstickSeconds @7 :Float64;
-  search @8 :UInt64;
+struct Pull {
+  slots @0 :List(UInt32);
+  leases @1 :List(UInt64);
 }
 
-struct FailureCount {
-  failure @0 :Common.Failure;
-  count @1 :Int64;
+struct Lease {
+  id @0 :UInt64;
+  device @1 :UInt32;
+  workload @2 :Common.Workload;
+  timing @3 :Common.Timing;
+  seed @4 :UInt64;
+  candidates @5 :List(List(Common.Option));
+  bestSeconds @6 :Float64;
+  cutoffSeconds @7 :Float64;
+  confirmSeconds @8 :Float64;
+  yardstickSeconds @9 :Float64;
+  search @10 :UInt64;
+}
+
+struct Report {
+  lease @0 :UInt64;
+  measurements @1 :List(Common.Measurement);
+}
+
+struct Submit {
+  token @0 :Text;
+  request @1 :Common.Job;
 }
 
 struct Standing {
@@ -53,63 +56,126 @@ struct Standing {
   confirming @5 :Bool;
 }
 
-struct Answer {
-  hardware @0 :Common.HardwareClass;
-  winner @1 :Common.Winner;
-  cached @2 :Bool;
-  stale @3 :Bool;
-  trials @4 :Int64;
-  failures @5 :List(FailureCount);
-  miss @6 :Text;
-  nearest @7 :Common.Winner;
-  error @8 :Text;
-  culprit @9 :List(Common.Option);
+struct Progress {
+  token @0 :Text;
+  number @1 :UInt64;
+  standings @2 :List(Standing);
+  note @3 :Text;
+}
+
+struct Finished {
+  token @0 :Text;
+  number @1 :UInt64;
+  outcome @2 :Common.Outcome;
+}
+
+struct JobSummary {
+  number @0 :UInt64;
+  state @1 :Common.JobState;
+  title @2 :Text;
+  owner @3 :Text;
+  device @4 :Text;
+  priority @5 :Int32;
+  unixMilliseconds @6 :Int64;
+  trials @7 :Int64;
+  note @8 :Text;
+}
+
+struct DeviceStatus {
+  enum State {
+    idle @0;
+    busy @1;
+    draining @2;
+    quarantined @3;
+  }
+  worker @0 :Text;
+  release @1 :Text;
+  index @2 :UInt32;
+  device @3 :Common.Device;
+  state @4 :State;
+  leases @5 :UInt32;
+  trials @6 :Int64;
+  note @7 :Text;
+}
+
+struct WorkerList {
+  devices @0 :List(DeviceStatus);
+  complete @1 :Bool;
+}
+
+enum Shelf {
+  winners @0;
+  workloads @1;
+  trials @2;
+  jobs @3;
+}
+
+struct Entry {
+  shelf @0 :Shelf;
+  key @1 :Data;
+  value @2 :Data;
+}
+
+struct Scan {
+  shelf @0 :Shelf;
+  prefix @1 :Data;
+  from @2 :Data;
+  keysOnly @3 :Bool;
+}
+
+struct Page {
+  entries @0 :List(Entry);
+  next @1 :Data;
+}
+
+struct Amend {
+  merged @0 :List(Entry);
+  removed @1 :List(Entry);
+  pinned @2 :List(Text);
+  unpinned @3 :List(Text);
 }
 
 struct Envelope {
-  # Every version keeps these two, so that a mismatch can be explained.
+  # Every version keeps the first three fields, so that a mismatch can be explained.
   version @0 :UInt16;
+  oldest @1 :UInt16;
   union {
-    refusal :group {
-      reason @1 :Text;
-      badInput @2 :Bool;
-    }
-    hello :group {
-      name @3 :Text;
-      devices @4 :List(Device);
-      generator @5 :Int32;
-    }
-    welcome @6 :Void;
-    heartbeat @7 :Void;
-    rejoin @8 :Void;
-    goodbye @9 :Void;
+    refusal @2 :Refusal;
+    hello @3 :Hello;
+    welcome @4 :Void;
+    heartbeat @5 :Void;
+    rejoin @6 :Void;
+    goodbye @7 :Void;
     farewell :group {
-      closing @10 :Bool;
+      closing @8 :Bool;
     }
-    pull :group {
-      device @11 :UInt32;
-      slots @12 :UInt32;
-    }
-    lease :group {
-      id @13 :UInt64;
-      device @14 :UInt32;
-      trial @15 :Trial;
-    }
+    pull @9 :Pull;
+    lease @10 :Lease;
     withdraw :group {
-      lease @16 :UInt64;
+      lease @11 :UInt64;
     }
-    report :group {
-      lease @17 :UInt64;
-      measurements @18 :List(Common.Measurement);
+    report @12 :Report;
+    acknowledge :group {
+      leases @13 :List(UInt64);
     }
-    submit @19 :Job;
-    cancel @20 :Void;
-    progress :group {
-      standings @21 :List(Standing);
-      note @22 :Text;
+    submit @14 :Submit;
+    cancel :group {
+      token @15 :Text;
     }
-    finished :group {
-      answers @23 :List(Answer);
+    progress @16 :Progress;
+    finished @17 :Finished;
+    listJobs @18 :Void;
+    jobList :group {
+      jobs @19 :List(JobSummary);
     }
+    listWorkers @20 :Void;
+    workerList @21 :WorkerList;
+    scan @22 :Scan;
+    page @23 :Page;
+    amend @24 :Amend;
+    amended :group {
+      changed @25 :Int64;
+    }
+    unknown @26 :Void;
   }
 }

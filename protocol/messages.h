@@ -1,4 +1,6 @@
-// The messages between a coordinator and its peers. docs/architecture.md shows them in order.
+// The messages between a coordinator and its peers. docs/architecture.md shows them in order. Any
+// of them may be lost, doubled or late: the peer repeats what has had no reply, and a repeat does
+// no harm.
 #pragma once
 
 #include <string>
@@ -7,13 +9,24 @@
 #include <vector>
 
 #include "protocol/job.h"
+#include "protocol/shelf.h"
+#include "protocol/status.h"
 
 namespace tuneyard {
 
-inline constexpr uint16_t kProtocolVersion = 1;
+/// A release's own version of the protocol, and the oldest that it works with.
+struct ProtocolVersions {
+  uint16_t own = 0;
+  uint16_t oldest = 0;
+};
+inline constexpr ProtocolVersions kProtocol{1, 1};
+
 inline constexpr int64_t kMaxMessageBytes = int64_t{16} << 20;
 /// Each side sends something at least this often.
 inline constexpr double kHeartbeatSeconds = 1;
+/// Of one worker.
+inline constexpr int kMostDevices = 256;
+inline constexpr int kMostLeases = 1024;
 
 namespace message {
 
@@ -28,6 +41,8 @@ struct Hello {
   std::string name;
   std::vector<Device> devices;
   int generator = 0;  ///< Its kGeneratorVersion.
+  std::string owner;  ///< Whose share of the fleet its jobs use.
+  std::string release;
 };
 struct Welcome {};
 struct Heartbeat {};
@@ -35,53 +50,102 @@ struct Heartbeat {};
 struct Rejoin {};
 struct Goodbye {};
 struct Farewell {
-  bool closing = false;  ///< The coordinator has no one left to serve, and is about to end.
+  bool closing = false;  ///< The coordinator has nothing left to do, and is about to end.
 };
 
-/// A worker is willing to hold this many leases for one of its devices.
+/// A worker says this with each heartbeat, which renews its leases.
 struct Pull {
-  uint32_t device = 0;
-  uint32_t slots = 0;
+  std::vector<uint32_t> slots;   ///< How many leases each device will hold. None, if it drains.
+  std::vector<uint64_t> leases;  ///< Those that it holds, until they are acknowledged.
 };
 struct Lease {
   uint64_t id = 0;
   uint32_t device = 0;
   Trial trial;
 };
-/// The lease is no longer wanted.
+/// The lease is no longer wanted, nor is a report on it.
 struct Withdraw {
   uint64_t lease = 0;
 };
-/// Ends a lease, with a measurement for each candidate. A repeat is ignored.
+/// Ends a lease, with a measurement for each candidate.
 struct Report {
   uint64_t lease = 0;
   std::vector<Measurement> measurements;
 };
+/// The reports on these leases are on disk.
+struct Acknowledge {
+  std::vector<uint64_t> leases;
+};
 
-/// A client has one job at a time.
+/// Starts a job, or follows the one that has this token, which its client chose at random.
 struct Submit {
+  std::string token;
   JobRequest request;
 };
 /// Asks for `Finished` now, with the best so far.
-struct Cancel {};
+struct Cancel {
+  std::string token;
+};
 struct Progress {
+  std::string token;
+  uint64_t number = 0;  ///< Above 0 once the job is accepted, and on disk.
   std::vector<Standing> standings;
   std::string note;  ///< What the job is waiting for, if anything.
 };
 struct Finished {
-  std::vector<Answer> answers;
+  std::string token;
+  uint64_t number = 0;  ///< 0 if it ended without having to be accepted.
+  Outcome outcome;
 };
+
+struct ListJobs {};
+struct JobList {
+  std::vector<JobSummary> jobs;
+};
+struct ListWorkers {};
+struct WorkerList {
+  std::vector<DeviceStatus> devices;
+  bool complete = false;  ///< Workers have had the time to come back since a restart.
+};
+
+/// Asks for the entries whose keys start with `prefix`, from the key `from` on.
+struct Scan {
+  Shelf shelf = Shelf::Winners;
+  std::string prefix;
+  std::string from;
+  bool keys_only = false;
+};
+struct Page {
+  std::vector<Entry> entries;
+  std::string next;  ///< Where the next page starts; empty after the last.
+};
+/// Changes the cache.
+struct Amend {
+  std::vector<Entry> merged;
+  std::vector<Entry> removed;  ///< By key. For trials, a winner's id stands for all of its own.
+  std::vector<std::string> pinned;  ///< Winners' ids.
+  std::vector<std::string> unpinned;
+};
+struct Amended {
+  int64_t changed = 0;  ///< How many of those had an effect.
+};
+
+/// Of a kind that only a later release knows.
+struct Unknown {};
 
 }  // namespace message
 
-using Message = std::variant<message::Refusal, message::Hello, message::Welcome, message::Heartbeat,
-                             message::Rejoin, message::Goodbye, message::Farewell, message::Pull,
-                             message::Lease, message::Withdraw, message::Report, message::Submit,
-                             message::Cancel, message::Progress, message::Finished>;
+using Message =
+    std::variant<message::Refusal, message::Hello, message::Welcome, message::Heartbeat,
+                 message::Rejoin, message::Goodbye, message::Farewell, message::Pull,
+                 message::Lease, message::Withdraw, message::Report, message::Acknowledge,
+                 message::Submit, message::Cancel, message::Progress, message::Finished,
+                 message::ListJobs, message::JobList, message::ListWorkers, message::WorkerList,
+                 message::Scan, message::Page, message::Amend, message::Amended, message::Unknown>;
 
-std::string encode(const Message& message, uint16_t version = kProtocolVersion);
+std::string encode(const Message& message, ProtocolVersions versions = kProtocol);
 
-/// Throws Error for anything but a message of this version, or a refusal of any.
+/// Throws Error for anything but a message of a release that works with this one, or a refusal.
 Message decode(std::string_view bytes);
 
 }  // namespace tuneyard

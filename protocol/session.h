@@ -7,31 +7,36 @@
 
 namespace tuneyard {
 
+/// This process's. Its owner is TUNEYARD_OWNER, or else the user's name.
+message::Hello own_hello(std::vector<Device> devices = {});
+
 class Session {
  public:
-  Session(const std::string& address, const std::optional<Credentials>& credentials,
-          std::vector<Device> devices);
+  /// `link` and `clock` must outlive it.
+  Session(Link& link, const Clock& clock, message::Hello hello)
+      : link_(link), clock_(clock), hello_(std::move(hello)) {}
 
   /// False, and the message is dropped, unless the coordinator has welcomed us.
-  bool send(const Message& message);
+  bool send(const Message& message) { return welcome_ && link_.send(message); }
 
-  /// As `Connection::receive`; it may also give nothing early. `Welcome` means that the coordinator
-  /// knows nothing of what was sent before. A refusal is thrown, as Error or InputError.
+  /// As `Link::receive`; it may also give nothing early. `Welcome` means that the coordinator may
+  /// know nothing of what was sent before. A refusal is thrown, as Error or InputError.
   std::optional<Message> receive(double seconds, const std::vector<int>& descriptors = {});
 
   /// Says hello again, with other devices.
   void offer(std::vector<Device> devices);
 
+  double now() const { return clock_.now(); }
   bool is_welcome() const { return welcome_; }
-  std::string suspicion() const { return connection_.suspicion(); }
   /// Since the coordinator was last heard, or since the start.
-  double silence_seconds() const { return monotonic_seconds() - heard_at_; }
+  double silence_seconds() const { return now() - heard_at_; }
 
  private:
-  Connection connection_;
+  Link& link_;
+  const Clock& clock_;
   message::Hello hello_;
   bool welcome_ = false;
-  double heard_at_ = monotonic_seconds();
+  double heard_at_ = clock_.now();
   double speak_at_ = 0;
 };
 

@@ -39,6 +39,8 @@ void check_address(const std::string& address, bool may_be_open) {
 
 Listener::Listener() : socket_(std::make_unique<Socket>(ZMQ_ROUTER)) {
   (*socket_)->set(zmq::sockopt::router_mandatory, true);
+  // A whole fleet dials at once after a restart.
+  (*socket_)->set(zmq::sockopt::backlog, 4096);
 }
 
 Listener::~Listener() = default;
@@ -87,9 +89,9 @@ bool Listener::send(const PeerId& peer, const Message& message) {
 }
 
 // A request has a version, a number, a domain, an address, an identity, a mechanism and the key.
-void Listener::answer_door() {
+bool Listener::answer_door() {
   const std::vector<std::string> request = doorman_->receive().frames;
-  if (request.size() < 6) return;
+  if (request.size() < 6) return false;
   const std::string key = request.size() == 7 && request[5] == "CURVE" ? request[6] : "";
   // So that a key works as soon as it has been added.
   if (!allowed_->knows(key)) allowed_->refresh(monotonic_seconds());
@@ -99,7 +101,7 @@ void Listener::answer_door() {
   for (const std::string& frame : {request[0], request[1], std::string(is_known ? "200" : "400"),
                                    std::string(), key_text(key)})
     doorman_->send(frame, true);
-  doorman_->send("", false);
+  return doorman_->send("", false);
 }
 
 /// If it does not, it tells the peer why.
@@ -134,30 +136,37 @@ bool Listener::admits(const PeerId& peer, const std::string& user, const Message
   return true;
 }
 
-std::optional<std::pair<PeerId, Message>> Listener::receive(double seconds,
-                                                            const std::vector<int>& descriptors) {
-  // Not sooner, or a further send would get through before the coordinator has forgotten them.
-  for (const PeerId& peer : std::exchange(lapsed_, {})) passes_.erase(peer);
-  socket_->wait(seconds, doorman_.get(), descriptors);
-  if (allowed_) {
-    if (monotonic_seconds() >= refresh_at_) {
-      refresh_at_ = monotonic_seconds() + kHeartbeatSeconds;
-      allowed_->refresh(monotonic_seconds());
-    }
-    answer_door();
-  }
-  const auto [frames, user] = socket_->receive();
-  if (frames.empty()) return std::nullopt;
+Message Listener::examine(const std::vector<std::string>& frames, const std::string& user) {
   try {
     if (frames.size() != 2)
       throw Error("cannot read a message: it has {} frames instead of one", frames.size() - 1);
     Message message = decode(frames[1]);
-    if (!admits(frames[0], user, message)) message = message::Goodbye{};
-    return std::pair(frames[0], std::move(message));
+    if (admits(frames[0], user, message)) return message;
   } catch (const Error& error) {
     log(LogLevel::Warning, "{}", error.what());
-    send(frames[0], message::Refusal{fmt::format("the coordinator {}", error.what())});
-    return std::nullopt;
+    transmit(frames[0], message::Refusal{fmt::format("the coordinator {}", error.what())});
+    passes_.erase(frames[0]);
+  }
+  return message::Goodbye{};
+}
+
+void Listener::receive(double seconds, const std::vector<int>& descriptors, const Handler& handle) {
+  // ZeroMQ takes messages from the peers in turn, so a flood delays others by one burst at most.
+  constexpr int kBurst = 256;
+  // Not sooner, or a further send would get through before the coordinator has forgotten them.
+  for (const PeerId& peer : std::exchange(lapsed_, {})) passes_.erase(peer);
+  socket_->wait(seconds, doorman_.get(), descriptors);
+  if (allowed_ && monotonic_seconds() >= refresh_at_) {
+    refresh_at_ = monotonic_seconds() + kHeartbeatSeconds;
+    allowed_->refresh(monotonic_seconds());
+  }
+  for (int i = 0; allowed_ && i < kBurst; ++i) {
+    if (!answer_door()) break;
+  }
+  for (int i = 0; i < kBurst; ++i) {
+    const auto [frames, user] = socket_->receive();
+    if (frames.empty()) break;
+    handle(frames[0], examine(frames, user));
   }
 }
 
@@ -169,7 +178,7 @@ Connection::Connection(const std::string& address, const std::optional<Credentia
   // What was meant for one coordinator must not queue up for the next.
   (*socket_)->set(zmq::sockopt::immediate, true);
   (*socket_)->set(zmq::sockopt::reconnect_ivl, 50);
-  (*socket_)->set(zmq::sockopt::reconnect_ivl_max, 500);
+  (*socket_)->set(zmq::sockopt::reconnect_ivl_max, static_cast<int>(1000 * kLongestRedial));
   if (credentials) {
     set_key(*socket_, ZMQ_CURVE_SERVERKEY, credentials->coordinator);
     set_key(*socket_, ZMQ_CURVE_PUBLICKEY, credentials->own.public_key);

@@ -1,6 +1,7 @@
 // Messages over ZeroMQ. Each object belongs to one thread, and no send ever blocks.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -18,6 +19,8 @@ namespace tuneyard {
 /// `may_be_open`: there are keys, or the user does without.
 void check_address(const std::string& address, bool may_be_open);
 
+inline constexpr double kLongestRedial = 1.6;
+
 /// Names one connection to a listener. A peer that reconnects gets a new one.
 using PeerId = std::string;
 
@@ -27,6 +30,8 @@ class Transport {
   virtual ~Transport() = default;
   /// False if the peer is gone, or has stopped reading.
   virtual bool send(const PeerId& peer, const Message& message) = 0;
+  /// The coordinator has given up on the peer.
+  virtual void drop(const PeerId& /*peer*/) {}
 };
 
 class Socket;
@@ -44,12 +49,13 @@ class Listener final : public Transport {
 
   /// A peer that has lost a role that it was using counts as gone.
   bool send(const PeerId& peer, const Message& message) override;
+  void drop(const PeerId& peer) override { lapsed_.push_back(peer); }
 
-  /// Nothing after `seconds`, or once one of `descriptors` is readable. A message that cannot be
-  /// read is refused here, and gives nothing too. One that its sender may not send is refused,
-  /// and gives a goodbye.
-  std::optional<std::pair<PeerId, Message>> receive(double seconds,
-                                                    const std::vector<int>& descriptors = {});
+  using Handler = std::function<void(const PeerId&, const Message&)>;
+  /// Waits for `seconds`, or until there is a message or one of `descriptors` is readable, and
+  /// then hands over a burst of what has arrived. A message that cannot be read, or that its
+  /// sender may not send, is refused here and handed over as a goodbye.
+  void receive(double seconds, const std::vector<int>& descriptors, const Handler& handle);
 
  private:
   /// A peer's key, and the roles that what it has asked for takes.
@@ -59,7 +65,8 @@ class Listener final : public Transport {
   };
 
   bool transmit(const PeerId& peer, const Message& message);
-  void answer_door();
+  bool answer_door();
+  Message examine(const std::vector<std::string>& frames, const std::string& user);
   bool admits(const PeerId& peer, const std::string& user, const Message& message);
   bool honours(const PeerId& peer, const Pass& pass);
 
@@ -71,18 +78,27 @@ class Listener final : public Transport {
   double refresh_at_ = 0;
 };
 
-/// Connects in the background, and again whenever the link breaks.
-class Connection {
+/// A peer's way to its coordinator, so that tests can stand in for the network.
+class Link {
+ public:
+  virtual ~Link() = default;
+  /// False, and the message is dropped, if there is no link.
+  virtual bool send(const Message& message) = 0;
+  /// Nothing after `seconds`, or once one of `descriptors` is readable.
+  virtual std::optional<Message> receive(double seconds, const std::vector<int>& descriptors) = 0;
+};
+
+/// Connects in the background, and again whenever the link breaks: at once, and then with pauses
+/// that double up to `kLongestRedial`.
+class Connection final : public Link {
  public:
   /// Throws InputError for an address that ZeroMQ cannot use.
   Connection(const std::string& address, const std::optional<Credentials>& credentials);
-  ~Connection();
+  ~Connection() override;
 
-  /// False, and the message is dropped, if there is no link.
-  bool send(const Message& message);
-  /// As for `Listener`, but throws Error for a message that cannot be read, and if the
-  /// coordinator will not have us.
-  std::optional<Message> receive(double seconds, const std::vector<int>& descriptors = {});
+  bool send(const Message& message) override;
+  /// Throws Error for a message that cannot be read, and if the coordinator will not have us.
+  std::optional<Message> receive(double seconds, const std::vector<int>& descriptors) override;
   /// What seems to keep the link from being made, or "".
   std::string suspicion() const;
 

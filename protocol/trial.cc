@@ -7,10 +7,10 @@
 namespace tuneyard {
 
 std::string_view name_of(Failure failure) {
-  constexpr std::array kNames{"none",      "compile_error", "compile_timeout", "crash",
-                              "timeout",   "out_of_memory", "wrong_result",    "too_slow",
-                              "disturbed", "bad_workload",  "worker_lost",     "device_error",
-                              "spills",    "duplicate"};
+  constexpr std::array kNames{
+      "none",          "compile_error", "compile_timeout", "crash",     "timeout",
+      "out_of_memory", "wrong_result",  "too_slow",        "disturbed", "bad_workload",
+      "worker_lost",   "device_error",  "spills",          "duplicate", "other"};
   return kNames.at(static_cast<size_t>(failure));
 }
 

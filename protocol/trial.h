@@ -33,6 +33,7 @@ enum class Failure : uint8_t {
   DeviceError,  ///< A GPU's driver reported a fault.
   Spills,       ///< Pruned before timing.
   Duplicate,    ///< Pruned, since the search has timed the same binary.
+  Other,        ///< Of a kind that only a later release knows.
 };
 
 /// As in "wrong_result".

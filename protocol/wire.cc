@@ -9,6 +9,8 @@
 namespace tuneyard::wire {
 namespace {
 
+constexpr int kDeepest = 16;
+
 using Fields = std::map<std::string, std::string>;
 
 void write_fields(capnp::List<Field>::Builder to, const Fields& fields) {
@@ -25,13 +27,6 @@ Fields read_fields(capnp::List<Field>::Reader from) {
   return fields;
 }
 
-template <typename Number>
-std::vector<Number> read_numbers(typename capnp::List<Number>::Reader from) {
-  std::vector<Number> numbers(from.size());
-  for (unsigned i = 0; i < from.size(); ++i) numbers[i] = from[i];
-  return numbers;
-}
-
 }  // namespace
 
 std::string to_bytes(capnp::MessageBuilder& message) {
@@ -46,7 +41,8 @@ void from_bytes(std::string_view bytes, const std::function<void(capnp::MessageR
   std::memcpy(aligned.asBytes().begin(), bytes.data(), bytes.size());
   try {
     // Pointers that share a target could make a small message unfold into a huge one.
-    capnp::FlatArrayMessageReader reader(aligned, {.traversalLimitInWords = 8 * aligned.size()});
+    capnp::FlatArrayMessageReader reader(
+        aligned, {.traversalLimitInWords = 4 * aligned.size(), .nestingLimit = kDeepest});
     read(reader);
   } catch (const kj::Exception& exception) {
     throw Error("it is malformed: {}", exception.getDescription().cStr());
@@ -91,7 +87,7 @@ tuneyard::HardwareClass read(HardwareClass::Reader from) {
 
 void write(Workload::Builder to, const tuneyard::Workload& workload) {
   to.setSourceName(workload.source.name);
-  to.setSource(kj::arrayPtr(workload.source.text.data(), workload.source.text.size()).asBytes());
+  to.setSource(data_of(workload.source.text));
   to.setEntry(workload.entry);
   write_fields(to.initScalars(workload.scalars.size()), workload.scalars);
   write_fields(to.initValues(workload.values.size()), workload.values);
@@ -103,30 +99,29 @@ void write(Workload::Builder to, const tuneyard::Workload& workload) {
   auto strides = to.initStrides(workload.strides.size());
   for (unsigned i = 0; const auto& [name, values] : workload.strides) {
     strides[i].setName(name);
-    strides[i++].setValues(kj::arrayPtr(values.data(), values.size()));
+    strides[i++].setValues(list_of(values));
   }
 }
 
 tuneyard::Workload read(Workload::Reader from) {
-  const auto text = from.getSource().asChars();
-  tuneyard::Workload workload{.source = {read(from.getSourceName()), {text.begin(), text.end()}},
+  tuneyard::Workload workload{.source = {read(from.getSourceName()), read(from.getSource())},
                               .entry = read(from.getEntry()),
                               .scalars = read_fields(from.getScalars()),
                               .values = read_fields(from.getValues())};
   for (const auto size : from.getSizes()) workload.sizes[read(size.getName())] = size.getValue();
   for (const auto each : from.getStrides())
-    workload.strides[read(each.getName())] = read_numbers<int64_t>(each.getValues());
+    workload.strides[read(each.getName())] = read_numbers(each.getValues());
   return workload;
 }
 
 void write(Measurement::Builder to, const tuneyard::Measurement& measurement) {
   to.setFailure(static_cast<Failure>(measurement.failure));
   to.setDetail(measurement.detail);
-  to.setSamples(kj::arrayPtr(measurement.samples.data(), measurement.samples.size()));
+  to.setSamples(list_of(measurement.samples));
 }
 
 tuneyard::Measurement read(Measurement::Reader from) {
-  return {read(from.getFailure()), read(from.getDetail()), read_numbers<double>(from.getSamples())};
+  return {read(from.getFailure()), read(from.getDetail()), read_numbers(from.getSamples())};
 }
 
 void write(Winner::Builder to, const tuneyard::Winner& winner) {
@@ -136,11 +131,118 @@ void write(Winner::Builder to, const tuneyard::Winner& winner) {
   to.setDefaultSeconds(winner.default_seconds);
   to.setNaiveSeconds(winner.naive_seconds);
   to.setNaiveCutOff(winner.naive_cut_off);
+  to.setSpread(winner.spread);
 }
 
 tuneyard::Winner read(Winner::Reader from) {
   return {read(from.getOptions()),  from.getSeconds(),      from.getConfirmed(),
-          from.getDefaultSeconds(), from.getNaiveSeconds(), from.getNaiveCutOff()};
+          from.getDefaultSeconds(), from.getNaiveSeconds(), from.getNaiveCutOff(),
+          from.getSpread()};
+}
+
+void write(capnp::List<capnp::Text>::Builder to, const std::vector<std::string>& texts) {
+  for (unsigned i = 0; i < to.size(); ++i) to.set(i, texts[i]);
+}
+
+void write(Device::Builder to, const tuneyard::Device& device) {
+  write(to.initHardware(), device.hardware);
+  to.setCompiler(device.compiler);
+  write(to.initLabels(device.labels.size()), device.labels);
+}
+
+tuneyard::Device read(Device::Reader from) {
+  return {read(from.getHardware()), read(from.getCompiler()), read_all(from.getLabels())};
+}
+
+void write(Job::Builder to, const JobRequest& request) {
+  write(to.initWorkload(), request.workload);
+  to.setDevice(request.device);
+  to.setTiming(write(request.timing));
+  to.setMode(static_cast<Job::Mode>(request.mode));
+  to.setTrials(request.budget.trials);
+  to.setSeconds(request.budget.seconds);
+  to.setStrategy(request.strategy);
+  to.setSeed(request.seed);
+  to.setPriority(request.priority);
+  to.setPatience(request.patience);
+  to.setDetached(request.detached);
+  write(to.initOptions(request.options.size()), request.options);
+  if (!request.audit) return;
+  auto audit = to.initAudit();
+  audit.setTolerance(request.audit->tolerance);
+  audit.setAccept(request.audit->accept);
+  audit.setFreshSeconds(request.audit->fresh_seconds);
+}
+
+JobRequest read(Job::Reader from) {
+  JobRequest request{.workload = read(from.getWorkload()),
+                     .device = read(from.getDevice()),
+                     .timing = read(from.getTiming()),
+                     .mode = read_enum(from.getMode(), JobRequest::Mode::Pin),
+                     .budget = {from.getTrials(), from.getSeconds()},
+                     .strategy = read(from.getStrategy()),
+                     .seed = from.getSeed(),
+                     .priority = from.getPriority(),
+                     .patience = from.getPatience(),
+                     .detached = from.getDetached(),
+                     .options = read(from.getOptions())};
+  if (from.hasAudit()) {
+    const auto audit = from.getAudit();
+    request.audit = {audit.getTolerance(), audit.getAccept(), audit.getFreshSeconds()};
+  }
+  return request;
+}
+
+void write(Answer::Builder to, const tuneyard::Answer& answer) {
+  write(to.initHardware(), answer.hardware);
+  write(to.initWinner(), answer.winner);
+  to.setCached(answer.cached);
+  to.setStale(answer.stale);
+  to.setTrials(answer.trials);
+  auto failures = to.initFailures(answer.failures.size());
+  for (unsigned i = 0; const auto& [failure, count] : answer.failures) {
+    failures[i].setFailure(static_cast<Failure>(failure));
+    failures[i++].setCount(count);
+  }
+  to.setMiss(answer.miss);
+  if (answer.nearest) write(to.initNearest(), *answer.nearest);
+  to.setError(answer.error);
+  write(to.initCulprit(answer.culprit.size()), answer.culprit);
+  to.setPinned(answer.pinned);
+  to.setBaselineSeconds(answer.baseline_seconds);
+  to.setVerdict(static_cast<Answer::Verdict>(answer.comparison.verdict));
+  to.setComparedSeconds(answer.comparison.seconds);
+  to.setAllowance(answer.comparison.allowance);
+}
+
+tuneyard::Answer read(Answer::Reader from) {
+  tuneyard::Answer answer{
+      .hardware = read(from.getHardware()),
+      .winner = read(from.getWinner()),
+      .cached = from.getCached(),
+      .stale = from.getStale(),
+      .trials = from.getTrials(),
+      .miss = read(from.getMiss()),
+      .error = read(from.getError()),
+      .culprit = read(from.getCulprit()),
+      .pinned = from.getPinned(),
+      .baseline_seconds = from.getBaselineSeconds(),
+      .comparison = {read_enum(from.getVerdict(), Comparison::Verdict::Accepted),
+                     from.getComparedSeconds(), from.getAllowance()}};
+  for (const auto each : from.getFailures())
+    answer.failures[read(each.getFailure())] = each.getCount();
+  if (from.hasNearest()) answer.nearest = read(from.getNearest());
+  return answer;
+}
+
+void write(Outcome::Builder to, const tuneyard::Outcome& outcome) {
+  write_all(to.initAnswers(outcome.answers.size()), outcome.answers);
+  to.setError(outcome.error);
+  to.setBadInput(outcome.bad_input);
+}
+
+tuneyard::Outcome read(Outcome::Reader from) {
+  return {read_all(from.getAnswers()), read(from.getError()), from.getBadInput()};
 }
 
 }  // namespace tuneyard::wire

@@ -15,6 +15,9 @@ Socket::Socket(int type, const Socket* beside)
       socket_(std::make_unique<zmq::socket_t>(*context_, type)) {
   socket_->set(zmq::sockopt::linger, 100);
   socket_->set(zmq::sockopt::maxmsgsize, kMaxMessageBytes);
+  // For each link. A peer that sends more has to wait, and one that reads less is dropped.
+  socket_->set(zmq::sockopt::rcvhwm, 64);
+  socket_->set(zmq::sockopt::sndhwm, 4 * kMostLeases);
   // ZeroMQ's own pings break the link to a peer that is frozen or cut off, so that sends fail.
   socket_->set(zmq::sockopt::heartbeat_ivl, 2000);
   socket_->set(zmq::sockopt::heartbeat_timeout, 15000);

@@ -2,12 +2,9 @@
 
 #include <algorithm>
 
-#include "cache/lookup.h"
 #include "kernels/mapper.h"
-#include "protocol/session.h"
-#include "runtime/local_coordinator.h"
+#include "runtime/finder.h"
 #include "support/log.h"
-#include "support/text.h"
 #include "tuner/strategy.h"
 #include "worker/discovery.h"
 #include "worker/input_ranges.h"
@@ -15,154 +12,162 @@
 namespace tuneyard {
 namespace {
 
-constexpr double kConnectSeconds = 5;
-constexpr double kReconnectSeconds = 60;
 constexpr double kCancelSeconds = 0.7;
-constexpr double kWorkerSeconds = 1;
-constexpr double kLookAgainSeconds = 0.2;
 
-std::optional<std::vector<Answer>> answer_from_store(const CacheFolder& cache,
+/// Bad input is found here, whether or not there is a coordinator to find it too.
+Analysis checked(const JobRequest& request) {
+  Analysis analysis = analyse(request.workload);
+  input_ranges(analysis.kernel, request.workload);
+  check_strategy(request.strategy);
+  return analysis;
+}
+
+std::optional<std::vector<Answer>> answer_from_cache(ClientSettings settings,
                                                      const JobRequest& request,
                                                      const Analysis& analysis,
                                                      const std::vector<LocalDevice>& devices) {
-  const Store store = Store::open_for_lookups(cache);
+  if (request.audit || request.mode == JobRequest::Mode::Pin) return std::nullopt;
+  settings.coordinator.clear();
+  Finder finder(std::move(settings));
   std::vector<Answer> answers;
   for (const Device& device : devices) {
     if (std::ranges::count(answers, device.hardware, &Answer::hardware) > 0) continue;
     const auto mapper = make_mapper(analysis.kernel, device.hardware);
-    Lookup lookup = look_up(store, Key::of(analysis, device, request.timing), mapper->space());
-    if (!lookup.settles(request)) return std::nullopt;
-    answers.push_back(std::move(lookup.answer));
+    Found found = finder.find(Key::of(analysis, device, request.timing), mapper->space());
+    if (!found.settles(request)) return std::nullopt;
+    answers.push_back(std::move(found.answer));
   }
   return answers;
 }
 
-std::string checked_address(const ClientSettings& settings) {
-  check_address(settings.coordinator, settings.insecure || settings.credentials);
-  return settings.coordinator;
+/// The local coordinator may have been started with another compiler or other threads.
+JobRequest for_exactly(std::vector<LocalDevice> devices, JobRequest request) {
+  keep_devices_with_compilers(devices);
+  request.device.clear();
+  for (const Device& device : devices) request.device += device.id();
+  return request;
 }
 
-/// One job's dealings with a coordinator.
-class Conversation {
- public:
-  explicit Conversation(LocalCoordinator& local)
-      : address_(local.address()), local_(&local), session_(address_, {}, {}) {}
-  explicit Conversation(const ClientSettings& settings)
-      : address_(checked_address(settings)), session_(address_, settings.credentials, {}) {}
-  Conversation(const Conversation&) = delete;
-  Conversation& operator=(const Conversation&) = delete;
-
-  ~Conversation() {
-    try {
-      if (!session_.send(message::Goodbye{})) return;
-      const auto farewell = await<message::Farewell>(kLookAgainSeconds);
-      if (farewell && farewell->closing && local_ != nullptr) local_->await_end();
-    } catch (const std::exception& error) {
-      write_log(LogLevel::Debug, error.what());
-    }
-  }
-
-  void connect() {
-    if (!await<message::Welcome>(kConnectSeconds)) throw unreachable();
-  }
-
-  std::vector<Answer> run(const JobRequest& request, const JobObserver& observer) {
-    bool submitted = false;
-    double served_at = monotonic_seconds();
-    while (observer.interrupt < 0 || !wait_readable(observer.interrupt, 0)) {
-      const double patience = submitted || local_ != nullptr ? kReconnectSeconds : kConnectSeconds;
-      if (session_.silence_seconds() > patience) throw unreachable();
-      if (local_ != nullptr && !session_.is_welcome()) local_->ensure_running();
-      std::optional<Message> received = session_.receive(kLookAgainSeconds, {observer.interrupt});
-      if (!received) continue;
-      if (std::holds_alternative<message::Welcome>(*received)) {
-        if (std::exchange(submitted, true))
-          log(LogLevel::Warning, "the coordinator has restarted; carrying on");
-        session_.send(message::Submit{request});
-      } else if (const auto* progress = std::get_if<message::Progress>(&*received)) {
-        // The coordinator's own worker has the settings of whoever started it.
-        if (progress->note.empty()) served_at = monotonic_seconds();
-        if (local_ != nullptr && monotonic_seconds() - served_at > kWorkerSeconds)
-          local_->lend_worker();
-        if (observer.on_progress) observer.on_progress(*progress);
-      } else if (auto* finished = std::get_if<message::Finished>(&*received)) {
-        return std::move(finished->answers);
-      }
-    }
-    // A coordinator that we have just started ends at once only if we say goodbye to it.
-    if (!submitted && local_ != nullptr) await<message::Welcome>(kLookAgainSeconds);
-    const auto finished = submitted && session_.send(message::Cancel{})
-                              ? await<message::Finished>(kCancelSeconds)
-                              : std::nullopt;
-    if (!finished || finished->answers.empty()) throw Error("interrupted");
-    return finished->answers;
-  }
-
- private:
-  template <typename Kind>
-  std::optional<Kind> await(double seconds) {
-    const double deadline = monotonic_seconds() + seconds;
-    while (monotonic_seconds() < deadline) {
-      const std::optional<Message> received = session_.receive(deadline - monotonic_seconds());
-      if (received && std::holds_alternative<Kind>(*received)) return std::get<Kind>(*received);
+Outcome follow(Conversation& conversation, const std::string& token, const JobObserver& observer) {
+  uint64_t number = 0;
+  const auto next = [&](int interrupt) -> std::optional<Outcome> {
+    std::optional<Message> received = conversation.poll(interrupt);
+    Message* message = received ? &*received : nullptr;
+    if (auto* finished = std::get_if<message::Finished>(message))
+      return std::move(finished->outcome);
+    if (const auto* progress = std::get_if<message::Progress>(message)) {
+      number = progress->number;
+      if (observer.on_progress) observer.on_progress(*progress);
     }
     return std::nullopt;
+  };
+  const auto remark = [&] {
+    return number == 0 ? "" : fmt::format("; the coordinator still has it, as job {}", number);
+  };
+  try {
+    while (observer.interrupt < 0 || !wait_readable(observer.interrupt, 0)) {
+      if (auto outcome = next(observer.interrupt)) return std::move(*outcome);
+    }
+  } catch (const UnreachableError& error) {
+    throw UnreachableError("{}{}", error.what(), remark());
   }
-
-  Error unreachable() const {
-    const std::string suspicion = session_.suspicion();
-    return Error("no coordinator has answered at {} for {}{}{}", address_,
-                 format_seconds(session_.silence_seconds()), suspicion.empty() ? "" : ": ",
-                 suspicion);
+  conversation.jobs().cancel(token);
+  for (const double end = monotonic_seconds() + kCancelSeconds; monotonic_seconds() < end;) {
+    if (auto outcome = next(-1)) return std::move(*outcome);
   }
+  throw Error("interrupted{}", remark());
+}
 
-  std::string address_;
-  LocalCoordinator* local_ = nullptr;
-  Session session_;
-};
+std::vector<Answer> submit_and_follow(const ClientSettings& settings, const JobRequest& request,
+                                      const JobObserver& observer) {
+  Conversation conversation(settings);
+  const std::string token = make_token();
+  conversation.jobs().add({token, request});
+  return answers_of(follow(conversation, token, observer));
+}
+
+JobRecord job_numbered(Conversation& conversation, uint64_t number) {
+  if (auto record = RemoteShelves(conversation).job(number)) return std::move(*record);
+  throw InputError("there is no job {}; 'tuneyard jobs --all' lists those that there are", number);
+}
 
 }  // namespace
 
+std::vector<Answer> answers_of(Outcome outcome) {
+  if (outcome.bad_input) throw InputError("{}", outcome.error);
+  if (outcome.answers.empty()) throw Error("{}", outcome.error);
+  return std::move(outcome.answers);
+}
+
 std::vector<Answer> run_job(const ClientSettings& settings, const JobRequest& request,
                             const JobObserver& observer) {
-  // Bad input is found here, whether or not there is a coordinator to find it too.
-  const Analysis analysis = analyse(request.workload);
-  input_ranges(analysis.kernel, request.workload);
-  check_strategy(request.strategy);
-  if (!settings.coordinator.empty()) return Conversation(settings).run(request, observer);
-  std::vector<LocalDevice> devices = find_devices(request.device);
-  if (auto answers = answer_from_store(settings.cache, request, analysis, devices))
-    return std::move(*answers);
-  keep_devices_with_compilers(devices);
-  LocalCoordinator local(settings.cache, settings.program);
-  local.ensure_running();
-  JobRequest for_these = request;
-  for_these.device.clear();
-  for (const Device& device : devices) for_these.device += device.id();
-  return Conversation(local).run(for_these, observer);
-}
-
-std::vector<Answer> stored_answers(const ClientSettings& settings, const JobRequest& request) {
-  if (!settings.coordinator.empty()) return run_job(settings, request);
-  const Analysis analysis = analyse(request.workload);
-  std::vector<LocalDevice> devices;
-  for (const Device& device :
-       devices_with_winners(Store::open_for_lookups(settings.cache), analysis, request.timing)) {
-    if (!device.matches(request.device)) continue;
-    devices.push_back({device});
+  const Analysis analysis = checked(request);
+  if (!settings.coordinator.empty()) {
     try {
-      // On a device that is here, a winner is stale if the compiler here is another.
-      for (const LocalDevice& here : devices_of(device.hardware.backend)) {
-        if (here.hardware == device.hardware) devices.back().compiler = here.compiler;
-      }
-    } catch (const Error& error) {
-      log(LogLevel::Debug, "{}", error.what());
+      return submit_and_follow(settings, request, observer);
+    } catch (const UnreachableError& error) {
+      if (!settings.redis || !request.only_looks()) throw;
+      log(LogLevel::Warning, "{}; looking in Redis for this machine's devices", error.what());
     }
   }
-  return answer_from_store(settings.cache, request, analysis, devices)
-      .value_or(std::vector<Answer>());
+  std::vector<LocalDevice> devices = find_devices(request.device);
+  if (auto answers = answer_from_cache(settings, request, analysis, devices))
+    return std::move(*answers);
+  return submit_and_follow(settings, for_exactly(std::move(devices), request), observer);
 }
 
-void check_coordinator(const ClientSettings& settings) { Conversation(settings).connect(); }
+uint64_t detach_job(const ClientSettings& settings, JobRequest request) {
+  checked(request);
+  if (request.only_looks())
+    throw InputError("a job that measures nothing ends at once, so it cannot be detached");
+  request.detached = true;
+  if (settings.coordinator.empty()) request = for_exactly(find_devices(request.device), request);
+  Conversation conversation(settings);
+  LocalCoordinator* local = conversation.local();
+  conversation.jobs().add({make_token(), std::move(request)});
+  while (true) {
+    const std::optional<Message> received = conversation.poll();
+    const Message* message = received ? &*received : nullptr;
+    if (const auto* finished = std::get_if<message::Finished>(message)) {
+      if (finished->number == 0 || finished->outcome.bad_input) answers_of(finished->outcome);
+      return finished->number;
+    }
+    const auto* progress = std::get_if<message::Progress>(message);
+    if (progress == nullptr || progress->number == 0) continue;
+    // What the job is waiting for, if anything, is known a moment after it has been accepted.
+    if (progress->standings.empty() && progress->note.empty()) continue;
+    if (local != nullptr && !progress->note.empty() && !local->has_our_worker()) continue;
+    if (local != nullptr) local->leave_worker();
+    if (local == nullptr && !progress->note.empty())
+      log(LogLevel::Warning, "the job is waiting: {}", progress->note);
+    return progress->number;
+  }
+}
+
+JobRecord wait_for_job(const ClientSettings& settings, uint64_t number,
+                       const std::function<void(const message::Progress&)>& on_progress) {
+  Conversation conversation(settings);
+  JobRecord job = job_numbered(conversation, number);
+  if (has_ended(job.state)) return job;
+  conversation.jobs().add({job.token, job.request});
+  job.outcome = follow(conversation, job.token, {on_progress});
+  return job;
+}
+
+JobRecord cancel_job(const ClientSettings& settings, uint64_t number) {
+  Conversation conversation(settings);
+  const std::string token = job_numbered(conversation, number).token;
+  conversation.jobs().cancel(token);
+  follow(conversation, token, {});
+  return job_numbered(conversation, number);
+}
+
+std::vector<JobSummary> list_jobs(const ClientSettings& settings) {
+  return Conversation(settings).ask<message::JobList>(message::ListJobs{}).jobs;
+}
+
+std::vector<DeviceStatus> list_devices(const ClientSettings& settings) {
+  return Conversation(settings).ask<message::WorkerList>(message::ListWorkers{}).devices;
+}
 
 }  // namespace tuneyard

@@ -1,23 +1,16 @@
-// Tuning and lookups, through the coordinator that was named or else the local one.
+// Jobs, through the coordinator that was named or else the local one. All of these throw InputError
+// for a bad request, and Error if the coordinator cannot be reached or cannot serve it.
 #pragma once
 
 #include <functional>
 #include <string>
 #include <vector>
 
-#include "cache/folder.h"
-#include "protocol/keys.h"
+#include "cache/records.h"
 #include "protocol/messages.h"
+#include "runtime/settings.h"
 
 namespace tuneyard {
-
-struct ClientSettings {
-  CacheFolder cache;
-  std::string coordinator;  ///< Its address; empty for the local one.
-  bool insecure = false;    ///< Allows an address that has no authentication.
-  std::string program;      ///< The tuneyard executable, to start the local one with.
-  std::optional<Credentials> credentials;  ///< For the one that is named.
-};
 
 struct JobObserver {
   std::function<void(const message::Progress&)> on_progress;
@@ -25,17 +18,23 @@ struct JobObserver {
   int interrupt = -1;
 };
 
-/// An answer for each hardware class. If the local store has them all, nothing is started. A job
-/// outlasts a restart of the coordinator. Throws InputError for a bad request, and Error if the
-/// coordinator cannot be reached or cannot serve it.
+/// An answer for each hardware class. If no coordinator is named and the cache has them all,
+/// nothing is started. A job outlasts a restart of the coordinator, and the death of this process.
 std::vector<Answer> run_job(const ClientSettings& settings, const JobRequest& request,
                             const JobObserver& observer = {});
 
-/// What is stored for a query, on any hardware that its device matches, whether or not that is
-/// here. Throws as `run_job` does.
-std::vector<Answer> stored_answers(const ClientSettings& settings, const JobRequest& request);
+/// Returns the job's number once it is on the coordinator's disk.
+uint64_t detach_job(const ClientSettings& settings, JobRequest request);
 
-/// Throws Error unless the coordinator that `settings` names answers.
-void check_coordinator(const ClientSettings& settings);
+/// Both return the job with its outcome.
+JobRecord wait_for_job(const ClientSettings& settings, uint64_t number,
+                       const std::function<void(const message::Progress&)>& on_progress);
+JobRecord cancel_job(const ClientSettings& settings, uint64_t number);
+
+/// Throws the outcome's error, if it has no answers.
+std::vector<Answer> answers_of(Outcome outcome);
+
+std::vector<JobSummary> list_jobs(const ClientSettings& settings);
+std::vector<DeviceStatus> list_devices(const ClientSettings& settings);
 
 }  // namespace tuneyard

@@ -55,9 +55,11 @@ void LocalCoordinator::ensure_running() {
 }
 
 void LocalCoordinator::lend_worker() {
-  if (worker_ || (started_ && !started_->wait(0))) return;
+  if (has_our_worker()) return;
   worker_ = std::make_unique<Process>(
-      Command{.arguments = {program_, "worker", "--cache=" + cache_.path().string(), "--local"}});
+      Command{.arguments = {program_, "worker", "--cache=" + cache_.path().string(), "--local",
+                            "--exit-when-idle=10s"},
+              .detached = true});
 }
 
 void LocalCoordinator::await_end() {

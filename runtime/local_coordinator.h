@@ -21,9 +21,13 @@ class LocalCoordinator {
   /// Does nothing if one is running. Throws Error with the reason if it does not start.
   void ensure_running();
 
-  /// Gives a coordinator that another process started a worker with this process's settings, for as
-  /// long as this object lives. Call it when a job finds no worker.
+  /// Whether the coordinator has this process's settings, or a worker with them has been lent.
+  bool has_our_worker() { return worker_ || (started_ && !started_->wait(0)); }
+  /// Gives a coordinator that another process started a worker with this process's settings. Call
+  /// it when a job finds no worker.
   void lend_worker();
+  /// Lets that worker outlive this object, until it falls idle.
+  void leave_worker() { worker_.reset(); }
 
   /// Waits briefly for a coordinator that has said that it is closing.
   void await_end();

@@ -106,6 +106,12 @@ void replace_file(const Path& path, std::initializer_list<std::string_view> part
   throw Error("cannot write {}: {}", path.string(), system_message(code));
 }
 
+void sync_to_disk(const Path& path) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file || fsync(file.get()) != 0)
+    throw Error("cannot write {}: {}", path.string(), system_message(errno));
+}
+
 void make_folder(const Path& path) {
   std::error_code error;
   std::filesystem::create_directories(path, error);

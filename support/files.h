@@ -32,6 +32,9 @@ std::vector<Path> files_matching(const Path& folder, const std::string& pattern)
 /// Writes the parts so that readers see the old file or the whole new one. Throws Error.
 void replace_file(const Path& path, std::initializer_list<std::string_view> parts);
 
+/// Waits until a file, or the names in a folder, would survive a power cut. Throws Error.
+void sync_to_disk(const Path& path);
+
 /// With its parents. Throws Error.
 void make_folder(const Path& path);
 

@@ -21,6 +21,9 @@ constexpr T floor_div(T a, T b) {
 constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 constexpr int64_t round_up(int64_t a, int64_t b) { return ceil_div(a, b) * b; }
 
+/// For sums that mix counts with times or ratios.
+constexpr double real(int64_t number) { return static_cast<double>(number); }
+
 /// Of non-negative numbers. Saturates, so that comparing the result with a limit is safe.
 inline int64_t product(const std::vector<int64_t>& factors) {
   int64_t result = 1;

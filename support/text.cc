@@ -5,6 +5,7 @@
 #include <cctype>
 #include <charconv>
 #include <cstdlib>
+#include <ctime>
 #include <numeric>
 
 #include "support/error.h"
@@ -96,8 +97,8 @@ std::optional<int64_t> parse_integer(std::string_view text) { return parse_numbe
 std::optional<double> parse_real(std::string_view text) { return parse_number<double>(text); }
 
 double parse_duration(std::string_view text) {
-  constexpr std::array<std::pair<std::string_view, double>, 6> kUnits{
-      {{"ms", 1e-3}, {"s", 1}, {"min", 60}, {"m", 60}, {"h", 3600}, {"", 1}}};
+  constexpr std::array<std::pair<std::string_view, double>, 7> kUnits{
+      {{"ms", 1e-3}, {"s", 1}, {"min", 60}, {"m", 60}, {"h", 3600}, {"d", 24 * 3600}, {"", 1}}};
   constexpr double kYear = 365 * 24 * 3600.0;
   for (const auto& [unit, scale] : kUnits) {
     if (!text.ends_with(unit)) continue;
@@ -123,6 +124,18 @@ std::string format_bytes(int64_t bytes) {
     if (value < 1024) return three_digits(value, unit);
   }
   return three_digits(value / 1024, "EiB");
+}
+
+std::string format_date(int64_t unix_milliseconds) {
+  const std::time_t seconds = unix_milliseconds / 1000;
+  std::tm parts{};
+  gmtime_r(&seconds, &parts);
+  std::array<char, 64> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), "%FT%TZ", &parts)};
+}
+
+std::string counted(int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 std::string suggest(std::string_view typed, const std::vector<std::string>& names) {

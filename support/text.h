@@ -22,12 +22,16 @@ std::string printable(std::string_view text);
 /// These take the whole of `text` or nothing.
 std::optional<int64_t> parse_integer(std::string_view text);
 std::optional<double> parse_real(std::string_view text);
-/// Seconds, from "500ms", "30s", "2m", "1.5h" or a bare number. Throws InputError.
+/// Seconds, from "500ms", "30s", "2m", "1.5h", "90d" or a bare number. Throws InputError.
 double parse_duration(std::string_view text);
 
 /// With three digits and a fitting unit: "12.3 us", "1.50 GiB".
 std::string format_seconds(double seconds);
 std::string format_bytes(int64_t bytes);
+/// As in "2026-03-01T02:30:00Z".
+std::string format_date(int64_t unix_milliseconds);
+/// As in "1 trial" and "2 trials".
+std::string counted(int64_t count, std::string_view noun);
 
 /// "; did you mean 'x'?" if one of `names` is close to `typed`, else nothing.
 std::string suggest(std::string_view typed, const std::vector<std::string>& names);

@@ -2,13 +2,25 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 add_subdirectory(emulator)
+add_subdirectory(fuzz)
+
+# The tests of the coordinator and what it stands on are also a program of their own, which the
+# sanitizers' builds make.
+file(GLOB service_sources CONFIGURE_DEPENDS
+  cache/*.cc coordinator/*.cc helpers/*.cc protocol/*.cc runtime/*.cc)
+add_library(service_tests OBJECT ${service_sources})
+# The time goes into the product's code and the C compiler, so optimising the tests would not pay.
+target_compile_options(service_tests PUBLIC -O0 ${TUNEYARD_WARNINGS})
+target_link_libraries(service_tests PUBLIC conformance rig GTest::gmock GTest::gtest_main
+  PRIVATE PkgConfig::httplib PkgConfig::zmq)
+add_executable(coordinator-tests EXCLUDE_FROM_ALL)
+target_link_libraries(coordinator-tests PRIVATE service_tests)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
-list(FILTER sources EXCLUDE REGEX "/emulator/(core|libraries)/")
+list(FILTER sources EXCLUDE REGEX "/emulator/(core|libraries)/|/tests/fuzz/")
+list(REMOVE_ITEM sources ${service_sources})
 add_executable(unit-tests ${sources})
-# The time goes into the product's code and the C compiler, so optimising the tests would not pay.
-target_compile_options(unit-tests PRIVATE -O0 ${TUNEYARD_WARNINGS})
-target_link_libraries(unit-tests PRIVATE conformance GTest::gmock GTest::gtest_main)
+target_link_libraries(unit-tests PRIVATE service_tests)
 add_dependencies(unit-tests tuneyard emulators)
 set_source_files_properties(helpers/project.cc PROPERTIES COMPILE_DEFINITIONS
   "TUNEYARD_PROGRAM=\"$<TARGET_FILE:tuneyard>\";TUNEYARD_ROOT=\"${PROJECT_SOURCE_DIR}\"")

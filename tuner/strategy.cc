@@ -16,16 +16,16 @@ std::unique_ptr<Strategy> make(const Space& space, uint64_t seed) {
   return std::make_unique<Kind>(space, seed);
 }
 
-struct Entry {
+struct NamedStrategy {
   const char* name;
   std::unique_ptr<Strategy> (*make)(const Space&, uint64_t);
 };
 
-constexpr std::array kStrategies{Entry{"genetic", make<GeneticSearch>},
-                                 Entry{"random", make<RandomSearch>}};
+constexpr std::array kStrategies{NamedStrategy{"genetic", make<GeneticSearch>},
+                                 NamedStrategy{"random", make<RandomSearch>}};
 
-const Entry& entry_named(const std::string& name) {
-  for (const Entry& entry : kStrategies) {
+const NamedStrategy& entry_named(const std::string& name) {
+  for (const NamedStrategy& entry : kStrategies) {
     if (name.empty() || name == entry.name) return entry;
   }
   throw InputError("there is no strategy called '{}'; choose from {}", name,
@@ -54,7 +54,7 @@ void Strategy::tell(const Point& point, std::optional<double> seconds) {
 std::vector<std::string> strategy_names() {
   std::vector<std::string> names;
   names.reserve(kStrategies.size());
-  for (const Entry& entry : kStrategies) names.emplace_back(entry.name);
+  for (const NamedStrategy& entry : kStrategies) names.emplace_back(entry.name);
   return names;
 }
 

@@ -45,7 +45,7 @@ DeviceRunner::Batch DeviceRunner::next_batch(const std::stop_token& stop) {
   if (!arrived_.wait_for(lock, stop, kIdle, [&] { return !waiting_.empty(); })) return {};
   // Leases come in bursts, and a whole burst keeps all the compilers busy.
   arrived_.wait_for(lock, stop, std::chrono::milliseconds(5),
-                    [&] { return waiting_.size() >= slots(); });
+                    [&] { return waiting_.size() >= slots_; });
   Batch batch = std::exchange(waiting_, {});
   // The sandbox holds one workload at a time.
   for (auto next = batch.begin(); next != batch.end();) {

@@ -17,14 +17,12 @@ namespace tuneyard {
 /// Safe from any thread.
 class DeviceRunner {
  public:
-  /// `report` is called on the runner's thread. Throws Error if the device has no compiler.
+  /// `slots` leases keep it busy. `report` is called on the runner's thread. Throws Error if the
+  /// device has no compiler.
   DeviceRunner(const LocalDevice& device, CompilePool& compilers, uint32_t slots,
                const std::string& program, WorkerLimits limits,
                std::function<void(message::Report)> report);
   ~DeviceRunner();
-
-  /// How many leases keep it busy.
-  uint32_t slots() const { return slots_; }
 
   void add(message::Lease lease);
   /// Stops or drops the lease, and does not report it.

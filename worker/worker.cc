@@ -5,9 +5,10 @@
 #include <algorithm>
 
 #include "kernels/cpu/host.h"
-#include "protocol/session.h"
+#include "protocol/lease_book.h"
+#include "support/interrupt.h"
 #include "support/log.h"
-#include "support/overloaded.h"
+#include "support/text.h"
 #include "worker/discovery.h"
 
 namespace tuneyard {
@@ -32,37 +33,73 @@ class Worker {
       : settings_(settings),
         devices_(usable_devices(settings)),
         compilers_(settings.binaries, compiler_count(devices_)),
-        session_(settings.coordinator, settings.credentials, {devices_.begin(), devices_.end()}) {
+        connection_(settings.coordinator, settings.credentials),
+        session_(connection_, clock_, own_hello({devices_.begin(), devices_.end()})),
+        leases_(session_, all_slots()) {
     for (const LocalDevice& device : devices_) runners_.push_back(make_runner(device));
   }
 
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
   // A runner that ends may be waiting for the compilers of another.
-  ~Worker() { forget_leases(); }
+  ~Worker() {
+    for (const auto& runner : runners_) runner->withdraw_all();
+  }
 
   void run(int interrupt) {
+    double busy_at = clock_.now();
     while (!wait_readable(interrupt, 0)) {
-      const bool was_welcome = session_.is_welcome();
-      if (const auto received = session_.receive(kHeartbeatSeconds, {interrupt, finished_.fd()}))
-        handle(*received);
-      if (was_welcome && !session_.is_welcome()) {
-        log(LogLevel::Warning, "lost the coordinator; waiting for it to come back");
-        forget_leases();
-      }
-      if (const std::string suspicion = session_.suspicion();
-          std::exchange(suspicion_, suspicion) != suspicion && !suspicion.empty())
-        log(LogLevel::Warning, "cannot join {}: {}", settings_.coordinator, suspicion);
-      std::vector<message::Report> reports = take_reports();
-      if ((std::ranges::any_of(reports, is_disturbed) || monotonic_seconds() >= look_at_) &&
-          follow_hardware())
-        continue;
-      for (message::Report& report : reports) session_.send(std::move(report));
+      step(interrupt);
+      if (!leases_.is_empty()) busy_at = clock_.now();
+      if (settings_.idle_seconds == 0 || clock_.now() - busy_at < settings_.idle_seconds) continue;
+      log(LogLevel::Info, "ending, after {} with no work", format_seconds(settings_.idle_seconds));
+      break;
     }
+    if (was_terminated() && settings_.drain_seconds > 0) drain();
     session_.send(message::Goodbye{});
   }
 
  private:
+  void step(int interrupt) {
+    constexpr double kStepSeconds = 0.25;
+    const bool was_welcome = session_.is_welcome();
+    follow(leases_.update(session_.receive(kStepSeconds, {interrupt, finished_.fd()})));
+    if (was_welcome != session_.is_welcome()) {
+      log(was_welcome ? LogLevel::Warning : LogLevel::Info, "{}",
+          was_welcome ? "lost the coordinator; waiting for it to come back"
+                      : "joined the coordinator");
+    }
+    explain_silence();
+    std::vector<message::Report> reports = take_reports();
+    if (std::ranges::any_of(reports, is_disturbed) || clock_.now() >= look_at_) follow_hardware();
+    for (message::Report& report : reports) leases_.report(std::move(report));
+  }
+
+  void drain() {
+    log(LogLevel::Info, "draining: finishing the trials in hand, for {} at most",
+        format_seconds(settings_.drain_seconds));
+    leases_.drain();
+    const double deadline = clock_.now() + settings_.drain_seconds;
+    while (!leases_.is_empty() && clock_.now() < deadline && was_terminated()) step(-1);
+    log(LogLevel::Info, "{}", leases_.is_empty() ? "drained" : "handing the rest back");
+  }
+
+  void explain_silence() {
+    constexpr double kSilentSeconds = 10;
+    std::string reason = connection_.suspicion();
+    if (reason.empty() && session_.silence_seconds() > kSilentSeconds)
+      reason = "no coordinator answers there; trying on";
+    if (std::exchange(silence_reason_, reason) != reason && !reason.empty())
+      log(LogLevel::Warning, "cannot join {}: {}", settings_.coordinator, reason);
+  }
+
+  void follow(LeaseBook::Orders orders) {
+    for (const uint64_t lease : orders.stop) {
+      for (const auto& runner : runners_) runner->withdraw(lease);
+    }
+    if (orders.start) runners_[orders.start->device]->add(*orders.start);
+  }
+
   static bool is_disturbed(const message::Report& report) {
     return std::ranges::count(report.measurements, Failure::Disturbed, &Measurement::failure) > 0;
   }
@@ -75,6 +112,12 @@ class Worker {
     return 2 * std::clamp<int64_t>(compilers_.width() / std::ranges::count_if(devices_, is_alike),
                                    1, kMostCompilers) +
            2;
+  }
+
+  std::vector<uint32_t> all_slots() const {
+    std::vector<uint32_t> slots(devices_.size());
+    for (size_t i = 0; i < slots.size(); ++i) slots[i] = slots_for(devices_[i]);
+    return slots;
   }
 
   std::unique_ptr<DeviceRunner> make_runner(const LocalDevice& device) {
@@ -94,16 +137,9 @@ class Worker {
     return std::exchange(reports_, {});
   }
 
-  // Leases end with the hello that they came after.
-  void forget_leases() {
-    for (const auto& runner : runners_) runner->withdraw_all();
-    take_reports();
-  }
-
-  /// If a GPU has become one of another class, starts afresh with the coordinator and returns true.
-  bool follow_hardware() {
-    look_at_ = monotonic_seconds() + kHeartbeatSeconds;
-    bool has_changed = false;
+  /// If a GPU has become one of another class, starts afresh with the coordinator.
+  void follow_hardware() {
+    look_at_ = clock_.now() + kHeartbeatSeconds;
     for (size_t i = 0; i < devices_.size(); ++i) {
       LocalDevice& device = devices_[i];
       HardwareClass now = device.gpu ? device.gpu->hardware() : device.hardware;
@@ -111,36 +147,20 @@ class Worker {
       log(LogLevel::Warning, "{} has changed its settings; discarding the trials in flight",
           device.hardware.describe());
       device.hardware = std::move(now);
-      forget_leases();
+      session_.offer({devices_.begin(), devices_.end()});
+      follow(leases_.update(std::nullopt));
       runners_[i] = make_runner(device);
-      has_changed = true;
     }
-    if (has_changed) session_.offer({devices_.begin(), devices_.end()});
-    return has_changed;
-  }
-
-  void handle(const Message& message) {
-    std::visit(Overloaded{[&](message::Welcome) {
-                            log(LogLevel::Info, "joined the coordinator");
-                            forget_leases();
-                            for (uint32_t device = 0; device < runners_.size(); ++device)
-                              session_.send(message::Pull{device, runners_[device]->slots()});
-                          },
-                          [&](const message::Lease& lease) {
-                            if (lease.device < runners_.size()) runners_[lease.device]->add(lease);
-                          },
-                          [&](message::Withdraw withdraw) {
-                            for (const auto& runner : runners_) runner->withdraw(withdraw.lease);
-                          },
-                          [](const auto& /*other*/) {}},
-               message);
   }
 
   const WorkerSettings& settings_;
   std::vector<LocalDevice> devices_;
   CompilePool compilers_;
+  Clock clock_;
+  Connection connection_;
   Session session_;
-  std::string suspicion_;  // As last logged.
+  LeaseBook leases_;
+  std::string silence_reason_;  // As last logged.
   double look_at_ = 0;
 
   Doorbell finished_;

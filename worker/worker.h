@@ -16,10 +16,13 @@ struct WorkerSettings {
   std::string program;  ///< The tuneyard executable, for sandboxes.
   WorkerLimits limits;
   std::optional<Credentials> credentials;
+  double drain_seconds = 0;  ///< How long it may take to finish its trials after SIGTERM.
+  double idle_seconds = 0;   ///< It ends after this long without a trial; 0 for never.
 };
 
-/// Serves a coordinator until `interrupt` is readable, waiting for it whenever it is away. Throws
-/// Error if this machine cannot run trials, or the coordinator refuses it.
+/// Serves a coordinator until `interrupt` is readable or it has been idle, waiting for the
+/// coordinator whenever that is away. Throws Error if this machine cannot run trials, or the
+/// coordinator refuses it.
 void run_worker(const WorkerSettings& settings, int interrupt);
 
 }  // namespace tuneyard

@@ -16,8 +16,6 @@ constexpr double kPerCycle = 2;  // Vector operations, and loads.
 constexpr double kLatency = 4;
 constexpr double kCyclesPerThread = 8000;
 
-double real(int64_t number) { return static_cast<double>(number); }
-
 struct Access {
   ExprPtr read;
   std::vector<std::optional<int64_t>> strides;  // By axis.

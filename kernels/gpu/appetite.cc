@@ -6,8 +6,6 @@
 namespace tuneyard::gpu {
 namespace {
 
-double real(int64_t number) { return static_cast<double>(number); }
-
 void collect_reads(const ExprPtr& expr, const std::vector<StagedTile>& staged,
                    std::vector<ExprPtr>& reads) {
   const auto is_it = [&](const ExprPtr& other) { return same(other, expr); };

@@ -27,8 +27,6 @@ constexpr int kBanks = 32;
 /// Stands for the stride of a gather.
 constexpr int64_t kScattered = 4099;
 
-double real(int64_t number) { return static_cast<double>(number); }
-
 /// Instructions to compute `expr` at every place of a register tile, apart from `staged` parts.
 double arithmetic(const ExprPtr& expr, const Shape& registers,
                   const std::vector<StagedTile>& staged) {

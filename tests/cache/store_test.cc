@@ -1,3 +1,5 @@
+#include "cache/store.h"
+
 #include <gmock/gmock.h>
 
 #include "cache/lookup.h"
@@ -39,6 +41,11 @@ TEST(Key, TellsComputationsApart) {
   }
 }
 
+TEST(Key, IsTheSameOnAnIdenticalBox) {
+  EXPECT_EQ(key_of(workload(kMatmul, kSizes), {cpu_class(), "gcc 12", {"another rack"}}),
+            key_of(workload(kMatmul, kSizes)));
+}
+
 // Caches hold this id. If it changes, stored winners need a migration.
 TEST(Key, IsTheSameAsInEveryStoreOfThisFormat) {
   EXPECT_EQ(key_of(workload(kMatmul, kSizes)).prefix(),
@@ -62,12 +69,14 @@ class Cache : public testing::Test {
 TEST_F(Cache, KeepsWinnersAndEveryTrialAcrossAReopening) {
   {
     Store store = Store::open(folder);
-    store.add(key, {record.winner.options, {.samples = {1, 2}}});
-    store.add(key, {record.winner.options, {Failure::Crash, "signal 11"}, true});
+    store.add(key.id(), {record.winner.options, {.samples = {1, 2}}});
+    store.add(key.id(), {record.winner.options, {Failure::Crash, "signal 11"}, true});
     store.put(record);
     EXPECT_TRUE(answer_for(key).cached) << "a reader beside the writer";
   }
-  const std::vector<TrialRecord> trials = Store::open(folder).trials(key);
+  std::vector<TrialRecord> trials;
+  Store::open(folder).visit_trials(key,
+                                   [&](TrialRecord each) { trials.push_back(std::move(each)); });
   ASSERT_EQ(trials.size(), 2);
   EXPECT_EQ(trials[0].measurement.samples, Numbers({1, 2}));
   EXPECT_EQ(trials[1].measurement.detail, "signal 11");

@@ -86,9 +86,9 @@ class Cli:
         with log.open("w") as file:
             return self.start(*words, stderr=file), log.read_text
 
-    def start_coordinator(self, address):
+    def start_coordinator(self, address, *words):
         process, log = self.serve(
-            "coordinator", "--listen", address, "--insecure", "--cache", "s", "-v"
+            "coordinator", "--listen", address, "--insecure", "--cache", "s", "-v", *words
         )
         return process, process.stdout.readline().strip(), log
 
@@ -110,8 +110,30 @@ class Cli:
         (result,) = self.json(*words, status=status)["results"]
         return result
 
+    def job(self, number):
+        return next(job for job in self.json("jobs", "--all")["jobs"] if job["id"] == number)
+
+    def winners(self, *words):
+        return self.json("cache", "list", *words)["winners"]
+
     def refusal(self, *words):
         return self.run(*words, status=2).stderr
+
+    def mount_disk(self, size):
+        """A small file system of its own. Returns its folder, and a function that remounts it."""
+        place = self.folder / "disk"
+        place.mkdir()
+        script = f"mount -t tmpfs -o size={size} none disk && echo && exec sleep 600"
+        holder = subprocess.Popen(
+            ["unshare", "-rm", "sh", "-c", script], cwd=self.folder, stdout=subprocess.PIPE
+        )
+        self.started.append(holder)
+        if not holder.stdout.readline():
+            pytest.skip("this user cannot mount a file system in a namespace")
+        inside = ["nsenter", f"--target={holder.pid}", "-U", "-m", "--preserve-credentials"]
+        return Path(f"/proc/{holder.pid}/root{place}"), lambda options: subprocess.check_call(
+            [*inside, "mount", "--options-mode=ignore", "-o", f"remount,{options}", place]
+        )
 
     def inputs(self, **arrays):
         words = []

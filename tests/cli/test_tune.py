@@ -89,11 +89,15 @@ def test_ctrl_c_does_not_wait_for_a_compiler_that_hangs(cli):
     assert not cli.processes()
 
 
-def test_a_killed_client_leaves_no_process(cli):
+def test_a_killed_clients_job_goes_on_until_it_is_cancelled(cli):
     process = cli.start("tune", *SMALL, "--time", "10m")
     cli.process_id("sandbox")
     process.kill()
-    wait_until(lambda: not cli.processes(), "the coordinator has noticed")
+    before = cli.job(1)["trials"]
+    wait_until(lambda: cli.job(1)["trials"] > before + 2, "the job has gone on")
+    assert cli.json("cancel", 1)["state"] == "cancelled"
+    wait_until(lambda: not cli.processes(), "the coordinator has ended")
+    assert not cli.result("query", *SMALL)["confirmed"]
 
 
 def test_a_job_outlives_its_local_worker_and_coordinator(cli):

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 
 namespace tuneyard::test {
@@ -10,6 +11,9 @@ std::string program();
 
 /// A number from the environment.
 int64_t setting(const char* name, int64_t usual);
+
+/// Waits for other threads and processes, for two minutes at most.
+bool comes_true(const std::function<bool()>& condition);
 
 /// The folder of the emulated drivers.
 std::string emulators();

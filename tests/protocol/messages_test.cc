@@ -4,6 +4,7 @@
 
 #include "protocol/sockets.h"
 #include "support/files.h"
+#include "support/text.h"
 #include "tests/helpers/kernels.h"
 
 namespace tuneyard::test {
@@ -23,32 +24,51 @@ Kind round_trip(const Kind& message) {
 }
 
 std::vector<Message> one_of_each() {
-  const Winner winner{kOptions, 1, true, 2, 3, true};
+  const Winner winner{kOptions, 1, true, 2, 3, true, 0.5};
+  const Device device{cpu_class(), "gcc 12", {"rack"}};
+  const JobRequest request{
+      kWorkload, "cpu", Timing::Cold, JobRequest::Mode::Retune, {5, 6},  "random", 7,
+      8,         9,     true,         Audit{0.1, true, 2},      kOptions};
+  const Answer answer{cpu_class(),
+                      winner,
+                      true,
+                      true,
+                      9,
+                      {{Failure::TooSlow, 2}},
+                      "miss",
+                      winner,
+                      "error",
+                      kOptions,
+                      true,
+                      4,
+                      {Comparison::Verdict::Regressed, 5, 6}};
+  const Entry entry{Shelf::Trials, "key", "\0value"s};
   return {message::Refusal{"no", true},
-          message::Hello{"box", {{cpu_class(), "gcc 12", {"rack"}}}, 4},
+          message::Hello{"box", {device}, 4, "owner", "1.2"},
           message::Welcome{},
           message::Heartbeat{},
           message::Rejoin{},
           message::Goodbye{},
           message::Farewell{true},
-          message::Pull{1, 2},
-          message::Lease{7, 1, {kWorkload, Timing::Cold, 5, {kOptions, {}}, 1, 2, 3, 4}},
+          message::Pull{{1, 2}, {3}},
+          message::Lease{7, 1, {kWorkload, Timing::Cold, 5, {kOptions, {}}, 1, 2, 3, 4, 5}},
           message::Withdraw{7},
           message::Report{7, {{Failure::Crash, "signal", {1, 2}}}},
-          message::Submit{
-              {kWorkload, "cpu", Timing::Cold, JobRequest::Mode::Retune, {5, 6}, "random", 7}},
-          message::Cancel{},
-          message::Progress{{{cpu_class(), 1, 2, 3, 4, true}}, "note"},
-          message::Finished{{{cpu_class(),
-                              winner,
-                              true,
-                              true,
-                              9,
-                              {{Failure::TooSlow, 2}},
-                              "miss",
-                              winner,
-                              "error",
-                              kOptions}}}};
+          message::Acknowledge{{7, 8}},
+          message::Submit{"token", request},
+          message::Cancel{"token"},
+          message::Progress{"token", 3, {{cpu_class(), 1, 2, 3, 4, true}}, "note"},
+          message::Finished{"token", 3, {{answer}, "error", true}},
+          message::ListJobs{},
+          message::JobList{{{1, JobState::Failed, "title", "owner", "cpu", 2, 3, 4, "note"}}},
+          message::ListWorkers{},
+          message::WorkerList{{{"box", "1.2", 1, device, DeviceStatus::State::Busy, 2, 3, "note"}},
+                              true},
+          message::Scan{Shelf::Jobs, "prefix", "from", true},
+          message::Page{{entry}, "next"},
+          message::Amend{{entry}, {entry, entry}, {"pinned"}, {"unpinned"}},
+          message::Amended{3},
+          message::Unknown{}};
 }
 
 TEST(Messages, OfEveryKindComeBackAsTheyWent) {
@@ -58,6 +78,9 @@ TEST(Messages, OfEveryKindComeBackAsTheyWent) {
     const Message back = decode(encode(message));
     EXPECT_EQ(back.index(), message.index());
     EXPECT_EQ(encode(back), encode(message));
+    // The fuzzer starts from these.
+    if (const auto corpus = environment("TUNEYARD_TEST_CORPUS"))
+      replace_file(Path(*corpus) / fmt::format("seed-{}", message.index()), {encode(message)});
   }
   const Trial trial = round_trip(std::get<message::Lease>(all[8])).trial;
   EXPECT_EQ(trial.workload, kWorkload);
@@ -65,10 +88,20 @@ TEST(Messages, OfEveryKindComeBackAsTheyWent) {
   EXPECT_EQ(trial.yardstick_seconds, 4);
 }
 
-TEST(Messages, OfAnotherVersionAreExplainedButARefusalIsAlwaysRead) {
-  EXPECT_THAT([] { decode(encode(message::Hello{}, 9)); },
-              ThrowsMessage<Error>(HasSubstr("protocol version 9, not 1")));
-  EXPECT_EQ(std::get<message::Refusal>(decode(encode(message::Refusal{"too old"}, 9))).reason,
+TEST(Messages, OfAReleaseThatStillServesThisOneAreRead) {
+  EXPECT_EQ(std::get<message::Hello>(decode(encode(message::Hello{"box"}, {2, 1}))).name, "box");
+  const auto later = static_cast<Failure>(200);
+  EXPECT_EQ(round_trip(message::Report{1, {{later}}}).measurements[0].failure, Failure::Other);
+}
+
+TEST(Messages, OfAnyOtherReleaseAreExplainedButARefusalIsAlwaysRead) {
+  EXPECT_THAT(
+      [] { decode(encode(message::Hello{}, {9, 8})); },
+      ThrowsMessage<Error>(HasSubstr(
+          "8 to 9 of the protocol, and its receiver 1 to 1; upgrade Tuneyard on the receiver")));
+  EXPECT_THAT([] { decode(encode(message::Hello{}, {0, 0})); },
+              ThrowsMessage<Error>(HasSubstr("upgrade Tuneyard on the sender")));
+  EXPECT_EQ(std::get<message::Refusal>(decode(encode(message::Refusal{"too old"}, {9, 8}))).reason,
             "too old");
 }
 

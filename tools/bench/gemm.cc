@@ -11,11 +11,11 @@
 #include "kernels/cpu/target.h"
 #include "kernels/mapper.h"
 #include "runtime/client.h"
+#include "runtime/sweep/manifest.h"
 #include "support/clock.h"
 #include "support/process.h"
 #include "support/statistics.h"
 #include "support/text.h"
-#include "tools/conformance/manifest.h"
 
 namespace tuneyard {
 namespace {
@@ -76,7 +76,7 @@ class OpenBlas {
 };
 
 Workload suite_workload(const Path& manifest, std::string_view name) {
-  for (conformance::NamedWorkload& each : conformance::read_manifest(manifest)) {
+  for (SweepCase& each : read_manifest(manifest)) {
     if (each.name == name) return std::move(each.workload);
   }
   throw Error("{} has no workload called {}", manifest.string(), name);

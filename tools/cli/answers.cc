@@ -2,16 +2,19 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+
+#include "support/interrupt.h"
 #include "support/text.h"
 #include "tools/cli/output.h"
+#include "tools/cli/progress.h"
+#include "tools/cli/request.h"
 
 namespace tuneyard::cli {
 namespace {
 
 /// With this many operations to a byte, arithmetic rather than memory sets the pace.
 constexpr double kComputeBound = 4;
-
-Json or_null(double value) { return value > 0 ? Json(value) : Json(); }
 
 std::string for_shell(const std::string& word) {
   constexpr std::string_view kHarmless =
@@ -49,6 +52,7 @@ Json document_for(const Answer& answer, const Workload& workload, const Work& wo
       {"trials", answer.trials},
       {"confirmed", winner.confirmed},
       {"stale", answer.stale},
+      {"pinned", answer.pinned},
       {"gflops", or_null(work.operations * per_second)},
       {"gb_per_s", or_null(work.bytes * per_second)},
       {"default_time_us", or_null(winner.default_seconds * 1e6)},
@@ -61,21 +65,6 @@ Json document_for(const Answer& answer, const Workload& workload, const Work& wo
   if (!answer.error.empty()) result["error"] = answer.error;
   if (!answer.culprit.empty()) result["reproduce"] = command_to_reproduce(answer, workload);
   return result;
-}
-
-void row(std::string_view label, std::string_view text) {
-  say(fmt::format("  {:<9}{}", label, text));
-}
-
-void print_options(std::string_view label, const Options& options) {
-  constexpr size_t kWidth = 88;
-  std::string line;
-  for (const std::string& word : split(to_string(options), ' ')) {
-    if (!line.empty() && line.size() + word.size() >= kWidth)
-      row(std::exchange(label, ""), std::exchange(line, ""));
-    line += (line.empty() ? "" : " ") + word;
-  }
-  if (!line.empty()) row(label, line);
 }
 
 void print_times(const Winner& winner, const Work& work) {
@@ -106,6 +95,7 @@ void print_text(const Answer& answer, const Kernel& kernel, const Work& work) {
   if (answer.cached)
     row("cache",
         answer.stale ? "hit, but stale: measured with another compiler or release" : "hit");
+  if (answer.pinned) row("pinned", "no search replaces it until 'tuneyard cache pin --unpin'");
   if (!answer.miss.empty()) row("cache", "miss: " + answer.miss);
   row("trials", join(trials));
   print_options(answer.winner.seconds > 0 ? "options" : "default", answer.winner.options);
@@ -130,6 +120,19 @@ void print_answers(const std::vector<Answer>& answers, const Workload& workload,
       tell("to build such a candidate again: " + command_to_reproduce(answer, workload));
   }
   if (arguments.json) print_document({{"results", results}});
+}
+
+std::vector<Answer> run_and_print(const Arguments& arguments, const JobRequest& request) {
+  const Analysis analysis = analyse_aloud(request.workload, arguments);
+  std::vector<Answer> answers = run_job(client_settings(arguments), request,
+                                        {progress_display(arguments), catch_interrupts()});
+  print_answers(answers, request.workload, analysis.kernel, arguments);
+  return answers;
+}
+
+Exit exit_for(const std::vector<Answer>& answers) {
+  const auto has_failed = [](const Answer& answer) { return !answer.error.empty(); };
+  return std::ranges::any_of(answers, has_failed) ? Exit::Failed : Exit::Done;
 }
 
 }  // namespace tuneyard::cli

@@ -21,10 +21,13 @@ class Grammar {
         "Examples:\n"
         "  tuneyard tune examples/matmul.tc --size M=256,K=256,N=256\n"
         "  tuneyard run examples/matmul.tc --input A=a.npy --input B=b.npy --out results\n\n"
-        "Exit status: 0 done, 1 failed, 2 bad input, 3 cache miss.");
+        "Exit status: 0 done, 1 failed or regressed, 2 bad input, 3 cache miss.");
     add_common(app_);
     add_kernel_commands();
     add_fleet_commands();
+    add_job_commands();
+    add_cache_commands();
+    add_sweep_command();
   }
 
   void parse(int count, const char* const* words) {
@@ -35,19 +38,36 @@ class Grammar {
       a_.command = nullptr;
       return;
     } catch (const CLI::ParseError& error) {
-      const std::vector<CLI::App*> chosen = app_.get_subcommands();
-      if (chosen.empty() && !app_.remaining().empty()) refuse_command(app_.remaining()[0]);
-      throw InputError("{}; see 'tuneyard {}--help'", error.what(),
-                       chosen.empty() ? "" : chosen[0]->get_name() + " ");
+      const CLI::App& chosen = chosen_command();
+      if (!commands_of(chosen).empty() && !chosen.remaining().empty()) {
+        const std::string word = chosen.remaining()[0];
+        throw InputError("'{}' is not a command; there are {}{}", word, join(commands_of(chosen)),
+                         suggest(word, commands_of(chosen)));
+      }
+      throw InputError("{}; see '{} --help'", error.what(), path_of(chosen));
     }
-    if (a_.command == nullptr)
-      throw InputError("name a command: {}; see 'tuneyard --help'", join(names_));
+    if (a_.command != nullptr) return;
+    throw InputError("name a command: {}; see '{} --help'", join(commands_of(chosen_command())),
+                     path_of(chosen_command()));
   }
 
  private:
-  [[noreturn]] void refuse_command(const std::string& word) const {
-    throw InputError("'{}' is not a command; there are {}{}", word, join(names_),
-                     suggest(word, names_));
+  const CLI::App& chosen_command() const {
+    const CLI::App* chosen = &app_;
+    while (!chosen->get_subcommands().empty()) chosen = chosen->get_subcommands()[0];
+    return *chosen;
+  }
+
+  static std::string path_of(const CLI::App& app) {
+    return (app.get_parent() != nullptr ? path_of(*app.get_parent()) + " " : "") + app.get_name();
+  }
+
+  static std::vector<std::string> commands_of(const CLI::App& app) {
+    std::vector<std::string> names;
+    for (const CLI::App* each : app.get_subcommands({})) {
+      if (!each->get_group().empty()) names.push_back(each->get_name());
+    }
+    return names;
   }
 
   static CLI::Option* text(CLI::App& app, const std::string& flag, const std::string& kind,
@@ -76,6 +96,8 @@ class Grammar {
     text(app, "--key", "FILE", a_.key, "This side's secret key (TUNEYARD_KEY)");
     text(app, "--coordinator-key", "KEY", a_.coordinator_key,
          "The coordinator's public key, or its file (TUNEYARD_COORDINATOR_KEY)");
+    text(app, "--redis", "URL", a_.redis,
+         "redis://[:PASSWORD@]HOST[:PORT][/DATABASE], with a copy of the winners (TUNEYARD_REDIS)");
     const auto flag = [&](const std::string& name, bool& value, const std::string& help) {
       app.add_flag_callback(name, [&value] { value = true; }, help);
     };
@@ -87,12 +109,12 @@ class Grammar {
   }
 
   CLI::App& command(const std::string& name, Exit (*action)(const Arguments&),
-                    const std::string& summary, const std::string& examples) {
-    CLI::App& app = *app_.add_subcommand(name, summary);
+                    const std::string& summary, const std::string& examples,
+                    CLI::App* parent = nullptr) {
+    CLI::App& app = *(parent != nullptr ? *parent : app_).add_subcommand(name, summary);
     app.footer("Examples:\n  " + replace_all(examples, "\n", "\n  "));
-    app.callback([this, action] { a_.command = action; });
+    if (action != nullptr) app.callback([this, action] { a_.command = action; });
     add_common(app);
-    names_.push_back(name);
     return app;
   }
 
@@ -127,7 +149,34 @@ class Grammar {
   void add_options(CLI::App& app) {
     text(app, "--options", "O", a_.options,
          "best, default, naive, random:SEED, a JSON file or a JSON object");
+    text(app, "--lookup-timeout", "T", a_.lookup_timeout,
+         "How long best waits for Redis and the coordinator");
     add_timing(app);
+  }
+
+  void add_budget(CLI::App& app) {
+    maybe(app, "--level", "0..5", a_.level,
+          "The budget: 0 never searches, 3 is the default, 5 is an hour");
+    maybe(app, "--trials", "N", a_.trials,
+          "Stop after this many candidates, counting earlier searches");
+    maybe(app, "--time", "30s", a_.time, "Stop after this long, counting earlier searches");
+    app.add_flag("--retune", a_.retune, "Spend the budget anew, even if there is a winner");
+    text(app, "--priority", "N", a_.priority, "Jobs with a higher one get the devices first");
+    maybe(app, "--wait-for-worker", "T", a_.patience,
+          "How long to wait for hardware that is offline");
+  }
+
+  /// Which winners a cache command is about.
+  CLI::Option* add_selection(CLI::App& app, const std::string& flag = "which") {
+    CLI::Option* which = text(app, flag, "WHICH", a_.file,
+                              "An id from 'cache list', a def's name, or a file with --size");
+    text(app, "--entry", "NAME", a_.entry, "The def, if the file has several");
+    list(app, "--size", "M=128,...", a_.sizes, "Values of the sizes");
+    list(app, "--scalar", "s=2,...", a_.scalars, "Values of scalar inputs");
+    list(app, "--values", "Ids=0:1000,...", a_.values, "Ranges to draw made-up inputs from");
+    add_device(app);
+    add_timing(app);
+    return which;
   }
 
   void add_kernel_commands() {
@@ -144,12 +193,8 @@ class Grammar {
         "tuneyard tune examples/suite/kernels.tc --entry softmax --size N=1024,D=1024 --time 30s");
     add_workload(tuner);
     add_device(tuner);
-    maybe(tuner, "--level", "0..5", a_.level,
-          "The budget: 0 never measures, 3 is the default, 5 is an hour");
-    maybe(tuner, "--trials", "N", a_.trials,
-          "Stop after this many candidates, counting earlier searches");
-    maybe(tuner, "--time", "30s", a_.time, "Stop after this long, counting earlier searches");
-    tuner.add_flag("--retune", a_.retune, "Spend the budget anew, even if there is a winner");
+    add_budget(tuner);
+    tuner.add_flag("--detach", a_.detach, "Print the job's number and return; see 'tuneyard wait'");
     text(tuner, "--seed", "N", a_.seed, "For the search and the made-up inputs");
     text(tuner, "--strategy", "S", a_.strategy,
          "One of " + join(strategy_names()) + "; the first is the default");
@@ -192,6 +237,9 @@ class Grammar {
          "Besides the cache folder's own socket; the port may be *");
     text(server, "--allow", "FILE", a_.allow,
          "A line for each peer: its public key, then read, submit or worker");
+    text(server, "--redis-expiry", "T", a_.redis_expiry,
+         "How long the winners in Redis outlast the coordinator");
+    text(server, "--metrics", "HOST:PORT", a_.metrics, "Serve /metrics and /healthz there");
     server.add_flag("--on-demand", a_.on_demand)->group("");
 
     CLI::App& helper = command(
@@ -202,6 +250,9 @@ class Grammar {
          "A name by which --device can ask for this worker's hardware");
     text(helper, "--compile-timeout", "T", a_.compile_timeout, "How long a compile may take");
     text(helper, "--call-timeout", "T", a_.call_timeout, "How long one call of a kernel may take");
+    text(helper, "--drain-timeout", "T", a_.drain_timeout,
+         "How long it may take to finish its trials after SIGTERM");
+    maybe(helper, "--exit-when-idle", "T", a_.exit_when_idle, "End after this long with no work");
     helper.add_flag("--local", a_.on_demand)->group("");
 
     CLI::App& maker = command(
@@ -220,10 +271,92 @@ class Grammar {
         ->add_option("words", a_.inputs);
   }
 
+  void add_job_commands() {
+    command("jobs", jobs, "List the jobs under way, and the latest that have ended",
+            "tuneyard jobs")
+        .add_flag("--all", a_.all, "List more of those that have ended");
+    CLI::App& waiter = command("wait", wait, "Follow a job, and show its winners",
+                               "tuneyard wait 7\n"
+                               "tuneyard wait $(tuneyard tune k.tc --size N=4096 --detach)");
+    CLI::App& stopper =
+        command("cancel", cancel, "End a job, keeping its best so far", "tuneyard cancel 7");
+    for (CLI::App* app : {&waiter, &stopper})
+      text(*app, "id", "ID", a_.job, "The job's number")->required();
+    command("workers", workers, "List the devices that are connected", "tuneyard workers");
+  }
+
+  void add_cache_commands() {
+    CLI::App* cache = &command("cache", nullptr, "Look into the cache, and look after it",
+                               "tuneyard cache list\ntuneyard cache export winners.json");
+    cache->require_subcommand(0, 1);
+    add_selection(command("list", cache_list, "List winners",
+                          "tuneyard cache list\ntuneyard cache list matmul --device h100", cache));
+    add_selection(command("show", cache_show, "Show all that is stored of a winner",
+                          "tuneyard cache show 3fa85f6457b1\n"
+                          "tuneyard cache show examples/matmul.tc --size M=256,K=256,N=256",
+                          cache))
+        ->required();
+
+    CLI::App& pinner =
+        command("pin", cache_pin, "Keep a winner, whatever searches and upgrades come",
+                "tuneyard cache pin 3fa85f6457b1\n"
+                "tuneyard cache pin examples/matmul.tc --size M=64,K=64,N=64 --options mine.json",
+                cache);
+    add_selection(pinner)->required();
+    maybe(pinner, "--options", "O", a_.pinned_options,
+          "Check, time and pin these instead: a JSON file or a JSON object");
+    pinner.add_flag("--unpin", a_.unpin, "Take the pin off")->excludes("--options");
+
+    CLI::App& exporter = command("export", cache_export, "Write winners as text",
+                                 "tuneyard cache export winners.json\n"
+                                 "tuneyard cache export --only matmul --device cuda",
+                                 cache);
+    text(exporter, "file", "FILE", a_.path, "Where to; else stdout");
+    add_selection(exporter, "--only");
+    text(command("import", cache_import, "Merge an export, a backup or another cache into this one",
+                 "tuneyard cache import winners.json", cache),
+         "source", "PATH", a_.path, "An export, or a folder")
+        ->required();
+    text(command("backup", cache_backup, "Copy the winners, workloads and trials to a new cache",
+                 "tuneyard cache backup /backups/tuneyard-monday", cache),
+         "folder", "DIR", a_.path, "A new or empty folder")
+        ->required();
+
+    CLI::App& pruner = command(
+        "prune", cache_prune, "Remove winners and their trials; with no rule, the superseded ones",
+        "tuneyard cache prune --older-than 90d --dry-run\ntuneyard cache prune --device v100",
+        cache);
+    add_selection(pruner);
+    maybe(pruner, "--older-than", "90d", a_.older_than,
+          "Only those not tuned or swept for this long");
+    pruner.add_flag("--superseded", a_.superseded,
+                    "Only those that a newer compiler or release has a winner for");
+    pruner.add_flag("--trials-only", a_.trials_only, "Keep the winners themselves");
+    pruner.add_flag("--dry-run", a_.dry_run, "Only show what would go");
+    command("verify", cache_verify, "Check every record", "tuneyard cache verify", cache)
+        .add_flag("--repair", a_.repair, "Remove the records that are damaged");
+  }
+
+  void add_sweep_command() {
+    CLI::App& app = command("sweep", sweep, "Tune many workloads, and catch regressions",
+                            "tuneyard sweep examples/suite/workloads.toml --level 1 --out reports\n"
+                            "tuneyard sweep --known --device h200");
+    text(app, "manifest", "MANIFEST", a_.file, "A TOML file of workloads");
+    app.add_flag("--known", a_.known,
+                 "Instead, every workload that the cache has had a winner for");
+    list(app, "--device", "D", a_.devices, "Instead of the manifest's; each must come online");
+    list(app, "--only", "NAME", a_.only, "Only the cases with this name");
+    add_budget(app);
+    maybe(app, "--tolerance", "5%", a_.tolerance, "A smaller slowdown is never a regression");
+    app.add_flag("--accept", a_.accept, "Make regressions the new baseline");
+    maybe(app, "--fresh", "20h", a_.fresh, "Do not time again what has passed within this long");
+    text(app, "--out", "DIR", a_.out, "Gets report.md, report.json and junit.xml");
+    app.add_flag("--dry-run", a_.dry_run, "Only list the cases");
+  }
+
   Arguments& a_;
   CLI::App app_{"Tuneyard finds the fastest correct way to run a kernel, and remembers it.",
                 "tuneyard"};
-  std::vector<std::string> names_;
 };
 
 }  // namespace

@@ -17,6 +17,7 @@ struct Arguments {
   std::string coordinator;
   std::string key;
   std::string coordinator_key;
+  std::string redis;
   bool insecure = false;
   bool json = false;
   bool verbose = false;
@@ -34,19 +35,45 @@ struct Arguments {
   std::string options = "best";
   bool space = false;
 
-  // tune
+  // tune and sweep
   std::optional<std::string> level;
   std::optional<std::string> trials;
   std::optional<std::string> time;
   std::string seed = "0";
   std::string strategy;
   bool retune = false;
+  bool detach = false;
+  std::string priority = "0";
+  std::optional<std::string> patience;
+
+  // sweep
+  std::vector<std::string> devices;
+  std::vector<std::string> only;
+  std::optional<std::string> tolerance;
+  std::optional<std::string> fresh;
+  bool known = false;
+  bool accept = false;
+
+  // jobs, wait and cancel
+  std::string job;
+  bool all = false;
+
+  // cache
+  std::string path;
+  std::optional<std::string> pinned_options;
+  std::optional<std::string> older_than;
+  bool unpin = false;
+  bool superseded = false;
+  bool trials_only = false;
+  bool dry_run = false;
+  bool repair = false;
 
   // run and emit
   std::vector<std::string> inputs;
   std::string out;
   std::string target = "cpu";
   std::string format = "source";
+  std::string lookup_timeout = "2s";
 
   // coordinator and worker
   std::string listen;
@@ -54,6 +81,10 @@ struct Arguments {
   std::vector<std::string> labels;
   std::string compile_timeout = "120s";
   std::string call_timeout = "60s";
+  std::string drain_timeout = "30s";
+  std::optional<std::string> exit_when_idle;
+  std::string redis_expiry = "7d";
+  std::string metrics;
   bool on_demand = false;
 };
 

@@ -4,6 +4,7 @@
 #include "cache/store.h"
 #include "executor/compile.h"
 #include "kernels/cpu/host.h"
+#include "runtime/conversation.h"
 #include "support/version.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/output.h"
@@ -60,8 +61,15 @@ std::string check_cache(const Arguments& arguments) {
 std::string check_link(const Arguments& arguments) {
   const ClientSettings settings = client_settings(arguments);
   if (settings.coordinator.empty()) return "local, started when needed";
-  check_coordinator(settings);
+  // Any key may ask this, whatever its roles.
+  Conversation(settings).await_welcome();
   return settings.coordinator + " answers";
+}
+
+std::string check_redis(const Arguments& arguments) {
+  const RedisAddress address = redis_of(arguments).value();
+  Redis(address, 2).run({{"PING"}});
+  return address.describe() + " answers";
 }
 
 }  // namespace
@@ -98,6 +106,8 @@ Exit doctor(const Arguments& arguments) {
   }
   examine("cache", [&] { return check_cache(arguments); });
   examine("coordinator", [&] { return check_link(arguments); });
+  if (!flag_or_variable(arguments.redis, "TUNEYARD_REDIS").empty())
+    examine("redis", [&] { return check_redis(arguments); });
   if (arguments.json) print_document({{"healthy", healthy}, {"checks", checks}});
   return healthy ? Exit::Done : Exit::Failed;
 }

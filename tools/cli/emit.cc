@@ -11,6 +11,7 @@
 #include "tools/cli/output.h"
 #include "tools/cli/request.h"
 #include "tools/cli/target.h"
+#include "worker/discovery.h"
 
 namespace tuneyard::cli {
 namespace {
@@ -31,6 +32,18 @@ std::string compile_to(Toolchain::Output output, const std::string& source,
   return std::move(compiled.bytes);
 }
 
+/// Empty unless this machine has a device of the class.
+std::string compiler_here(const HardwareClass& hardware) {
+  try {
+    for (const LocalDevice& device : devices_of(hardware.backend)) {
+      if (device.hardware == hardware) return device.compiler;
+    }
+  } catch (const Error& error) {
+    log(LogLevel::Debug, "{}", error.what());
+  }
+  return "";
+}
+
 }  // namespace
 
 Exit emit(const Arguments& arguments) {
@@ -40,17 +53,21 @@ Exit emit(const Arguments& arguments) {
   }
   HardwareClass hardware = hardware_for_target(arguments.target);
   const Workload workload = workload_of(arguments);
-  const Kernel kernel = analyse_aloud(workload, arguments).kernel;
+  const Analysis analysis = analyse_aloud(workload, arguments);
+  Finder finder(client_settings(arguments));
+  const bool wants_best = arguments.options == "best";
   // An architecture stands for whichever of its devices has a winner.
-  const bool is_architecture = gpu::Target::typical(arguments.target).has_value();
-  const std::vector<Answer> winners = cached_winners(arguments, workload, hardware.backend);
-  for (const Answer& winner : winners) {
-    if (!is_architecture || !Device{winner.hardware}.matches(arguments.target)) continue;
-    hardware = winner.hardware;
-    break;
+  if (wants_best && gpu::Target::typical(arguments.target)) {
+    for (const Device& device : finder.devices_with_winners(analysis, timing_of(arguments))) {
+      if (!device.matches(arguments.target)) continue;
+      hardware = device.hardware;
+      break;
+    }
   }
-  const auto mapper = make_mapper(kernel, hardware);
-  const OptionChoice choice = choose_options(arguments, winners, hardware, mapper->space());
+  const auto mapper = make_mapper(analysis.kernel, hardware);
+  const OptionChoice choice =
+      choose_options(arguments, finder, analysis,
+                     {hardware, wants_best ? compiler_here(hardware) : ""}, mapper->space());
   std::string code = mapper->generate(choice.point);
   if (arguments.format != "source")
     code = compile_to(is_binary ? Toolchain::Output::Binary : Toolchain::Output::Assembly, code,
@@ -59,6 +76,7 @@ Exit emit(const Arguments& arguments) {
     print_document({{"hardware", hardware.describe()},
                     {"options", to_json(mapper->space().options_at(choice.point))},
                     {"origin", choice.origin},
+                    {"tier", name_of(choice.tier)},
                     {"format", arguments.format},
                     {"code", code}});
   } else {

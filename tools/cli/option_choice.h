@@ -2,9 +2,8 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
-#include "protocol/job.h"
+#include "runtime/finder.h"
 #include "tools/cli/arguments.h"
 
 namespace tuneyard::cli {
@@ -13,14 +12,14 @@ struct OptionChoice {
   Point point;
   /// "cached", "stale", "default", "naive", "random" or "given".
   std::string origin;
+  Tier tier = Tier::None;  ///< Where a cached one was found.
 };
 
-/// The stored winners for `device` if the options are "best", and else none.
-std::vector<Answer> cached_winners(const Arguments& arguments, const Workload& workload,
-                                   const std::string& device);
+/// From a JSON object, or a file with one. Throws InputError.
+Options given_options(const std::string& text);
 
 /// Throws InputError.
-OptionChoice choose_options(const Arguments& arguments, const std::vector<Answer>& winners,
-                            const HardwareClass& hardware, const Space& space);
+OptionChoice choose_options(const Arguments& arguments, Finder& finder, const Analysis& analysis,
+                            const Device& device, const Space& space);
 
 }  // namespace tuneyard::cli

@@ -18,21 +18,46 @@ void tell(std::string_view line) {
   std::fputs((printable(line) + "\n").c_str(), stderr);
 }
 
-void print_document(const Json& document) {
-  write_bytes(document.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
+void row(std::string_view label, std::string_view text) {
+  say(fmt::format("  {:<9}{}", label, text));
 }
+
+void print_options(std::string_view label, const Options& options) {
+  constexpr size_t kWidth = 88;
+  std::string line;
+  for (const std::string& word : split(to_string(options), ' ')) {
+    if (!line.empty() && line.size() + word.size() >= kWidth)
+      row(std::exchange(label, ""), std::exchange(line, ""));
+    line += (line.empty() ? "" : " ") + word;
+  }
+  if (!line.empty()) row(label, line);
+}
+
+void print_listing(const Arguments& arguments, const Json& document,
+                   const std::vector<std::vector<std::string>>& rows, std::string_view if_empty) {
+  if (arguments.json) {
+    print_document(document);
+    return;
+  }
+  if (rows.size() == 1) {
+    tell(if_empty);
+    return;
+  }
+  std::vector<size_t> widths(rows.at(0).size());
+  for (const auto& cells : rows) {
+    for (size_t i = 0; i < cells.size(); ++i) widths[i] = std::max(widths[i], cells[i].size());
+  }
+  for (const auto& cells : rows) {
+    std::string line;
+    for (size_t i = 0; i < cells.size(); ++i)
+      line += fmt::format("{:<{}}", cells[i], widths[i] + 2);
+    say(trim(replace_all(line, "\n", " ")));
+  }
+}
+
+void print_document(const Json& document) { write_bytes(to_text(document)); }
 
 void print_error_document(const std::string& message) { print_document({{"error", message}}); }
-
-Json to_json(const OptionValue& value) {
-  return std::visit([](const auto& held) { return Json(held); }, value);
-}
-
-Json to_json(const Options& options) {
-  Json object = Json::object();
-  for (const auto& [name, value] : options) object[name] = to_json(value);
-  return object;
-}
 
 LogLevel log_level(const Arguments& arguments, LogLevel usual) {
   if (arguments.verbose) return LogLevel::Debug;

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <memory>
 
 #include "support/clock.h"
 #include "support/text.h"
@@ -25,7 +26,21 @@ std::string describe(const Standing& standing) {
                                    : fmt::format("{}, {:.0f} s left", text, standing.seconds_left);
 }
 
-}  // namespace
+class ProgressDisplay {
+ public:
+  ProgressDisplay();
+  ProgressDisplay(const ProgressDisplay&) = delete;
+  ProgressDisplay& operator=(const ProgressDisplay&) = delete;
+  ~ProgressDisplay();
+
+  void show(const message::Progress& progress);
+
+ private:
+  bool is_terminal_;
+  bool has_live_line_ = false;
+  double started_at_;
+  double next_line_at_ = 0;
+};
 
 ProgressDisplay::ProgressDisplay()
     : is_terminal_(isatty(STDERR_FILENO) != 0 && environment("TERM") != "dumb"),
@@ -59,6 +74,15 @@ void ProgressDisplay::show(const message::Progress& progress) {
     tell(join(parts, "\n"));
     next_line_at_ = now + kLineSeconds;
   }
+}
+
+}  // namespace
+
+std::function<void(const message::Progress&)> progress_display(const Arguments& arguments) {
+  if (arguments.quiet) return {};
+  return [display = std::make_shared<ProgressDisplay>()](const message::Progress& progress) {
+    display->show(progress);
+  };
 }
 
 }  // namespace tuneyard::cli

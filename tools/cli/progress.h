@@ -1,24 +1,14 @@
 #pragma once
 
+#include <functional>
+
 #include "protocol/messages.h"
+#include "tools/cli/arguments.h"
 
 namespace tuneyard::cli {
 
-/// Shows a job's progress on stderr: as one live line on a terminal, and else a line now and then.
-class ProgressDisplay {
- public:
-  ProgressDisplay();
-  ProgressDisplay(const ProgressDisplay&) = delete;
-  ProgressDisplay& operator=(const ProgressDisplay&) = delete;
-  ~ProgressDisplay();
-
-  void show(const message::Progress& progress);
-
- private:
-  bool is_terminal_;
-  bool has_live_line_ = false;
-  double started_at_;
-  double next_line_at_ = 0;
-};
+/// Shows a job's progress on stderr: as one live line on a terminal, which goes when the function
+/// does, and else a line now and then. Empty if the user asked for quiet.
+std::function<void(const message::Progress&)> progress_display(const Arguments& arguments);
 
 }  // namespace tuneyard::cli

@@ -37,8 +37,42 @@ ClientSettings client_settings(const Arguments& arguments) {
   // The local coordinator's own worker ignores the one that its user has named.
   const std::string address =
       arguments.on_demand ? "" : flag_or_variable(arguments.coordinator, "TUNEYARD_COORDINATOR");
-  return {CacheFolder(arguments.cache), address, arguments.insecure, own_executable(),
-          address.empty() ? std::nullopt : credentials_of(arguments)};
+  return {CacheFolder(arguments.cache),
+          address,
+          arguments.insecure,
+          own_executable(),
+          address.empty() ? std::nullopt : credentials_of(arguments),
+          redis_of(arguments),
+          parse_duration(arguments.lookup_timeout)};
+}
+
+std::optional<RedisAddress> redis_of(const Arguments& arguments) {
+  const std::string url = flag_or_variable(arguments.redis, "TUNEYARD_REDIS");
+  // What one user's local coordinator finds is not for it to publish to a team.
+  if (url.empty() || arguments.on_demand) return std::nullopt;
+  return RedisAddress::parse(url);
+}
+
+std::optional<Budget> budget_of(const Arguments& arguments) {
+  if (!arguments.level && !arguments.trials && !arguments.time) return std::nullopt;
+  Budget budget;
+  if (arguments.level)
+    budget = budget_of_level(whole_number(*arguments.level, "--level", 0, kHighestLevel));
+  if (budget.trials == 0 && (arguments.trials || arguments.time))
+    throw InputError("--level 0 never measures, so it does not go with --trials or --time");
+  if (arguments.trials)
+    budget.trials = whole_number(*arguments.trials, "--trials", 0, Budget::kAnyTrials);
+  if (arguments.time) budget.seconds = parse_duration(*arguments.time);
+  return budget;
+}
+
+int32_t priority_of(const Arguments& arguments) {
+  constexpr int kMost = 1'000'000;
+  return static_cast<int32_t>(whole_number(arguments.priority, "--priority", -kMost, kMost));
+}
+
+double duration_or_zero(const std::optional<std::string>& text) {
+  return text ? parse_duration(*text) : 0;
 }
 
 Workload workload_of(const Arguments& arguments) {
@@ -68,8 +102,11 @@ Analysis analyse_aloud(const Workload& workload, const Arguments& arguments) {
 }
 
 JobRequest query_for(Workload workload, const Arguments& arguments) {
-  return {std::move(workload), arguments.device,
-          arguments.timing == "cold" ? Timing::Cold : Timing::Warm, JobRequest::Mode::Query};
+  return {std::move(workload), arguments.device, timing_of(arguments), JobRequest::Mode::Query};
+}
+
+Timing timing_of(const Arguments& arguments) {
+  return arguments.timing == "cold" ? Timing::Cold : Timing::Warm;
 }
 
 std::map<std::string, std::string> named_values(const std::vector<std::string>& items,

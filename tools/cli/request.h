@@ -15,11 +15,20 @@ std::string flag_or_variable(const std::string& given, const char* variable);
 
 ClientSettings client_settings(const Arguments& arguments);
 
+std::optional<RedisAddress> redis_of(const Arguments& arguments);
+
+/// Nothing if none was named.
+std::optional<Budget> budget_of(const Arguments& arguments);
+int32_t priority_of(const Arguments& arguments);
+double duration_or_zero(const std::optional<std::string>& text);
+
 /// Reads the file.
 Workload workload_of(const Arguments& arguments);
 
 /// Also shows the warnings.
 Analysis analyse_aloud(const Workload& workload, const Arguments& arguments);
+
+Timing timing_of(const Arguments& arguments);
 
 /// A request that never measures.
 JobRequest query_for(Workload workload, const Arguments& arguments);

@@ -79,10 +79,11 @@ Exit run(const Arguments& arguments) {
   const HardwareClass& hardware = device.hardware;
   Workload workload = workload_of(arguments);
   const std::vector<Tensor> inputs = read_inputs(arguments, workload);
-  const Kernel kernel = analyse_aloud(workload, arguments).kernel;
+  const Analysis analysis = analyse_aloud(workload, arguments);
+  const Kernel& kernel = analysis.kernel;
   const auto mapper = make_mapper(kernel, hardware);
-  const OptionChoice choice = choose_options(
-      arguments, cached_winners(arguments, workload, hardware.backend), hardware, mapper->space());
+  Finder finder(client_settings(arguments));
+  const OptionChoice choice = choose_options(arguments, finder, analysis, device, mapper->space());
   const std::vector<Tensor> outputs =
       compile(kernel, mapper->generate(choice.point), device,
               CacheFolder(arguments.cache).binaries(), own_executable())
@@ -106,6 +107,7 @@ Exit run(const Arguments& arguments) {
     print_document({{"hardware", hardware.describe()},
                     {"options", to_json(mapper->space().options_at(choice.point))},
                     {"origin", choice.origin},
+                    {"tier", name_of(choice.tier)},
                     {"outputs", written}});
   }
   return Exit::Done;

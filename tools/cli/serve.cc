@@ -21,17 +21,22 @@ namespace {
 /// Stays the same program even if the file is replaced by an upgrade while a service runs.
 constexpr const char* kThisProgram = "/proc/self/exe";
 
-void announce(const Arguments& arguments, const std::string& address) {
+void announce(const Arguments& arguments, const CoordinatorAddresses& addresses) {
   if (arguments.json) {
-    print_document({{"address", address}});
+    print_document({{"address", addresses.peers},
+                    {"metrics", addresses.metrics.empty() ? Json() : Json(addresses.metrics)}});
   } else {
-    say(address);
+    say(addresses.peers);
   }
   std::fflush(stdout);
 }
 
 CoordinatorSettings coordinator_settings(const Arguments& arguments) {
-  CoordinatorSettings settings{CacheFolder(arguments.cache), arguments.listen};
+  CoordinatorSettings settings{.cache = CacheFolder(arguments.cache),
+                               .listen = arguments.listen,
+                               .redis = redis_of(arguments),
+                               .redis_expiry_seconds = parse_duration(arguments.redis_expiry),
+                               .metrics = arguments.metrics};
   if (arguments.listen.empty()) {
     if (arguments.key.empty() && arguments.allow.empty()) return settings;
     throw InputError("keys guard the address that --listen names, and there is none");
@@ -57,13 +62,14 @@ Exit coordinator(const Arguments& arguments) {
   CoordinatorSettings settings = coordinator_settings(arguments);
   if (!arguments.on_demand) {
     run_coordinator(settings, catch_interrupts(),
-                    [&](const std::string& address) { announce(arguments, address); });
+                    [&](const CoordinatorAddresses& addresses) { announce(arguments, addresses); });
     return Exit::Done;
   }
   settings.worker_program = own_executable();
   try {
-    run_coordinator(settings, catch_interrupts(),
-                    [](const std::string&) { write_all(kChannelDescriptor, kCoordinatorReady); });
+    run_coordinator(settings, catch_interrupts(), [](const CoordinatorAddresses&) {
+      write_all(kChannelDescriptor, kCoordinatorReady);
+    });
   } catch (const Error& error) {
     write_all(kChannelDescriptor, error.what());
     throw;
@@ -81,7 +87,10 @@ Exit worker(const Arguments& arguments) {
   const WorkerLimits limits{parse_duration(arguments.compile_timeout),
                             parse_duration(arguments.call_timeout)};
   run_worker({address, arguments.device, arguments.labels, client.cache.binaries(), kThisProgram,
-              limits, client.credentials},
+              limits, client.credentials,
+              // The local coordinator ends its worker only when no trial is wanted.
+              arguments.on_demand ? 0 : parse_duration(arguments.drain_timeout),
+              duration_or_zero(arguments.exit_when_idle)},
              catch_interrupts());
   if (arguments.json) print_document({{"coordinator", address}});
   return Exit::Done;

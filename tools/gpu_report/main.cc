@@ -81,7 +81,7 @@ std::vector<Json> read_parts(const Path& out, size_t count, const Json& header) 
 int run(Arguments arguments) {
   const Path programs = Path(own_executable()).parent_path();
   const Path share = programs.parent_path() / "share";
-  const std::vector<conformance::NamedWorkload> workloads = conformance::read_manifest(
+  const std::vector<SweepCase> workloads = read_manifest(
       arguments.manifest.empty() ? share / "suite/workloads.toml" : Path(arguments.manifest));
   const size_t count = 1 + ceil_div(std::ssize(workloads), kWorkloadsPerPart);
   const auto workloads_of = [&](size_t part) {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "kernels/local_device.h"
-#include "tools/conformance/manifest.h"
+#include "runtime/sweep/manifest.h"
 
 namespace tuneyard::gpu_report {
 
@@ -35,8 +35,7 @@ struct Settings {
 Json check_correctness(const Settings& settings);
 
 /// Tunes each workload, and then times it in PyTorch if that is here.
-Json tune_and_compare(const Settings& settings,
-                      std::span<const conformance::NamedWorkload> workloads);
+Json tune_and_compare(const Settings& settings, std::span<const SweepCase> workloads);
 
 /// Whether a part's document shows it complete, with nothing wrong.
 bool has_passed(const Json& part);

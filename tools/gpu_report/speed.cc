@@ -34,7 +34,7 @@ class Alarm {
   std::jthread watcher_;
 };
 
-Json tune(const Settings& settings, const conformance::NamedWorkload& named, const Alarm& alarm) {
+Json tune(const Settings& settings, const SweepCase& named, const Alarm& alarm) {
   Json row{{"name", named.name}};
   try {
     if (alarm.token().stop_requested()) throw Error("the part ended before it was reached");
@@ -61,7 +61,7 @@ Json tune(const Settings& settings, const conformance::NamedWorkload& named, con
   return row;
 }
 
-Json call_of(const conformance::NamedWorkload& named) {
+Json call_of(const SweepCase& named) {
   const Kernel kernel = analyse(named.workload).kernel;
   const std::vector<InputRange> ranges = input_ranges(kernel, named.workload);
   Json inputs = Json::array();
@@ -76,11 +76,11 @@ Json call_of(const conformance::NamedWorkload& named) {
 }
 
 /// Adds PyTorch's times to `rows`. Returns its version, or why there are no times.
-std::string compare(const Settings& settings, std::span<const conformance::NamedWorkload> workloads,
+std::string compare(const Settings& settings, std::span<const SweepCase> workloads,
                     const Alarm& alarm, Json& rows) {
   const TemporaryFolder folder;
   Json calls = Json::array();
-  for (const conformance::NamedWorkload& named : workloads) calls.push_back(call_of(named));
+  for (const SweepCase& named : workloads) calls.push_back(call_of(named));
   replace_file(folder.path() / "calls.json", {calls.dump()});
   log(LogLevel::Info, "timing the same in PyTorch");
   const CommandResult result =
@@ -103,12 +103,10 @@ std::string compare(const Settings& settings, std::span<const conformance::Named
 
 }  // namespace
 
-Json tune_and_compare(const Settings& settings,
-                      std::span<const conformance::NamedWorkload> workloads) {
+Json tune_and_compare(const Settings& settings, std::span<const SweepCase> workloads) {
   const Alarm alarm(settings.interrupt, monotonic_seconds() + kPartSeconds);
   Json rows = Json::array();
-  for (const conformance::NamedWorkload& named : workloads)
-    rows.push_back(tune(settings, named, alarm));
+  for (const SweepCase& named : workloads) rows.push_back(tune(settings, named, alarm));
   std::string torch;
   try {
     torch = compare(settings, workloads, alarm, rows);

@@ -7,7 +7,10 @@ from pathlib import Path
 
 LAYER = re.compile(r"tuneyard_layer\(\w+(?:\s+USES((?:\s+[a-z]+)+))?")
 INCLUDE = re.compile(r'^#include ["<]([^">]+)[">]', re.MULTILINE)
-HEAVY = ("capnp/", "kj/", "rocksdb/", "spdlog/", "zmq", "CLI/", "nlohmann/json.hpp", "torch/")
+HEAVY = (
+    *("capnp/", "kj/", "rocksdb/", "spdlog/", "zmq", "CLI/", "nlohmann/json.hpp", "torch/"),
+    *("hiredis/", "httplib.h", "toml++/"),
+)
 # The conversions that encoders share. No other header may include it.
 WIRE = "protocol/wire.h"
 

@@ -1,0 +1,97 @@
+#include "cache/amend.h"
+
+#include <algorithm>
+
+namespace tuneyard {
+namespace {
+
+void check(const message::Amend& amend) {
+  for (const Entry& entry : amend.merged) {
+    try {
+      if (entry.shelf == Shelf::Jobs) throw Error("jobs belong to their own coordinator");
+      check_entry(entry);
+    } catch (const Error& error) {
+      throw InputError("cannot take the record {}: {}", entry.key, error.what());
+    }
+  }
+  for (const Entry& entry : amend.removed) {
+    if (entry.shelf == Shelf::Trials && entry.key.size() < kKeyIdLength)
+      throw InputError("'{}' is not the key of a trial or a winner", entry.key);
+  }
+  for (const auto* ids : {&amend.pinned, &amend.unpinned}) {
+    for (const std::string& id : *ids) {
+      if (!is_key_id(id)) throw InputError("'{}' is not the id of a winner", id);
+    }
+  }
+}
+
+/// Its value, or that of the first trial whose key starts so.
+std::optional<std::string> find(const Store& store, const Entry& entry) {
+  std::optional<std::string> found;
+  store.scan({entry.shelf, entry.key}, [&](std::string_view key, std::string_view value) {
+    if (entry.shelf == Shelf::Trials || key == entry.key) found = value;
+    return false;
+  });
+  return found;
+}
+
+/// The same whichever is merged into which. The baseline is the better one, since only a sweep's
+/// user may let it worsen.
+WinnerRecord merged(const WinnerRecord& ours, const WinnerRecord& theirs) {
+  WinnerRecord best = std::ranges::max(ours, theirs, {}, [](const WinnerRecord& each) {
+    return std::tie(each.pinned, each.winner.confirmed, each.unix_milliseconds,
+                    each.winner.options);
+  });
+  for (const Baseline& other : {ours.baseline, theirs.baseline}) {
+    if (other.seconds > 0 && (best.baseline.seconds == 0 || other.seconds < best.baseline.seconds))
+      best.baseline = other;
+  }
+  return best;
+}
+
+bool merge(Store& store, Entry entry) {
+  const std::optional<std::string> stored = find(store, entry);
+  if (entry.shelf == Shelf::Winners) {
+    for (const WinnerRecord& ours : store.winners(entry.key))
+      entry.value = encode(merged(ours, decode_winner(entry.value)));
+    if (stored == entry.value) return false;
+  } else if (stored && is_sealed(*stored)) {
+    return false;
+  }
+  store.write(entry);
+  return true;
+}
+
+}  // namespace
+
+int64_t unpin_versions(Store& store, const std::string& prefix, const std::string& kept) {
+  int64_t changed = 0;
+  for (WinnerRecord& record : store.winners(prefix)) {
+    if (record.key.id() == kept || !std::exchange(record.pinned, false)) continue;
+    store.write(entry_of(record));
+    ++changed;
+  }
+  return changed;
+}
+
+int64_t apply(Store& store, const message::Amend& amend) {
+  check(amend);
+  int64_t changed = 0;
+  for (const Entry& entry : amend.merged) changed += merge(store, entry) ? 1 : 0;
+  for (const std::string& id : amend.unpinned)
+    changed += unpin_versions(store, id.substr(0, kKeyPrefixLength), "");
+  for (const std::string& id : amend.pinned) {
+    for (WinnerRecord& record : store.winners(id)) {
+      unpin_versions(store, id.substr(0, kKeyPrefixLength), id);
+      changed += std::exchange(record.pinned, true) ? 0 : 1;
+      store.write(entry_of(record));
+    }
+  }
+  // All are looked for first, since RocksDB sorts its erased ranges anew for each scan.
+  std::vector<Entry> removed = amend.removed;
+  std::erase_if(removed, [&](const Entry& entry) { return !find(store, entry); });
+  for (const Entry& entry : removed) store.erase(entry.shelf, entry.key);
+  return changed + std::ssize(removed);
+}
+
+}  // namespace tuneyard

@@ -1,0 +1,205 @@
+#include "cache/export_file.h"
+
+#include <nlohmann/json.hpp>
+
+#include <sstream>
+
+#include "support/text.h"
+
+namespace tuneyard {
+namespace {
+
+Json lines_of(const std::string& text) {
+  Json lines = Json::array();
+  std::istringstream stream(text + "\n");
+  for (std::string line; std::getline(stream, line);) lines.push_back(line);
+  return lines;
+}
+
+Json to_json(const std::string& id, const WorkloadRecord& record) {
+  const Workload& workload = record.workload;
+  return {{"id", id},
+          {"file", workload.source.name},
+          {"source", digest(workload.source.text)},
+          {"entry", workload.entry},
+          {"sizes", workload.sizes},
+          {"scalars", workload.scalars},
+          {"values", workload.values},
+          {"strides", workload.strides},
+          {"timing", name_of(record.timing)}};
+}
+
+/// Reads a field, and names it if that fails.
+template <typename Value>
+void take(const Json& object, const char* name, Value& value) {
+  if (!object.contains(name)) throw InputError("it has no '{}'", name);
+  try {
+    if (std::is_integral_v<Value> && object[name].is_number_float())
+      throw InputError("its '{}' is not a whole number", name);
+    object[name].get_to(value);
+  } catch (const Json::type_error&) {
+    throw InputError("its '{}' is of the wrong type", name);
+  }
+}
+
+const Json& part(const Json& object, const char* name, Json::value_t type) {
+  if (!object.contains(name) || object[name].type() != type)
+    throw InputError("it has no {} called '{}'", Json(type).type_name(), name);
+  return object[name];
+}
+
+Timing timing_from(const Json& object) {
+  std::string name;
+  take(object, "timing", name);
+  if (name != "warm" && name != "cold") throw InputError("its 'timing' is not warm or cold");
+  return name == "cold" ? Timing::Cold : Timing::Warm;
+}
+
+Key key_from(const Json& object) {
+  Key key{.timing = timing_from(object)};
+  take(object, "structure", key.structure);
+  take(object, "types", key.signature.types);
+  take(object, "shapes", key.signature.shapes);
+  take(object, "strides", key.signature.strides);
+  take(object, "scalars", key.signature.scalars);
+  take(object, "backend", key.hardware.backend);
+  take(object, "capability", key.hardware.capability);
+  take(object, "speed", key.hardware.speed);
+  take(object, "compiler", key.compiler);
+  take(object, "generator", key.generator);
+  return key;
+}
+
+WinnerRecord winner_from(const Json& object) {
+  WinnerRecord record{key_from(part(object, "key", Json::value_t::object))};
+  Winner& winner = record.winner;
+  winner.options = options_from(part(object, "options", Json::value_t::object), "its options");
+  take(object, "title", record.title);
+  take(object, "seconds", winner.seconds);
+  take(object, "spread", winner.spread);
+  take(object, "confirmed", winner.confirmed);
+  take(object, "pinned", record.pinned);
+  take(object, "baseline_seconds", record.baseline.seconds);
+  take(object, "baseline_spread", record.baseline.spread);
+  take(object, "default_seconds", winner.default_seconds);
+  take(object, "naive_seconds", winner.naive_seconds);
+  take(object, "naive_cut_off", winner.naive_cut_off);
+  take(object, "spent_trials", record.spent_trials);
+  take(object, "spent_seconds", record.spent_seconds);
+  take(object, "exhausted", record.exhausted);
+  take(object, "unix_milliseconds", record.unix_milliseconds);
+  check_entry(entry_of(record));
+  return record;
+}
+
+WorkloadRecord workload_from(const Json& object, const Json& sources) {
+  WorkloadRecord record{.timing = timing_from(object)};
+  Workload& workload = record.workload;
+  std::string source;
+  std::vector<std::string> lines;
+  take(object, "source", source);
+  take(sources, source.c_str(), lines);
+  workload.source.text = join(lines, "\n");
+  take(object, "file", workload.source.name);
+  take(object, "entry", workload.entry);
+  take(object, "sizes", workload.sizes);
+  take(object, "scalars", workload.scalars);
+  take(object, "values", workload.values);
+  take(object, "strides", workload.strides);
+  return record;
+}
+
+void read_each(const Json& document, const char* name, const char* noun,
+               const std::function<void(const Json&)>& read) {
+  for (int number = 1; const Json& each : part(document, name, Json::value_t::array)) {
+    try {
+      read(each);
+    } catch (const Error& error) {
+      throw InputError("{} {}: {}", noun, number, error.what());
+    }
+    ++number;
+  }
+}
+
+Export export_from(const Json& document) {
+  if (!document.contains("kind") || document["kind"] != kExportKind)
+    throw InputError("it is not what 'tuneyard cache export' writes");
+  int64_t format = 0;
+  take(document, "format", format);
+  if (format != kExportFormat) {
+    throw InputError("it has format {}, but this release reads only {}; upgrade Tuneyard", format,
+                     kExportFormat);
+  }
+  Export contents;
+  read_each(document, "winners", "winner",
+            [&](const Json& each) { contents.winners.push_back(winner_from(each)); });
+  const Json& sources = part(document, "sources", Json::value_t::object);
+  read_each(document, "workloads", "workload", [&](const Json& each) {
+    const WorkloadRecord record = workload_from(each, sources);
+    contents.workloads[record.id()] = record;
+  });
+  return contents;
+}
+
+}  // namespace
+
+Json to_json(const WinnerRecord& record) {
+  const Key& key = record.key;
+  const Winner& winner = record.winner;
+  return {{"id", key.id()},
+          {"title", record.title},
+          {"key",
+           {{"structure", key.structure},
+            {"types", key.signature.types},
+            {"shapes", key.signature.shapes},
+            {"strides", key.signature.strides},
+            {"scalars", key.signature.scalars},
+            {"timing", name_of(key.timing)},
+            {"backend", key.hardware.backend},
+            {"capability", key.hardware.capability},
+            {"speed", key.hardware.speed},
+            {"compiler", key.compiler},
+            {"generator", key.generator}}},
+          {"options", to_json(winner.options)},
+          {"seconds", winner.seconds},
+          {"spread", winner.spread},
+          {"confirmed", winner.confirmed},
+          {"pinned", record.pinned},
+          {"baseline_seconds", record.baseline.seconds},
+          {"baseline_spread", record.baseline.spread},
+          {"default_seconds", winner.default_seconds},
+          {"naive_seconds", winner.naive_seconds},
+          {"naive_cut_off", winner.naive_cut_off},
+          {"spent_trials", record.spent_trials},
+          {"spent_seconds", record.spent_seconds},
+          {"exhausted", record.exhausted},
+          {"unix_milliseconds", record.unix_milliseconds}};
+}
+
+std::string to_text(const Export& contents) {
+  Json winners = Json::array();
+  for (const WinnerRecord& record : contents.winners) winners.push_back(to_json(record));
+  Json workloads = Json::array();
+  std::map<std::string, Json> sources;
+  for (const auto& [id, record] : contents.workloads) {
+    workloads.push_back(to_json(id, record));
+    Json& lines = sources[workloads.back()["source"]];
+    if (lines.is_null()) lines = lines_of(record.workload.source.text);
+  }
+  return to_text(Json{{"kind", kExportKind},
+                      {"format", kExportFormat},
+                      {"winners", std::move(winners)},
+                      {"workloads", std::move(workloads)},
+                      {"sources", sources}});
+}
+
+Export parse_export(const std::string& text, const std::string& origin) {
+  const Json document = parse_json(text, origin);
+  try {
+    return export_from(document);
+  } catch (const InputError& error) {
+    throw InputError("cannot import {}: {}", origin, error.what());
+  }
+}
+
+}  // namespace tuneyard

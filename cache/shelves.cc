@@ -1,0 +1,59 @@
+#include "cache/shelves.h"
+
+#include "support/log.h"
+
+namespace tuneyard {
+
+void Shelves::visit_sound(
+    Shelf shelf, const std::string& prefix,
+    const std::function<void(std::string_view, std::string_view)>& visit) const {
+  try {
+    scan({shelf, prefix}, [&](std::string_view key, std::string_view bytes) {
+      try {
+        visit(key, bytes);
+      } catch (const Error& error) {
+        log(LogLevel::Warning, "ignoring the cache's record {}: {}", key, error.what());
+      }
+      return true;
+    });
+  } catch (const ReadError& error) {
+    log(LogLevel::Warning, "{}", error.what());
+  }
+}
+
+std::vector<WinnerRecord> Shelves::winners(const std::string& prefix) const {
+  std::vector<WinnerRecord> records;
+  visit_sound(Shelf::Winners, prefix, [&](std::string_view id, std::string_view bytes) {
+    WinnerRecord record = decode_winner(bytes);
+    if (record.key.id() != id) throw Error("it is filed under another key than its own");
+    records.push_back(std::move(record));
+  });
+  return records;
+}
+
+std::vector<WorkloadRecord> Shelves::workloads(const std::string& prefix) const {
+  std::vector<WorkloadRecord> records;
+  visit_sound(Shelf::Workloads, prefix, [&](std::string_view /*id*/, std::string_view bytes) {
+    records.push_back(decode_workload(bytes));
+  });
+  return records;
+}
+
+void Shelves::visit_trials(const Key& key, const std::function<void(TrialRecord)>& visit) const {
+  visit_sound(Shelf::Trials, key.id(),
+              [&](std::string_view /*id*/, std::string_view bytes) { visit(decode_trial(bytes)); });
+}
+
+void Shelves::visit_jobs(const std::function<void(JobRecord)>& visit) const {
+  visit_sound(Shelf::Jobs, "",
+              [&](std::string_view /*id*/, std::string_view bytes) { visit(decode_job(bytes)); });
+}
+
+std::optional<JobRecord> Shelves::job(uint64_t number) const {
+  std::optional<JobRecord> record;
+  visit_sound(Shelf::Jobs, job_key(number),
+              [&](std::string_view /*id*/, std::string_view bytes) { record = decode_job(bytes); });
+  return record;
+}
+
+}  // namespace tuneyard

@@ -1,0 +1,162 @@
+#include "coordinator/job_board.h"
+
+#include <algorithm>
+
+#include "support/log.h"
+#include "support/numbers.h"
+#include "support/text.h"
+
+namespace tuneyard {
+namespace {
+
+constexpr int kMostOpenJobs = 4096;
+constexpr int kMostJobsFollowed = 1024;
+constexpr size_t kLongestToken = 64;
+/// Jobs that have ended are kept while they are among this many, or younger than the ages below.
+constexpr int kKeptJobs = 1000;
+constexpr int64_t kHour = 3'600'000;
+constexpr int64_t kKeptDetached = 30 * 24 * kHour;
+
+}  // namespace
+
+JobBoard::JobBoard(Context& context, Outbox& outbox) : context_(context), outbox_(outbox) {
+  context_.store.visit_jobs([&](JobRecord record) {
+    last_number_ = std::max(last_number_, record.number);
+    if (has_ended(record.state)) {
+      remember(record);
+      return;
+    }
+    const std::string token = record.token;
+    open_.emplace(token, Open{Job(context_, std::move(record))});
+  });
+  if (!open_.empty()) log(LogLevel::Info, "resuming {}", counted(open_count(), "job"));
+}
+
+void JobBoard::remember(const JobRecord& record) {
+  ended_[record.number] = {summary_of(record), record.token, record.ended_milliseconds,
+                           record.request.detached};
+  ended_numbers_[record.token] = record.number;
+}
+
+bool JobBoard::follow(const PeerId& peer, const std::string& token) {
+  if (const auto open = open_.find(token); open != open_.end()) {
+    if (open->second.followers.insert(peer).second) ++followed_[peer];
+    return true;
+  }
+  const auto number = ended_numbers_.find(token);
+  const auto record =
+      number != ended_numbers_.end() ? context_.store.job(number->second) : std::nullopt;
+  if (record)
+    outbox_.send_when_durable(peer, message::Finished{token, record->number, record->outcome});
+  return record.has_value();
+}
+
+void JobBoard::handle(const PeerId& peer, const std::string& owner, const message::Submit& submit) {
+  const std::string& token = submit.token;
+  if (token.empty() || token.size() > kLongestToken)
+    throw InputError("a job's token must have 1 to {} bytes", kLongestToken);
+  if (follow(peer, token)) return;
+  // Lookups end at once, so they are not turned away for the jobs of others.
+  const bool is_full = open_count() >= (submit.request.only_looks() ? 2 : 1) * kMostOpenJobs;
+  if (is_full || followed_[peer] >= kMostJobsFollowed) {
+    const std::string error = fmt::format(
+        "the coordinator takes at most {} jobs at a time, and {} from one client; try again later",
+        kMostOpenJobs, kMostJobsFollowed);
+    outbox_.send_now(peer, message::Finished{token, 0, {.error = error}});
+    return;
+  }
+  open_.emplace(token,
+                Open{Job(context_, {.token = token,
+                                    .owner = owner,
+                                    .request = submit.request,
+                                    .unix_milliseconds = context_.clock.unix_milliseconds()})});
+  follow(peer, token);
+}
+
+void JobBoard::handle(const PeerId& peer, const message::Cancel& cancel) {
+  if (!follow(peer, cancel.token))
+    outbox_.send_now(peer, message::Finished{cancel.token, 0, {.error = "interrupted"}});
+  if (const auto open = open_.find(cancel.token); open != open_.end())
+    open->second.job.cancel("interrupted");
+}
+
+void JobBoard::forget(const PeerId& peer) {
+  const auto followed = followed_.extract(peer);
+  if (!followed || followed.mapped() == 0) return;
+  for (auto& [token, open] : open_) {
+    if (open.followers.erase(peer) > 0 && open.followers.empty() && open.job.record().number == 0)
+      open.job.cancel("its client went away");
+  }
+}
+
+void JobBoard::advance(Fleet& fleet, bool is_fleet_complete) {
+  const double now = context_.clock.now();
+  const bool shows_progress = now >= progress_at_;
+  if (shows_progress) progress_at_ = now + std::clamp(open_count() / 200.0, 0.25, 1.0);
+  for (auto entry = open_.begin(); entry != open_.end();) {
+    auto& [job, followers] = entry->second;
+    const JobRecord& record = job.record();
+    job.advance(fleet, is_fleet_complete);
+    const bool is_new = record.number == 0 && job.deserves_number();
+    if (is_new) {
+      job.accept(++last_number_);
+      ++context_.counters.jobs_accepted;
+    }
+    if (job.take_change() && record.number > 0)
+      context_.store.write({Shelf::Jobs, job_key(record.number), encode(record)});
+    if (!has_ended(record.state)) {
+      for (const PeerId& peer : followers) {
+        if (is_new || shows_progress) outbox_.send_when_durable(peer, job.progress());
+      }
+      ++entry;
+      continue;
+    }
+    for (const PeerId& peer : followers) {
+      outbox_.send_when_durable(peer,
+                                message::Finished{record.token, record.number, record.outcome});
+      --followed_[peer];
+    }
+    if (record.number > 0) {
+      ++context_.counters.jobs_ended[record.state];
+      remember(record);
+    }
+    entry = open_.erase(entry);
+  }
+  if (now >= tidy_at_) forget_old_jobs();
+}
+
+// The lowest numbers go first, so the highest is always there for the next coordinator to count on
+// from.
+void JobBoard::forget_old_jobs() {
+  constexpr double kTidySeconds = 600;
+  tidy_at_ = context_.clock.now() + kTidySeconds;
+  const int64_t now = context_.clock.unix_milliseconds();
+  auto entry = ended_.begin();
+  for (int surplus = count_of(ended_) - kKeptJobs; surplus > 0; --surplus) {
+    const auto& [number, ended] = *entry;
+    if (now - ended.ended_milliseconds < (ended.was_detached ? kKeptDetached : kHour)) {
+      ++entry;
+      continue;
+    }
+    context_.store.erase(Shelf::Jobs, job_key(number));
+    ended_numbers_.erase(ended.token);
+    entry = ended_.erase(entry);
+  }
+}
+
+std::vector<JobSummary> JobBoard::summaries() const {
+  std::vector<JobSummary> all;
+  for (auto entry = ended_.end(); entry != ended_.begin() && count_of(all) < kKeptJobs;)
+    all.push_back((--entry)->second.summary);
+  for (const auto& [token, open] : open_) {
+    if (open.job.record().number == 0) continue;
+    JobSummary& summary = all.emplace_back(summary_of(open.job.record()));
+    const message::Progress progress = open.job.progress();
+    for (const Standing& standing : progress.standings) summary.trials += standing.trials;
+    if (summary.note.empty()) summary.note = progress.note;
+  }
+  std::ranges::sort(all, {}, &JobSummary::number);
+  return all;
+}
+
+}  // namespace tuneyard

@@ -1,0 +1,103 @@
+// The devices of one hardware class and compiler, the tasks that need them, and the leases
+// between the two.
+#pragma once
+
+#include <map>
+#include <set>
+#include <vector>
+
+#include "coordinator/health.h"
+#include "coordinator/outbox.h"
+#include "coordinator/shares.h"
+
+namespace tuneyard {
+
+class Pool {
+ public:
+  Pool(Context& context, Outbox& outbox, Device device)
+      : context_(context), outbox_(outbox), device_(std::move(device)) {}
+
+  /// Without labels.
+  const Device& device() const { return device_; }
+  /// Whether it has a device that matches, and is not on its way out.
+  bool offers(std::string_view selector) const;
+  bool is_empty() { return seats_.empty() && shares_.all().empty(); }
+  Shares& shares() { return shares_; }
+
+  /// Returns the number of its seat. `status` says what and where it is.
+  uint64_t join(const PeerId& peer, uint64_t worker, DeviceStatus status);
+  /// Its leases go back to their tasks, and count as lost unless it `said_goodbye`.
+  void leave(uint64_t seat, bool said_goodbye);
+  void set_slots(uint64_t seat, uint32_t slots);
+  DeviceStatus status_of(uint64_t seat) const;
+
+  /// Both are false unless that worker holds the lease, and it is still wanted.
+  bool renew(uint64_t worker, uint64_t lease);
+  bool report(uint64_t worker, const message::Report& report);
+
+  /// Call it once for each heartbeat. Leases age by these calls and not by the clock, so that none
+  /// is lost because the coordinator itself stood still.
+  void tick();
+  /// Moves the tasks on, withdraws what they no longer want, and fills the free slots.
+  void advance();
+
+ private:
+  struct Seat {
+    uint64_t number = 0;
+    PeerId peer;
+    uint64_t worker = 0;
+    DeviceStatus status;
+    std::optional<uint32_t> slots;  // Unknown until its worker pulls.
+    std::set<uint64_t> leases;
+    uint64_t last_task = 0;
+    double reported_at = 0;
+    int ticks_without_report = 0;
+    Health health;
+    std::optional<double> quarantine_ends_at;
+
+    int usable_slots() const {
+      return quarantine_ends_at ? 0 : static_cast<int>(slots.value_or(0));
+    }
+  };
+  struct Lease {
+    Seat* seat = nullptr;
+    Share* share = nullptr;
+    Assignment assignment;
+    int phase = 0;
+    double granted_at = 0;
+    double charged_seconds = 0;
+    int ticks_without_renewal = 0;
+
+    bool is_wanted() const { return phase == share->task->phase(); }
+  };
+  enum class Ending : uint8_t { Untried, Lost };
+
+  /// Around each change to a seat's slots, leases or quarantine.
+  void unlist(const Seat& seat);
+  void list(const Seat& seat);
+
+  Lease* held_by(uint64_t worker, uint64_t lease);
+  Taker taker_for(const Seat& seat) const;
+  Lease end_lease(uint64_t id);
+  void take_back(uint64_t id, Ending ending, const std::string& reason = "");
+  void weigh(Seat& seat, const Findings& findings);
+  void consider_quarantine(Seat& seat);
+  void withdraw_unwanted();
+  void dispatch();
+  void grant(Seat& seat, Share& share, const Taker& taker, double slack);
+
+  Context& context_;
+  Outbox& outbox_;
+  Device device_;
+  Shares shares_;
+  std::map<uint64_t, Seat> seats_;
+  std::map<uint64_t, Lease> leases_;
+
+  // Of the seats that have usable slots.
+  std::set<std::pair<size_t, uint64_t>> open_;  // Those with one free, the idlest first.
+  std::map<uint64_t, int> seats_by_worker_;
+  int in_service_ = 0;
+  int slots_ = 0;
+};
+
+}  // namespace tuneyard

@@ -1,0 +1,104 @@
+#include "coordinator/retiming.h"
+
+#include <algorithm>
+#include <array>
+
+#include "cache/amend.h"
+#include "cache/baseline.h"
+#include "coordinator/scoreboard.h"
+
+namespace tuneyard {
+namespace {
+
+using Verdict = Comparison::Verdict;
+
+/// A change has to show in each of these. They grow, to outlast a machine's slow spell.
+constexpr std::array kTimingSeconds{0.5, 1.0, 2.0, 4.0};
+
+}  // namespace
+
+Retiming::Retiming(Context& context, Brief given) : Task(context, std::move(given)) {
+  confirm(
+      {space().point_of(pins() ? brief().request.options : brief().earlier.answer.winner.options)});
+}
+
+void Retiming::prepare(Assignment& /*assignment*/, Trial& trial) const {
+  trial.confirm_seconds = kTimingSeconds.at(timings_.size());
+}
+
+void Retiming::conclude(const Assignment& assignment, const std::vector<Measurement>& results,
+                        double /*yardstick_seconds*/) {
+  const Options options = space().options_at(assignment.points[0]);
+  const Reading reading = Reading::of(results[0]);
+  if (reading.failure != Failure::None) {
+    Answer answer = answer_so_far();
+    answer.failures = {{reading.failure, 1}};
+    answer.error =
+        fmt::format("{} failed with {}: {}", pins() ? "these options" : "the stored winner",
+                    name_of(reading.failure), results[0].detail);
+    if (!is_circumstantial(reading.failure)) answer.culprit = options;
+    finish(std::move(answer));
+    return;
+  }
+  const Winner winner{
+      .options = options, .seconds = reading.seconds, .confirmed = true, .spread = reading.spread};
+  if (pins()) {
+    pin(winner);
+    return;
+  }
+  const auto compared = [&](const Winner& each) {
+    return compare(brief().earlier.baseline, each, brief().request.audit->tolerance);
+  };
+  timings_.push_back(winner);
+  const Verdict first = compared(timings_[0]).verdict;
+  if (Comparison latest = compared(winner); first == Verdict::Steady || latest.verdict != first) {
+    latest.verdict = Verdict::Steady;
+    judge(winner, latest);
+  } else if (timings_.size() < kTimingSeconds.size()) {
+    confirm(assignment.points);
+  } else {
+    const auto [fastest, slowest] = std::ranges::minmax(timings_, {}, &Winner::seconds);
+    const Winner& mildest = first == Verdict::Regressed ? fastest : slowest;
+    judge(mildest, compared(mildest));
+  }
+}
+
+void Retiming::pin(const Winner& winner) {
+  const Lookup& earlier = brief().earlier;
+  WinnerRecord record = earlier.record && !earlier.answer.stale ? *earlier.record : WinnerRecord{};
+  record.key = brief().key;
+  record.winner = winner;
+  record.unix_milliseconds = context().clock.unix_milliseconds();
+  record.title = brief().title;
+  record.pinned = true;
+  record.baseline = carried_over(earlier.baseline, winner, Audit{}.tolerance);
+  record.audited_milliseconds = 0;
+  unpin_versions(context().store, record.key.prefix(), id());
+  store(record);
+  finish({.hardware = record.key.hardware, .winner = winner, .trials = 1, .pinned = true});
+}
+
+void Retiming::judge(const Winner& winner, Comparison comparison) {
+  if (comparison.verdict == Verdict::Regressed && brief().request.audit->accept)
+    comparison.verdict = Verdict::Accepted;
+  const bool moves = comparison.verdict == Verdict::Accepted ||
+                     comparison.verdict == Verdict::Improved ||
+                     brief().earlier.baseline.seconds == 0;
+  const int64_t now = context().clock.unix_milliseconds();
+  Answer answer = answer_so_far();
+  answer.comparison = comparison;
+  // It is read again, since a user may have pinned, replaced or removed it meanwhile.
+  for (WinnerRecord& record : context().store.winners(brief().earlier.record->key.id())) {
+    if (record.winner.options != answer.winner.options) continue;
+    record.audited_milliseconds = comparison.verdict == Verdict::Regressed ? 0 : now;
+    record.baseline = moves ? Baseline{winner.seconds, winner.spread} : brief().earlier.baseline;
+    if (moves && record.key == brief().key) {
+      answer.winner = record.winner = winner;
+      record.unix_milliseconds = now;
+    }
+    store(record);
+  }
+  finish(std::move(answer));
+}
+
+}  // namespace tuneyard

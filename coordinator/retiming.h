@@ -1,0 +1,27 @@
+// Checks and times one set of options: a stored winner's, to compare it with its baseline, or a
+// user's, to pin them.
+#pragma once
+
+#include "coordinator/task.h"
+
+namespace tuneyard {
+
+class Retiming final : public Task {
+ public:
+  /// Unless the request is for a pin, it must have an audit, and there must be a winner.
+  Retiming(Context& context, Brief given);
+
+ private:
+  void proceed(const Capacity& /*capacity*/) override {}
+  void prepare(Assignment& assignment, Trial& trial) const override;
+  void conclude(const Assignment& assignment, const std::vector<Measurement>& results,
+                double yardstick_seconds) override;
+
+  bool pins() const { return brief().request.mode == JobRequest::Mode::Pin; }
+  void pin(const Winner& winner);
+  void judge(const Winner& winner, Comparison comparison);
+
+  std::vector<Winner> timings_;
+};
+
+}  // namespace tuneyard

@@ -1,0 +1,35 @@
+// Serves /metrics and /healthz over HTTP, on threads of its own.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+#include <thread>
+
+namespace httplib {
+class Server;
+}
+
+namespace tuneyard {
+
+class StatusServer {
+ public:
+  /// `address` is HOST:PORT, where the port may be *. Throws InputError, or Error if it is taken.
+  explicit StatusServer(const std::string& address);
+  ~StatusServer();
+
+  const std::string& url() const { return url_; }
+
+  /// The health check passes for as long as this keeps being called.
+  void update(std::string metrics);
+
+ private:
+  std::unique_ptr<httplib::Server> server_;
+  std::string url_;
+  std::mutex mutex_;
+  std::string metrics_;
+  double updated_at_ = 0;  // 0 until the first update.
+  std::jthread thread_;
+};
+
+}  // namespace tuneyard

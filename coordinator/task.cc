@@ -1,0 +1,246 @@
+#include "coordinator/task.h"
+
+#include <algorithm>
+#include <span>
+
+#include "support/log.h"
+#include "support/statistics.h"
+#include "support/text.h"
+
+namespace tuneyard {
+namespace {
+
+constexpr int kMostRetries = 2;
+/// A whole search is at stake in a confirmation.
+constexpr int kMostConfirmationRetries = 5;
+constexpr size_t kLongestDetail = 4096;
+constexpr size_t kMostSamples = 1 << 14;
+
+bool is_troubled(const Measurement& each) { return !is_verdict(each.failure); }
+
+bool suits(const Assignment& assignment, const Taker& taker) {
+  const Taker& last = assignment.failed_on;
+  if (last.device == 0) return !(assignment.confirms && taker.is_suspect);
+  // The devices of one box share its compiler and its driver.
+  if (taker.has_other_workers) return taker.worker != last.worker;
+  return taker.device != last.device || !taker.has_other_devices;
+}
+
+/// Those that are not a yardstick's.
+template <typename Results>
+auto own_results(const Assignment& assignment, Results& results) {
+  return std::span(results).first(assignment.confirms ? results.size() : 1);
+}
+
+void tidy(const Assignment& assignment, std::vector<Measurement>& results) {
+  results.resize(assignment.points.size(), {Failure::WorkerLost, "its worker left it out"});
+  for (Measurement& each : own_results(assignment, results)) {
+    each.detail.resize(std::min(each.detail.size(), kLongestDetail));
+    each.samples.resize(std::min(each.samples.size(), kMostSamples));
+    if (each.failure == Failure::None && !each.seconds())
+      each = {Failure::Disturbed, "no sample could be a time"};
+  }
+}
+
+void log_failure(const TrialRecord& record) {
+  const Failure failure = record.measurement.failure;
+  if (failure == Failure::None) return;
+  const bool is_fault = failure == Failure::WrongResult || failure == Failure::Crash ||
+                        failure == Failure::DeviceError;
+  log(is_fault ? LogLevel::Warning : LogLevel::Debug, "{}: {} [{}]", name_of(failure),
+      record.measurement.detail, to_string(record.options));
+}
+
+}  // namespace
+
+Task::Task(Context& context, Brief brief)
+    : context_(context),
+      brief_(std::move(brief)),
+      id_(brief_.key.id()),
+      advanced_at_(context.clock.now()),
+      served_at_(advanced_at_) {}
+
+void Task::rank_followers() {
+  priority_ = INT32_MIN;
+  for (const auto& [token, each] : followers_) priority_ = std::max(priority_, each.priority);
+}
+
+void Task::follow(const std::string& token, int32_t priority, bool wants_answer) {
+  followers_[token] = {priority, wants_answer};
+  rank_followers();
+}
+
+Answer Task::abandon(const std::string& token, const std::string& reason) {
+  followers_.erase(token);
+  rank_followers();
+  if (std::ranges::none_of(followers_, [](const auto& each) { return each.second.wants_answer; }))
+    stop(reason);
+  if (answer_) return *answer_;
+  Answer answer = answer_so_far();
+  answer.error = reason;
+  return answer;
+}
+
+void Task::advance(const Capacity& capacity) {
+  if (answer_) return;
+  const double now = context_.clock.now();
+  // A longer gap means that the coordinator stood still, and its workers soon after.
+  const double passed = std::min(now - std::exchange(advanced_at_, now), 2 * kHeartbeatSeconds);
+  if (has_begun_) spent_seconds_ += capacity.share * passed;
+  if (capacity.slots > 0) served_at_ = now;
+  const double patience = brief_.request.patience > 0 ? brief_.request.patience : context_.patience;
+  if (now - served_at_ > patience) {
+    stop(fmt::format("no worker has offered this hardware for {}", format_seconds(patience)));
+  } else {
+    proceed(capacity);
+  }
+}
+
+std::string Task::note() const {
+  if (served_at_ == advanced_at_) return "";
+  return "no device of this class is in service: " + brief_.key.hardware.describe();
+}
+
+Task::Supply Task::supply_for(const Taker& taker) const {
+  if (answer_) return Supply::None;
+  const auto is_for_it = [&](const Assignment& each) { return suits(each, taker); };
+  return std::ranges::any_of(due_, is_for_it) ? Supply::Ready : supply();
+}
+
+std::pair<Assignment, Trial> Task::assign(const Taker& taker) {
+  has_begun_ = true;
+  Assignment assignment;
+  const auto due = std::ranges::find_if(due_, [&](const auto& each) { return suits(each, taker); });
+  if (due != due_.end()) {
+    assignment = std::move(*due);
+    due_.erase(due);
+    if (!assignment.confirms) assignment.points.resize(1);
+  } else {
+    assignment.points = {next_candidate()};
+    ++outstanding_;
+  }
+  const JobRequest& request = brief_.request;
+  Trial trial{request.workload, request.timing, request.seed};
+  trial.search = brief_.number;
+  prepare(assignment, trial);
+  trial.candidates.reserve(assignment.points.size());
+  for (const Point& point : assignment.points)
+    trial.candidates.push_back(space().options_at(point));
+  return {std::move(assignment), std::move(trial)};
+}
+
+double Task::slowness_of(uint64_t device, double yardstick_seconds) {
+  constexpr size_t kRemembered = 32;
+  constexpr size_t kFewest = 3;
+  std::vector<double> others;
+  for (const auto& [each, seconds] : yardsticks_) {
+    if (each != device) others.push_back(seconds);
+  }
+  yardsticks_.emplace_back(device, yardstick_seconds);
+  if (yardsticks_.size() > kRemembered) yardsticks_.pop_front();
+  return others.size() < kFewest ? 0 : yardstick_seconds / median(std::move(others));
+}
+
+bool Task::deserves_another_try(Assignment& assignment, const std::vector<Measurement>& results,
+                                const Taker& taker, Findings& findings) const {
+  const auto own = own_results(assignment, results);
+  const auto trouble = std::ranges::find_if(own, is_troubled);
+  const Failure failure = trouble->failure;
+  // The yardstick is known to work.
+  const bool is_broken = taker.has_other_devices && own.size() < results.size() &&
+                         is_troubled(results[1]) && !is_circumstantial(results[1].failure);
+  if (is_broken) {
+    findings.blamed = taker.device;
+    findings.reason = fmt::format("{}: {}", name_of(results[1].failure), results[1].detail);
+  }
+  if (is_broken || failure == Failure::Disturbed || failure == Failure::WorkerLost) {
+    // A confirmation has already waited for its device to fall quiet.
+    if (assignment.confirms && failure == Failure::Disturbed && !taker.has_other_devices)
+      return false;
+    if (++assignment.retries > (assignment.confirms ? kMostConfirmationRetries : kMostRetries))
+      return false;
+  } else {
+    if (!taker.has_other_devices || std::exchange(assignment.is_second_opinion, true)) return false;
+    // A race could pass next time. Several failures at once point to the device instead, and
+    // nothing is gained by barring the default, which is what a miss would get.
+    const size_t index = trouble - own.begin();
+    if (failure == Failure::WrongResult && std::ranges::count_if(own, is_troubled) == 1 &&
+        assignment.points[index] != space().default_point())
+      assignment.disputed = index;
+  }
+  assignment.failed_on = taker;
+  assignment.failure = *trouble;
+  return true;
+}
+
+Findings Task::report(Assignment assignment, std::vector<Measurement> results, const Taker& taker) {
+  tidy(assignment, results);
+  const auto own = own_results(assignment, results);
+  const size_t yardstick =
+      std::ranges::find(assignment.points, space().default_point()) - assignment.points.begin();
+  const double yardstick_seconds =
+      yardstick < results.size() ? results[yardstick].seconds().value_or(0) : 0;
+
+  Findings findings;
+  const bool has_trouble = std::ranges::any_of(own, is_troubled);
+  const bool is_final = !has_trouble || !deserves_another_try(assignment, results, taker, findings);
+  if (!has_trouble && own[0].seconds()) {
+    findings = {
+        true, yardstick_seconds > 0 ? slowness_of(taker.device, yardstick_seconds) : 0,
+        assignment.failed_on.device,
+        fmt::format("{}: {}", name_of(assignment.failure.failure), assignment.failure.detail)};
+  }
+  if (is_final && assignment.disputed && !is_troubled(own[*assignment.disputed])) {
+    own[*assignment.disputed].failure = Failure::WrongResult;
+    own[*assignment.disputed].detail = "it was wrong on one device, though not on another";
+  }
+  for (size_t i = 0; i < own.size(); ++i) {
+    const TrialRecord record{space().options_at(assignment.points[i]),
+                             own[i],
+                             assignment.confirms,
+                             context_.clock.unix_milliseconds(),
+                             yardstick_seconds,
+                             brief_.number,
+                             is_final,
+                             spent_seconds_};
+    context_.store.add(id_, record);
+    log_failure(record);
+  }
+  ++context_.counters.results[own[0].failure];
+  if (is_final) {
+    --outstanding_;
+    conclude(assignment, results, yardstick_seconds);
+  } else {
+    due_.push_back(std::move(assignment));
+  }
+  return findings;
+}
+
+void Task::confirm(std::vector<Point> points) {
+  ++phase_;
+  outstanding_ = 1;
+  due_ = {Assignment{std::move(points), true}};
+}
+
+void Task::store(const WinnerRecord& record) {
+  const WorkloadRecord workload{brief_.request.workload, brief_.request.timing};
+  context_.store.write({Shelf::Workloads, brief_.key.workload_id(), encode(workload)});
+  context_.store.put(record);
+}
+
+void Task::stop(const std::string& reason) {
+  if (answer_) return;
+  Answer answer = answer_so_far();
+  answer.error = reason;
+  finish(std::move(answer));
+}
+
+void Task::finish(Answer answer) {
+  ++phase_;
+  log(LogLevel::Info, "{} on {}: {} after {}", brief_.title, brief_.key.hardware.describe(),
+      answer.error.empty() ? format_seconds(answer.winner.seconds) : answer.error,
+      counted(answer.trials, "trial"));
+  answer_ = std::move(answer);
+}
+
+}  // namespace tuneyard

@@ -1,0 +1,156 @@
+// Measuring for one key, on behalf of one or more jobs: a search or a retiming. This base stores
+// each result, and decides which failures get another try and whose fault they were.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+
+#include "cache/lookup.h"
+#include "coordinator/services.h"
+#include "kernels/mapper.h"
+
+namespace tuneyard {
+
+/// A device that could take a trial, or has. Its numbers last as long as its worker's connection.
+struct Taker {
+  uint64_t device = 0;
+  uint64_t worker = 0;
+  // Whether others of its class are in service.
+  bool has_other_devices = false;
+  bool has_other_workers = false;
+  bool is_suspect = false;  ///< It has misbehaved lately, and one of the others has not.
+};
+
+/// A trial, as the coordinator remembers it.
+struct Assignment {
+  std::vector<Point> points;  ///< As `Trial::candidates`.
+  bool confirms = false;
+  int retries = 0;
+  bool is_second_opinion = false;
+  // Of the last attempt, which failed.
+  Taker failed_on;
+  Measurement failure;
+  std::optional<size_t> disputed;  ///< A point whose result was wrong, whatever is found next.
+};
+
+/// What a result shows about devices.
+struct Findings {
+  bool is_sound = false;  ///< The device has timed something.
+  double slowness = 0;    ///< Its yardstick's time over that of the other devices; 0 if unknown.
+  uint64_t blamed = 0;    ///< A device that failed where another did not.
+  std::string reason;
+};
+
+/// The devices of a task's hardware class.
+struct Capacity {
+  int slots = 0;
+  int free_slots = 0;  ///< The task's part of them.
+  double share = 0;    ///< Of their work since the last `advance`, the part that was the task's.
+};
+
+/// Must be owned by a shared_ptr. Any call that stores something may throw WriteError.
+class Task : public std::enable_shared_from_this<Task> {
+ public:
+  struct Brief {
+    uint64_t number = 0;  ///< That of a task that a restart cut short, to carry on with it.
+    Key key;
+    std::string title;
+    JobRequest request;
+    std::shared_ptr<const Mapper> mapper;
+    Lookup earlier;
+  };
+  enum class Supply : uint8_t { None, Soon, Ready };
+
+  Task(Context& context, Brief brief);
+  virtual ~Task() = default;
+
+  const Brief& brief() const { return brief_; }
+  const std::string& id() const { return id_; }
+
+  /// A job wants its answer, or else waits for it to end. Either way it lends its priority.
+  void follow(const std::string& token, int32_t priority, bool wants_answer);
+  /// Stops the task if no other job wants its answer. Returns the best so far.
+  Answer abandon(const std::string& token, const std::string& reason);
+  int32_t priority() const { return priority_; }
+
+  /// Moves on as far as the time and the results allow.
+  void advance(const Capacity& capacity);
+
+  /// For `Taker{}`, whether there is work for any device.
+  Supply supply_for(const Taker& taker) const;
+  /// When the supply is ready. The assignment must come back through `report` or `release`, unless
+  /// the phase has changed, which means that it is no longer wanted.
+  std::pair<Assignment, Trial> assign(const Taker& taker);
+  int phase() const { return phase_; }
+  Findings report(Assignment assignment, std::vector<Measurement> results, const Taker& taker);
+  /// For one that was given back untried.
+  void release(Assignment assignment) { due_.push_back(std::move(assignment)); }
+
+  /// Ends it now, keeping the best so far.
+  virtual void stop(const std::string& reason);
+
+  virtual Standing standing() const {
+    return {.hardware = brief_.key.hardware, .confirming = true};
+  }
+  /// What it is waiting for, if anything.
+  std::string note() const;
+  /// Set once it has ended.
+  const std::optional<Answer>& answer() const { return answer_; }
+
+ protected:
+  virtual void proceed(const Capacity& capacity) = 0;
+  /// Of candidates to screen, which `next_candidate` gives.
+  virtual Supply supply() const { return Supply::None; }
+  virtual Point next_candidate() { return {}; }
+  /// Sets the trial's limits, and may add a yardstick to the assignment.
+  virtual void prepare(Assignment& assignment, Trial& trial) const = 0;
+  /// Takes the results of an assignment that is not to be tried again.
+  virtual void conclude(const Assignment& assignment, const std::vector<Measurement>& results,
+                        double yardstick_seconds) = 0;
+  virtual Answer answer_so_far() const { return brief_.earlier.answer; }
+
+  /// Has these timed in turns, and drops all else that is under way.
+  void confirm(std::vector<Point> points);
+  /// Along with its workload.
+  void store(const WinnerRecord& record);
+  void finish(Answer answer);
+
+  const Space& space() const { return brief_.mapper->space(); }
+  Context& context() const { return context_; }
+  /// Assignments that have been made and not concluded.
+  int64_t outstanding() const { return outstanding_; }
+  /// The time that it would have taken so far with its hardware class to itself.
+  double spent_seconds() const { return spent_seconds_; }
+  void set_spent_seconds(double seconds) { spent_seconds_ = seconds; }
+
+ private:
+  struct Follower {
+    int32_t priority = 0;
+    bool wants_answer = false;
+  };
+
+  bool deserves_another_try(Assignment& assignment, const std::vector<Measurement>& results,
+                            const Taker& taker, Findings& findings) const;
+  double slowness_of(uint64_t device, double yardstick_seconds);
+  void rank_followers();
+
+  Context& context_;
+  Brief brief_;
+  std::string id_;
+  std::map<std::string, Follower> followers_;
+  int32_t priority_ = 0;
+
+  std::deque<Assignment> due_;  // Outstanding, but with no device.
+  int64_t outstanding_ = 0;
+  int phase_ = 0;
+  std::deque<std::pair<uint64_t, double>> yardsticks_;  // The latest, with their devices.
+
+  bool has_begun_ = false;
+  double spent_seconds_ = 0;
+  double advanced_at_;
+  double served_at_;  // When it last had a device.
+  std::optional<Answer> answer_;
+};
+
+}  // namespace tuneyard

@@ -1,0 +1,51 @@
+#include "protocol/job_book.h"
+
+#include <sodium.h>
+
+#include "support/hash.h"
+
+namespace tuneyard {
+namespace {
+
+constexpr double kRepeatSeconds = 3;
+
+}  // namespace
+
+std::string make_token() {
+  std::string bytes(kDigestLength, '\0');
+  randombytes_buf(bytes.data(), bytes.size());
+  return digest(bytes);
+}
+
+void JobBook::demand(const std::string& token, Message message) {
+  const double repeat_at = session_.send(message) ? session_.now() + kRepeatSeconds : 0;
+  open_[token] = {std::move(message), repeat_at};
+}
+
+void JobBook::add(message::Submit submit) {
+  const std::string token = submit.token;
+  demand(token, std::move(submit));
+}
+
+void JobBook::cancel(const std::string& token) { demand(token, message::Cancel{token}); }
+
+std::optional<Message> JobBook::update(std::optional<Message> received) {
+  const double now = session_.now();
+  const Message* message = received ? &*received : nullptr;
+  bool is_ours = false;
+  if (const auto* progress = std::get_if<message::Progress>(message)) {
+    const auto open = open_.find(progress->token);
+    is_ours = open != open_.end();
+    if (is_ours && std::holds_alternative<message::Submit>(open->second.demand))
+      open->second.repeat_at = now + kRepeatSeconds;
+  } else if (const auto* finished = std::get_if<message::Finished>(message)) {
+    is_ours = open_.erase(finished->token) > 0;
+  }
+  for (auto& [token, open] : open_) {
+    if (!session_.is_welcome()) open.repeat_at = 0;
+    if (now >= open.repeat_at && session_.send(open.demand)) open.repeat_at = now + kRepeatSeconds;
+  }
+  return is_ours ? std::move(received) : std::nullopt;
+}
+
+}  // namespace tuneyard

@@ -1,0 +1,39 @@
+#include "runtime/cache_access.h"
+
+namespace tuneyard {
+
+CacheAccess::CacheAccess(ClientSettings settings, bool with_trials)
+    : settings_(std::move(settings)) {
+  if (settings_.coordinator.empty()) {
+    shelves_ = std::make_unique<Store>(Store::open_to_read(settings_.cache, with_trials));
+  } else {
+    shelves_ = std::make_unique<RemoteShelves>(conversation());
+  }
+}
+
+Conversation& CacheAccess::conversation() {
+  if (!conversation_) conversation_ = std::make_unique<Conversation>(settings_);
+  return *conversation_;
+}
+
+int64_t CacheAccess::amend(const message::Amend& amend) {
+  return conversation().ask<message::Amended>(amend).changed;
+}
+
+void Amender::add(Entry entry) {
+  constexpr size_t kBytesAtOnce = size_t{1} << 20;
+  bytes_ += entry.key.size() + entry.value.size() + sizeof entry;
+  (amend_.*list_).push_back(std::move(entry));
+  if (bytes_ >= kBytesAtOnce) send();
+}
+
+void Amender::send() {
+  if (std::exchange(bytes_, 0) > 0) changed_ += cache_.amend(std::exchange(amend_, {}));
+}
+
+int64_t Amender::finish() {
+  send();
+  return std::exchange(changed_, 0);
+}
+
+}  // namespace tuneyard

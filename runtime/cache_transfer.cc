@@ -1,0 +1,126 @@
+#include "runtime/cache_transfer.h"
+
+#include <unistd.h>
+
+#include <array>
+#include <fstream>
+
+#include "support/log.h"
+
+namespace tuneyard {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int64_t kLongestExport = int64_t{1} << 30;
+
+Imported import_export(const Path& file, CacheAccess& cache) {
+  const Export contents = parse_export(read_text_file(file, kLongestExport), file.string());
+  Imported imported{{{Shelf::Workloads, std::ssize(contents.workloads)},
+                     {Shelf::Winners, std::ssize(contents.winners)}}};
+  Amender amender(cache, &message::Amend::merged);
+  for (const auto& [id, record] : contents.workloads)
+    amender.add({Shelf::Workloads, id, encode(record)});
+  imported.taken[Shelf::Workloads] = amender.finish();
+  for (const WinnerRecord& record : contents.winners) amender.add(entry_of(record));
+  imported.taken[Shelf::Winners] = amender.finish();
+  return imported;
+}
+
+Imported import_folder(const Path& path, CacheAccess& cache) {
+  const CacheFolder folder(path);
+  if (!fs::exists(folder.winners() / "CURRENT"))
+    throw InputError("{} is not a cache folder or a backup of one", path.string());
+  const Store other = Store::open_to_read(folder, true);
+  Imported imported;
+  Amender amender(cache, &message::Amend::merged);
+  for (const Shelf shelf : {Shelf::Workloads, Shelf::Trials, Shelf::Winners}) {
+    other.scan({shelf}, [&](std::string_view key, std::string_view value) {
+      Entry entry{shelf, std::string(key), std::string(value)};
+      try {
+        check_entry(entry);
+      } catch (const Error& error) {
+        log(LogLevel::Warning, "leaving out the record {}: {}", key, error.what());
+        return true;
+      }
+      ++imported.offered[shelf];
+      amender.add(std::move(entry));
+      return true;
+    });
+    imported.taken[shelf] = amender.finish();
+  }
+  return imported;
+}
+
+RecordCounts copy_records(const Shelves& shelves, const CacheFolder& folder) {
+  Store copy = Store::open(folder);
+  RecordCounts counts;
+  // Winners go first, so that none that is stored meanwhile lacks its workload or its trials.
+  for (const Shelf shelf : {Shelf::Winners, Shelf::Workloads, Shelf::Trials}) {
+    shelves.scan({shelf}, [&](std::string_view key, std::string_view value) {
+      copy.write({shelf, std::string(key), std::string(value)});
+      ++counts[shelf];
+      return true;
+    });
+  }
+  copy.sync();
+  return counts;
+}
+
+}  // namespace
+
+std::vector<WinnerRecord> all_winners(const Shelves& shelves) {
+  shelves.scan({.keys_only = true}, [](std::string_view, std::string_view) { return true; });
+  return shelves.winners("");
+}
+
+Export export_of(const Shelves& shelves, std::vector<WinnerRecord> winners) {
+  Export contents{std::move(winners)};
+  for (const WinnerRecord& record : contents.winners) {
+    const std::string id = record.key.workload_id();
+    if (contents.workloads.contains(id)) continue;
+    for (WorkloadRecord& workload : shelves.workloads(id))
+      contents.workloads[id] = std::move(workload);
+  }
+  return contents;
+}
+
+void write_export(const Path& file, const Export& contents) {
+  std::error_code ignored;
+  if (fs::exists(file, ignored)) {
+    std::array<char, 256> start{};
+    const bool is_file = fs::is_regular_file(file, ignored);
+    if (is_file) std::ifstream(file).read(start.data(), start.size() - 1);
+    if (!is_file || (fs::file_size(file, ignored) > 0 &&
+                     std::string_view(start.data()).find(kExportKind) == std::string::npos))
+      throw InputError("{} is not an export, so it will not be replaced", file.string());
+  }
+  replace_file(file, {to_text(contents)});
+  sync_to_disk(file);
+}
+
+Imported import_from(const Path& source, CacheAccess& cache) {
+  std::error_code ignored;
+  return fs::is_directory(source, ignored) ? import_folder(source, cache)
+                                           : import_export(source, cache);
+}
+
+RecordCounts back_up(const Shelves& shelves, const Path& folder) {
+  std::error_code error;
+  const Path place = fs::absolute(folder / "").lexically_normal().parent_path();
+  if (fs::exists(place, error) && !(fs::is_directory(place, error) && fs::is_empty(place, error)))
+    throw InputError("{} is in the way; name a new or empty folder", folder.string());
+  const Path draft = fmt::format("{}.{}.part", place.string(), getpid());
+  try {
+    RecordCounts counts = copy_records(shelves, CacheFolder(draft));
+    fs::rename(draft, place, error);
+    if (error) throw Error("cannot make the folder {}: {}", folder.string(), error.message());
+    sync_to_disk(place.parent_path());
+    return counts;
+  } catch (const Error&) {
+    fs::remove_all(draft, error);
+    throw;
+  }
+}
+
+}  // namespace tuneyard

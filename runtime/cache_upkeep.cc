@@ -1,0 +1,113 @@
+#include "runtime/cache_upkeep.h"
+
+#include <set>
+
+#include "kernels/mapper.h"
+
+namespace tuneyard {
+namespace {
+
+bool is_legal(const Shelves& shelves, const WinnerRecord& record) {
+  try {
+    for (const WorkloadRecord& stored : shelves.workloads(record.key.workload_id())) {
+      make_mapper(analyse(stored.workload).kernel, record.key.hardware)
+          ->space()
+          .point_of(record.winner.options);
+    }
+    return true;
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
+struct TrialSpan {
+  int64_t count = 0;
+  int64_t last_milliseconds = 0;
+};
+
+std::map<std::string, TrialSpan> trials_by_id(const Shelves& shelves) {
+  std::map<std::string, TrialSpan> spans;
+  shelves.scan({.shelf = Shelf::Trials, .keys_only = true},
+               [&](std::string_view key, std::string_view /*value*/) {
+                 TrialSpan& span = spans[std::string(key.substr(0, kKeyIdLength))];
+                 span = {span.count + 1, unix_milliseconds_of_trial(key)};
+                 return true;
+               });
+  return spans;
+}
+
+}  // namespace
+
+Verification verify(const Shelves& shelves) {
+  Verification result;
+  for (const Shelf shelf : {Shelf::Winners, Shelf::Workloads, Shelf::Trials, Shelf::Jobs}) {
+    const auto examine = [&](std::string_view key, std::string_view value) {
+      try {
+        check_entry({shelf, std::string(key), std::string(value)});
+        ++result.sound[shelf];
+      } catch (const Error& error) {
+        result.problems.push_back({Entry{shelf, std::string(key)}, error.what()});
+      }
+      return true;
+    };
+    try {
+      shelves.scan({shelf}, examine);
+    } catch (const ReadError& error) {
+      result.problems.push_back({std::nullopt, error.what()});
+    }
+  }
+  if (!result.problems.empty()) return result;
+  for (const WinnerRecord& record : shelves.winners("")) {
+    if (!is_legal(shelves, record)) result.illegal.push_back(record.key.id());
+  }
+  return result;
+}
+
+PrunePlan plan_prune(const Shelves& shelves, const PruneRule& rule) {
+  const std::vector<WinnerRecord> winners = all_winners(shelves);
+  std::map<std::string, TrialSpan> trials = trials_by_id(shelves);
+  std::map<std::string, int64_t> newest;  // Of the confirmed ones, by prefix.
+  for (const WinnerRecord& record : winners) {
+    int64_t& date = newest[record.key.prefix()];
+    if (record.winner.confirmed) date = std::max(date, record.unix_milliseconds);
+  }
+  const auto is_old = [&](int64_t date) {
+    return rule.before_milliseconds == 0 || date < rule.before_milliseconds;
+  };
+
+  PrunePlan plan;
+  const auto remove_trials = [&](const std::string& id, const TrialSpan& span) {
+    plan.trials += span.count;
+    if (span.count > 0 && is_key_id(id)) plan.removed.push_back({Shelf::Trials, id});
+  };
+  std::set<std::string> needed;
+  std::set<std::string> bereft;
+  for (const WinnerRecord& record : winners) {
+    const std::string id = record.key.id();
+    const TrialSpan span = std::exchange(trials[id], {});
+    const bool matches =
+        (!rule.selects || rule.selects(record)) &&
+        is_old(std::max(
+            {record.unix_milliseconds, record.audited_milliseconds, span.last_milliseconds})) &&
+        (!rule.superseded || record.unix_milliseconds < newest[record.key.prefix()]);
+    plan.pins_kept += matches && record.pinned ? 1 : 0;
+    if (matches && !record.pinned) remove_trials(id, span);
+    const bool goes = matches && !record.pinned && !rule.keeps_winners;
+    (goes ? bereft : needed).insert(record.key.workload_id());
+    if (!goes) continue;
+    plan.winners.push_back(record);
+    plan.removed.push_back({Shelf::Winners, id});
+  }
+  for (const std::string& id : bereft) {
+    if (!needed.contains(id)) plan.removed.push_back({Shelf::Workloads, id});
+  }
+  // What is left are the trials of searches that failed, or are under way.
+  for (const auto& [id, span] : trials) {
+    if (!rule.selects && !rule.superseded && rule.before_milliseconds > 0 &&
+        is_old(span.last_milliseconds))
+      remove_trials(id, span);
+  }
+  return plan;
+}
+
+}  // namespace tuneyard

@@ -1,0 +1,279 @@
+#include "runtime/sweep/manifest.h"
+
+#include <toml++/toml.h>
+
+#include <algorithm>
+#include <set>
+
+#include "ir/limits.h"
+#include "support/log.h"
+#include "support/text.h"
+#include "tuner/strategy.h"
+#include "worker/input_ranges.h"
+
+namespace tuneyard {
+namespace {
+
+using Names = std::vector<std::string>;
+using Sizes = std::map<std::string, int64_t>;
+
+constexpr size_t kMostCases = 10'000;
+
+const Names kBudgetKeys{"level", "trials", "time"};
+const Names kSettingKeys{
+    "level",    "trials", "time",     "budgets", "devices",  "optional_devices",
+    "gpu_only", "timing", "strategy", "seed",    "tolerance"};
+const Names kWorkloadKeys{"name", "file", "entry", "sizes", "scalars", "values"};
+
+Names operator+(Names a, const Names& b) {
+  a.insert(a.end(), b.begin(), b.end());
+  return a;
+}
+
+/// Each item if it is a list, and else itself.
+std::vector<const toml::node*> items_of(const toml::node& node) {
+  if (!node.is_array()) return {&node};
+  std::vector<const toml::node*> items;
+  for (const toml::node& item : *node.as_array()) items.push_back(&item);
+  return items;
+}
+
+class Reader {
+ public:
+  explicit Reader(Path path) : path_(std::move(path)) {}
+
+  std::vector<SweepCase> read(const toml::table& manifest) {
+    for (const auto& [key, value] : manifest) {
+      if (std::ranges::count(kSettingKeys, key.str()) > 0)
+        fail(key, fmt::format("'{}' belongs under [defaults] or a [[workload]]", key.str()));
+    }
+    table(manifest, "a manifest", {"defaults", "workload"});
+    SweepCase defaults;
+    if (const toml::node* node = manifest.get("defaults"))
+      take_settings(table(*node, "[defaults]", kSettingKeys), defaults);
+    const toml::node* workloads = manifest.get("workload");
+    if (workloads == nullptr) throw InputError("{} has no [[workload]]", path_.string());
+    for (const toml::node* node : list(*workloads, "workload"))
+      add_cases(table(*node, "a [[workload]]", kWorkloadKeys + kSettingKeys), defaults);
+    return std::move(cases_);
+  }
+
+ private:
+  template <typename Located>
+  [[noreturn]] void fail(const Located& where, std::string_view problem) const {
+    throw InputError("{}, line {}: {}", path_.string(), where.source().begin.line, problem);
+  }
+
+  /// Gives the line of `node` to what `action` throws.
+  template <typename Action>
+  auto at(const toml::node& node, Action action) const {
+    try {
+      return action();
+    } catch (const InputError& error) {
+      fail(node, error.what());
+    }
+  }
+
+  /// With no `keys`, it may have any.
+  const toml::table& table(const toml::node& node, std::string_view what, const Names& keys) const {
+    if (!node.is_table()) fail(node, fmt::format("{} must be a table", what));
+    for (const auto& [key, value] : *node.as_table()) {
+      if (keys.empty() || std::ranges::count(keys, key.str()) > 0) continue;
+      fail(key, fmt::format("{} has no key '{}' (it has {}){}", what, key.str(), join(keys),
+                            suggest(key.str(), keys)));
+    }
+    return *node.as_table();
+  }
+
+  std::vector<const toml::node*> list(const toml::node& node, std::string_view name) const {
+    std::vector<const toml::node*> items = items_of(node);
+    if (items.empty()) fail(node, fmt::format("'{}' is an empty list", name));
+    return items;
+  }
+
+  std::string text(const toml::node& node, std::string_view name) const {
+    if (!node.is_string() || node.as_string()->get().empty())
+      fail(node, fmt::format("'{}' must be text, in quotes", name));
+    return node.as_string()->get();
+  }
+
+  int64_t number(const toml::node& node, std::string_view name, int64_t least, int64_t most) const {
+    const std::optional<int64_t> value = node.value_exact<int64_t>();
+    if (value < least || value > most)
+      fail(node, fmt::format("'{}' must be a whole number from {} to {}", name, least, most));
+    return *value;
+  }
+
+  Names texts(const std::vector<const toml::node*>& items, std::string_view name) const {
+    Names all(items.size());
+    for (size_t i = 0; i < items.size(); ++i) all[i] = text(*items[i], name);
+    return all;
+  }
+
+  std::optional<Budget> budget_in(const toml::table& from) const {
+    const auto is_given = [&](const std::string& key) { return from.contains(key); };
+    if (std::ranges::none_of(kBudgetKeys, is_given)) return std::nullopt;
+    Budget budget;
+    if (const toml::node* node = from.get("level"))
+      budget = budget_of_level(number(*node, "level", 0, kHighestLevel));
+    if (budget.trials == 0 && (is_given("trials") || is_given("time")))
+      fail(*from.get("level"), "level 0 never searches, so it does not go with trials or a time");
+    if (const toml::node* node = from.get("trials"))
+      budget.trials = number(*node, "trials", 0, Budget::kAnyTrials);
+    if (const toml::node* node = from.get("time")) {
+      const std::string duration = text(*node, "time");
+      budget.seconds = at(*node, [&] { return parse_duration(duration); });
+    }
+    return budget;
+  }
+
+  void take_budgets(const toml::table& from, SweepCase& to) const {
+    const std::optional<Budget> own = budget_in(from);
+    if (own) to.stages = {{*own}};
+    const toml::node* budgets = from.get("budgets");
+    if (budgets == nullptr) return;
+    if (own) fail(*budgets, "'budgets' does not go with a level, trials or a time beside it");
+    to.stages.clear();
+    for (const toml::node* node : list(*budgets, "budgets")) {
+      const toml::table& each = table(*node, "a budget", kBudgetKeys + Names{"device"});
+      const std::optional<Budget> budget = budget_in(each);
+      if (!budget) fail(*node, "a budget needs a level, trials or a time");
+      const toml::node* device = each.get("device");
+      to.stages.push_back({*budget, device != nullptr ? text(*device, "device") : "all"});
+    }
+  }
+
+  void take_settings(const toml::table& from, SweepCase& to) const {
+    take_budgets(from, to);
+    if (from.contains("devices") || from.contains("optional_devices")) {
+      to.devices.clear();
+      to.optional_devices.clear();
+    }
+    for (const auto& [key, node] : from) {
+      const std::string_view name = key.str();
+      if (name == "devices") to.devices = texts(list(node, name), name);
+      if (name == "optional_devices") to.optional_devices = texts(list(node, name), name);
+      if (name == "seed") to.seed = number(node, name, 0, INT64_MAX);
+      if (name == "gpu_only") {
+        if (!node.is_boolean()) fail(node, "'gpu_only' must be true or false");
+        to.gpu_only = node.as_boolean()->get();
+      } else if (name == "timing") {
+        const std::string timing = text(node, name);
+        if (timing != "warm" && timing != "cold")
+          fail(node, R"('timing' must be "warm" or "cold")");
+        to.timing = timing == "cold" ? Timing::Cold : Timing::Warm;
+      } else if (name == "strategy") {
+        to.strategy = text(node, name);
+        at(node, [&] { check_strategy(to.strategy); });
+      } else if (name == "tolerance") {
+        const std::string tolerance = node.value_or("");
+        to.tolerance = at(node, [&] { return parse_tolerance(tolerance); });
+      }
+    }
+  }
+
+  /// A list of tables gives each table's, and a list for a size gives every combination.
+  std::vector<Sizes> sizes_in(const toml::node& node) const {
+    std::vector<Sizes> all;
+    for (const toml::node* item : list(node, "sizes")) {
+      std::vector<Sizes> combinations(1);
+      for (const auto& [key, values] : table(*item, "'sizes'", {})) {
+        std::vector<Sizes> longer;
+        for (Sizes& sizes : combinations) {
+          for (const toml::node* value : list(values, key.str())) {
+            sizes[std::string(key.str())] = number(*value, key.str(), 1, kMaxExtent);
+            longer.push_back(sizes);
+            if (cases_.size() + all.size() + longer.size() > kMostCases)
+              fail(node, fmt::format("a sweep may have {} cases at most", kMostCases));
+          }
+        }
+        combinations = std::move(longer);
+      }
+      all.insert(all.end(), combinations.begin(), combinations.end());
+    }
+    return all;
+  }
+
+  std::string scalar(const toml::node& node, std::string_view name) const {
+    if (const auto whole = node.value_exact<int64_t>()) return std::to_string(*whole);
+    if (const auto real = node.value_exact<double>()) return fmt::format("{}", *real);
+    if (const auto flag = node.value_exact<bool>()) return *flag ? "1" : "0";
+    return text(node, name);
+  }
+
+  Workload workload_in(const toml::table& from) const {
+    const toml::node* file = from.get("file");
+    if (file == nullptr) fail(from, "a [[workload]] needs a 'file'");
+    const Path path = (path_.parent_path() / text(*file, "file")).lexically_normal();
+    Workload workload{{path, at(*file, [&] { return read_text_file(path, kMaxSourceBytes); })}};
+    if (const toml::node* node = from.get("entry")) workload.entry = text(*node, "entry");
+    if (const toml::node* node = from.get("scalars")) {
+      for (const auto& [key, value] : table(*node, "'scalars'", {}))
+        workload.scalars[std::string(key.str())] = scalar(value, key.str());
+    }
+    if (const toml::node* node = from.get("values")) {
+      for (const auto& [key, value] : table(*node, "'values'", {}))
+        workload.values[std::string(key.str())] = text(value, key.str());
+    }
+    return workload;
+  }
+
+  void add_cases(const toml::table& from, SweepCase common) {
+    take_settings(from, common);
+    common.workload = workload_in(from);
+    const toml::node* name = from.get("name");
+    const toml::node* sizes = from.get("sizes");
+    const std::vector<Sizes> all = sizes != nullptr ? sizes_in(*sizes) : std::vector<Sizes>(1);
+    for (const Sizes& each : all) {
+      SweepCase& added = cases_.emplace_back(common);
+      added.workload.sizes = each;
+      Kernel kernel = at(from, [&] { return analyse(added.workload).kernel; });
+      at(from, [&] { input_ranges(kernel, added.workload); });
+      if (name != nullptr) kernel.name = text(*name, "name");
+      added.name =
+          name != nullptr && all.size() == 1 ? kernel.name : title_of(added.workload, kernel);
+      if (added.timing == Timing::Cold && name == nullptr) added.name += " cold";
+      if (!names_.insert(added.name).second)
+        fail(from, fmt::format("there are two cases called '{}'; give each a 'name'", added.name));
+    }
+  }
+
+  Path path_;
+  std::vector<SweepCase> cases_;
+  std::set<std::string> names_;
+};
+
+}  // namespace
+
+double parse_tolerance(std::string_view text) {
+  const auto percent =
+      text.ends_with('%') ? parse_real(trim(text.substr(0, text.size() - 1))) : std::nullopt;
+  if (percent >= 0 && percent <= 1000) return *percent / 100;
+  throw InputError(R"(a tolerance must be a percentage, such as "5%")");
+}
+
+std::vector<SweepCase> read_manifest(const Path& path) {
+  try {
+    return Reader(path).read(toml::parse(read_text_file(path, kMaxSourceBytes)));
+  } catch (const toml::parse_error& error) {
+    throw InputError("{}, line {}: {}", path.string(), error.source().begin.line,
+                     error.description());
+  }
+}
+
+std::vector<SweepCase> known_cases(const Shelves& shelves) {
+  std::vector<SweepCase> cases;
+  for (WorkloadRecord& record : shelves.workloads("")) {
+    try {
+      std::string name = title_of(record.workload, analyse(record.workload).kernel);
+      if (record.timing == Timing::Cold) name += " cold";
+      cases.push_back({std::move(name), std::move(record.workload), record.timing});
+    } catch (const InputError& error) {
+      log(LogLevel::Warning, "passing over a stored workload: {}", error.what());
+    }
+  }
+  std::ranges::stable_sort(cases, {}, &SweepCase::name);
+  return cases;
+}
+
+}  // namespace tuneyard

@@ -1,0 +1,16 @@
+// A sweep's rows for people, for scripts and for CI systems.
+#pragma once
+
+#include "protocol/json.h"
+#include "runtime/sweep/sweep.h"
+
+namespace tuneyard {
+
+/// As in "3 steady, 1 regressed".
+std::string tally_of(const std::vector<SweepRow>& rows);
+
+std::string markdown_report(const std::vector<SweepRow>& rows);
+Json json_report(const std::vector<SweepRow>& rows);
+std::string junit_report(const std::vector<SweepRow>& rows);
+
+}  // namespace tuneyard

@@ -1,0 +1,78 @@
+#include "cache/amend.h"
+
+#include <gmock/gmock.h>
+
+#include "tests/helpers/memory_disk.h"
+#include "tests/helpers/winners.h"
+
+namespace tuneyard::test {
+namespace {
+
+class Amending : public testing::Test {
+ protected:
+  int64_t merge(const WinnerRecord& record) { return apply(store, {{entry_of(record)}}); }
+
+  /// Also checks that the order makes no difference.
+  WinnerRecord merged(const WinnerRecord& a, const WinnerRecord& b) {
+    store.put(a);
+    merge(b);
+    WinnerRecord result = store.winners("").at(0);
+    store.put(b);
+    merge(a);
+    EXPECT_EQ(encode(store.winners("").at(0)), encode(result));
+    return result;
+  }
+
+  MemoryDisk winners;
+  MemoryDisk trials;
+  Store store{winners.open(), trials.open()};
+  WinnerRecord older = winner_with(2, 1000);
+  WinnerRecord newer = winner_with(4, 2000);
+};
+
+TEST_F(Amending, WinnersOfOtherHardwareStandSideBySide) {
+  store.put(older);
+  EXPECT_EQ(merge(winner_with(4, 2000, {cpu_class("neon"), "gcc 12"})), 1);
+  EXPECT_THAT(store.winners(""), testing::SizeIs(2));
+  EXPECT_EQ(store.winners(older.key.id()).at(0).winner.options, older.winner.options);
+}
+
+TEST_F(Amending, InAConflictAPinWinsAndThenTheNewerConfirmedResult) {
+  EXPECT_EQ(merged(older, newer).winner.options, newer.winner.options);
+  older.pinned = true;
+  EXPECT_EQ(merged(older, newer).winner.options, older.winner.options);
+  older.pinned = newer.winner.confirmed = false;
+  EXPECT_EQ(merged(older, newer).winner.options, older.winner.options);
+}
+
+TEST_F(Amending, AMergeNeverWorsensABaseline) {
+  older.baseline = {1e-3};
+  newer.baseline = {2e-3};
+  EXPECT_EQ(merged(older, newer).baseline.seconds, 1e-3);
+}
+
+TEST_F(Amending, ARepeatChangesNothing) {
+  EXPECT_EQ(merge(older), 1);
+  EXPECT_EQ(merge(older), 0);
+}
+
+TEST_F(Amending, OneUnsoundRecordKeepsAllOut) {
+  Entry misfiled = entry_of(newer);
+  misfiled.key = winner_with(2, 1, {cpu_class("neon"), "gcc 12"}).key.id();
+  EXPECT_THROW(apply(store, {{entry_of(older), misfiled}}), InputError);
+  EXPECT_THROW(apply(store, {{entry_of(older)}, {{Shelf::Trials, ""}}}), InputError);
+  EXPECT_THAT(store.winners(""), testing::IsEmpty());
+}
+
+TEST_F(Amending, OnlyOneVersionOfAWinnerIsPinned) {
+  newer.key.compiler = "gcc 14";
+  store.put(older);
+  store.put(newer);
+  apply(store, {.pinned = {older.key.id()}});
+  apply(store, {.pinned = {newer.key.id()}});
+  EXPECT_FALSE(store.winners(older.key.id()).at(0).pinned);
+  EXPECT_TRUE(store.winners(newer.key.id()).at(0).pinned);
+}
+
+}  // namespace
+}  // namespace tuneyard::test

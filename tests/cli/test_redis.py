@@ -1,0 +1,45 @@
+"""Winners through a real redis-server."""
+
+import socket
+import subprocess
+
+import pytest
+from harness import SMALL, wait_until
+
+
+@pytest.fixture
+def redis(cli):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    words = ["--bind", "127.0.0.1", "--port", str(port), "--save", "", "--requirepass", "s3cret"]
+    server = subprocess.Popen(["redis-server", *words], cwd=cli.folder, stdout=subprocess.PIPE)
+    cli.started.append(server)
+    assert any(b"Ready to accept" in line for line in server.stdout)
+    cli.environment["TUNEYARD_REDIS"] = f"redis://:s3cret@127.0.0.1:{port}/2"
+    return server
+
+
+def test_a_compile_call_gets_the_teams_winner_from_redis_while_the_coordinator_is_away(cli, redis):
+    coordinator, address, log = cli.start_coordinator("ipc://socket")
+    cli.start_worker(address, "--cache", "worker")
+    tuned = cli.result("tune", *SMALL, "--trials", 2, "--coordinator", address)
+    wait_until(lambda: cli.json("emit", *SMALL)["tier"] == "redis", "the winner is published")
+    coordinator.kill()
+    assert "s3cret" not in log()
+    emitted = cli.json("emit", *SMALL, "--coordinator", address)
+    assert (emitted["tier"], emitted["options"]) == ("redis", tuned["options"])
+    assert cli.result("tune", *SMALL)["trials"] == 0
+    assert not cli.cache.exists()
+    assert cli.json("doctor")["healthy"]
+
+    redis.kill()
+    redis.wait()
+    done = cli.run("emit", *SMALL, "--coordinator", address, "--lookup-timeout", "300ms")
+    assert "tuneyard_kernel" in done.stdout
+    assert done.stderr.count("going on without it") == len(done.stderr.splitlines()) == 2
+    assert "s3cret" not in done.stderr + cli.run("doctor", status=1).stdout
+
+
+def test_tls_is_refused_by_name(cli):
+    for words in (["coordinator"], ["emit", *SMALL]):
+        assert "rediss:// is not supported" in cli.refusal(*words, "--redis", "rediss://127.0.0.1")

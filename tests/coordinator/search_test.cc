@@ -1,0 +1,191 @@
+// One search at a time, from its budget to its winner.
+#include "coordinator/search.h"
+
+#include <gmock/gmock.h>
+
+#include "tests/helpers/world.h"
+#include "tools/rig/stand_in_worker.h"
+#include "tuner/ranking.h"
+
+namespace tuneyard::test {
+namespace {
+
+using Mode = JobRequest::Mode;
+using rig::made_up_seconds;
+using testing::HasSubstr;
+
+class Searching : public testing::Test {
+ protected:
+  Answer tune(Budget budget, Mode mode = Mode::Resume) {
+    return world.answer_to(request_for(budget, mode));
+  }
+
+  /// Of all that were screened.
+  double fastest_true_seconds() const {
+    double fastest = 1;
+    for (const FakeWorker& each : world.workers) {
+      for (const Trial& trial : each.trials)
+        fastest = std::min(fastest, made_up_seconds(trial.candidates[0]));
+    }
+    return fastest;
+  }
+
+  World world;
+  FakeWorker& worker = world.add_worker();
+};
+
+TEST_F(Searching, SpendsItsTrialsOnAllWorkersAndConfirmsTheFastest) {
+  const FakeWorker& other = world.add_worker();
+  const Answer answer = tune({30});
+  EXPECT_EQ(answer.trials, 30);
+  EXPECT_TRUE(answer.winner.confirmed && !answer.cached);
+  EXPECT_LE(answer.winner.seconds, fastest_true_seconds() * (1 + kTie));
+  EXPECT_GT(answer.winner.naive_seconds, 0);
+  EXPECT_EQ(worker.trials.size() + other.trials.size(), 31);
+  EXPECT_GT(std::min(worker.trials.size(), other.trials.size()), 5);
+}
+
+TEST_F(Searching, ALargerBudgetResumesAndAnyOtherIsAHit) {
+  const Answer first = tune({10});
+  for (const Answer& again :
+       {tune({10}), tune({5}), tune({500}, Mode::Tune), tune({}, Mode::Query)}) {
+    EXPECT_TRUE(again.cached);
+    EXPECT_EQ(again.trials, 0);
+    EXPECT_EQ(again.winner.seconds, first.winner.seconds);
+  }
+  EXPECT_EQ(worker.trials.size(), 11);
+  EXPECT_EQ(tune({25}).trials, 15);
+  EXPECT_EQ(tune({4}, Mode::Retune).trials, 4);
+  std::set<Options> screened;
+  for (const Trial& trial : worker.trials)
+    EXPECT_TRUE(trial.confirm_seconds > 0 || screened.insert(trial.candidates[0]).second);
+}
+
+TEST_F(Searching, ATimeBudgetIncludesTheConfirmation) {
+  const double start = world.now();
+  EXPECT_TRUE(tune({.seconds = 6}).winner.confirmed);
+  EXPECT_THAT(world.now() - start, testing::AllOf(testing::Gt(3), testing::Le(6)));
+  EXPECT_TRUE(tune({.seconds = 6}).cached);
+}
+
+TEST_F(Searching, ALuckySampleDoesNotWinTheConfirmation) {
+  std::optional<Options> lucky;
+  worker.measure = [&](const Trial& trial, const Options& options) {
+    if (!lucky && worker.trials.size() == 5) lucky = options;
+    if (options != lucky) return Measurement{.samples = {made_up_seconds(options)}};
+    return Measurement{.samples = {trial.confirm_seconds > 0 ? 5e-3 : 0.99e-3}};
+  };
+  const Answer answer = tune({20});
+  EXPECT_NE(answer.winner.options, lucky);
+  EXPECT_EQ(answer.winner.seconds, made_up_seconds(answer.winner.options));
+}
+
+TEST_F(Searching, AMachineThatDriftsDoesNotChooseTheWinner) {
+  worker.measure = [&](const Trial& trial, const Options& options) {
+    return timing_with(worker.trials.size() < 4 ? 1 : 3)(trial, options);
+  };
+  EXPECT_LE(made_up_seconds(tune({60}).winner.options), fastest_true_seconds() * (1 + kTie));
+}
+
+TEST_F(Searching, ZeroAndNegativeSamplesNeverWin) {
+  worker.measure = [&](const Trial& trial, const Options& options) {
+    const bool is_broken = trial.confirm_seconds == 0 && worker.trials.size() % 7 == 3;
+    return Measurement{.samples = {0, -1, is_broken ? 0 : made_up_seconds(options)}};
+  };
+  const Answer answer = tune({20});
+  EXPECT_EQ(answer.winner.seconds, made_up_seconds(answer.winner.options));
+}
+
+TEST_F(Searching, NoWinnerIsStoredFromABusyDevice) {
+  worker.measure = [&](const Trial& trial, const Options& options) {
+    return trial.confirm_seconds > 0 && options == trial.candidates[0]
+               ? Measurement{Failure::Disturbed}
+               : timing_with(1)(trial, options);
+  };
+  EXPECT_THAT(tune({10}).error, HasSubstr("another process was using the device"));
+  EXPECT_FALSE(tune({}, Mode::Query).cached);
+  worker.measure = timing_with(1);
+  const Answer answer = tune({10});
+  EXPECT_TRUE(answer.winner.confirmed);
+  EXPECT_EQ(answer.trials, 0) << "the trials were kept";
+}
+
+TEST_F(Searching, WhenEveryCandidateFailsTheCommonestReasonIsGiven) {
+  worker.measure = [&](const Trial&, const Options&) {
+    return worker.trials.size() % 3 == 0 ? Measurement{Failure::Crash, "signal 11"}
+                                         : Measurement{Failure::CompileError, "no such builtin"};
+  };
+  const Answer answer = tune({1000});
+  EXPECT_THAT(answer.error, testing::AllOf(HasSubstr("every candidate failed"),
+                                           HasSubstr("compile_error: no such builtin")));
+  EXPECT_FALSE(answer.culprit.empty());
+  EXPECT_LT(answer.trials, 30);
+  EXPECT_FALSE(tune({}, Mode::Query).cached);
+}
+
+TEST_F(Searching, CancellingKeepsTheBestSoFarForTheNextSearch) {
+  FakeClient& client = world.add_client();
+  const FakeClient::Job& job = client.submit(request_for({100}));
+  world.run_until([&] { return worker.trials.size() >= 8; });
+  client.cancel(job);
+  const Answer stopped = world.await(job).answers.at(0);
+  EXPECT_EQ(stopped.error, "interrupted");
+  EXPECT_FALSE(stopped.winner.confirmed);
+  EXPECT_EQ(tune({}, Mode::Query).winner.options, stopped.winner.options);
+  EXPECT_EQ(tune({20}, Mode::Tune).trials, 20 - stopped.trials);
+}
+
+/// One parameter, with the given values.
+class Tiles final : public Mapper {
+ public:
+  explicit Tiles(std::vector<OptionValue> values)
+      : space_{{{"tile", std::move(values)}}, {0}, {{0}}} {}
+  const Space& space() const override { return space_; }
+  std::string generate(const Point& point) const override {
+    return to_string(space_.options_at(point));
+  }
+
+ private:
+  Space space_;
+};
+
+class AtOnce final : public Background {
+ public:
+  void run(std::function<void()> work, Done done) override {
+    work();
+    done(nullptr);
+  }
+};
+
+/// Returns the options that it screened.
+std::vector<Options> search_tiles(World& world, const std::vector<OptionValue>& values) {
+  AtOnce background;
+  Context context{{world, world.store(), background}, kLongPatienceSeconds};
+  const JobRequest request = request_for({100}, Mode::Retune);
+  const Key key = Key::of(analyse(request.workload), {cpu_class(), "gcc 12"}, Timing::Warm);
+  const auto mapper = std::make_shared<Tiles>(values);
+  const auto search = std::make_shared<Search>(
+      context, Task::Brief{context.next_number(), key, "tiles", request, mapper,
+                           look_up(world.store(), key, mapper->space())});
+  std::vector<Options> screened;
+  while (!search->answer()) {
+    world.step();
+    search->advance({1, 1, 1});
+    if (search->supply_for({}) != Task::Supply::Ready) continue;
+    auto [assignment, trial] = search->assign({});
+    if (!assignment.confirms) screened.push_back(trial.candidates[0]);
+    std::vector<Measurement> results(trial.candidates.size());
+    for (size_t i = 0; i < results.size(); ++i)
+      results[i] = timing_with(1)(trial, trial.candidates[i]);
+    search->report(std::move(assignment), std::move(results), {});
+  }
+  return screened;
+}
+
+TEST_F(Searching, AValueAddedToAParameterIsTheOnlyNewTrial) {
+  EXPECT_THAT(search_tiles(world, {1, 4, 8}), testing::SizeIs(3));
+  EXPECT_THAT(search_tiles(world, {1, 2, 4, 8}), testing::ElementsAre(Options{{"tile", 2}}));
+}
+
+}  // namespace
+}  // namespace tuneyard::test

@@ -1,0 +1,155 @@
+// The commands that are about a whole store: cache export, import, backup, prune and verify.
+#include <nlohmann/json.hpp>
+
+#include <array>
+#include <cmath>
+
+#include "runtime/cache_upkeep.h"
+#include "support/text.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/output.h"
+#include "tools/cli/request.h"
+#include "tools/cli/selection.h"
+
+namespace tuneyard::cli {
+namespace {
+
+constexpr std::array kNouns{"winner", "workload", "trial", "job"};
+
+std::string noun_for(Shelf shelf) { return kNouns.at(static_cast<size_t>(shelf)); }
+
+Json document_for(RecordCounts counts) {
+  Json document;
+  for (const Shelf shelf : {Shelf::Winners, Shelf::Workloads, Shelf::Trials})
+    document[noun_for(shelf) + "s"] = counts[shelf];
+  return document;
+}
+
+std::string describe(RecordCounts counts) {
+  counts.try_emplace(Shelf::Winners);
+  std::vector<std::string> parts;
+  for (const auto& [shelf, count] : counts) parts.push_back(counted(count, noun_for(shelf)));
+  return join(parts);
+}
+
+void conclude(const Arguments& arguments, const Json& document, const std::string& line) {
+  if (arguments.json) {
+    print_document(document);
+  } else {
+    say(line);
+  }
+}
+
+void remove_all(CacheAccess& cache, const std::vector<Entry>& entries) {
+  Amender amender(cache, &message::Amend::removed);
+  for (const Entry& entry : entries) amender.add(entry);
+  amender.finish();
+}
+
+/// Copying or checking a cache that is not there must not look like a success.
+ClientSettings for_existing_cache(const Arguments& arguments) {
+  ClientSettings settings = client_settings(arguments);
+  std::error_code ignored;
+  if (settings.coordinator.empty() &&
+      !std::filesystem::exists(settings.cache.winners() / "CURRENT", ignored))
+    throw InputError("there is no cache in {}", settings.cache.path().string());
+  return settings;
+}
+
+}  // namespace
+
+Exit cache_export(const Arguments& arguments) {
+  const CacheAccess cache(for_existing_cache(arguments), false);
+  const Export contents =
+      export_of(cache.shelves(), selected(all_winners(cache.shelves()), arguments));
+  if (arguments.path.empty() || arguments.path == "-") {
+    write_bytes(to_text(contents));
+    return Exit::Done;
+  }
+  write_export(arguments.path, contents);
+  conclude(arguments, {{"file", arguments.path}, {"winners", contents.winners.size()}},
+           fmt::format("wrote {} to {}", counted(std::ssize(contents.winners), "winner"),
+                       arguments.path));
+  return Exit::Done;
+}
+
+Exit cache_import(const Arguments& arguments) {
+  CacheAccess cache(client_settings(arguments), false);
+  const Imported imported =
+      import_from(arguments.path == "-" ? "/dev/stdin" : arguments.path, cache);
+  conclude(arguments,
+           {{"offered", document_for(imported.offered)}, {"taken", document_for(imported.taken)}},
+           fmt::format("took {} of {}", describe(imported.taken), describe(imported.offered)));
+  return Exit::Done;
+}
+
+Exit cache_backup(const Arguments& arguments) {
+  if (arguments.path.empty()) throw InputError("name the folder for the backup");
+  const CacheAccess cache(for_existing_cache(arguments), true);
+  const RecordCounts counts = back_up(cache.shelves(), arguments.path);
+  conclude(arguments, {{"folder", arguments.path}, {"copied", document_for(counts)}},
+           fmt::format("copied {} to {}", describe(counts), arguments.path));
+  return Exit::Done;
+}
+
+Exit cache_prune(const Arguments& arguments) {
+  PruneRule rule{selection_of(arguments), 0, arguments.superseded, arguments.trials_only};
+  if (arguments.older_than) {
+    rule.before_milliseconds =
+        Clock().unix_milliseconds() - std::llround(1e3 * parse_duration(*arguments.older_than));
+  }
+  if (!rule.selects && !arguments.older_than) rule.superseded = true;
+  CacheAccess cache(client_settings(arguments), true);
+  const PrunePlan plan = plan_prune(cache.shelves(), rule);
+  if (!arguments.dry_run) remove_all(cache, plan.removed);
+  Json ids = Json::array();
+  for (const WinnerRecord& record : plan.winners) {
+    ids.push_back(short_id(record));
+    if (arguments.json) continue;
+    say(fmt::format("{}  {} on {}, with {}", short_id(record), record.title,
+                    record.key.hardware.describe(), record.key.compiler));
+  }
+  conclude(arguments,
+           {{"dry_run", arguments.dry_run},
+            {"winners", ids},
+            {"trials", plan.trials},
+            {"pins_kept", plan.pins_kept}},
+           fmt::format("{} {} and {}{}", arguments.dry_run ? "would remove" : "removed",
+                       counted(std::ssize(ids), "winner"), counted(plan.trials, "trial"),
+                       plan.pins_kept > 0 ? "; kept " + counted(plan.pins_kept, "pin") : ""));
+  return Exit::Done;
+}
+
+Exit cache_verify(const Arguments& arguments) {
+  CacheAccess cache(for_existing_cache(arguments), true);
+  const Verification result = verify(cache.shelves());
+  Json problems = Json::array();
+  std::vector<Entry> damaged;
+  for (const auto& [entry, reason] : result.problems) {
+    problems.push_back(
+        entry ? fmt::format("the {} {}: {}", noun_for(entry->shelf), entry->key, reason) : reason);
+    if (entry) damaged.push_back(*entry);
+    if (!arguments.json) say(problems.back().get<std::string>());
+  }
+  for (const std::string& id : result.illegal)
+    log(LogLevel::Warning, "the winner {} is not served, since its options are not legal now", id);
+  if (arguments.repair) remove_all(cache, damaged);
+  const int64_t removed = arguments.repair ? std::ssize(damaged) : 0;
+  const bool is_sound = removed == std::ssize(problems);
+  std::string line = "sound: " + describe(result.sound);
+  if (removed > 0) line += "; removed " + counted(removed, "damaged record");
+  if (!is_sound) {
+    line += damaged.size() == problems.size()
+                ? "; --repair removes the damaged records"
+                : "; restore a backup, or move the damaged store's folder aside";
+  }
+  conclude(arguments,
+           {{"healthy", is_sound},
+            {"sound", document_for(result.sound)},
+            {"problems", problems},
+            {"removed", removed}},
+           line);
+  return is_sound ? Exit::Done : Exit::Failed;
+}
+
+}  // namespace tuneyard::cli

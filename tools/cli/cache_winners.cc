@@ -1,0 +1,149 @@
+// The commands that are about single winners: cache list, show and pin.
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+
+#include "runtime/cache_transfer.h"
+#include "support/text.h"
+#include "tools/cli/answers.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/option_choice.h"
+#include "tools/cli/output.h"
+#include "tools/cli/request.h"
+#include "tools/cli/selection.h"
+
+namespace tuneyard::cli {
+namespace {
+
+std::vector<WinnerRecord> chosen_winners(const CacheAccess& cache, const Arguments& arguments) {
+  std::vector<WinnerRecord> records = selected(all_winners(cache.shelves()), arguments);
+  std::ranges::stable_sort(records, {}, &WinnerRecord::title);
+  return records;
+}
+
+std::string marks_of(const WinnerRecord& record) {
+  std::vector<std::string> marks;
+  if (record.pinned) marks.emplace_back("pinned");
+  if (!record.winner.confirmed) marks.emplace_back("unconfirmed");
+  if (record.key.timing == Timing::Cold) marks.emplace_back("cold");
+  return join(marks);
+}
+
+Json document_for(const WinnerRecord& record) {
+  return {{"id", short_id(record)},
+          {"workload", record.title},
+          {"hardware", record.key.hardware.describe()},
+          {"compiler", record.key.compiler},
+          {"timing", name_of(record.key.timing)},
+          {"options", to_json(record.winner.options)},
+          {"time_us", record.winner.seconds * 1e6},
+          {"baseline_us", or_null(record.baseline.seconds * 1e6)},
+          {"confirmed", record.winner.confirmed},
+          {"pinned", record.pinned},
+          {"tuned", format_date(record.unix_milliseconds)}};
+}
+
+/// With the details that only `show` has.
+Json show(const Shelves& shelves, const WinnerRecord& record, bool prints) {
+  std::map<std::string, int64_t> results;
+  shelves.visit_trials(record.key, [&](const TrialRecord& trial) {
+    const Failure failure = trial.measurement.failure;
+    if (!trial.confirmation)
+      ++results[failure == Failure::None ? "timed" : std::string(name_of(failure))];
+  });
+  Json document = document_for(record);
+  document["trials"] = results;
+  document["record"] = to_json(record);
+  if (!prints) return document;
+  const Key& key = record.key;
+  say(fmt::format("{} on {}", record.title, key.hardware.describe()));
+  row("id", short_id(record) + (marks_of(record).empty() ? "" : ", " + marks_of(record)));
+  row("time", format_seconds(record.winner.seconds));
+  if (record.baseline.seconds > 0) row("baseline", format_seconds(record.baseline.seconds));
+  row("tuned", fmt::format("{}, with {} and code generator {}",
+                           format_date(record.unix_milliseconds), key.compiler, key.generator));
+  if (record.audited_milliseconds > 0) row("swept", format_date(record.audited_milliseconds));
+  row("inputs", fmt::format("{}; {}", key.signature.types, key.signature.shapes));
+  const auto fields = key.hardware.fields();
+  print_options("class", {fields.begin(), fields.end()});
+  std::vector<std::string> counts;
+  counts.reserve(results.size());
+  for (const auto& [name, count] : results) counts.push_back(fmt::format("{} {}", count, name));
+  row("trials", counts.empty() ? "none are stored" : join(counts));
+  print_options("options", record.winner.options);
+  return document;
+}
+
+Exit nothing_matches(const Arguments& arguments) {
+  const std::string message = "no stored winner matches; 'tuneyard cache list' shows what there is";
+  tell("error: " + message);
+  if (arguments.json) print_error_document(message);
+  return Exit::Miss;
+}
+
+/// Of several versions of one winner, that which is served.
+std::vector<WinnerRecord> one_for_each_case(std::vector<WinnerRecord> records) {
+  std::ranges::stable_sort(records, std::greater<>(), [](const WinnerRecord& each) {
+    return std::tuple(each.pinned, each.winner.confirmed, each.unix_milliseconds);
+  });
+  std::set<std::string> seen;
+  std::erase_if(records,
+                [&](const WinnerRecord& each) { return !seen.insert(each.key.prefix()).second; });
+  return records;
+}
+
+}  // namespace
+
+Exit cache_list(const Arguments& arguments) {
+  Json listed = Json::array();
+  std::vector<std::vector<std::string>> table{
+      {"ID", "WORKLOAD", "TIME", "HARDWARE", "COMPILER", "TUNED", "NOTE"}};
+  for (const WinnerRecord& record :
+       chosen_winners({client_settings(arguments), false}, arguments)) {
+    listed.push_back(document_for(record));
+    table.push_back({short_id(record), record.title, format_seconds(record.winner.seconds),
+                     record.key.hardware.describe(), record.key.compiler,
+                     format_date(record.unix_milliseconds), marks_of(record)});
+  }
+  print_listing(arguments, {{"winners", listed}}, table, "there are no such winners");
+  return Exit::Done;
+}
+
+Exit cache_show(const Arguments& arguments) {
+  const CacheAccess cache(client_settings(arguments), true);
+  Json shown = Json::array();
+  for (const WinnerRecord& record : chosen_winners(cache, arguments))
+    shown.push_back(show(cache.shelves(), record, !arguments.json));
+  if (shown.empty()) return nothing_matches(arguments);
+  if (arguments.json) print_document({{"winners", shown}});
+  return Exit::Done;
+}
+
+Exit cache_pin(const Arguments& arguments) {
+  if (arguments.pinned_options) {
+    JobRequest request = query_for(workload_of(arguments), arguments);
+    request.mode = JobRequest::Mode::Pin;
+    request.options = given_options(*arguments.pinned_options);
+    return exit_for(run_and_print(arguments, request));
+  }
+  if (arguments.file.empty()) throw InputError("name the winner to pin");
+  CacheAccess cache(client_settings(arguments), false);
+  std::vector<WinnerRecord> records = one_for_each_case(chosen_winners(cache, arguments));
+  if (records.empty()) return nothing_matches(arguments);
+  message::Amend amend;
+  for (const WinnerRecord& record : records)
+    (arguments.unpin ? amend.unpinned : amend.pinned).push_back(record.key.id());
+  cache.amend(amend);
+  Json listed = Json::array();
+  for (WinnerRecord& record : records) {
+    record.pinned = !arguments.unpin;
+    listed.push_back(document_for(record));
+    if (arguments.json) continue;
+    say(fmt::format("{} {}: {} on {}", record.pinned ? "pinned" : "unpinned", short_id(record),
+                    record.title, record.key.hardware.describe()));
+  }
+  if (arguments.json) print_document({{"winners", listed}});
+  return Exit::Done;
+}
+
+}  // namespace tuneyard::cli

@@ -1,0 +1,40 @@
+#include "tools/cli/selection.h"
+
+#include "tools/cli/request.h"
+
+namespace tuneyard::cli {
+
+std::string short_id(const WinnerRecord& record) {
+  constexpr size_t kLength = 12;
+  return digest(record.key.id()).substr(0, kLength);
+}
+
+std::function<bool(const WinnerRecord&)> selection_of(const Arguments& arguments) {
+  const std::string& which = arguments.file;
+  const bool has_details =
+      !arguments.sizes.empty() || !arguments.entry.empty() || !arguments.scalars.empty();
+  if (which.empty() && has_details)
+    throw InputError("--size, --entry and --scalar need the file that they are for");
+  const bool is_cold = timing_of(arguments) == Timing::Cold;
+  if (which.empty() && arguments.device == "all" && !is_cold) return {};
+  std::string workload_id;
+  std::error_code ignored;
+  if (has_details || which.ends_with(".tc") || std::filesystem::is_regular_file(which, ignored))
+    workload_id = WorkloadRecord{workload_of(arguments), timing_of(arguments)}.id();
+  return [=, device = arguments.device](const WinnerRecord& record) {
+    const Key& key = record.key;
+    if (!Device{key.hardware, key.compiler}.matches(device) ||
+        (is_cold && key.timing != Timing::Cold))
+      return false;
+    if (!workload_id.empty()) return key.workload_id() == workload_id;
+    return which.empty() || (record.title + " ").starts_with(which + " ") || which == key.id() ||
+           which == short_id(record);
+  };
+}
+
+std::vector<WinnerRecord> selected(std::vector<WinnerRecord> records, const Arguments& arguments) {
+  if (const auto selects = selection_of(arguments)) std::erase_if(records, std::not_fn(selects));
+  return records;
+}
+
+}  // namespace tuneyard::cli
