@@ -1,32 +1,41 @@
 #include "cache/key.h"
 
+#include <functional>
+
 #include "kernels/mapper.h"
 
 namespace tuneyard {
 namespace {
 
-using Fields = std::map<std::string, std::string>;
+using Visitor = std::function<void(std::string_view, std::string_view)>;
 
-Fields case_fields(const Key& key) {
-  Fields fields{{"types", key.signature.types},
-                {"shapes", key.signature.shapes},
-                {"strides", key.signature.strides},
-                {"scalars", key.signature.scalars},
-                {"timing", std::string(name_of(key.timing))}};
-  for (const auto& [name, value] : key.hardware.fields()) fields["hardware " + name] = value;
-  return fields;
+/// In the order of their names.
+void case_fields(const Key& key, const Visitor& visit) {
+  std::string name;
+  for (const auto& [field, value] : key.hardware.field_views())
+    visit(name.assign("hardware ").append(field), value);
+  visit("scalars", key.signature.scalars);
+  visit("shapes", key.signature.shapes);
+  visit("strides", key.signature.strides);
+  visit("timing", name_of(key.timing));
+  visit("types", key.signature.types);
 }
 
-Fields version_fields(const Key& key) {
-  return {{"compiler", key.compiler}, {"generator", std::to_string(key.generator)}};
+void version_fields(const Key& key, const Visitor& visit) {
+  visit("compiler", key.compiler);
+  visit("generator", std::to_string(key.generator));
 }
 
 // Empty fields are left out, so that a new one can be added without changing earlier keys.
-std::string digest_of(const Fields& fields) {
+std::string digest_of(const Key& key, void (*fields)(const Key&, const Visitor&)) {
+  constexpr size_t kUsualLength = 1024;
   std::string text;
-  for (const auto& [name, value] : fields) {
-    if (!value.empty()) text += fmt::format("{}:{}{}:{}", name.size(), name, value.size(), value);
-  }
+  text.reserve(kUsualLength);
+  fields(key, [&](std::string_view name, std::string_view value) {
+    if (value.empty()) return;
+    for (const std::string_view part : {name, value})
+      text.append(std::to_string(part.size())).append(1, ':').append(part);
+  });
   return digest(text);
 }
 
@@ -39,9 +48,9 @@ Key Key::of(const Analysis& analysis, const Device& device, Timing timing) {
 }
 
 std::string Key::prefix() const {
-  return fmt::format("{}/{}/", structure, digest_of(case_fields(*this)));
+  return fmt::format("{}/{}/", structure, digest_of(*this, case_fields));
 }
-std::string Key::id() const { return prefix() + digest_of(version_fields(*this)); }
+std::string Key::id() const { return prefix() + digest_of(*this, version_fields); }
 
 std::string Key::workload_id() const {
   const std::string anywhere = Key{structure, signature, {}, timing}.prefix();
@@ -59,8 +68,8 @@ bool is_key_id(std::string_view text) {
 std::vector<std::string> differences(const Key& stored, const Key& wanted) {
   std::map<std::string, std::pair<std::string, std::string>> both;
   for (const auto fields : {case_fields, version_fields}) {
-    for (const auto& [name, value] : fields(stored)) both[name].first = value;
-    for (const auto& [name, value] : fields(wanted)) both[name].second = value;
+    fields(stored, [&](auto name, auto value) { both[std::string(name)].first = value; });
+    fields(wanted, [&](auto name, auto value) { both[std::string(name)].second = value; });
   }
   std::vector<std::string> found;
   for (const auto& [name, values] : both) {

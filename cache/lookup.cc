@@ -61,7 +61,7 @@ Lookup choose_among(std::vector<WinnerRecord> records, const Key& key, const Spa
   Answer& answer = result.answer;
   for (WinnerRecord& each : records) {
     if (result.baseline.seconds == 0) result.baseline = each.baseline;
-    if (!result.record && space.try_point_of(each.winner.options)) result.record = std::move(each);
+    if (!result.record && space.allows(each.winner.options)) result.record = std::move(each);
   }
   answer.baseline_seconds = result.baseline.seconds;
   if (!result.record) {

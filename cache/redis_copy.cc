@@ -33,8 +33,8 @@ std::string redis_key(const std::string& prefix) {
   return fmt::format("tuneyard:{}:{}", kStoreFormat, prefix);
 }
 
-std::vector<WinnerRecord> fetch_winners(Redis& redis, const Key& key) {
-  const std::string name = redis_key(key.prefix());
+std::vector<WinnerRecord> fetch_winners(Redis& redis, const Key& key, const std::string& prefix) {
+  const std::string name = redis_key(prefix);
   const std::optional<std::string> value = redis.run({{"GET", name}});
   try {
     std::vector<WinnerRecord> records = unpack(value ? std::string_view(*value) : "");

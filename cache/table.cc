@@ -20,9 +20,13 @@ rocksdb::Options table_options() {
   options.allow_fallocate = false;                // Or an empty cache would take up 70 MB.
   options.compression = rocksdb::kNoCompression;  // Builds of RocksDB differ in their codecs.
   options.max_file_opening_threads = 1;
+  options.manual_wal_flush = true;               // One write for each sync, not for each record.
   options.write_buffer_size = size_t{16} << 20;  // What a restart has to replay.
   options.max_manifest_file_size = size_t{1}
                                    << 18;  // Each flush adds to it, and readers replay it.
+  // Levels would move each flush of one winner down as a file of its own, and a reader opens them
+  // all.
+  options.compaction_style = rocksdb::kCompactionStyleUniversal;
   options.info_log = std::make_shared<SilentLogger>();
   return options;
 }
@@ -39,7 +43,7 @@ class RocksTable final : public Table {
   void erase(std::string_view from, std::string_view until) override {
     check(database_->DeleteRange({}, database_->DefaultColumnFamily(), from, until));
   }
-  void sync() override { check(database_->SyncWAL()); }
+  void sync() override { check(database_->FlushWAL(true)); }
   void flush() override { check(database_->Flush({})); }
   void compact() override { check(database_->CompactRange({}, nullptr, nullptr)); }
 

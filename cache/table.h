@@ -34,7 +34,7 @@ class Table {
 
   virtual ~Table() = default;
 
-  /// Changes survive the death of the process, and after `sync` a power cut.
+  /// After `sync`, changes survive the death of the process and a power cut.
   virtual void put(std::string_view key, std::string_view value) = 0;
   virtual void erase(std::string_view key) = 0;
   /// Ranges include `from` but not `until`.

@@ -225,10 +225,10 @@ void Pool::dispatch() {
     const Taker taker = taker_for(seat);
     // A device with work in hand can wait for the task whose turn it is. An idle one cannot.
     Share* share = shares_.choose(taker, seat.leases.empty() ? Supply::Ready : Supply::Soon,
-                                  seat.last_task, slack);
+                                  {seat.last_task, slack, seat.usable_slots()});
     if (share != nullptr && share->task->supply_for(taker) == Supply::Ready) {
       grant(seat, *share, taker, slack);
-    } else if (shares_.choose({}, Supply::Ready, 0, 0) == nullptr) {
+    } else if (shares_.choose({}, Supply::Ready, {}) == nullptr) {
       return;
     }
     next = open_.upper_bound(place);

@@ -21,8 +21,9 @@ class Proposer {
   /// Throws InputError for an unknown strategy.
   Proposer(std::shared_ptr<const Mapper> mapper, const std::string& strategy, uint64_t seed);
 
-  /// Fewer than `count` means that there are no more.
-  std::vector<Point> propose(const std::vector<News>& news, int count);
+  /// Fewer than `count` means that there are no more. In a hurry it generates no code, and leaves
+  /// it to the workers to prune the repeats.
+  std::vector<Point> propose(const std::vector<News>& news, int count, bool is_in_hurry);
 
  private:
   bool is_new_code(const Point& point);

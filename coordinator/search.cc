@@ -10,6 +10,8 @@
 namespace tuneyard {
 namespace {
 
+/// Generating a candidate's code takes milliseconds, which would starve a class with more slots.
+constexpr int kMostUnhurriedSlots = 256;
 constexpr size_t kFinalists = 5;
 /// A candidate further behind than this was not just unlucky.
 constexpr double kWithinReach = 1.25;
@@ -138,13 +140,14 @@ void Search::proceed(const Capacity& capacity) {
   const int64_t in_hand = 1 + capacity.free_slots + outstanding() / 4;
   const int64_t wanted =
       std::min(in_hand, left_.trials - measured_ - outstanding()) - std::ssize(ready_);
-  if (wanted > 0 && !is_thinking_ && !exhausted_) request_proposals(static_cast<int>(wanted));
+  if (wanted > 0 && !is_thinking_ && !exhausted_)
+    request_proposals(static_cast<int>(wanted), capacity.slots > kMostUnhurriedSlots);
 }
 
-void Search::request_proposals(int count) {
+void Search::request_proposals(int count, bool is_in_hurry) {
   const auto proposals = std::make_shared<std::vector<Point>>();
-  in_background([proposer = proposer_, news = std::exchange(news_, {}), proposals,
-                 count] { *proposals = proposer->propose(news, count); },
+  in_background([proposer = proposer_, news = std::exchange(news_, {}), proposals, count,
+                 is_in_hurry] { *proposals = proposer->propose(news, count, is_in_hurry); },
                 [this, proposals, count] {
                   exhausted_ = count_of(*proposals) < count;
                   ready_.insert(ready_.end(), proposals->begin(), proposals->end());

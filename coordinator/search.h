@@ -43,7 +43,7 @@ class Search final : public Task {
   void in_background(std::function<void()> work, std::function<void()> then);
   void load_history();
   void remember(std::vector<Memory> history);
-  void request_proposals(int count);
+  void request_proposals(int count, bool is_in_hurry);
   void take_in(const Point& point, const Reading& reading, const std::string& detail,
                bool confirms);
   double confirm_seconds() const;

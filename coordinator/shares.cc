@@ -35,23 +35,27 @@ std::shared_ptr<Task> Shares::find(const std::string& id) const {
   return nullptr;
 }
 
-Share* Shares::choose(const Taker& taker, Task::Supply least, uint64_t last, double slack) {
+Share* Shares::choose(const Taker& taker, Task::Supply least, const Turn& turn) {
   const auto rank = [](const Share& share) {
-    return std::tuple(-int64_t{share.task->priority()}, *share.owner_used, share.used);
+    return std::tuple(-int64_t{share.task->priority()}, *share.owner_used,
+                      !share.task->is_confirming(), share.used);
   };
   Share* best = nullptr;
   for (auto& [number, each] : shares_) {
     if ((best == nullptr || rank(each) < rank(*best)) && each.task->supply_for(taker) >= least)
       best = &each;
   }
-  const auto found = shares_.find(last);
-  if (best == nullptr || !best->has_begun || found == shares_.end()) return best;
+  const auto found = shares_.find(turn.task);
+  if (best == nullptr || !best->has_begun || best->task->is_confirming() || found == shares_.end())
+    return best;
   Share& holder = found->second;
   const double lead = holder.owner_used == best->owner_used
                           ? holder.used - best->used
                           : *holder.owner_used - *best->owner_used;
-  const bool stays = holder.task->priority() == best->task->priority() && lead <= slack &&
-                     holder.task->supply_for(taker) >= least;
+  // Where there are devices enough for both, they part them instead of taking turns.
+  const bool has_plenty = holder.held > best->held + 2 * turn.slots;
+  const bool stays = holder.task->priority() == best->task->priority() && lead <= turn.slack &&
+                     !has_plenty && holder.task->supply_for(taker) >= least;
   return stays ? &holder : best;
 }
 

@@ -1,6 +1,7 @@
 // Which task gets the next free slot of a hardware class: one with the highest priority, of the
-// owner who has had the least device time, and of that owner's tasks the one that has had the
-// least. So a sweep of many jobs gets as much as another user's one.
+// owner who has had the least device time, and of that owner's tasks one that is about to end,
+// or else the one that has had the least. So a sweep of many jobs gets as much as another user's
+// one.
 #pragma once
 
 #include <map>
@@ -38,11 +39,15 @@ class Shares {
   /// The task under way for a `Key::id`, or null.
   std::shared_ptr<Task> find(const std::string& id) const;
 
-  /// The most deserving of those whose supply for `taker` is at least `least`, or null. The task
-  /// numbered `last` keeps its device until it is `slack` seconds ahead, since a change of workload
-  /// costs a worker a new reference.
-  Share* choose(const Taker& taker, Task::Supply least, uint64_t last, double slack);
-
+  /// A change of workload costs a worker a new reference. So a device stays with the task that it
+  /// last served until that is `slack` seconds ahead.
+  struct Turn {
+    uint64_t task = 0;
+    double slack = 0;
+    int slots = 0;  ///< The device's.
+  };
+  /// The most deserving of those whose supply for `taker` is at least `least`, or null.
+  Share* choose(const Taker& taker, Task::Supply least, const Turn& turn);
   /// Charges it for a trial. Those that have had no use for devices do not save up for later.
   void grant(Share& share, double slack);
 

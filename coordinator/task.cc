@@ -57,6 +57,7 @@ Task::Task(Context& context, Brief brief)
     : context_(context),
       brief_(std::move(brief)),
       id_(brief_.key.id()),
+      default_options_(space().options_at(space().default_point())),
       advanced_at_(context.clock.now()),
       served_at_(advanced_at_) {}
 
@@ -125,7 +126,8 @@ std::pair<Assignment, Trial> Task::assign(const Taker& taker) {
   prepare(assignment, trial);
   trial.candidates.reserve(assignment.points.size());
   for (const Point& point : assignment.points)
-    trial.candidates.push_back(space().options_at(point));
+    trial.candidates.push_back(point == space().default_point() ? default_options_
+                                                                : space().options_at(point));
   return {std::move(assignment), std::move(trial)};
 }
 

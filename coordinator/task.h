@@ -83,6 +83,7 @@ class Task : public std::enable_shared_from_this<Task> {
   /// the phase has changed, which means that it is no longer wanted.
   std::pair<Assignment, Trial> assign(const Taker& taker);
   int phase() const { return phase_; }
+  bool is_confirming() const { return phase_ > 0; }
   Findings report(Assignment assignment, std::vector<Measurement> results, const Taker& taker);
   /// For one that was given back untried.
   void release(Assignment assignment) { due_.push_back(std::move(assignment)); }
@@ -138,6 +139,7 @@ class Task : public std::enable_shared_from_this<Task> {
   Context& context_;
   Brief brief_;
   std::string id_;
+  Options default_options_;  // The yardstick of nearly every trial.
   std::map<std::string, Follower> followers_;
   int32_t priority_ = 0;
 

@@ -8,10 +8,22 @@
 
 namespace tuneyard {
 
+std::vector<std::pair<std::string_view, std::string_view>> HardwareClass::field_views() const {
+  using Field = std::pair<std::string_view, std::string_view>;
+  std::vector<Field> all;
+  all.reserve(capability.size() + speed.size() + 1);
+  std::ranges::set_union(
+      capability, speed, std::back_inserter(all), {},
+      [](const auto& field) -> std::string_view { return field.first; },
+      [](const auto& field) -> std::string_view { return field.first; });
+  std::erase_if(all, [](const Field& field) { return field.first == "backend"; });
+  all.emplace(std::ranges::lower_bound(all, "backend", {}, &Field::first), "backend", backend);
+  return all;
+}
+
 std::map<std::string, std::string> HardwareClass::fields() const {
-  std::map<std::string, std::string> all = capability;
-  all.insert(speed.begin(), speed.end());
-  all["backend"] = backend;
+  std::map<std::string, std::string> all;
+  for (const auto& [name, value] : field_views()) all.emplace(name, value);
   return all;
 }
 

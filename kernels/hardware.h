@@ -17,6 +17,8 @@ struct HardwareClass {
   bool is_gpu() const { return backend == "cuda" || backend == "hip"; }
   /// Both parts and the back end, by field.
   std::map<std::string, std::string> fields() const;
+  /// The same in the same order, without copying them.
+  std::vector<std::pair<std::string_view, std::string_view>> field_views() const;
   /// A digest of the fields.
   std::string id() const;
   /// For people: "cpu: AMD EPYC (avx512, 2 threads)".

@@ -1,6 +1,7 @@
 #include "kernels/knob_space.h"
 
 #include <array>
+#include <bit>
 
 namespace tuneyard {
 
@@ -17,11 +18,11 @@ std::vector<Run> bind_fusion(Knobs& knobs, const Fusion& fusion,
     placements.reserve(freedom.placements.size());
     for (const Placement each : freedom.placements)
       placements.emplace_back(kPlacementNames.at(static_cast<size_t>(each)), each);
-    knobs.choice(fmt::format("s{}.place", index), choice.placement, placements, true);
+    knobs.choice(knobs.name("s{}.place", index), choice.placement, placements, true);
 
     const bool live = choice.placement == Placement::Separate;
     if (index > 0 && fusion.freedom(index - 1).group == freedom.group) {
-      knobs.flag(fmt::format("s{}.join", index), choice.joins, live && live_before > 0);
+      knobs.flag(knobs.name("s{}.join", index), choice.joins, live && live_before > 0);
       shares = shares || (choice.joins && live && live_before > 0);
     }
     live_before += live ? 1 : 0;
@@ -29,7 +30,7 @@ std::vector<Run> bind_fusion(Knobs& knobs, const Fusion& fusion,
       continue;
     for (size_t i = 0; i < freedom.shared_axes.size(); ++i) {
       const int64_t extent = fusion.pipeline().stages[index].extents[freedom.shared_axes[i]];
-      knobs.number(fmt::format("g{}.a{}.tile", freedom.group, freedom.shared_axes[i]),
+      knobs.number(knobs.name("g{}.a{}.tile", freedom.group, freedom.shared_axes[i]),
                    shared_tiles[freedom.group][i], tile_sizes(1, extent), shares);
     }
     live_before = 0;
@@ -44,6 +45,7 @@ std::vector<Run> bind_fusion(Knobs& knobs, const Fusion& fusion,
 
 Shape doublings(int64_t least, int64_t most) {
   Shape values;
+  values.reserve(2 * std::bit_width(static_cast<uint64_t>(most)));  // With room for `tile_sizes`.
   for (int64_t value = least; value < most; value *= 2) values.push_back(value);
   values.push_back(most);
   return values;
@@ -61,7 +63,7 @@ std::vector<std::pair<std::string, int>> axis_choices(const std::string& none,
                                                       const std::vector<int>& axes, size_t fewest) {
   std::vector<std::pair<std::string, int>> choices{{none, kNoAxis}};
   if (axes.size() < fewest) return choices;
-  for (const int axis : axes) choices.emplace_back(fmt::format("a{}", axis), axis);
+  for (const int axis : axes) choices.emplace_back("a" + std::to_string(axis), axis);
   return choices;
 }
 

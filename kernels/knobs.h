@@ -3,6 +3,8 @@
 // space, fills the struct from a point, or finds the point for a struct.
 #pragma once
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <string>
@@ -20,34 +22,48 @@ class Knobs {
   /// Reads the fields into `point()`, and lists the parameters.
   Knobs() = default;
   /// Sets the fields from `point`.
-  explicit Knobs(Point point) : point_(std::move(point)), setting_(true) {}
+  explicit Knobs(Point point) : point_(std::move(point)), setting_(true) {
+    fields_.reserve(point_.size());
+  }
+
+  /// A knob's name, which is only worth making when the parameters are listed.
+  template <typename... Args>
+  std::string name(fmt::format_string<Args...> format, Args&&... args) const {
+    return setting_ ? std::string() : fmt::format(format, std::forward<Args>(args)...);
+  }
 
   /// `values` ascend. A field that is none of them is read as the nearest.
   void number(const std::string& name, int64_t& field, const std::vector<int64_t>& values,
               bool relevant) {
-    const auto distance = [&](int64_t value) {
-      if (value == field) return 0.0;
-      return std::fabs(std::log(static_cast<double>(value) / static_cast<double>(field)));
-    };
-    const auto nearest = std::ranges::min_element(values, {}, distance) - values.begin();
-    field = values[bind(name, &field, {values.begin(), values.end()}, nearest, relevant)];
+    if (!setting_) {
+      const auto distance = [&](int64_t value) {
+        return value == field ? 0 : std::fabs(std::log(real(value) / real(field)));
+      };
+      declare(name, {values.begin(), values.end()},
+              std::ranges::min_element(values, {}, distance) - values.begin());
+    }
+    field = values[bind(&field, values.size(), relevant)];
   }
 
   template <typename T>
   void choice(const std::string& name, T& field,
               const std::vector<std::pair<std::string, std::type_identity_t<T>>>& choices,
               bool relevant) {
-    std::vector<OptionValue> words;
-    int64_t current = 0;
-    for (const auto& [word, value] : choices) {
-      if (value == field) current = count_of(words);
-      words.emplace_back(word);
+    if (!setting_) {
+      std::vector<OptionValue> words;
+      int64_t current = 0;
+      for (const auto& [word, value] : choices) {
+        if (value == field) current = count_of(words);
+        words.emplace_back(word);
+      }
+      declare(name, std::move(words), current);
     }
-    field = choices[bind(name, &field, std::move(words), current, relevant)].second;
+    field = choices[bind(&field, choices.size(), relevant)].second;
   }
 
   void flag(const std::string& name, bool& field, bool relevant) {
-    field = bind(name, &field, {false, true}, field ? 1 : 0, relevant) == 1;
+    if (!setting_) declare(name, {false, true}, field ? 1 : 0);
+    field = bind(&field, 2, relevant) == 1;
   }
 
   /// The parameters behind some fields, for a `Violation`.
@@ -64,15 +80,18 @@ class Knobs {
   const std::vector<bool>& relevance() const { return relevance_; }
 
  private:
-  int64_t bind(const std::string& name, const void* field, std::vector<OptionValue> values,
-               int64_t current, bool relevant) {
-    if (values.size() == 1) return 0;
-    fields_.push_back(field);
-    relevance_.push_back(relevant);
-    if (setting_) return point_[fields_.size() - 1];
+  void declare(const std::string& name, std::vector<OptionValue> values, int64_t current) {
+    if (values.size() == 1) return;
     parameters_.push_back({name, std::move(values)});
     point_.push_back(static_cast<int>(current));
-    return current;
+  }
+
+  /// Returns the position of the field's value.
+  int bind(const void* field, size_t value_count, bool relevant) {
+    if (value_count == 1) return 0;
+    fields_.push_back(field);
+    relevance_.push_back(relevant);
+    return point_[fields_.size() - 1];
   }
 
   Point point_;

@@ -67,6 +67,7 @@ struct Space {
   Point point_of(const Options& options) const;
   /// As `point_of`, for stored options that may have become illegal.
   std::optional<Point> try_point_of(const Options& options) const;
+  bool allows(const Options& options) const;
 };
 
 }  // namespace tuneyard

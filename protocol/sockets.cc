@@ -235,10 +235,13 @@ std::string Connection::suspicion() const {
 }
 
 std::optional<Message> Connection::receive(double seconds, const std::vector<int>& descriptors) {
-  socket_->wait(seconds, events_.get(), descriptors);
-  for (auto event = events_->receive(); !event.frames.empty(); event = events_->receive())
-    take_event(event.frames[0]);
-  const std::vector<std::string> frames = socket_->receive().frames;
+  std::vector<std::string> frames = socket_->receive().frames;
+  if (frames.empty()) {
+    socket_->wait(seconds, events_.get(), descriptors);
+    for (auto event = events_->receive(); !event.frames.empty(); event = events_->receive())
+      take_event(event.frames[0]);
+    frames = socket_->receive().frames;
+  }
   if (frames.empty()) return std::nullopt;
   return decode(frames[0]);
 }

@@ -23,7 +23,8 @@ void write_fields(capnp::List<Field>::Builder to, const Fields& fields) {
 
 Fields read_fields(capnp::List<Field>::Reader from) {
   Fields fields;
-  for (const Field::Reader field : from) fields[read(field.getName())] = read(field.getValue());
+  for (const Field::Reader field : from)
+    fields.insert_or_assign(fields.end(), read(field.getName()), read(field.getValue()));
   return fields;
 }
 
@@ -64,7 +65,7 @@ void write(capnp::List<Option>::Builder to, const Options& options) {
 Options read(capnp::List<Option>::Reader from) {
   Options options;
   for (const Option::Reader option : from) {
-    OptionValue& value = options[read(option.getName())];
+    OptionValue& value = options.try_emplace(options.end(), read(option.getName()))->second;
     switch (option.which()) {
       case Option::FLAG: value = option.getFlag(); break;
       case Option::NUMBER: value = option.getNumber(); break;

@@ -68,9 +68,9 @@ const Store& Finder::local() {
   return snapshot_.emplace(Store::open_for_lookups(settings_.cache));
 }
 
-std::vector<WinnerRecord> Finder::from_redis(const Key& key) {
+std::vector<WinnerRecord> Finder::from_redis(const Key& key, const std::string& prefix) {
   if (!redis_) return {};
-  return redis_breaker_.through([&] { return fetch_winners(*redis_, key); });
+  return redis_breaker_.through([&] { return fetch_winners(*redis_, key, prefix); });
 }
 
 std::vector<WinnerRecord> Finder::from_coordinator(const std::string& prefix, double deadline) {
@@ -108,7 +108,7 @@ Found Finder::find(const Key& key, const Space& space) {
     return is_final(best);
   };
   const bool is_settled = consider(Tier::Local, local().winners(prefix)) ||
-                          consider(Tier::Redis, from_redis(key)) ||
+                          consider(Tier::Redis, from_redis(key, prefix)) ||
                           consider(Tier::Coordinator, from_coordinator(prefix, deadline));
   if (!best.record) {
     best = {choose_among({}, key, space)};

@@ -45,7 +45,7 @@ class Finder {
   };
 
   const Store& local();
-  std::vector<WinnerRecord> from_redis(const Key& key);
+  std::vector<WinnerRecord> from_redis(const Key& key, const std::string& prefix);
   std::vector<WinnerRecord> from_coordinator(const std::string& prefix, double deadline);
   std::vector<WinnerRecord> relatives(const std::string& structure, double deadline);
 

@@ -99,14 +99,14 @@ std::optional<double> parse_real(std::string_view text) { return parse_number<do
 double parse_duration(std::string_view text) {
   constexpr std::array<std::pair<std::string_view, double>, 7> kUnits{
       {{"ms", 1e-3}, {"s", 1}, {"min", 60}, {"m", 60}, {"h", 3600}, {"d", 24 * 3600}, {"", 1}}};
-  constexpr double kYear = 365 * 24 * 3600.0;
+  constexpr double kCentury = 36525 * 24 * 3600.0;
   for (const auto& [unit, scale] : kUnits) {
     if (!text.ends_with(unit)) continue;
     const auto value = parse_real(trim(text.substr(0, text.size() - unit.size())));
-    if (value && *value > 0 && *value * scale <= kYear) return *value * scale;
+    if (value && *value > 0 && *value * scale <= kCentury) return *value * scale;
   }
-  throw InputError("'{}' is not a duration above zero and within a year, such as 30s, 5m or 1h",
-                   text);
+  throw InputError(
+      "'{}' is not a duration above zero and within a century, such as 30s, 5m, 1h or 90d", text);
 }
 
 std::string format_seconds(double seconds) {

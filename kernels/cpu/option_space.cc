@@ -50,10 +50,10 @@ void bind_loops(Knobs& knobs, StageSchedule& schedule, const Stage& stage,
     std::erase_if(counts, [&](int64_t count) {
       return count > std::min<int64_t>(extent, target.isa.vector_registers);
     });
-    knobs.number(fmt::format("{}a{}.registers", prefix, axis), schedule.registers[axis], counts,
+    knobs.number(knobs.name("{}a{}.registers", prefix, axis), schedule.registers[axis], counts,
                  live && (axis < stage.rank || axis == innermost_reduced_axis(stage, schedule)));
     if (axis >= stage.rank && axis != stage.longest_reduced_axis()) continue;
-    knobs.number(fmt::format("{}a{}.tile", prefix, axis), schedule.tiles[axis],
+    knobs.number(knobs.name("{}a{}.tile", prefix, axis), schedule.tiles[axis],
                  tile_sizes(8, extent), live);
     tileable.push_back(axis);
     tiled += schedule.tiles[axis] < extent ? 1 : 0;
@@ -71,7 +71,7 @@ void bind_loops(Knobs& knobs, StageSchedule& schedule, const Stage& stage,
                live && std::ranges::any_of(stage.parallel_axes(), is_ragged));
   if (stage.reduction) knobs.number(prefix + "unroll", schedule.unroll, {1, 2, 4, 8, 16}, live);
   for (size_t i = 0; i < stage.operands.size(); ++i) {
-    knobs.choice(fmt::format("{}pack{}", prefix, i), schedule.packing[i],
+    knobs.choice(knobs.name("{}pack{}", prefix, i), schedule.packing[i],
                  {{"none", Packing::None},
                   {"panel", Packing::Panel},
                   {"tile", Packing::Tile},

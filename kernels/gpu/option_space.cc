@@ -15,36 +15,35 @@ class StageKnobs {
         lowered_(lowered),
         contraction_(lowered.contractions[index]),
         stage_(lowered.fusion.pipeline().stages[index]),
-        prefix_(fmt::format("s{}.", index)),
+        index_(index),
         schedule_(schedule),
         live_(schedule.fusion.placement == Placement::Separate) {}
 
   /// `run` is the one that the stage leads, if any.
   void bind(const Run& run) {
-    knobs_.number(prefix_ + "split", schedule_.splits, split_counts(stage_), run.size() == 1);
-    knobs_.number(prefix_ + "windows", schedule_.windows_per_block, {1, 2, 4}, !run.empty());
-    knobs_.choice(prefix_ + "grid_inner", schedule_.grid_inner,
+    knobs_.number(name("split"), schedule_.splits, split_counts(stage_), run.size() == 1);
+    knobs_.number(name("windows"), schedule_.windows_per_block, {1, 2, 4}, !run.empty());
+    knobs_.choice(name("grid_inner"), schedule_.grid_inner,
                   axis_choices("natural", stage_.parallel_axes(), 2), !run.empty());
-    knobs_.flag(prefix_ + "read_only", schedule_.read_only, !run.empty());
-    knobs_.number(prefix_ + "min_blocks", schedule_.min_blocks, {1, 2, 3, 4}, !run.empty());
+    knobs_.flag(name("read_only"), schedule_.read_only, !run.empty());
+    knobs_.number(name("min_blocks"), schedule_.min_blocks, {1, 2, 3, 4}, !run.empty());
     if (contraction_) bind_matrix_units();
     const bool is_staged = bind_threads(live_ && !schedule_.matrix) || (live_ && schedule_.matrix);
     if (contraction_ || !stage_.operands.empty()) {
-      knobs_.number(prefix_ + "pad", schedule_.padding, paddings(), is_staged);
-      if (stage_.reduction)
-        knobs_.flag(prefix_ + "double_buffer", schedule_.double_buffer, is_staged);
+      knobs_.number(name("pad"), schedule_.padding, paddings(), is_staged);
+      if (stage_.reduction) knobs_.flag(name("double_buffer"), schedule_.double_buffer, is_staged);
     }
-    if (stage_.reduction)
-      knobs_.number(prefix_ + "unroll", schedule_.unroll, unroll_counts(), live_);
+    if (stage_.reduction) knobs_.number(name("unroll"), schedule_.unroll, unroll_counts(), live_);
   }
 
  private:
+  std::string name(std::string_view what) const { return knobs_.name("s{}.{}", index_, what); }
   std::string name(int axis, std::string_view what) const {
-    return fmt::format("{}a{}.{}", prefix_, axis, what);
+    return knobs_.name("s{}.a{}.{}", index_, axis, what);
   }
 
   void bind_matrix_units() {
-    knobs_.flag(prefix_ + "matrix", schedule_.matrix, live_);
+    knobs_.flag(name("matrix"), schedule_.matrix, live_);
     const bool used = live_ && schedule_.matrix;
     for (const int side : {0, 1}) {
       const int axis = contraction_->sides[side];
@@ -60,7 +59,7 @@ class StageKnobs {
   bool bind_threads(bool used) {
     bool is_staged = false;
     for (size_t i = 0; i < stage_.operands.size(); ++i) {
-      knobs_.choice(fmt::format("{}stage{}", prefix_, i), schedule_.staging[i],
+      knobs_.choice(knobs_.name("s{}.stage{}", index_, i), schedule_.staging[i],
                     {{"none", Staging::None},
                      {"direct", Staging::Direct},
                      {"transposed", Staging::Transposed}},
@@ -79,10 +78,9 @@ class StageKnobs {
                       is_staged);
       spread += schedule_.threads[axis] > 1 ? 1 : 0;
     }
-    knobs_.choice(prefix_ + "lanes", schedule_.lane_axis, axis_choices("natural", axes, 2),
+    knobs_.choice(name("lanes"), schedule_.lane_axis, axis_choices("natural", axes, 2),
                   used && spread > 1);
-    knobs_.number(prefix_ + "vector", schedule_.vector, vector_widths(stage_, lowered_.buffers),
-                  used);
+    knobs_.number(name("vector"), schedule_.vector, vector_widths(stage_, lowered_.buffers), used);
     return is_staged;
   }
 
@@ -90,7 +88,7 @@ class StageKnobs {
   const Lowered& lowered_;
   const std::optional<Contraction>& contraction_;
   const Stage& stage_;
-  std::string prefix_;
+  int index_;
   StageSchedule& schedule_;
   bool live_;
 };

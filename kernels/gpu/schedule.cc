@@ -12,8 +12,11 @@ namespace {
 /// of `extent` up to `most_odd`, which leave nothing idle.
 Shape counts_for(int64_t extent, int64_t most, int64_t most_odd) {
   Shape counts = doublings(1, std::min(most, power_of_two_from(extent)));
-  for (int64_t count = 3; count <= most_odd; ++count) {
-    if (extent % count == 0 && count != power_of_two_from(count)) counts.push_back(count);
+  const int64_t twos = extent & -extent;
+  for (int64_t odd = 3; odd <= std::min(most_odd, extent / twos); odd += 2) {
+    if (extent % odd != 0) continue;
+    for (int64_t count = odd; count <= std::min(most_odd, odd * twos); count *= 2)
+      counts.push_back(count);
   }
   std::ranges::sort(counts);
   return counts;

@@ -46,7 +46,7 @@ class RedisCopy : public testing::Test {
 
   std::vector<WinnerRecord> fetch() const {
     Redis redis(address, 30);
-    return fetch_winners(redis, record.key);
+    return fetch_winners(redis, record.key, record.key.prefix());
   }
 
   bool comes_to_have(size_t count) const {

@@ -77,6 +77,7 @@ def test_prune_removes_what_its_rule_names_and_never_a_pin(cli, stored):
     assert len(cli.winners()) == 4
     assert cli.json("cache", "prune")["winners"] == [superseded]
     assert cli.json("cache", "prune", "--older-than", "36500d")["winners"] == []
+    assert len(cli.json("cache", "prune", "--older-than", "1s", "--dry-run")["winners"]) == 2
     cli.run("cache", "pin", "matmul", "--device", "a100")
     pruned = cli.json("cache", "prune", "matmul")
     assert (len(pruned["winners"]), pruned["pins_kept"]) == (1, 1)

@@ -102,6 +102,15 @@ TEST_F(Jobs, OwnersGetEqualTimeHoweverManyJobsTheyHave) {
   for (const Job* job : many) EXPECT_NEAR(trials_of(*job), 150, 45);
 }
 
+TEST_F(Jobs, OnALargeFleetNoneWaitsForItsTurn) {
+  world.add_worker(std::vector<Device>(99, {cpu_class(), "gcc 12"}));
+  for (int i = 0; i < 4; ++i) submit_endless("user");
+  world.pass(1);
+  const double start = world.now();
+  EXPECT_EQ(world.answer_to(request_for({60})).trials, 60);
+  EXPECT_LT(world.now() - start, 3);
+}
+
 TEST_F(Jobs, ALatecomerGetsItsShareAndNoMore) {
   const Job& early = submit_endless("early");
   world.pass(30);

@@ -31,7 +31,8 @@ class Finding : public testing::Test {
     settings.coordinator = served->addresses().peers;
     settings.redis = redis.address();
     Redis probe(redis.address(), 30);
-    ASSERT_TRUE(comes_true([&] { return !fetch_winners(probe, record.key).empty(); }));
+    ASSERT_TRUE(
+        comes_true([&] { return !fetch_winners(probe, record.key, record.key.prefix()).empty(); }));
   }
 
   TemporaryFolder folder;

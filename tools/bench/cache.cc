@@ -24,6 +24,7 @@ constexpr double kMostOverBareGet = 2;
 struct Subject {
   Key key;
   std::shared_ptr<const Mapper> mapper;
+  Options options;
 };
 
 /// The suite's workloads, on ever more hardware classes that differ in their power limit.
@@ -51,6 +52,7 @@ class Filler {
       const std::string id = subject.key.id();
       for (int i = 0; i < kTrialsPerWinner; ++i) store.add(id, trial);
       store.put({.key = subject.key, .winner = {trial.options, 1e-3, true}, .title = "a workload"});
+      subject.options = trial.options;
       subjects_.push_back(std::move(subject));
     }
   }
@@ -68,6 +70,13 @@ double seconds_to_find(Finder& finder, const Subject& subject, Tier expected) {
   if (tier != expected)
     throw Error("a winner came from {}, not {}", name_of(tier), name_of(expected));
   return seconds;
+}
+
+/// The part of a lookup that makes sure that the winner's options are still legal.
+double seconds_to_validate(const Subject& subject) {
+  const double start = monotonic_seconds();
+  if (!subject.mapper->space().allows(subject.options)) throw Error("a winner is illegal");
+  return monotonic_seconds() - start;
 }
 
 double seconds_to_get(redisContext* context, const Subject& subject) {
@@ -95,6 +104,7 @@ bool measure(const CacheFolder& folder, const RedisAddress& address,
   std::vector<double> in_store;
   std::vector<double> in_redis;
   std::vector<double> gets;
+  std::vector<double> validations;
   constexpr int kRounds = 20;
   for (int round = 0; round < kRounds; ++round) {
     Finder fresh(here);
@@ -107,13 +117,14 @@ bool measure(const CacheFolder& folder, const RedisAddress& address,
     repeat(in_memory, [&] { return seconds_to_find(remembering, favourite, Tier::Memory); });
     repeat(in_store, [&] { return seconds_to_find(local, any(), Tier::Local); });
     repeat(in_redis, [&] { return seconds_to_find(remote, any(), Tier::Redis); });
+    repeat(validations, [&] { return seconds_to_validate(any()); });
     repeat(gets, [&] { return seconds_to_get(bare.get(), any()); });
   }
   const double ratio = median(in_redis) / median(gets);
-  fmt::print("| {} | {} | {:.1f} | {:.1f} | {:.1f} | {:.1f} | {:.2f} | {:.0f} |\n",
+  fmt::print("| {} | {} | {:.1f} | {:.1f} | {:.1f} | {:.1f} | {:.2f} | {:.1f} | {:.0f} |\n",
              subjects.size() * kTrialsPerWinner, subjects.size(), 1e6 * median(in_memory),
              1e6 * median(in_store), 1e6 * median(in_redis), 1e6 * median(gets), ratio,
-             1e6 * median(first));
+             1e6 * median(validations), 1e6 * median(first));
   std::fflush(stdout);
   return median(in_store) < kSlowestLocal && ratio <= kMostOverBareGet;
 }
@@ -126,7 +137,7 @@ bool compare(const Path& manifest) {
   Filler filler(manifest);
   fmt::print(
       "| Trials | Winners | Memory µs | Local store µs | Redis µs | Bare GET µs | Redis ÷ GET | "
-      "A process's first µs |\n|---|---|---|---|---|---|---|---|\n");
+      "Validation µs | A process's first µs |\n|---|---|---|---|---|---|---|---|---|\n");
   bool passes = true;
   for (const int trials : {100'000, 1'000'000}) {
     filler.fill(store, trials);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <ctime>
 #include <list>
 
 #include "kernels/gpu/target.h"
@@ -20,22 +21,25 @@
 namespace tuneyard {
 namespace {
 
+constexpr int kDevicesEach = 8;
 constexpr double kTrialSeconds = 0.1;
 constexpr double kLeastBusy = 0.9;
 constexpr double kLeastResultsPerSecond = 5000;
 constexpr double kMostMegabytes = 500;
 
 struct Scenario {
-  int workers = 0;
-  int devices_each = 0;
-  int64_t trials = 0;  ///< For each workload.
+  std::string name;
+  std::vector<SweepCase> cases;
   std::string strategy;
+  int workers = 0;
+  int64_t trials = 0;  ///< For each case.
 };
 
 struct Figures {
   double seconds = 0;
   int64_t results = 0;
   double megabytes = 0;
+  double processor_seconds = 0;  ///< The coordinator's.
 };
 
 /// A coordinator in a process of its own, with keys, on a loopback port.
@@ -72,25 +76,34 @@ class Server {
     throw Error("the coordinator has ended");
   }
 
+  double processor_seconds() const {
+    clockid_t clock{};
+    timespec used{};
+    if (clock_getcpuclockid(process_->id(), &clock) != 0 || clock_gettime(clock, &used) != 0)
+      throw Error("the coordinator has ended");
+    return real(used.tv_sec) + 1e-9 * real(used.tv_nsec);
+  }
+
  private:
   TemporaryFolder folder_;
   ClientSettings client_{CacheFolder(folder_.path() / "client")};
   std::optional<Process> process_;
 };
 
-Figures run(const std::string& program, std::vector<SweepCase> cases, const Scenario& scenario) {
+Figures run(const std::string& program, const Scenario& scenario) {
   const Server server(program);
   const Device device{gpu::Target::typical("sm_90")->hardware(), "stand-in"};
   std::list<rig::StandInWorker> workers;
   for (int i = 0; i < scenario.workers; ++i) {
     workers.emplace_back(
         rig::StandInWorker::Settings{server.client().coordinator, server.client().credentials,
-                                     std::vector(scenario.devices_each, device), kTrialSeconds});
+                                     std::vector(kDevicesEach, device), kTrialSeconds});
   }
   // A coordinator gives its fleet a few seconds to gather.
   sleep_seconds(3);
-  while (count_of(list_devices(server.client())) < scenario.workers * scenario.devices_each)
+  while (count_of(list_devices(server.client())) < scenario.workers * kDevicesEach)
     sleep_seconds(0.1);
+  std::vector<SweepCase> cases = scenario.cases;
   for (SweepCase& each : cases) {
     each.stages = {{{scenario.trials}}};
     each.strategy = scenario.strategy;
@@ -98,7 +111,8 @@ Figures run(const std::string& program, std::vector<SweepCase> cases, const Scen
 
   const double start = monotonic_seconds();
   const std::vector<SweepRow> rows = run_sweep(server.client(), cases, {});
-  Figures figures{monotonic_seconds() - start, 0, server.peak_megabytes()};
+  Figures figures{monotonic_seconds() - start, 0, server.peak_megabytes(),
+                  server.processor_seconds()};
   for (const SweepRow& row : rows) {
     if (row.status != SweepRow::Status::New) throw Error("{} failed: {}", row.name, row.detail);
   }
@@ -109,29 +123,44 @@ Figures run(const std::string& program, std::vector<SweepCase> cases, const Scen
   return figures;
 }
 
+/// The first case, with its first size grown a step further for each.
+std::vector<SweepCase> variations_of_first(const std::vector<SweepCase>& cases) {
+  constexpr int64_t kStep = 16;
+  std::vector<SweepCase> variations(cases.size(), cases[0]);
+  for (int64_t steps = 0; SweepCase & each : variations) {
+    if (each.workload.sizes.empty()) throw Error("{} has no size to vary", each.name);
+    each.workload.sizes.begin()->second += kStep * steps++;
+  }
+  return variations;
+}
+
 bool compare(const std::string& program, const Path& manifest) {
   const std::vector<SweepCase> cases = read_manifest(manifest);
+  const std::string usual = strategy_names()[0];
   fmt::print(
-      "| Strategy | Workers | Devices | Results | Seconds | Busy | Results/s | Peak MB |\n"
-      "|---|---|---|---|---|---|---|---|\n");
+      "| Workloads | Strategy | Devices | Results | Seconds | Busy | Results/s | "
+      "Processor µs a result | Peak MB |\n|---|---|---|---|---|---|---|---|---|\n");
   bool passes = true;
-  for (const std::string& strategy : {std::string("random"), strategy_names()[0]}) {
-    for (const Scenario& scenario :
-         {Scenario{8, 8, 1024, strategy}, Scenario{125, 8, 8192, strategy}}) {
-      const Figures figures = run(program, cases, scenario);
-      const int devices = scenario.workers * scenario.devices_each;
-      const double rate = real(figures.results) / figures.seconds;
-      const double busy = rate * kTrialSeconds / devices;
-      fmt::print("| {} | {} | {} | {} | {:.1f} | {:.1f}% | {:.0f} | {:.0f} |\n", strategy,
-                 scenario.workers, devices, figures.results, figures.seconds, 100 * busy, rate,
-                 figures.megabytes);
-      std::fflush(stdout);
-      const bool is_large = devices / kTrialSeconds > kLeastResultsPerSecond;
-      const bool meets = is_large
-                             ? rate >= kLeastResultsPerSecond && figures.megabytes < kMostMegabytes
-                             : busy >= kLeastBusy;
-      passes = passes && (meets || strategy != "random");
-    }
+  for (const Scenario& scenario : std::vector<Scenario>{
+           {"all", cases, "random", 8, 1024},
+           {"all", cases, "random", 125, 4096},
+           {"shapes of " + cases[0].name, variations_of_first(cases), "random", 125, 4096},
+           {"all", cases, usual, 8, 512},
+           {"all", cases, usual, 125, 512}}) {
+    const Figures figures = run(program, scenario);
+    const int devices = scenario.workers * kDevicesEach;
+    const double rate = real(figures.results) / figures.seconds;
+    const double busy = rate * kTrialSeconds / devices;
+    fmt::print("| {} | {} | {} | {} | {:.1f} | {:.1f}% | {:.0f} | {:.0f} | {:.0f} |\n",
+               scenario.name, scenario.strategy, devices, figures.results, figures.seconds,
+               100 * busy, rate, 1e6 * figures.processor_seconds / real(figures.results),
+               figures.megabytes);
+    std::fflush(stdout);
+    const bool is_large = devices / kTrialSeconds > kLeastResultsPerSecond;
+    const bool meets = is_large
+                           ? rate >= kLeastResultsPerSecond && figures.megabytes < kMostMegabytes
+                           : busy >= kLeastBusy;
+    passes = passes && (meets || scenario.strategy != "random");
   }
   return passes;
 }
