@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "cache/baseline.h"
+
 namespace tuneyard {
 namespace {
 
@@ -42,11 +44,25 @@ WinnerRecord merged(const WinnerRecord& ours, const WinnerRecord& theirs) {
     return std::tie(each.pinned, each.winner.confirmed, each.unix_milliseconds,
                     each.winner.options);
   });
-  for (const Baseline& other : {ours.baseline, theirs.baseline}) {
-    if (other.seconds > 0 && (best.baseline.seconds == 0 || other.seconds < best.baseline.seconds))
-      best.baseline = other;
+  best.baseline = better_of(ours.baseline, theirs.baseline);
+  // An earlier export must not bring back what has been found wrong since.
+  for (const WinnerRecord* each : {&ours, &theirs}) {
+    if (!each->withdrawn || each->winner.options != best.winner.options) continue;
+    best.withdrawn = true;
+    best.pinned = best.winner.confirmed = false;
   }
   return best;
+}
+
+/// Gives the baseline of a winner that is about to go to its other versions.
+void hand_on_baseline(Store& store, const std::string& id) {
+  for (const WinnerRecord& going : store.winners(id)) {
+    for (WinnerRecord& other : store.winners(going.key.prefix())) {
+      const Baseline better = better_of(other.baseline, going.baseline);
+      if (std::exchange(other.baseline, better).seconds != better.seconds)
+        store.write(entry_of(other));
+    }
+  }
 }
 
 bool merge(Store& store, Entry entry) {
@@ -82,6 +98,7 @@ int64_t apply(Store& store, const message::Amend& amend) {
     changed += unpin_versions(store, id.substr(0, kKeyPrefixLength), "");
   for (const std::string& id : amend.pinned) {
     for (WinnerRecord& record : store.winners(id)) {
+      if (record.withdrawn) continue;
       unpin_versions(store, id.substr(0, kKeyPrefixLength), id);
       changed += std::exchange(record.pinned, true) ? 0 : 1;
       store.write(entry_of(record));
@@ -90,7 +107,10 @@ int64_t apply(Store& store, const message::Amend& amend) {
   // All are looked for first, since RocksDB sorts its erased ranges anew for each scan.
   std::vector<Entry> removed = amend.removed;
   std::erase_if(removed, [&](const Entry& entry) { return !find(store, entry); });
-  for (const Entry& entry : removed) store.erase(entry.shelf, entry.key);
+  for (const Entry& entry : removed) {
+    if (entry.shelf == Shelf::Winners) hand_on_baseline(store, entry.key);
+    store.erase(entry.shelf, entry.key);
+  }
   return changed + std::ssize(removed);
 }
 

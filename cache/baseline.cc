@@ -13,10 +13,12 @@ Comparison compare(const Baseline& baseline, const Winner& now, double tolerance
   return {verdict, now.seconds, allowance};
 }
 
-Baseline carried_over(const Baseline& baseline, const Winner& now, double tolerance) {
-  const bool is_better = baseline.seconds == 0 ||
-                         compare(baseline, now, tolerance).verdict == Comparison::Verdict::Improved;
-  return now.confirmed && is_better ? Baseline{now.seconds, now.spread} : baseline;
+Baseline better_of(const Baseline& a, const Baseline& b) {
+  return b.seconds > 0 && (a.seconds == 0 || b.seconds < a.seconds) ? b : a;
+}
+
+Baseline first_or(const Baseline& baseline, const Winner& now) {
+  return baseline.seconds == 0 && now.confirmed ? Baseline{now.seconds, now.spread} : baseline;
 }
 
 }  // namespace tuneyard

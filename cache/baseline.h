@@ -8,7 +8,10 @@ namespace tuneyard {
 /// Steady, improved or regressed; steady too if there is no baseline.
 Comparison compare(const Baseline& baseline, const Winner& now, double tolerance);
 
-/// The baseline after `now` has been measured. Noise does not move it, and nothing here raises it.
-Baseline carried_over(const Baseline& baseline, const Winner& now, double tolerance);
+/// The lower, of those that are set.
+Baseline better_of(const Baseline& a, const Baseline& b);
+
+/// A confirmed winner's time, if there is no baseline yet. Only an audit moves one.
+Baseline first_or(const Baseline& baseline, const Winner& now);
 
 }  // namespace tuneyard

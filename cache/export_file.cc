@@ -88,6 +88,7 @@ WinnerRecord winner_from(const Json& object) {
   take(object, "spent_seconds", record.spent_seconds);
   take(object, "exhausted", record.exhausted);
   take(object, "unix_milliseconds", record.unix_milliseconds);
+  if (object.contains("withdrawn")) take(object, "withdrawn", record.withdrawn);
   check_entry(entry_of(record));
   return record;
 }
@@ -146,34 +147,36 @@ Export export_from(const Json& document) {
 Json to_json(const WinnerRecord& record) {
   const Key& key = record.key;
   const Winner& winner = record.winner;
-  return {{"id", key.id()},
-          {"title", record.title},
-          {"key",
-           {{"structure", key.structure},
-            {"types", key.signature.types},
-            {"shapes", key.signature.shapes},
-            {"strides", key.signature.strides},
-            {"scalars", key.signature.scalars},
-            {"timing", name_of(key.timing)},
-            {"backend", key.hardware.backend},
-            {"capability", key.hardware.capability},
-            {"speed", key.hardware.speed},
-            {"compiler", key.compiler},
-            {"generator", key.generator}}},
-          {"options", to_json(winner.options)},
-          {"seconds", winner.seconds},
-          {"spread", winner.spread},
-          {"confirmed", winner.confirmed},
-          {"pinned", record.pinned},
-          {"baseline_seconds", record.baseline.seconds},
-          {"baseline_spread", record.baseline.spread},
-          {"default_seconds", winner.default_seconds},
-          {"naive_seconds", winner.naive_seconds},
-          {"naive_cut_off", winner.naive_cut_off},
-          {"spent_trials", record.spent_trials},
-          {"spent_seconds", record.spent_seconds},
-          {"exhausted", record.exhausted},
-          {"unix_milliseconds", record.unix_milliseconds}};
+  Json object{{"id", key.id()},
+              {"title", record.title},
+              {"key",
+               {{"structure", key.structure},
+                {"types", key.signature.types},
+                {"shapes", key.signature.shapes},
+                {"strides", key.signature.strides},
+                {"scalars", key.signature.scalars},
+                {"timing", name_of(key.timing)},
+                {"backend", key.hardware.backend},
+                {"capability", key.hardware.capability},
+                {"speed", key.hardware.speed},
+                {"compiler", key.compiler},
+                {"generator", key.generator}}},
+              {"options", to_json(winner.options)},
+              {"seconds", winner.seconds},
+              {"spread", winner.spread},
+              {"confirmed", winner.confirmed},
+              {"pinned", record.pinned},
+              {"baseline_seconds", record.baseline.seconds},
+              {"baseline_spread", record.baseline.spread},
+              {"default_seconds", winner.default_seconds},
+              {"naive_seconds", winner.naive_seconds},
+              {"naive_cut_off", winner.naive_cut_off},
+              {"spent_trials", record.spent_trials},
+              {"spent_seconds", record.spent_seconds},
+              {"exhausted", record.exhausted},
+              {"unix_milliseconds", record.unix_milliseconds}};
+  if (record.withdrawn) object["withdrawn"] = true;
+  return object;
 }
 
 std::string to_text(const Export& contents) {

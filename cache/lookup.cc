@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "cache/baseline.h"
 #include "support/text.h"
 
 namespace tuneyard {
@@ -37,11 +38,12 @@ void explain_miss(const std::vector<WinnerRecord>& relatives, const Key& key, An
   const auto nearest = std::ranges::min_element(
       relatives, {}, [&](const WinnerRecord& each) { return distance(each.key, key); });
   if (nearest->key.has_case_of(key)) {
-    answer.miss = "the stored winner's options are no longer legal";
+    answer.miss = nearest->withdrawn ? "the stored winner gave a wrong result, and was withdrawn"
+                                     : "the stored winner's options are no longer legal";
     return;
   }
   answer.miss = "the nearest entry has " + join(differences(nearest->key, key), ", and ");
-  answer.nearest = nearest->winner;
+  if (!nearest->withdrawn) answer.nearest = nearest->winner;
 }
 
 bool Lookup::settles(const JobRequest& request) const {
@@ -60,8 +62,9 @@ Lookup choose_among(std::vector<WinnerRecord> records, const Key& key, const Spa
   Lookup result{.answer = {.hardware = key.hardware}};
   Answer& answer = result.answer;
   for (WinnerRecord& each : records) {
-    if (result.baseline.seconds == 0) result.baseline = each.baseline;
-    if (!result.record && space.allows(each.winner.options)) result.record = std::move(each);
+    result.baseline = better_of(result.baseline, each.baseline);
+    if (!result.record && !each.withdrawn && space.allows(each.winner.options))
+      result.record = std::move(each);
   }
   answer.baseline_seconds = result.baseline.seconds;
   if (!result.record) {

@@ -11,7 +11,7 @@ struct Lookup {
   /// Of the records that differ from the key only in versions, and whose options are legal now: a
   /// pin, else a confirmed one; and then the key's own, else the newest.
   std::optional<WinnerRecord> record;
-  Baseline baseline;
+  Baseline baseline;  ///< The best of all those versions.
   /// The winner, or the default schedule with the reason for the miss.
   Answer answer;
 

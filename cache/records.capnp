@@ -30,6 +30,7 @@ struct WinnerRecord {
   baselineSpread @9 :Float64;
   auditedMilliseconds @10 :Int64;
   task @11 :UInt64;
+  withdrawn @12 :Bool;
 }
 
 struct WorkloadRecord {

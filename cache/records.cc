@@ -59,6 +59,7 @@ std::string encode(const WinnerRecord& record) {
   to.setBaselineSpread(record.baseline.spread);
   to.setAuditedMilliseconds(record.audited_milliseconds);
   to.setTask(record.task);
+  to.setWithdrawn(record.withdrawn);
   return seal(wire::to_bytes(builder));
 }
 
@@ -76,7 +77,8 @@ WinnerRecord decode_winner(std::string_view bytes) {
               from.getPinned(),
               {from.getBaselineSeconds(), from.getBaselineSpread()},
               from.getAuditedMilliseconds(),
-              from.getTask()};
+              from.getTask(),
+              from.getWithdrawn()};
   });
   const auto is_amount = [](double value) { return std::isfinite(value) && value >= 0; };
   const Winner& winner = record.winner;

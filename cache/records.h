@@ -29,6 +29,7 @@ struct WinnerRecord {
   Baseline baseline;
   int64_t audited_milliseconds = 0;  ///< When it last passed an audit.
   uint64_t task = 0;                 ///< The search that stored it.
+  bool withdrawn = false;  ///< It has given a wrong result, and is kept only for its baseline.
 
   /// Whether a search within `budget` would add nothing.
   bool satisfies(const Budget& budget) const {

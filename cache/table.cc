@@ -31,6 +31,12 @@ rocksdb::Options table_options() {
   return options;
 }
 
+std::string describe(const rocksdb::Status& status) {
+  return status.ToString() + (status.IsCorruption()
+                                  ? "; restore a backup, or move that folder aside to start anew"
+                                  : "");
+}
+
 class RocksTable final : public Table {
  public:
   RocksTable(rocksdb::DB* database, Path folder)
@@ -56,13 +62,13 @@ class RocksTable final : public Table {
     while (each->Valid() && visit(each->key().ToStringView(), each->value().ToStringView()))
       each->Next();
     if (!each->status().ok())
-      throw ReadError("cannot read the store {}: {}", folder_.string(), each->status().ToString());
+      throw ReadError("cannot read the store {}: {}", folder_.string(), describe(each->status()));
   }
 
  private:
   void check(const rocksdb::Status& status) const {
     if (!status.ok())
-      throw WriteError("cannot write the store {}: {}", folder_.string(), status.ToString());
+      throw WriteError("cannot write the store {}: {}", folder_.string(), describe(status));
   }
 
   std::unique_ptr<rocksdb::DB> database_;
@@ -82,8 +88,7 @@ std::unique_ptr<Table> open_table(const Path& folder) {
   rocksdb::DB* database = nullptr;
   const rocksdb::Status status = rocksdb::DB::Open(table_options(), folder, &database);
   if (status.ok()) return std::make_unique<RocksTable>(database, folder);
-  throw Error("cannot open the store {}: {}{}", folder.string(), status.ToString(),
-              status.IsCorruption() ? "; move that folder aside to start a new one" : "");
+  throw Error("cannot open the store {}: {}", folder.string(), describe(status));
 }
 
 std::unique_ptr<Table> open_table_to_read(const Path& folder) {
@@ -98,7 +103,7 @@ std::unique_ptr<Table> open_table_to_read(const Path& folder) {
     status = rocksdb::DB::OpenForReadOnly(table_options(), folder, &database);
     if (status.ok()) return std::make_unique<RocksTable>(database, folder);
   }
-  throw ReadError("cannot read the store {}: {}", folder.string(), status.ToString());
+  throw ReadError("cannot read the store {}: {}", folder.string(), describe(status));
 }
 
 }  // namespace tuneyard

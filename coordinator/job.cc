@@ -25,6 +25,18 @@ void check(const JobRequest& request) {
   check_strategy(request.strategy);
 }
 
+/// A lookup would take damage for a miss, and an audit would then pass with no baseline.
+void check_records(const Store& store, const Key& key) {
+  store.scan({Shelf::Winners, key.prefix()}, [](std::string_view id, std::string_view bytes) {
+    try {
+      check_entry({Shelf::Winners, std::string(id), std::string(bytes)});
+      return true;
+    } catch (const Error& error) {
+      throw Error("its stored winner is damaged: {}; see 'tuneyard cache verify'", error.what());
+    }
+  });
+}
+
 /// Whether one task can give both their answer.
 bool are_alike(const JobRequest& a, const JobRequest& b) {
   const auto essence = [](const JobRequest& each) {
@@ -190,6 +202,7 @@ void Job::serve(JobRecord::Target& target, Work& work, Fleet& fleet) {
     absorb(target, *ended->answer());
   if (target.stage == Stage::Done) return;
 
+  if (record_.request.audit) check_records(context_.store, work.key);
   Lookup lookup = look_up(context_.store, work.key, work.mapper->space());
   Stage stage = target.stage == Stage::Searched ? Stage::Retiming : target.stage;
   // The winner that was to be timed again may have been pruned.
@@ -244,10 +257,12 @@ void Job::absorb(JobRecord::Target& target, Answer found) {
   const bool had_searched = !answer.cached;
   if (std::exchange(target.stage, Stage::Done) == Stage::Searching) {
     if (!answer.error.empty()) {
-      found.error = fmt::format("{}; {}", answer.error,
-                                found.error.empty() ? "a new search has replaced it" : found.error);
+      const char* sequel = found.winner.options == answer.culprit
+                               ? "it has since passed a new search's checks"
+                               : "a new search has replaced it";
+      found.error = fmt::format("{}; {}", answer.error, found.error.empty() ? sequel : found.error);
       found.culprit = answer.culprit;
-    } else if (found.comparison.verdict == Comparison::Verdict::Regressed) {
+    } else if (found.comparison.verdict > Comparison::Verdict::Steady) {
       target.stage = Stage::Searched;
     }
   } else if (record_.request.mode != Mode::Pin) {

@@ -31,13 +31,7 @@ void Retiming::conclude(const Assignment& assignment, const std::vector<Measurem
   const Options options = space().options_at(assignment.points[0]);
   const Reading reading = Reading::of(results[0]);
   if (reading.failure != Failure::None) {
-    Answer answer = answer_so_far();
-    answer.failures = {{reading.failure, 1}};
-    answer.error =
-        fmt::format("{} failed with {}: {}", pins() ? "these options" : "the stored winner",
-                    name_of(reading.failure), results[0].detail);
-    if (!is_circumstantial(reading.failure)) answer.culprit = options;
-    finish(std::move(answer));
+    fail(options, reading.failure, results[0].detail);
     return;
   }
   const Winner winner{
@@ -63,6 +57,25 @@ void Retiming::conclude(const Assignment& assignment, const std::vector<Measurem
   }
 }
 
+void Retiming::fail(const Options& options, Failure failure, const std::string& detail) {
+  Answer answer = answer_so_far();
+  answer.failures = {{failure, 1}};
+  answer.error =
+      fmt::format("{} failed with {}: {}", pins() ? "these options" : "the stored winner",
+                  name_of(failure), detail);
+  if (!is_circumstantial(failure)) answer.culprit = options;
+  for (WinnerRecord& record : context().store.winners(brief().key.prefix())) {
+    if (record.winner.options != answer.culprit) continue;
+    record.audited_milliseconds = 0;
+    if (failure == Failure::WrongResult) {
+      record.withdrawn = true;
+      answer.pinned = record.pinned = record.winner.confirmed = false;
+    }
+    context().store.put(record);
+  }
+  finish(std::move(answer));
+}
+
 void Retiming::pin(const Winner& winner) {
   const Lookup& earlier = brief().earlier;
   WinnerRecord record = earlier.record && !earlier.answer.stale ? *earlier.record : WinnerRecord{};
@@ -71,7 +84,7 @@ void Retiming::pin(const Winner& winner) {
   record.unix_milliseconds = context().clock.unix_milliseconds();
   record.title = brief().title;
   record.pinned = true;
-  record.baseline = carried_over(earlier.baseline, winner, Audit{}.tolerance);
+  record.baseline = first_or(earlier.baseline, winner);
   record.audited_milliseconds = 0;
   unpin_versions(context().store, record.key.prefix(), id());
   store(record);
@@ -88,11 +101,13 @@ void Retiming::judge(const Winner& winner, Comparison comparison) {
   Answer answer = answer_so_far();
   answer.comparison = comparison;
   // It is read again, since a user may have pinned, replaced or removed it meanwhile.
-  for (WinnerRecord& record : context().store.winners(brief().earlier.record->key.id())) {
-    if (record.winner.options != answer.winner.options) continue;
-    record.audited_milliseconds = comparison.verdict == Verdict::Regressed ? 0 : now;
-    record.baseline = moves ? Baseline{winner.seconds, winner.spread} : brief().earlier.baseline;
-    if (moves && record.key == brief().key) {
+  for (WinnerRecord& record : context().store.winners(brief().key.prefix())) {
+    const bool was_timed =
+        record.key == brief().earlier.record->key && record.winner.options == answer.winner.options;
+    if (!was_timed && !moves) continue;
+    if (moves) record.baseline = {winner.seconds, winner.spread};
+    if (was_timed) record.audited_milliseconds = comparison.verdict == Verdict::Regressed ? 0 : now;
+    if (was_timed && moves && record.key == brief().key) {
       answer.winner = record.winner = winner;
       record.unix_milliseconds = now;
     }

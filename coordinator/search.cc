@@ -61,8 +61,7 @@ void Search::load_history() {
        number = brief().number, history] {
         shelves.visit_trials(key, [&](TrialRecord trial) {
           const bool is_own = trial.task == number;
-          // Another search's failure may have been the fault of the machine or of the inputs.
-          if (!trial.counted || !(is_own || is_verdict(trial.measurement.failure))) return;
+          if (!trial.counted) return;
           if (auto point = mapper->space().try_point_of(trial.options)) {
             history->push_back({std::move(*point),
                                 Reading::of(trial.measurement, trial.yardstick_seconds),
@@ -77,7 +76,11 @@ void Search::load_history() {
 void Search::remember(std::vector<Memory> history) {
   has_history_ = true;
   for (const Memory& each : history) {
-    if (each.is_own) continue;
+    // Another search's failure may have been the fault of the machine or of the inputs. But what
+    // was right once and wrong later is not to be trusted again.
+    const Failure failure = each.reading.failure;
+    const bool has_turned_wrong = failure == Failure::WrongResult && scores_.score(each.point);
+    if (each.is_own || !(is_verdict(failure) || has_turned_wrong)) continue;
     scores_.add(each.point, each.reading);
     news_.emplace_back(each.point, scores_.score(each.point));
   }
@@ -319,7 +322,7 @@ void Search::store_and_finish(const Winner& winner, const std::string& error) {
   if (request.audit && winner.confirmed)
     answer.comparison = compare(latest.baseline, winner, tolerance);
   const bool passes =
-      answer.comparison.seconds > 0 && answer.comparison.verdict != Comparison::Verdict::Regressed;
+      answer.comparison.seconds > 0 && answer.comparison.verdict == Comparison::Verdict::Steady;
   store({.key = brief().key,
          .winner = winner,
          .spent_trials = std::max(scores_.tried(), used_its_trials ? request.budget.trials : 0),
@@ -328,7 +331,7 @@ void Search::store_and_finish(const Winner& winner, const std::string& error) {
          .exhausted = winner.confirmed && exhausted_ && ready_.empty() && !used_its_time,
          .unix_milliseconds = now,
          .title = brief().title,
-         .baseline = carried_over(latest.baseline, winner, tolerance),
+         .baseline = first_or(latest.baseline, winner),
          .audited_milliseconds = passes ? now : 0,
          .task = brief().number});
   finish(std::move(answer));

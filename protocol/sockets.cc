@@ -1,5 +1,7 @@
 #include "protocol/sockets.h"
 
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <zmq.hpp>
 
 #include <cerrno>
@@ -8,6 +10,7 @@
 
 #include "protocol/zmq_socket.h"
 #include "support/clock.h"
+#include "support/descriptor.h"
 #include "support/log.h"
 
 namespace tuneyard {
@@ -16,6 +19,13 @@ namespace {
 /// ZeroMQ asks whoever listens here about each key. If no one does, it admits them all.
 constexpr const char* kAuthenticationAddress = "inproc://zeromq.zap.01";
 constexpr const char* kEventsAddress = "inproc://events";
+
+bool is_listening(const std::string& path) {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  path.copy(address.sun_path, sizeof address.sun_path - 1);
+  const Descriptor probe(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  return connect(probe.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
+}
 
 void set_key(Socket& socket, int option, const std::string& key) {
   if (zmq_setsockopt(socket->handle(), option, key.data(), key.size()) != 0)
@@ -62,6 +72,8 @@ std::string Listener::bind(const std::string& address) {
     if (std::filesystem::exists(status) && !std::filesystem::is_socket(status)) {
       throw InputError("cannot listen on {}: there is a file of that name", address);
     }
+    if (is_listening(address.substr(6)))
+      throw Error("cannot listen on {}: another program is listening there", address);
   }
   try {
     (*socket_)->bind(address);

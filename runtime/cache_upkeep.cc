@@ -20,6 +20,17 @@ bool is_legal(const Shelves& shelves, const WinnerRecord& record) {
   }
 }
 
+/// Between different compilers, only the date can tell.
+bool supersedes(const WinnerRecord& later, const WinnerRecord& earlier) {
+  const Key& a = later.key;
+  const Key& b = earlier.key;
+  if (!later.winner.confirmed) return false;
+  if (a.generator != b.generator) return a.generator > b.generator;
+  if (a.compiler.substr(0, a.compiler.find(' ')) != b.compiler.substr(0, b.compiler.find(' ')))
+    return later.unix_milliseconds > earlier.unix_milliseconds;
+  return strverscmp(a.compiler.c_str(), b.compiler.c_str()) > 0;
+}
+
 struct TrialSpan {
   int64_t count = 0;
   int64_t last_milliseconds = 0;
@@ -66,11 +77,13 @@ Verification verify(const Shelves& shelves) {
 PrunePlan plan_prune(const Shelves& shelves, const PruneRule& rule) {
   const std::vector<WinnerRecord> winners = all_winners(shelves);
   std::map<std::string, TrialSpan> trials = trials_by_id(shelves);
-  std::map<std::string, int64_t> newest;  // Of the confirmed ones, by prefix.
-  for (const WinnerRecord& record : winners) {
-    int64_t& date = newest[record.key.prefix()];
-    if (record.winner.confirmed) date = std::max(date, record.unix_milliseconds);
-  }
+  std::map<std::string, std::vector<const WinnerRecord*>> versions;  // By prefix.
+  for (const WinnerRecord& record : winners) versions[record.key.prefix()].push_back(&record);
+  const auto is_superseded = [&](const WinnerRecord& record) {
+    return std::ranges::any_of(versions[record.key.prefix()], [&](const WinnerRecord* other) {
+      return supersedes(*other, record);
+    });
+  };
   const auto is_old = [&](int64_t date) {
     return rule.before_milliseconds == 0 || date < rule.before_milliseconds;
   };
@@ -85,11 +98,10 @@ PrunePlan plan_prune(const Shelves& shelves, const PruneRule& rule) {
   for (const WinnerRecord& record : winners) {
     const std::string id = record.key.id();
     const TrialSpan span = std::exchange(trials[id], {});
-    const bool matches =
-        (!rule.selects || rule.selects(record)) &&
-        is_old(std::max(
-            {record.unix_milliseconds, record.audited_milliseconds, span.last_milliseconds})) &&
-        (!rule.superseded || record.unix_milliseconds < newest[record.key.prefix()]);
+    const bool matches = (!rule.selects || rule.selects(record)) &&
+                         is_old(std::max({record.unix_milliseconds, record.audited_milliseconds,
+                                          span.last_milliseconds})) &&
+                         (!rule.superseded || is_superseded(record));
     plan.pins_kept += matches && record.pinned ? 1 : 0;
     if (matches && !record.pinned) remove_trials(id, span);
     const bool goes = matches && !record.pinned && !rule.keeps_winners;

@@ -48,7 +48,7 @@ class Reader {
         fail(key, fmt::format("'{}' belongs under [defaults] or a [[workload]]", key.str()));
     }
     table(manifest, "a manifest", {"defaults", "workload"});
-    SweepCase defaults;
+    SweepCase defaults{.devices = {}};
     if (const toml::node* node = manifest.get("defaults"))
       take_settings(table(*node, "[defaults]", kSettingKeys), defaults);
     const toml::node* workloads = manifest.get("workload");
@@ -145,10 +145,6 @@ class Reader {
 
   void take_settings(const toml::table& from, SweepCase& to) const {
     take_budgets(from, to);
-    if (from.contains("devices") || from.contains("optional_devices")) {
-      to.devices.clear();
-      to.optional_devices.clear();
-    }
     for (const auto& [key, node] : from) {
       const std::string_view name = key.str();
       if (name == "devices") to.devices = texts(list(node, name), name);
@@ -220,6 +216,7 @@ class Reader {
 
   void add_cases(const toml::table& from, SweepCase common) {
     take_settings(from, common);
+    if (common.devices.empty() && common.optional_devices.empty()) common.devices = {"all"};
     common.workload = workload_in(from);
     const toml::node* name = from.get("name");
     const toml::node* sizes = from.get("sizes");

@@ -82,10 +82,12 @@ std::string markdown_report(const std::vector<SweepRow>& rows) {
       "|\n|---|---|---|--:|--:|--:|--:|\n";
   for (const SweepRow& row : rows) {
     const auto change = change_of(row);
+    std::string remark = row.answer.stale ? ", stale" : "";
+    if (row.status == Status::Skipped) remark = ": " + for_markdown(row.detail);
     text += fmt::format("| {} | {} | {}{}{} | {} | {} | {} | {} |\n", for_markdown(row.name),
                         for_markdown(row.hardware), name_of(row.status),
-                        row.answer.pinned ? ", pinned" : "", row.answer.stale ? ", stale" : "",
-                        time(seconds_of(row)), time(row.answer.baseline_seconds),
+                        row.answer.pinned ? ", pinned" : "", remark, time(seconds_of(row)),
+                        time(row.answer.baseline_seconds),
                         change ? fmt::format("{:+.1f}%", 100 * *change) : "", row.answer.trials);
   }
   return text;

@@ -54,6 +54,10 @@ class Sweep {
         const SweepSettings& settings)
       : cases_(cases), settings_(settings), conversation_(client) {
     for (const SweepCase& each : cases) awaited_.insert(each.devices.begin(), each.devices.end());
+    for (const WinnerRecord& record : RemoteShelves(conversation_).winners("")) {
+      if (record.baseline.seconds > 0)
+        stored_[record.key.workload_id()].emplace(record.key.hardware.id(), record.key.hardware);
+    }
     if (conversation_.local() == nullptr) return;
     std::vector<LocalDevice> devices = find_devices("all");
     keep_devices_with_compilers(devices);
@@ -254,6 +258,21 @@ class Sweep {
     if (settings_.on_row) settings_.on_row(row, done_, count_of(units_));
   }
 
+  /// A class that is away, or whose settings have changed, must not drop out of the reports unseen.
+  void add_unchecked(const SweepCase& each, std::vector<SweepRow>& own) {
+    for (const auto& [id, hardware] : stored_[WorkloadRecord{each.workload, each.timing}.id()]) {
+      const auto matches = [device = Device{hardware}](const std::string& selector) {
+        return device.matches(selector);
+      };
+      if (groups_.contains(id) || (each.gpu_only && !hardware.is_gpu()) ||
+          (std::ranges::none_of(each.devices, matches) &&
+           std::ranges::none_of(each.optional_devices, matches)))
+        continue;
+      own.push_back({each.name, hardware.describe(), Status::Skipped,
+                     "this class has a baseline, but no device of it was online"});
+    }
+  }
+
   /// `reason` is why any are not complete.
   std::vector<SweepRow> rows(const std::string& reason) {
     std::vector<std::string> offered;
@@ -268,6 +287,7 @@ class Sweep {
       const SweepCase& each = cases_[index];
       std::vector<SweepRow>& own = by_case[index];
       std::ranges::sort(own, {}, &SweepRow::hardware);
+      add_unchecked(each, own);
       for (const std::string& selector : each.devices) {
         if (!awaited_.contains(selector)) continue;
         own.push_back({each.name, selector, Status::Offline,
@@ -286,7 +306,8 @@ class Sweep {
   const std::vector<SweepCase>& cases_;
   const SweepSettings& settings_;
   Conversation conversation_;
-  std::map<std::string, Group> groups_;  // By `HardwareClass::id`.
+  std::map<std::string, Group> groups_;                                 // By `HardwareClass::id`.
+  std::map<std::string, std::map<std::string, HardwareClass>> stored_;  // By workload, then id.
   std::deque<Unit> units_;
   std::map<std::string, Unit*> running_;  // By token.
   std::set<std::string> awaited_;         // Required devices that nothing has matched.

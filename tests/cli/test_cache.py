@@ -43,6 +43,7 @@ def test_an_export_of_format_1_is_imported_whole_and_comes_out_the_same(cli):
     taken = cli.json("cache", "import", FORMAT_1 / "export.json")["taken"]
     assert taken == COUNTS | {"trials": 0}
     cli.run("cache", "export", "again.json")
+    cli.run("cache", "export", "again.json", "--only", "matmull", status=3)
     assert (cli.folder / "again.json").read_text() == (FORMAT_1 / "export.json").read_text()
     assert cli.json("cache", "import", "again.json")["taken"]["winners"] == 0
     assert "will not be replaced" in cli.refusal("cache", "export", "matmul.tc")
@@ -77,7 +78,7 @@ def test_prune_removes_what_its_rule_names_and_never_a_pin(cli, stored):
     assert len(cli.winners()) == 4
     assert cli.json("cache", "prune")["winners"] == [superseded]
     assert cli.json("cache", "prune", "--older-than", "36500d")["winners"] == []
-    assert len(cli.json("cache", "prune", "--older-than", "1s", "--dry-run")["winners"]) == 2
+    assert len(cli.json("cache", "prune", "--older-than", ".0001h", "--dry-run")["winners"]) == 2
     cli.run("cache", "pin", "matmul", "--device", "a100")
     pruned = cli.json("cache", "prune", "matmul")
     assert (len(pruned["winners"]), pruned["pins_kept"]) == (1, 1)
@@ -85,6 +86,16 @@ def test_prune_removes_what_its_rule_names_and_never_a_pin(cli, stored):
     cli.run("cache", "prune", "matmul")
     assert [each["pinned"] for each in cli.winners()] == [True]
     assert cli.json("cache", "verify")["sound"] == {"winners": 1, "workloads": 1, "trials": 1}
+
+
+def test_an_older_compiler_supersedes_nothing_however_late_it_tunes(cli):
+    (newer,) = (each for each in EXPORT["winners"] if each["key"]["compiler"] == "nvrtc 13.0")
+    older = newer | {"key": newer["key"] | {"compiler": "nvrtc 9.2"}, "unix_milliseconds": 1 << 41}
+    cli.write("both.json", json.dumps(EXPORT | {"winners": [newer, older]}))
+    cli.run("cache", "import", "both.json")
+    assert "days or hours" in cli.refusal("cache", "prune", "--older-than", "1m")
+    cli.run("cache", "prune")
+    assert [each["compiler"] for each in cli.winners()] == ["nvrtc 13.0"]
 
 
 def test_a_backup_is_a_cache_and_can_be_merged_into_another(cli, stored):

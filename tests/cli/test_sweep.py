@@ -77,6 +77,8 @@ def test_all_that_the_cache_knows_is_tuned_for_new_hardware_with_no_files(cli, g
         ("matmul K=8 M=16 N=8", "new", 1),
         ("matmul K=8 M=8 N=8", "new", 1),
     ]
+    unchecked = sweep(cli, *ONE, "--trials", 1)[-1]
+    assert (unchecked["status"], unchecked["hardware"][:19]) == ("skipped", "cuda: Emulated A100")
 
 
 def test_a_required_class_that_stays_offline_fails_the_sweep_and_an_optional_one_does_not(cli, gpu):

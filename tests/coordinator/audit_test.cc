@@ -1,6 +1,7 @@
 // Timing winners again, holding them to their baselines, and pinning.
 #include <gmock/gmock.h>
 
+#include "cache/amend.h"
 #include "tests/helpers/world.h"
 #include "tools/rig/stand_in_worker.h"
 
@@ -108,6 +109,58 @@ TEST_F(Audits, AWinnerThatHasTurnedWrongIsReportedAndReplaced) {
   };
   EXPECT_THAT(audit().error, testing::HasSubstr("C[0] differs; a new search has replaced it"));
   EXPECT_NE(world.answer_to(request_for({}, Mode::Query)).winner.options, first.winner.options);
+}
+
+TEST_F(Audits, AWinnerThatWasWrongOnceIsNeverServedAgainEvenIfPinned) {
+  pin(first.winner.options);
+  const Entry exported = entry_of(world.store().winners("").at(0));
+  worker.measure = [](const Trial&, const Options&) { return Measurement{Failure::WrongResult}; };
+  JobRequest request = request_for({0});
+  request.audit.emplace();
+  EXPECT_THAT(world.answer_to(request).error, testing::HasSubstr("wrong_result"));
+  apply(world.store(), {{exported}});
+  EXPECT_THAT(world.answer_to(request_for({}, Mode::Query)).miss, testing::HasSubstr("withdrawn"));
+  worker.measure = timing_with(1);
+  const Answer answer = audit();
+  EXPECT_NE(answer.winner.options, first.winner.options);
+  EXPECT_EQ(answer.baseline_seconds, first.winner.seconds);
+}
+
+TEST_F(Audits, AWinnerThatHasFailedIsNotFresh) {
+  pin(first.winner.options);
+  EXPECT_EQ(verdict(), Verdict::Steady);
+  worker.measure = [](const Trial&, const Options&) { return Measurement{Failure::Crash}; };
+  for (const double fresh_seconds : {0.0, 1e6})
+    EXPECT_NE(audit({.fresh_seconds = fresh_seconds}).error, "");
+}
+
+TEST_F(Audits, ADamagedWinnerFailsRatherThanLosingItsBaseline) {
+  world.store().write({Shelf::Winners, world.store().winners("").at(0).key.id(), "junk"});
+  EXPECT_THAT([&] { audit(); }, testing::ThrowsMessage<Error>(testing::HasSubstr("is damaged")));
+}
+
+TEST_F(Audits, AllVersionsShareOneBaselineWhichOnlyAcceptingRaises) {
+  WinnerRecord other = world.store().winners("").at(0);
+  const std::string first_id = other.key.id();
+  other.key.compiler = "gcc 14";
+  other.baseline.seconds *= 1.3;
+  apply(world.store(), {{entry_of(other)}});
+  upgrade(1.3);
+  EXPECT_EQ(verdict(), Verdict::Regressed);
+  apply(world.store(), {.removed = {{Shelf::Winners, first_id}}});
+  EXPECT_EQ(verdict(), Verdict::Regressed);
+  other.key.compiler = "gcc 13";
+  other.baseline.seconds = first.winner.seconds;
+  world.store().put(other);
+  EXPECT_EQ(verdict({.accept = true}), Verdict::Accepted);
+  EXPECT_EQ(verdict(), Verdict::Steady);
+}
+
+TEST_F(Audits, OneLuckySearchDoesNotLowerABaseline) {
+  worker.measure = timing_with(0.8);
+  world.answer_to(request_for({1}, Mode::Retune));
+  worker.measure = timing_with(1);
+  EXPECT_EQ(verdict(), Verdict::Steady);
 }
 
 TEST_F(Audits, APinOutlastsSearchesAndUpgradesAndIsStillTimed) {

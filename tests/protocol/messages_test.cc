@@ -133,6 +133,14 @@ TEST(Addresses, ThatOthersCanReachNeedConsent) {
               HasSubstr("is not an address"));
 }
 
+TEST(Listener, NeverTakesAnothersSocket) {
+  const TemporaryFolder folder;
+  Listener first;
+  const std::string address = first.bind("ipc://" + (folder.path() / "socket").string());
+  EXPECT_THAT([&] { Listener().bind(address); },
+              ThrowsMessage<Error>(HasSubstr("another program")));
+}
+
 TEST(Listener, NeverReplacesAFile) {
   const TemporaryFolder folder;
   const Path file = folder.path() / "notes";

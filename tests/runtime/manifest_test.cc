@@ -41,7 +41,8 @@ TEST_F(Manifests, AWorkloadsOwnSettingsReplaceTheDefaults) {
   EXPECT_THAT(cases[0].devices, ElementsAre("h100", "cpu"));
   EXPECT_EQ(cases[0].stages.at(1).budget.seconds, 600);
   EXPECT_EQ(cases[0].stages.at(1).device, "cuda");
-  EXPECT_THAT(cases[1].devices, testing::IsEmpty());
+  EXPECT_EQ(cases[1].devices, cases[0].devices);
+  EXPECT_THAT(cases[1].optional_devices, ElementsAre("hip"));
   EXPECT_THAT(cases[1].stages, testing::SizeIs(1));
   EXPECT_EQ(cases[1].stages[0].budget.trials, 7);
   EXPECT_EQ(cases[1].tolerance, 0.08);

@@ -174,7 +174,8 @@ class Grammar {
     list(app, "--size", "M=128,...", a_.sizes, "Values of the sizes");
     list(app, "--scalar", "s=2,...", a_.scalars, "Values of scalar inputs");
     list(app, "--values", "Ids=0:1000,...", a_.values, "Ranges to draw made-up inputs from");
-    add_device(app);
+    text(app, "--device", "D", a_.device,
+         "cpu, cuda, hip, an architecture, or a part of a model's name");
     add_timing(app);
     return which;
   }

@@ -62,6 +62,7 @@ Exit cache_export(const Arguments& arguments) {
   const CacheAccess cache(for_existing_cache(arguments), false);
   const Export contents =
       export_of(cache.shelves(), selected(all_winners(cache.shelves()), arguments));
+  if (contents.winners.empty() && selection_of(arguments)) return nothing_matches(arguments);
   if (arguments.path.empty() || arguments.path == "-") {
     write_bytes(to_text(contents));
     return Exit::Done;
@@ -95,6 +96,9 @@ Exit cache_backup(const Arguments& arguments) {
 Exit cache_prune(const Arguments& arguments) {
   PruneRule rule{selection_of(arguments), 0, arguments.superseded, arguments.trials_only};
   if (arguments.older_than) {
+    // Whoever writes 9 or 1m does not mean seconds or minutes.
+    if (!arguments.older_than->ends_with('d') && !arguments.older_than->ends_with('h'))
+      throw InputError("--older-than takes days or hours, as in 90d or 12h");
     rule.before_milliseconds =
         Clock().unix_milliseconds() - std::llround(1e3 * parse_duration(*arguments.older_than));
   }

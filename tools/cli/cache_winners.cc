@@ -24,7 +24,7 @@ std::vector<WinnerRecord> chosen_winners(const CacheAccess& cache, const Argumen
 std::string marks_of(const WinnerRecord& record) {
   std::vector<std::string> marks;
   if (record.pinned) marks.emplace_back("pinned");
-  if (!record.winner.confirmed) marks.emplace_back("unconfirmed");
+  if (!record.winner.confirmed) marks.emplace_back(record.withdrawn ? "withdrawn" : "unconfirmed");
   if (record.key.timing == Timing::Cold) marks.emplace_back("cold");
   return join(marks);
 }
@@ -40,6 +40,7 @@ Json document_for(const WinnerRecord& record) {
           {"baseline_us", or_null(record.baseline.seconds * 1e6)},
           {"confirmed", record.winner.confirmed},
           {"pinned", record.pinned},
+          {"withdrawn", record.withdrawn},
           {"tuned", format_date(record.unix_milliseconds)}};
 }
 
@@ -74,21 +75,15 @@ Json show(const Shelves& shelves, const WinnerRecord& record, bool prints) {
   return document;
 }
 
-Exit nothing_matches(const Arguments& arguments) {
-  const std::string message = "no stored winner matches; 'tuneyard cache list' shows what there is";
-  tell("error: " + message);
-  if (arguments.json) print_error_document(message);
-  return Exit::Miss;
-}
-
 /// Of several versions of one winner, that which is served.
 std::vector<WinnerRecord> one_for_each_case(std::vector<WinnerRecord> records) {
   std::ranges::stable_sort(records, std::greater<>(), [](const WinnerRecord& each) {
     return std::tuple(each.pinned, each.winner.confirmed, each.unix_milliseconds);
   });
   std::set<std::string> seen;
-  std::erase_if(records,
-                [&](const WinnerRecord& each) { return !seen.insert(each.key.prefix()).second; });
+  std::erase_if(records, [&](const WinnerRecord& each) {
+    return each.withdrawn || !seen.insert(each.key.prefix()).second;
+  });
   return records;
 }
 

@@ -1,5 +1,6 @@
 #include "tools/cli/selection.h"
 
+#include "tools/cli/output.h"
 #include "tools/cli/request.h"
 
 namespace tuneyard::cli {
@@ -35,6 +36,13 @@ std::function<bool(const WinnerRecord&)> selection_of(const Arguments& arguments
 std::vector<WinnerRecord> selected(std::vector<WinnerRecord> records, const Arguments& arguments) {
   if (const auto selects = selection_of(arguments)) std::erase_if(records, std::not_fn(selects));
   return records;
+}
+
+Exit nothing_matches(const Arguments& arguments) {
+  const std::string message = "no stored winner matches; 'tuneyard cache list' shows what there is";
+  tell("error: " + message);
+  if (arguments.json) print_error_document(message);
+  return Exit::Miss;
 }
 
 }  // namespace tuneyard::cli

@@ -17,4 +17,7 @@ std::function<bool(const WinnerRecord&)> selection_of(const Arguments& arguments
 /// Those of `records` that it selects.
 std::vector<WinnerRecord> selected(std::vector<WinnerRecord> records, const Arguments& arguments);
 
+/// Says so.
+Exit nothing_matches(const Arguments& arguments);
+
 }  // namespace tuneyard::cli
