@@ -242,8 +242,8 @@ std::string Connection::suspicion() const {
   // One could be a coordinator that was stopping.
   if (broken_handshakes_ < 3) return "";
   return fmt::format("what listens there keeps hanging up; {}",
-                     own_key_.empty() ? "it may need keys, or not be a coordinator"
-                                      : "--coordinator-key may not be its key");
+                     own_key_.empty() ? "either it needs keys, or it is not a coordinator"
+                                      : "either it has no key, or --coordinator-key is wrong");
 }
 
 std::optional<Message> Connection::receive(double seconds, const std::vector<int>& descriptors) {

@@ -1,5 +1,7 @@
 #include "runtime/cache_upkeep.h"
 
+#include <cstring>
+
 #include <set>
 
 #include "kernels/mapper.h"

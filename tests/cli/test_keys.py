@@ -95,8 +95,8 @@ def test_a_peer_with_an_unknown_key_or_none_is_told_so(cli, fleet, command):
 def test_a_coordinator_that_cannot_prove_its_key_is_not_used(cli, fleet):
     mistaken = fleet.words("worker", "stranger.pub")
     _, log = cli.serve("worker", *mistaken)
-    assert "may not be its key" in cli.run("tune", *SMALL, *mistaken, status=1).stderr
-    wait_until(lambda: "may not be its key" in log(), "the worker has said why it is waiting")
+    assert "--coordinator-key is wrong" in cli.run("tune", *SMALL, *mistaken, status=1).stderr
+    wait_until(lambda: "--coordinator-key is wrong" in log(), "the worker has said why it is waiting")
 
     fleet.coordinator.kill()
     fleet.coordinator.wait()
