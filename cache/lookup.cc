@@ -30,13 +30,39 @@ std::pair<size_t, double> distance(const Key& a, const Key& b) {
 
 }  // namespace
 
+std::vector<const WinnerRecord*> nearest_first(const std::vector<WinnerRecord>& records,
+                                               const Key& key) {
+  std::vector<std::pair<std::pair<size_t, double>, const WinnerRecord*>> ranked(records.size());
+  for (size_t i = 0; i < records.size(); ++i)
+    ranked[i] = {distance(records[i].key, key), &records[i]};
+  std::ranges::sort(ranked);
+  std::vector<const WinnerRecord*> sorted(records.size());
+  for (size_t i = 0; i < sorted.size(); ++i) sorted[i] = ranked[i].second;
+  return sorted;
+}
+
+std::optional<WinnerRecord> of_nearby_shape(std::vector<WinnerRecord> relatives, const Key& key) {
+  constexpr double kFurthest = 4;
+  const std::vector<double> sizes = logarithms_of_sizes(key.signature.shapes);
+  std::erase_if(relatives, [&](const WinnerRecord& each) {
+    const auto is_near = [](double a, double b) {
+      return std::fabs(a - b) <= std::log(kFurthest) + 1e-9;
+    };
+    Key reshaped = each.key;
+    reshaped.signature.shapes = key.signature.shapes;
+    return !each.winner.confirmed || !reshaped.has_case_of(key) ||
+           !std::ranges::equal(logarithms_of_sizes(each.key.signature.shapes), sizes, is_near);
+  });
+  if (relatives.empty()) return std::nullopt;
+  return *nearest_first(relatives, key)[0];
+}
+
 void explain_miss(const std::vector<WinnerRecord>& relatives, const Key& key, Answer& answer) {
   if (relatives.empty()) {
     answer.miss = "this kernel has not been tuned";
     return;
   }
-  const auto nearest = std::ranges::min_element(
-      relatives, {}, [&](const WinnerRecord& each) { return distance(each.key, key); });
+  const WinnerRecord* nearest = nearest_first(relatives, key)[0];
   if (nearest->key.has_case_of(key)) {
     answer.miss = nearest->withdrawn ? "the stored winner gave a wrong result, and was withdrawn"
                                      : "the stored winner's options are no longer legal";
@@ -79,7 +105,7 @@ Lookup choose_among(std::vector<WinnerRecord> records, const Key& key, const Spa
 }
 
 Lookup look_up(const Shelves& store, const Key& key, const Space& space) {
-  Lookup result = choose_among(store.winners(key.prefix()), key, space);
+  Lookup result = choose_among(store.versions(key, key.prefix()), key, space);
   if (!result.record) explain_miss(store.winners(key.structure), key, result.answer);
   return result;
 }

@@ -22,7 +22,14 @@ struct Lookup {
 /// `records` are those with the key's prefix. A miss is left unexplained.
 Lookup choose_among(std::vector<WinnerRecord> records, const Key& key, const Space& space);
 
-/// `relatives` are the winners with the key's structure.
+/// By how few of their fields differ from the key's, and then by how close their sizes are.
+std::vector<const WinnerRecord*> nearest_first(const std::vector<WinnerRecord>& records,
+                                               const Key& key);
+
+// For these, `relatives` are the winners with the key's structure.
+
+/// The nearest confirmed one that differs in its sizes and versions alone, if no size is far off.
+std::optional<WinnerRecord> of_nearby_shape(std::vector<WinnerRecord> relatives, const Key& key);
 void explain_miss(const std::vector<WinnerRecord>& relatives, const Key& key, Answer& answer);
 
 Lookup look_up(const Shelves& store, const Key& key, const Space& space);

@@ -91,6 +91,12 @@ WinnerRecord decode_winner(std::string_view bytes) {
   return record;
 }
 
+WinnerRecord decode_version(std::string_view bytes, const Key& key) {
+  WinnerRecord record = decode_winner(bytes);
+  if (!record.key.has_case_of(key)) throw Error("it is filed under another key than its own");
+  return record;
+}
+
 std::string encode(const TrialRecord& record) {
   capnp::MallocMessageBuilder builder;
   auto to = builder.initRoot<wire::TrialRecord>();

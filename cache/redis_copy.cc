@@ -14,14 +14,14 @@ constexpr double kPublisherTimeout = 2;
 constexpr size_t kCommandsAtOnce = 256;
 
 /// A value is its records, each after its length and a colon.
-std::vector<WinnerRecord> unpack(std::string_view value) {
+std::vector<WinnerRecord> unpack(std::string_view value, const Key& key) {
   std::vector<WinnerRecord> records;
   while (!value.empty()) {
     const size_t colon = value.find(':');
     const auto length = parse_integer(value.substr(0, colon));
     if (colon == std::string::npos || length < 0) throw Error("it is not a list of records");
     const std::string_view bytes = value.substr(colon + 1, *length);
-    records.push_back(decode_winner(bytes));
+    records.push_back(decode_version(bytes, key));
     value.remove_prefix(colon + 1 + bytes.size());
   }
   return records;
@@ -37,11 +37,7 @@ std::vector<WinnerRecord> fetch_winners(Redis& redis, const Key& key, const std:
   const std::string name = redis_key(prefix);
   const std::optional<std::string> value = redis.run({{"GET", name}});
   try {
-    std::vector<WinnerRecord> records = unpack(value ? std::string_view(*value) : "");
-    for (const WinnerRecord& record : records) {
-      if (!record.key.has_case_of(key)) throw Error("it is filed under another key than its own");
-    }
-    return records;
+    return unpack(value ? std::string_view(*value) : "", key);
   } catch (const Error& error) {
     log(LogLevel::Warning, "ignoring Redis's value {}: {}", name, error.what());
     return {};

@@ -31,6 +31,14 @@ std::vector<WinnerRecord> Shelves::winners(const std::string& prefix) const {
   return records;
 }
 
+std::vector<WinnerRecord> Shelves::versions(const Key& key, const std::string& prefix) const {
+  std::vector<WinnerRecord> records;
+  visit_sound(Shelf::Winners, prefix, [&](std::string_view /*id*/, std::string_view bytes) {
+    records.push_back(decode_version(bytes, key));
+  });
+  return records;
+}
+
 std::vector<WorkloadRecord> Shelves::workloads(const std::string& prefix) const {
   std::vector<WorkloadRecord> records;
   visit_sound(Shelf::Workloads, prefix, [&](std::string_view /*id*/, std::string_view bytes) {

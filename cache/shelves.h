@@ -21,6 +21,8 @@ class Shelves {
 
   /// Those whose `Key::id` starts with `prefix`.
   std::vector<WinnerRecord> winners(const std::string& prefix) const;
+  /// The same for the key's own `prefix`, and quicker.
+  std::vector<WinnerRecord> versions(const Key& key, const std::string& prefix) const;
   std::vector<WorkloadRecord> workloads(const std::string& prefix) const;
   /// Oldest first.
   void visit_trials(const Key& key, const std::function<void(TrialRecord)>& visit) const;

@@ -1,6 +1,8 @@
 #include "cache/table.h"
 
+#include <rocksdb/cache.h>
 #include <rocksdb/db.h>
+#include <rocksdb/table.h>
 
 #include "support/clock.h"
 #include "support/error.h"
@@ -27,6 +29,9 @@ rocksdb::Options table_options() {
   // Levels would move each flush of one winner down as a file of its own, and a reader opens them
   // all.
   options.compaction_style = rocksdb::kCompactionStyleUniversal;
+  rocksdb::BlockBasedTableOptions blocks;
+  blocks.block_cache = rocksdb::NewLRUCache(size_t{32} << 20, 2);  // Some 15,000 winners.
+  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(blocks));
   options.info_log = std::make_shared<SilentLogger>();
   return options;
 }

@@ -1,33 +1,48 @@
 #include "coordinator/proposer.h"
 
 #include "support/hash.h"
+#include "support/numbers.h"
 
 namespace tuneyard {
 
 Proposer::Proposer(std::shared_ptr<const Mapper> mapper, const std::string& strategy, uint64_t seed)
     : mapper_(std::move(mapper)), strategy_(make_strategy(strategy, mapper_->space(), seed)) {}
 
-bool Proposer::is_new_code(const Point& point) {
-  return generated_.insert(point).second &&
-         digests_.insert(digest(mapper_->generate(point))).second;
+const Point& Proposer::first_like(const Point& point) {
+  if (const auto known = likes_.find(point); known != likes_.end()) return *known->second;
+  const Point& first = firsts_.try_emplace(digest(mapper_->generate(point)), point).first->second;
+  return *(likes_[point] = &first);
 }
 
-std::vector<Point> Proposer::propose(const std::vector<News>& news, int count, bool is_in_hurry) {
+std::vector<Point> Proposer::propose(const News& news, const Order& order) {
   // Generating all of a long history again would cost more than the repeats that it saves.
   constexpr size_t kMostRegenerated = 256;
   constexpr int kMostRepeats = 200;
-  for (size_t i = 0; i < news.size(); ++i) {
-    strategy_->tell(news[i].first, news[i].second);
-    if (!is_in_hurry && news.size() - i <= kMostRegenerated) is_new_code(news[i].first);
+  for (const Point& point : news.taken) {
+    strategy_->pass_over(point);
+    if (!order.is_in_hurry) first_like(point);
+  }
+  for (size_t left = news.results.size(); const auto& [point, seconds] : news.results) {
+    strategy_->tell(point, seconds);
+    if (left-- <= kMostRegenerated && !order.is_in_hurry) times_[first_like(point)] = seconds;
   }
   std::vector<Point> proposals;
-  for (int repeats = 0; count_of(proposals) < count && repeats < kMostRepeats; ++repeats) {
-    const std::vector<Point> points = strategy_->ask(1);
+  std::vector<Observation> known;
+  for (int repeats = 0; count_of(proposals) < order.count && repeats < kMostRepeats; ++repeats) {
+    strategy_->expect(order.trials_left - count_of(proposals));
+    std::vector<Point> points = strategy_->ask(1);
     if (points.empty()) break;
-    if (!is_in_hurry && !is_new_code(points[0])) continue;
-    proposals.push_back(points[0]);
-    repeats = 0;
+    if (order.is_in_hurry || first_like(points[0]) == points[0]) {
+      proposals.push_back(std::move(points[0]));
+      repeats = 0;
+      continue;
+    }
+    strategy_->pass_over(points[0]);
+    if (const auto time = times_.find(first_like(points[0])); time != times_.end())
+      known.push_back({std::move(points[0]), time->second});
   }
+  // A repeat is a result for free. They are told together, since each news costs a model a new fit.
+  for (const auto& [point, seconds] : known) strategy_->tell(point, seconds);
   return proposals;
 }
 

@@ -2,9 +2,8 @@
 // It is slow enough to belong on a background thread.
 #pragma once
 
+#include <map>
 #include <memory>
-#include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -13,25 +12,40 @@
 
 namespace tuneyard {
 
-/// A candidate and its time; none if it failed or is still out.
-using News = std::pair<Point, std::optional<double>>;
+/// What a search has learnt since it last asked.
+struct News {
+  std::vector<Observation> results;
+  /// Not to be proposed, though they have no result: they are tried anyway, or were lost or pruned.
+  std::vector<Point> taken;
+};
 
 class Proposer {
  public:
+  struct Order {
+    int count = 0;
+    int64_t trials_left = 0;  ///< An estimate, which includes these.
+    /// It is then to generate no code, and leave it to the workers to prune the repeats.
+    bool is_in_hurry = false;
+  };
+
   /// Throws InputError for an unknown strategy.
   Proposer(std::shared_ptr<const Mapper> mapper, const std::string& strategy, uint64_t seed);
 
-  /// Fewer than `count` means that there are no more. In a hurry it generates no code, and leaves
-  /// it to the workers to prune the repeats.
-  std::vector<Point> propose(const std::vector<News>& news, int count, bool is_in_hurry);
+  /// As `Strategy::borrow`.
+  void borrow(const std::vector<Observation>& related) { strategy_->borrow(related); }
+  /// Fewer than were ordered means that there are no more, or that it has converged.
+  std::vector<Point> propose(const News& news, const Order& order);
+  bool has_converged() const { return strategy_->has_converged(); }
 
  private:
-  bool is_new_code(const Point& point);
+  /// The first point that had the same code.
+  const Point& first_like(const Point& point);
 
   std::shared_ptr<const Mapper> mapper_;
   std::unique_ptr<Strategy> strategy_;
-  std::set<Point> generated_;
-  std::set<std::string> digests_;
+  std::map<std::string, Point> firsts_;  // By the digest of their code.
+  std::map<Point, const Point*> likes_;
+  std::map<Point, std::optional<double>> times_;  // Of those that were generated.
 };
 
 }  // namespace tuneyard

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "cache/baseline.h"
+#include "coordinator/warm_start.h"
 #include "support/numbers.h"
 #include "tuner/ranking.h"
 
@@ -58,7 +59,9 @@ void Search::load_history() {
   const auto history = std::make_shared<std::vector<Memory>>();
   in_background(
       [&shelves = context().store, key = brief().key, mapper = brief().mapper,
-       number = brief().number, history] {
+       number = brief().number, history, proposer = proposer_] {
+        for (const auto& related : related_searches(shelves, key, mapper->space()))
+          proposer->borrow(related);
         shelves.visit_trials(key, [&](TrialRecord trial) {
           const bool is_own = trial.task == number;
           if (!trial.counted) return;
@@ -82,7 +85,7 @@ void Search::remember(std::vector<Memory> history) {
     const bool has_turned_wrong = failure == Failure::WrongResult && scores_.score(each.point);
     if (each.is_own || !(is_verdict(failure) || has_turned_wrong)) continue;
     scores_.add(each.point, each.reading);
-    news_.emplace_back(each.point, scores_.score(each.point));
+    tell(each.point, failure);
   }
   if (brief().request.mode != JobRequest::Mode::Retune && scores_.best_seconds() > 0) {
     left_.trials -= scores_.tried();
@@ -104,7 +107,7 @@ void Search::remember(std::vector<Memory> history) {
   for (const Point& point : {space().default_point(), incumbent_, naive_}) {
     if (scores_.find(point) != nullptr || std::ranges::count(ready_, point) > 0) continue;
     ready_.push_back(point);
-    news_.emplace_back(point, std::nullopt);
+    news_.taken.push_back(point);
   }
 }
 
@@ -134,7 +137,7 @@ void Search::proceed(const Capacity& capacity) {
   const bool is_late =
       spent_seconds() >= screening_seconds() && (has_result || (has_tried && outstanding() == 0));
   const bool has_run_out =
-      measured_ >= left_.trials || (exhausted_ && ready_.empty() && outstanding() == 0);
+      measured_ >= left_.trials || (has_no_more_ && ready_.empty() && outstanding() == 0);
   if (is_late || has_run_out || (!has_result && measured_ >= kHopeless)) {
     start_confirming();
     return;
@@ -143,16 +146,29 @@ void Search::proceed(const Capacity& capacity) {
   const int64_t in_hand = 1 + capacity.free_slots + outstanding() / 4;
   const int64_t wanted =
       std::min(in_hand, left_.trials - measured_ - outstanding()) - std::ssize(ready_);
-  if (wanted > 0 && !is_thinking_ && !exhausted_)
-    request_proposals(static_cast<int>(wanted), capacity.slots > kMostUnhurriedSlots);
+  if (wanted > 0 && !is_thinking_ && !has_no_more_)
+    request_proposals(
+        {static_cast<int>(wanted), trials_to_come(), capacity.slots > kMostUnhurriedSlots});
 }
 
-void Search::request_proposals(int count, bool is_in_hurry) {
+/// That have not been proposed yet, and that the time is likely to allow.
+int64_t Search::trials_to_come() const {
+  // The pace of fewer would mostly be the start-up's.
+  constexpr int64_t kEnoughForPace = 8;
+  double trials = real(left_.trials);
+  if (measured_ >= kEnoughForPace && spent_seconds() > 0)
+    trials = std::min(trials, real(measured_) * screening_seconds() / spent_seconds());
+  return std::max<int64_t>(std::llround(trials) - measured_ - outstanding() - std::ssize(ready_),
+                           1);
+}
+
+void Search::request_proposals(const Proposer::Order& order) {
   const auto proposals = std::make_shared<std::vector<Point>>();
-  in_background([proposer = proposer_, news = std::exchange(news_, {}), proposals, count,
-                 is_in_hurry] { *proposals = proposer->propose(news, count, is_in_hurry); },
-                [this, proposals, count] {
-                  exhausted_ = count_of(*proposals) < count;
+  in_background([proposer = proposer_, news = std::exchange(news_, {}), proposals,
+                 order] { *proposals = proposer->propose(news, order); },
+                [this, proposals, order] {
+                  has_no_more_ = count_of(*proposals) < order.count;
+                  has_converged_ = proposer_->has_converged();
                   ready_.insert(ready_.end(), proposals->begin(), proposals->end());
                 });
 }
@@ -162,7 +178,7 @@ Task::Supply Search::supply() const {
   const bool awaits_first = scores_.best_seconds() == 0 && measured_ == 0 && outstanding() > 0;
   if (confirming_ || awaits_first || measured_ + outstanding() >= left_.trials) return Supply::None;
   if (!ready_.empty()) return Supply::Ready;
-  return exhausted_ ? Supply::None : Supply::Soon;
+  return has_no_more_ ? Supply::None : Supply::Soon;
 }
 
 Point Search::next_candidate() {
@@ -187,6 +203,14 @@ void Search::prepare(Assignment& assignment, Trial& trial) const {
   }
 }
 
+void Search::tell(const Point& point, Failure failure) {
+  if (is_circumstantial(failure) || failure == Failure::Duplicate) {
+    news_.taken.push_back(point);
+  } else {
+    news_.results.push_back({point, scores_.score(point)});
+  }
+}
+
 void Search::take_in(const Point& point, const Reading& reading, const std::string& detail,
                      bool confirms) {
   scores_.add(point, reading);
@@ -196,7 +220,7 @@ void Search::take_in(const Point& point, const Reading& reading, const std::stri
   }
   if (confirms) return;
   ++measured_;
-  news_.emplace_back(point, scores_.score(point));
+  tell(point, reading.failure);
 }
 
 void Search::conclude(const Assignment& assignment, const std::vector<Measurement>& results,
@@ -314,8 +338,11 @@ void Search::store_and_finish(const Winner& winner, const std::string& error) {
     return;
   }
   // A budget that was run to its end counts as spent, whatever was held back or lost on the way.
-  const bool used_its_time = winner.confirmed && spent_seconds() >= screening_seconds();
-  const bool used_its_trials = winner.confirmed && measured_ >= left_.trials;
+  // So does one within which the search has converged, and a larger one goes on from there.
+  const bool used_its_time = winner.confirmed && std::isfinite(left_.seconds) &&
+                             (has_converged_ || spent_seconds() >= screening_seconds());
+  const bool used_its_trials = winner.confirmed && request.budget.trials < Budget::kAnyTrials &&
+                               (has_converged_ || measured_ >= left_.trials);
   const double tolerance = request.audit.value_or(Audit{}).tolerance;
   const int64_t now = context().clock.unix_milliseconds();
   Answer answer = answer_with(winner, error);
@@ -328,7 +355,8 @@ void Search::store_and_finish(const Winner& winner, const std::string& error) {
          .spent_trials = std::max(scores_.tried(), used_its_trials ? request.budget.trials : 0),
          .spent_seconds = std::max(earlier_seconds() + spent_seconds(),
                                    used_its_time ? request.budget.seconds : 0),
-         .exhausted = winner.confirmed && exhausted_ && ready_.empty() && !used_its_time,
+         .exhausted = winner.confirmed && has_no_more_ && !has_converged_ && ready_.empty() &&
+                      !used_its_time,
          .unix_milliseconds = now,
          .title = brief().title,
          .baseline = first_or(latest.baseline, winner),

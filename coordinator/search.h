@@ -43,9 +43,12 @@ class Search final : public Task {
   void in_background(std::function<void()> work, std::function<void()> then);
   void load_history();
   void remember(std::vector<Memory> history);
-  void request_proposals(int count, bool is_in_hurry);
+  int64_t trials_to_come() const;
+  void request_proposals(const Proposer::Order& order);
   void take_in(const Point& point, const Reading& reading, const std::string& detail,
                bool confirms);
+  void tell(const Point& point, Failure failure);
+
   double confirm_seconds() const;
   double screening_seconds() const;
   double earlier_seconds() const;
@@ -64,10 +67,11 @@ class Search final : public Task {
 
   bool has_history_ = false;
   bool is_thinking_ = false;  // It has work in the background.
-  bool exhausted_ = false;
+  bool has_no_more_ = false;  // The proposer has run out of candidates, or has converged.
+  bool has_converged_ = false;
   bool confirming_ = false;
   std::deque<Point> ready_;
-  std::vector<News> news_;  // What the proposer has not heard yet.
+  News news_;  // What the proposer has not heard yet.
   int64_t measured_ = 0;
   std::map<Failure, int64_t> failures_;
   std::map<Failure, std::pair<Point, std::string>> examples_;

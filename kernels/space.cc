@@ -1,6 +1,8 @@
 #include "kernels/space.h"
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 
 #include "support/error.h"
 #include "support/numbers.h"
@@ -45,6 +47,27 @@ Point locate(const Space& space, const Options& options) {
   return point;
 }
 
+void retreat(const Space& space, const Violation& violation, int round, Point& point,
+             Random& random) {
+  const Point& naive = space.naive;
+  std::vector<int> movable = violation.parameters;
+  if (movable.empty()) {
+    movable.resize(point.size());
+    std::iota(movable.begin(), movable.end(), 0);
+  }
+  std::erase_if(movable, [&](int i) { return point[i] == naive[i]; });
+  invariant(!movable.empty(), "naive values break a constraint");
+  // Checks are dear, so a point that keeps failing them takes longer strides.
+  for (int moves = std::min(1 + round / 2, (1 + count_of(movable)) / 2); moves > 0; --moves) {
+    const int i = random.pick(movable);
+    std::erase(movable, i);
+    const int distance = naive[i] - point[i];
+    const int step = 1 + static_cast<int>(random.below(std::abs(distance)));
+    point[i] =
+        space.parameters[i].is_ordered() ? point[i] + (distance > 0 ? step : -step) : naive[i];
+  }
+}
+
 }  // namespace
 
 std::string to_string(const OptionValue& value) {
@@ -75,25 +98,23 @@ Point Space::canonical(Point point) const {
 Point Space::repair(Point point, Random& random) const {
   for (int round = 0; const auto violation = constraints ? constraints(point) : std::nullopt;
        ++round) {
-    std::vector<int> movable = violation->parameters;
-    std::erase_if(movable, [&](int i) { return point[i] == naive[i]; });
-    invariant(!movable.empty(), "naive values break a constraint");
-    // Checks are dear, so a point that keeps failing them takes longer strides.
-    for (int moves = std::min(1 + round / 2, (1 + count_of(movable)) / 2); moves > 0; --moves) {
-      const int i = random.pick(movable);
-      std::erase(movable, i);
-      const int distance = naive[i] - point[i];
-      const int step = 1 + static_cast<int>(random.below(std::abs(distance)));
-      point[i] = parameters[i].is_ordered() ? point[i] + (distance > 0 ? step : -step) : naive[i];
-    }
+    retreat(*this, *violation, round, point, random);
   }
   return canonical(std::move(point));
 }
 
 Point Space::sample(Random& random) const {
-  Point point;
-  for (const Parameter& parameter : parameters) {
-    point.push_back(static_cast<int>(random.below(parameter.values.size())));
+  // Without a hint, a repair would crowd the points around the naive one.
+  constexpr int kMostDraws = 200;
+  Point point(parameters.size());
+  for (int draw = 0; draw < kMostDraws; ++draw) {
+    for (size_t i = 0; i < point.size(); ++i)
+      point[i] = static_cast<int>(random.below(parameters[i].values.size()));
+    const auto violation = constraints ? constraints(point) : std::nullopt;
+    if (!violation) return canonical(std::move(point));
+    if (violation->parameters.empty()) continue;
+    retreat(*this, *violation, 0, point, random);
+    break;
   }
   return repair(std::move(point), random);
 }
@@ -124,6 +145,25 @@ bool Space::allows(const Options& options) const {
   } catch (const InputError&) {
     return false;
   }
+}
+
+Point Space::adapt(const Options& options) const {
+  Point point = default_point();
+  for (size_t i = 0; i < point.size(); ++i) {
+    const auto given = options.find(parameters[i].name);
+    if (given == options.end()) continue;
+    const auto distance = [&](const OptionValue& value) {
+      const auto* ours = std::get_if<int64_t>(&value);
+      const auto* theirs = std::get_if<int64_t>(&given->second);
+      if (ours == nullptr || theirs == nullptr) return value == given->second ? 0 : HUGE_VAL;
+      return std::fabs(std::asinh(real(*ours)) - std::asinh(real(*theirs)));
+    };
+    const auto nearest = std::ranges::min_element(parameters[i].values, {}, distance);
+    if (distance(*nearest) < HUGE_VAL)
+      point[i] = static_cast<int>(nearest - parameters[i].values.begin());
+  }
+  Random random(0);
+  return repair(std::move(point), random);
 }
 
 }  // namespace tuneyard

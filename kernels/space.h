@@ -35,7 +35,8 @@ struct Parameter {
 /// A broken constraint.
 struct Violation {
   std::string reason;
-  std::vector<int> parameters;  ///< To move towards their naive values, which some are not at.
+  /// To move towards their naive values, which some are not at. None if there is no telling.
+  std::vector<int> parameters;
 };
 
 /// Immutable once built, and then safe from several threads.
@@ -51,6 +52,7 @@ struct Space {
   std::function<std::optional<Violation>(const Point&)> constraints;
 
   const Point& default_point() const { return suggestions.front(); }
+  bool is_legal(const Point& point) const { return !constraints || !constraints(point); }
   std::vector<bool> relevant_at(const Point& point) const;
 
   /// With the default's values where a parameter has no effect, so that equals look equal.
@@ -68,6 +70,8 @@ struct Space {
   /// As `point_of`, for stored options that may have become illegal.
   std::optional<Point> try_point_of(const Options& options) const;
   bool allows(const Options& options) const;
+  /// The legal point nearest to the options of another space, such as that of another shape.
+  Point adapt(const Options& options) const;
 };
 
 }  // namespace tuneyard

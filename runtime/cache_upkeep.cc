@@ -1,7 +1,7 @@
 #include "runtime/cache_upkeep.h"
 
+#include <algorithm>
 #include <cstring>
-
 #include <set>
 
 #include "kernels/mapper.h"

@@ -107,12 +107,14 @@ Found Finder::find(const Key& key, const Space& space) {
     if (worth_of(lookup) > worth_of(best)) best = {std::move(lookup), tier};
     return is_final(best);
   };
-  const bool is_settled = consider(Tier::Local, local().winners(prefix)) ||
+  const bool is_settled = consider(Tier::Local, local().versions(key, prefix)) ||
                           consider(Tier::Redis, from_redis(key, prefix)) ||
                           consider(Tier::Coordinator, from_coordinator(prefix, deadline));
   if (!best.record) {
     best = {choose_among({}, key, space)};
-    explain_miss(relatives(key.structure, deadline), key, best.answer);
+    std::vector<WinnerRecord> others = relatives(key.structure, deadline);
+    explain_miss(others, key, best.answer);
+    best.neighbour = of_nearby_shape(std::move(others), key);
   } else if (is_settled && memory_seconds_ > 0) {
     if (memory_.size() >= kMostRemembered) memory_.clear();
     memory_[id] = {now + memory_seconds_, {best, Tier::Memory}};

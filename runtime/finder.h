@@ -18,6 +18,7 @@ std::string_view name_of(Tier tier);
 
 struct Found : Lookup {
   Tier tier = Tier::None;
+  std::optional<WinnerRecord> neighbour;  ///< On a miss, a winner that could be adapted.
 };
 
 /// Safe from several threads. Keep one for as long as the process compiles.

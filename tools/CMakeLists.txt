@@ -14,7 +14,7 @@ if(TUNEYARD_TESTS)
   target_compile_options(rig PRIVATE ${TUNEYARD_WARNINGS})
   target_link_libraries(rig PUBLIC tuneyard_runtime)
 
-  foreach(name cache fleet gemm)
+  foreach(name cache fleet gemm search strategies)
     add_executable(bench-${name} bench/${name}.cc)
     target_compile_options(bench-${name} PRIVATE ${TUNEYARD_WARNINGS})
     target_link_libraries(bench-${name} PRIVATE conformance rig)

@@ -1,1 +1,1 @@
-tuneyard_layer(tuner USES executor)
+tuneyard_layer(tuner USES executor LINKS Eigen3::Eigen)

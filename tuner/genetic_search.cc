@@ -16,7 +16,7 @@ constexpr double kSmallStepRate = 0.6;
 
 }  // namespace
 
-Point GeneticSearch::propose(int attempt) {
+std::optional<Point> GeneticSearch::propose(int attempt) {
   const std::vector<Point>& suggestions = space().suggestions;
   const size_t number = proposed_++;
   if (number < suggestions.size()) return suggestions[number];

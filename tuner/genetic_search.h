@@ -14,7 +14,7 @@ class GeneticSearch final : public Strategy {
   using Strategy::Strategy;
 
  private:
-  Point propose(int attempt) override;
+  std::optional<Point> propose(int attempt) override;
   void learn(const Point& point, std::optional<double> seconds) override;
 
   const Point& pick_parent();

@@ -10,8 +10,7 @@ class RandomSearch final : public Strategy {
   using Strategy::Strategy;
 
  private:
-  Point propose(int /*attempt*/) override { return space().sample(random()); }
-  void learn(const Point& /*point*/, std::optional<double> /*seconds*/) override {}
+  std::optional<Point> propose(int /*attempt*/) override { return space().sample(random()); }
 };
 
 }  // namespace tuneyard

@@ -5,7 +5,9 @@
 #include "support/error.h"
 #include "support/numbers.h"
 #include "support/text.h"
+#include "tuner/exhaustive_search.h"
 #include "tuner/genetic_search.h"
+#include "tuner/model_search.h"
 #include "tuner/random_search.h"
 
 namespace tuneyard {
@@ -21,8 +23,10 @@ struct NamedStrategy {
   std::unique_ptr<Strategy> (*make)(const Space&, uint64_t);
 };
 
-constexpr std::array kStrategies{NamedStrategy{"genetic", make<GeneticSearch>},
-                                 NamedStrategy{"random", make<RandomSearch>}};
+constexpr std::array kStrategies{NamedStrategy{"model", make<ModelSearch>},
+                                 NamedStrategy{"genetic", make<GeneticSearch>},
+                                 NamedStrategy{"random", make<RandomSearch>},
+                                 NamedStrategy{"exhaustive", make<ExhaustiveSearch>}};
 
 const NamedStrategy& entry_named(const std::string& name) {
   for (const NamedStrategy& entry : kStrategies) {
@@ -38,17 +42,24 @@ std::vector<Point> Strategy::ask(int count) {
   constexpr int kMostAttempts = 500;
   std::vector<Point> points;
   for (int attempt = 0; count_of(points) < count && attempt < kMostAttempts; ++attempt) {
-    Point point = propose(attempt);
-    if (!seen_.insert(point).second) continue;
-    points.push_back(std::move(point));
+    std::optional<Point> point = propose(attempt);
+    if (!point) break;
+    if (!seen_.insert(*point).second) continue;
+    in_flight_.insert(*point);
+    points.push_back(std::move(*point));
     attempt = -1;
   }
   return points;
 }
 
 void Strategy::tell(const Point& point, std::optional<double> seconds) {
-  seen_.insert(point);
+  pass_over(point);
   learn(point, seconds);
+}
+
+void Strategy::pass_over(const Point& point) {
+  seen_.insert(point);
+  in_flight_.erase(point);
 }
 
 std::vector<std::string> strategy_names() {

@@ -12,6 +12,12 @@
 
 namespace tuneyard {
 
+/// A legal point and its time; none if it failed.
+struct Observation {
+  Point point;
+  std::optional<double> seconds;
+};
+
 class Strategy {
  public:
   /// `space` must outlive it.
@@ -19,24 +25,39 @@ class Strategy {
   virtual ~Strategy() = default;
 
   /// Up to `count` legal points that were neither asked for nor told before. Earlier ones need not
-  /// have been told yet. Fewer means that it finds no more.
+  /// have been told yet. Fewer means that it finds no more, or has converged.
   std::vector<Point> ask(int count);
 
   /// The time of a legal point, or nothing if it failed. It need not have come from `ask`.
   void tell(const Point& point, std::optional<double> seconds);
+  /// The point is not to be proposed, and no time for it is on its way.
+  void pass_over(const Point& point);
+
+  /// What a search found for a like workload, or on other hardware. Only the order and the ratios
+  /// of those times mean anything here. Call it for each such search, before the first `ask`.
+  virtual void borrow(const std::vector<Observation>& /*related*/) {}
+  /// About this many more points will be asked for.
+  virtual void expect(int64_t /*points_left*/) {}
+  /// Whether it has stopped although there are points left, since they are unlikely to be better.
+  virtual bool has_converged() const { return false; }
 
  protected:
-  /// A legal, canonical point. If it is not new, this is called again, with `attempt` one higher.
-  virtual Point propose(int attempt) = 0;
-  virtual void learn(const Point& point, std::optional<double> seconds) = 0;
+  /// A legal, canonical point, or nothing to end the search. If it is not new, this is called
+  /// again, with `attempt` one higher.
+  virtual std::optional<Point> propose(int attempt) = 0;
+  virtual void learn(const Point& /*point*/, std::optional<double> /*seconds*/) {}
 
   const Space& space() const { return space_; }
   Random& random() { return random_; }
+  bool is_new(const Point& point) const { return !seen_.contains(point); }
+  /// Those that were asked for, and have been neither told nor passed over.
+  const std::set<Point>& in_flight() const { return in_flight_; }
 
  private:
   const Space& space_;
   Random random_;
   std::set<Point> seen_;
+  std::set<Point> in_flight_;
 };
 
 /// The first is the default.

@@ -122,7 +122,7 @@ def test_a_wrong_array_is_refused_with_its_cause(cli, change, cause):
         (["tune", *SMALL, "--level", "6"], "from 0 to 5"),
         (["tune", *SMALL, "--trials", "-1"], "--trials must be"),
         (["tune", *SMALL, "--time", "soon"], "is not a duration"),
-        (["tune", *SMALL, "--strategy", "psychic"], "choose from genetic, random"),
+        (["tune", *SMALL, "--strategy", "psychic"], "choose from model, genetic, random"),
         (["tune", *SMALL, "--device", "abacus"], "there is cpu: "),
         (["tune", *SMALL, "--cache", "matmul.tc"], "is not a folder"),
         (["tune", *SMALL, "--coordinator", "host:1"], "is not an address"),

@@ -96,7 +96,9 @@ def test_a_coordinator_that_cannot_prove_its_key_is_not_used(cli, fleet):
     mistaken = fleet.words("worker", "stranger.pub")
     _, log = cli.serve("worker", *mistaken)
     assert "--coordinator-key is wrong" in cli.run("tune", *SMALL, *mistaken, status=1).stderr
-    wait_until(lambda: "--coordinator-key is wrong" in log(), "the worker has said why it is waiting")
+    wait_until(
+        lambda: "--coordinator-key is wrong" in log(), "the worker has said why it is waiting"
+    )
 
     fleet.coordinator.kill()
     fleet.coordinator.wait()

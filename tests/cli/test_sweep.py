@@ -5,7 +5,7 @@ import signal
 import xml.etree.ElementTree as ET
 
 import pytest
-from harness import ROOT, SUITE, WORKLOADS, wait_until
+from harness import MATMUL, ROOT, SUITE, WORKLOADS, wait_until
 
 MANIFEST = """
 [defaults]
@@ -77,6 +77,7 @@ def test_all_that_the_cache_knows_is_tuned_for_new_hardware_with_no_files(cli, g
         ("matmul K=8 M=16 N=8", "new", 1),
         ("matmul K=8 M=8 N=8", "new", 1),
     ]
+    cli.write("matmul.tc", MATMUL)
     unchecked = sweep(cli, *ONE, "--trials", 1)[-1]
     assert (unchecked["status"], unchecked["hardware"][:19]) == ("skipped", "cuda: Emulated A100")
 

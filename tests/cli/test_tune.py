@@ -37,6 +37,21 @@ def test_a_tune_is_followed_by_hits_with_the_same_numbers(cli):
     assert cli.result("tune", *SMALL, "--trials", 11, "--strategy", "random")["trials"] == 3
 
 
+def test_a_nearby_shapes_winner_is_adapted_on_request_and_said_to_be(cli):
+    tuned = cli.result("cache", "pin", *SMALL, "--options", '{"s0.unroll": 2, "s0.a0.tile": 8}')
+    inputs = cli.inputs(A=np.ones((31, 17), "f4"), B=np.ones((17, 50), "f4"))
+    words = ("run", "matmul.tc", *inputs, "--out", "out", "--json")
+    assert json.loads(cli.run(*words).stdout)["origin"] == "default"
+    done = cli.run(*words, "--options", "nearest")
+    assert "adapting the winner of matmul K=20 M=24 N=36, which is unmeasured" in done.stderr
+    ran = json.loads(done.stdout)
+    assert (ran["origin"], ran["options"]["s0.a0.tile"]) == ("adapted", 8)
+    assert (cli.output("C") == 17).all()
+    nearest = ("emit", "matmul.tc", "--options", "nearest", "--size")
+    assert cli.json(*nearest, SMALL[2])["options"] == tuned["options"]
+    assert cli.json(*nearest, "M=999,K=20,N=36")["origin"] == "default"
+
+
 def test_level_0_never_measures(cli):
     result = cli.result("tune", *SMALL, "--level", 0)
     assert (result["trials"], result["time_us"]) == (0, None)

@@ -14,7 +14,9 @@ using testing::HasSubstr;
 class Workers : public testing::Test {
  protected:
   const FakeClient::Job& start(int64_t trials) {
-    const FakeClient::Job& job = world.add_client().submit(request_for({trials}));
+    JobRequest request = request_for({trials});
+    request.strategy = "random";  // It never stops early.
+    const FakeClient::Job& job = world.add_client().submit(request);
     world.run_until([&] { return bad.trials.size() >= 4; });
     return job;
   }

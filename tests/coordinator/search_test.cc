@@ -135,6 +135,34 @@ TEST_F(Searching, CancellingKeepsTheBestSoFarForTheNextSearch) {
   EXPECT_EQ(tune({20}, Mode::Tune).trials, 20 - stopped.trials);
 }
 
+TEST_F(Searching, StartsFromTheWinnersOfANearbyShapeAndOfOtherHardware) {
+  const Options first = tune({40}).winner.options;
+  const auto expect_early_try = [&](const FakeWorker& by, const JobRequest& request,
+                                    const char* isa) {
+    const size_t before = by.trials.size();
+    world.answer_to(request);
+    const auto mapper = make_mapper(analyse(request.workload).kernel, cpu_class(isa));
+    const Options adapted = mapper->space().options_at(mapper->space().adapt(first));
+    ASSERT_NE(adapted, by.trials[before].candidates[0]) << "the default would show nothing";
+    EXPECT_TRUE(std::ranges::any_of(std::span(by.trials).subspan(before), [&](const Trial& each) {
+      return each.candidates[0] == adapted;
+    }));
+  };
+  expect_early_try(worker, request_for({3}, Mode::Resume, 48), "avx2");
+  worker.kill();
+  const FakeWorker& other = world.add_worker({{cpu_class("avx512"), "gcc 12"}});
+  world.pass(2);
+  expect_early_try(other, request_for({4}), "avx512");
+}
+
+TEST_F(Searching, StopsWhenItHasConvergedAndALargerBudgetGoesOn) {
+  worker.measure = [](const Trial&, const Options&) { return Measurement{.samples = {1e-3}}; };
+  const int64_t trials = tune({1000}).trials;
+  EXPECT_THAT(trials, testing::AllOf(testing::Gt(150), testing::Lt(400)));
+  EXPECT_TRUE(tune({1000}).cached);
+  EXPECT_GT(tune({1001}).trials, 0);
+}
+
 /// One parameter, with the given values.
 class Tiles final : public Mapper {
  public:

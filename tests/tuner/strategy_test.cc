@@ -30,9 +30,12 @@ std::optional<double> bowl(const Point& point) {
   return point.back() == 9 ? std::nullopt : std::optional(seconds);
 }
 
-double best_after(const std::string& name, uint64_t seed, int trials) {
+double best_after(const std::string& name, uint64_t seed, int trials,
+                  const std::vector<Observation>& related = {}) {
   const Space space = grid(8, 10);
   const auto strategy = make_strategy(name, space, seed);
+  strategy->borrow(related);
+  strategy->expect(trials);
   double best = INFINITY;
   for (int done = 0; done < trials; done += 6) {
     for (const Point& point : strategy->ask(6)) {
@@ -60,6 +63,7 @@ TEST(Strategies, ProposeEachLegalPointOnceAndThenStop) {
 TEST(Strategies, RepeatThemselvesOnlyForTheSameSeed) {
   const Space space = grid(8, 10);
   for (const std::string& name : strategy_names()) {
+    if (name == "exhaustive") continue;
     EXPECT_EQ(make_strategy(name, space, 5)->ask(30), make_strategy(name, space, 5)->ask(30));
     EXPECT_NE(make_strategy(name, space, 5)->ask(30), make_strategy(name, space, 6)->ask(30));
   }
@@ -73,6 +77,113 @@ TEST(Strategies, GeneticSearchLearnsWhereRandomSearchDoesNot) {
     random += best_after("random", seed, 240);
   }
   EXPECT_LT(genetic, random / 2);
+}
+
+double mean_best(const std::string& name, int trials,
+                 const std::vector<Observation>& related = {}) {
+  double sum = 0;
+  for (uint64_t seed = 0; seed < 5; ++seed) sum += best_after(name, seed, trials, related);
+  return sum / 5;
+}
+
+int distance(const Point& a, const Point& b) {
+  int differences = 0;
+  for (size_t i = 0; i < a.size(); ++i) differences += a[i] != b[i] ? 1 : 0;
+  return differences;
+}
+
+/// Tells each result at once, and returns the points in order.
+std::vector<Point> run(Strategy& strategy, int trials,
+                       const std::function<std::optional<double>(const Point&)>& time) {
+  std::vector<Point> tried;
+  while (std::ssize(tried) < trials) {
+    const std::vector<Point> points = strategy.ask(1);
+    if (points.empty()) break;
+    strategy.tell(points[0], time(points[0]));
+    tried.push_back(points[0]);
+  }
+  return tried;
+}
+
+TEST(ModelSearch, NeedsFewerTrialsThanTheGeneticOneInASpaceTooLargeToList) {
+  EXPECT_LT(mean_best("model", 90), mean_best("genetic", 120));
+}
+
+TEST(ModelSearch, LearnsToAvoidWhatFails) {
+  const Space space = grid(6, 10);
+  const auto time = [](const Point& point) { return point[3] < 3 ? bowl(point) : std::nullopt; };
+  const std::vector<Point> tried = run(*make_strategy("model", space, 1), 100, time);
+  EXPECT_GT(std::count_if(tried.begin() + 50, tried.end(), time), 35) << "15 by chance";
+}
+
+TEST(ModelSearch, SpreadsABatchOverWhatItDoesNotKnow) {
+  const Space space = grid(8, 10);
+  const auto strategy = make_strategy("model", space, 1);
+  run(*strategy, 12, bowl);
+  const std::vector<Point> batch = strategy->ask(8);
+  int differences = 0;
+  for (const Point& a : batch) {
+    for (const Point& b : batch) differences += distance(a, b);
+  }
+  EXPECT_GT(differences, 2 * 8 * 7) << "more than the neighbours of one point could have";
+}
+
+TEST(ModelSearch, EndsABudgetWithTheWinnersNeighbours) {
+  const Space space = grid(8, 10);
+  const auto strategy = make_strategy("model", space, 1);
+  strategy->expect(50);
+  const std::vector<Point> tried = run(*strategy, 50, bowl);
+  for (auto next = tried.end() - 4; next != tried.end(); ++next) {
+    const auto time = [](const Point& point) { return bowl(point).value_or(INFINITY); };
+    const double best = time(*std::ranges::min_element(tried.begin(), next, {}, time));
+    EXPECT_TRUE(std::any_of(tried.begin(), next, [&](const Point& point) {
+      return time(point) == best && distance(point, *next) == 1;
+    }));
+  }
+}
+
+TEST(ModelSearch, StopsOnceItHasStalledAndTriedEveryNeighbourOfTheWinner) {
+  const Space space = grid(4, 10);
+  const auto strategy = make_strategy("model", space, 1);
+  const std::vector<Point> tried = run(*strategy, 2000, bowl);
+  EXPECT_TRUE(strategy->has_converged());
+  EXPECT_LT(tried.size(), 400);
+  EXPECT_EQ(std::ranges::count_if(
+                tried, [](const Point& point) { return distance(point, Point(4, 6)) <= 1; }),
+            1 + 4 * 9);
+}
+
+TEST(ModelSearch, GainsFromALikeSearchAndGetsOverAMisleadingOne) {
+  const Space space = grid(8, 10);
+  const auto search_of = [&](int shift) {
+    std::vector<Observation> related;
+    const auto strategy = make_strategy("genetic", space, 9);
+    run(*strategy, 300, [&](const Point& point) {
+      double seconds = 50;
+      for (const int value : point) seconds += 10 * std::abs(value - 6 + shift);
+      return related.emplace_back(Observation{point, seconds}).seconds;
+    });
+    return related;
+  };
+  EXPECT_LT(mean_best("model", 12, search_of(0)), mean_best("model", 12) / 2);
+  EXPECT_LT(mean_best("model", 120, search_of(5)), mean_best("genetic", 120));
+}
+
+TEST(Strategies, StartAtOnceInAHugeSpaceWhoseConstraintsGiveNoHint) {
+  Space space = grid(12, 10);
+  int64_t checks = 0;
+  space.constraints = [&](const Point& point) {
+    ++checks;
+    return (point[0] + point[1] + point[11]) % 7 == 0 ? std::nullopt
+                                                      : std::optional(Violation{"odd"});
+  };
+  for (const std::string& name : strategy_names()) {
+    checks = 0;
+    const std::vector<Point> tried = run(*make_strategy(name, space, 1), 20, bowl);
+    EXPECT_THAT(tried, testing::SizeIs(20));
+    EXPECT_LT(checks, 50'000);
+    for (const Point& point : tried) EXPECT_TRUE(space.is_legal(point));
+  }
 }
 
 TEST(Ranking, DropsSamplesThatCannotBeTimes) {

@@ -28,6 +28,7 @@ class Grammar {
     add_job_commands();
     add_cache_commands();
     add_sweep_command();
+    add_replay_command();
   }
 
   void parse(int count, const char* const* words) {
@@ -148,10 +149,15 @@ class Grammar {
 
   void add_options(CLI::App& app) {
     text(app, "--options", "O", a_.options,
-         "best, default, naive, random:SEED, a JSON file or a JSON object");
+         "best, nearest, default, naive, random:SEED, a JSON file or a JSON object");
     text(app, "--lookup-timeout", "T", a_.lookup_timeout,
          "How long best waits for Redis and the coordinator");
     add_timing(app);
+  }
+
+  void add_strategy(CLI::App& app) {
+    text(app, "--strategy", "S", a_.strategy,
+         "One of " + join(strategy_names()) + "; the first is the default");
   }
 
   void add_budget(CLI::App& app) {
@@ -197,8 +203,7 @@ class Grammar {
     add_budget(tuner);
     tuner.add_flag("--detach", a_.detach, "Print the job's number and return; see 'tuneyard wait'");
     text(tuner, "--seed", "N", a_.seed, "For the search and the made-up inputs");
-    text(tuner, "--strategy", "S", a_.strategy,
-         "One of " + join(strategy_names()) + "; the first is the default");
+    add_strategy(tuner);
     add_timing(tuner);
 
     CLI::App& asker =
@@ -353,6 +358,19 @@ class Grammar {
     maybe(app, "--fresh", "20h", a_.fresh, "Do not time again what has passed within this long");
     text(app, "--out", "DIR", a_.out, "Gets report.md, report.json and junit.xml");
     app.add_flag("--dry-run", a_.dry_run, "Only list the cases");
+  }
+
+  void add_replay_command() {
+    CLI::App& app = command("replay", replay, "Search a space that has been measured before",
+                            "tuneyard replay gemm-a100.csv --trials 50 --seed 1\n"
+                            "tuneyard replay gemm-a100.csv --trials 25 --seed-from gemm-v100.csv");
+    text(app, "space", "SPACE.csv", a_.file, "A column for each parameter, and time_ms")
+        ->required();
+    maybe(app, "--trials", "N", a_.trials, "How many rows it may see; 100 unless set");
+    text(app, "--seed", "N", a_.seed, "For the search");
+    add_strategy(app);
+    text(app, "--seed-from", "OTHER.csv", a_.path, "Start from the results on another device");
+    text(app, "--in-flight", "N", a_.in_flight, "How many trials are out at a time");
   }
 
   Arguments& a_;

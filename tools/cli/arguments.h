@@ -54,6 +54,9 @@ struct Arguments {
   bool known = false;
   bool accept = false;
 
+  // replay
+  std::string in_flight = "1";
+
   // jobs, wait and cancel
   std::string job;
   bool all = false;

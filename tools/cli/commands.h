@@ -17,6 +17,7 @@ Exit wait(const Arguments& arguments);
 Exit cancel(const Arguments& arguments);
 Exit workers(const Arguments& arguments);
 Exit sweep(const Arguments& arguments);
+Exit replay(const Arguments& arguments);
 Exit cache_list(const Arguments& arguments);
 Exit cache_show(const Arguments& arguments);
 Exit cache_pin(const Arguments& arguments);

@@ -55,7 +55,7 @@ Exit emit(const Arguments& arguments) {
   const Workload workload = workload_of(arguments);
   const Analysis analysis = analyse_aloud(workload, arguments);
   Finder finder(client_settings(arguments));
-  const bool wants_best = arguments.options == "best";
+  const bool wants_best = looks_up(arguments);
   // An architecture stands for whichever of its devices has a winner.
   if (wants_best && gpu::Target::typical(arguments.target)) {
     for (const Device& device : finder.devices_with_winners(analysis, timing_of(arguments))) {

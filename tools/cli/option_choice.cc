@@ -33,10 +33,14 @@ Options given_options(const std::string& text) {
                     origin);
 }
 
+bool looks_up(const Arguments& arguments) {
+  return arguments.options == "best" || arguments.options == "nearest";
+}
+
 OptionChoice choose_options(const Arguments& arguments, Finder& finder, const Analysis& analysis,
                             const Device& device, const Space& space) {
   const std::string& text = arguments.options;
-  if (text == "best") {
+  if (looks_up(arguments)) {
     const Found found = finder.find(Key::of(analysis, device, timing_of(arguments)), space);
     if (found.record) {
       // Hardware that is not here has no compiler to differ from.
@@ -47,8 +51,13 @@ OptionChoice choose_options(const Arguments& arguments, Finder& finder, const An
               found.tier};
     }
     log(LogLevel::Debug, "a miss: {}", found.answer.miss);
+    if (text == "nearest" && found.neighbour) {
+      log(LogLevel::Warning, "adapting the winner of {}, which is unmeasured for this shape",
+          found.neighbour->title);
+      return {space.adapt(found.neighbour->winner.options), "adapted"};
+    }
   }
-  if (text == "best" || text == "default") return {space.default_point(), "default"};
+  if (looks_up(arguments) || text == "default") return {space.default_point(), "default"};
   if (text == "naive") return {space.naive, text};
   if (text.starts_with("random:")) {
     Random random(
@@ -58,7 +67,8 @@ OptionChoice choose_options(const Arguments& arguments, Finder& finder, const An
   std::error_code ignored;
   if (!trim(text).starts_with('{') && !std::filesystem::exists(text, ignored)) {
     throw InputError(
-        "--options takes best, default, naive, random:SEED or a JSON file, and there is no file "
+        "--options takes best, nearest, default, naive, random:SEED or a JSON file, and there is "
+        "no file "
         "'{}'",
         text);
   }

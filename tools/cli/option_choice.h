@@ -10,13 +10,16 @@ namespace tuneyard::cli {
 
 struct OptionChoice {
   Point point;
-  /// "cached", "stale", "default", "naive", "random" or "given".
+  /// "cached", "stale", "adapted", "default", "naive", "random" or "given".
   std::string origin;
   Tier tier = Tier::None;  ///< Where a cached one was found.
 };
 
 /// From a JSON object, or a file with one. Throws InputError.
 Options given_options(const std::string& text);
+
+/// Whether --options asks the cache.
+bool looks_up(const Arguments& arguments);
 
 /// Throws InputError.
 OptionChoice choose_options(const Arguments& arguments, Finder& finder, const Analysis& analysis,

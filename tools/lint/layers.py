@@ -9,7 +9,7 @@ LAYER = re.compile(r"tuneyard_layer\(\w+(?:\s+USES((?:\s+[a-z]+)+))?")
 INCLUDE = re.compile(r'^#include ["<]([^">]+)[">]', re.MULTILINE)
 HEAVY = (
     *("capnp/", "kj/", "rocksdb/", "spdlog/", "zmq", "CLI/", "nlohmann/json.hpp", "torch/"),
-    *("hiredis/", "httplib.h", "toml++/"),
+    *("hiredis/", "httplib.h", "toml++/", "Eigen/"),
 )
 # The conversions that encoders share. No other header may include it.
 WIRE = "protocol/wire.h"

@@ -42,8 +42,10 @@ void StandInWorker::serve(const std::stop_token& stop) {
   Session session(connection, clock, own_hello(settings_.devices));
   LeaseBook book(session, std::vector(settings_.devices.size(), kSlots));
   std::vector<Queue> queues(settings_.devices.size());
-  for (double pause = 0; !stop.stop_requested();) {
-    std::optional<Message> received = session.receive(pause);
+  while (!stop.stop_requested()) {
+    std::optional<Message> received = session.receive(0);
+    // Waking for each message would take the processor from the coordinator that is being measured.
+    if (!received) sleep_seconds(settings_.trial_seconds / 4);
     if (const auto* stored = std::get_if<message::Acknowledge>(received ? &*received : nullptr))
       acknowledged_ += std::ssize(stored->leases);
     LeaseBook::Orders orders = book.update(std::move(received));
@@ -54,7 +56,6 @@ void StandInWorker::serve(const std::stop_token& stop) {
       if (queue.leases.empty()) queue.started_at = now;
       queue.leases.push_back(std::move(*orders.start));
     }
-    pause = kHeartbeatSeconds / 2;
     for (auto& [leases, started_at] : queues) {
       for (const uint64_t id : orders.stop) {
         if (!leases.empty() && leases.front().id == id) started_at = now;
@@ -64,7 +65,6 @@ void StandInWorker::serve(const std::stop_token& stop) {
         started_at += settings_.trial_seconds;
         book.report(report_on(leases.front()));
       }
-      if (!leases.empty()) pause = std::min(pause, started_at + settings_.trial_seconds - now);
     }
   }
   session.send(message::Goodbye{});

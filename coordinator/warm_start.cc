@@ -1,0 +1,71 @@
+#include "coordinator/warm_start.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "cache/lookup.h"
+#include "coordinator/scoreboard.h"
+#include "support/numbers.h"
+
+namespace tuneyard {
+namespace {
+
+constexpr size_t kMostSearches = 3;
+/// Of each. The fastest half of them are kept, and the others evenly.
+constexpr size_t kMostResults = 512;
+
+/// By score, with the failures last.
+std::vector<std::pair<double, Options>> results_of(const Shelves& shelves, const Key& key) {
+  std::vector<Options> tried;
+  Scoreboard scores;
+  shelves.visit_trials(key, [&](TrialRecord trial) {
+    const Failure failure = trial.measurement.failure;
+    if (!trial.counted || trial.confirmation || !is_verdict(failure) ||
+        failure == Failure::Duplicate)
+      return;
+    scores.add({count_of(tried)}, Reading::of(trial.measurement, trial.yardstick_seconds));
+    tried.push_back(std::move(trial.options));
+  });
+  std::vector<std::pair<double, Options>> results(tried.size());
+  for (int i = 0; i < count_of(tried); ++i)
+    results[i] = {scores.score({i}).value_or(HUGE_VAL), std::move(tried[i])};
+  std::ranges::sort(results);
+  return results;
+}
+
+std::vector<Observation> observations_of(const Shelves& shelves, const WinnerRecord& record,
+                                         const Space& space) {
+  const std::vector<std::pair<double, Options>> results = results_of(shelves, record.key);
+  const size_t stride = 1 + results.size() / kMostResults * 2;
+  // The slowest come first, so that of several that land on one point the fastest holds.
+  std::vector<Observation> observations;
+  for (size_t i = results.size(); i-- > 0;) {
+    if (i >= kMostResults / 2 && i % stride != 0) continue;
+    const auto& [score, options] = results[i];
+    observations.push_back(
+        {space.adapt(options), score < HUGE_VAL ? std::optional(score) : std::nullopt});
+  }
+  // The winner has beaten them all in a fair race, and is all there is of an imported search.
+  const double best = results.empty() ? record.winner.seconds : std::min(results[0].first, 1e9);
+  observations.push_back({space.adapt(record.winner.options), std::nextafter(best, 0)});
+  return observations;
+}
+
+}  // namespace
+
+std::vector<std::vector<Observation>> related_searches(const Shelves& shelves, const Key& key,
+                                                       const Space& space) {
+  std::vector<WinnerRecord> relatives = shelves.winners(key.structure);
+  // A CPU's options and a GPU's mean different things.
+  std::erase_if(relatives, [&](const WinnerRecord& each) {
+    return each.key == key || each.withdrawn || each.key.hardware.is_gpu() != key.hardware.is_gpu();
+  });
+  std::vector<std::vector<Observation>> searches;
+  for (const WinnerRecord* each : nearest_first(relatives, key)) {
+    if (searches.size() == kMostSearches) break;
+    searches.push_back(observations_of(shelves, *each, space));
+  }
+  return searches;
+}
+
+}  // namespace tuneyard

@@ -1,0 +1,16 @@
+// What the cache knows from the searches that are most like one that is about to begin: for other
+// shapes, other hardware of the same kind, or another compiler.
+#pragma once
+
+#include <vector>
+
+#include "cache/shelves.h"
+#include "tuner/strategy.h"
+
+namespace tuneyard {
+
+/// For each of a few, its results, moved to the nearest legal points of `space`.
+std::vector<std::vector<Observation>> related_searches(const Shelves& shelves, const Key& key,
+                                                       const Space& space);
+
+}  // namespace tuneyard

@@ -1,0 +1,113 @@
+// The default strategy after 100 trials against the genetic one after 300, on this machine's CPU.
+// docs/performance.md has the method.
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+#include <future>
+
+#include "coordinator/proposer.h"
+#include "runtime/client.h"
+#include "runtime/sweep/manifest.h"
+#include "support/clock.h"
+#include "support/numbers.h"
+#include "support/process.h"
+#include "worker/device_runner.h"
+#include "worker/discovery.h"
+
+namespace tuneyard {
+namespace {
+
+constexpr int64_t kFewTrials = 100;
+constexpr int64_t kManyTrials = 300;
+constexpr double kRaceSeconds = 4;
+constexpr double kSlowestProposal = 20e-3;
+
+std::string program() { return Path(own_executable()).parent_path() / "tuneyard"; }
+
+Options winner_of(const Workload& workload, const std::string& strategy, int64_t trials) {
+  const TemporaryFolder folder;
+  const Answer answer =
+      run_job({.cache = CacheFolder(folder.path()), .program = program()},
+              {.workload = workload, .device = "cpu", .budget = {trials}, .strategy = strategy})
+          .front();
+  if (!answer.error.empty()) throw Error("{}", answer.error);
+  return answer.winner.options;
+}
+
+/// Their times, taken in turns.
+std::vector<double> race(const LocalDevice& device, const Workload& workload,
+                         const std::vector<Options>& rivals) {
+  const TemporaryFolder folder;
+  CompilePool compilers(folder.path(), 1);
+  std::promise<message::Report> report;
+  DeviceRunner runner(device, compilers, 1, program(), {},
+                      [&](message::Report made) { report.set_value(std::move(made)); });
+  runner.add({1, 0, {.workload = workload, .candidates = rivals, .confirm_seconds = kRaceSeconds}});
+  const std::vector<Measurement> results = report.get_future().get().measurements;
+  std::vector<double> times(results.size());
+  for (size_t i = 0; i < times.size(); ++i) {
+    const std::optional<double> seconds = results[i].seconds();
+    if (!seconds) throw Error("a winner could not be timed: {}", results[i].detail);
+    times[i] = *seconds;
+  }
+  return times;
+}
+
+/// With made-up results, and generating each candidate's code as a coordinator does.
+double seconds_to_propose(const std::shared_ptr<const Mapper>& mapper) {
+  Proposer proposer(mapper, "", 0);
+  Random random(0);
+  News news;
+  int64_t count = 0;
+  const double start = monotonic_seconds();
+  for (; count < kFewTrials; ++count) {
+    const std::vector<Point> points = proposer.propose(news, {1, kFewTrials - count});
+    if (points.empty()) break;
+    news.results = {{points[0], 1 + random.unit()}};
+  }
+  return (monotonic_seconds() - start) / real(count);
+}
+
+bool compare(const Path& manifest, const std::vector<std::string>& names) {
+  const LocalDevice device = find_devices("cpu").front();
+  fmt::print(
+      "| Workload | Gain of {}, {} | Gain of genetic, {} | Ratio | Proposing, ms "
+      "|\n|---|---|---|---|---|\n",
+      strategy_names()[0], kFewTrials, kManyTrials);
+  double logarithms = 0;
+  double slowest = 0;
+  int count = 0;
+  for (const SweepCase& each : read_manifest(manifest)) {
+    if (each.gpu_only || (!names.empty() && std::ranges::count(names, each.name) == 0)) continue;
+    const std::shared_ptr<const Mapper> mapper =
+        make_mapper(analyse(each.workload).kernel, device.hardware);
+    const std::vector<double> times =
+        race(device, each.workload,
+             {mapper->space().options_at(mapper->space().default_point()),
+              winner_of(each.workload, "", kFewTrials),
+              winner_of(each.workload, "genetic", kManyTrials)});
+    const double proposing = seconds_to_propose(mapper);
+    fmt::print("| {} | {:.2f} | {:.2f} | {:.2f} | {:.1f} |\n", each.name, times[0] / times[1],
+               times[0] / times[2], times[2] / times[1], 1e3 * proposing);
+    std::fflush(stdout);
+    logarithms += std::log(times[2] / times[1]);
+    slowest = std::max(slowest, proposing);
+    ++count;
+  }
+  if (count == 0) throw Error("the manifest has no such workload");
+  fmt::print("| Geometric mean | | | {:.2f} | |\n", std::exp(logarithms / count));
+  return logarithms >= 0 && slowest < kSlowestProposal;
+}
+
+}  // namespace
+}  // namespace tuneyard
+
+int main(int count, char** words) {
+  try {
+    if (count < 2) throw tuneyard::Error("usage: bench-strategies MANIFEST [WORKLOAD...]");
+    return tuneyard::compare(words[1], {words + 2, words + count}) ? 0 : 1;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "error: %s\n", error.what());
+    return 2;
+  }
+}

@@ -1,0 +1,226 @@
+#include "tuner/model_search.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "support/numbers.h"
+
+namespace tuneyard {
+namespace {
+
+/// Points that are tried before the model is asked.
+constexpr int kOpenings = 4;
+/// How many deviations above its mean a point's promise is, at the start and at the end.
+constexpr double kOptimism = 4;
+constexpr double kLateOptimism = 3;
+/// With more, most of a space stays unknown whatever is tried, and optimism has to shrink.
+constexpr double kFewParameters = 10;
+/// With this many results of its own, it no longer listens to other searches.
+constexpr double kHearsayFades = 100;
+/// Of the budget, for the winner's neighbours.
+constexpr double kSweepShare = 0.08;
+constexpr int kMostExamples = 160;
+constexpr int kMostAnticipated = 32;
+constexpr int kSteps = 3;
+constexpr double kRefitGrowth = 1.1;
+
+constexpr int kLeaders = 4;
+constexpr int kMostNeighbours = 160;
+constexpr int kWanderers = 200;
+constexpr int kFreshWanderers = 24;
+constexpr int kCrossings = 60;
+constexpr int kClimbs = 2;
+constexpr int kClimbers = 2;
+constexpr int kShortlist = 24;
+
+/// A search has stalled after this many points with no gain, and as many as it took to get there.
+constexpr int64_t kPatience = 150;
+constexpr double kGain = 0.01;
+
+template <typename Item>
+void keep_some(std::vector<Item>& items, size_t most, Random& random) {
+  for (; items.size() > most; items.pop_back())
+    std::swap(items[random.below(items.size())], items.back());
+}
+
+}  // namespace
+
+void ModelSearch::learn(const Point& point, std::optional<double> seconds) {
+  evidence_.add(point, seconds);
+  ++news_;
+  if (evidence_.best_seconds() >= mark_seconds_ * (1 - kGain)) return;
+  mark_seconds_ = evidence_.best_seconds();
+  marked_at_ = proposed_;
+}
+
+bool ModelSearch::has_stalled() const {
+  return proposed_ - std::ssize(in_flight()) - marked_at_ >= std::max(kPatience, marked_at_);
+}
+
+bool ModelSearch::is_ending() const {
+  return has_stalled() ||
+         real(points_left_) <= kSweepShare * (real(proposed_) + real(points_left_));
+}
+
+ModelSearch::Site ModelSearch::site_of(Point point) const {
+  const double credit = 1 - evidence_.count() / kHearsayFades;
+  const double rumour = credit > 0 ? credit * hearsay_.rumour_of(point) : 0;
+  return {std::move(point), rumour};
+}
+
+void ModelSearch::refit() {
+  const Evidence::Scale scale(evidence_);
+  std::vector<GaussianProcess::Example> examples;
+  for (Observation& each : evidence_.selection(kMostExamples))
+    examples.push_back({site_of(std::move(each.point)), scale(each.seconds)});
+  const bool has_grown = evidence_.count() >= kRefitGrowth * fitted_count_;
+  model_.fit(examples, has_grown ? kSteps * (evidence_.count() > 2 * fitted_count_ ? 4 : 1) : 0);
+  if (has_grown) fitted_count_ = evidence_.count();
+  std::vector<Point> pending(in_flight().begin(), in_flight().end());
+  keep_some(pending, kMostAnticipated, random());
+  anticipated_ = count_of(pending);
+  news_ = 0;
+  for (Point& point : pending) model_.anticipate(site_of(std::move(point)));
+}
+
+void ModelSearch::add_neighbours(const Point& point, std::vector<Point>& points) {
+  const std::vector<bool> relevant = space().relevant_at(point);
+  std::vector<std::pair<int, int>> changes;
+  for (int i = 0; i < count_of(point); ++i) {
+    for (int value = 0; relevant[i] && value < count_of(space().parameters[i].values); ++value) {
+      if (value != point[i]) changes.emplace_back(i, value);
+    }
+  }
+  if (!is_sweeping_) keep_some(changes, kMostNeighbours, random());
+  for (const auto& [i, value] : changes) points.emplace_back(point)[i] = value;
+}
+
+std::vector<Point> ModelSearch::starting_points() {
+  for (int i = 0; i < kFreshWanderers; ++i) wanderers_.push_back(space().sample(random()));
+  while (count_of(wanderers_) > kWanderers) wanderers_.pop_front();
+  std::vector<Point> points = hearsay_.favourites();
+  points.insert(points.end(), wanderers_.begin(), wanderers_.end());
+  for (const Point& leader : evidence_.leaders(kLeaders)) add_neighbours(leader, points);
+  const std::vector<Point> parents = evidence_.leaders(4 * kLeaders);
+  for (int i = 0; i < kCrossings; ++i) {
+    Point child = random().pick(parents);
+    const Point other = random().pick(parents);
+    for (size_t j = 0; j < child.size(); ++j) {
+      if (random().chance(0.5)) child[j] = other[j];
+    }
+    points.push_back(std::move(child));
+  }
+  return points;
+}
+
+void ModelSearch::score(std::vector<Candidate>& candidates) const {
+  std::vector<Site> sites(candidates.size());
+  for (size_t i = 0; i < sites.size(); ++i) sites[i] = std::move(candidates[i].site);
+  const std::vector<GaussianProcess::Belief> beliefs = model_.beliefs(sites);
+  const double progress =
+      real(proposed_) / (real(proposed_) + real(std::max<int64_t>(points_left_, 1)));
+  const double optimism = std::lerp(kOptimism, kLateOptimism, progress) *
+                          std::sqrt(std::min(1.0, kFewParameters / count_of(space().parameters)));
+  for (size_t i = 0; i < sites.size(); ++i) {
+    candidates[i].site = std::move(sites[i]);
+    candidates[i].promise = beliefs[i].mean + optimism * beliefs[i].deviation;
+  }
+}
+
+// Scoring is cheaper than a space's constraints, so only the most promising are checked.
+void ModelSearch::shortlist(std::vector<Point> points, std::set<Point>& scored) {
+  std::vector<Candidate> candidates;
+  for (Point& point : points) {
+    if (is_new(point) && scored.insert(point).second)
+      candidates.push_back({site_of(std::move(point))});
+  }
+  score(candidates);
+  std::ranges::move(std::exchange(shortlist_, {}), std::back_inserter(candidates));
+  std::ranges::stable_sort(candidates, std::greater<>(), &Candidate::promise);
+  for (Candidate& each : candidates) {
+    if (count_of(shortlist_) == kShortlist) break;
+    Point& point = each.site.point;
+    if (!std::exchange(each.is_checked, true)) {
+      if (!space().is_legal(point)) continue;
+      Point canonical = space().canonical(point);
+      if (canonical != point && !(is_new(canonical) && scored.insert(canonical).second)) continue;
+      point = std::move(canonical);
+    }
+    shortlist_.push_back(std::move(each));
+  }
+}
+
+void ModelSearch::make_shortlist() {
+  shortlist_.clear();
+  taken_ = 0;
+  std::set<Point> scored;
+  std::vector<Point> points;
+  if (is_sweeping_ = is_ending(); is_sweeping_) {
+    add_neighbours(evidence_.leaders(1)[0], points);
+    shortlist(std::exchange(points, {}), scored);
+    has_converged_ = shortlist_.empty() && has_stalled();
+    if (!shortlist_.empty() || has_converged_) return;
+    is_sweeping_ = false;
+  }
+  shortlist(starting_points(), scored);
+  std::set<Point> climbed;
+  for (int climb = 0; climb < kClimbs; ++climb) {
+    for (int climbers = 0; const Candidate& each : shortlist_) {
+      if (!climbed.insert(each.site.point).second) continue;
+      add_neighbours(each.site.point, points);
+      if (++climbers == kClimbers) break;
+    }
+    shortlist(std::exchange(points, {}), scored);
+  }
+}
+
+std::optional<Point> ModelSearch::take_best() {
+  // With many trials out, one more result changes too little to pay for a new fit.
+  const bool is_outdated = fitted_count_ == 0 || anticipated_ >= 2 * kMostAnticipated ||
+                           news_ > count_of(in_flight()) / 3;
+  if (is_outdated) refit();
+  if (is_outdated || shortlist_.empty() || taken_ >= kShortlist / 2 ||
+      (is_ending() && !is_sweeping_)) {
+    make_shortlist();
+  } else {
+    score(shortlist_);
+  }
+  if (shortlist_.empty()) return std::nullopt;
+  const auto best = std::ranges::max_element(shortlist_, {}, &Candidate::promise);
+  Site site = std::move(best->site);
+  shortlist_.erase(best);
+  ++taken_;
+  ++anticipated_;
+  model_.anticipate(site);
+  return std::move(site.point);
+}
+
+std::optional<Point> ModelSearch::next_opening() {
+  for (const Point& point : hearsay_.winners()) {
+    if (is_new(point)) return point;
+  }
+  while (suggested_ < space().suggestions.size()) {
+    if (const Point& point = space().suggestions[suggested_++]; is_new(point)) return point;
+  }
+  const bool has_result = evidence_.best_seconds() < INFINITY;
+  if (has_result &&
+      (!hearsay_.is_empty() || evidence_.count() + count_of(in_flight()) >= kOpenings))
+    return std::nullopt;
+  for (const Point& point : hearsay_.favourites()) {
+    if (is_new(point)) return point;
+  }
+  return space().sample(random());
+}
+
+std::optional<Point> ModelSearch::propose(int attempt) {
+  std::optional<Point> point = attempt == 0 ? next_opening() : space().sample(random());
+  if (!point) point = take_best();
+  if (!point && !has_converged_) point = space().sample(random());
+  if (point && is_new(*point)) {
+    ++proposed_;
+    --points_left_;
+  }
+  return point;
+}
+
+}  // namespace tuneyard

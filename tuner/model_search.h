@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cmath>
+#include <deque>
+#include <vector>
+
+#include "tuner/hearsay.h"
+
+namespace tuneyard {
+
+/// Tries the points that a Gaussian process thinks could be the fastest. It never lists the space:
+/// it scores the surroundings of the best points so far and some random ones, and climbs from
+/// there. The last part of a budget goes to the winner's neighbours.
+class ModelSearch final : public Strategy {
+ public:
+  using Strategy::Strategy;
+
+  void borrow(const std::vector<Observation>& related) override { hearsay_.add(related); }
+  void expect(int64_t points_left) override { points_left_ = points_left; }
+  bool has_converged() const override { return has_converged_; }
+
+ private:
+  using Site = GaussianProcess::Site;
+  struct Candidate {
+    Site site;
+    double promise = 0;
+    bool is_checked = false;  // It is known to be legal and canonical.
+  };
+
+  std::optional<Point> propose(int attempt) override;
+  void learn(const Point& point, std::optional<double> seconds) override;
+
+  std::optional<Point> next_opening();
+  bool is_ending() const;
+  bool has_stalled() const;
+
+  Site site_of(Point point) const;
+  void refit();
+  void add_neighbours(const Point& point, std::vector<Point>& points);
+  std::vector<Point> starting_points();
+  void score(std::vector<Candidate>& candidates) const;
+  /// Adds those of `points` that are new to `scored`, and keeps only the best legal ones.
+  void shortlist(std::vector<Point> points, std::set<Point>& scored);
+  void make_shortlist();
+  std::optional<Point> take_best();
+
+  Evidence evidence_;
+  Hearsay hearsay_{space()};
+  GaussianProcess model_{space()};
+  int fitted_count_ = 0;  // Of the evidence, when the weights were last learnt.
+  int anticipated_ = 0;   // Since the last fit. Each makes the model slower.
+  int news_ = 0;          // Results since then.
+
+  std::deque<Point> wanderers_;       // Random points.
+  std::vector<Candidate> shortlist_;  // The most promising first.
+  int taken_ = 0;                     // From that list.
+  bool is_sweeping_ = false;          // It has only neighbours of the winner.
+
+  size_t suggested_ = 0;
+  int64_t proposed_ = 0;
+  int64_t points_left_ = INT64_MAX;
+  double mark_seconds_ = INFINITY;  // The best time, when it last fell by more than noise.
+  int64_t marked_at_ = 0;           // How many had been proposed by then.
+  bool has_converged_ = false;
+};
+
+}  // namespace tuneyard
