@@ -73,10 +73,10 @@ void Search::load_history() {
           }
         });
       },
-      [this, history] { remember(std::move(*history)); });
+      [this, history] { remember(*history); });
 }
 
-void Search::remember(std::vector<Memory> history) {
+void Search::remember(const std::vector<Memory>& history) {
   has_history_ = true;
   for (const Memory& each : history) {
     // Another search's failure may have been the fault of the machine or of the inputs. But what

@@ -42,7 +42,7 @@ class Search final : public Task {
 
   void in_background(std::function<void()> work, std::function<void()> then);
   void load_history();
-  void remember(std::vector<Memory> history);
+  void remember(const std::vector<Memory>& history);
   int64_t trials_to_come() const;
   void request_proposals(const Proposer::Order& order);
   void take_in(const Point& point, const Reading& reading, const std::string& detail,

@@ -13,14 +13,14 @@ constexpr int64_t kLongestFile = int64_t{1} << 30;
 
 using Cells = std::vector<std::string>;
 
-Cells cells_of(const std::string& line) {
+Cells cells_of(const std::string& line, char separator) {
   Cells cells(1);
   bool is_quoted = false;
   for (size_t i = 0; i < line.size(); ++i) {
     if (line[i] == '"') {
       if (!is_quoted && i > 0 && line[i - 1] == '"') cells.back() += '"';
       is_quoted = !is_quoted;
-    } else if (line[i] == ',' && !is_quoted) {
+    } else if (line[i] == separator && !is_quoted) {
       cells.emplace_back();
     } else {
       cells.back() += line[i];
@@ -33,7 +33,9 @@ Cells cells_of(const std::string& line) {
 
 class Reader {
  public:
-  void add(Cells cells) {
+  void add(const std::string& line) {
+    if (header_.empty()) separator_ = line[std::min(line.find_first_of(",;\t"), line.size())];
+    Cells cells = cells_of(line, separator_);
     if (std::ranges::all_of(cells, &std::string::empty)) return;
     if (header_.empty()) {
       take_header(std::move(cells));
@@ -42,19 +44,17 @@ class Reader {
     if (cells.size() != header_.size())
       throw InputError("it has {} cells, but the header has {}", cells.size(), header_.size());
     RecordedSpace::Row& row = rows_.emplace_back();
-    bool has_failed = false;
     for (size_t i = 0; i < cells.size(); ++i) {
       if (header_[i] == "time_ms") {
         row.seconds = seconds_in(cells[i]);
       } else if (header_[i] == "status") {
-        has_failed = !cells[i].empty() && lowercase(cells[i]) != "ok";
+        continue;
       } else if (cells[i].empty()) {
         throw InputError("it has no value for '{}'", header_[i]);
       } else {
         row.values.emplace_back(std::move(cells[i]));
       }
     }
-    if (has_failed) row.seconds.reset();
   }
 
   std::unique_ptr<RecordedSpace> finish() {
@@ -85,16 +85,21 @@ class Reader {
 
   void take_header(Cells cells) {
     header_ = std::move(cells);
+    for (std::string& name : header_) {
+      if (lowercase(name) == "time_ms" || lowercase(name) == "status") name = lowercase(name);
+    }
     if (std::ranges::count(header_, "time_ms") == 0)
-      throw InputError("the header has no column 'time_ms'; columns must be parted by commas");
+      throw InputError("the header has no column 'time_ms'");
     for (const std::string& name : header_) {
-      if (name.empty()) throw InputError("a column has no name; leave out any row numbers");
+      if (name.empty())
+        throw InputError("a column has no name; leave out row numbers and empty columns");
       if (std::ranges::count(header_, name) > 1)
         throw InputError("two columns are called '{}'", name);
       if (name != "time_ms" && name != "status") names_.push_back(name);
     }
   }
 
+  char separator_ = ',';
   Cells header_;
   Cells names_;
   std::vector<RecordedSpace::Row> rows_;
@@ -110,7 +115,7 @@ std::unique_ptr<RecordedSpace> read_recorded_space(const Path& file) {
   try {
     for (int number = 1; const std::string& line : split(text, '\n')) {
       place = fmt::format(", line {}", number++);
-      reader.add(cells_of(line));
+      reader.add(line);
     }
     place.clear();
     return reader.finish();

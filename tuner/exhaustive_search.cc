@@ -21,8 +21,9 @@ std::optional<Point> ExhaustiveSearch::propose(int attempt) {
     if (steps == kLongestStretch && attempt < kMostRandomAttempts) return space().sample(random());
     Point point = *next_;
     step();
-    if (space().is_legal(point) && is_new(point = space().canonical(std::move(point))))
-      return point;
+    if (!space().is_legal(point)) continue;
+    point = space().canonical(std::move(point));
+    if (is_new(point)) return point;
   }
   return std::nullopt;
 }

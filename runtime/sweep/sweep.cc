@@ -276,6 +276,7 @@ class Sweep {
   /// `reason` is why any are not complete.
   std::vector<SweepRow> rows(const std::string& reason) {
     std::vector<std::string> offered;
+    offered.reserve(groups_.size());
     for (const auto& [id, group] : groups_) offered.push_back(group.device.hardware.describe());
     std::vector<std::vector<SweepRow>> by_case(cases_.size());
     for (Unit& unit : units_) {

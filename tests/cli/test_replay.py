@@ -43,14 +43,14 @@ def test_another_devices_results_give_a_head_start(cli):
 
 def test_a_table_as_a_spreadsheet_saves_it_is_the_same(cli):
     rows = [[f'"{cell}"' for cell in line.split(",")] for line in table().splitlines()]
-    cli.write("b.csv", "\ufeff" + "\r\n".join(", ".join(row) for row in rows) + "\r\n,,,,\r\n")
+    cli.write("b.csv", "\ufeff" + "\r\n".join("; ".join(row) for row in rows) + "\r\n;;;;\r\n")
     assert cli.json("replay", "b.csv", "--trials", 9) == cli.json("replay", "a.csv", "--trials", 9)
 
 
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [
-        ("x;time_ms\n1;2", "line 1: the header has no column 'time_ms'"),
+        ("x,time\n1,2", "line 1: the header has no column 'time_ms'"),
         (",x,time_ms\n0,1,2", "line 1: a column has no name"),
         ("x,time_ms\n1,2\n\n3", "line 4: it has 1 cells"),
         ("x,time_ms\n1,fast", "line 2: 'fast' is not a time"),
