@@ -142,6 +142,7 @@ class GaussianProcess::Model {
   }
 
   std::vector<Belief> beliefs(const std::vector<Site>& sites) const {
+    if (sites.empty()) return {};
     MatrixXf covariances(count_of(sites_), count_of(sites));
     for (int i = 0; i < count_of(sites); ++i) covariances.col(i) = covariance_with(sites[i]);
     const MatrixXf known = whitening_.triangularView<Eigen::Lower>() * covariances;
