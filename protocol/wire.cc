@@ -50,6 +50,12 @@ void from_bytes(std::string_view bytes, const std::function<void(capnp::MessageR
   }
 }
 
+std::string read(capnp::Text::Reader text) {
+  std::string copy(text.begin(), text.size());
+  if (copy.find('\0') != std::string::npos) throw Error("one of its texts has a zero byte");
+  return copy;
+}
+
 void write(capnp::List<Option>::Builder to, const Options& options) {
   unsigned i = 0;
   for (const auto& [name, value] : options) {

@@ -20,7 +20,8 @@ std::string to_bytes(capnp::MessageBuilder& message);
 /// Calls `read` on a message. Throws Error if `bytes` turn out to be malformed.
 void from_bytes(std::string_view bytes, const std::function<void(capnp::MessageReader&)>& read);
 
-inline std::string read(capnp::Text::Reader text) { return {text.begin(), text.size()}; }
+/// Throws Error if it has a zero byte, at which it would be cut when it is written again.
+std::string read(capnp::Text::Reader text);
 inline std::string read(capnp::Data::Reader data) { return {data.asChars().begin(), data.size()}; }
 
 /// Throws Error unless `value` is one that `Ours`, which ends at `last`, has.

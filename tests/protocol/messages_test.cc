@@ -105,6 +105,12 @@ TEST(Messages, OfAnyOtherReleaseAreExplainedButARefusalIsAlwaysRead) {
             "too old");
 }
 
+TEST(Messages, WithAZeroByteInATextAreRefused) {
+  std::string bytes = encode(message::Cancel{"to?ken"});
+  bytes[bytes.find("to?ken") + 2] = '\0';
+  EXPECT_THAT([&] { decode(bytes); }, ThrowsMessage<Error>(HasSubstr("zero byte")));
+}
+
 TEST(Messages, ThatAreDamagedAreRefusedOrReadButNeverCrash) {
   Random random(1);
   int refused = 0;
