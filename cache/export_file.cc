@@ -18,15 +18,22 @@ Json lines_of(const std::string& text) {
 
 Json to_json(const std::string& id, const WorkloadRecord& record) {
   const Workload& workload = record.workload;
-  return {{"id", id},
-          {"file", workload.source.name},
-          {"source", digest(workload.source.text)},
-          {"entry", workload.entry},
-          {"sizes", workload.sizes},
-          {"scalars", workload.scalars},
-          {"values", workload.values},
-          {"strides", workload.strides},
-          {"timing", name_of(record.timing)}};
+  Json object{{"id", id},
+              {"file", workload.source.name},
+              {"source", digest(workload.source.text)},
+              {"entry", workload.entry},
+              {"sizes", workload.sizes},
+              {"scalars", workload.scalars},
+              {"values", workload.values},
+              {"strides", workload.strides},
+              {"timing", name_of(record.timing)}};
+  if (!workload.is_template()) return object;
+  object["language"] = workload.format == Workload::Format::T1 ? "t1" : "template";
+  for (const auto& [name, file] : workload.files) {
+    object["files"][name] = file.path.empty() ? Json{{"digest", digest(file.bytes)}}
+                                              : Json{{"digest", file.digest}, {"path", file.path}};
+  }
+  return object;
 }
 
 /// Reads a field, and names it if that fails.
@@ -89,11 +96,34 @@ WinnerRecord winner_from(const Json& object) {
   take(object, "exhausted", record.exhausted);
   take(object, "unix_milliseconds", record.unix_milliseconds);
   if (object.contains("withdrawn")) take(object, "withdrawn", record.withdrawn);
+  if (object.contains("edition")) take(object, "edition", record.edition);
   check_entry(entry_of(record));
   return record;
 }
 
-WorkloadRecord workload_from(const Json& object, const Json& sources) {
+void take_template(const Json& object, const Json& document, Workload& workload) {
+  std::string language;
+  take(object, "language", language);
+  if (language != "template" && language != "t1")
+    throw InputError("its 'language' is not template or t1");
+  workload.format = language == "t1" ? Workload::Format::T1 : Workload::Format::Template;
+  for (const auto& [name, stated] : part(object, "files", Json::value_t::object).items()) {
+    Attachment& file = workload.files[name];
+    take(stated, "digest", file.digest);
+    if (stated.contains("path")) {
+      take(stated, "path", file.path);
+      continue;
+    }
+    std::string text;
+    take(part(document, "attachments", Json::value_t::object), file.digest.c_str(), text);
+    file.bytes = from_base64(text).value_or("");
+    if (digest(file.bytes) != std::exchange(file.digest, ""))
+      throw InputError("its file {} is damaged", name);
+  }
+}
+
+WorkloadRecord workload_from(const Json& object, const Json& document) {
+  const Json& sources = part(document, "sources", Json::value_t::object);
   WorkloadRecord record{.timing = timing_from(object)};
   Workload& workload = record.workload;
   std::string source;
@@ -107,6 +137,7 @@ WorkloadRecord workload_from(const Json& object, const Json& sources) {
   take(object, "scalars", workload.scalars);
   take(object, "values", workload.values);
   take(object, "strides", workload.strides);
+  if (object.contains("language")) take_template(object, document, workload);
   return record;
 }
 
@@ -134,9 +165,8 @@ Export export_from(const Json& document) {
   Export contents;
   read_each(document, "winners", "winner",
             [&](const Json& each) { contents.winners.push_back(winner_from(each)); });
-  const Json& sources = part(document, "sources", Json::value_t::object);
   read_each(document, "workloads", "workload", [&](const Json& each) {
-    const WorkloadRecord record = workload_from(each, sources);
+    const WorkloadRecord record = workload_from(each, document);
     contents.workloads[record.id()] = record;
   });
   return contents;
@@ -176,6 +206,7 @@ Json to_json(const WinnerRecord& record) {
               {"exhausted", record.exhausted},
               {"unix_milliseconds", record.unix_milliseconds}};
   if (record.withdrawn) object["withdrawn"] = true;
+  if (!record.edition.empty()) object["edition"] = record.edition;
   return object;
 }
 
@@ -184,16 +215,22 @@ std::string to_text(const Export& contents) {
   for (const WinnerRecord& record : contents.winners) winners.push_back(to_json(record));
   Json workloads = Json::array();
   std::map<std::string, Json> sources;
+  std::map<std::string, std::string> attachments;
   for (const auto& [id, record] : contents.workloads) {
     workloads.push_back(to_json(id, record));
     Json& lines = sources[workloads.back()["source"]];
     if (lines.is_null()) lines = lines_of(record.workload.source.text);
+    for (const auto& [name, file] : record.workload.files) {
+      if (file.path.empty()) attachments[digest(file.bytes)] = to_base64(file.bytes);
+    }
   }
-  return to_text(Json{{"kind", kExportKind},
-                      {"format", kExportFormat},
-                      {"winners", std::move(winners)},
-                      {"workloads", std::move(workloads)},
-                      {"sources", sources}});
+  Json document{{"kind", kExportKind},
+                {"format", kExportFormat},
+                {"winners", std::move(winners)},
+                {"workloads", std::move(workloads)},
+                {"sources", sources}};
+  if (!attachments.empty()) document["attachments"] = attachments;
+  return to_text(document);
 }
 
 Export parse_export(const std::string& text, const std::string& origin) {

@@ -42,8 +42,7 @@ std::string digest_of(const Key& key, void (*fields)(const Key&, const Visitor&)
 }  // namespace
 
 Key Key::of(const Analysis& analysis, const Device& device, Timing timing) {
-  return {analysis.structure, signature_of(analysis.kernel),
-          device.hardware,    timing,
+  return {analysis.structure, analysis.signature, device.hardware, timing,
           device.compiler,    kGeneratorVersion};
 }
 

@@ -99,7 +99,7 @@ Lookup choose_among(std::vector<WinnerRecord> records, const Key& key, const Spa
   }
   answer.winner = result.record->winner;
   answer.cached = true;
-  answer.stale = result.record->key != key;
+  answer.stale = result.record->key != key || result.record->edition != space.edition;
   answer.pinned = result.record->pinned;
   return result;
 }
@@ -113,11 +113,10 @@ Lookup look_up(const Shelves& store, const Key& key, const Space& space) {
 std::vector<Device> devices_among(std::vector<WinnerRecord> records, const Analysis& analysis,
                                   Timing timing) {
   std::ranges::sort(records, std::greater<>(), &WinnerRecord::unix_milliseconds);
-  const Signature signature = signature_of(analysis.kernel);
   std::vector<Device> devices;
   for (const WinnerRecord& record : records) {
     const Key& key = record.key;
-    if (key.signature == signature && key.timing == timing &&
+    if (key.signature == analysis.signature && key.timing == timing &&
         std::ranges::count(devices, key.hardware, &Device::hardware) == 0) {
       devices.push_back({key.hardware, key.compiler});
     }

@@ -31,6 +31,7 @@ struct WinnerRecord {
   auditedMilliseconds @10 :Int64;
   task @11 :UInt64;
   withdrawn @12 :Bool;
+  edition @13 :Text;
 }
 
 struct WorkloadRecord {

@@ -60,6 +60,7 @@ std::string encode(const WinnerRecord& record) {
   to.setAuditedMilliseconds(record.audited_milliseconds);
   to.setTask(record.task);
   to.setWithdrawn(record.withdrawn);
+  if (!record.edition.empty()) to.setEdition(record.edition);
   return seal(wire::to_bytes(builder));
 }
 
@@ -78,7 +79,8 @@ WinnerRecord decode_winner(std::string_view bytes) {
               {from.getBaselineSeconds(), from.getBaselineSpread()},
               from.getAuditedMilliseconds(),
               from.getTask(),
-              from.getWithdrawn()};
+              from.getWithdrawn(),
+              read(from.getEdition())};
   });
   const auto is_amount = [](double value) { return std::isfinite(value) && value >= 0; };
   const Winner& winner = record.winner;

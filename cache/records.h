@@ -30,6 +30,7 @@ struct WinnerRecord {
   int64_t audited_milliseconds = 0;  ///< When it last passed an audit.
   uint64_t task = 0;                 ///< The search that stored it.
   bool withdrawn = false;  ///< It has given a wrong result, and is kept only for its baseline.
+  std::string edition;     ///< Of the space in which it won.
 
   /// Whether a search within `budget` would add nothing.
   bool satisfies(const Budget& budget) const {

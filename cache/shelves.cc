@@ -47,8 +47,9 @@ std::vector<WorkloadRecord> Shelves::workloads(const std::string& prefix) const 
   return records;
 }
 
-void Shelves::visit_trials(const Key& key, const std::function<void(TrialRecord)>& visit) const {
-  visit_sound(Shelf::Trials, key.id(),
+void Shelves::visit_trials(const std::string& id,
+                           const std::function<void(TrialRecord)>& visit) const {
+  visit_sound(Shelf::Trials, id,
               [&](std::string_view /*id*/, std::string_view bytes) { visit(decode_trial(bytes)); });
 }
 

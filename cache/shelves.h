@@ -25,7 +25,10 @@ class Shelves {
   std::vector<WinnerRecord> versions(const Key& key, const std::string& prefix) const;
   std::vector<WorkloadRecord> workloads(const std::string& prefix) const;
   /// Oldest first.
-  void visit_trials(const Key& key, const std::function<void(TrialRecord)>& visit) const;
+  void visit_trials(const Key& key, const std::function<void(TrialRecord)>& visit) const {
+    visit_trials(key.id(), visit);
+  }
+  void visit_trials(const std::string& id, const std::function<void(TrialRecord)>& visit) const;
   void visit_jobs(const std::function<void(JobRecord)>& visit) const;
   std::optional<JobRecord> job(uint64_t number) const;
 

@@ -75,7 +75,7 @@ void Job::prepare_for(std::vector<Device> devices) {
     result.devices = devices;
     for (const Device& device : devices) {
       result.work.push_back({Key::of(result.analysis, device, timing),
-                             make_mapper(result.analysis.kernel, device.hardware)});
+                             make_mapper(result.analysis, device.hardware)});
       result.work.back().mapper->space().point_of(options);
     }
   });
@@ -96,7 +96,7 @@ void Job::advance(Fleet& fleet, bool is_fleet_complete) {
 void Job::move_on(Fleet& fleet, bool is_fleet_complete) {
   if (preparation_->error) std::rethrow_exception(preparation_->error);
   if (record_.title.empty())
-    record_.title = title_of(record_.request.workload, preparation_->analysis.kernel);
+    record_.title = title_of(record_.request.workload, preparation_->analysis);
   if (!preparation_->work.empty()) take_targets(fleet);
   if (work_.empty()) {
     if (context_.clock.now() >= look_at_) choose_targets(fleet, is_fleet_complete);
@@ -114,6 +114,13 @@ void Job::move_on(Fleet& fleet, bool is_fleet_complete) {
   end(has_failed ? JobState::Failed : JobState::Done, std::move(outcome));
 }
 
+std::vector<Device> Job::suitable_devices(const Fleet& fleet) const {
+  std::vector<Device> devices = fleet.devices(record_.request.device);
+  const Backends backends = preparation_->analysis.backends();
+  std::erase_if(devices, [&](const Device& each) { return !backends.has(each.hardware.backend); });
+  return devices;
+}
+
 void Job::choose_targets(const Fleet& fleet, bool is_fleet_complete) {
   const JobRequest& request = record_.request;
   std::vector<Device> devices(record_.targets.size());
@@ -122,14 +129,16 @@ void Job::choose_targets(const Fleet& fleet, bool is_fleet_complete) {
     prepare_for(std::move(devices));
     return;
   }
-  if (is_fleet_complete) devices = fleet.devices(request.device);
+  if (is_fleet_complete) devices = suitable_devices(fleet);
   // What is stored can be served with every worker away.
   if (is_fleet_complete && !needs_worker_ && (devices.empty() || request.only_looks())) {
     const Analysis& analysis = preparation_->analysis;
     for (const Device& stored :
          devices_among(context_.store.winners(analysis.structure), analysis, request.timing)) {
       const bool is_new = std::ranges::count(devices, stored.hardware, &Device::hardware) == 0;
-      if (is_new && stored.matches(request.device)) devices.push_back(stored);
+      if (is_new && stored.matches(request.device) &&
+          analysis.backends().has(stored.hardware.backend))
+        devices.push_back(stored);
     }
     if (devices.empty() && request.only_looks()) {
       // With no hardware class to speak of, the one answer is a miss.
@@ -156,8 +165,7 @@ void Job::take_targets(const Fleet& fleet) {
     return first_stage(look_up(context_.store, work.key, work.mapper->space())) == Stage::Done;
   };
   // A search should be for the hardware that turns up, which need not be what was stored.
-  needs_worker_ =
-      fleet.devices(record_.request.device).empty() && !std::ranges::all_of(work_, is_settled);
+  needs_worker_ = suitable_devices(fleet).empty() && !std::ranges::all_of(work_, is_settled);
   if (needs_worker_) {
     work_.clear();
     return;
@@ -173,12 +181,14 @@ void Job::wait_for_worker(const Fleet& fleet) {
   look_at_ = now + kLookSeconds;
   std::vector<std::string> offered;
   for (const Device& device : fleet.devices("all")) offered.push_back(device.hardware.describe());
-  if (!fleet.devices(record_.request.device).empty()) {
+  if (!suitable_devices(fleet).empty()) {
     note_ = "the coordinator has just started, and more workers may be on their way";
     return;
   }
+  const std::vector<std::string> backends = preparation_->analysis.backends().names;
   note_ = offered.empty() ? "no worker is connected; start one with 'tuneyard worker'"
-                          : fmt::format("no worker has a device like '{}'; on offer are {}",
+                          : fmt::format("no worker has a {}device like '{}'; on offer are {}",
+                                        backends.empty() ? "" : join(backends, " or ") + " ",
                                         record_.request.device, join(offered, "; "));
   // Until the fleet is complete, the store has not been asked.
   const double patience = needs_worker_ ? patience_ : std::max(patience_, kShortPatienceSeconds);
@@ -236,7 +246,8 @@ void Job::serve(JobRecord::Target& target, Work& work, Fleet& fleet) {
   }
   const bool is_search = dynamic_cast<const Search*>(work.task.get()) != nullptr;
   if (target.task == 0 && is_search == (stage == Stage::Searching) &&
-      are_alike(request, work.task->brief().request))
+      are_alike(request, work.task->brief().request) &&
+      work.mapper->space().edition == work.task->brief().mapper->space().edition)
     target = {target.device, stage, work.task->brief().number, false, target.answer};
   work.waits = target.task != work.task->brief().number;
   work.task->follow(record_.token, request.priority, !work.waits);

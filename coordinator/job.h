@@ -52,6 +52,7 @@ class Job {
   void prepare(std::function<void(Preparation&)> step);
   void prepare_for(std::vector<Device> devices);
   void move_on(Fleet& fleet, bool is_fleet_complete);
+  std::vector<Device> suitable_devices(const Fleet& fleet) const;
   void choose_targets(const Fleet& fleet, bool is_fleet_complete);
   void take_targets(const Fleet& fleet);
   void wait_for_worker(const Fleet& fleet);

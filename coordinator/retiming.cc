@@ -84,6 +84,7 @@ void Retiming::pin(const Winner& winner) {
   record.unix_milliseconds = context().clock.unix_milliseconds();
   record.title = brief().title;
   record.pinned = true;
+  record.edition = space().edition;
   record.baseline = first_or(earlier.baseline, winner);
   record.audited_milliseconds = 0;
   unpin_versions(context().store, record.key.prefix(), id());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "cache/baseline.h"
 #include "coordinator/warm_start.h"
@@ -21,6 +22,9 @@ constexpr double kCutoffFactor = 25;
 constexpr double kShortestCutoff = 0.3;
 /// With this many failures and no success, more would only repeat them.
 constexpr int64_t kHopeless = 16;
+constexpr int64_t kHopelessForTemplates = 64;
+/// Until one succeeds, so many of a template's trials go one at a time, whatever time they take.
+constexpr int64_t kCautiousTrials = 4;
 /// The calls that a finalist makes at the least, in checks, warm-ups and samples.
 constexpr double kCallsPerFinalist = 14;
 
@@ -69,7 +73,7 @@ void Search::load_history() {
             history->push_back({std::move(*point),
                                 Reading::of(trial.measurement, trial.yardstick_seconds),
                                 is_own ? std::move(trial.measurement.detail) : "", is_own,
-                                trial.confirmation, trial.spent_seconds});
+                                trial.confirmation, trial.spent_seconds, trial.task});
           }
         });
       },
@@ -78,16 +82,27 @@ void Search::load_history() {
 
 void Search::remember(const std::vector<Memory>& history) {
   has_history_ = true;
+  const bool retunes = brief().request.mode == JobRequest::Mode::Retune;
+  std::set<uint64_t> fruitful;
   for (const Memory& each : history) {
-    // Another search's failure may have been the fault of the machine or of the inputs. But what
-    // was right once and wrong later is not to be trusted again.
+    if (each.reading.failure == Failure::None) fruitful.insert(each.task);
+  }
+  for (const Memory& each : history) {
+    // Another search's failure may have been the fault of the machine or of the inputs, unless it
+    // was a user's own code that failed where other configurations did not. And what was right once
+    // and wrong later is not to be trusted again.
     const Failure failure = each.reading.failure;
+    const bool is_its_own_fault = space().is_fallible() && !retunes &&
+                                  !is_circumstantial(failure) && fruitful.contains(each.task);
     const bool has_turned_wrong = failure == Failure::WrongResult && scores_.score(each.point);
-    if (each.is_own || !(is_verdict(failure) || has_turned_wrong)) continue;
+    if (each.is_own || !(is_verdict(failure) || is_its_own_fault || has_turned_wrong)) continue;
     scores_.add(each.point, each.reading);
     tell(each.point, failure);
   }
-  if (brief().request.mode != JobRequest::Mode::Retune && scores_.best_seconds() > 0) {
+  // A space that has changed gets the budget anew, or its new values might never be tried.
+  const auto& stored = brief().earlier.record;
+  const bool has_changed = stored && stored->edition != space().edition;
+  if (!retunes && !has_changed && scores_.best_seconds() > 0) {
     left_.trials -= scores_.tried();
     left_.seconds -= earlier_seconds();
   }
@@ -96,7 +111,6 @@ void Search::remember(const std::vector<Memory>& history) {
     take_in(each.point, each.reading, each.detail, each.confirms);
     set_spent_seconds(std::max(spent_seconds(), each.spent_seconds));
   }
-  const auto& stored = brief().earlier.record;
   if (stored && stored->task == brief().number && stored->winner.confirmed) {
     Answer answer = answer_with(stored->winner, "");
     if (const auto& audit = brief().request.audit)
@@ -127,18 +141,27 @@ double Search::screening_seconds() const {
   return left_.seconds - std::min(confirm_seconds() + calls + 1, left_.seconds / 2);
 }
 
+int64_t Search::opening_trials() const { return space().is_fallible() ? kCautiousTrials : 1; }
+
+bool Search::is_hopeless() const {
+  if (!space().is_fallible()) return measured_ >= kHopeless;
+  // Points that come in order are alike, so their failures say little of the rest.
+  return measured_ >= kHopelessForTemplates && brief().request.strategy != "exhaustive";
+}
+
 void Search::proceed(const Capacity& capacity) {
   if (!has_history_ && !is_thinking_) load_history();
   if (!has_history_ || confirming_) return;
   const bool has_result = scores_.best_seconds() > 0;
   // A trial whose workers were lost says nothing, and is no reason to give up.
   const auto lost = failures_.find(Failure::WorkerLost);
-  const bool has_tried = measured_ > (lost == failures_.end() ? 0 : lost->second);
+  const bool has_tried =
+      measured_ - (lost == failures_.end() ? 0 : lost->second) >= opening_trials();
   const bool is_late =
       spent_seconds() >= screening_seconds() && (has_result || (has_tried && outstanding() == 0));
   const bool has_run_out =
       measured_ >= left_.trials || (has_no_more_ && ready_.empty() && outstanding() == 0);
-  if (is_late || has_run_out || (!has_result && measured_ >= kHopeless)) {
+  if (is_late || has_run_out || (!has_result && is_hopeless())) {
     start_confirming();
     return;
   }
@@ -175,7 +198,8 @@ void Search::request_proposals(const Proposer::Order& order) {
 
 Task::Supply Search::supply() const {
   // The first result sets the cutoff that keeps the others short.
-  const bool awaits_first = scores_.best_seconds() == 0 && measured_ == 0 && outstanding() > 0;
+  const bool awaits_first =
+      scores_.best_seconds() == 0 && measured_ < opening_trials() && outstanding() > 0;
   if (confirming_ || awaits_first || measured_ + outstanding() >= left_.trials) return Supply::None;
   if (!ready_.empty()) return Supply::Ready;
   return has_no_more_ ? Supply::None : Supply::Soon;
@@ -318,7 +342,9 @@ Winner Search::describe(const Point& point, bool confirmed) const {
   Winner winner{space().options_at(point), scores_.measured_seconds(point), confirmed,
                 scores_.measured_seconds(space().default_point())};
   winner.spread = scores_.find(point)->spread;
-  if (const Reading* known = scores_.find(naive_); known != nullptr && is_verdict(known->failure)) {
+  // A template has no naive schedule apart from its default.
+  const Reading* known = space().is_fallible() ? nullptr : scores_.find(naive_);
+  if (known != nullptr && is_verdict(known->failure)) {
     winner.naive_cut_off = known->failure == Failure::TooSlow;
     winner.naive_seconds = known->seconds;
   }
@@ -361,7 +387,8 @@ void Search::store_and_finish(const Winner& winner, const std::string& error) {
          .title = brief().title,
          .baseline = first_or(latest.baseline, winner),
          .audited_milliseconds = passes ? now : 0,
-         .task = brief().number});
+         .task = brief().number,
+         .edition = space().edition});
   finish(std::move(answer));
 }
 

@@ -30,6 +30,7 @@ class Search final : public Task {
     bool is_own = false;
     bool confirms = false;
     double spent_seconds = 0;
+    uint64_t task = 0;
   };
 
   void proceed(const Capacity& capacity) override;
@@ -43,6 +44,8 @@ class Search final : public Task {
   void in_background(std::function<void()> work, std::function<void()> then);
   void load_history();
   void remember(const std::vector<Memory>& history);
+  int64_t opening_trials() const;
+  bool is_hopeless() const;
   int64_t trials_to_come() const;
   void request_proposals(const Proposer::Order& order);
   void take_in(const Point& point, const Reading& reading, const std::string& detail,

@@ -42,13 +42,13 @@ void tidy(const Assignment& assignment, std::vector<Measurement>& results) {
   }
 }
 
-void log_failure(const TrialRecord& record) {
+void log_failure(const TrialRecord& record, bool is_expected) {
   const Failure failure = record.measurement.failure;
   if (failure == Failure::None) return;
   const bool is_fault = failure == Failure::WrongResult || failure == Failure::Crash ||
                         failure == Failure::DeviceError;
-  log(is_fault ? LogLevel::Warning : LogLevel::Debug, "{}: {} [{}]", name_of(failure),
-      record.measurement.detail, to_string(record.options));
+  log(is_fault && !is_expected ? LogLevel::Warning : LogLevel::Debug, "{}: {} [{}]",
+      name_of(failure), record.measurement.detail, to_string(record.options));
 }
 
 }  // namespace
@@ -164,10 +164,10 @@ bool Task::deserves_another_try(Assignment& assignment, const std::vector<Measur
   } else {
     if (!taker.has_other_devices || std::exchange(assignment.is_second_opinion, true)) return false;
     // A race could pass next time. Several failures at once point to the device instead, and
-    // nothing is gained by barring the default, which is what a miss would get.
+    // nothing is gained by barring a kernel's default, which is what a miss would get.
     const size_t index = trouble - own.begin();
     if (failure == Failure::WrongResult && std::ranges::count_if(own, is_troubled) == 1 &&
-        assignment.points[index] != space().default_point())
+        (space().is_fallible() || assignment.points[index] != space().default_point()))
       assignment.disputed = index;
   }
   assignment.failed_on = taker;
@@ -187,9 +187,11 @@ Findings Task::report(Assignment assignment, std::vector<Measurement> results, c
   const bool has_trouble = std::ranges::any_of(own, is_troubled);
   const bool is_final = !has_trouble || !deserves_another_try(assignment, results, taker, findings);
   if (!has_trouble && own[0].seconds()) {
+    // A user's own code that fails only now and then says nothing against a device.
+    const bool is_flaky = space().is_fallible() && assignment.is_second_opinion;
     findings = {
         true, yardstick_seconds > 0 ? slowness_of(taker.device, yardstick_seconds) : 0,
-        assignment.failed_on.device,
+        is_flaky ? 0 : assignment.failed_on.device,
         fmt::format("{}: {}", name_of(assignment.failure.failure), assignment.failure.detail)};
   }
   if (is_final && assignment.disputed && !is_troubled(own[*assignment.disputed])) {
@@ -206,7 +208,7 @@ Findings Task::report(Assignment assignment, std::vector<Measurement> results, c
                              is_final,
                              spent_seconds_};
     context_.store.add(id_, record);
-    log_failure(record);
+    log_failure(record, space().is_fallible());
   }
   ++context_.counters.results[own[0].failure];
   if (is_final) {

@@ -6,6 +6,8 @@
 namespace tuneyard {
 
 inline constexpr int64_t kMaxSourceBytes = int64_t{1} << 20;
+/// All the files that travel with a template.
+inline constexpr int64_t kMaxAttachedBytes = int64_t{4} << 20;
 inline constexpr int kMaxNesting = 500;
 /// Operations in one statement, with the names that `where` binds written out.
 inline constexpr int64_t kMaxStatementSize = 20'000;

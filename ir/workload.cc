@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <charconv>
 
-#include "ir/canonical.h"
 #include "ir/limits.h"
 #include "ir/parser.h"
 #include "ir/specialise.h"
+#include "ir/template/binding.h"
 #include "support/text.h"
 
 namespace tuneyard {
@@ -83,7 +83,17 @@ std::optional<Wide> parse_whole(const std::string& text) {
 
 }  // namespace
 
+Backends Analysis::backends() const {
+  return user_template ? Backends{user_template->backends} : Backends{};
+}
+
+Work Analysis::work() const {
+  if (!user_template) return work_of(kernel);
+  return user_template->def ? work_of(user_template->def->kernel) : Work{};
+}
+
 Analysis analyse(const Workload& workload) {
+  if (workload.is_template()) return templates::analyse_template(workload);
   const ResolvedDef def = resolve(parse_entry(workload.source, workload.entry), workload.source);
   check_names(def, workload);
   std::vector<TensorInfo> inputs;
@@ -95,6 +105,7 @@ Analysis analyse(const Workload& workload) {
   }
   Analysis analysis{.structure = structure_hash(def)};
   analysis.kernel = specialise(def, std::move(inputs), scalars, workload.source, analysis.warnings);
+  analysis.signature = signature_of(analysis.kernel);
   return analysis;
 }
 

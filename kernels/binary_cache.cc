@@ -23,6 +23,7 @@ CachedBinary describe(const Path& path, std::string_view sealed) {
   const size_t size = sealed.size() - kDigestLength - sizeof binary.spilled_bytes;
   std::memcpy(&binary.spilled_bytes, sealed.data() + size, sizeof binary.spilled_bytes);
   binary.fingerprint = fingerprint_of(sealed.substr(0, size));
+  binary.digest = sealed.substr(sealed.size() - kDigestLength);
   return binary;
 }
 

@@ -13,6 +13,7 @@ namespace tuneyard {
 /// On success, `bytes` is the path of the file.
 struct CachedBinary : Compiled {
   std::string fingerprint;  ///< See `fingerprint_of`.
+  std::string digest;       ///< Of every byte.
 
   /// Throws Error with the compiler's words unless it succeeded.
   Path path() const;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,6 +17,8 @@ struct ElfSection {
 
 /// The code and data that get loaded; nothing if `binary` is not such a file.
 std::vector<ElfSection> loaded_sections(std::string_view binary);
+
+std::set<std::string> function_symbols(std::string_view binary);
 
 /// The same for binaries that run alike, whatever names, notes and build ids they carry.
 std::string fingerprint_of(std::string_view binary);

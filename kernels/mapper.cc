@@ -6,6 +6,7 @@
 #include "kernels/gpu/option_space.h"
 #include "kernels/gpu/printer.h"
 #include "kernels/gpu/scheduler.h"
+#include "kernels/template/template_mapper.h"
 
 namespace tuneyard {
 namespace {
@@ -52,6 +53,11 @@ std::unique_ptr<Mapper> make_mapper(const Kernel& kernel, const HardwareClass& h
   if (hardware.is_gpu()) return std::make_unique<GpuMapper>(kernel, gpu::Target::of(hardware));
   if (hardware.backend != "cpu") throw InputError("there is no '{}' back end", hardware.backend);
   return std::make_unique<CpuMapper>(kernel, cpu::Target::of(hardware));
+}
+
+std::unique_ptr<Mapper> make_mapper(const Analysis& analysis, const HardwareClass& hardware) {
+  if (!analysis.user_template) return make_mapper(analysis.kernel, hardware);
+  return std::make_unique<templates::TemplateMapper>(analysis.user_template, hardware);
 }
 
 }  // namespace tuneyard

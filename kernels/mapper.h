@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "ir/kernel.h"
+#include "ir/workload.h"
 #include "kernels/hardware.h"
 #include "kernels/space.h"
 
@@ -20,11 +20,13 @@ class Mapper {
   virtual ~Mapper() = default;
 
   virtual const Space& space() const = 0;
-  /// Source text for a legal point. It holds none of the user's names.
+  /// Source text for a legal point. For a kernel, it holds none of the user's names.
   virtual std::string generate(const Point& point) const = 0;
 };
 
 /// Throws InputError if no back end serves `hardware`.
 std::unique_ptr<Mapper> make_mapper(const Kernel& kernel, const HardwareClass& hardware);
+/// The same for a kernel or a template.
+std::unique_ptr<Mapper> make_mapper(const Analysis& analysis, const HardwareClass& hardware);
 
 }  // namespace tuneyard

@@ -37,7 +37,7 @@ Point locate(const Space& space, const Options& options) {
     }
     point[parameter - parameters.begin()] = static_cast<int>(found - parameter->values.begin());
   }
-  if (const auto violation = space.constraints ? space.constraints(point) : std::nullopt) {
+  if (const auto violation = space.violation_at(point)) {
     Options involved;
     for (const int i : violation->parameters)
       involved[parameters[i].name] = parameters[i].values[point[i]];
@@ -96,21 +96,21 @@ Point Space::canonical(Point point) const {
 }
 
 Point Space::repair(Point point, Random& random) const {
-  for (int round = 0; const auto violation = constraints ? constraints(point) : std::nullopt;
-       ++round) {
+  for (int round = 0; const auto violation = violation_at(point); ++round) {
     retreat(*this, *violation, round, point, random);
   }
   return canonical(std::move(point));
 }
 
 Point Space::sample(Random& random) const {
+  if (draw) return draw(random);
   // Without a hint, a repair would crowd the points around the naive one.
   constexpr int kMostDraws = 200;
   Point point(parameters.size());
-  for (int draw = 0; draw < kMostDraws; ++draw) {
+  for (int attempt = 0; attempt < kMostDraws; ++attempt) {
     for (size_t i = 0; i < point.size(); ++i)
       point[i] = static_cast<int>(random.below(parameters[i].values.size()));
-    const auto violation = constraints ? constraints(point) : std::nullopt;
+    const auto violation = violation_at(point);
     if (!violation) return canonical(std::move(point));
     if (violation->parameters.empty()) continue;
     retreat(*this, *violation, 0, point, random);

@@ -37,6 +37,7 @@ struct Violation {
   std::string reason;
   /// To move towards their naive values, which some are not at. None if there is no telling.
   std::vector<int> parameters;
+  bool is_theirs_alone = false;  ///< No other parameter has a say, and they ascend.
 };
 
 /// Immutable once built, and then safe from several threads.
@@ -50,9 +51,18 @@ struct Space {
   std::function<std::vector<bool>(const Point&)> relevance;
   /// If unset, every point is legal.
   std::function<std::optional<Violation>(const Point&)> constraints;
+  /// A random legal point, for a space that has its own way to find one.
+  std::function<Point(Random&)> draw;
+  /// For a space that a user wrote, a digest of its values and constraints; else empty.
+  std::string edition;
 
+  /// A legal point of a user's own may still fail, or be wrong.
+  bool is_fallible() const { return !edition.empty(); }
   const Point& default_point() const { return suggestions.front(); }
-  bool is_legal(const Point& point) const { return !constraints || !constraints(point); }
+  std::optional<Violation> violation_at(const Point& point) const {
+    return constraints ? constraints(point) : std::nullopt;
+  }
+  bool is_legal(const Point& point) const { return !violation_at(point); }
   std::vector<bool> relevant_at(const Point& point) const;
 
   /// With the default's values where a parameter has no effect, so that equals look equal.

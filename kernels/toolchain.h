@@ -12,6 +12,11 @@
 
 namespace tuneyard {
 
+namespace templates {
+struct Template;
+class Surroundings;
+}  // namespace templates
+
 inline constexpr double kCompileSeconds = 120;
 
 struct Compiled {
@@ -37,6 +42,8 @@ class Toolchain {
   virtual Compiled compile(const std::string& source, Output output,
                            double seconds = kCompileSeconds,
                            const std::stop_token& stop = {}) const = 0;
+  /// The same compiler for a template's source, with its headers and flags. Throws InputError.
+  virtual std::unique_ptr<Toolchain> for_template(const templates::Template& bound) const = 0;
 
  protected:
   /// Runs the command that `command_for` gives for a file with `source` and one for the product.

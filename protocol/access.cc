@@ -42,7 +42,7 @@ std::string read_list(const Path& file) {
   if (exists(file) && !is_regular_file(file))
     throw InputError("{} must be an ordinary file, since it is read again and again",
                      file.string());
-  return replace_all(replace_all(read_text_file(file, kLongestList), "\r\n", "\n"), "\r", "\n");
+  return with_plain_line_ends(read_text_file(file, kLongestList));
 }
 
 Roles parse_roles(const std::string& text, const Path& file) {

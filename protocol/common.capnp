@@ -33,6 +33,17 @@ struct Workload {
     name @0 :Text;
     values @1 :List(Int64);
   }
+  enum Format {
+    kernel @0;
+    template @1;
+    t1 @2;
+  }
+  struct Attachment {
+    name @0 :Text;
+    bytes @1 :Data;
+    path @2 :Text;
+    digest @3 :Text;
+  }
   sourceName @0 :Text;
   source @1 :Data;
   entry @2 :Text;
@@ -40,6 +51,8 @@ struct Workload {
   scalars @4 :List(Field);
   values @5 :List(Field);
   strides @6 :List(Strides);
+  format @7 :Format;
+  files @8 :List(Attachment);
 }
 
 enum Timing {

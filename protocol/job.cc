@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "ir/template/template.h"
+
 namespace tuneyard {
 
 std::string_view name_of(JobState state) {
@@ -9,10 +11,11 @@ std::string_view name_of(JobState state) {
   return kNames.at(static_cast<size_t>(state));
 }
 
-std::string title_of(const Workload& workload, const Kernel& kernel) {
+std::string title_of(const Workload& workload, const Analysis& analysis) {
   constexpr size_t kLongest = 200;
-  std::string title = kernel.name;
-  for (const auto& [name, size] : workload.sizes) title += fmt::format(" {}={}", name, size);
+  std::string title = analysis.kernel.name;
+  const auto& sizes = analysis.user_template ? analysis.user_template->sizes : workload.sizes;
+  for (const auto& [name, size] : sizes) title += fmt::format(" {}={}", name, size);
   for (const auto& [name, value] : workload.scalars) title += fmt::format(" {}={}", name, value);
   return title.substr(0, kLongest);
 }

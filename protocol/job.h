@@ -88,7 +88,7 @@ struct Answer {
   /// On a miss, the default schedule, with no time.
   Winner winner;
   bool cached = false;
-  bool stale = false;  ///< It was measured with another compiler or code generator.
+  bool stale = false;  ///< It is of another compiler, code generator or edition of the space.
   int64_t trials = 0;  ///< Measured for this job.
   std::map<Failure, int64_t> failures;
 
@@ -117,6 +117,6 @@ constexpr bool has_ended(JobState state) { return state > JobState::Running; }
 std::string_view name_of(JobState state);
 
 /// As in "matmul K=32 M=128 N=256".
-std::string title_of(const Workload& workload, const Kernel& kernel);
+std::string title_of(const Workload& workload, const Analysis& analysis);
 
 }  // namespace tuneyard

@@ -108,6 +108,14 @@ void write(Workload::Builder to, const tuneyard::Workload& workload) {
     strides[i].setName(name);
     strides[i++].setValues(list_of(values));
   }
+  to.setFormat(static_cast<Workload::Format>(workload.format));
+  auto files = to.initFiles(workload.files.size());
+  for (unsigned i = 0; const auto& [name, file] : workload.files) {
+    files[i].setName(name);
+    files[i].setBytes(data_of(file.bytes));
+    files[i].setPath(file.path);
+    files[i++].setDigest(file.digest);
+  }
 }
 
 tuneyard::Workload read(Workload::Reader from) {
@@ -118,6 +126,11 @@ tuneyard::Workload read(Workload::Reader from) {
   for (const auto size : from.getSizes()) workload.sizes[read(size.getName())] = size.getValue();
   for (const auto each : from.getStrides())
     workload.strides[read(each.getName())] = read_numbers(each.getValues());
+  workload.format = read_enum(from.getFormat(), tuneyard::Workload::Format::T1);
+  for (const auto each : from.getFiles()) {
+    workload.files[read(each.getName())] = {read(each.getBytes()), read(each.getPath()),
+                                            read(each.getDigest())};
+  }
   return workload;
 }
 

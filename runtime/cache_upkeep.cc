@@ -12,7 +12,7 @@ namespace {
 bool is_legal(const Shelves& shelves, const WinnerRecord& record) {
   try {
     for (const WorkloadRecord& stored : shelves.workloads(record.key.workload_id())) {
-      make_mapper(analyse(stored.workload).kernel, record.key.hardware)
+      make_mapper(analyse(stored.workload), record.key.hardware)
           ->space()
           .point_of(record.winner.options);
     }

@@ -17,7 +17,7 @@ constexpr double kCancelSeconds = 0.7;
 /// Bad input is found here, whether or not there is a coordinator to find it too.
 Analysis checked(const JobRequest& request) {
   Analysis analysis = analyse(request.workload);
-  input_ranges(analysis.kernel, request.workload);
+  input_ranges(analysis, request.workload);
   check_strategy(request.strategy);
   return analysis;
 }
@@ -32,7 +32,7 @@ std::optional<std::vector<Answer>> answer_from_cache(ClientSettings settings,
   std::vector<Answer> answers;
   for (const Device& device : devices) {
     if (std::ranges::count(answers, device.hardware, &Answer::hardware) > 0) continue;
-    const auto mapper = make_mapper(analysis.kernel, device.hardware);
+    const auto mapper = make_mapper(analysis, device.hardware);
     Found found = finder.find(Key::of(analysis, device, request.timing), mapper->space());
     if (!found.settles(request)) return std::nullopt;
     answers.push_back(std::move(found.answer));
@@ -110,18 +110,19 @@ std::vector<Answer> run_job(const ClientSettings& settings, const JobRequest& re
       log(LogLevel::Warning, "{}; looking in Redis for this machine's devices", error.what());
     }
   }
-  std::vector<LocalDevice> devices = find_devices(request.device);
+  std::vector<LocalDevice> devices = find_devices_for(analysis.backends(), request.device);
   if (auto answers = answer_from_cache(settings, request, analysis, devices))
     return std::move(*answers);
   return submit_and_follow(settings, for_exactly(std::move(devices), request), observer);
 }
 
 uint64_t detach_job(const ClientSettings& settings, JobRequest request) {
-  checked(request);
+  const Analysis analysis = checked(request);
   if (request.only_looks())
     throw InputError("a job that measures nothing ends at once, so it cannot be detached");
   request.detached = true;
-  if (settings.coordinator.empty()) request = for_exactly(find_devices(request.device), request);
+  if (settings.coordinator.empty())
+    request = for_exactly(find_devices_for(analysis.backends(), request.device), request);
   Conversation conversation(settings);
   LocalCoordinator* local = conversation.local();
   conversation.jobs().add({make_token(), std::move(request)});

@@ -108,8 +108,7 @@ class Reader {
 }  // namespace
 
 std::unique_ptr<RecordedSpace> read_recorded_space(const Path& file) {
-  const std::string text =
-      replace_all(replace_all(read_text_file(file, kLongestFile), "\r\n", "\n"), "\r", "\n");
+  const std::string text = with_plain_line_ends(read_text_file(file, kLongestFile));
   Reader reader;
   std::string place;
   try {

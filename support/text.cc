@@ -84,6 +84,10 @@ std::string replace_all(std::string text, std::string_view from, std::string_vie
   return text;
 }
 
+std::string with_plain_line_ends(std::string text) {
+  return replace_all(replace_all(std::move(text), "\r\n", "\n"), "\r", "\n");
+}
+
 std::string printable(std::string_view text) {
   std::string result(text);
   const auto is_control = [](unsigned char c) {

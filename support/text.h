@@ -16,6 +16,8 @@ std::vector<std::string> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& pieces, std::string_view separator = ", ");
 std::string join(const std::vector<int64_t>& numbers, std::string_view separator = ", ");
 std::string replace_all(std::string text, std::string_view from, std::string_view to);
+/// With "\n" for "\r\n" and for "\r".
+std::string with_plain_line_ends(std::string text);
 /// `text` with control characters other than tabs and line ends shown as '?', for a terminal.
 std::string printable(std::string_view text);
 

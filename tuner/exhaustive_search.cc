@@ -20,8 +20,14 @@ std::optional<Point> ExhaustiveSearch::propose(int attempt) {
   for (int steps = 0; next_; ++steps) {
     if (steps == kLongestStretch && attempt < kMostRandomAttempts) return space().sample(random());
     Point point = *next_;
+    const std::optional<Violation> violation = space().violation_at(point);
+    // All the points that differ only in later parameters break the same constraint.
+    if (violation && violation->is_theirs_alone) {
+      for (int i = violation->parameters.back() + 1; i < count_of(point); ++i)
+        (*next_)[i] = count_of(space().parameters[i].values) - 1;
+    }
     step();
-    if (!space().is_legal(point)) continue;
+    if (violation) continue;
     point = space().canonical(std::move(point));
     if (is_new(point)) return point;
   }

@@ -13,7 +13,7 @@
 
 namespace tuneyard {
 
-/// The kernel and the fixtures must outlive it.
+/// The analysis and the fixtures must outlive it.
 class Bench {
  public:
   virtual ~Bench() = default;
@@ -33,9 +33,9 @@ class Bench {
   std::optional<int> fault;
 };
 
-std::unique_ptr<Bench> make_cpu_bench();
+std::unique_ptr<Bench> make_cpu_bench(const Analysis& analysis);
 /// `instruments` is the binary of `gpu_instruments_source`. Throws gpu::DriverError.
-std::unique_ptr<Bench> make_gpu_bench(const Kernel& kernel, const gpu::Gpu& gpu,
+std::unique_ptr<Bench> make_gpu_bench(const Analysis& analysis, const gpu::Gpu& gpu,
                                       const Path& instruments);
 
 }  // namespace tuneyard

@@ -1,3 +1,6 @@
+#include <dlfcn.h>
+#include <link.h>
+
 #include <cstring>
 
 #include "kernels/cpu/module.h"
@@ -7,10 +10,27 @@
 namespace tuneyard {
 namespace {
 
+/// A library that a candidate brought in, such as OpenMP's, may have threads running in it.
+void keep_all_loaded_but(const Path& binary) {
+  std::vector<std::string> names;
+  dl_iterate_phdr(
+      [](dl_phdr_info* library, size_t /*size*/, void* all) {
+        static_cast<std::vector<std::string>*>(all)->emplace_back(library->dlpi_name);
+        return 0;
+      },
+      &names);
+  for (const std::string& name : names) {
+    if (name != binary) dlopen(name.c_str(), RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
+  }
+}
+
 class CpuBench final : public Bench {
  public:
+  explicit CpuBench(bool is_for_template) : is_for_template_(is_for_template) {}
+
   void load(const Path& binary) override {
     module_ = std::make_unique<cpu::Module>(binary);
+    if (is_for_template_) keep_all_loaded_but(binary);
     if (scratch_ && scratch_->size() == module_->scratch_bytes()) return;
     scratch_.reset();
     scratch_ =
@@ -30,8 +50,16 @@ class CpuBench final : public Bench {
 
   std::vector<double> sample(Fixture& fixture, const SamplingPlan& plan, Timing timing) override {
     if (timing == Timing::Cold && !flusher_) flusher_ = std::make_unique<CacheFlusher>();
-    return take_samples([&] { call(fixture); }, pool_, module_->threads(), plan,
-                        timing == Timing::Cold ? flusher_.get() : nullptr);
+    Subject subject{[&] { call(fixture); }, {}, module_->threads(), is_for_template_};
+    if (const std::vector<int> changed = fixture.changed_inputs(); !changed.empty()) {
+      subject.restore = [&fixture, changed] {
+        for (const int id : changed) {
+          std::memcpy(fixture.arguments()[id], fixture.start_of(id),
+                      fixture.kernel().tensors[id].bytes());
+        }
+      };
+    }
+    return take_samples(subject, pool_, plan, timing == Timing::Cold ? flusher_.get() : nullptr);
   }
 
   std::optional<std::string> collect(Fixture& /*fixture*/) override { return std::nullopt; }
@@ -42,6 +70,7 @@ class CpuBench final : public Bench {
       fault = tensor;
   }
 
+  bool is_for_template_;
   std::unique_ptr<cpu::Module> module_;
   std::unique_ptr<GuardedMemory> scratch_;
   std::unique_ptr<CacheFlusher> flusher_;
@@ -50,6 +79,8 @@ class CpuBench final : public Bench {
 
 }  // namespace
 
-std::unique_ptr<Bench> make_cpu_bench() { return std::make_unique<CpuBench>(); }
+std::unique_ptr<Bench> make_cpu_bench(const Analysis& analysis) {
+  return std::make_unique<CpuBench>(analysis.user_template != nullptr);
+}
 
 }  // namespace tuneyard

@@ -30,10 +30,12 @@ std::vector<LocalDevice> devices_of(const std::string& backend) {
   return devices;
 }
 
-std::vector<LocalDevice> find_devices(const std::string& selector,
-                                      const std::vector<std::string>& labels) {
+namespace {
+
+std::vector<LocalDevice> find_among(std::vector<std::string> backends, const std::string& selector,
+                                    const std::vector<std::string>& labels) {
+  if (backends.empty()) backends = {"cpu", "cuda", "hip"};
   // Starting a driver takes a while, so only those that could match are asked.
-  std::vector<std::string> backends{"cpu", "cuda", "hip"};
   if (const std::string wanted = lowercase(selector);
       std::ranges::count(backends, wanted) > 0 && std::ranges::count(labels, selector) == 0)
     backends = {wanted};
@@ -55,6 +57,22 @@ std::vector<LocalDevice> find_devices(const std::string& selector,
   notes.erase(std::unique(notes.begin(), notes.end()), notes.end());
   const std::string separator = notes.size() == 1 ? " " : "\n  ";
   throw InputError("no device here matches '{}':{}{}", selector, separator, join(notes, separator));
+}
+
+}  // namespace
+
+std::vector<LocalDevice> find_devices(const std::string& selector,
+                                      const std::vector<std::string>& labels) {
+  return find_among({}, selector, labels);
+}
+
+std::vector<LocalDevice> find_devices_for(const Backends& backends, const std::string& selector) {
+  try {
+    return find_among(backends.names, selector, {});
+  } catch (const InputError& error) {
+    if (backends.names.empty()) throw;
+    throw InputError("the template is for {}, and {}", join(backends.names, " or "), error.what());
+  }
 }
 
 void keep_devices_with_compilers(std::vector<LocalDevice>& devices) {

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "ir/workload.h"
 #include "kernels/local_device.h"
 
 namespace tuneyard {
@@ -15,6 +16,9 @@ std::vector<LocalDevice> devices_of(const std::string& backend);
 /// what there is and what is missing, if there are none.
 std::vector<LocalDevice> find_devices(const std::string& selector,
                                       const std::vector<std::string>& labels = {});
+
+/// The same, among those of `backends`.
+std::vector<LocalDevice> find_devices_for(const Backends& backends, const std::string& selector);
 
 /// Removes those that have no compiler, with a warning. Throws Error if that leaves none.
 void keep_devices_with_compilers(std::vector<LocalDevice>& devices);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/template/template.h"
 #include "support/clock.h"
 #include "support/log.h"
 #include "support/text.h"
@@ -19,6 +20,11 @@ Measurement failure_of(const Compiled& compiled) {
   return {
       compiled.outcome == Compiled::Outcome::Late ? Failure::CompileTimeout : Failure::CompileError,
       compiled.bytes};
+}
+
+/// A template's binaries can differ in no more than the names of what they call.
+const std::string& mark_of(const CachedBinary& binary, const Trial& trial) {
+  return trial.workload.is_template() ? binary.digest : binary.fingerprint;
 }
 
 /// The reading lags by up to a second.
@@ -51,25 +57,31 @@ Examiner::Examiner(LocalDevice device, const BinaryCache& binaries, const std::s
 Examiner::Memo& Examiner::memo_for(const Workload& workload) {
   const auto known = std::ranges::find(memos_, workload, &Memo::workload);
   if (known != memos_.end()) return *known;
-  Memo memo{workload, make_mapper(analyse(workload).kernel, device_.hardware)};
+  const Analysis analysis = analyse(workload);
+  Memo memo{workload, make_mapper(analysis, device_.hardware), toolchain_, limits_.call_seconds};
+  if (const auto& bound = analysis.user_template) {
+    memo.toolchain = toolchain_->for_template(*bound);
+    memo.call_seconds = std::min(memo.call_seconds, bound->call_seconds);
+  }
   if (memos_.size() == kRememberedWorkloads) memos_.pop_front();
   return memos_.emplace_back(std::move(memo));
 }
 
 std::vector<Examiner::Job> Examiner::compile_jobs(const Trial& trial, const std::stop_token& stop) {
-  const std::shared_ptr<const Mapper> mapper = memo_for(trial.workload).mapper;
+  const Memo& memo = memo_for(trial.workload);
   std::vector<Job> jobs;
   jobs.reserve(trial.candidates.size());
   for (const Options& options : trial.candidates) {
-    jobs.emplace_back([this, mapper, options, stop]() -> CachedBinary {
-      if (stop.stop_requested()) return {{Compiled::Outcome::Late}};
-      try {
-        return binaries_.get(*toolchain_, mapper->generate(mapper->space().point_of(options)),
-                             limits_.compile_seconds, stop);
-      } catch (const std::exception& error) {
-        return {{Compiled::Outcome::Refused, error.what()}};
-      }
-    });
+    jobs.emplace_back(
+        [this, mapper = memo.mapper, toolchain = memo.toolchain, options, stop]() -> CachedBinary {
+          if (stop.stop_requested()) return {{Compiled::Outcome::Late}};
+          try {
+            return binaries_.get(*toolchain, mapper->generate(mapper->space().point_of(options)),
+                                 limits_.compile_seconds, stop);
+          } catch (const std::exception& error) {
+            return {{Compiled::Outcome::Refused, error.what()}};
+          }
+        });
   }
   return jobs;
 }
@@ -77,14 +89,15 @@ std::vector<Examiner::Job> Examiner::compile_jobs(const Trial& trial, const std:
 std::optional<Measurement> Examiner::reason_to_prune(const Trial& trial,
                                                      const std::vector<CachedBinary>& binaries) {
   const CachedBinary& candidate = binaries[0];
-  // Some kernels spill however they are scheduled, so the yardstick's amount is allowed.
-  if (trial.best_seconds > 0 &&
+  // Some kernels spill however they are scheduled, so the yardstick's amount is allowed. A user's
+  // own may be fastest when it does.
+  if (trial.best_seconds > 0 && !trial.workload.is_template() &&
       candidate.spilled_bytes > (binaries.size() > 1 ? binaries[1].spilled_bytes : 0)) {
     return Measurement{Failure::Spills, fmt::format("each thread spills {} bytes of registers",
                                                     candidate.spilled_bytes)};
   }
   const auto& timed = memo_for(trial.workload).timed[trial.search];
-  const auto twin = timed.find(candidate.fingerprint);
+  const auto twin = timed.find(mark_of(candidate, trial));
   if (twin == timed.end() || twin->second == trial.candidates[0]) return std::nullopt;
   return Measurement{Failure::Duplicate,
                      "it compiles to the same binary as " + to_string(twin->second)};
@@ -102,7 +115,7 @@ bool Examiner::is_used_by_others(const std::stop_token& stop) {
 std::vector<Measurement> Examiner::referee(const Trial& trial,
                                            const std::vector<std::string>& files,
                                            const std::stop_token& stop) {
-  Referee referee(sandbox_, trial, limits_.call_seconds, stop);
+  Referee referee(sandbox_, trial, memo_for(trial.workload).call_seconds, stop);
   const bool confirms = trial.confirm_seconds > 0;
   const auto judge = [&] {
     // Beside a GPU's sandbox, which interprets and polls, nothing may be timed on the CPU.
@@ -153,7 +166,7 @@ std::vector<Measurement> Examiner::measure(const Trial& trial,
     if (result.failure == Failure::None) result = std::move(*next++);
   }
   if (auto& timed = memo_for(trial.workload).timed; screens && results[0].seconds()) {
-    timed[trial.search].emplace(binaries[0].fingerprint, trial.candidates[0]);
+    timed[trial.search].emplace(mark_of(binaries[0], trial), trial.candidates[0]);
     if (timed.size() > kRememberedSearches) timed.erase(timed.begin());
   }
   return results;

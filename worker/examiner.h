@@ -42,6 +42,8 @@ class Examiner {
   struct Memo {
     Workload workload;
     std::shared_ptr<const Mapper> mapper;
+    std::shared_ptr<const Toolchain> toolchain;
+    double call_seconds = 0;
     /// For each search, the candidates that were timed, by the fingerprints of their binaries.
     std::map<uint64_t, std::map<std::string, Options>> timed;
   };
@@ -55,7 +57,7 @@ class Examiner {
 
   LocalDevice device_;
   const BinaryCache& binaries_;
-  std::unique_ptr<Toolchain> toolchain_;
+  std::shared_ptr<const Toolchain> toolchain_;
   WorkerLimits limits_;
   int64_t idle_percent_;
   Sandbox sandbox_;

@@ -1,5 +1,4 @@
-// Made-up inputs for a workload, room for its outputs, and what the interpreter says they should
-// be.
+// Inputs for a workload, room for its outputs, and the means to check them.
 #pragma once
 
 #include <deque>
@@ -7,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "ir/interpreter.h"
+#include "support/random.h"
 #include "worker/guarded_memory.h"
 #include "worker/input_ranges.h"
 
@@ -21,44 +20,45 @@ enum class InputKind : uint8_t {
   Whole,
 };
 
-/// `kernel` must outlive it.
+void make_up(const GuardedMemory& memory, ScalarType type, const InputRange& range, InputKind kind,
+             Random& random);
+
 class Fixture {
  public:
-  /// The interpreter gets about `effort` steps; if that does not cover the outputs, it covers their
-  /// corners and an even spread. Throws as `lay_stepping_stones` does.
-  Fixture(const Kernel& kernel, const std::vector<InputRange>& ranges, InputKind kind,
-          uint64_t seed, int64_t effort = 6'000'000);
+  virtual ~Fixture() = default;
 
   InputKind kind() const { return kind_; }
   /// The inputs, which cannot be written, then the outputs.
   void* const* arguments() const { return arguments_.data(); }
 
-  /// Fills the outputs with a pattern that a right result is unlikely to have.
-  void poison();
+  /// Fills the outputs with a pattern that a right result is unlikely to have, or with what they
+  /// are to start from.
+  virtual void poison();
+  /// The outputs that a call also reads, which have to be put back before the next one.
+  virtual std::vector<int> changed_inputs() const { return {}; }
+  /// What one of those starts from.
+  virtual const std::byte* start_of(int /*tensor*/) const { return nullptr; }
+
   /// What is wrong with the outputs, if anything.
   std::optional<std::string> verify();
 
- private:
-  struct Expectation {
-    int64_t element;
-    Estimate estimate;
-  };
+  const Kernel& kernel() const { return kernel_; }
 
-  std::vector<Tensor> make_tensors(const std::vector<InputRange>& ranges, uint64_t seed);
-  std::vector<Expectation> expectations_for(int tensor, int64_t effort);
-  std::optional<std::string> verify(int tensor, const std::vector<Expectation>& expectations);
-  std::optional<std::string> find_unwritten(int tensor);
-  Scalar actual(int tensor, int64_t element) const;
-  std::string place(int tensor, int64_t element) const;
+ protected:
+  /// `kernel` must outlive it.
+  Fixture(const Kernel& kernel, InputKind kind, GuardedMemory::Fit fit);
+
+  virtual std::optional<std::string> find_fault(int tensor) = 0;
+
+  GuardedMemory& memory(int tensor) { return memory_[tensor]; }
+  Random random_for(uint64_t seed) const;
   uint64_t poison_for(ScalarType type) const;
 
+ private:
   const Kernel& kernel_;
   InputKind kind_;
   std::deque<GuardedMemory> memory_;
   std::vector<void*> arguments_;
-  std::vector<Tensor> inputs_;
-  Interpreter interpreter_;
-  std::vector<std::vector<Expectation>> expectations_;  // By output.
 };
 
 }  // namespace tuneyard

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "kernels/gpu/module.h"
+#include "kernels/template/gpu_module.h"
 #include "worker/bench.h"
 #include "worker/gpu_sampler.h"
 
@@ -45,13 +46,20 @@ class DeviceMemory {
 
 class GpuBench final : public Bench {
  public:
-  GpuBench(const Kernel& kernel, const gpu::Gpu& gpu, const Path& instruments)
-      : kernel_(kernel), context_(gpu.open()), sampler_(*context_, gpu, instruments) {}
+  GpuBench(const Analysis& analysis, const gpu::Gpu& gpu, const Path& instruments)
+      : kernel_(analysis.kernel),
+        template_(analysis.user_template.get()),
+        context_(gpu.open()),
+        sampler_(*context_, gpu, instruments) {}
 
   void load(const Path& binary) override {
-    module_.emplace(*context_, binary);
-    if (!scratch_ || scratch_->size() != module_->scratch_bytes())
-      scratch_.emplace(*context_, module_->scratch_bytes(), kMargin);
+    if (template_ != nullptr) {
+      own_module_.emplace(*context_, binary, *template_, kernel_);
+    } else {
+      module_.emplace(*context_, binary);
+    }
+    const int64_t bytes = module_ ? module_->scratch_bytes() : 0;
+    if (!scratch_ || scratch_->size() != bytes) scratch_.emplace(*context_, bytes, kMargin);
   }
 
   void poison(Fixture& fixture) override {
@@ -69,8 +77,16 @@ class GpuBench final : public Bench {
   }
 
   std::vector<double> sample(Fixture& fixture, const SamplingPlan& plan, Timing timing) override {
+    Subject subject{call_on(fixture)};
+    if (const std::vector<int> changed = fixture.changed_inputs(); !changed.empty()) {
+      subject.restore = [this, &fixture, changed] {
+        const std::vector<DeviceMemory>& tensors = copy_of(fixture);
+        for (const int id : changed)
+          context_->upload(tensors[id].data(), fixture.start_of(id), tensors[id].size());
+      };
+    }
     std::vector<double> samples =
-        sampler_.take_samples(call_on(fixture), module_->launch_count(), plan, timing);
+        sampler_.take_samples(subject, module_ ? module_->launch_count() : 1, plan, timing);
     finish();
     return samples;
   }
@@ -107,11 +123,12 @@ class GpuBench final : public Bench {
   std::function<void()> call_on(const Fixture& fixture) {
     std::vector<void*> addresses;
     for (const DeviceMemory& tensor : copy_of(fixture)) addresses.push_back(tensor.data());
+    if (own_module_) return own_module_->bind(fixture.arguments(), std::move(addresses));
     return [this, addresses] { module_->enqueue(addresses, scratch_->data()); };
   }
 
   void finish() {
-    if (const auto tensor = module_->finish()) fault = tensor;
+    if (const auto tensor = module_ ? module_->finish() : std::nullopt) fault = tensor;
   }
 
   bool holds(const DeviceMemory& memory, const void* expected) {
@@ -127,18 +144,20 @@ class GpuBench final : public Bench {
   }
 
   const Kernel& kernel_;
+  const templates::Template* template_;
   std::unique_ptr<gpu::Context> context_;
   GpuSampler sampler_;
   std::map<InputKind, std::vector<DeviceMemory>> copies_;
   std::optional<gpu::Module> module_;
+  std::optional<templates::GpuModule> own_module_;  // Instead, for a template.
   std::optional<DeviceMemory> scratch_;
 };
 
 }  // namespace
 
-std::unique_ptr<Bench> make_gpu_bench(const Kernel& kernel, const gpu::Gpu& gpu,
+std::unique_ptr<Bench> make_gpu_bench(const Analysis& analysis, const gpu::Gpu& gpu,
                                       const Path& instruments) {
-  return std::make_unique<GpuBench>(kernel, gpu, instruments);
+  return std::make_unique<GpuBench>(analysis, gpu, instruments);
 }
 
 }  // namespace tuneyard

@@ -66,15 +66,16 @@ void GpuSampler::flush() {
 
 // The calls queue up behind a kernel that only waits, and then run with no gaps but the device's
 // own. If it has ended before all are queued, the next one waits longer.
-std::optional<double> GpuSampler::time_queued(const std::function<void()>& call, int64_t repeats,
-                                              int launches, Timing timing) {
+std::optional<double> GpuSampler::time_queued(const Subject& subject, int64_t repeats, int launches,
+                                              Timing timing) {
   for (;; cycles_per_launch_ *= 2) {
     const int64_t cycles = cycles_per_launch_ * (repeats * launches + 8);
     std::array arguments{as_argument(std::min(cycles, kLongestDelay))};
+    if (subject.restore) subject.restore();
     context_.launch(delay_, 1, 1, 0, arguments);
     if (timing == Timing::Cold) flush();
     context_.record(start_);
-    for (int64_t i = 0; i < repeats; ++i) call();
+    for (int64_t i = 0; i < repeats; ++i) subject.call();
     context_.record(end_);
     const bool has_started = context_.has_happened(start_);
     context_.synchronize();
@@ -87,17 +88,17 @@ std::optional<double> GpuSampler::time_queued(const std::function<void()>& call,
   return context_.seconds_between(start_, end_);
 }
 
-std::vector<double> GpuSampler::take_samples(const std::function<void()>& call, int launches,
+std::vector<double> GpuSampler::take_samples(const Subject& subject, int launches,
                                              const SamplingPlan& plan, Timing timing) {
   const double deadline = monotonic_seconds() + plan.seconds;
   int64_t repeats = 1;
   if (timing == Timing::Warm) {
     // Finding out how many calls make a sample also warms the caches.
-    const double seconds = std::max(time_queued(call, 1, launches, timing).value_or(1), 1e-6);
+    const double seconds = std::max(time_queued(subject, 1, launches, timing).value_or(1), 1e-6);
     // A single call's time has the events' own cost in it.
     repeats = std::min<int64_t>(static_cast<int64_t>(2 * kSampleSeconds / seconds),
                                 kMostQueued / launches);
-    repeats = std::max<int64_t>(repeats, 1);
+    repeats = subject.restore ? 1 : std::max<int64_t>(repeats, 1);
   } else if (!filler_) {
     filler_ = context_.allocate(gpu_.target.flush_bytes());
     context_.fill(filler_.get(), 0x5A, gpu_.target.flush_bytes());
@@ -105,7 +106,7 @@ std::vector<double> GpuSampler::take_samples(const std::function<void()>& call, 
   std::vector<double> samples;
   for (int attempt = 0; plan.goes_on(samples.size(), attempt, deadline); ++attempt) {
     const bool was_throttled = gpu_.monitor->is_throttled();
-    const std::optional<double> seconds = time_queued(call, repeats, launches, timing);
+    const std::optional<double> seconds = time_queued(subject, repeats, launches, timing);
     if (!seconds) break;
     if (*seconds > 0 && !was_throttled && !gpu_.monitor->is_throttled())
       samples.push_back(*seconds / static_cast<double>(repeats));

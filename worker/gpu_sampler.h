@@ -24,13 +24,13 @@ class GpuSampler {
   double time_once(const std::function<void()>& call);
 
   /// Seconds for one call of `launches` launches. A sample is dropped if the device ever waited for
-  /// the host in it, or was throttled.
-  std::vector<double> take_samples(const std::function<void()>& call, int launches,
-                                   const SamplingPlan& plan, Timing timing);
+  /// the host in it, or was throttled. With something to restore, it is a single call.
+  std::vector<double> take_samples(const Subject& subject, int launches, const SamplingPlan& plan,
+                                   Timing timing);
 
  private:
-  std::optional<double> time_queued(const std::function<void()>& call, int64_t repeats,
-                                    int launches, Timing timing);
+  std::optional<double> time_queued(const Subject& subject, int64_t repeats, int launches,
+                                    Timing timing);
   void flush();
 
   gpu::Context& context_;

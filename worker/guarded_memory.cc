@@ -16,7 +16,8 @@ constexpr std::byte kSlack{0xFF};
 
 /// From the start of the data to the second page.
 int64_t reach(int64_t bytes, GuardedMemory::Fit fit) {
-  return fit == GuardedMemory::Fit::Tight ? bytes : round_up(bytes, kCacheLine) + kCacheLine;
+  if (fit == GuardedMemory::Fit::Tight) return bytes;
+  return round_up(bytes, kCacheLine) + (fit == GuardedMemory::Fit::Aligned ? kCacheLine : 0);
 }
 
 }  // namespace

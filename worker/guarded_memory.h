@@ -15,6 +15,8 @@ class GuardedMemory {
     /// It starts on a cache line, and a vector's length is left after it: a partial vector that
     /// reaches over a forbidden page is slow, although it does not fault.
     Aligned,
+    /// It starts on a cache line, and its last one ends at the second page.
+    Snug,
   };
 
   /// Throws std::bad_alloc.

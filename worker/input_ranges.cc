@@ -4,6 +4,7 @@
 
 #include "ir/interval.h"
 #include "ir/limits.h"
+#include "ir/template/template.h"
 #include "support/text.h"
 
 namespace tuneyard {
@@ -124,6 +125,22 @@ std::vector<InputRange> input_ranges(const Kernel& kernel, const Workload& workl
     if (!safe) continue;
     interval = *safe;
     ranges[id] = {{static_cast<int64_t>(safe->low)}, {static_cast<int64_t>(safe->high) + 1}, true};
+  }
+  return ranges;
+}
+
+std::vector<InputRange> input_ranges(const Analysis& analysis, const Workload& workload) {
+  if (!analysis.user_template) return input_ranges(analysis.kernel, workload);
+  const templates::Template& bound = *analysis.user_template;
+  std::vector<InputRange> ranges(bound.arguments.size());
+  for (const templates::Argument& each : bound.arguments) {
+    ranges[each.tensor] = each.values.empty()
+                              ? usual_range(each.type)
+                              : stated_range(each.values, analysis.kernel.tensors[each.tensor]);
+  }
+  if (const auto& def = bound.def) {
+    for (int id = 0; const InputRange& range : input_ranges(def->kernel, def->workload))
+      ranges[bound.arguments[def->arguments[id++]].tensor] = range;
   }
   return ranges;
 }

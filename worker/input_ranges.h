@@ -19,5 +19,7 @@ struct InputRange {
 /// One per input: what `workload` states, else for integers that end up in subscripts the extent
 /// they index, else a small range around zero. Throws InputError for a stated range that is wrong.
 std::vector<InputRange> input_ranges(const Kernel& kernel, const Workload& workload);
+/// The same for a kernel. For a template, one per tensor.
+std::vector<InputRange> input_ranges(const Analysis& analysis, const Workload& workload);
 
 }  // namespace tuneyard

@@ -10,8 +10,6 @@ namespace {
 
 using Step = SandboxRequest::Step;
 
-/// For steps that run our own code, whose time depends on the size of the tensors.
-constexpr double kHousekeepingSeconds = 300;
 /// From here on, the call that was checked is timing enough for a candidate that is far behind.
 constexpr double kSlowSeconds = 0.02;
 constexpr double kFarBehind = 4;
@@ -40,6 +38,12 @@ Measurement disturbed() {
 
 }  // namespace
 
+double Referee::limit() const {
+  if (trial_.cutoff_seconds == 0) return call_seconds_;
+  return trial_.workload.is_template() ? std::min(trial_.cutoff_seconds, call_seconds_)
+                                       : trial_.cutoff_seconds;
+}
+
 Measurement Referee::load(const std::string& library) {
   Measurement prepared = sandbox_.prepare(trial_, stop_);
   if (failed(prepared)) return prepared;
@@ -58,7 +62,9 @@ Measurement Referee::check(InputKind inputs) {
       sandbox_.call({.step = Step::Poison, .inputs = inputs}, kHousekeepingSeconds, stop_);
   if (failed(result)) return result;
   result = sandbox_.call({.step = Step::Run, .inputs = inputs}, limit(), stop_);
-  if (result.failure == Failure::Timeout && trial_.cutoff_seconds > 0) {
+  // Generated code always ends, but a user's own may not.
+  if (result.failure == Failure::Timeout && trial_.cutoff_seconds > 0 &&
+      !trial_.workload.is_template()) {
     return {Failure::TooSlow,
             fmt::format("it was cut off after {}", format_seconds(limit())),
             {limit()}};

@@ -12,7 +12,8 @@ namespace tuneyard {
 /// For one trial, on a device that nothing else is measuring on.
 class Referee {
  public:
-  /// `call_seconds` is how long one call may take if the trial sets no cutoff.
+  /// `call_seconds` is how long one call may take if the trial sets no cutoff, and for a
+  /// template in any case.
   Referee(Sandbox& sandbox, const Trial& trial, double call_seconds, std::stop_token stop)
       : sandbox_(sandbox), trial_(trial), call_seconds_(call_seconds), stop_(std::move(stop)) {}
 
@@ -31,7 +32,7 @@ class Referee {
   Measurement check(InputKind inputs);
   Measurement sample(const SamplingPlan& plan);
   Measurement verified(Measurement timed, InputKind inputs);
-  double limit() const { return trial_.cutoff_seconds > 0 ? trial_.cutoff_seconds : call_seconds_; }
+  double limit() const;
 
   Sandbox& sandbox_;
   const Trial& trial_;

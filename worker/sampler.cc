@@ -1,5 +1,7 @@
 #include "worker/sampler.h"
 
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -15,10 +17,32 @@ constexpr int64_t kFlushChunk = int64_t{1} << 20;
 constexpr double kUndisturbed = 0.93;
 constexpr int kFewestAttempts = 3;
 
-double seconds_for(const std::function<void()>& call, int64_t repeats) {
+struct Stretch {
+  double in_calls = 0;
+  double in_all = 0;
+};
+
+/// The first call has to have been restored for.
+Stretch seconds_for(const Subject& subject, int64_t repeats) {
   const double start = monotonic_seconds();
-  for (int64_t i = 0; i < repeats; ++i) call();
-  return monotonic_seconds() - start;
+  double aside = 0;
+  for (int64_t i = 0; i < repeats; ++i) {
+    if (i > 0 && subject.restore) {
+      const double pause = monotonic_seconds();
+      subject.restore();
+      aside += monotonic_seconds() - pause;
+    }
+    subject.call();
+  }
+  const double seconds = monotonic_seconds() - start;
+  return {seconds - aside, seconds};
+}
+
+/// How often this thread has given up its processor of its own accord.
+int64_t waits() {
+  rusage usage{};
+  getrusage(RUSAGE_THREAD, &usage);
+  return usage.ru_nvcsw;
 }
 
 }  // namespace
@@ -48,24 +72,31 @@ void CacheFlusher::flush(cpu::ThreadPool& pool, int threads) {
                                 memory_.data());
 }
 
-std::vector<double> take_samples(const std::function<void()>& call, cpu::ThreadPool& pool,
-                                 int threads, const SamplingPlan& plan, CacheFlusher* flusher) {
+std::vector<double> take_samples(const Subject& subject, cpu::ThreadPool& pool,
+                                 const SamplingPlan& plan, CacheFlusher* flusher) {
+  const int threads = subject.threads;
   pool.keep_awake(threads);
   const double deadline = monotonic_seconds() + plan.seconds;
   // Finding out how many calls make a sample also warms the caches.
   int64_t repeats = 1;
-  while (flusher == nullptr && seconds_for(call, repeats) < kSampleSeconds) repeats *= 2;
+  for (; flusher == nullptr; repeats *= 2) {
+    if (subject.restore) subject.restore();
+    if (seconds_for(subject, repeats).in_all >= kSampleSeconds) break;
+  }
 
   std::vector<double> samples;
   for (int attempt = 0; plan.goes_on(samples.size(), attempt, deadline); ++attempt) {
+    if (subject.restore) subject.restore();
     if (flusher != nullptr) flusher->flush(pool, threads);
+    const int64_t waited = subject.may_wait ? waits() : 0;
     const double before = pool.processor_seconds(threads);
-    const double seconds = seconds_for(call, repeats);
+    const auto [seconds, in_all] = seconds_for(subject, repeats);
     const double had = pool.processor_seconds(threads) - before;
-    if (seconds > 0 && had >= kUndisturbed * seconds * threads)
-      samples.push_back(seconds / static_cast<double>(repeats));
+    const bool is_sound =
+        had >= kUndisturbed * in_all * threads || (subject.may_wait && waits() > waited);
+    if (seconds > 0 && is_sound) samples.push_back(seconds / static_cast<double>(repeats));
     // The calls that set the count may have been slowed by threads that were still waking.
-    if (flusher == nullptr && seconds < kSampleSeconds / 2) repeats *= 2;
+    if (flusher == nullptr && in_all < kSampleSeconds / 2) repeats *= 2;
   }
   pool.keep_awake(0);
   return samples;

@@ -33,9 +33,20 @@ struct SamplingPlan {
 /// Long enough to dwarf the clock, and short enough to fit between other processes' turns.
 inline constexpr double kSampleSeconds = 300e-6;
 
-/// Seconds for one `call`, which uses `threads` threads of `pool`. A sample during which another
-/// process had one of them is dropped. With a `flusher`, each sample is one call after a flush.
-std::vector<double> take_samples(const std::function<void()>& call, cpu::ThreadPool& pool,
-                                 int threads, const SamplingPlan& plan, CacheFlusher* flusher);
+/// What is to be timed.
+struct Subject {
+  std::function<void()> call;
+  /// If set, it comes before each call, and outside the timed span.
+  std::function<void()> restore;
+  int threads = 1;  ///< Of the pool, on a CPU.
+  /// It may wait, for threads of its own or for anything else, so a processor that it does not use
+  /// need not have been taken from it.
+  bool may_wait = false;
+};
+
+/// Seconds for one call. A sample during which another process had one of its threads is dropped.
+/// With a `flusher`, each sample is one call after a flush.
+std::vector<double> take_samples(const Subject& subject, cpu::ThreadPool& pool,
+                                 const SamplingPlan& plan, CacheFlusher* flusher);
 
 }  // namespace tuneyard

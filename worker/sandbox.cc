@@ -4,6 +4,9 @@
 #include <csignal>
 
 #include "kernels/cpu/host.h"
+#include "kernels/cpu/target.h"
+#include "kernels/template/source.h"
+#include "kernels/template/template_mapper.h"
 #include "support/clock.h"
 #include "support/text.h"
 #include "worker/gpu_sampler.h"
@@ -25,48 +28,82 @@ Measurement failure_for(const ExitStatus& status) {
 
 Sandbox::Sandbox(std::string program, const LocalDevice& device, const Toolchain& toolchain,
                  const BinaryCache& binaries)
-    : program_(std::move(program)), backend_(device.hardware.backend) {
-  if (!device.gpu) return;
-  ordinal_ = device.gpu->ordinal;
-  instruments_ = [&](const std::stop_token& stop) {
-    return binaries.get(toolchain, gpu_instruments_source(), kCompileSeconds, stop);
-  };
-}
+    : program_(std::move(program)), device_(device), toolchain_(&toolchain), binaries_(&binaries) {}
 
 Measurement Sandbox::prepare(const Trial& trial, const std::stop_token& stop) {
   if (process_ && !process_->wait(0) && workload_ == trial.workload && seed_ == trial.seed)
     return {};
   close();
-  const Kernel kernel = analyse(trial.workload).kernel;
+  const Analysis analysis = analyse(trial.workload);
+  const Kernel& kernel = analysis.kernel;
   int64_t needed = 0;
   for (int id = 0; id < count_of(kernel.tensors); ++id) {
     needed += kernel.tensors[id].bytes() * (id < kernel.argument_count() ? 2 : 1);
   }
+  // Beside an output lie what it should be and, if it is read, what it starts from.
+  for (int id = kernel.input_count; analysis.user_template && id < kernel.argument_count(); ++id)
+    needed += 4 * kernel.tensors[id].bytes();
   const int64_t usable = cpu::usable_memory_bytes();
   if (needed > usable) {
     return {Failure::BadWorkload,
             fmt::format("checking this workload takes {} of memory, but the worker can use only {}",
                         format_bytes(needed), format_bytes(usable))};
   }
-  const CachedBinary instruments = instruments_ ? instruments_(stop) : CachedBinary();
+  const CachedBinary instruments =
+      device_.gpu ? binaries_->get(*toolchain_, gpu_instruments_source(), kCompileSeconds, stop)
+                  : CachedBinary();
   if (instruments.outcome != Compiled::Outcome::Done)
     return {Failure::CompileError, instruments.bytes};
   // A driver maps more than any limit would allow, and a GPU's kernel takes no host memory.
   const int64_t limit =
-      instruments_ ? 0 : std::min(usable, 4 * needed + CacheFlusher::bytes() + kSpareBytes);
+      device_.gpu ? 0 : std::min(usable, 4 * needed + CacheFlusher::bytes() + kSpareBytes);
   auto [ours, theirs] = make_socket_pair();
-  process_ = std::make_unique<Process>(
-      Command{.arguments = {program_, "sandbox"}, .channel = theirs.get(), .memory_limit = limit});
+  Command command{
+      .arguments = {program_, "sandbox"}, .channel = theirs.get(), .memory_limit = limit};
+  // A template's threads have to be those of the hardware class that its winner is filed under.
+  if (analysis.user_template && !device_.gpu) {
+    command.environment = {
+        fmt::format("OMP_NUM_THREADS={}", cpu::Target::of(device_.hardware).threads)};
+  }
+  process_ = std::make_unique<Process>(command);
   theirs = Descriptor();
   channel_ = std::move(ours);
   workload_ = trial.workload;
   seed_ = trial.seed;
-  return call({.workload = trial.workload,
-               .seed = trial.seed,
-               .library = instruments.bytes,
-               .backend = backend_,
-               .ordinal = ordinal_},
-              kPrepareSeconds, stop);
+  Measurement result = call({.workload = trial.workload,
+                             .seed = trial.seed,
+                             .library = instruments.bytes,
+                             .backend = device_.hardware.backend,
+                             .ordinal = device_.gpu ? device_.gpu->ordinal : 0},
+                            kPrepareSeconds, stop);
+  if (result.failure != Failure::None || !analysis.user_template ||
+      !analysis.user_template->trusted)
+    return result;
+  result = run_trusted(analysis, stop);
+  if (result.failure == Failure::None) return {};
+  close();
+  return {Failure::BadWorkload, "the trusted configuration gives no reference: " + result.detail};
+}
+
+Measurement Sandbox::run_trusted(const Analysis& analysis, const std::stop_token& stop) {
+  using Step = SandboxRequest::Step;
+  const templates::Template& bound = *analysis.user_template;
+  const templates::TemplateMapper mapper(analysis.user_template, device_.hardware);
+  const CachedBinary binary =
+      binaries_->get(*toolchain_->for_template(bound),
+                     source_for(bound, mapper.trusted_configuration()), kCompileSeconds, stop);
+  if (binary.outcome != Compiled::Outcome::Done) return {Failure::CompileError, binary.bytes};
+  Measurement result =
+      call({.step = Step::Load, .library = binary.bytes}, kHousekeepingSeconds, stop);
+  for (const InputKind inputs : {InputKind::Whole, InputKind::Real}) {
+    for (const Step step : {Step::Poison, Step::Run, Step::Trust}) {
+      if (result.failure != Failure::None) return result;
+      result = call({.step = step, .inputs = inputs},
+                    step == Step::Run ? bound.call_seconds : kHousekeepingSeconds, stop);
+      if (result.failure == Failure::Timeout) result.detail += "; 'timeout' can allow more";
+    }
+  }
+  return result;
 }
 
 Measurement Sandbox::call(const SandboxRequest& request, double seconds,

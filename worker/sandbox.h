@@ -2,7 +2,6 @@
 // and making the reference costs more than a trial. It guards against accidents, not attacks.
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <stop_token>
 #include <string>
@@ -15,12 +14,15 @@
 
 namespace tuneyard {
 
+/// For steps that run our own code, whose time depends on the size of the tensors.
+inline constexpr double kHousekeepingSeconds = 300;
+
 /// For one thread, which must outlive the process.
 class Sandbox {
  public:
-  /// `program` is the tuneyard executable.
+  /// For kernels on the CPU. `program` is the tuneyard executable.
   explicit Sandbox(std::string program) : program_(std::move(program)) {}
-  /// For any device. `toolchain` and `binaries` must outlive it.
+  /// For any workload and device. `toolchain` and `binaries` must outlive it.
   Sandbox(std::string program, const LocalDevice& device, const Toolchain& toolchain,
           const BinaryCache& binaries);
 
@@ -38,10 +40,12 @@ class Sandbox {
   pid_t process_id() const { return process_ ? process_->id() : 0; }
 
  private:
+  Measurement run_trusted(const Analysis& analysis, const std::stop_token& stop);
+
   std::string program_;
-  std::string backend_ = "cpu";
-  int ordinal_ = 0;
-  std::function<CachedBinary(const std::stop_token&)> instruments_;  // Set for a GPU.
+  LocalDevice device_{{.hardware = {"cpu"}}};
+  const Toolchain* toolchain_ = nullptr;
+  const BinaryCache* binaries_ = nullptr;
   std::unique_ptr<Process> process_;
   Descriptor channel_;
   Workload workload_;

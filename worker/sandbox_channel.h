@@ -20,6 +20,7 @@ struct SandboxRequest {
     Run,      ///< Call it once on `inputs`; the reply has the time.
     Verify,   ///< Compare the outputs of `inputs` with the reference.
     Sample,   ///< Time it as `plan` and `timing` say.
+    Trust,    ///< Take the outputs of `inputs` for the reference of a template.
   };
 
   Step step = Step::Prepare;

@@ -10,7 +10,9 @@
 
 #include "support/process.h"
 #include "worker/bench.h"
+#include "worker/kernel_fixture.h"
 #include "worker/sandbox_channel.h"
+#include "worker/template_fixture.h"
 
 namespace tuneyard {
 namespace {
@@ -23,7 +25,7 @@ class Host {
     try {
       if (request.step == Step::Prepare) return prepare(request);
       if (request.step == Step::Load) return load(request.library);
-      return exercise(request, fixtures_.at(static_cast<size_t>(request.inputs)));
+      return exercise(request, *fixtures_.at(static_cast<size_t>(request.inputs)));
     } catch (const gpu::DriverError& error) {
       return {Failure::DeviceError, error.what()};
     }
@@ -40,18 +42,22 @@ class Host {
     if (request.step == Step::Sample)
       return {.samples = bench_->sample(fixture, request.plan, request.timing)};
     if (const auto tensor = bench_->fault)
-      return {Failure::WrongResult,
-              fmt::format("it found a subscript outside '{}'", kernel_.tensors.at(*tensor).name)};
+      return {Failure::WrongResult, fmt::format("it found a subscript outside '{}'",
+                                                analysis_.kernel.tensors.at(*tensor).name)};
     std::optional<std::string> problem = bench_->collect(fixture);
-    if (!problem) problem = fixture.verify();
+    if (!problem) {
+      problem = request.step == Step::Trust
+                    ? dynamic_cast<TemplateFixture&>(fixture).trust_outputs()
+                    : fixture.verify();
+    }
     return problem ? Measurement{Failure::WrongResult, *problem} : Measurement{};
   }
 
   Measurement open_bench(const SandboxRequest& request) {
     try {
       bench_ = request.backend == "cpu"
-                   ? make_cpu_bench()
-                   : make_gpu_bench(kernel_,
+                   ? make_cpu_bench(analysis_)
+                   : make_gpu_bench(analysis_,
                                     gpu::vendor_of(request.backend).devices().at(request.ordinal),
                                     request.library);
       return {};
@@ -60,14 +66,22 @@ class Host {
     }
   }
 
+  std::unique_ptr<Fixture> make_fixture(const std::vector<InputRange>& ranges, InputKind kind,
+                                        uint64_t seed) const {
+    if (analysis_.user_template)
+      return std::make_unique<TemplateFixture>(analysis_, ranges, kind, seed);
+    return std::make_unique<KernelFixture>(analysis_.kernel, ranges, kind, seed);
+  }
+
   Measurement prepare(const SandboxRequest& request) {
     try {
-      kernel_ = analyse(request.workload).kernel;
-      const std::vector<InputRange> ranges = input_ranges(kernel_, request.workload);
+      analysis_ = analyse(request.workload);
+      const std::vector<InputRange> ranges = input_ranges(analysis_, request.workload);
       for (const InputKind kind : {InputKind::Real, InputKind::Whole})
-        fixtures_.emplace_back(kernel_, ranges, kind, request.seed);
+        fixtures_.push_back(make_fixture(ranges, kind, request.seed));
       return open_bench(request);
     } catch (const InputError& error) {
+      if (request.workload.is_template()) return {Failure::BadWorkload, error.what()};
       return {Failure::BadWorkload,
               fmt::format(
                   "with made-up inputs, {}; say which values are valid, as in --values Ids=0:100",
@@ -87,8 +101,8 @@ class Host {
     }
   }
 
-  Kernel kernel_;
-  std::deque<Fixture> fixtures_;  // By InputKind.
+  Analysis analysis_;
+  std::vector<std::unique_ptr<Fixture>> fixtures_;  // By InputKind.
   std::unique_ptr<Bench> bench_;
 };
 

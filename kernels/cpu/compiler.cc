@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "kernels/template/surroundings.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/process.h"
@@ -44,7 +45,7 @@ std::vector<std::string> compiler_flags(const Isa& isa) {
       ' ');
 }
 
-Compiler::Compiler(const Isa& isa) : isa_(isa) {
+Compiler::Compiler(const Isa& isa) : isa_(isa), flags_(compiler_flags(isa)) {
   if (const auto chosen = environment("TUNEYARD_CC")) {
     identity_ = identity_of(program_ = *chosen);
     return;
@@ -60,18 +61,38 @@ Compiler::Compiler(const Isa& isa) : isa_(isa) {
   throw Error("no C compiler found; install gcc or clang, or name one in TUNEYARD_CC");
 }
 
-std::string Compiler::recipe() const { return identity_ + join(compiler_flags(isa_)); }
+std::string Compiler::recipe() const {
+  return identity_ + join(flags_) + (surroundings_ ? surroundings_->identity() : "");
+}
+
+std::unique_ptr<Toolchain> Compiler::for_template(const templates::Template& bound) const {
+  auto compiler = std::make_unique<Compiler>(*this);
+  // The call of the entry is only as sound as these checks make it.
+  compiler->flags_ =
+      split(fmt::format("-O3 -Werror=implicit-function-declaration -Werror=int-conversion "
+                        "-fno-semantic-interposition -Wl,-Bsymbolic {}",
+                        isa_.compiler_flags),
+            ' ');
+  std::erase(compiler->flags_, "");
+  compiler->surroundings_ = std::make_shared<templates::Surroundings>(bound, "cpu");
+  return compiler;
+}
 
 Compiled Compiler::compile(const std::string& source, Output output, double seconds,
                            const std::stop_token& stop) const {
   const auto command_for = [&](const Path& input, const Path& product) {
-    std::vector<std::string> words = compiler_flags(isa_);
+    std::vector<std::string> words = flags_;
     words.insert(words.begin(), program_);
     words.insert(words.end(), {"-pipe", "-fPIC", "-o", product, input});
+    if (surroundings_) {
+      std::ranges::copy(surroundings_->lay_out(input.parent_path()), std::back_inserter(words));
+      std::ranges::copy(surroundings_->flags(), std::back_inserter(words));
+    }
     if (output == Output::Assembly) {
       words.emplace_back("-S");
     } else {
-      words.insert(words.end(), {"-shared", "-nostartfiles", "-lm"});
+      words.insert(words.end(), {"-shared", "-lm"});
+      if (!surroundings_) words.emplace_back("-nostartfiles");
     }
     return Command{std::move(words)};
   };

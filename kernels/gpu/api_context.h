@@ -76,8 +76,13 @@ class ApiContext final : public Context {
               std::span<void*> arguments) override {
     places_.clear();
     for (void*& argument : arguments) places_.push_back(static_cast<void*>(&argument));
-    check(api_.launch(as<Function>(kernel), blocks, 1, 1, threads, 1, 1, shared_bytes, stream_,
-                      places_.data(), nullptr),
+    launch(kernel, {{blocks, 1, 1}, {threads, 1, 1}, shared_bytes}, places_.data());
+  }
+
+  void launch(void* kernel, const Geometry& geometry, void** places) override {
+    const auto& [grid, block, shared_bytes] = geometry;
+    check(api_.launch(as<Function>(kernel), grid[0], grid[1], grid[2], block[0], block[1], block[2],
+                      shared_bytes, stream_, places, nullptr),
           "launch a kernel");
   }
 

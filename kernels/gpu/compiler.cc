@@ -1,8 +1,11 @@
 #include "kernels/gpu/compiler.h"
 
+#include <algorithm>
 #include <cstdio>
 
 #include "kernels/gpu/dialect.h"
+#include "kernels/template/gpu_flags.h"
+#include "kernels/template/surroundings.h"
 #include "support/text.h"
 
 namespace tuneyard::gpu {
@@ -15,12 +18,25 @@ constexpr std::string_view kSpillMark = "\nspilled bytes: ";
 Compiler::Compiler(Target target, std::string program)
     : target_(std::move(target)),
       program_(std::move(program)),
-      library_(vendor_of(target_.backend()).find_compiler(target_)) {
+      library_(vendor_of(target_.backend()).find_compiler(target_)),
+      flags_(dialect_of(target_).flags(target_)) {
   // A version leaves out the patch level, so the file has to tell such libraries apart.
   std::error_code ignored;
-  recipe_ = fmt::format("{} {} {} {}", library_.identity, library_.path.string(),
-                        std::filesystem::file_size(library_.path, ignored),
-                        join(dialect_of(target_).flags(target_)));
+  stamp_ = fmt::format("{} {} {}", library_.identity, library_.path.string(),
+                       std::filesystem::file_size(library_.path, ignored));
+}
+
+std::string Compiler::recipe() const {
+  return fmt::format("{} {}{}", stamp_, join(flags_),
+                     surroundings_ ? surroundings_->identity() : "");
+}
+
+std::unique_ptr<Toolchain> Compiler::for_template(const templates::Template& bound) const {
+  auto compiler = std::make_unique<Compiler>(*this);
+  compiler->surroundings_ = std::make_shared<templates::Surroundings>(
+      bound, target_.backend(), templates::stand_in_headers(target_));
+  compiler->flags_ = templates::gpu_flags(target_, library_.path, compiler->surroundings_->flags());
+  return compiler;
 }
 
 Compiled Compiler::compile(const std::string& source, Output output, double seconds,
@@ -29,8 +45,13 @@ Compiled Compiler::compile(const std::string& source, Output output, double seco
   std::string folders = library_.path.parent_path();
   if (const auto more = environment("LD_LIBRARY_PATH")) folders += ":" + *more;
   const auto command_for = [&](const Path& input, const Path& product) {
+    std::vector<std::string> flags;
+    if (surroundings_) flags = surroundings_->lay_out(input.parent_path());
+    std::ranges::copy(flags_, std::back_inserter(flags));
+    const Path flags_file = input.parent_path() / "flags.txt";
+    replace_file(flags_file, {join(flags, "\n")});
     return Command{{program_, kCompileCommand, library_.path, target_.architecture,
-                    output == Output::Binary ? "binary" : "asm", input, product},
+                    output == Output::Binary ? "binary" : "asm", input, product, flags_file},
                    {"LD_LIBRARY_PATH=" + folders}};
   };
   std::string said;
@@ -41,11 +62,12 @@ Compiled Compiler::compile(const std::string& source, Output output, double seco
 }
 
 void serve_compile(const std::vector<std::string>& words) {
-  const auto target = words.size() == 5 ? Target::typical(words[1]) : std::nullopt;
+  const auto target = words.size() == 6 ? Target::typical(words[1]) : std::nullopt;
   if (!target) throw InputError("{} is for Tuneyard's own use", kCompileCommand);
   const Compiled compiled =
       vendor_of(target->backend())
           .compile(words[0], *target, read_file(words[3], INT32_MAX),
+                   split(read_file(words[5], INT32_MAX), '\n'),
                    words[2] == "binary" ? Toolchain::Output::Binary : Toolchain::Output::Assembly);
   replace_file(words[4], {compiled.bytes});
   fmt::print("{}{}\n", kSpillMark, compiled.spilled_bytes);

@@ -17,15 +17,18 @@ class Compiler final : public Toolchain {
   Compiler(Target target, std::string program);
 
   std::string identity() const override { return library_.identity; }
-  std::string recipe() const override { return recipe_; }
+  std::string recipe() const override;
   Compiled compile(const std::string& source, Output output, double seconds,
                    const std::stop_token& stop) const override;
+  std::unique_ptr<Toolchain> for_template(const templates::Template& bound) const override;
 
  private:
   Target target_;
   std::string program_;
   CompilerLibrary library_;
-  std::string recipe_;
+  std::string stamp_;
+  std::vector<std::string> flags_;
+  std::shared_ptr<const templates::Surroundings> surroundings_;  // Null for generated code.
 };
 
 /// The child's side: `words` are what followed the command. Throws Error.

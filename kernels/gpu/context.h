@@ -1,6 +1,7 @@
 // The part of a vendor's driver that running and timing kernels takes.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -21,6 +22,12 @@ class DriverError : public Error {
 /// Device memory, a module or an event, which is released with the last copy. The address of
 /// memory is `get()`, and means nothing on the host.
 using Handle = std::shared_ptr<void>;
+
+struct Geometry {
+  std::array<int64_t, 3> grid{1, 1, 1};
+  std::array<int64_t, 3> block{1, 1, 1};
+  int64_t shared_bytes = 0;
+};
 
 /// One device, with one stream on which everything happens in order. It must outlive its handles.
 /// Throws DriverError, and std::bad_alloc if the device's memory runs out.
@@ -44,6 +51,8 @@ class Context {
   /// Returns at once. Every argument has the size of a pointer.
   virtual void launch(void* kernel, int64_t blocks, int64_t threads, int64_t shared_bytes,
                       std::span<void*> arguments) = 0;
+  /// The same, with the address of each argument's value.
+  virtual void launch(void* kernel, const Geometry& geometry, void** places) = 0;
   virtual void synchronize() = 0;
 
   virtual Handle make_event() = 0;

@@ -55,7 +55,7 @@ struct Vendor {
   CompilerLibrary (*find_compiler)(const Target& target);
   /// In this process, which the compiler may abort.
   Compiled (*compile)(const Path& library, const Target& target, const std::string& source,
-                      Toolchain::Output output);
+                      const std::vector<std::string>& flags, Toolchain::Output output);
 };
 
 /// For "cuda" or "hip". Throws Error if this build lacks it.

@@ -1,13 +1,13 @@
 #include "runtime/sweep/manifest.h"
 
-#include <toml++/toml.h>
-
 #include <algorithm>
 #include <set>
 
 #include "ir/limits.h"
+#include "ir/workload_file.h"
 #include "support/log.h"
 #include "support/text.h"
+#include "support/toml_reader.h"
 #include "tuner/strategy.h"
 #include "worker/input_ranges.h"
 
@@ -30,19 +30,13 @@ Names operator+(Names a, const Names& b) {
   return a;
 }
 
-/// Each item if it is a list, and else itself.
-std::vector<const toml::node*> items_of(const toml::node& node) {
-  if (!node.is_array()) return {&node};
-  std::vector<const toml::node*> items;
-  for (const toml::node& item : *node.as_array()) items.push_back(&item);
-  return items;
-}
-
-class Reader {
+class Reader : TomlReader {
  public:
-  explicit Reader(Path path) : path_(std::move(path)) {}
+  explicit Reader(const Path& path)
+      : TomlReader(path, read_text_file(path, kMaxSourceBytes)), path_(path) {}
 
-  std::vector<SweepCase> read(const toml::table& manifest) {
+  std::vector<SweepCase> read() {
+    const toml::table& manifest = root();
     for (const auto& [key, value] : manifest) {
       if (std::ranges::count(kSettingKeys, key.str()) > 0)
         fail(key, fmt::format("'{}' belongs under [defaults] or a [[workload]]", key.str()));
@@ -59,57 +53,6 @@ class Reader {
   }
 
  private:
-  template <typename Located>
-  [[noreturn]] void fail(const Located& where, std::string_view problem) const {
-    throw InputError("{}, line {}: {}", path_.string(), where.source().begin.line, problem);
-  }
-
-  /// Gives the line of `node` to what `action` throws.
-  template <typename Action>
-  auto at(const toml::node& node, Action action) const {
-    try {
-      return action();
-    } catch (const InputError& error) {
-      fail(node, error.what());
-    }
-  }
-
-  /// With no `keys`, it may have any.
-  const toml::table& table(const toml::node& node, std::string_view what, const Names& keys) const {
-    if (!node.is_table()) fail(node, fmt::format("{} must be a table", what));
-    for (const auto& [key, value] : *node.as_table()) {
-      if (keys.empty() || std::ranges::count(keys, key.str()) > 0) continue;
-      fail(key, fmt::format("{} has no key '{}' (it has {}){}", what, key.str(), join(keys),
-                            suggest(key.str(), keys)));
-    }
-    return *node.as_table();
-  }
-
-  std::vector<const toml::node*> list(const toml::node& node, std::string_view name) const {
-    std::vector<const toml::node*> items = items_of(node);
-    if (items.empty()) fail(node, fmt::format("'{}' is an empty list", name));
-    return items;
-  }
-
-  std::string text(const toml::node& node, std::string_view name) const {
-    if (!node.is_string() || node.as_string()->get().empty())
-      fail(node, fmt::format("'{}' must be text, in quotes", name));
-    return node.as_string()->get();
-  }
-
-  int64_t number(const toml::node& node, std::string_view name, int64_t least, int64_t most) const {
-    const std::optional<int64_t> value = node.value_exact<int64_t>();
-    if (value < least || value > most)
-      fail(node, fmt::format("'{}' must be a whole number from {} to {}", name, least, most));
-    return *value;
-  }
-
-  Names texts(const std::vector<const toml::node*>& items, std::string_view name) const {
-    Names all(items.size());
-    for (size_t i = 0; i < items.size(); ++i) all[i] = text(*items[i], name);
-    return all;
-  }
-
   std::optional<Budget> budget_in(const toml::table& from) const {
     const auto is_given = [&](const std::string& key) { return from.contains(key); };
     if (std::ranges::none_of(kBudgetKeys, is_given)) return std::nullopt;
@@ -120,10 +63,7 @@ class Reader {
       fail(*from.get("level"), "level 0 never searches, so it does not go with trials or a time");
     if (const toml::node* node = from.get("trials"))
       budget.trials = number(*node, "trials", 0, Budget::kAnyTrials);
-    if (const toml::node* node = from.get("time")) {
-      const std::string duration = text(*node, "time");
-      budget.seconds = at(*node, [&] { return parse_duration(duration); });
-    }
+    if (const toml::node* node = from.get("time")) budget.seconds = duration(*node, "time");
     return budget;
   }
 
@@ -150,10 +90,8 @@ class Reader {
       if (name == "devices") to.devices = texts(list(node, name), name);
       if (name == "optional_devices") to.optional_devices = texts(list(node, name), name);
       if (name == "seed") to.seed = number(node, name, 0, INT64_MAX);
-      if (name == "gpu_only") {
-        if (!node.is_boolean()) fail(node, "'gpu_only' must be true or false");
-        to.gpu_only = node.as_boolean()->get();
-      } else if (name == "timing") {
+      if (name == "gpu_only") to.gpu_only = flag(node, name);
+      if (name == "timing") {
         const std::string timing = text(node, name);
         if (timing != "warm" && timing != "cold")
           fail(node, R"('timing' must be "warm" or "cold")");
@@ -201,7 +139,7 @@ class Reader {
     const toml::node* file = from.get("file");
     if (file == nullptr) fail(from, "a [[workload]] needs a 'file'");
     const Path path = (path_.parent_path() / text(*file, "file")).lexically_normal();
-    Workload workload{{path, at(*file, [&] { return read_text_file(path, kMaxSourceBytes); })}};
+    Workload workload = at(*file, [&] { return read_workload(path); });
     if (const toml::node* node = from.get("entry")) workload.entry = text(*node, "entry");
     if (const toml::node* node = from.get("scalars")) {
       for (const auto& [key, value] : table(*node, "'scalars'", {}))
@@ -224,11 +162,13 @@ class Reader {
     for (const Sizes& each : all) {
       SweepCase& added = cases_.emplace_back(common);
       added.workload.sizes = each;
-      Kernel kernel = at(from, [&] { return analyse(added.workload).kernel; });
-      at(from, [&] { input_ranges(kernel, added.workload); });
+      Analysis analysis = at(from, [&] { return analyse(added.workload); });
+      at(from, [&] { input_ranges(analysis, added.workload); });
+      added.backends = analysis.backends();
+      Kernel& kernel = analysis.kernel;
       if (name != nullptr) kernel.name = text(*name, "name");
       added.name =
-          name != nullptr && all.size() == 1 ? kernel.name : title_of(added.workload, kernel);
+          name != nullptr && all.size() == 1 ? kernel.name : title_of(added.workload, analysis);
       if (added.timing == Timing::Cold && name == nullptr) added.name += " cold";
       if (!names_.insert(added.name).second)
         fail(from, fmt::format("there are two cases called '{}'; give each a 'name'", added.name));
@@ -249,22 +189,17 @@ double parse_tolerance(std::string_view text) {
   throw InputError(R"(a tolerance must be a percentage, such as "5%")");
 }
 
-std::vector<SweepCase> read_manifest(const Path& path) {
-  try {
-    return Reader(path).read(toml::parse(read_text_file(path, kMaxSourceBytes)));
-  } catch (const toml::parse_error& error) {
-    throw InputError("{}, line {}: {}", path.string(), error.source().begin.line,
-                     error.description());
-  }
-}
+std::vector<SweepCase> read_manifest(const Path& path) { return Reader(path).read(); }
 
 std::vector<SweepCase> known_cases(const Shelves& shelves) {
   std::vector<SweepCase> cases;
   for (WorkloadRecord& record : shelves.workloads("")) {
     try {
-      std::string name = title_of(record.workload, analyse(record.workload).kernel);
+      const Analysis analysis = analyse(record.workload);
+      std::string name = title_of(record.workload, analysis);
       if (record.timing == Timing::Cold) name += " cold";
       cases.push_back({std::move(name), std::move(record.workload), record.timing});
+      cases.back().backends = analysis.backends();
     } catch (const InputError& error) {
       log(LogLevel::Warning, "passing over a stored workload: {}", error.what());
     }

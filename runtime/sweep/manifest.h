@@ -26,6 +26,11 @@ struct SweepCase {
   std::string strategy;
   uint64_t seed = 0;
   double tolerance = Audit{}.tolerance;
+  Backends backends;
+
+  bool runs_on(const HardwareClass& hardware) const {
+    return backends.has(hardware.backend) && (!gpu_only || hardware.is_gpu());
+  }
 };
 
 /// Every workload is checked. Throws InputError, with the line.

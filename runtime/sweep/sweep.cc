@@ -48,6 +48,12 @@ void judge(SweepRow& row) {
   }
 }
 
+std::string why_skipped(const SweepCase& each) {
+  const std::vector<std::string>& backends = each.backends.names;
+  if (!backends.empty()) return fmt::format("it is for {} only", join(backends, " or "));
+  return each.gpu_only ? "it is for GPUs only" : "it was offline";
+}
+
 class Sweep {
  public:
   Sweep(const ClientSettings& client, const std::vector<SweepCase>& cases,
@@ -169,7 +175,7 @@ class Sweep {
       const SweepCase& each = cases_[index];
       const bool is_required = std::ranges::any_of(each.devices, matches);
       if ((!is_required && std::ranges::none_of(each.optional_devices, matches)) ||
-          (each.gpu_only && !group.device.hardware.is_gpu()) || !group.cases.insert(index).second)
+          !each.runs_on(group.device.hardware) || !group.cases.insert(index).second)
         continue;
       Unit& unit = units_.emplace_back(Unit{index, &group, is_required});
       unit.row = {each.name, group.device.hardware.describe()};
@@ -264,7 +270,7 @@ class Sweep {
       const auto matches = [device = Device{hardware}](const std::string& selector) {
         return device.matches(selector);
       };
-      if (groups_.contains(id) || (each.gpu_only && !hardware.is_gpu()) ||
+      if (groups_.contains(id) || !each.runs_on(hardware) ||
           (std::ranges::none_of(each.devices, matches) &&
            std::ranges::none_of(each.optional_devices, matches)))
         continue;
@@ -297,7 +303,7 @@ class Sweep {
       }
       if (own.empty()) {
         own.push_back({each.name, join(each.devices.empty() ? each.optional_devices : each.devices),
-                       Status::Skipped, each.gpu_only ? "it is for GPUs only" : "it was offline"});
+                       Status::Skipped, why_skipped(each)});
       }
       std::ranges::move(own, std::back_inserter(all));
     }

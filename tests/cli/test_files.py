@@ -109,7 +109,7 @@ def test_a_wrong_array_is_refused_with_its_cause(cli, change, cause):
         (["tune", "nothing.tc"], "No such file"),
         (["tune", "."], "Is a directory"),
         (["tune", "/dev/zero"], "larger than the limit"),
-        (["tune", "model.pt2"], "is not a kernel"),
+        (["tune", "model.pt2"], "takes only kernels and templates"),
         (["tune", "matmul.tc"], "needs a value for M, K, N"),
         (["tune", "matmul.tc", "--size", "M=1,K=1,N=1.5"], "the size N must be a whole number"),
         (["tune", "matmul.tc", "--size", "M=1,K=1,N=-1"], "the size N must be"),

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import SMALL, WORKLOADS, kernel_words, stated_words
+from templates import COUNT, EXAMPLES, array, write_template
 
 BY_NAME = {workload["name"]: workload for workload in WORKLOADS}
 TARGETS = ["sm_80", "sm_90", "gfx90a", "gfx1030", "gfx942"]
@@ -155,3 +156,43 @@ def test_a_compiler_that_aborts_or_is_too_old_is_an_error(emit, cli):
     assert (
         "is too old" in cli.run("emit", *SMALL, "--target=gfx942", "--format=asm", status=1).stderr
     )
+
+
+@for_targets(*TARGETS)
+def test_the_example_template_builds(emit):
+    for options in ("default", "random:1"):
+        words = (EXAMPLES / "matmul.toml", "--size=M=512,K=512,N=512", "--options", options)
+        binary = emit(*words, "--format=binary", text=False).stdout
+        assert b"_Z6matmulPKfS0_Pfiii" in binary
+        assert b"tuneyard_geometry" in binary
+
+
+@for_targets("sm_80", "gfx90a", "gfx942")
+def test_a_template_builds_with_the_usual_headers_and_only_with_its_own_arguments(emit, cli):
+    cli.write("detail/twice.h", "template <class T> __device__ T twice(T x) { return x + x; }")
+    code = """#include <stdint.h>
+    #include <stdio.h>
+    #ifdef __HIP__
+    #include <hip/hip_runtime.h>
+    #else
+    #include <cuda_runtime.h>
+    #include <cuda_fp16.h>
+    #endif
+    #include "detail/twice.h"
+    template <int kCount> __global__ void scale(const float* x, float* y, const uint32_t n) {
+      #pragma unroll PAUSE
+      for (int i = 0; i < kCount * MORE; ++i) y[i] = twice(x[i]);
+    }"""
+    changes = {
+        "source": "k.cu",
+        "entry": "scale<PAUSE>",
+        "language": ["cuda", "hip"],
+        "flags": ["-std=c++11", "-O3", "-DMORE=2"],
+        "launch": {"grid": 1, "block": 1},
+    }
+    binary = emit(write_template(cli, code, **changes), "--format=binary", text=False).stdout
+    assert b"_Z5scaleILi9EEvPKfPfj" in binary
+    arguments = [array("x"), array("y", "out"), COUNT | {"type": "float"}]
+    write_template(cli, code, **changes, argument=arguments)
+    complaint = emit("t.toml", "--format=asm", status=1).stderr
+    assert "not the template's arguments: float32* x, float32* y, float32 n" in complaint

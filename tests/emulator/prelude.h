@@ -6,6 +6,9 @@
 
 #define __device__
 #define __global__
+#define __host__
+#define __shared__ static
+#define __constant__ __attribute__((section(".data")))
 #define __forceinline__ inline
 #define __launch_bounds__(...)
 #define UNWATCHED __attribute__((no_sanitize("thread"))) static inline

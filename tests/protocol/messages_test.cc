@@ -15,8 +15,14 @@ using testing::HasSubstr;
 using testing::ThrowsMessage;
 
 const Options kOptions{{"flag", true}, {"number", -3}, {"word", "a1"s}};
-const Workload kWorkload{
-    {"naïve.tc", "def\0\xFF"s}, "f", {{"N", 3}}, {{"s", "2"}}, {{"Ids", "0:9"}}, {{"A", {1, 3}}}};
+const Workload kWorkload{{"naïve.tc", "def\0\xFF"s},
+                         "f",
+                         {{"N", 3}},
+                         {{"s", "2"}},
+                         {{"Ids", "0:9"}},
+                         {{"A", {1, 3}}},
+                         Workload::Format::T1,
+                         {{"a.h", {"\0\xFF"s}}, {"b.npy", {"", "/data/b.npy", "digest"}}}};
 
 template <typename Kind>
 Kind round_trip(const Kind& message) {

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "cache/t4_file.h"
+#include "runtime/cache_access.h"
 #include "support/interrupt.h"
 #include "support/text.h"
 #include "tools/cli/output.h"
@@ -69,9 +71,10 @@ Json document_for(const Answer& answer, const Workload& workload, const Work& wo
 
 void print_times(const Winner& winner, const Work& work) {
   const bool by_arithmetic = work.operations >= kComputeBound * work.bytes;
-  row("time", fmt::format("{}  ({:.1f} {}){}", format_seconds(winner.seconds),
-                          (by_arithmetic ? work.operations : work.bytes) / winner.seconds / 1e9,
-                          by_arithmetic ? "GFLOP/s" : "GB/s",
+  const std::string rate = fmt::format(
+      "  ({:.1f} {})", (by_arithmetic ? work.operations : work.bytes) / winner.seconds / 1e9,
+      by_arithmetic ? "GFLOP/s" : "GB/s");
+  row("time", fmt::format("{}{}{}", format_seconds(winner.seconds), work.bytes > 0 ? rate : "",
                           winner.confirmed ? "" : ", the best so far, not confirmed"));
   std::vector<std::string> gains;
   if (winner.naive_seconds > 0) {
@@ -94,7 +97,9 @@ void print_text(const Answer& answer, const Kernel& kernel, const Work& work) {
     trials.push_back(fmt::format("{} {}", count, name_of(failure)));
   if (answer.cached)
     row("cache",
-        answer.stale ? "hit, but stale: measured with another compiler or release" : "hit");
+        answer.stale
+            ? "hit, but stale: of another compiler or release, or of other parameter values"
+            : "hit");
   if (answer.pinned) row("pinned", "no search replaces it until 'tuneyard cache pin --unpin'");
   if (!answer.miss.empty()) row("cache", "miss: " + answer.miss);
   row("trials", join(trials));
@@ -105,16 +110,30 @@ void print_text(const Answer& answer, const Kernel& kernel, const Work& work) {
   }
 }
 
+/// With several hardware classes, each file has a number before its ending.
+void write_t4(const std::vector<Answer>& answers, const Analysis& analysis,
+              const Arguments& arguments) {
+  const CacheAccess cache(client_settings(arguments), true);
+  for (size_t i = 0; i < answers.size(); ++i) {
+    Path path = arguments.t4;
+    if (answers.size() > 1)
+      path.replace_extension(std::to_string(i + 1) + path.extension().string());
+    const Key key = Key::of(analysis, {answers[i].hardware}, timing_of(arguments));
+    replace_file(path, {t4_results(cache.shelves(), key, analysis)});
+    if (answers.size() > 1) tell(fmt::format("{}: {}", path.string(), key.hardware.describe()));
+  }
+}
+
 }  // namespace
 
 void print_answers(const std::vector<Answer>& answers, const Workload& workload,
-                   const Kernel& kernel, const Arguments& arguments) {
-  const Work work = work_of(kernel);
+                   const Analysis& analysis, const Arguments& arguments) {
+  const Work work = analysis.work();
   Json results = Json::array();
   for (const Answer& answer : answers) {
     results.push_back(document_for(answer, workload, work));
     if (!arguments.json && (answer.error.empty() || answer.winner.seconds > 0))
-      print_text(answer, kernel, work);
+      print_text(answer, analysis.kernel, work);
     if (!answer.error.empty()) tell("error: " + answer.error);
     if (!answer.culprit.empty())
       tell("to build such a candidate again: " + command_to_reproduce(answer, workload));
@@ -126,7 +145,8 @@ std::vector<Answer> run_and_print(const Arguments& arguments, const JobRequest& 
   const Analysis analysis = analyse_aloud(request.workload, arguments);
   std::vector<Answer> answers = run_job(client_settings(arguments), request,
                                         {progress_display(arguments), catch_interrupts()});
-  print_answers(answers, request.workload, analysis.kernel, arguments);
+  print_answers(answers, request.workload, analysis, arguments);
+  if (!arguments.t4.empty()) write_t4(answers, analysis, arguments);
   return answers;
 }
 

@@ -10,7 +10,7 @@ namespace tuneyard::cli {
 
 /// As text or as JSON, with each answer's error on stderr.
 void print_answers(const std::vector<Answer>& answers, const Workload& workload,
-                   const Kernel& kernel, const Arguments& arguments);
+                   const Analysis& analysis, const Arguments& arguments);
 
 /// Runs the job with its progress shown, and Ctrl-C caught, and prints its answers.
 std::vector<Answer> run_and_print(const Arguments& arguments, const JobRequest& request);

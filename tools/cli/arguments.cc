@@ -120,7 +120,8 @@ class Grammar {
   }
 
   void add_kernel(CLI::App& app) {
-    text(app, "file", "FILE", a_.file, "A file in the kernel language")->required();
+    text(app, "file", "FILE", a_.file, "A kernel (.tc), or a template (.toml, or T1's .json)")
+        ->required();
     text(app, "--entry", "NAME", a_.entry, "The def, if the file has several");
     list(app, "--scalar", "s=2,...", a_.scalars, "Values of scalar inputs");
   }
@@ -140,6 +141,10 @@ class Grammar {
     text(app, "--target", "T", a_.target,
          "This machine's cpu, cuda or hip; sse2, avx2, avx512 or neon; or sm_90, gfx90a and the "
          "like");
+  }
+
+  void add_t4(CLI::App& app) {
+    text(app, "--t4", "FILE", a_.t4, "Also write every stored trial there, in the T4 format");
   }
 
   void add_timing(CLI::App& app) {
@@ -197,6 +202,7 @@ class Grammar {
     CLI::App& tuner = command(
         "tune", tune, "Find a kernel's fastest mapping options, and cache them",
         "tuneyard tune examples/matmul.tc --size M=256,K=256,N=256\n"
+        "tuneyard tune examples/templates/transpose.toml\n"
         "tuneyard tune examples/suite/kernels.tc --entry softmax --size N=1024,D=1024 --time 30s");
     add_workload(tuner);
     add_device(tuner);
@@ -205,6 +211,7 @@ class Grammar {
     text(tuner, "--seed", "N", a_.seed, "For the search and the made-up inputs");
     add_strategy(tuner);
     add_timing(tuner);
+    add_t4(tuner);
 
     CLI::App& asker =
         command("query", query, "Show the cached winner, or why there is none; never measures",
@@ -212,6 +219,7 @@ class Grammar {
     add_workload(asker);
     add_device(asker);
     add_timing(asker);
+    add_t4(asker);
 
     CLI::App& runner =
         command("run", run, "Run a kernel on .npy files",
@@ -223,13 +231,14 @@ class Grammar {
     add_options(runner);
 
     CLI::App& emitter =
-        command("emit", emit, "Print a kernel's generated code",
+        command("emit", emit, "Print a kernel's generated code, or a template's winner",
                 "tuneyard emit examples/matmul.tc --size M=64,K=64,N=64 --target cpu --format asm\n"
-                "tuneyard emit examples/matmul.tc --size M=64,K=64,N=64 --target sm_90");
+                "tuneyard emit examples/matmul.tc --size M=64,K=64,N=64 --target sm_90\n"
+                "tuneyard emit examples/templates/transpose.toml --format header > tuned.h");
     add_workload(emitter);
     add_target(emitter);
     text(emitter, "--format", "F", a_.format, "What to print")
-        ->check(CLI::IsMember({"source", "asm", "binary"}));
+        ->check(CLI::IsMember({"source", "asm", "binary", "header", "json"}));
     add_options(emitter);
 
     command("doctor", doctor, "Show what this machine has and lacks", "tuneyard doctor");

@@ -41,6 +41,7 @@ struct Arguments {
   std::optional<std::string> time;
   std::string seed = "0";
   std::string strategy;
+  std::string t4;
   bool retune = false;
   bool detach = false;
   std::string priority = "0";
@@ -74,7 +75,7 @@ struct Arguments {
   // run and emit
   std::vector<std::string> inputs;
   std::string out;
-  std::string target = "cpu";
+  std::string target;
   std::string format = "source";
   std::string lookup_timeout = "2s";
 

@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "ir/template/contents.h"
 #include "kernels/mapper.h"
 #include "support/text.h"
 #include "tools/cli/commands.h"
@@ -22,10 +23,7 @@ Role role_of(const Kernel& kernel, int tensor) {
                                           : Role{"temporary", "temporaries"};
 }
 
-void list_space(const Kernel& kernel, const HardwareClass& hardware, Json& document,
-                std::vector<std::string>& lines) {
-  const auto mapper = make_mapper(kernel, hardware);
-  const Space& space = mapper->space();
+void list_space(const Space& space, Json& document, std::vector<std::string>& lines) {
   document["space"] = Json::array();
   lines.emplace_back("mapping options, with the default in brackets");
   for (size_t i = 0; i < space.parameters.size(); ++i) {
@@ -49,7 +47,8 @@ Exit check(const Arguments& arguments) {
   const Workload workload = workload_of(arguments);
   const Analysis analysis = analyse_aloud(workload, arguments);
   const Kernel& kernel = analysis.kernel;
-  input_ranges(kernel, workload);
+  input_ranges(analysis, workload);
+  if (analysis.user_template) templates::check_files(*analysis.user_template, kernel);
   Json document{{"entry", kernel.name},         {"structure", analysis.structure},
                 {"inputs", Json::array()},      {"outputs", Json::array()},
                 {"temporaries", Json::array()}, {"warnings", analysis.warnings}};
@@ -63,7 +62,11 @@ Exit check(const Arguments& arguments) {
         "  {:<10} {} {}{}", role.word, tensor.describe(), tensor.name,
         tensor.fixed_value ? fmt::format(", specialised on {}", *tensor.fixed_value) : ""));
   }
-  if (arguments.space) list_space(kernel, hardware_for_target(arguments.target), document, lines);
+  // A template can be wrong in ways that only its space shows.
+  if (arguments.space || analysis.user_template) {
+    const Target target = target_for(arguments.target, analysis.backends());
+    list_space(make_mapper(analysis, target.hardware)->space(), document, lines);
+  }
   if (arguments.json) {
     print_document(document);
   } else {

@@ -3,9 +3,10 @@
 
 #include "kernels/cpu/host.h"
 #include "kernels/cpu/target.h"
-#include "kernels/gpu/target.h"
-#include "kernels/mapper.h"
+#include "kernels/template/source.h"
+#include "kernels/template/template_mapper.h"
 #include "kernels/toolchain.h"
+#include "support/text.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/option_choice.h"
 #include "tools/cli/output.h"
@@ -17,8 +18,10 @@ namespace tuneyard::cli {
 namespace {
 
 std::string compile_to(Toolchain::Output output, const std::string& source,
-                       const HardwareClass& hardware) {
-  Compiled compiled = find_toolchain(hardware, own_executable())->compile(source, output);
+                       const Analysis& analysis, const HardwareClass& hardware) {
+  std::unique_ptr<Toolchain> toolchain = find_toolchain(hardware, own_executable());
+  if (analysis.user_template) toolchain = toolchain->for_template(*analysis.user_template);
+  Compiled compiled = toolchain->compile(source, output);
   if (compiled.outcome != Compiled::Outcome::Done) {
     const std::string_view wanted =
         hardware.is_gpu() ? "" : cpu::Target::of(hardware).isa.architecture;
@@ -44,6 +47,23 @@ std::string compiler_here(const HardwareClass& hardware) {
   return "";
 }
 
+std::string header_for(const Workload& workload, const Analysis& analysis, const Mapper& mapper,
+                       const HardwareClass& hardware, const OptionChoice& choice) {
+  const templates::Template& bound = *analysis.user_template;
+  const templates::Configuration configuration =
+      dynamic_cast<const templates::TemplateMapper&>(mapper).configuration_at(choice.point);
+  std::string remark = fmt::format("The {} configuration of {} on {}.", choice.origin,
+                                   title_of(workload, analysis), hardware.describe());
+  std::string text = fmt::format("/* {} */\n", templates::harmless(std::move(remark)));
+  if (bound.launch) {
+    const auto [grid, block, shared_bytes] = geometry_of(*bound.launch, configuration);
+    text += fmt::format("/* Launch: grid ({}), block ({}), {} bytes of dynamic shared memory. */\n",
+                        join(Shape(grid.begin(), grid.end())),
+                        join(Shape(block.begin(), block.end())), shared_bytes);
+  }
+  return text + "#pragma once\n" + defines_for(bound, configuration);
+}
+
 }  // namespace
 
 Exit emit(const Arguments& arguments) {
@@ -51,30 +71,42 @@ Exit emit(const Arguments& arguments) {
   if (is_binary && (arguments.json || isatty(STDOUT_FILENO) != 0)) {
     throw InputError("--format binary needs stdout to itself; send it to a file, without --json");
   }
-  HardwareClass hardware = hardware_for_target(arguments.target);
   const Workload workload = workload_of(arguments);
   const Analysis analysis = analyse_aloud(workload, arguments);
+  if (arguments.format == "header" && !analysis.user_template)
+    throw InputError("--format header is for templates; a kernel's options are in its source");
+  const Target target = target_for(arguments.target, analysis.backends());
+  HardwareClass hardware = target.hardware;
   Finder finder(client_settings(arguments));
   const bool wants_best = looks_up(arguments);
   // An architecture stands for whichever of its devices has a winner.
-  if (wants_best && gpu::Target::typical(arguments.target)) {
+  if (wants_best && !target.stands_for.empty()) {
     for (const Device& device : finder.devices_with_winners(analysis, timing_of(arguments))) {
-      if (!device.matches(arguments.target)) continue;
+      if (!device.matches(target.stands_for) || !analysis.backends().has(device.hardware.backend))
+        continue;
       hardware = device.hardware;
       break;
     }
   }
-  const auto mapper = make_mapper(analysis.kernel, hardware);
+  const auto mapper = make_mapper(analysis, hardware);
   const OptionChoice choice =
       choose_options(arguments, finder, analysis,
                      {hardware, wants_best ? compiler_here(hardware) : ""}, mapper->space());
-  std::string code = mapper->generate(choice.point);
-  if (arguments.format != "source")
+  if (analysis.user_template && wants_best && choice.origin == "default") {
+    log(LogLevel::Warning, "it has no winner on {}; this is its default configuration, unchecked",
+        hardware.describe());
+  }
+  const Json options = to_json(mapper->space().options_at(choice.point));
+  std::string code = arguments.format == "json" ? to_text(options)
+                     : arguments.format == "header"
+                         ? header_for(workload, analysis, *mapper, hardware, choice)
+                         : mapper->generate(choice.point);
+  if (is_binary || arguments.format == "asm")
     code = compile_to(is_binary ? Toolchain::Output::Binary : Toolchain::Output::Assembly, code,
-                      hardware);
+                      analysis, hardware);
   if (arguments.json) {
     print_document({{"hardware", hardware.describe()},
-                    {"options", to_json(mapper->space().options_at(choice.point))},
+                    {"options", options},
                     {"origin", choice.origin},
                     {"tier", name_of(choice.tier)},
                     {"format", arguments.format},

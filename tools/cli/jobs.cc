@@ -51,7 +51,7 @@ Exit wait(const Arguments& arguments) {
   JobRecord job =
       wait_for_job(client_settings(arguments), job_number(arguments), progress_display(arguments));
   const std::vector<Answer> answers = answers_of(std::move(job.outcome));
-  print_answers(answers, job.request.workload, analyse(job.request.workload).kernel, arguments);
+  print_answers(answers, job.request.workload, analyse(job.request.workload), arguments);
   return exit_for(answers);
 }
 

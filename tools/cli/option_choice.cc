@@ -45,7 +45,8 @@ OptionChoice choose_options(const Arguments& arguments, Finder& finder, const An
     if (found.record) {
       // Hardware that is not here has no compiler to differ from.
       const bool is_stale = device.compiler.empty()
-                                ? found.record->key.generator != kGeneratorVersion
+                                ? found.record->key.generator != kGeneratorVersion ||
+                                      found.record->edition != space.edition
                                 : found.answer.stale;
       return {space.point_of(found.answer.winner.options), is_stale ? "stale" : "cached",
               found.tier};
@@ -68,8 +69,7 @@ OptionChoice choose_options(const Arguments& arguments, Finder& finder, const An
   if (!trim(text).starts_with('{') && !std::filesystem::exists(text, ignored)) {
     throw InputError(
         "--options takes best, nearest, default, naive, random:SEED or a JSON file, and there is "
-        "no file "
-        "'{}'",
+        "no file '{}'",
         text);
   }
   return {space.point_of(given_options(text)), "given"};

@@ -1,6 +1,7 @@
 #include "tools/cli/request.h"
 
 #include "ir/limits.h"
+#include "ir/workload_file.h"
 #include "support/process.h"
 #include "support/text.h"
 #include "tools/cli/output.h"
@@ -76,16 +77,10 @@ double duration_or_zero(const std::optional<std::string>& text) {
 }
 
 Workload workload_of(const Arguments& arguments) {
-  const std::string& file = arguments.file;
-  if (file.ends_with(".toml") || file.ends_with(".pt2")) {
-    throw InputError("{} is not a kernel; this release takes only files in the kernel language",
-                     file);
-  }
-  Workload workload{
-      .source = {file, read_text_file(file, kMaxSourceBytes)},
-      .entry = arguments.entry,
-      .scalars = named_values(split_at_commas(arguments.scalars), "--scalar", "s=2"),
-      .values = named_values(split_at_commas(arguments.values), "--values", "Ids=0:1000")};
+  Workload workload = read_workload(arguments.file);
+  workload.entry = arguments.entry;
+  workload.scalars = named_values(split_at_commas(arguments.scalars), "--scalar", "s=2");
+  workload.values = named_values(split_at_commas(arguments.values), "--values", "Ids=0:1000");
   for (const auto& [name, text] :
        named_values(split_at_commas(arguments.sizes), "--size", "M=128,K=32")) {
     workload.sizes[name] = whole_number(text, "the size " + name, 1, kMaxExtent);

@@ -22,7 +22,7 @@ std::optional<Budget> budget_of(const Arguments& arguments);
 int32_t priority_of(const Arguments& arguments);
 double duration_or_zero(const std::optional<std::string>& text);
 
-/// Reads the file.
+/// Reads the file, and those that it names.
 Workload workload_of(const Arguments& arguments);
 
 /// Also shows the warnings.

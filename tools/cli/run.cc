@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "executor/compile.h"
+#include "ir/npy.h"
 #include "ir/parser.h"
 #include "kernels/mapper.h"
 #include "support/text.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/npy.h"
 #include "tools/cli/option_choice.h"
 #include "tools/cli/output.h"
 #include "tools/cli/request.h"
@@ -15,17 +15,6 @@
 
 namespace tuneyard::cli {
 namespace {
-
-Tensor read_input(const TensorInfo& declared, const std::string& path) {
-  Tensor tensor = read_npy(path);
-  if (declared.type == ScalarType::BFloat16 && tensor.type == ScalarType::Float32)
-    return converted(tensor, declared.type);
-  if (tensor.type == declared.type) return tensor;
-  throw InputError(
-      "'{0}' is {1}, but {2} holds {3}; convert it, as with array.astype('{4}')", declared.name,
-      name_of(declared.type), path, name_of(tensor.type),
-      name_of(declared.type == ScalarType::BFloat16 ? ScalarType::Float32 : declared.type));
-}
 
 /// Also gives `workload` the sizes and the scalars that they imply.
 std::vector<Tensor> read_inputs(const Arguments& arguments, Workload& workload) {
@@ -47,7 +36,8 @@ std::vector<Tensor> read_inputs(const Arguments& arguments, Workload& workload) 
                               .type = def.tensors[id].type.value_or(ScalarType::Float32)};
     const bool is_scalar = def.tensors[id].dimensions.empty();
     if (files.contains(declared.name)) {
-      const Tensor& tensor = inputs.emplace_back(read_input(declared, files.at(declared.name)));
+      const std::string& path = files.at(declared.name);
+      const Tensor& tensor = inputs.emplace_back(with_type_of(declared, read_npy(path), path));
       if (is_scalar && is_integer(tensor.type))
         workload.scalars[declared.name] = fmt::format("{}", widen(tensor.get({}), tensor.type));
     } else if (is_scalar && workload.scalars.contains(declared.name)) {
@@ -78,6 +68,11 @@ Exit run(const Arguments& arguments) {
       find_devices(arguments.device == "all" ? "cpu" : arguments.device).front();
   const HardwareClass& hardware = device.hardware;
   Workload workload = workload_of(arguments);
+  if (workload.is_template()) {
+    throw InputError(
+        "run takes a kernel; a template's winner goes into your own build, by way of 'tuneyard "
+        "emit --format header'");
+  }
   const std::vector<Tensor> inputs = read_inputs(arguments, workload);
   const Analysis analysis = analyse_aloud(workload, arguments);
   const Kernel& kernel = analysis.kernel;

@@ -8,8 +8,9 @@
 #include "worker/discovery.h"
 
 namespace tuneyard::cli {
+namespace {
 
-HardwareClass hardware_for_target(const std::string& target) {
+HardwareClass hardware_named(const std::string& target) {
   if (const auto gpu = gpu::Target::typical(target)) return gpu->hardware();
   if (target == "cuda" || target == "hip") return find_devices(target).front().hardware;
   HardwareClass hardware = cpu::host_hardware();
@@ -22,6 +23,18 @@ HardwareClass hardware_for_target(const std::string& target) {
   throw InputError(
       "'{}' is not a target; choose from {}, or a GPU architecture such as sm_90 or gfx90a", target,
       join(names));
+}
+
+}  // namespace
+
+Target target_for(const std::string& name, const Backends& backends) {
+  if (!name.empty()) return {hardware_named(name), gpu::Target::typical(name) ? name : ""};
+  if (backends.has("cpu")) return {hardware_named("cpu")};
+  try {
+    return {find_devices_for(backends, "all").front().hardware};
+  } catch (const InputError&) {
+    return {hardware_named(backends.has("cuda") ? "sm_80" : "gfx90a"), "all"};
+  }
 }
 
 }  // namespace tuneyard::cli

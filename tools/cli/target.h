@@ -3,12 +3,19 @@
 
 #include <string>
 
+#include "ir/workload.h"
 #include "kernels/hardware.h"
 
 namespace tuneyard::cli {
 
-/// This machine's CPU, perhaps with another instruction set; its first GPU of a back end; or a
-/// typical GPU of an architecture. Throws InputError.
-HardwareClass hardware_for_target(const std::string& target);
+struct Target {
+  HardwareClass hardware;
+  /// If it is only a typical GPU, a selector for those whose winners it can stand for.
+  std::string stands_for;
+};
+
+/// With no name, the first of this machine's devices among `backends`, else a typical one. Throws
+/// InputError.
+Target target_for(const std::string& name, const Backends& backends);
 
 }  // namespace tuneyard::cli

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "ir/template/template.h"
 #include "tools/cli/answers.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/output.h"
@@ -11,9 +12,19 @@
 namespace tuneyard::cli {
 namespace {
 
+std::optional<Budget> stated_budget(const Workload& workload) {
+  const templates::Template stated = templates::read_template(workload);
+  if (stated.trials == 0 && stated.seconds == 0) return std::nullopt;
+  Budget budget;
+  if (stated.trials > 0) budget.trials = stated.trials;
+  if (stated.seconds > 0) budget.seconds = stated.seconds;
+  return budget;
+}
+
 JobRequest tuning_request(const Arguments& arguments) {
   JobRequest request = query_for(workload_of(arguments), arguments);
-  const std::optional<Budget> budget = budget_of(arguments);
+  std::optional<Budget> budget = budget_of(arguments);
+  if (!budget && request.workload.is_template()) budget = stated_budget(request.workload);
   request.mode = budget ? JobRequest::Mode::Resume : JobRequest::Mode::Tune;
   if (arguments.retune) request.mode = JobRequest::Mode::Retune;
   if (budget) request.budget = *budget;
@@ -25,6 +36,8 @@ JobRequest tuning_request(const Arguments& arguments) {
 }
 
 Exit detach(const Arguments& arguments, const JobRequest& request) {
+  if (!arguments.t4.empty())
+    throw InputError("--t4 does not go with --detach; give it to 'tuneyard query' afterwards");
   analyse_aloud(request.workload, arguments);
   const uint64_t number = detach_job(client_settings(arguments), request);
   if (arguments.json) {

@@ -11,8 +11,8 @@ HEAVY = (
     *("capnp/", "kj/", "rocksdb/", "spdlog/", "zmq", "CLI/", "nlohmann/json.hpp", "torch/"),
     *("hiredis/", "httplib.h", "toml++/", "Eigen/"),
 )
-# The conversions that encoders share. No other header may include it.
-WIRE = "protocol/wire.h"
+# What encoders and readers share. No other header may include these.
+SHARED = ("protocol/wire.h", "support/toml_reader.h")
 
 
 def read_layers(root: Path) -> dict[str, list[str]]:
@@ -38,8 +38,8 @@ def find_problems(root: Path) -> list[str]:
             for included in INCLUDE.findall(file.read_text()):
                 if included.split("/")[0] in ours - allowed:
                     problems.append(f"{name}: {folder}/ may not use {included}")
-                is_heavy = included.startswith((*HEAVY, WIRE)) or included.endswith(".capnp.h")
-                if is_heavy and file.suffix == ".h" and name != WIRE:
+                is_heavy = included.startswith((*HEAVY, *SHARED)) or included.endswith(".capnp.h")
+                if is_heavy and file.suffix == ".h" and name not in SHARED:
                     problems.append(f"{name}: {included} is too heavy for a header")
     return problems
 

@@ -55,7 +55,7 @@ std::string call_for_assembly(const std::string& inside) {
                      join(arguments));
 }
 
-/// Rewrites the two things that macros cannot: inline assembly, and dynamic shared memory.
+/// Rewrites the things that macros cannot: inline assembly, and dynamic shared memory.
 std::string for_the_host(std::string source) {
   source = replace_all(std::move(source), "asm volatile(", "asm(");
   for (size_t at = source.find("asm("); at != std::string::npos; at = source.find("asm(", at)) {
@@ -92,7 +92,25 @@ std::string mathematics_for(const std::string& source) {
   return text;
 }
 
+std::string entry_for(const std::string& stem, const std::string& kernel,
+                      const std::string& bounds) {
+  return fmt::format(
+      R"(extern "C" __attribute__((no_sanitize("thread"))) void {0}_entry(void** emulated_arguments) {{ emulated_enter({1}, emulated_arguments); }}
+extern "C" const int {0}_bounds = {2};
+)",
+      stem, kernel, bounds);
+}
+
 std::string entries_for(const std::string& source) {
+  // A template's kernel can be declared in any way and in any file, but this line names it.
+  constexpr std::string_view kNaming = "\ntypedef decltype(";
+  const size_t end = source.rfind(") tuneyard_entry;");
+  if (const size_t at = source.rfind(kNaming, end); end != std::string::npos) {
+    const std::string name = source.substr(at + kNaming.size(), end - at - kNaming.size());
+    return entry_for("emulated_template", name, "1024") +
+           fmt::format("extern \"C\" tuneyard_entry* const emulated_template_address = {};\n",
+                       name);
+  }
   static const std::regex kernel(
       R"(^__global__ void (?:__launch_bounds__\((\d+)(?:, \d+)?\) )?(\w+)\()");
   std::string text;
@@ -101,11 +119,7 @@ std::string entries_for(const std::string& source) {
     std::smatch match;
     const std::string start = source.substr(at, 200);
     if (!std::regex_search(start, match, kernel)) continue;
-    text += fmt::format(
-        R"(extern "C" __attribute__((no_sanitize("thread"))) void {0}_entry(void** a) {{ emulated_enter({0}, a); }}
-extern "C" const int {0}_bounds = {1};
-)",
-        match.str(2), match[1].matched ? match.str(1) : "1024");
+    text += entry_for(match.str(2), match.str(2), match[1].matched ? match.str(1) : "1024");
   }
   return text;
 }
@@ -137,6 +151,8 @@ bool Program::compile(Maker maker, int flag_count, const char* const* flags) {
 {}#line 1 "kernel"
 {}
 {}extern "C" const char emulated_architecture[] = "{}";
+extern "C" char __bss_start[], _end[];
+extern "C" char* const emulated_statics[] = {{__bss_start, _end}};
 extern "C" const char emulated_note[] = ".vgpr_spill_count\{}   ";
 )",
                            macros_for(architecture), mathematics_for(source), for_the_host(source),
@@ -149,12 +165,15 @@ extern "C" const char emulated_note[] = ".vgpr_spill_count\{}   ";
   // What the GPU's compiler would be free to get wrong traps.
   std::vector<std::string> words = split(
       "-std=c++20 -O0 -w -pipe -fPIC -shared -nostdlib -fno-builtin -fno-exceptions "
-      "-fno-strict-aliasing "
+      "-fno-strict-aliasing -fno-gnu-unique -fno-zero-initialized-in-bss "
       "-fno-asynchronous-unwind-tables -ffp-contract=off -Wl,-Bsymbolic "
       "-fsanitize=thread,signed-integer-overflow,float-cast-overflow "
       "-fsanitize-undefined-trap-on-error",
       ' ');
   words.insert(words.begin(), HOST_COMPILER);
+  std::ranges::copy_if(given, std::back_inserter(words), [](const std::string& each) {
+    return each.starts_with("-I") || each.starts_with("-D");
+  });
   words.insert(words.end(),
                {"-I", EMULATOR_FOLDER, "-o", output, input, own_library(), "-lm", "-lc", "-lgcc"});
   const CommandResult result = run_command({words}, 600);

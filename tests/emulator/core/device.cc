@@ -12,7 +12,6 @@
 
 #include "support/descriptor.h"
 #include "support/error.h"
-#include "tests/emulator/core/grid.h"
 
 namespace tuneyard::emulator {
 namespace {
@@ -77,6 +76,10 @@ Status Device::load(Module** module, const void* image) {
       loaded->library != nullptr
           ? static_cast<const char*>(dlsym(loaded->library, "emulated_architecture"))
           : nullptr;
+  if (built_for != nullptr) {
+    auto* const* ends = static_cast<char* const*>(dlsym(loaded->library, "emulated_statics"));
+    loaded->statics = {ends[0], ends[1]};
+  }
   *module = loaded.get();
   modules_[*module] = std::move(loaded);
   if (built_for != nullptr && std::string_view(card_.model.architecture).starts_with(built_for))
@@ -113,12 +116,18 @@ Status Device::variable(void** address, size_t* bytes, Module* module, const cha
 
 Status Device::kernel(Kernel** found, Module* module, const char* name) {
   if (!modules_.contains(module)) return Status::InvalidHandle;
-  void* entry = dlsym(module->library, fmt::format("{}_entry", name).c_str());
+  const auto part = [&](std::string_view kernel, std::string_view suffix) {
+    return dlsym(module->library, fmt::format("{}_{}", kernel, suffix).c_str());
+  };
+  const auto* own = static_cast<void* const*>(part("emulated_template", "address"));
+  const std::string stem =
+      own != nullptr && *own == dlsym(module->library, name) ? "emulated_template" : name;
+  void* entry = part(stem, "entry");
   if (entry == nullptr) return Status::NotFound;
-  const Kernel kernel{
-      name, reinterpret_cast<void (*)(void**)>(entry),
-      *static_cast<const int*>(dlsym(module->library, fmt::format("{}_bounds", name).c_str())),
-      maker_ == Maker::Nvidia ? kSharedWithoutAsking : card_.model.shared_bytes};
+  const Kernel kernel{name, reinterpret_cast<void (*)(void**)>(entry),
+                      *static_cast<const int*>(part(stem, "bounds")),
+                      maker_ == Maker::Nvidia ? kSharedWithoutAsking : card_.model.shared_bytes,
+                      module};
   *found = &module->kernels.try_emplace(name, kernel).first->second;
   return health();
 }
@@ -134,9 +143,8 @@ Status Device::launch(Kernel* kernel, Dimensions grid, Dimensions block, unsigne
   if (is_broken_) return health();
   const uint64_t most_blocks =
       maker_ == Maker::Nvidia ? INT32_MAX : UINT32_MAX / std::max(block.x, 1U);
-  const bool is_flat = grid.y == 1 && grid.z == 1 && block.y == 1 && block.z == 1;
-  if (!is_flat || grid.x == 0 || grid.x > most_blocks || block.x == 0 ||
-      block.x > static_cast<unsigned>(kernel->most_threads) ||
+  if (grid.count() == 0 || grid.x > most_blocks || std::max(grid.y, grid.z) > UINT16_MAX ||
+      block.count() == 0 || block.count() > kernel->most_threads ||
       shared_bytes > static_cast<unsigned>(kernel->most_shared_bytes))
     return Status::InvalidValue;
   note_in_control("launches", fmt::format("{} {}", card_.slot, kernel->name));
@@ -145,9 +153,15 @@ Status Device::launch(Kernel* kernel, Dimensions grid, Dimensions block, unsigne
     fault_ = {Status::IllegalAddress, "an error that a test asked for"};
   if (fault_) return Status::Success;
 
+  // The kernel reads the library's own copy of a variable.
+  for (const auto& [name, variable] : kernel->module->variables) {
+    if (name.starts_with("tuneyard_")) continue;
+    const DeviceMemory::Access access(memory_);
+    std::memcpy(dlsym(kernel->module->library, name.c_str()), variable.first, variable.second);
+  }
   const double start = processor_seconds();
-  const Outcome outcome = run_grid({kernel->entry, arguments, grid.x, static_cast<int>(block.x),
-                                    card_.model.warp, shared_bytes, ++launches_},
+  const Outcome outcome = run_grid({kernel->entry, arguments, grid, block, card_.model.warp,
+                                    shared_bytes, ++launches_, kernel->module->statics},
                                    memory_);
   fault_ = outcome.fault;
   device_time_ =

@@ -11,16 +11,20 @@
 #include <optional>
 
 #include "tests/emulator/core/device_memory.h"
+#include "tests/emulator/core/grid.h"
 #include "tests/emulator/core/machine.h"
 #include "tests/emulator/core/status.h"
 
 namespace tuneyard::emulator {
+
+struct Module;
 
 struct Kernel {
   std::string name;
   void (*entry)(void**) = nullptr;
   int most_threads = 1024;
   int most_shared_bytes = 0;
+  const Module* module = nullptr;
 };
 
 struct Module {
@@ -28,14 +32,11 @@ struct Module {
   void* library = nullptr;
   std::map<std::string, Kernel> kernels;
   std::map<std::string, std::pair<void*, size_t>> variables;
+  std::span<char> statics;
 };
 
 struct Event {
   std::optional<double> time;
-};
-
-struct Dimensions {
-  unsigned x, y, z;
 };
 
 class Device {

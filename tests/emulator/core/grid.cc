@@ -8,7 +8,6 @@
 #include <ucontext.h>
 
 #include <algorithm>
-#include <array>
 #include <csetjmp>
 #include <cstring>
 #include <numeric>
@@ -58,13 +57,13 @@ class Grid {
       : launch_(launch),
         memory_(memory),
         random_(launch.seed),
-        fibers_(launch.threads),
+        fibers_(launch.block.count()),
         shared_(ceil_div(launch.shared_bytes, sizeof(Vector)) + 1),
-        races_(launch.shared_bytes) {}
+        races_(launch.shared_bytes + launch.statics.size()) {}
 
   Outcome run() {
     getcontext(&start_);
-    order(launch_.blocks, blocks_);
+    order(launch_.grid.count(), blocks_);
     if (_setjmp(escape_) != 0) return outcome_;
     for (const int block : blocks_) run_block(block);
     return outcome_;
@@ -85,18 +84,26 @@ class Grid {
   }
 
   EmulatedPlace place(EmulatedWhich which) const {
-    const std::array<int64_t, 4> values{thread_, block_, launch_.threads, launch_.blocks};
-    const unsigned others = which >= kEmulatedBlockSize ? 1 : 0;
-    return {static_cast<unsigned>(values.at(which)), others, others};
+    const auto [x, y, z] =
+        which == kEmulatedThread || which == kEmulatedBlockSize ? launch_.block : launch_.grid;
+    if (which >= kEmulatedBlockSize) return {x, y, z};
+    const auto number = static_cast<unsigned>(which == kEmulatedThread ? thread_ : block_);
+    return {number % x, number / x % y, number / x / y};
   }
 
   char* shared() { return shared_[0].bytes; }
   int64_t read_clock() { return (outcome_.cycles += kCyclesPerReading) & 0xfffff; }
 
-  bool is_shared(const void* address, size_t bytes) {
-    const auto offset = static_cast<size_t>(static_cast<const char*>(address) - shared());
-    return offset < static_cast<size_t>(launch_.shared_bytes) &&
-           offset + bytes <= static_cast<size_t>(launch_.shared_bytes);
+  /// Its place in the dynamic shared memory, or in the static one, which comes after that.
+  std::optional<size_t> shared_offset(const void* address, size_t bytes) {
+    size_t before = 0;
+    for (const std::span<char> part :
+         {std::span(shared(), launch_.shared_bytes), launch_.statics}) {
+      const auto offset = static_cast<size_t>(static_cast<const char*>(address) - part.data());
+      if (offset < part.size() && offset + bytes <= part.size()) return before + offset;
+      before += part.size();
+    }
+    return std::nullopt;
   }
 
   enum class Use { Read, Write, Atomic, WarpRead };
@@ -104,10 +111,10 @@ class Grid {
   void check(const void* address, size_t bytes, Use use) {
     const auto* first = static_cast<const char*>(address);
     if (static_cast<size_t>(first - stacks()) < kMostThreads * kStackBytes) return;
-    if (is_shared(address, bytes)) {
+    if (const auto offset = shared_offset(address, bytes)) {
       const auto thread =
           static_cast<int16_t>(use == Use::WarpRead ? RaceDetector::kSeveral : thread_);
-      if (const auto race = races_.use(first - shared(), bytes, thread, use == Use::Write))
+      if (const auto race = races_.use(*offset, bytes, thread, use == Use::Write))
         fail(Status::LaunchFailed, *race);
     } else if (use == Use::WarpRead || !memory_.holds(address, bytes)) {
       if (use == Use::Read && is_kernels_own(address)) return;
@@ -162,9 +169,10 @@ class Grid {
   void run_block(int block) {
     block_ = block;
     std::memset(shared(), 0xFF, launch_.shared_bytes);
+    std::ranges::fill(launch_.statics, '\xFF');
     do {
       races_.pass_barrier();
-      order(ceil_div(launch_.threads, launch_.warp), warps_);
+      order(ceil_div(count_of(fibers_), launch_.warp), warps_);
       for (const int warp : warps_) run_warp(warp * launch_.warp);
       if (!all_wait_together(fibers_))
         fail(Status::LaunchFailed, "the block's threads do not all reach the same barrier");
@@ -173,7 +181,7 @@ class Grid {
 
   void run_warp(int first) {
     const std::span<Fiber> lanes =
-        std::span(fibers_).subspan(first, std::min(launch_.warp, launch_.threads - first));
+        std::span(fibers_).subspan(first, std::min(launch_.warp, count_of(fibers_) - first));
     order(std::ssize(lanes), lanes_);
     for (;;) {
       for (const int lane : lanes_) resume(first + lane);
@@ -246,7 +254,7 @@ void emulated_atomic_access(void* address, int bytes) {
 }
 
 void emulated_read_only_access(const void* address, int bytes) {
-  if (running->is_shared(address, bytes))
+  if (running->shared_offset(address, bytes))
     running->fail(tuneyard::emulator::Status::IllegalAddress,
                   "a read-only load from shared memory");
 }

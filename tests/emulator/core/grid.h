@@ -13,14 +13,21 @@
 
 namespace tuneyard::emulator {
 
+struct Dimensions {
+  unsigned x, y, z;
+
+  int64_t count() const { return int64_t{x} * y * z; }
+};
+
 struct Launch {
   void (*entry)(void**) = nullptr;
   void** arguments = nullptr;
-  int64_t blocks = 1;
-  int threads = 1;
+  Dimensions grid{1, 1, 1};
+  Dimensions block{1, 1, 1};
   int warp = 32;
   int64_t shared_bytes = 0;
   uint64_t seed = 0;
+  std::span<char> statics;  ///< The module's variables that are shared memory.
 };
 
 struct Outcome {

@@ -1,4 +1,4 @@
-#include "tools/cli/npy.h"
+#include "ir/npy.h"
 
 #include <algorithm>
 #include <array>
@@ -6,7 +6,7 @@
 #include "ir/limits.h"
 #include "support/text.h"
 
-namespace tuneyard::cli {
+namespace tuneyard {
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
@@ -88,17 +88,6 @@ Tensor parse(std::string bytes) {
   return tensor;
 }
 
-}  // namespace
-
-Tensor read_npy(const Path& path) {
-  std::string bytes = read_file(path, kMaxTensorBytes);
-  try {
-    return parse(std::move(bytes));
-  } catch (const InputError& error) {
-    throw InputError("cannot read {}: {}", path.string(), error.what());
-  }
-}
-
 Tensor converted(const Tensor& tensor, ScalarType type) {
   Tensor result = Tensor::allocate(type, tensor.shape);
   Shape position(tensor.shape.size());
@@ -106,6 +95,28 @@ Tensor converted(const Tensor& tensor, ScalarType type) {
     result.set(position, convert(tensor.get(position), tensor.type, type));
   } while (advance(position, tensor.shape));
   return result;
+}
+
+}  // namespace
+
+Tensor read_npy(const Path& path) { return parse_npy(read_file(path, kMaxTensorBytes), path); }
+
+Tensor parse_npy(std::string bytes, const std::string& name) {
+  try {
+    return parse(std::move(bytes));
+  } catch (const InputError& error) {
+    throw InputError("cannot read {}: {}", name, error.what());
+  }
+}
+
+Tensor with_type_of(const TensorInfo& declared, Tensor tensor, const std::string& name) {
+  if (declared.type == ScalarType::BFloat16 && tensor.type == ScalarType::Float32)
+    return converted(tensor, declared.type);
+  if (tensor.type == declared.type) return tensor;
+  throw InputError(
+      "'{0}' is {1}, but {2} holds {3}; convert it, as with array.astype('{4}')", declared.name,
+      name_of(declared.type), name, name_of(tensor.type),
+      name_of(declared.type == ScalarType::BFloat16 ? ScalarType::Float32 : declared.type));
 }
 
 void write_npy(const Path& path, const Tensor& tensor) {
@@ -128,4 +139,4 @@ void write_npy(const Path& path, const Tensor& tensor) {
   replace_file(path, {kMagic, version_and_length, header, data});
 }
 
-}  // namespace tuneyard::cli
+}  // namespace tuneyard

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "ir/template/template.h"
+
+namespace tuneyard::templates {
+
+/// Throws InputError, with the line.
+Template read_toml(const Source& source);
+
+}  // namespace tuneyard::templates

@@ -1,0 +1,85 @@
+#include <gmock/gmock.h>
+
+#include <set>
+
+#include "kernels/mapper.h"
+#include "kernels/template/surroundings.h"
+#include "tests/helpers/kernels.h"
+#include "tests/helpers/world.h"
+#include "tuner/strategy.h"
+
+namespace tuneyard::test {
+namespace {
+
+/// Nine parameters, from a to i, of ten values each.
+Workload billion_points(const std::string& constraints) {
+  std::string text = R"(source = "k.c"
+entry = "k"
+argument = [{name = "y", type = "int", shape = [1], access = "out"}]
+reference = {configuration = {}}
+constraints = [)" + constraints +
+                     "]\n[parameters]\n";
+  for (char name = 'a'; name <= 'i'; ++name) text += name + std::string(" = 'range(1, 11)'\n");
+  return {.source = {"t.toml", text}, .format = Workload::Format::Template, .files = {{"k.c", {}}}};
+}
+
+std::unique_ptr<Mapper> mapper_with(const std::string& constraints) {
+  return make_mapper(analyse(billion_points(constraints)), cpu_class());
+}
+
+TEST(TemplateSpaces, GiveEveryStrategyNewLegalPointsHoweverSparseTheyAre) {
+  for (const std::string constraints :
+       {"'a * b <= 32', 'c % d == 0', 'e + f > g'", "'a+b+c+d+e+f+g+h+i == 86'",
+        "'a*b*c*d*e*f*g*h*i == 5040'", "'a < b < c < d < e', 'f == g == h == i'"}) {
+    const auto mapper = mapper_with(constraints);
+    for (const std::string& name : strategy_names()) {
+      const auto strategy = make_strategy(name, mapper->space(), 1);
+      Random random(1);
+      std::set<Point> seen;
+      for (int trial = 0; trial < 30; ++trial) {
+        const std::vector<Point> points = strategy->ask(1);
+        ASSERT_EQ(points.size(), 1) << name << " with " << constraints;
+        EXPECT_TRUE(mapper->space().is_legal(points[0]));
+        EXPECT_TRUE(seen.insert(points[0]).second);
+        strategy->tell(points[0], 1 + random.unit());
+      }
+    }
+  }
+}
+
+TEST(TemplateSpaces, AreExhaustedWithoutVisitingWhatIsIllegal) {
+  const auto mapper = mapper_with("'a < b < c < d < e < f < g < h < i'");
+  EXPECT_THAT(make_strategy("exhaustive", mapper->space(), 0)->ask(100), testing::SizeIs(10));
+}
+
+TEST(TemplateSpaces, WithNoLegalPointAreRefused) {
+  EXPECT_THAT(refusal([] { mapper_with("'a + b > 20'"); }),
+              testing::HasSubstr("no configuration is legal; with a=1 b=1"));
+  EXPECT_THAT(refusal([] { mapper_with("'a+b+c+d+e+f+g+h+i > 90'"); }),
+              testing::HasSubstr("no legal configuration was found"));
+}
+
+TEST(TemplateSpaces, ChangeTheirEditionAndNotTheKey) {
+  EXPECT_EQ(analyse(billion_points("'a > 1'")).structure, analyse(billion_points("")).structure);
+  EXPECT_NE(mapper_with("'a > 1'")->space().edition, mapper_with("")->space().edition);
+  EXPECT_EQ(mapper_with("'a > 1'")->space().edition, mapper_with("'a>1'")->space().edition);
+}
+
+TEST(TemplateFiles, StayInsideTheCompilersFolderWhateverTheyAreCalled) {
+  const TemporaryFolder folder;
+  Workload workload = billion_points("");
+  workload.files["../../up.h"] = workload.files["a/../../../../b.h"] = {"x"};
+  workload.files[folder.path() / "absolute.h"] = {"x"};
+  const Path inside = folder.path() / "1/2/3/4";
+  templates::Surroundings(*analyse(workload).user_template, "cpu").lay_out(inside);
+  int files = 0;
+  for (const auto& each : std::filesystem::recursive_directory_iterator(folder.path())) {
+    if (!each.is_regular_file()) continue;
+    EXPECT_THAT(each.path().string(), testing::StartsWith(inside.string() + "/"));
+    ++files;
+  }
+  EXPECT_EQ(files, 4);
+}
+
+}  // namespace
+}  // namespace tuneyard::test

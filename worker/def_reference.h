@@ -1,0 +1,38 @@
+// Holds a template's outputs to a def in the kernel language.
+//
+// A user's code can be wrong anywhere, so a sample of the elements will not do. Generated code
+// computes all of them, and those at which a candidate differs most from that are interpreted too.
+// The interpreter alone decides.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ir/template/template.h"
+#include "worker/oracle.h"
+
+namespace tuneyard {
+
+/// `def` and the inputs must outlive it.
+class DefReference {
+ public:
+  /// `starts` has what each of the template's arguments holds before a call. Throws as an Oracle
+  /// does.
+  DefReference(const templates::Def& def, const std::vector<std::byte*>& starts);
+
+  /// `argument` is its number in the template, and `poison` what it was filled with.
+  std::optional<std::string> find_fault(int argument, const Output& output,
+                                        const templates::Tolerance& tolerance, uint64_t poison);
+
+ private:
+  DefReference(const templates::Def& def, const std::vector<Tensor>& inputs);
+
+  const templates::Def& def_;
+  Oracle oracle_;
+  // By output.
+  std::vector<double> typical_sizes_;
+  std::vector<Tensor> generated_;  // None if the oracle covers everything, or with no C compiler.
+};
+
+}  // namespace tuneyard
