@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(Tuneyard VERSION 0.1.0 LANGUAGES CXX)
 
 option(TUNEYARD_TESTS "Build the tests and benchmarks" OFF)
+option(TUNEYARD_PYTHON "Build the Python package, for Python_EXECUTABLE, which must have nanobind" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -40,6 +41,10 @@ include(cmake/schema.cmake)
 foreach(folder support ir kernels executor tuner protocol cache worker coordinator runtime tools)
   add_subdirectory(${folder})
 endforeach()
+if(TUNEYARD_PYTHON)
+  add_subdirectory(python)
+endif()
+include(cmake/install.cmake)
 
 if(TUNEYARD_TESTS)
   enable_testing()

@@ -11,6 +11,7 @@ namespace tuneyard {
 
 inline constexpr std::string_view kExportKind = "tuneyard cache export";
 inline constexpr int kExportFormat = 1;
+inline constexpr int64_t kLongestExport = int64_t{1} << 30;
 
 struct Export {
   std::vector<WinnerRecord> winners;

@@ -66,6 +66,12 @@ std::string latest_version(const Shelves& shelves, const Key& key) {
 
 }  // namespace
 
+std::optional<size_t> count_t4_results(const std::string& text) {
+  const Json document = Json::parse(text, nullptr, false);
+  if (!document.contains("schema_version") || !document.contains("results")) return std::nullopt;
+  return document["results"].size();
+}
+
 std::string t4_results(const Shelves& shelves, const Key& key, const Analysis& analysis) {
   Json results = Json::array();
   std::map<Options, size_t> places;

@@ -11,4 +11,7 @@ namespace tuneyard {
 /// with its latest result. Of several versions, only the one tried last counts.
 std::string t4_results(const Shelves& shelves, const Key& key, const Analysis& analysis);
 
+/// How many results a text has, if it is a T4 file.
+std::optional<size_t> count_t4_results(const std::string& text);
+
 }  // namespace tuneyard

@@ -1,7 +1,8 @@
-# What `./dev gpu-bundle` installs: two programs, the libraries that they need, and the suite.
+# What `./dev gpu-bundle` installs: two programs, the libraries that they need, the suite, and the
+# sources of all that has to be built for the box's own Python and PyTorch.
 
 # With the older kind of path, the libraries' own dependencies are found in lib/ too.
-foreach(program tuneyard gpu-report)
+foreach(program tuneyard gpu-report runtime)
   set_target_properties(${program} PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
   target_link_options(${program} PRIVATE -Wl,--disable-new-dtags)
 endforeach()
@@ -15,3 +16,14 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/examples/suite DESTINATION share COMPONE
   PATTERN __pycache__ EXCLUDE)
 install(FILES gpu_report/time_torch.py DESTINATION share COMPONENT bundle)
 install(FILES gpu_report/README.md DESTINATION . COMPONENT bundle)
+
+set(root ${PROJECT_SOURCE_DIR})
+install(TARGETS runtime LIBRARY DESTINATION lib COMPONENT bundle)
+install(DIRECTORY ${root}/runtime/include/tuneyard ${DLPACK_HEADERS}/dlpack DESTINATION include
+  COMPONENT bundle)
+install(FILES gpu_report/run_torch_tests.py DESTINATION share/torch COMPONENT bundle)
+install(FILES ${root}/docs/python.md DESTINATION share/torch/docs COMPONENT bundle)
+foreach(folder python/bindings python/tuneyard tests/python examples/cpp examples/suite)
+  install(DIRECTORY ${root}/${folder}/ DESTINATION share/torch/${folder} COMPONENT bundle
+    PATTERN __pycache__ EXCLUDE)
+endforeach()

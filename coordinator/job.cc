@@ -71,12 +71,13 @@ void Job::prepare(std::function<void(Preparation&)> step) {
 
 void Job::prepare_for(std::vector<Device> devices) {
   prepare([devices = std::move(devices), timing = record_.request.timing,
+           pins = record_.request.mode == JobRequest::Mode::Pin,
            options = record_.request.options](Preparation& result) {
     result.devices = devices;
     for (const Device& device : devices) {
       result.work.push_back({Key::of(result.analysis, device, timing),
                              make_mapper(result.analysis, device.hardware)});
-      result.work.back().mapper->space().point_of(options);
+      if (pins) result.work.back().mapper->space().point_of(options);
     }
   });
 }

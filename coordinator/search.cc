@@ -118,7 +118,8 @@ void Search::remember(const std::vector<Memory>& history) {
     finish(std::move(answer));
     return;
   }
-  for (const Point& point : {space().default_point(), incumbent_, naive_}) {
+  const Point start = space().adapt(brief().request.options);
+  for (const Point& point : {space().default_point(), incumbent_, start, naive_}) {
     if (scores_.find(point) != nullptr || std::ranges::count(ready_, point) > 0) continue;
     ready_.push_back(point);
     news_.taken.push_back(point);

@@ -9,8 +9,16 @@
 
 namespace tuneyard {
 
-/// `source` is what a mapper generated for `kernel` on `device`. The binary comes from the folder
-/// `binaries` if it is there. A GPU needs `program`, the tuneyard executable. Throws Error.
+/// Its binaries come from the folder `binaries` if they are there. They last as long as it does.
+Builder make_builder(std::shared_ptr<const Toolchain> toolchain, const Path& binaries);
+
+/// `builder` has made `binary` from a mapper's source for `kernel` on `device`. Throws Error.
+std::unique_ptr<KernelExecutor> load(const Kernel& kernel, const Path& binary,
+                                     const LocalDevice& device, const Builder& builder);
+
+/// Both steps. `source` is what a mapper generated for `kernel` on `device`. The binary comes from
+/// the folder `binaries` if it is there. A GPU needs `program`, the tuneyard executable. Throws
+/// Error.
 std::unique_ptr<KernelExecutor> compile(const Kernel& kernel, const std::string& source,
                                         const LocalDevice& device, const Path& binaries,
                                         const std::string& program = "");

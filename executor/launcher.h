@@ -1,30 +1,48 @@
-// A compiled kernel that is loaded and can be called on tensors in host memory.
+// A compiled kernel that is loaded and can be called.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
-#include <vector>
 
-#include "ir/kernel.h"
+#include "executor/argument.h"
 #include "kernels/gpu/vendor.h"
 #include "support/files.h"
 
 namespace tuneyard {
 
-/// For one thread at a time.
+/// How one call is to be made. A CPU has no use for any of it.
+struct Call {
+  void* stream = nullptr;
+  /// Gives device memory that stays the call's until the stream has run it. If null, the launcher
+  /// keeps some for each stream.
+  const std::function<void*(int64_t bytes)>* allocate = nullptr;
+  /// To learn of a subscript out of range, a kernel that could have one is waited for.
+  bool is_checked = true;
+};
+
+/// Safe from several threads.
 class Launcher {
  public:
   virtual ~Launcher() = default;
 
-  /// `tensors` has the inputs, then the outputs, laid out as the kernel says. If a subscript was
-  /// out of range, returns the number of its tensor. Throws Error.
-  virtual std::optional<int> run(const std::vector<void*>& tensors) = 0;
+  /// The arguments have passed `check_forms`. One whose strides or alignment the code does not
+  /// expect goes through a copy. If a subscript was out of range, returns the number of its tensor.
+  /// Throws Error.
+  virtual std::optional<int> run(const Kernel& kernel, std::span<const Argument> arguments,
+                                 const Call& call) = 0;
+  /// Whether `stream` is being captured into a graph, so that nothing may be loaded.
+  virtual bool is_capturing(void* /*stream*/) { return false; }
 };
 
-/// These throw Error if the binary does not load.
+/// Gives the binary for a source.
+using Builder = std::function<Path(const std::string& source)>;
+
+// These throw Error if the binary does not load.
+
 std::unique_ptr<Launcher> load_on_cpu(const Path& binary);
-/// Each call copies the inputs to the device, and the outputs back.
-std::unique_ptr<Launcher> load_on_gpu(const Path& binary, const Kernel& kernel,
-                                      const gpu::Gpu& gpu);
+/// Its calls return once they are queued, unless a tensor is in host memory. A scalar may be.
+std::unique_ptr<Launcher> load_on_gpu(const Path& binary, const Kernel& kernel, const gpu::Gpu& gpu,
+                                      Builder builder);
 
 }  // namespace tuneyard

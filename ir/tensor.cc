@@ -6,6 +6,31 @@
 #include "support/text.h"
 
 namespace tuneyard {
+namespace {
+
+/// Blocks at even distances. All is in bytes.
+struct Row {
+  int64_t count = 1;
+  int64_t block = 0;
+  int64_t from_step = 0;
+  int64_t to_step = 0;
+
+  void copy(const std::byte* from, std::byte* to) const {
+    const auto in_blocks_of = [*this, from, to](auto bytes) {
+      for (int64_t i = 0; i < count; ++i)
+        std::memcpy(to + i * to_step, from + i * from_step, bytes);
+    };
+    // With a constant size, a copy is a load and a store.
+    switch (block) {
+      case 2: return in_blocks_of(std::integral_constant<size_t, 2>());
+      case 4: return in_blocks_of(std::integral_constant<size_t, 4>());
+      case 8: return in_blocks_of(std::integral_constant<size_t, 8>());
+      default: return in_blocks_of(block);
+    }
+  }
+};
+
+}  // namespace
 
 Tensor Tensor::allocate(const TensorInfo& info) {
   void* memory = std::aligned_alloc(kCacheLine, round_up(info.bytes(), kCacheLine));
@@ -34,9 +59,16 @@ void copy_elements(const Tensor& from, const Tensor& to) {
     block *= outer.back();
     outer.pop_back();
   }
+  Row row{1, block * bytes_of(from.type)};
+  if (!outer.empty()) {
+    row.count = outer.back();
+    outer.pop_back();
+    row.from_step = from.strides[outer.size()] * bytes_of(from.type);
+    row.to_step = to.strides[outer.size()] * bytes_of(from.type);
+  }
   Shape position(outer.size());
   do {
-    std::memcpy(to.address(position), from.address(position), block * bytes_of(from.type));
+    row.copy(from.address(position), to.address(position));
   } while (advance(position, outer));
 }
 

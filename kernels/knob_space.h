@@ -55,6 +55,12 @@ class KnobSpace {
     return schedule;
   }
 
+  /// The nearest legal point, which is the same each time.
+  Point point_near(const Schedule& schedule) const {
+    Random random(0);
+    return space_.repair(read(schedule).point(), random);
+  }
+
  private:
   Knobs read(Schedule schedule) const {
     Knobs knobs;

@@ -1,8 +1,10 @@
 #include "kernels/mapper.h"
 
+#include "kernels/cpu/hints.h"
 #include "kernels/cpu/option_space.h"
 #include "kernels/cpu/printer.h"
 #include "kernels/cpu/scheduler.h"
+#include "kernels/gpu/hints.h"
 #include "kernels/gpu/option_space.h"
 #include "kernels/gpu/printer.h"
 #include "kernels/gpu/scheduler.h"
@@ -24,6 +26,10 @@ class CpuMapper final : public Mapper {
     return cpu::print_c(cpu::build_nest(fusion_, options_.schedule_at(point), target_), target_);
   }
 
+  Point follow(const Hints& hints, const Point& start) const override {
+    return cpu::follow(hints, start, options_, fusion_, target_);
+  }
+
  private:
   Fusion fusion_;
   cpu::Target target_;
@@ -40,6 +46,10 @@ class GpuMapper final : public Mapper {
   std::string generate(const Point& point) const override {
     return gpu::print_source(gpu::build_nest(lowered_, options_.schedule_at(point)),
                              lowered_.target);
+  }
+
+  Point follow(const Hints& hints, const Point& start) const override {
+    return gpu::follow(hints, start, options_, lowered_);
   }
 
  private:

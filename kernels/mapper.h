@@ -10,6 +10,8 @@
 
 namespace tuneyard {
 
+struct Hints;
+
 /// Part of the cache key. Raise it when the same options start to give code of another speed.
 inline constexpr int kGeneratorVersion = 1;
 
@@ -22,6 +24,8 @@ class Mapper {
   virtual const Space& space() const = 0;
   /// Source text for a legal point. For a kernel, it holds none of the user's names.
   virtual std::string generate(const Point& point) const = 0;
+  /// The legal point that `hints` make of the legal point `start`.
+  virtual Point follow(const Hints& /*hints*/, const Point& start) const { return start; }
 };
 
 /// Throws InputError if no back end serves `hardware`.

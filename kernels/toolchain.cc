@@ -34,10 +34,10 @@ Compiled Toolchain::run(const std::string& source, const std::string& file_name,
                       message.substr(0, 2000))};
 }
 
-std::unique_ptr<Toolchain> find_toolchain(const HardwareClass& hardware,
-                                          const std::string& program) {
+std::unique_ptr<Toolchain> find_toolchain(const HardwareClass& hardware, const std::string& program,
+                                          const Path& notes) {
   if (hardware.is_gpu()) return std::make_unique<gpu::Compiler>(gpu::Target::of(hardware), program);
-  return std::make_unique<cpu::Compiler>(cpu::Target::of(hardware).isa);
+  return std::make_unique<cpu::Compiler>(cpu::Target::of(hardware).isa, notes);
 }
 
 }  // namespace tuneyard

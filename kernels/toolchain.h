@@ -54,8 +54,9 @@ class Toolchain {
 };
 
 /// `program` is the tuneyard executable, in which a GPU's compiler runs. Throws Error with the
-/// remedy.
-std::unique_ptr<Toolchain> find_toolchain(const HardwareClass& hardware,
-                                          const std::string& program);
+/// remedy. What it learns of a compiler is kept in the folder `notes`, if one is named, to be
+/// quicker the next time.
+std::unique_ptr<Toolchain> find_toolchain(const HardwareClass& hardware, const std::string& program,
+                                          const Path& notes = {});
 
 }  // namespace tuneyard

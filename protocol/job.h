@@ -43,7 +43,7 @@ struct JobRequest {
   double patience = 0;    ///< Seconds to wait for a worker; 0 leaves it to the coordinator.
   bool detached = false;  ///< It gets a number even if the cache has the answer.
   std::optional<Audit> audit;
-  Options options;
+  Options options;  ///< Unless they are to be pinned, a search tries the nearest legal ones early.
 
   /// Whether nothing would be measured for it, whatever is stored.
   bool only_looks() const {

@@ -12,8 +12,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int64_t kLongestExport = int64_t{1} << 30;
-
 Imported import_export(const Path& file, CacheAccess& cache) {
   const Export contents = parse_export(read_text_file(file, kLongestExport), file.string());
   Imported imported{{{Shelf::Workloads, std::ssize(contents.workloads)},

@@ -66,6 +66,7 @@ Outcome follow(Conversation& conversation, const std::string& token, const JobOb
   };
   try {
     while (observer.interrupt < 0 || !wait_readable(observer.interrupt, 0)) {
+      if (observer.should_stop && observer.should_stop()) break;
       if (auto outcome = next(observer.interrupt)) return std::move(*outcome);
     }
   } catch (const UnreachableError& error) {

@@ -16,6 +16,8 @@ struct JobObserver {
   std::function<void(const message::Progress&)> on_progress;
   /// A descriptor that turns readable to end the job early, with the best so far.
   int interrupt = -1;
+  /// The same for a caller that has no descriptor. It is asked several times a second.
+  std::function<bool()> should_stop;
 };
 
 /// An answer for each hardware class. If no coordinator is named and the cache has them all,

@@ -14,8 +14,7 @@ constexpr double kWorkerSeconds = 1;
 constexpr double kMomentSeconds = 0.2;
 
 std::optional<LocalCoordinator> local_for(const ClientSettings& settings) {
-  if (settings.coordinator.empty())
-    return std::optional<LocalCoordinator>(std::in_place, settings.cache, settings.program);
+  if (settings.coordinator.empty()) return std::optional<LocalCoordinator>(std::in_place, settings);
   check_address(settings.coordinator, settings.insecure || settings.credentials);
   return std::nullopt;
 }

@@ -122,6 +122,11 @@ Found Finder::find(const Key& key, const Space& space) {
   return best;
 }
 
+void Finder::forget(const Key& key) {
+  const std::lock_guard lock(mutex_);
+  memory_.erase(key.id());
+}
+
 std::vector<Device> Finder::devices_with_winners(const Analysis& analysis, Timing timing) {
   const double deadline = monotonic_seconds() + settings_.lookup_seconds;
   const std::lock_guard lock(mutex_);

@@ -35,6 +35,9 @@ class Finder {
   /// A device for each hardware class that has a winner, in the local store or the coordinator's.
   std::vector<Device> devices_with_winners(const Analysis& analysis, Timing timing);
 
+  /// After a search, whose winner the memory would hide.
+  void forget(const Key& key);
+
  private:
   /// A service that has failed is mentioned once, and left alone for a while.
   struct Breaker {

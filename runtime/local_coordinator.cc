@@ -17,8 +17,11 @@ constexpr int64_t kLongestLog = int64_t{1} << 20;
 
 }  // namespace
 
-LocalCoordinator::LocalCoordinator(CacheFolder cache, std::string program)
-    : cache_(std::move(cache)), program_(std::move(program)), rendezvous_(cache_) {}
+LocalCoordinator::LocalCoordinator(const ClientSettings& settings)
+    : cache_(settings.cache),
+      program_(settings.program),
+      environment_(settings.worker_environment),
+      rendezvous_(cache_) {}
 
 LocalCoordinator::~LocalCoordinator() {
   if (worker_) worker_->terminate(0.5);
@@ -41,6 +44,7 @@ void LocalCoordinator::ensure_running() {
   auto [ours, theirs] = make_socket_pair();
   started_ = std::make_unique<Process>(Command{
       .arguments = {program_, "coordinator", "--cache=" + cache_.path().string(), "--on-demand"},
+      .environment = environment_,
       .output = output.get(),
       .channel = theirs.get(),
       .detached = true});
@@ -59,6 +63,7 @@ void LocalCoordinator::lend_worker() {
   worker_ = std::make_unique<Process>(
       Command{.arguments = {program_, "worker", "--cache=" + cache_.path().string(), "--local",
                             "--exit-when-idle=10s"},
+              .environment = environment_,
               .detached = true});
 }
 

@@ -4,15 +4,15 @@
 #include <memory>
 #include <string>
 
-#include "cache/folder.h"
+#include "runtime/settings.h"
 #include "support/process.h"
 
 namespace tuneyard {
 
 class LocalCoordinator {
  public:
-  /// `program` is the tuneyard executable. Throws Error if the cache cannot be written.
-  LocalCoordinator(CacheFolder cache, std::string program);
+  /// Throws Error if the cache cannot be written.
+  explicit LocalCoordinator(const ClientSettings& settings);
 
   ~LocalCoordinator();
 
@@ -35,6 +35,7 @@ class LocalCoordinator {
  private:
   CacheFolder cache_;
   std::string program_;
+  std::vector<std::string> environment_;
   Rendezvous rendezvous_;
   std::unique_ptr<Process> started_;
   std::unique_ptr<Process> worker_;

@@ -1,6 +1,7 @@
 #include "support/dynamic_library.h"
 
 #include <dlfcn.h>
+#include <link.h>
 
 #include "support/error.h"
 
@@ -16,6 +17,15 @@ void* DynamicLibrary::find(std::initializer_list<const char*> names) const {
     if (void* address = dlsym(handle_, name)) return address;
   }
   throw Error("{} is too old, since it has no {}", name_, *names.begin());
+}
+
+std::filesystem::path own_binary() {
+  Dl_info place{};
+  void* map = nullptr;
+  dladdr1(reinterpret_cast<void*>(&own_binary), &place, &map, RTLD_DL_LINKMAP);
+  const char* name = map != nullptr ? static_cast<const link_map*>(map)->l_name : "";
+  std::error_code ignored;
+  return std::filesystem::canonical(*name != '\0' ? name : "/proc/self/exe", ignored);
 }
 
 }  // namespace tuneyard

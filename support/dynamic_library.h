@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <initializer_list>
 #include <string>
 
@@ -24,6 +25,9 @@ class DynamicLibrary {
   std::string name_;
   void* handle_;
 };
+
+/// The program or the library that has this code, with links resolved.
+std::filesystem::path own_binary();
 
 }  // namespace tuneyard
 

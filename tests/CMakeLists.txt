@@ -20,7 +20,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 list(FILTER sources EXCLUDE REGEX "/emulator/(core|libraries)/|/tests/fuzz/")
 list(REMOVE_ITEM sources ${service_sources})
 add_executable(unit-tests ${sources})
-target_link_libraries(unit-tests PRIVATE service_tests)
+target_link_libraries(unit-tests PRIVATE service_tests Tuneyard::runtime)
 add_dependencies(unit-tests tuneyard emulators)
 set_source_files_properties(helpers/project.cc PROPERTIES COMPILE_DEFINITIONS
   "TUNEYARD_PROGRAM=\"$<TARGET_FILE:tuneyard>\";TUNEYARD_ROOT=\"${PROJECT_SOURCE_DIR}\"")

@@ -87,6 +87,14 @@ void Referee::take_turn(const std::string& library, const SamplingPlan& plan, Me
   if (!failed(total)) extend(total, sample(plan));
 }
 
+// Timed calls find the right outputs in place, so they would hide code that has stopped writing.
+// Only a user's own can, since generated code keeps no state.
+Measurement Referee::rechecked(Measurement timed) {
+  if (failed(timed) || !trial_.workload.is_template()) return timed;
+  Measurement again = check(InputKind::Real);
+  return failed(again) ? again : timed;
+}
+
 Measurement Referee::first_look(const std::string& library) {
   Measurement result = load(library);
   if (!failed(result)) result = check(InputKind::Whole);
@@ -96,7 +104,7 @@ Measurement Referee::first_look(const std::string& library) {
   result = check(InputKind::Real);
   if (failed(result)) return result;
   // Checked once more, since some faults show only when a call follows another.
-  result = verified(sample(kFirstLook), InputKind::Real);
+  result = rechecked(verified(sample(kFirstLook), InputKind::Real));
   return failed(result) || result.seconds() ? result : disturbed();
 }
 
@@ -140,6 +148,10 @@ std::vector<Measurement> Referee::confirm(const std::vector<std::string>& librar
       take_turn(libraries[i], kTurn, results[i]);
       if (round == 0) results[i] = verified(std::move(results[i]), InputKind::Real);
     }
+  }
+  for (size_t i = 0; i < libraries.size() && trial_.workload.is_template(); ++i) {
+    take_turn(libraries[i], kTurn, results[i]);
+    results[i] = rechecked(std::move(results[i]));
   }
   std::ranges::replace_if(results, lacks_samples, disturbed());
   return results;

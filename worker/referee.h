@@ -26,6 +26,7 @@ class Referee {
 
  private:
   bool is_behind(std::optional<double> seconds, double factor) const;
+  Measurement rechecked(Measurement timed);
   Measurement first_look(const std::string& library);
   void take_turn(const std::string& library, const SamplingPlan& plan, Measurement& total);
   Measurement load(const std::string& library);

@@ -23,8 +23,13 @@ std::vector<LocalDevice> usable_devices(const WorkerSettings& settings) {
 }
 
 int compiler_count(const std::vector<LocalDevice>& devices) {
-  return std::min(cpu::Target::of(cpu::host_hardware()).threads,
-                  kMostCompilers * count_of(devices));
+  const int usual =
+      std::min(cpu::Target::of(cpu::host_hardware()).threads, kMostCompilers * count_of(devices));
+  const std::optional<std::string> text = environment("TUNEYARD_COMPILERS");
+  const int64_t most = text ? parse_integer(*text).value_or(0) : usual;
+  if (most < 1)
+    throw InputError("TUNEYARD_COMPILERS is '{}', but must be from 1 up", text.value_or(""));
+  return static_cast<int>(std::min<int64_t>(usual, most));
 }
 
 class Worker {

@@ -68,7 +68,8 @@ class Binder {
     if (name.starts_with("tuneyard_")) problem = "starts as Tuneyard's own names do";
     if (taken.size() > kMostNames) problem = "is one too many";
     if (problem == nullptr) return;
-    throw InputError("{}: the name '{}' {}", origin.empty() ? t_.name : origin, name, problem);
+    throw InputError("{}: the name '{}' {}", origin.empty() ? t_.name : origin,
+                     replace_all(printable(name), "\n", "?"), problem);
   }
 
   void check_code() {

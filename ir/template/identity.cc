@@ -65,6 +65,19 @@ void add_code(const Template& bound, Digester& all) {
   all.add({"shared", unspaced(bound.launch->shared_bytes)});
 }
 
+/// What is not stated comes from the default configuration, so that is part of the reference.
+void add_trusted(const Template& bound, std::map<std::string, Value> trusted, Digester& all) {
+  const bool is_whole = trusted.size() == bound.parameters.size();
+  Configuration preferred(bound.parameters.size());
+  for (size_t i = 0; i < preferred.size(); ++i)
+    trusted.emplace(bound.parameters[i].name, preferred[i] = bound.parameters[i].preferred);
+  for (const auto& [name, value] : trusted) all.add({"trusted", name, value.in_c()});
+  const auto is_broken = [&](const Formula& each) { return each.shortfall(preferred) > 0; };
+  // The default is then searched for, and any value or constraint may move it.
+  if (!is_whole && std::ranges::any_of(bound.constraints, is_broken))
+    all.add({"within", space_of(bound)});
+}
+
 }  // namespace
 
 std::string structure_of(const Template& bound) {
@@ -80,9 +93,7 @@ std::string structure_of(const Template& bound) {
   }
   if (const auto& def = bound.def)
     all.add({"def", def->structure, join(Shape(def->arguments.begin(), def->arguments.end()))});
-  if (bound.trusted) {
-    for (const auto& [name, value] : *bound.trusted) all.add({"trusted", name, value.in_c()});
-  }
+  if (bound.trusted) add_trusted(bound, *bound.trusted, all);
   return all.result();
 }
 

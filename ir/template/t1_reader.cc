@@ -159,6 +159,9 @@ Argument argument_from(const Node& from, int number) {
   if (memory == "Scalar") {
     if (lanes > 1)
       from["Type"].fail(fmt::format("a scalar '{}' is not supported", from["Type"].text()));
+    if (!from.has("FillValue") &&
+        from.choice("FillType", {"Constant", "Random", "Generator", "BinaryRaw"}) == "Constant")
+      from.fail("a scalar needs a FillValue");
     return argument;
   }
   argument.shape = {memory == "Symbol" && !from.has("Size") ? Formula(Value{int64_t{1}})
@@ -198,11 +201,7 @@ void take_kernel(const Node& kernel, Template& made) {
   made.entry = kernel["KernelName"].text();
   for (const Node& option : kernel.items("CompilerOptions")) {
     for (const std::string& word : split(option.text(), ' ')) {
-      if (word.starts_with("-I") && word.size() > 2) {
-        made.includes.push_back(attachment_name(word.substr(2)));
-      } else if (!word.empty()) {
-        made.flags[made.backends[0]].push_back(word);
-      }
+      if (!word.empty()) made.flags[made.backends[0]].push_back(word);
     }
   }
   Value::List problem;

@@ -1,11 +1,18 @@
 #include "kernels/cpu/compiler.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <array>
+#include <fstream>
 #include <map>
 
 #include "kernels/template/surroundings.h"
 #include "support/error.h"
 #include "support/files.h"
+#include "support/hash.h"
+#include "support/log.h"
 #include "support/process.h"
 #include "support/text.h"
 
@@ -13,7 +20,7 @@ namespace tuneyard::cpu {
 namespace {
 
 /// Throws Error if `program` does not run.
-std::string identity_of(const std::string& program) {
+std::string ask_identity(const std::string& program) {
   // Unlike --version, the macros do not depend on the name that the compiler was called by.
   const CommandResult result =
       run_command({.arguments = {program, "-dM", "-E", "-x", "c", "/dev/null"}}, 20);
@@ -33,6 +40,45 @@ std::string identity_of(const std::string& program) {
   throw Error("'{}' does not work as GCC or Clang; name one that does in TUNEYARD_CC", program);
 }
 
+/// Changes whenever the compiler does. Nothing for a wrapper, such as ccache, which would not.
+std::optional<std::string> stamp_of(const std::string& program) {
+  const std::string folders =
+      program.find('/') == std::string::npos ? environment("PATH").value_or("") : ".";
+  for (const Path folder : split(folders, ':')) {
+    if (access((folder / program).c_str(), X_OK) != 0) continue;
+    std::error_code ignored;
+    const Path file = std::filesystem::canonical(folder / program, ignored);
+    const std::string name = file.filename();
+    std::array<char, 4> start{};
+    std::ifstream(file).read(start.data(), start.size());
+    struct stat status{};
+    if ((name.find("gcc") == std::string::npos && name.find("clang") == std::string::npos) ||
+        std::string_view(start.data(), start.size()) != "\177ELF" ||
+        stat(file.c_str(), &status) != 0)
+      break;
+    return fmt::format("{} {} {} {}.{}", file.string(), status.st_ino, status.st_size,
+                       status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
+  }
+  return std::nullopt;
+}
+
+// Asking takes longer than all the rest of a compile call that finds its binary on disk.
+std::string identity_of(const std::string& program, const Path& notes) {
+  const std::optional<std::string> stamp = notes.empty() ? std::nullopt : stamp_of(program);
+  if (!stamp) return ask_identity(program);
+  const Path note = notes / (digest(*stamp) + ".compiler");
+  if (const auto known = try_read_file(note); known && is_sealed(*known))
+    return known->substr(0, known->size() - kDigestLength);
+  std::string identity = ask_identity(program);
+  try {
+    make_folder(notes);
+    replace_file(note, {seal(identity)});
+  } catch (const Error& error) {
+    write_log(LogLevel::Debug, error.what());
+  }
+  return identity;
+}
+
 }  // namespace
 
 std::vector<std::string> compiler_flags(const Isa& isa) {
@@ -45,14 +91,14 @@ std::vector<std::string> compiler_flags(const Isa& isa) {
       ' ');
 }
 
-Compiler::Compiler(const Isa& isa) : isa_(isa), flags_(compiler_flags(isa)) {
+Compiler::Compiler(const Isa& isa, const Path& notes) : isa_(isa), flags_(compiler_flags(isa)) {
   if (const auto chosen = environment("TUNEYARD_CC")) {
-    identity_ = identity_of(program_ = *chosen);
+    identity_ = identity_of(program_ = *chosen, notes);
     return;
   }
   for (const char* program : {"cc", "gcc", "clang"}) {
     try {
-      identity_ = identity_of(program_ = program);
+      identity_ = identity_of(program_ = program, notes);
       return;
     } catch (const Error&) {
       continue;

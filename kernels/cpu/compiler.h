@@ -15,7 +15,8 @@ std::vector<std::string> compiler_flags(const Isa& isa);
 class Compiler final : public Toolchain {
  public:
   /// TUNEYARD_CC, else the first of cc, gcc and clang that runs. Throws Error with the remedy.
-  explicit Compiler(const Isa& isa);
+  /// `notes` is as for `find_toolchain`.
+  explicit Compiler(const Isa& isa, const Path& notes = {});
 
   std::string identity() const override { return identity_; }
   std::string recipe() const override;

@@ -23,7 +23,11 @@ class Module {
   /// `tensors` has the inputs, then the outputs. `scratch` starts on a cache line. If a subscript
   /// was out of range, returns the number of its tensor.
   std::optional<int> run(void* const* tensors, std::byte* scratch, ThreadPool& pool) const {
-    const int status = entry_(tensors, scratch, ThreadPool::parallel_for, &pool);
+    return run(tensors, scratch, ThreadPool::parallel_for, &pool);
+  }
+  std::optional<int> run(void* const* tensors, std::byte* scratch, ParallelFor* parallel,
+                         void* pool) const {
+    const int status = entry_(tensors, scratch, parallel, pool);
     return status == 0 ? std::nullopt : std::optional(status - 1);
   }
 

@@ -4,6 +4,7 @@
 
 #include <bit>
 #include <new>
+#include <optional>
 #include <vector>
 
 #include "kernels/gpu/context.h"
@@ -22,16 +23,36 @@ void check(const Api& api, typename Api::Result result, std::string_view what) {
 template <typename Api>
 class ApiContext final : public Context {
  public:
-  ApiContext(const Api& api, int ordinal) : api_(api), binding_(api, ordinal) {
-    activate();
-    // Without flags, a stream keeps its order with the copies, which name none.
-    check(api_.stream_create(&stream_, 0), "make a stream");
-  }
+  ApiContext(const Api& api, int ordinal) : api_(api), binding_(api, ordinal) {}
   ApiContext(const ApiContext&) = delete;
   ApiContext& operator=(const ApiContext&) = delete;
-  ~ApiContext() override { static_cast<void>(api_.stream_destroy(stream_)); }
+  ~ApiContext() override {
+    if (own_stream_) static_cast<void>(api_.stream_destroy(*own_stream_));
+  }
 
-  void activate() override { check(binding_.activate(), "use the GPU"); }
+  void activate() override {
+    check(binding_.activate(), "use the GPU");
+    if (!own_stream_) {
+      // Without flags, a stream keeps its order with the copies, which name none.
+      check(api_.stream_create(&stream_, 0), "make a stream");
+      own_stream_ = stream_;
+    }
+    stream_ = *own_stream_;
+  }
+
+  void enter(void* stream) override {
+    check(binding_.remember(), "find the current GPU");
+    check(binding_.activate(), "use the GPU");
+    stream_ = as<typename Api::Stream>(stream);
+  }
+
+  void leave() noexcept override { static_cast<void>(binding_.restore()); }
+
+  bool is_capturing() override {
+    typename Api::CaptureStatus status{};
+    check(api_.stream_is_capturing(stream_, &status), "ask about the stream");
+    return status != typename Api::CaptureStatus{};
+  }
 
   Handle allocate(int64_t bytes) override {
     Pointer pointer{};
@@ -49,6 +70,10 @@ class ApiContext final : public Context {
 
   void fill(void* to, uint8_t value, int64_t bytes) override {
     check(api_.fill(as<Pointer>(to), value, bytes), "fill memory");
+  }
+
+  void set_word(void* to, uint32_t value) override {
+    check(api_.set_words(as<Pointer>(to), value, 1, stream_), "set a word");
   }
 
   Handle load(const std::string& binary) override {
@@ -135,6 +160,7 @@ class ApiContext final : public Context {
 
   const Api& api_;
   typename Api::Binding binding_;
+  std::optional<typename Api::Stream> own_stream_;
   typename Api::Stream stream_{};
   std::vector<void*> places_;
 };

@@ -35,13 +35,21 @@ class Context {
  public:
   virtual ~Context() = default;
 
-  /// Before a thread other than the one that opened it makes calls.
+  /// Before a thread makes calls. The device stays that thread's current one.
   virtual void activate() = 0;
+  /// Instead of that, in a program that has devices and streams of its own: until `leave`, launches
+  /// go to its `stream`, and afterwards the thread has the current device that it had before.
+  virtual void enter(void* stream) = 0;
+  virtual void leave() noexcept = 0;
+  /// Whether what is queued now goes into a graph. Nothing may be waited for or allocated then.
+  virtual bool is_capturing() = 0;
 
   virtual Handle allocate(int64_t bytes) = 0;
   virtual void upload(void* to, const void* from, int64_t bytes) = 0;
   virtual void download(void* to, void* from, int64_t bytes) = 0;
   virtual void fill(void* to, uint8_t value, int64_t bytes) = 0;
+  /// Unlike those three, it is queued as a launch is.
+  virtual void set_word(void* to, uint32_t value) = 0;
 
   /// `binary` must outlive the module.
   virtual Handle load(const std::string& binary) = 0;
@@ -60,6 +68,18 @@ class Context {
   virtual bool has_happened(const Handle& event) = 0;
   /// Both must have happened.
   virtual double seconds_between(const Handle& start, const Handle& end) = 0;
+};
+
+/// Enters a context for as long as it lives.
+class Visit {
+ public:
+  Visit(Context& context, void* stream) : context_(context) { context.enter(stream); }
+  Visit(const Visit&) = delete;
+  Visit& operator=(const Visit&) = delete;
+  ~Visit() { context_.leave(); }
+
+ private:
+  Context& context_;
 };
 
 }  // namespace tuneyard::gpu

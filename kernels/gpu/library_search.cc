@@ -1,10 +1,13 @@
 #include "kernels/gpu/library_search.h"
 
+#include <link.h>
+
 #include <algorithm>
 #include <ranges>
 #include <set>
 
 #include "kernels/gpu/vendor.h"
+#include "support/dynamic_library.h"
 #include "support/log.h"
 #include "support/process.h"
 #include "support/text.h"
@@ -32,6 +35,14 @@ std::vector<Path> native_folders(const LibrarySearch& search) {
     folders.insert(folders.end(), {prefix / "lib64", prefix / "lib"});
     folders.insert(folders.end(), by_architecture.begin(), by_architecture.end());
   }
+  return folders;
+}
+
+/// In a wheel, this code is in site-packages/tuneyard/bin or lib.
+std::vector<Path> sibling_folders(const LibrarySearch& search) {
+  const Path packages = own_binary().parent_path().parent_path().parent_path();
+  std::vector<Path> folders = search.wheels;
+  for (Path& folder : folders) folder = packages / folder;
   return folders;
 }
 
@@ -66,7 +77,7 @@ std::optional<Path> find_library(const LibrarySearch& search,
       throw Error("{} names {}, which is not a file", search.variable, *named);
     return consider(*named);
   }
-  for (const auto folders_of : {native_folders, wheel_folders}) {
+  for (const auto folders_of : {native_folders, sibling_folders, wheel_folders}) {
     for (const Path& folder : folders_of(search)) {
       for (const std::string& stem : search.stems) {
         const std::vector<Path> files = files_matching(folder, stem + ".so*");
@@ -77,6 +88,19 @@ std::optional<Path> find_library(const LibrarySearch& search,
     }
   }
   return std::nullopt;
+}
+
+std::optional<Path> find_loaded(const std::string& stem) {
+  std::vector<Path> loaded;
+  dl_iterate_phdr(
+      [](dl_phdr_info* library, size_t, void* all) {
+        static_cast<std::vector<Path>*>(all)->emplace_back(library->dlpi_name);
+        return 0;
+      },
+      &loaded);
+  const auto found = std::ranges::find_if(
+      loaded, [&](const Path& file) { return file.filename().string().starts_with(stem + ".so"); });
+  return found != loaded.end() ? std::optional(*found) : std::nullopt;
 }
 
 }  // namespace tuneyard::gpu

@@ -21,8 +21,12 @@ struct LibrarySearch {
 };
 
 /// The first file that `accepts`, with links resolved. It looks along LD_LIBRARY_PATH, in toolkits,
-/// in the system's folders, and then in the packages of the `python3` on PATH.
+/// in the system's folders, among the packages beside Tuneyard's own, and then in those of the
+/// `python3` on PATH.
 std::optional<Path> find_library(const LibrarySearch& search,
                                  const std::function<bool(const Path&)>& accepts);
+
+/// The library with such a stem that this process has loaded already.
+std::optional<Path> find_loaded(const std::string& stem);
 
 }  // namespace tuneyard::gpu

@@ -16,11 +16,11 @@ Module::Module(Context& context, const Path& binary)
     kernels_.push_back(context.kernel(module_, kernel_name(launch_count()), launch.shared_bytes));
 }
 
-void Module::enqueue(const std::vector<void*>& tensors, void* scratch) {
+void Module::enqueue(const std::vector<void*>& tensors, void* scratch, void* fault) {
   std::vector<void*> arguments;
   for (size_t i = 0; i < kernels_.size(); ++i) {
     const LaunchTable::Launch& launch = table_.launches[i];
-    arguments = {fault_.get()};
+    arguments = {fault != nullptr ? fault : fault_.get()};
     for (const int64_t each : launch.arguments)
       arguments.push_back(each >= 0 ? tensors.at(each) : static_cast<char*>(scratch) + (-1 - each));
     context_.launch(kernels_[i], launch.blocks, launch.threads, launch.shared_bytes, arguments);

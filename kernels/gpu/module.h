@@ -19,8 +19,8 @@ class Module {
   int launch_count() const { return static_cast<int>(kernels_.size()); }
 
   /// Queues one call. `tensors` has the inputs, then the outputs. All are device addresses, and
-  /// multiples of kVectorBytes.
-  void enqueue(const std::vector<void*>& tensors, void* scratch);
+  /// multiples of kVectorBytes. With a `fault` word of its own, the call is not `finish`'s concern.
+  void enqueue(const std::vector<void*>& tensors, void* scratch, void* fault = nullptr);
   /// Waits for the calls. If a subscript was out of range in one, returns the number of its tensor.
   std::optional<int> finish();
 

@@ -12,7 +12,13 @@ HardwareClass Gpu::hardware() const {
   return result;
 }
 
-std::unique_ptr<Context> Gpu::open() const { return vendor_of(target.backend()).open(ordinal); }
+std::unique_ptr<Context> Gpu::open() const {
+  std::unique_ptr<Context> context = attach();
+  context->activate();
+  return context;
+}
+
+std::unique_ptr<Context> Gpu::attach() const { return vendor_of(target.backend()).open(ordinal); }
 
 const Vendor& vendor_of(const std::string& backend) {
   return backend == "cuda" ? cuda::vendor() : hip::vendor();

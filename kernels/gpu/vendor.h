@@ -39,7 +39,10 @@ struct Gpu {
 
   /// As it is now.
   HardwareClass hardware() const;
+  /// Activated on this thread.
   std::unique_ptr<Context> open() const;
+  /// Not activated, for `Context::enter`.
+  std::unique_ptr<Context> attach() const;
 };
 
 struct CompilerLibrary {

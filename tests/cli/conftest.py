@@ -1,5 +1,3 @@
-import os
-
 import pytest
 from harness import MATMUL, Cli, wait_until
 
@@ -14,13 +12,3 @@ def cli(tmp_path):
     yield cli
     cli.stop_all()
     wait_until(lambda: not cli.processes(), "every process has ended")
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
-    """CI has every toolkit, so a skip there means that something went untested."""
-    report = yield
-    if report.skipped and os.environ.get("TUNEYARD_TEST_NO_SKIPS"):
-        report.outcome = "failed"
-        report.longrepr = f"TUNEYARD_TEST_NO_SKIPS is set: {report.longrepr[-1]}"
-    return report

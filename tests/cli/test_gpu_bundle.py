@@ -2,6 +2,7 @@ import json
 import re
 import shutil
 import subprocess
+import sys
 
 import pytest
 from harness import ROOT
@@ -75,3 +76,12 @@ def test_the_report_comes_in_parts_and_has_no_emulated_time(cli, bundle):
     assert "small product: no such kernel" in report
     (call,) = json.loads((cli.folder / "calls.json").read_text())
     assert call["inputs"][0] == {"type": "float32", "shape": [8, 8], "low": -1, "high": 1}
+
+
+def test_its_pytorch_tests_are_built_and_run_where_it_is(cli, bundle):
+    cli.program = sys.executable
+    out = cli.run(
+        bundle / "share/torch/run_torch_tests.py", "-k", "without_outputs or a_gather"
+    ).stdout
+    assert "agrees on cpu, with tuned options" in out
+    assert "2 passed" in out

@@ -148,3 +148,19 @@ def test_each_hardware_class_gets_a_t4_file_also_for_a_kernel(cli):
     cli.run("tune", *SMALL, "--trials=3")
     cli.run("query", *SMALL, "--t4=r.json")
     assert all(1 <= len(read_t4(cli, f"r.{number}.json")) <= 3 for number in (1, 2))
+
+
+def test_a_scalar_needs_its_value(cli):
+    *arrays, scalar = T1["KernelSpecification"]["Arguments"]
+    write_t1(cli, Arguments=[*arrays, {k: v for k, v in scalar.items() if k != "FillValue"}])
+    assert "a scalar needs a FillValue" in cli.refusal("check", "blur.json")
+
+
+def test_results_replace_only_results(cli):
+    write_t1(cli)
+    assert "not a T4 file" in cli.refusal("tune", *SMALL, "--t4", "blur.json")
+    assert json.loads((cli.folder / "blur.json").read_text()) == T1
+    cli.run("tune", *SMALL, "--trials=1", "--t4", "out.json")
+    cli.run("cache", "export", "winners.json")
+    cli.run("cache", "import", "winners.json", "--cache=other")
+    assert "not its trials" in cli.run("query", *SMALL, "--t4=out.json", "--cache=other").stderr

@@ -284,3 +284,32 @@ def test_commands_that_do_not_suit_say_what_does(cli):
     assert "give it to 'tuneyard sweep'" in cli.refusal(
         "tune", EXAMPLES / "../suite/workloads.toml"
     )
+
+
+def test_the_defaults_that_a_trusted_configuration_rests_on_are_in_the_key(cli):
+    def write(usual):
+        parameters = {"PAUSE": [1], "FAULT": {"values": [0, 4], "default": usual}}
+        write_template(cli, parameters=parameters, reference={"configuration": {}})
+
+    write(4)
+    assert cli.result("tune", "t.toml")["options"]["FAULT"] == 4
+    write(0)
+    cli.run("query", "t.toml", status=3)
+    assert cli.result("tune", "t.toml")["options"]["FAULT"] == 0
+
+
+@pytest.mark.parametrize("flags", [["-Iinc"], ["-I", "inc"]])
+def test_headers_that_a_relative_flag_leads_to_travel_and_are_in_the_key(cli, flags):
+    cli.write("sub/inc/k.h", "#define FAULT 0")
+    cli.write("sub/scale.c", "#include <k.h>" + SCALE_C)
+    write_template(cli, None, "sub/t.toml", flags=flags)
+    cli.run("tune", "sub/t.toml")
+    cli.write("sub/inc/k.h", "#define FAULT 4")
+    cli.run("query", "sub/t.toml", status=3)
+
+
+def test_code_that_stops_writing_after_some_calls_is_wrong(cli):
+    lazy = "int n) {\n  static int calls;\n  if (PAUSE == 1 && ++calls > 4) return;"
+    write_template(cli, SCALE_C.replace("int n) {", lazy))
+    result = cli.result("tune", "t.toml")
+    assert (result["options"], result["failures"]) == ({"PAUSE": 9}, {"wrong_result": 1})

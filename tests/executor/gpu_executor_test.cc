@@ -50,7 +50,9 @@ TEST_F(GpuExecutor, IsRightWithSixtyFourBitAddresses) {
 TEST_F(GpuExecutor, SaysSoWhenTheDeviceIsFull) {
   control("memory_bytes", "1000");
   const Kernel kernel = analyse(workload(kMatmul, {{"M", 20}, {"K", 20}, {"N", 20}})).kernel;
-  EXPECT_THAT([&] { tuneyard::compile_default(kernel, device("a100"), program()); },
+  const Tensor square = tensor(ScalarType::Float32, {20, 20}, Numbers(400, 1));
+  const auto executor = tuneyard::compile_default(kernel, device("a100"), program());
+  EXPECT_THAT(([&] { executor->run({square, square}); }),
               testing::ThrowsMessage<Error>(HasSubstr("too little free memory")));
 }
 

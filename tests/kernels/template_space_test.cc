@@ -60,7 +60,10 @@ TEST(TemplateSpaces, WithNoLegalPointAreRefused) {
 }
 
 TEST(TemplateSpaces, ChangeTheirEditionAndNotTheKey) {
-  EXPECT_EQ(analyse(billion_points("'a > 1'")).structure, analyse(billion_points("")).structure);
+  const std::string unconstrained = analyse(billion_points("")).structure;
+  EXPECT_EQ(analyse(billion_points("'a < 9'")).structure, unconstrained);
+  // This one moves the trusted configuration.
+  EXPECT_NE(analyse(billion_points("'a > 1'")).structure, unconstrained);
   EXPECT_NE(mapper_with("'a > 1'")->space().edition, mapper_with("")->space().edition);
   EXPECT_EQ(mapper_with("'a > 1'")->space().edition, mapper_with("'a>1'")->space().edition);
 }

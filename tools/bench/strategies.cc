@@ -1,5 +1,5 @@
-// The default strategy after 100 trials against the genetic one after 300, on this machine's CPU.
-// docs/performance.md has the method.
+// The default strategy after 100 trials against the genetic one after 300, on this machine's CPU,
+// and what it costs to propose a trial. docs/performance.md has the method.
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
@@ -68,17 +68,33 @@ double seconds_to_propose(const std::shared_ptr<const Mapper>& mapper) {
   return (monotonic_seconds() - start) / real(count);
 }
 
-bool compare(const Path& manifest, const std::vector<std::string>& names) {
-  const LocalDevice device = find_devices("cpu").front();
-  fmt::print(
-      "| Workload | Gain of {}, {} | Gain of genetic, {} | Ratio | Proposing, ms "
-      "|\n|---|---|---|---|---|\n",
-      strategy_names()[0], kFewTrials, kManyTrials);
-  double logarithms = 0;
+std::vector<SweepCase> cases_of(const Path& manifest, const std::vector<std::string>& names) {
+  std::vector<SweepCase> cases = read_manifest(manifest);
+  std::erase_if(cases, [&](const SweepCase& each) {
+    return each.gpu_only || (!names.empty() && std::ranges::count(names, each.name) == 0);
+  });
+  if (cases.empty()) throw Error("the manifest has no such workload");
+  return cases;
+}
+
+bool time_proposing(const std::vector<SweepCase>& cases) {
+  const HardwareClass hardware = find_devices("cpu").front().hardware;
+  fmt::print("| Workload | Proposing, ms a trial |\n|---|---|\n");
   double slowest = 0;
-  int count = 0;
-  for (const SweepCase& each : read_manifest(manifest)) {
-    if (each.gpu_only || (!names.empty() && std::ranges::count(names, each.name) == 0)) continue;
+  for (const SweepCase& each : cases) {
+    const double seconds = seconds_to_propose(make_mapper(analyse(each.workload), hardware));
+    fmt::print("| {} | {:.1f} |\n", each.name, 1e3 * seconds);
+    slowest = std::max(slowest, seconds);
+  }
+  return slowest < kSlowestProposal;
+}
+
+bool compare(const std::vector<SweepCase>& cases) {
+  const LocalDevice device = find_devices("cpu").front();
+  fmt::print("| Workload | Gain of {}, {} | Gain of genetic, {} | Ratio |\n|---|---|---|---|\n",
+             strategy_names()[0], kFewTrials, kManyTrials);
+  double logarithms = 0;
+  for (const SweepCase& each : cases) {
     const std::shared_ptr<const Mapper> mapper =
         make_mapper(analyse(each.workload).kernel, device.hardware);
     const std::vector<double> times =
@@ -86,17 +102,13 @@ bool compare(const Path& manifest, const std::vector<std::string>& names) {
              {mapper->space().options_at(mapper->space().default_point()),
               winner_of(each.workload, "", kFewTrials),
               winner_of(each.workload, "genetic", kManyTrials)});
-    const double proposing = seconds_to_propose(mapper);
-    fmt::print("| {} | {:.2f} | {:.2f} | {:.2f} | {:.1f} |\n", each.name, times[0] / times[1],
-               times[0] / times[2], times[2] / times[1], 1e3 * proposing);
+    fmt::print("| {} | {:.2f} | {:.2f} | {:.2f} |\n", each.name, times[0] / times[1],
+               times[0] / times[2], times[2] / times[1]);
     std::fflush(stdout);
     logarithms += std::log(times[2] / times[1]);
-    slowest = std::max(slowest, proposing);
-    ++count;
   }
-  if (count == 0) throw Error("the manifest has no such workload");
-  fmt::print("| Geometric mean | | | {:.2f} | |\n", std::exp(logarithms / count));
-  return logarithms >= 0 && slowest < kSlowestProposal;
+  fmt::print("| Geometric mean | | | {:.2f} |\n", std::exp(logarithms / count_of(cases)));
+  return logarithms >= 0;
 }
 
 }  // namespace
@@ -104,8 +116,11 @@ bool compare(const Path& manifest, const std::vector<std::string>& names) {
 
 int main(int count, char** words) {
   try {
-    if (count < 2) throw tuneyard::Error("usage: bench-strategies MANIFEST [WORKLOAD...]");
-    return tuneyard::compare(words[1], {words + 2, words + count}) ? 0 : 1;
+    if (count < 3)
+      throw tuneyard::Error("usage: bench-strategies strategies|proposing MANIFEST [WORKLOAD...]");
+    const auto cases = tuneyard::cases_of(words[2], {words + 3, words + count});
+    const bool is_proposing = std::string_view(words[1]) == "proposing";
+    return (is_proposing ? tuneyard::time_proposing(cases) : tuneyard::compare(cases)) ? 0 : 1;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "error: %s\n", error.what());
     return 2;

@@ -110,6 +110,15 @@ void print_text(const Answer& answer, const Kernel& kernel, const Work& work) {
   }
 }
 
+/// A T1 file ends in .json too, and is easily named by mistake.
+void check_replaceable(const Path& path) {
+  std::error_code ignored;
+  if (!std::filesystem::exists(path, ignored)) return;
+  const std::string text = read_file(path, INT32_MAX);
+  if (!text.empty() && !count_t4_results(text))
+    throw InputError("{} is not a T4 file, so it will not be replaced", path.string());
+}
+
 /// With several hardware classes, each file has a number before its ending.
 void write_t4(const std::vector<Answer>& answers, const Analysis& analysis,
               const Arguments& arguments) {
@@ -119,7 +128,11 @@ void write_t4(const std::vector<Answer>& answers, const Analysis& analysis,
     if (answers.size() > 1)
       path.replace_extension(std::to_string(i + 1) + path.extension().string());
     const Key key = Key::of(analysis, {answers[i].hardware}, timing_of(arguments));
-    replace_file(path, {t4_results(cache.shelves(), key, analysis)});
+    check_replaceable(path);
+    const std::string text = t4_results(cache.shelves(), key, analysis);
+    replace_file(path, {text});
+    if (answers[i].cached && count_t4_results(text) == 0)
+      tell("warning: the cache has the winner but not its trials, as after importing an export");
     if (answers.size() > 1) tell(fmt::format("{}: {}", path.string(), key.hardware.describe()));
   }
 }
@@ -143,6 +156,7 @@ void print_answers(const std::vector<Answer>& answers, const Workload& workload,
 
 std::vector<Answer> run_and_print(const Arguments& arguments, const JobRequest& request) {
   const Analysis analysis = analyse_aloud(request.workload, arguments);
+  check_replaceable(arguments.t4);
   std::vector<Answer> answers = run_job(client_settings(arguments), request,
                                         {progress_display(arguments), catch_interrupts()});
   print_answers(answers, request.workload, analysis, arguments);

@@ -106,7 +106,7 @@ Exit doctor(const Arguments& arguments) {
   }
   examine("cache", [&] { return check_cache(arguments); });
   examine("coordinator", [&] { return check_link(arguments); });
-  if (!flag_or_variable(arguments.redis, "TUNEYARD_REDIS").empty())
+  if (!given_or_variable(arguments.redis, "TUNEYARD_REDIS").empty())
     examine("redis", [&] { return check_redis(arguments); });
   if (arguments.json) print_document({{"healthy", healthy}, {"checks", checks}});
   return healthy ? Exit::Done : Exit::Failed;

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <memory>
 
+#include "runtime/progress_text.h"
 #include "support/clock.h"
 #include "support/text.h"
 #include "tools/cli/output.h"
@@ -15,16 +16,6 @@ namespace {
 
 constexpr const char* kClearLine = "\r\x1b[K";
 constexpr double kLineSeconds = 5;
-/// A worker that is just starting is not worth a mention.
-constexpr double kNoteSeconds = 1.5;
-
-std::string describe(const Standing& standing) {
-  std::string text = fmt::format("{} trials, {} failed", standing.trials, standing.failures);
-  if (standing.best_seconds > 0) text += ", best " + format_seconds(standing.best_seconds);
-  if (standing.confirming) return text + ", confirming";
-  return standing.seconds_left < 0 ? text
-                                   : fmt::format("{}, {:.0f} s left", text, standing.seconds_left);
-}
 
 class ProgressDisplay {
  public:
@@ -52,17 +43,7 @@ ProgressDisplay::~ProgressDisplay() {
 
 void ProgressDisplay::show(const message::Progress& progress) {
   const double now = monotonic_seconds();
-  std::vector<std::string> parts;
-  bool has_news = false;
-  for (const Standing& standing : progress.standings) {
-    parts.push_back((progress.standings.size() > 1 ? standing.hardware.describe() : "tuning") +
-                    ": " + describe(standing));
-    has_news = has_news || standing.trials > 0 || now - started_at_ > kLineSeconds;
-  }
-  if (!progress.note.empty() && now - started_at_ > kNoteSeconds) {
-    parts.push_back("waiting: " + progress.note);
-    has_news = true;
-  }
+  const auto [parts, has_news] = ProgressText(progress, now - started_at_);
   if (is_terminal_ && !parts.empty()) {
     // A line that wraps could not be overwritten.
     winsize window{};

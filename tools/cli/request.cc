@@ -15,43 +15,23 @@ std::vector<std::string> split_at_commas(const std::vector<std::string>& lists) 
   return items;
 }
 
-std::optional<Credentials> credentials_of(const Arguments& arguments) {
-  const std::string own = flag_or_variable(arguments.key, "TUNEYARD_KEY");
-  const std::string theirs =
-      flag_or_variable(arguments.coordinator_key, "TUNEYARD_COORDINATOR_KEY");
-  if (own.empty() && theirs.empty()) return std::nullopt;
-  if (own.empty())
-    throw InputError("a coordinator with a key needs yours too; name its file with --key");
-  if (theirs.empty())
-    throw InputError(
-        "a key is of use only with the coordinator's; give that with --coordinator-key");
-  return Credentials{KeyPair::read(own), read_public_key(theirs)};
-}
-
 }  // namespace
 
-std::string flag_or_variable(const std::string& given, const char* variable) {
-  return given.empty() ? environment(variable).value_or("") : given;
-}
-
 ClientSettings client_settings(const Arguments& arguments) {
-  // The local coordinator's own worker ignores the one that its user has named.
-  const std::string address =
-      arguments.on_demand ? "" : flag_or_variable(arguments.coordinator, "TUNEYARD_COORDINATOR");
-  return {CacheFolder(arguments.cache),
-          address,
-          arguments.insecure,
-          own_executable(),
-          address.empty() ? std::nullopt : credentials_of(arguments),
-          redis_of(arguments),
-          parse_duration(arguments.lookup_timeout)};
+  // The local coordinator and its worker ignore the services that their user has named.
+  if (arguments.on_demand)
+    return {.cache = CacheFolder(arguments.cache), .program = own_executable()};
+  ClientSettings settings =
+      settings_from({arguments.cache, arguments.coordinator, arguments.insecure, arguments.key,
+                     arguments.coordinator_key, arguments.redis},
+                    own_executable());
+  settings.lookup_seconds = parse_duration(arguments.lookup_timeout);
+  return settings;
 }
 
 std::optional<RedisAddress> redis_of(const Arguments& arguments) {
-  const std::string url = flag_or_variable(arguments.redis, "TUNEYARD_REDIS");
   // What one user's local coordinator finds is not for it to publish to a team.
-  if (url.empty() || arguments.on_demand) return std::nullopt;
-  return RedisAddress::parse(url);
+  return arguments.on_demand ? std::nullopt : redis_from(arguments.redis);
 }
 
 std::optional<Budget> budget_of(const Arguments& arguments) {

@@ -10,9 +10,6 @@
 
 namespace tuneyard::cli {
 
-/// `given` unless it is empty, else the variable of the environment, else "".
-std::string flag_or_variable(const std::string& given, const char* variable);
-
 ClientSettings client_settings(const Arguments& arguments);
 
 std::optional<RedisAddress> redis_of(const Arguments& arguments);

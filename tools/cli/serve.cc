@@ -41,7 +41,7 @@ CoordinatorSettings coordinator_settings(const Arguments& arguments) {
     if (arguments.key.empty() && arguments.allow.empty()) return settings;
     throw InputError("keys guard the address that --listen names, and there is none");
   }
-  const std::string key = flag_or_variable(arguments.key, "TUNEYARD_KEY");
+  const std::string key = given_or_variable(arguments.key, "TUNEYARD_KEY");
   if (key.empty() != arguments.allow.empty()) {
     throw InputError(
         "{}", key.empty()

@@ -41,6 +41,10 @@ def find_problems(root: Path) -> list[str]:
                 is_heavy = included.startswith((*HEAVY, *SHARED)) or included.endswith(".capnp.h")
                 if is_heavy and file.suffix == ".h" and name not in SHARED:
                     problems.append(f"{name}: {included} is too heavy for a header")
+    for file in sorted((root / "python/bindings").glob("*")):
+        for included in INCLUDE.findall(file.read_text()):
+            if included.split("/")[0] in ours:
+                problems.append(f"python/bindings/{file.name}: {included} is not the public API")
     return problems
 
 

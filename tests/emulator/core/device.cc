@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <ctime>
@@ -31,6 +32,7 @@ double processor_seconds() {
 
 Status Device::allocate(void** address, size_t bytes) {
   if (is_broken_) return health();
+  if (control("capturing")) return Status::NotWhileCapturing;
   if (bytes == 0) return Status::InvalidValue;
   *address = memory_.allocate(bytes);
   return *address != nullptr ? Status::Success : Status::OutOfMemory;
@@ -42,7 +44,7 @@ Status Device::free(void* address) {
 
 template <typename Copy>
 Status Device::copy(const void* on_device, size_t bytes, Copy action) {
-  if (synchronize() != Status::Success) return health();
+  if (const Status status = synchronize(); status != Status::Success) return status;
   if (!memory_.holds(on_device, bytes)) return Status::InvalidValue;
   const DeviceMemory::Access access(memory_);
   action();
@@ -59,6 +61,26 @@ Status Device::download(void* to, const void* from, size_t bytes) {
 
 Status Device::fill(void* to, unsigned char value, size_t bytes) {
   return copy(to, bytes, [&] { std::memset(to, value, bytes); });
+}
+
+Status Device::queue(const Stream* stream, const std::string& what) const {
+  if (stream != nullptr && stream->device != this) return Status::InvalidHandle;
+  note_in_control("queued",
+                  fmt::format("{} {} {}", card_.slot, reinterpret_cast<uintptr_t>(stream), what));
+  return health();
+}
+
+Status Device::set_words(void* to, unsigned value, size_t count, const Stream* stream) {
+  if (const Status status = queue(stream, "words"); status != Status::Success) return status;
+  if (!memory_.holds(to, count * sizeof value)) return Status::InvalidValue;
+  const DeviceMemory::Access access(memory_);
+  std::fill_n(static_cast<unsigned*>(to), count, value);
+  return Status::Success;
+}
+
+Status Device::is_capturing(const Stream* stream, bool* answer) const {
+  *answer = stream != nullptr && control("capturing");
+  return stream != nullptr && stream->device != this ? Status::InvalidHandle : health();
 }
 
 Status Device::load(Module** module, const void* image) {
@@ -139,8 +161,8 @@ Status Device::allow_shared_memory(Kernel* kernel, int bytes) const {
 }
 
 Status Device::launch(Kernel* kernel, Dimensions grid, Dimensions block, unsigned shared_bytes,
-                      void** arguments) {
-  if (is_broken_) return health();
+                      const Stream* stream, void** arguments) {
+  if (const Status status = queue(stream, kernel->name); status != Status::Success) return status;
   const uint64_t most_blocks =
       maker_ == Maker::Nvidia ? INT32_MAX : UINT32_MAX / std::max(block.x, 1U);
   if (grid.count() == 0 || grid.x > most_blocks || std::max(grid.y, grid.z) > UINT16_MAX ||
@@ -172,6 +194,8 @@ Status Device::launch(Kernel* kernel, Dimensions grid, Dimensions block, unsigne
 }
 
 Status Device::synchronize() {
+  if (control("capturing")) return Status::NotWhileCapturing;
+  note_in_control("queued", fmt::format("{} wait", card_.slot));
   host_time_ = device_time_ = std::max(host_time_, device_time_);
   is_broken_ = fault_.has_value();
   if (is_broken_) latest_fault = *fault_;

@@ -39,6 +39,13 @@ struct Event {
   std::optional<double> time;
 };
 
+class Device;
+
+/// Work on all of them is done in the order in which it comes. Null is the default one.
+struct Stream {
+  const Device* device = nullptr;
+};
+
 class Device {
  public:
   Device(Maker maker, Card card) : maker_(maker), card_(std::move(card)) {}
@@ -53,20 +60,25 @@ class Device {
   Status download(void* to, const void* from, size_t bytes);
   Status fill(void* to, unsigned char value, size_t bytes);
 
+  Status set_words(void* to, unsigned value, size_t count, const Stream* stream);
+
   Status load(Module** module, const void* image);
   Status unload(Module* module);
   Status variable(void** address, size_t* bytes, Module* module, const char* name);
   Status kernel(Kernel** found, Module* module, const char* name);
   Status allow_shared_memory(Kernel* kernel, int bytes) const;
   Status launch(Kernel* kernel, Dimensions grid, Dimensions block, unsigned shared_bytes,
-                void** arguments);
+                const Stream* stream, void** arguments);
   Status synchronize();
+  Status is_capturing(const Stream* stream, bool* answer) const;
 
   Status record(Event* event);
   Status query(const Event* event) const;
   Status elapsed(float* milliseconds, const Event* start, const Event* end) const;
 
  private:
+  /// Refuses another device's stream, and else notes its use.
+  Status queue(const Stream* stream, const std::string& what) const;
   template <typename Copy>
   Status copy(const void* on_device, size_t bytes, Copy action);
 

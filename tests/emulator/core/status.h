@@ -21,6 +21,7 @@ enum class Status {
   IllegalAddress = 700,
   MisalignedAddress = 716,
   LaunchFailed = 719,  ///< For what a real GPU would let pass with a wrong result, too.
+  NotWhileCapturing = 900,
 };
 
 /// What ends a kernel. The device then refuses everything.

@@ -63,6 +63,11 @@ hipError_t hipDeviceGetPCIBusId(char* bus, int size, int ordinal) {
   return hipSuccess;
 }
 
+hipError_t hipGetDevice(int* ordinal) {
+  *ordinal = static_cast<int>(current);
+  return hipSuccess;
+}
+
 hipError_t hipSetDevice(int ordinal) {
   if (device_at(ordinal) == nullptr) return hipErrorInvalidDevice;
   current = ordinal;
@@ -89,6 +94,10 @@ hipError_t hipMemsetD8(hipDeviceptr_t to, unsigned char value, size_t bytes) {
   return on_current(&Device::fill, to, value, bytes);
 }
 
+hipError_t hipMemsetD32Async(hipDeviceptr_t to, int value, size_t count, hipStream_t stream) {
+  return on_current(&Device::set_words, to, value, count, as<Stream*>(stream));
+}
+
 hipError_t hipModuleLoadData(hipModule_t* module, const void* image) {
   return on_current(&Device::load, as<Module**>(module), image);
 }
@@ -108,19 +117,30 @@ hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, con
 
 hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned grid_x, unsigned grid_y,
                                  unsigned grid_z, unsigned block_x, unsigned block_y,
-                                 unsigned block_z, unsigned shared_bytes, hipStream_t /*stream*/,
+                                 unsigned block_z, unsigned shared_bytes, hipStream_t stream,
                                  void** arguments, void** /*extra*/) {
   return on_current(&Device::launch, as<Kernel*>(function), Dimensions{grid_x, grid_y, grid_z},
-                    Dimensions{block_x, block_y, block_z}, shared_bytes, arguments);
+                    Dimensions{block_x, block_y, block_z}, shared_bytes, as<Stream*>(stream),
+                    arguments);
 }
 
-// All the streams of a device are one.
 hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned /*flags*/) {
-  *stream = as<hipStream_t>(device_at(current));
+  *stream = as<hipStream_t>(new Stream{device_at(current)});
   return on_current(&Device::health);
 }
 
-hipError_t hipStreamDestroy(hipStream_t /*stream*/) { return on_current(&Device::health); }
+hipError_t hipStreamDestroy(hipStream_t stream) {
+  delete as<Stream*>(stream);
+  return on_current(&Device::health);
+}
+
+hipError_t hipStreamIsCapturing(hipStream_t stream, hipStreamCaptureStatus* status) {
+  bool answer = false;
+  const hipError_t outcome = on_current(&Device::is_capturing, as<Stream*>(stream), &answer);
+  *status = answer ? hipStreamCaptureStatusActive : hipStreamCaptureStatusNone;
+  return outcome;
+}
+
 hipError_t hipStreamSynchronize(hipStream_t /*stream*/) { return on_current(&Device::synchronize); }
 
 hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned /*flags*/) {

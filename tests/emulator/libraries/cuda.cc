@@ -121,6 +121,11 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice ordinal) {
   return on_device(ordinal, [](Device&) {});
 }
 
+CUresult cuCtxGetCurrent(CUcontext* context) {
+  *context = as<CUcontext>(current);
+  return CUDA_SUCCESS;
+}
+
 CUresult cuCtxSetCurrent(CUcontext context) {
   current = as<Device*>(context);
   return CUDA_SUCCESS;
@@ -142,6 +147,10 @@ CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, size_t bytes) {
 
 CUresult cuMemsetD8(CUdeviceptr to, unsigned char value, size_t bytes) {
   return in_context(&Device::fill, as<void*>(to), value, bytes);
+}
+
+CUresult cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count, CUstream stream) {
+  return in_context(&Device::set_words, as<void*>(to), value, count, as<Stream*>(stream));
 }
 
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
@@ -167,18 +176,29 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute which, int
 
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
-                        CUstream /*stream*/, void** arguments, void** /*extra*/) {
+                        CUstream stream, void** arguments, void** /*extra*/) {
   return in_context(&Device::launch, as<Kernel*>(function), Dimensions{grid_x, grid_y, grid_z},
-                    Dimensions{block_x, block_y, block_z}, shared_bytes, arguments);
+                    Dimensions{block_x, block_y, block_z}, shared_bytes, as<Stream*>(stream),
+                    arguments);
 }
 
-// All the streams of a device are one.
 CUresult cuStreamCreate(CUstream* stream, unsigned /*flags*/) {
-  *stream = as<CUstream>(current);
+  *stream = as<CUstream>(new Stream{current});
   return in_context(&Device::health);
 }
 
-CUresult cuStreamDestroy(CUstream /*stream*/) { return in_context(&Device::health); }
+CUresult cuStreamDestroy(CUstream stream) {
+  delete as<Stream*>(stream);
+  return in_context(&Device::health);
+}
+
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
+  bool answer = false;
+  const CUresult outcome = in_context(&Device::is_capturing, as<Stream*>(stream), &answer);
+  *status = answer ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+  return outcome;
+}
+
 CUresult cuStreamSynchronize(CUstream /*stream*/) { return in_context(&Device::synchronize); }
 
 CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {

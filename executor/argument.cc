@@ -1,0 +1,108 @@
+#include "executor/argument.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "support/error.h"
+
+namespace tuneyard {
+namespace {
+
+/// The bytes from a tensor's lowest address to its highest; half-open.
+std::pair<const std::byte*, const std::byte*> span_of(const Argument& tensor) {
+  int64_t low = 0;
+  int64_t high = 1;
+  for (size_t axis = 0; axis < tensor.shape.size(); ++axis) {
+    const int64_t stride = tensor.stride(axis);
+    (stride < 0 ? low : high) += (tensor.shape[axis] - 1) * stride;
+  }
+  return {tensor.data + low * bytes_of(tensor.type), tensor.data + high * bytes_of(tensor.type)};
+}
+
+bool may_repeat_elements(const Shape& shape, const Shape& strides) {
+  std::vector<std::pair<int64_t, int64_t>> axes;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] > 1) axes.emplace_back(std::abs(strides[axis]), shape[axis]);
+  }
+  std::ranges::sort(axes);
+  int64_t reach = 0;
+  for (const auto& [stride, extent] : axes) {
+    if (stride <= reach) return true;
+    reach += stride * (extent - 1);
+  }
+  return false;
+}
+
+void check_fixed_value(const Argument& given, const TensorInfo& info, int64_t wanted) {
+  if (given.is_on_gpu)
+    throw InputError("'{}' sets a bound or a stride, so it must be on the host", info.name);
+  const int64_t value = load_scalar(given.data, given.type).integer;
+  if (value != wanted)
+    throw InputError("the kernel was made for {} = {}, not {}", info.name, wanted, value);
+}
+
+}  // namespace
+
+Argument Argument::of(const Tensor& tensor) {
+  if (tensor.strides.size() != tensor.shape.size())
+    throw InputError("a tensor needs a stride for each dimension");
+  return {tensor.type, tensor.shape, tensor.strides.data(), tensor.data};
+}
+
+Tensor Argument::tensor() const {
+  Tensor view{type, {shape.begin(), shape.end()}, Shape(shape.size()), data};
+  for (size_t axis = 0; axis < shape.size(); ++axis) view.strides[axis] = stride(axis);
+  return view;
+}
+
+int64_t Argument::stride(size_t axis) const {
+  if (strides != nullptr) return strides[axis];
+  int64_t elements = 1;
+  for (const int64_t extent : shape.subspan(axis + 1)) elements *= extent;
+  return elements;
+}
+
+bool Argument::has_strides_of(const TensorInfo& info) const {
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] > 1 && stride(axis) != info.strides[axis]) return false;
+  }
+  return true;
+}
+
+void check_forms(const Kernel& kernel, std::span<const Argument> arguments) {
+  for (size_t id = 0; id < arguments.size(); ++id) {
+    const Argument& given = arguments[id];
+    const TensorInfo& info = kernel.tensors[id];
+    if (given.type != info.type || !std::ranges::equal(given.shape, info.shape)) {
+      const TensorInfo found{.type = given.type, .shape = {given.shape.begin(), given.shape.end()}};
+      throw InputError("'{}' must be {}, but is {}", info.name, info.describe(), found.describe());
+    }
+    if (given.data == nullptr) throw InputError("'{}' has no data", info.name);
+    if (info.fixed_value) check_fixed_value(given, info, *info.fixed_value);
+    // A copy does not fit in a layout with fewer places than elements.
+    if (!given.has_strides_of(info) && may_repeat_elements(info.shape, info.strides)) {
+      throw InputError(
+          "'{}' has strides that differ from the expanded ones that the kernel was made for",
+          info.name);
+    }
+  }
+}
+
+void check_overlaps(const Kernel& kernel, std::span<const Argument> arguments) {
+  for (size_t id = kernel.input_count; id < arguments.size(); ++id) {
+    const Argument& output = arguments[id];
+    const TensorInfo& info = kernel.tensors[id];
+    if (!output.has_strides_of(info) && may_repeat_elements(info.shape, output.tensor().strides))
+      throw InputError("'{}' has strides that put several of its elements in one place", info.name);
+    const auto [low, high] = span_of(output);
+    for (size_t other = 0; other < id; ++other) {
+      const auto [other_low, other_high] = span_of(arguments[other]);
+      if (arguments[other].is_on_gpu == output.is_on_gpu && low < other_high && other_low < high) {
+        throw InputError("the output '{}' overlaps '{}' in memory, or is interleaved with it",
+                         info.name, kernel.tensors[other].name);
+      }
+    }
+  }
+}
+
+}  // namespace tuneyard

@@ -1,0 +1,47 @@
+// Wishes for a schedule, in the terms of Tensor Comprehensions. They hold for any kernel, and each
+// back end takes the nearest legal options. docs/python.md has the table.
+#pragma once
+
+#include <optional>
+
+#include "kernels/knob_space.h"
+
+namespace tuneyard {
+
+/// What is not set stays as it was.
+struct Hints {
+  enum class Fusing : uint8_t { Least, Usual, Most };
+
+  Shape tile;     ///< By axis; 0 for the whole.
+  Shape threads;  ///< From the innermost parallel axis outwards.
+  Shape blocks;
+  std::optional<int64_t> unroll;
+  std::optional<int64_t> most_shared_bytes;
+  std::optional<bool> stages_operands;
+  std::optional<bool> unrolls_copies;
+  std::optional<bool> uses_registers;
+  std::optional<bool> read_only;
+  std::optional<bool> matrix_units;
+  std::optional<Fusing> outer_fusing;  ///< Of tile loops.
+  std::optional<Fusing> inner_fusing;  ///< Of the statements within them.
+
+  /// Nothing if there is no wish for that axis.
+  std::optional<int64_t> tile_along(const Stage& stage, int axis) const;
+  /// `usual` is the default schedule's.
+  void fuse(const StageFreedom& freedom, const FusionChoice& usual, FusionChoice& choice) const;
+
+  /// Sets what is the same for all back ends.
+  template <typename Schedule>
+  void shape_fusion(const Fusion& fusion, const Schedule& usual, Schedule& schedule) const {
+    for (int index = 0; index < fusion.stage_count(); ++index) {
+      const StageFreedom& freedom = fusion.freedom(index);
+      fuse(freedom, usual.stages[index].fusion, schedule.stages[index].fusion);
+      for (size_t i = 0; i < freedom.shared_axes.size(); ++i) {
+        if (const auto size = tile_along(fusion.pipeline().stages[index], freedom.shared_axes[i]))
+          schedule.shared_tiles[freedom.group][i] = *size;
+      }
+    }
+  }
+};
+
+}  // namespace tuneyard

@@ -1,0 +1,14 @@
+// The extension module tuneyard._core: the C++ API, on Python's tensors.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+namespace tuneyard::python {
+
+namespace nb = nanobind;
+
+void bind_options(nb::module_& module);
+void bind_executor(nb::module_& module);
+void bind_calls(nb::module_& module);
+
+}  // namespace tuneyard::python

@@ -1,0 +1,10 @@
+class Error(RuntimeError):
+    """A call has failed. The message says why."""
+
+
+class InputError(Error, ValueError):
+    """A source, a tensor or a setting is wrong."""
+
+
+class CacheMiss(Error):
+    """There is no winner, and `on_cache_miss` is "error"."""

@@ -1,0 +1,169 @@
+// Compile calls: from a caller's options, or the caches' winner, to code.
+#include "runtime/api/background.h"
+#include "runtime/api/errors.h"
+#include "runtime/api/executor.h"
+#include "runtime/api/options.h"
+#include "runtime/api/site.h"
+#include "support/log.h"
+#include "support/text.h"
+
+namespace tuneyard::tc {
+namespace {
+
+std::string policy_of(const Settings& settings) {
+  const std::vector<std::string> names{"default", "tune", "background", "error"};
+  std::string policy = given_or_variable(settings.on_cache_miss, "TUNEYARD_ON_CACHE_MISS");
+  if (!policy.empty() && std::ranges::count(names, policy) == 0)
+    throw InputError("on_cache_miss is '{}', but must be one of {}", policy, join(names));
+  return policy;
+}
+
+/// What "best" stands for.
+struct Best {
+  Point point;
+  std::string origin = "given";
+  Tier tier = Tier::None;
+  int64_t trials = 0;
+  double seconds = 0;
+
+  static Best of(const Found& found, const Space& space) {
+    const Answer& answer = found.answer;
+    if (found.record) {
+      const char* usual = answer.stale ? "stale" : "cached";
+      return {space.point_of(answer.winner.options),
+              answer.winner.confirmed ? usual : "unconfirmed", found.tier, 0,
+              answer.winner.seconds};
+    }
+    if (found.neighbour) return {space.adapt(found.neighbour->winner.options), "adapted"};
+    return {space.default_point(), "default"};
+  }
+};
+
+/// One compile call. It outlives the call if a winner is awaited in the background.
+class Compilation {
+ public:
+  Compilation(Problem problem, MappingOptions options, const Settings& settings)
+      : problem_(std::move(problem)),
+        options_(std::move(options)),
+        site_(settings, problem_.place),
+        mapper_(make_mapper(problem_.analysis, site_.device.hardware)),
+        request_(site_.request_for(problem_.workload, settings.level)) {}
+
+  Found find() const { return site_.finder->find(site_.key_of(problem_.analysis), space()); }
+
+  Best choose(const std::string& policy, const Watcher& watcher) {
+    if (options_.preset() != "best") return {};
+    const Found found = find();
+    if (!found.record && policy == "error") {
+      throw CacheMiss(fmt::format("{} has no winner on {}: {}", title(),
+                                  site_.device.hardware.describe(), found.answer.miss));
+    }
+    const bool may_search = !found.settles(request_) && !found.answer.winner.confirmed;
+    if (may_search && policy == "tune") return search(watcher);
+    awaits_winner_ = may_search && policy == "background";
+    return Best::of(found, space());
+  }
+
+  Provenance generate(const Best& best) const {
+    const Resolved resolved = resolve_options(options_, *mapper_, best.point);
+    if (resolved.is_adapted)
+      log(LogLevel::Warning, "these options are not legal for {}; using the nearest", title());
+    return {exactly(space().options_at(resolved.point)),
+            resolved.is_adapted ? "adapted" : best.origin,
+            std::string(name_of(best.tier)),
+            best.trials,
+            resolved.point == best.point ? best.seconds : 0,
+            site_.device.hardware.describe(),
+            mapper_->generate(resolved.point)};
+  }
+
+  std::shared_ptr<Executor::State> build(const Best& best) const {
+    for (const std::string& warning : problem_.analysis.warnings)
+      write_log(LogLevel::Warning, replace_all(warning, " warning: ", " "));
+    return std::make_shared<Executor::State>(
+        problem_, site_.device, make_builder(site_.toolchain, site_.client.cache.binaries()),
+        generate(best));
+  }
+
+  bool awaits_winner() const { return awaits_winner_; }
+
+  /// Submits the search the first time. True once there is nothing left to wait for.
+  bool try_to_improve(const std::weak_ptr<Executor::State>& executor) {
+    if (!std::exchange(has_submitted_, true)) detach_job(site_.client, request_);
+    if (executor.expired()) return true;
+    const Found found = find();
+    if (!found.record || !found.answer.winner.confirmed) return false;
+    if (const auto state = executor.lock()) state->succeed(generate(Best::of(found, space())));
+    return true;
+  }
+
+ private:
+  const Space& space() const { return mapper_->space(); }
+  std::string title() const { return title_of(problem_.workload, problem_.analysis); }
+
+  Best search(const Watcher& watcher) const {
+    bool was_stopped = false;
+    const std::vector<Answer> answers = run_watched(site_.client, request_, watcher, was_stopped);
+    if (was_stopped) throw Interrupted("the search was interrupted");
+    const Answer& answer = answers.front();
+    if (!answer.error.empty()) throw Error("{}", answer.error);
+    return {space().adapt(answer.winner.options), "tuned", Tier::Coordinator, answer.trials,
+            answer.winner.seconds};
+  }
+
+  Problem problem_;
+  MappingOptions options_;
+  Site site_;
+  std::unique_ptr<Mapper> mapper_;
+  JobRequest request_;
+  bool awaits_winner_ = false;
+  bool has_submitted_ = false;
+};
+
+std::string emit_for_absent(const Problem& problem, const MappingOptions& options,
+                            const std::string& architecture, const Settings& settings) {
+  const std::optional<gpu::Target> typical = gpu::Target::typical(architecture);
+  if (!typical) throw InputError("'{}' is no GPU's architecture that Tuneyard knows", architecture);
+  Device device{typical->hardware()};
+  std::shared_ptr<Finder> finder;
+  if (options.preset() == "best") {
+    finder = Site(settings, {kDLCPU, 0}).finder;
+    const std::vector<Device> tuned = finder->devices_with_winners(problem.analysis, Timing::Warm);
+    const auto found =
+        std::ranges::find_if(tuned, [&](const Device& each) { return each.matches(architecture); });
+    if (found != tuned.end()) device = *found;
+  }
+  const auto mapper = make_mapper(problem.analysis, device.hardware);
+  const Space& space = mapper->space();
+  const Found found =
+      finder ? finder->find(Key::of(problem.analysis, device, Timing::Warm), space) : Found();
+  return mapper->generate(resolve_options(options, *mapper, Best::of(found, space).point).point);
+}
+
+}  // namespace
+
+Executor compile(const std::string& source, const std::string& entry, Tensors inputs,
+                 const MappingOptions& options, const Settings& settings, const Watcher& watcher) {
+  return publicly([&] {
+    const auto call =
+        std::make_shared<Compilation>(Problem(source, entry, inputs), options, settings);
+    const auto state = call->build(call->choose(policy_of(settings), watcher));
+    if (call->awaits_winner())
+      keep_trying(
+          [call, executor = std::weak_ptr(state)] { return call->try_to_improve(executor); });
+    return Executor(state);
+  });
+}
+
+std::string emit(const std::string& source, const std::string& entry, Tensors inputs,
+                 const MappingOptions& options, const std::string& target,
+                 const Settings& settings) {
+  return publicly([&] {
+    Problem problem(source, entry, inputs);
+    if (!target.empty()) return emit_for_absent(problem, options, target, settings);
+    Compilation call(std::move(problem), options, settings);
+    return call.generate(call.choose("default", {})).code;
+  });
+}
+
+}  // namespace tuneyard::tc

@@ -1,0 +1,59 @@
+"""The C++ and Python packages, as programs outside the project meet them."""
+
+import importlib.util
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from harness import ROOT
+
+
+def test_the_cpp_examples_build_against_an_installed_package_and_run(cli):
+    torch = Path(importlib.util.find_spec("torch").origin).parent
+    made, moved, build = (cli.folder / name for name in ("made", "moved", "build"))
+    for words in (
+        ["cmake", "--install", ROOT / "build", "--component", "product", "--prefix", made],
+        ["mv", made, moved],
+        [
+            "cmake",
+            "-S",
+            ROOT / "examples/cpp",
+            "-B",
+            build,
+            "-G",
+            "Ninja",
+            f"-DCMAKE_PREFIX_PATH={moved}",
+            f"-DTUNEYARD_TORCH_ROOT={torch}",
+        ],
+        ["cmake", "--build", build],
+    ):
+        subprocess.run(words, check=True)
+    cli.program = build / "on-dlpack"
+    assert cli.run().stdout == "6 15, with cached options\n"
+    cli.program = build / "on-libtorch"
+    assert cli.run().stdout == "agrees on cpu, with tuned options\n"
+    assert cli.run().stdout == "agrees on cpu, with cached options\n"
+
+
+def test_the_python_package_has_the_command_line_and_needs_no_torch_for_it(cli):
+    version = cli.run("--version").stdout
+    cli.program = sys.executable
+    assert cli.run("-m", "tuneyard", "--version").stdout == version
+    script = "import sys, tuneyard; print(tuneyard.__version__, 'torch' in sys.modules)"
+    assert cli.run("-c", script).stdout.split() == [version.split()[-1], "False"]
+
+
+@pytest.mark.parametrize(("backend", "models"), [("cuda", "a100,t4"), ("hip", "mi250x,rx6800")])
+def test_python_hands_over_a_tensors_device_stream_and_allocator(cli, backend, models):
+    cli.emulate(backend, models)
+    cli.write("controls/queued", "")
+    cli.program = sys.executable
+    stream, allocated, result = json.loads(
+        cli.run(ROOT / "tests/cli/emulated_tensor.py", backend).stdout
+    )
+    assert result == [1.5, 3, 4.5]
+    assert allocated == ["torch.float32", "torch.uint8"]
+    queued = [line.split() for line in (cli.folder / "controls/queued").read_text().splitlines()]
+    assert [words[:2] for words in queued if words[1] != "wait"] == [["1", str(stream)]] * 2
