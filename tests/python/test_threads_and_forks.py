@@ -52,11 +52,12 @@ def test_a_child_runs_and_compiles_while_its_parents_threads_are_in_a_kernel():
         tc.autotune(MATMUL, "matmul", a, a, tuner_config=trials(1))
         matmul = tc.compile(MATMUL, "matmul", "best", a, a)
 
+        # Not a daemon: PyTorch aborts if one frees a tensor while the interpreter is ending.
         def keep_busy():
-            while True:
+            while threading.main_thread().is_alive():
                 matmul(a, a)
 
-        threading.Thread(target=keep_busy, daemon=True).start()
+        threading.Thread(target=keep_busy).start()
 
         def works(depth):
             if pid := os.fork():
