@@ -41,13 +41,15 @@ std::optional<std::string> find(const Store& store, const Entry& entry) {
 /// user may let it worsen.
 WinnerRecord merged(const WinnerRecord& ours, const WinnerRecord& theirs) {
   WinnerRecord best = std::ranges::max(ours, theirs, {}, [](const WinnerRecord& each) {
-    return std::tie(each.pinned, each.winner.confirmed, each.unix_milliseconds,
-                    each.winner.options);
+    return std::tie(each.pinned, each.winner.confirmed, each.unix_milliseconds, each.winner.options,
+                    each.winner.plan);
   });
   best.baseline = better_of(ours.baseline, theirs.baseline);
   // An earlier export must not bring back what has been found wrong since.
   for (const WinnerRecord* each : {&ours, &theirs}) {
-    if (!each->withdrawn || each->winner.options != best.winner.options) continue;
+    if (!each->withdrawn || each->winner.options != best.winner.options ||
+        each->winner.plan != best.winner.plan)
+      continue;
     best.withdrawn = true;
     best.pinned = best.winner.confirmed = false;
   }

@@ -27,6 +27,7 @@ Json to_json(const std::string& id, const WorkloadRecord& record) {
               {"values", workload.values},
               {"strides", workload.strides},
               {"timing", name_of(record.timing)}};
+  if (workload.is_graph()) object["language"] = "graph";
   if (!workload.is_template()) return object;
   object["language"] = workload.format == Workload::Format::T1 ? "t1" : "template";
   for (const auto& [name, file] : workload.files) {
@@ -97,6 +98,7 @@ WinnerRecord winner_from(const Json& object) {
   take(object, "unix_milliseconds", record.unix_milliseconds);
   if (object.contains("withdrawn")) take(object, "withdrawn", record.withdrawn);
   if (object.contains("edition")) take(object, "edition", record.edition);
+  if (object.contains("plan")) take(object, "plan", winner.plan);
   check_entry(entry_of(record));
   return record;
 }
@@ -104,8 +106,12 @@ WinnerRecord winner_from(const Json& object) {
 void take_template(const Json& object, const Json& document, Workload& workload) {
   std::string language;
   take(object, "language", language);
+  if (language == "graph") {
+    workload.format = Workload::Format::Graph;
+    return;
+  }
   if (language != "template" && language != "t1")
-    throw InputError("its 'language' is not template or t1");
+    throw InputError("its 'language' is not template, t1 or graph");
   workload.format = language == "t1" ? Workload::Format::T1 : Workload::Format::Template;
   for (const auto& [name, stated] : part(object, "files", Json::value_t::object).items()) {
     Attachment& file = workload.files[name];
@@ -205,6 +211,7 @@ Json to_json(const WinnerRecord& record) {
               {"spent_seconds", record.spent_seconds},
               {"exhausted", record.exhausted},
               {"unix_milliseconds", record.unix_milliseconds}};
+  if (!winner.plan.empty()) object["plan"] = winner.plan;
   if (record.withdrawn) object["withdrawn"] = true;
   if (!record.edition.empty()) object["edition"] = record.edition;
   return object;

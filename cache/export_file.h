@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cache/records.h"
-#include "protocol/json.h"
+#include "executor/options_json.h"
 
 namespace tuneyard {
 

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "executor/aten/libtorch.h"
 #include "kernels/mapper.h"
 
 namespace tuneyard {
@@ -42,8 +43,11 @@ std::string digest_of(const Key& key, void (*fields)(const Key&, const Visitor&)
 }  // namespace
 
 Key Key::of(const Analysis& analysis, const Device& device, Timing timing) {
-  return {analysis.structure, analysis.signature, device.hardware, timing,
+  Key key{analysis.structure, analysis.signature, device.hardware, timing,
           device.compiler,    kGeneratorVersion};
+  if (const std::string_view library = aten::library_of(device); analysis.graph && !library.empty())
+    key.compiler += fmt::format(", LibTorch {}", library);
+  return key;
 }
 
 std::string Key::prefix() const {

@@ -59,7 +59,7 @@ std::optional<WinnerRecord> of_nearby_shape(std::vector<WinnerRecord> relatives,
 
 void explain_miss(const std::vector<WinnerRecord>& relatives, const Key& key, Answer& answer) {
   if (relatives.empty()) {
-    answer.miss = "this kernel has not been tuned";
+    answer.miss = "it has not been tuned";
     return;
   }
   const WinnerRecord* nearest = nearest_first(relatives, key)[0];

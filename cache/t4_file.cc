@@ -3,8 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "cache/store.h"
+#include "executor/options_json.h"
 #include "ir/template/template.h"
-#include "protocol/json.h"
 #include "support/text.h"
 #include "support/version.h"
 

@@ -22,7 +22,7 @@ install(TARGETS runtime LIBRARY DESTINATION lib COMPONENT bundle)
 install(DIRECTORY ${root}/runtime/include/tuneyard ${DLPACK_HEADERS}/dlpack DESTINATION include
   COMPONENT bundle)
 install(FILES gpu_report/run_torch_tests.py DESTINATION share/torch COMPONENT bundle)
-install(FILES ${root}/docs/python.md DESTINATION share/torch/docs COMPONENT bundle)
+install(FILES ${root}/docs/python.md ${root}/docs/models.md DESTINATION share/torch/docs COMPONENT bundle)
 foreach(folder python/bindings python/tuneyard tests/python examples/cpp examples/suite)
   install(DIRECTORY ${root}/${folder}/ DESTINATION share/torch/${folder} COMPONENT bundle
     PATTERN __pycache__ EXCLUDE)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "executor/aten/libtorch.h"
 #include "support/log.h"
 #include "support/numbers.h"
 #include "support/text.h"
@@ -124,11 +125,16 @@ std::vector<Device> Fleet::devices(std::string_view selector) const {
   std::vector<Device> found;
   for (const auto& [id, pool] : pools_) {
     if (!pool.offers(selector)) continue;
-    const Device& device = pool.device();
+    Device device = pool.device();
+    const auto is_older = [](const std::string& a, const std::string& b) {
+      return strverscmp(a.c_str(), b.c_str()) < 0;
+    };
+    if (const std::string newest = std::ranges::max(pool.libraries(), is_older); !newest.empty())
+      device.labels = {aten::label_for(newest)};
     const auto twin = std::ranges::find(found, device.hardware, &Device::hardware);
     if (twin == found.end()) {
       found.push_back(device);
-    } else if (strverscmp(twin->compiler.c_str(), device.compiler.c_str()) < 0) {
+    } else if (is_older(twin->compiler, device.compiler)) {
       *twin = device;
     }
   }

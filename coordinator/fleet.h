@@ -23,10 +23,16 @@ class Fleet {
   void handle(const PeerId& peer, const message::Report& report);
 
   /// A device for each hardware class that `selector` matches, with the newest of its compilers.
+  /// Its only label is that of the newest LibTorch among them.
   std::vector<Device> devices(std::string_view selector) const;
   std::vector<DeviceStatus> statuses() const;
   /// The tasks for such a device, whether or not there is one.
   Shares& shares_of(const Device& device) { return pool_of(device).shares(); }
+
+  /// As `Pool::libraries`.
+  std::vector<std::string> libraries_of(const Device& device) {
+    return pool_of(device).libraries();
+  }
 
   void tick();
   void advance();

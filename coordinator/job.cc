@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include "coordinator/planning.h"
+#include "coordinator/race.h"
 #include "coordinator/retiming.h"
 #include "coordinator/search.h"
+#include "executor/aten/libtorch.h"
 #include "support/text.h"
 
 namespace tuneyard {
@@ -23,6 +26,10 @@ void check(const JobRequest& request) {
   }
   if (request.device.size() > kLongestSelector) throw InputError("the device's name is too long");
   check_strategy(request.strategy);
+  if (!request.workload.is_graph()) return;
+  plan::Directions::from_scalars(request.workload.scalars);
+  if (request.mode == Mode::Pin || request.timing == Timing::Cold)
+    throw InputError("a graph has no options to pin, and is timed only with warm caches");
 }
 
 /// A lookup would take damage for a miss, and an audit would then pass with no baseline.
@@ -118,7 +125,11 @@ void Job::move_on(Fleet& fleet, bool is_fleet_complete) {
 std::vector<Device> Job::suitable_devices(const Fleet& fleet) const {
   std::vector<Device> devices = fleet.devices(record_.request.device);
   const Backends backends = preparation_->analysis.backends();
-  std::erase_if(devices, [&](const Device& each) { return !backends.has(each.hardware.backend); });
+  const bool needs_library = record_.request.workload.is_graph() && !record_.request.only_looks();
+  std::erase_if(devices, [&](const Device& each) {
+    return !backends.has(each.hardware.backend) ||
+           (needs_library && aten::library_of(each).empty());
+  });
   return devices;
 }
 
@@ -188,7 +199,8 @@ void Job::wait_for_worker(const Fleet& fleet) {
   }
   const std::vector<std::string> backends = preparation_->analysis.backends().names;
   note_ = offered.empty() ? "no worker is connected; start one with 'tuneyard worker'"
-                          : fmt::format("no worker has a {}device like '{}'; on offer are {}",
+                          : fmt::format("no worker has {}a {}device like '{}'; on offer are {}",
+                                        record_.request.workload.is_graph() ? "LibTorch and " : "",
                                         backends.empty() ? "" : join(backends, " or ") + " ",
                                         record_.request.device, join(offered, "; "));
   // Until the fleet is complete, the store has not been asked.
@@ -238,15 +250,23 @@ void Job::serve(JobRecord::Target& target, Work& work, Fleet& fleet) {
       target = {target.device, stage, context_.next_number(), true, target.answer};
     Task::Brief brief{target.task, work.key,    record_.title,
                       request,     work.mapper, std::move(lookup)};
-    if (stage == Stage::Searching) {
+    const bool is_graph = request.workload.is_graph();
+    if (is_graph) brief.library = aten::library_of(target.device);
+    if (stage == Stage::Searching && is_graph) {
+      work.task = std::make_shared<Planning>(context_, std::move(brief), fleet, target.device,
+                                             record_.owner);
+    } else if (stage == Stage::Searching) {
       work.task = std::make_shared<Search>(context_, std::move(brief));
     } else {
+      if (is_graph)
+        brief.mapper = mapper_of({plan::read_verdict(brief.earlier.answer.winner.plan).plan});
       work.task = std::make_shared<Retiming>(context_, std::move(brief));
     }
     shares.add(work.task, record_.owner);
   }
-  const bool is_search = dynamic_cast<const Search*>(work.task.get()) != nullptr;
+  const bool is_search = dynamic_cast<const Retiming*>(work.task.get()) == nullptr;
   if (target.task == 0 && is_search == (stage == Stage::Searching) &&
+      dynamic_cast<const Race*>(work.task.get()) == nullptr &&
       are_alike(request, work.task->brief().request) &&
       work.mapper->space().edition == work.task->brief().mapper->space().edition)
     target = {target.device, stage, work.task->brief().number, false, target.answer};

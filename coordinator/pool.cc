@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "executor/aten/libtorch.h"
 #include "support/log.h"
 #include "support/numbers.h"
 #include "support/text.h"
@@ -79,9 +80,20 @@ Taker Pool::taker_for(const Seat& seat) const {
   const auto is_trusted = [](const auto& entry) {
     return entry.second.usable_slots() > 0 && !entry.second.health.is_suspect();
   };
-  return {seat.number, seat.worker, in_service_ > (seat.usable_slots() > 0 ? 1 : 0),
+  return {seat.number,
+          seat.worker,
+          in_service_ > (seat.usable_slots() > 0 ? 1 : 0),
           seats_by_worker_.size() > seats_by_worker_.count(seat.worker),
-          seat.health.is_suspect() && std::ranges::any_of(seats_, is_trusted)};
+          seat.health.is_suspect() && std::ranges::any_of(seats_, is_trusted),
+          aten::library_of(seat.status.device)};
+}
+
+std::vector<std::string> Pool::libraries() const {
+  std::vector<std::string> all;
+  for (const auto& [number, seat] : seats_) {
+    if (seat.slots != 0U) all.emplace_back(aten::library_of(seat.status.device));
+  }
+  return all;
 }
 
 Pool::Lease* Pool::held_by(uint64_t worker, uint64_t lease) {

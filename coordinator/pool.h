@@ -21,6 +21,8 @@ class Pool {
   const Device& device() const { return device_; }
   /// Whether it has a device that matches, and is not on its way out.
   bool offers(std::string_view selector) const;
+  /// The LibTorch of each device that is in service; empty for one that has none.
+  std::vector<std::string> libraries() const;
   bool is_empty() { return seats_.empty() && shares_.all().empty(); }
   Shares& shares() { return shares_; }
 

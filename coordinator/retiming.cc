@@ -34,8 +34,12 @@ void Retiming::conclude(const Assignment& assignment, const std::vector<Measurem
     fail(options, reading.failure, results[0].detail);
     return;
   }
-  const Winner winner{
+  Winner winner{
       .options = options, .seconds = reading.seconds, .confirmed = true, .spread = reading.spread};
+  if (brief().request.workload.is_graph()) {
+    winner.options.clear();
+    winner.plan = brief().earlier.answer.winner.plan;
+  }
   if (pins()) {
     pin(winner);
     return;
@@ -65,7 +69,10 @@ void Retiming::fail(const Options& options, Failure failure, const std::string& 
                   name_of(failure), detail);
   if (!is_circumstantial(failure)) answer.culprit = options;
   for (WinnerRecord& record : context().store.winners(brief().key.prefix())) {
-    if (record.winner.options != answer.culprit) continue;
+    const bool was_timed = brief().request.workload.is_graph()
+                               ? !answer.culprit.empty() && record.winner.plan == answer.winner.plan
+                               : record.winner.options == answer.culprit;
+    if (!was_timed) continue;
     record.audited_milliseconds = 0;
     if (failure == Failure::WrongResult) {
       record.withdrawn = true;
@@ -103,8 +110,9 @@ void Retiming::judge(const Winner& winner, Comparison comparison) {
   answer.comparison = comparison;
   // It is read again, since a user may have pinned, replaced or removed it meanwhile.
   for (WinnerRecord& record : context().store.winners(brief().key.prefix())) {
-    const bool was_timed =
-        record.key == brief().earlier.record->key && record.winner.options == answer.winner.options;
+    const bool was_timed = record.key == brief().earlier.record->key &&
+                           record.winner.options == answer.winner.options &&
+                           record.winner.plan == answer.winner.plan;
     if (!was_timed && !moves) continue;
     if (moves) record.baseline = {winner.seconds, winner.spread};
     if (was_timed) record.audited_milliseconds = comparison.verdict == Verdict::Regressed ? 0 : now;

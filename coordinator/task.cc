@@ -18,7 +18,9 @@ constexpr size_t kMostSamples = 1 << 14;
 
 bool is_troubled(const Measurement& each) { return !is_verdict(each.failure); }
 
-bool suits(const Assignment& assignment, const Taker& taker) {
+bool suits(const Assignment& assignment, const Taker& taker, const Task::Brief& brief) {
+  // The others may lack its LibTorch, so waiting for one of them could be for ever.
+  if (brief.request.workload.is_graph()) return true;
   const Taker& last = assignment.failed_on;
   if (last.device == 0) return !(assignment.confirms && taker.is_suspect);
   // The devices of one box share its compiler and its driver.
@@ -103,15 +105,18 @@ std::string Task::note() const {
 }
 
 Task::Supply Task::supply_for(const Taker& taker) const {
-  if (answer_) return Supply::None;
-  const auto is_for_it = [&](const Assignment& each) { return suits(each, taker); };
+  const bool is_unequipped = taker.device != 0 && brief_.request.workload.is_graph() &&
+                             (taker.library.empty() || taker.library != brief_.library);
+  if (answer_ || is_unequipped) return Supply::None;
+  const auto is_for_it = [&](const Assignment& each) { return suits(each, taker, brief_); };
   return std::ranges::any_of(due_, is_for_it) ? Supply::Ready : supply();
 }
 
 std::pair<Assignment, Trial> Task::assign(const Taker& taker) {
   has_begun_ = true;
   Assignment assignment;
-  const auto due = std::ranges::find_if(due_, [&](const auto& each) { return suits(each, taker); });
+  const auto due =
+      std::ranges::find_if(due_, [&](const auto& each) { return suits(each, taker, brief_); });
   if (due != due_.end()) {
     assignment = std::move(*due);
     due_.erase(due);
@@ -162,7 +167,9 @@ bool Task::deserves_another_try(Assignment& assignment, const std::vector<Measur
     if (++assignment.retries > (assignment.confirms ? kMostConfirmationRetries : kMostRetries))
       return false;
   } else {
-    if (!taker.has_other_devices || std::exchange(assignment.is_second_opinion, true)) return false;
+    if (!taker.has_other_devices || brief_.request.workload.is_graph() ||
+        std::exchange(assignment.is_second_opinion, true))
+      return false;
     // A race could pass next time. Several failures at once point to the device instead, and
     // nothing is gained by barring a kernel's default, which is what a miss would get.
     const size_t index = trouble - own.begin();
@@ -186,7 +193,8 @@ Findings Task::report(Assignment assignment, std::vector<Measurement> results, c
   Findings findings;
   const bool has_trouble = std::ranges::any_of(own, is_troubled);
   const bool is_final = !has_trouble || !deserves_another_try(assignment, results, taker, findings);
-  if (!has_trouble && own[0].seconds()) {
+  // A plan may fail for what else its worker's box has or lacks, which says nothing of a device.
+  if (!has_trouble && own[0].seconds() && !brief_.request.workload.is_graph()) {
     // A user's own code that fails only now and then says nothing against a device.
     const bool is_flaky = space().is_fallible() && assignment.is_second_opinion;
     findings = {

@@ -19,7 +19,8 @@ struct Taker {
   // Whether others of its class are in service.
   bool has_other_devices = false;
   bool has_other_workers = false;
-  bool is_suspect = false;  ///< It has misbehaved lately, and one of the others has not.
+  bool is_suspect = false;   ///< It has misbehaved lately, and one of the others has not.
+  std::string_view library;  ///< Its worker's LibTorch, if it has one.
 };
 
 /// A trial, as the coordinator remembers it.
@@ -59,6 +60,7 @@ class Task : public std::enable_shared_from_this<Task> {
     JobRequest request;
     std::shared_ptr<const Mapper> mapper;
     Lookup earlier;
+    std::string library;  ///< The LibTorch that its trials need, if any.
   };
   enum class Supply : uint8_t { None, Soon, Ready };
 
@@ -95,7 +97,7 @@ class Task : public std::enable_shared_from_this<Task> {
     return {.hardware = brief_.key.hardware, .confirming = true};
   }
   /// What it is waiting for, if anything.
-  std::string note() const;
+  virtual std::string note() const;
   /// Set once it has ended.
   const std::optional<Answer>& answer() const { return answer_; }
 

@@ -26,7 +26,9 @@ struct Walk {
   }
 };
 
-std::string copier_source() {
+}  // namespace
+
+std::string GpuCopier::source() {
   return fmt::format("struct Walk {{ long long units, unit, axes, axis[{}][3]; }};\n", kMostAxes) +
          R"(extern "C" __global__ void tuneyard_copy(const char* from, char* to, Walk walk) {
   const long long threads = (long long)gridDim.x * blockDim.x;
@@ -49,11 +51,9 @@ std::string copier_source() {
 )";
 }
 
-}  // namespace
-
 GpuCopier::GpuCopier(gpu::Context& context, const Builder& builder)
     : context_(context),
-      image_(read_file(builder(copier_source()), gpu::kMaxBinaryBytes)),
+      image_(read_file(builder(source()), gpu::kMaxBinaryBytes)),
       module_(context.load(image_)),
       kernel_(context.kernel(module_, "tuneyard_copy", 0)) {}
 

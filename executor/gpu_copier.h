@@ -10,6 +10,9 @@ class GpuCopier {
   /// `context` must outlive it. Throws as that does.
   GpuCopier(gpu::Context& context, const Builder& builder);
 
+  /// What it asks its builder for.
+  static std::string source();
+
   /// They have one type and shape.
   void enqueue(const Argument& from, const Argument& to);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "ir/graph/passes.h"
 #include "ir/limits.h"
 #include "ir/parser.h"
 #include "ir/specialise.h"
@@ -94,6 +95,7 @@ Work Analysis::work() const {
 
 Analysis analyse(const Workload& workload) {
   if (workload.is_template()) return templates::analyse_template(workload);
+  if (workload.is_graph()) return graph::analyse_graph(workload);
   const ResolvedDef def = resolve(parse_entry(workload.source, workload.entry), workload.source);
   check_names(def, workload);
   std::vector<TensorInfo> inputs;

@@ -17,6 +17,9 @@ namespace tuneyard {
 namespace templates {
 struct Template;
 }  // namespace templates
+namespace graph {
+struct Graph;
+}  // namespace graph
 
 /// A file that a template names.
 struct Attachment {
@@ -31,18 +34,19 @@ struct Attachment {
 /// Cheap to send: workers make the inputs from a seed, unless a template has files for them.
 struct Workload {
   /// Of the source. Numbered as in common.capnp.
-  enum class Format : uint8_t { Kernel, Template, T1 };
+  enum class Format : uint8_t { Kernel, Template, T1, Graph };
 
   Source source;
   std::string entry;  ///< May be empty if the source has one def.
   std::map<std::string, int64_t> sizes;
-  std::map<std::string, std::string> scalars;  ///< As in "2" or "0.5".
+  std::map<std::string, std::string> scalars;  ///< As in "2"; for a graph, its directions.
   std::map<std::string, std::string> values;   ///< Ranges to draw inputs from, as in "0:1000".
   std::map<std::string, Shape> strides;        ///< Of inputs that are not dense and row-major.
   Format format = Format::Kernel;
   std::map<std::string, Attachment> files;  ///< By their paths from the template's folder.
 
   bool is_template() const { return format == Format::Template || format == Format::T1; }
+  bool is_graph() const { return format == Format::Graph; }
   bool operator==(const Workload&) const = default;
 };
 
@@ -56,12 +60,14 @@ struct Backends {
 };
 
 struct Analysis {
-  /// For a template it has no statements, and its tensors are the arguments.
+  /// For a template it has no statements, and its tensors are the arguments. For a graph it has
+  /// only a name.
   Kernel kernel;
   std::string structure;  ///< See `structure_hash`.
   Signature signature;
   std::vector<std::string> warnings;
-  std::shared_ptr<const templates::Template> user_template;  ///< Null for a kernel.
+  std::shared_ptr<const templates::Template> user_template;  ///< Null unless it is one.
+  std::shared_ptr<const graph::Graph> graph;                 ///< Likewise, and simplified.
 
   Backends backends() const;
   /// Nothing, for a template that has no def to say.

@@ -57,6 +57,18 @@ class GpuMapper final : public Mapper {
   KnobSpace<gpu::Schedule> options_;
 };
 
+/// What is chosen for a graph is a plan, which is no point of a space.
+class GraphMapper final : public Mapper {
+ public:
+  const Space& space() const override { return space_; }
+  std::string generate(const Point& /*point*/) const override {
+    throw InputError("a graph has no one source");
+  }
+
+ private:
+  Space space_{.suggestions = {Point()}};
+};
+
 }  // namespace
 
 std::unique_ptr<Mapper> make_mapper(const Kernel& kernel, const HardwareClass& hardware) {
@@ -66,6 +78,7 @@ std::unique_ptr<Mapper> make_mapper(const Kernel& kernel, const HardwareClass& h
 }
 
 std::unique_ptr<Mapper> make_mapper(const Analysis& analysis, const HardwareClass& hardware) {
+  if (analysis.graph) return std::make_unique<GraphMapper>();
   if (!analysis.user_template) return make_mapper(analysis.kernel, hardware);
   return std::make_unique<templates::TemplateMapper>(analysis.user_template, hardware);
 }

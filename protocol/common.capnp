@@ -37,6 +37,7 @@ struct Workload {
     kernel @0;
     template @1;
     t1 @2;
+    graph @3;
   }
   struct Attachment {
     name @0 :Text;
@@ -93,6 +94,7 @@ struct Winner {
   naiveSeconds @4 :Float64;
   naiveCutOff @5 :Bool;
   spread @6 :Float64;
+  plan @7 :Text;
 }
 
 struct Device {

@@ -14,9 +14,12 @@ std::string_view name_of(JobState state) {
 std::string title_of(const Workload& workload, const Analysis& analysis) {
   constexpr size_t kLongest = 200;
   std::string title = analysis.kernel.name;
+  if (analysis.graph) title += " " + analysis.signature.shapes;
   const auto& sizes = analysis.user_template ? analysis.user_template->sizes : workload.sizes;
   for (const auto& [name, size] : sizes) title += fmt::format(" {}={}", name, size);
-  for (const auto& [name, value] : workload.scalars) title += fmt::format(" {}={}", name, value);
+  for (const auto& [name, value] : workload.scalars) {
+    if (!analysis.graph || !value.starts_with('[')) title += fmt::format(" {}={}", name, value);
+  }
   return title.substr(0, kLongest);
 }
 

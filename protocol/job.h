@@ -61,6 +61,7 @@ struct Winner {
   double naive_seconds = 0;
   bool naive_cut_off = false;  ///< The naive schedule takes longer than `naive_seconds`.
   double spread = 0;           ///< The `relative_spread` of the samples behind `seconds`.
+  std::string plan;            ///< A graph has no options, but this: see `plan::Verdict`.
 };
 
 /// How a search on one hardware class is going.

@@ -126,7 +126,7 @@ tuneyard::Workload read(Workload::Reader from) {
   for (const auto size : from.getSizes()) workload.sizes[read(size.getName())] = size.getValue();
   for (const auto each : from.getStrides())
     workload.strides[read(each.getName())] = read_numbers(each.getValues());
-  workload.format = read_enum(from.getFormat(), tuneyard::Workload::Format::T1);
+  workload.format = read_enum(from.getFormat(), tuneyard::Workload::Format::Graph);
   for (const auto each : from.getFiles()) {
     workload.files[read(each.getName())] = {read(each.getBytes()), read(each.getPath()),
                                             read(each.getDigest())};
@@ -152,12 +152,13 @@ void write(Winner::Builder to, const tuneyard::Winner& winner) {
   to.setNaiveSeconds(winner.naive_seconds);
   to.setNaiveCutOff(winner.naive_cut_off);
   to.setSpread(winner.spread);
+  if (!winner.plan.empty()) to.setPlan(winner.plan);
 }
 
 tuneyard::Winner read(Winner::Reader from) {
   return {read(from.getOptions()),  from.getSeconds(),      from.getConfirmed(),
           from.getDefaultSeconds(), from.getNaiveSeconds(), from.getNaiveCutOff(),
-          from.getSpread()};
+          from.getSpread(),         read(from.getPlan())};
 }
 
 void write(capnp::List<capnp::Text>::Builder to, const std::vector<std::string>& texts) {

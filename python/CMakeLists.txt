@@ -25,5 +25,12 @@ foreach(part bin lib)
   file(CREATE_LINK ../../${part} ${package}/${part} SYMBOLIC)
 endforeach()
 
+# There, torch.compile finds the back end through the entry point that a wheel has too.
+set(metadata ${PROJECT_BINARY_DIR}/python/tuneyard.dist-info)
+file(CONFIGURE OUTPUT ${metadata}/METADATA
+  CONTENT "Metadata-Version: 2.1\nName: tuneyard\nVersion: ${PROJECT_VERSION}\n")
+file(CONFIGURE OUTPUT ${metadata}/entry_points.txt
+  CONTENT "[torch_dynamo_backends]\ntuneyard = tuneyard.models._backend:backend\n")
+
 # In a wheel, the package's folder is the prefix.
 install(TARGETS _core LIBRARY DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "executor/aten/libtorch.h"
+#include "executor/plan/directions.h"
 #include "kernels/mapper.h"
 #include "runtime/finder.h"
 #include "support/log.h"
@@ -19,7 +21,19 @@ Analysis checked(const JobRequest& request) {
   Analysis analysis = analyse(request.workload);
   input_ranges(analysis, request.workload);
   check_strategy(request.strategy);
+  if (analysis.graph)
+    plan::Directions::from_scalars(request.workload.scalars).check(*analysis.graph);
   return analysis;
+}
+
+/// As a local worker would offer them.
+std::vector<LocalDevice> devices_for(const JobRequest& request, const Analysis& analysis) {
+  std::vector<LocalDevice> devices = find_devices_for(analysis.backends(), request.device);
+  if (!analysis.graph) return devices;
+  const auto library = aten::find_installation();
+  if (!library) throw Error("a graph needs LibTorch; install torch, or set TUNEYARD_TORCH_ROOT");
+  for (LocalDevice& device : devices) device.labels.push_back(aten::label_for(library->build));
+  return devices;
 }
 
 std::optional<std::vector<Answer>> answer_from_cache(ClientSettings settings,
@@ -111,7 +125,7 @@ std::vector<Answer> run_job(const ClientSettings& settings, const JobRequest& re
       log(LogLevel::Warning, "{}; looking in Redis for this machine's devices", error.what());
     }
   }
-  std::vector<LocalDevice> devices = find_devices_for(analysis.backends(), request.device);
+  std::vector<LocalDevice> devices = devices_for(request, analysis);
   if (auto answers = answer_from_cache(settings, request, analysis, devices))
     return std::move(*answers);
   return submit_and_follow(settings, for_exactly(std::move(devices), request), observer);
@@ -122,8 +136,7 @@ uint64_t detach_job(const ClientSettings& settings, JobRequest request) {
   if (request.only_looks())
     throw InputError("a job that measures nothing ends at once, so it cannot be detached");
   request.detached = true;
-  if (settings.coordinator.empty())
-    request = for_exactly(find_devices_for(analysis.backends(), request.device), request);
+  if (settings.coordinator.empty()) request = for_exactly(devices_for(request, analysis), request);
   Conversation conversation(settings);
   LocalCoordinator* local = conversation.local();
   conversation.jobs().add({make_token(), std::move(request)});

@@ -14,4 +14,10 @@ Budget budget_of_level(int64_t level) {
   return kLevels.at(level);
 }
 
+Budget graph_budget_of_level(int64_t level) {
+  constexpr int kKernels = 4;
+  const Budget one = budget_of_level(level);
+  return {kKernels * one.trials, kKernels * one.seconds};
+}
+
 }  // namespace tuneyard

@@ -19,5 +19,7 @@ inline constexpr int kHighestLevel = 5;
 
 /// Level 0 has no trials. Throws InputError for a level that does not exist.
 Budget budget_of_level(int64_t level);
+/// For all the kernels of a graph together.
+Budget graph_budget_of_level(int64_t level);
 
 }  // namespace tuneyard

@@ -7,6 +7,7 @@
 #include "support/log.h"
 #include "support/text.h"
 #include "worker/device_lock.h"
+#include "worker/plan_host.h"
 #include "worker/referee.h"
 
 namespace tuneyard {
@@ -50,6 +51,7 @@ Examiner::Examiner(LocalDevice device, const BinaryCache& binaries, const std::s
     : device_(std::move(device)),
       binaries_(binaries),
       toolchain_(find_toolchain(device_.hardware, program)),
+      program_(program),
       limits_(limits),
       idle_percent_(idle_percent()),
       sandbox_(program, device_, *toolchain_, binaries) {}
@@ -69,19 +71,22 @@ Examiner::Memo& Examiner::memo_for(const Workload& workload) {
 
 std::vector<Examiner::Job> Examiner::compile_jobs(const Trial& trial, const std::stop_token& stop) {
   const Memo& memo = memo_for(trial.workload);
+  const auto graph = trial.workload.is_graph() ? analyse(trial.workload).graph : nullptr;
   std::vector<Job> jobs;
   jobs.reserve(trial.candidates.size());
   for (const Options& options : trial.candidates) {
-    jobs.emplace_back(
-        [this, mapper = memo.mapper, toolchain = memo.toolchain, options, stop]() -> CachedBinary {
-          if (stop.stop_requested()) return {{Compiled::Outcome::Late}};
-          try {
-            return binaries_.get(*toolchain, mapper->generate(mapper->space().point_of(options)),
-                                 limits_.compile_seconds, stop);
-          } catch (const std::exception& error) {
-            return {{Compiled::Outcome::Refused, error.what()}};
-          }
-        });
+    jobs.emplace_back([this, graph, mapper = memo.mapper, toolchain = memo.toolchain, options,
+                       stop]() -> CachedBinary {
+      if (stop.stop_requested()) return {{Compiled::Outcome::Late}};
+      try {
+        if (graph)
+          return build_plan(graph, options, binaries_, program_, limits_.compile_seconds, stop);
+        return binaries_.get(*toolchain, mapper->generate(mapper->space().point_of(options)),
+                             limits_.compile_seconds, stop);
+      } catch (const std::exception& error) {
+        return {{Compiled::Outcome::Refused, error.what()}};
+      }
+    });
   }
   return jobs;
 }
@@ -119,7 +124,9 @@ std::vector<Measurement> Examiner::referee(const Trial& trial,
   const bool confirms = trial.confirm_seconds > 0;
   const auto judge = [&] {
     // Beside a GPU's sandbox, which interprets and polls, nothing may be timed on the CPU.
-    const DeviceLock turn(device_.gpu ? FileLock::Mode::Shared : FileLock::Mode::Exclusive, stop);
+    // A plan may use the CPU and any GPU of the box.
+    const bool shares = device_.gpu && !trial.workload.is_graph();
+    const DeviceLock turn(shares ? FileLock::Mode::Shared : FileLock::Mode::Exclusive, stop);
     if (stop.stop_requested()) return std::vector<Measurement>(files.size());
     return confirms ? referee.confirm(files) : referee.screen(files);
   };

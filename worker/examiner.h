@@ -58,6 +58,7 @@ class Examiner {
   LocalDevice device_;
   const BinaryCache& binaries_;
   std::shared_ptr<const Toolchain> toolchain_;
+  std::string program_;
   WorkerLimits limits_;
   int64_t idle_percent_;
   Sandbox sandbox_;

@@ -130,6 +130,7 @@ std::vector<InputRange> input_ranges(const Kernel& kernel, const Workload& workl
 }
 
 std::vector<InputRange> input_ranges(const Analysis& analysis, const Workload& workload) {
+  if (analysis.graph) return {};
   if (!analysis.user_template) return input_ranges(analysis.kernel, workload);
   const templates::Template& bound = *analysis.user_template;
   std::vector<InputRange> ranges(bound.arguments.size());

@@ -24,15 +24,44 @@ Measurement failure_for(const ExitStatus& status) {
   return {Failure::Crash, "it ended with " + status.describe()};
 }
 
+std::vector<std::string> open_mp_threads(const LocalDevice& device) {
+  if (device.gpu) return {};
+  return {fmt::format("OMP_NUM_THREADS={}", cpu::Target::of(device.hardware).threads)};
+}
+
 }  // namespace
 
 Sandbox::Sandbox(std::string program, const LocalDevice& device, const Toolchain& toolchain,
                  const BinaryCache& binaries)
     : program_(std::move(program)), device_(device), toolchain_(&toolchain), binaries_(&binaries) {}
 
+void Sandbox::start(int64_t memory_limit, std::vector<std::string> environment) {
+  auto [ours, theirs] = make_socket_pair();
+  process_ = std::make_unique<Process>(Command{.arguments = {program_, "sandbox"},
+                                               .environment = std::move(environment),
+                                               .channel = theirs.get(),
+                                               .memory_limit = memory_limit});
+  channel_ = std::move(ours);
+}
+
+Measurement Sandbox::prepare_graph(const Trial& trial, const std::stop_token& stop) {
+  if (!process_ || process_->wait(0) || !workload_.is_graph()) {
+    close();
+    start(0, open_mp_threads({{cpu::host_hardware()}}));
+  }
+  workload_ = trial.workload;
+  seed_ = trial.seed;
+  return call({.workload = trial.workload,
+               .seed = trial.seed,
+               .backend = device_.hardware.backend,
+               .ordinal = device_.gpu ? device_.gpu->ordinal : 0},
+              kPrepareSeconds, stop);
+}
+
 Measurement Sandbox::prepare(const Trial& trial, const std::stop_token& stop) {
   if (process_ && !process_->wait(0) && workload_ == trial.workload && seed_ == trial.seed)
     return {};
+  if (trial.workload.is_graph()) return prepare_graph(trial, stop);
   close();
   const Analysis analysis = analyse(trial.workload);
   const Kernel& kernel = analysis.kernel;
@@ -57,17 +86,8 @@ Measurement Sandbox::prepare(const Trial& trial, const std::stop_token& stop) {
   // A driver maps more than any limit would allow, and a GPU's kernel takes no host memory.
   const int64_t limit =
       device_.gpu ? 0 : std::min(usable, 4 * needed + CacheFlusher::bytes() + kSpareBytes);
-  auto [ours, theirs] = make_socket_pair();
-  Command command{
-      .arguments = {program_, "sandbox"}, .channel = theirs.get(), .memory_limit = limit};
   // A template's threads have to be those of the hardware class that its winner is filed under.
-  if (analysis.user_template && !device_.gpu) {
-    command.environment = {
-        fmt::format("OMP_NUM_THREADS={}", cpu::Target::of(device_.hardware).threads)};
-  }
-  process_ = std::make_unique<Process>(command);
-  theirs = Descriptor();
-  channel_ = std::move(ours);
+  start(limit, analysis.user_template ? open_mp_threads(device_) : std::vector<std::string>());
   workload_ = trial.workload;
   seed_ = trial.seed;
   Measurement result = call({.workload = trial.workload,
@@ -120,7 +140,9 @@ Measurement Sandbox::call(const SandboxRequest& request, double seconds,
     reply = status ? failure_for(*status)
                    : Measurement{Failure::Crash, "it broke the link to the worker"};
   }
-  if (reply->failure != Failure::None) close();
+  // A plan that does not load has done no harm, and the others of its race are loaded.
+  const bool is_harmless = workload_.is_graph() && reply->failure == Failure::CompileError;
+  if (reply->failure != Failure::None && !is_harmless) close();
   return std::move(*reply);
 }
 

@@ -40,6 +40,8 @@ class Sandbox {
   pid_t process_id() const { return process_ ? process_->id() : 0; }
 
  private:
+  void start(int64_t memory_limit, std::vector<std::string> environment);
+  Measurement prepare_graph(const Trial& trial, const std::stop_token& stop);
   Measurement run_trusted(const Analysis& analysis, const std::stop_token& stop);
 
   std::string program_;

@@ -11,6 +11,7 @@
 #include "support/process.h"
 #include "worker/bench.h"
 #include "worker/kernel_fixture.h"
+#include "worker/plan_host.h"
 #include "worker/sandbox_channel.h"
 #include "worker/template_fixture.h"
 
@@ -22,6 +23,8 @@ using Step = SandboxRequest::Step;
 class Host {
  public:
   Measurement serve(const SandboxRequest& request) {
+    if (!plans_ && request.workload.is_graph()) plans_.emplace();
+    if (plans_) return plans_->serve(request);
     try {
       if (request.step == Step::Prepare) return prepare(request);
       if (request.step == Step::Load) return load(request.library);
@@ -104,6 +107,7 @@ class Host {
   Analysis analysis_;
   std::vector<std::unique_ptr<Fixture>> fixtures_;  // By InputKind.
   std::unique_ptr<Bench> bench_;
+  std::optional<PlanHost> plans_;
 };
 
 void expect_crashes() {

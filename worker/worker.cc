@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "executor/aten/libtorch.h"
 #include "kernels/cpu/host.h"
 #include "protocol/lease_book.h"
 #include "support/interrupt.h"
@@ -19,6 +20,9 @@ constexpr int kMostCompilers = 16;
 std::vector<LocalDevice> usable_devices(const WorkerSettings& settings) {
   std::vector<LocalDevice> devices = find_devices(settings.device, settings.labels);
   keep_devices_with_compilers(devices);
+  if (const auto library = aten::find_installation()) {
+    for (LocalDevice& device : devices) device.labels.push_back(aten::label_for(library->build));
+  }
   return devices;
 }
 

@@ -10,5 +10,6 @@ namespace nb = nanobind;
 void bind_options(nb::module_& module);
 void bind_executor(nb::module_& module);
 void bind_calls(nb::module_& module);
+void bind_models(nb::module_& module);
 
 }  // namespace tuneyard::python

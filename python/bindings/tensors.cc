@@ -8,12 +8,23 @@ namespace {
 
 constexpr uint8_t kBoolCode = 6;
 
+/// DLPack's DLManagedTensorVersioned, which older headers lack.
+struct ManagedTensor {
+  uint32_t major = 1;
+  uint32_t minor = 0;
+  tt::OwnedTensor* context = nullptr;
+  void (*deleter)(ManagedTensor* self) = nullptr;
+  uint64_t flags = 0;
+  DLTensor view{};
+};
+
 /// The table that a tensor's class has since DLPack 1.3. Its functions return 0, or set an error.
 struct ExchangeApi {
   uint32_t major;
   uint32_t minor;
   const ExchangeApi* older;
-  std::array<void*, 3> for_owning_tensors;
+  std::array<void*, 2> for_making_managed_tensors;
+  int (*adopt)(ManagedTensor* tensor, void** result);
   int (*view)(void* object, DLTensor* result);
   int (*current_stream)(DLDeviceType type, int32_t device, void** result);
 };
@@ -27,20 +38,22 @@ nb::handle torch() {
   return module;
 }
 
-const ExchangeApi* api_of(nb::handle object) {
+const ExchangeApi* api_of_class(nb::handle type) {
   static const nb::handle name = interned("__dlpack_c_exchange_api__");
   // The table lasts as long as the process, and the class that had it is kept alive.
   static std::pair<PyObject*, const ExchangeApi*> latest;
-  if (object.type().ptr() == latest.first) return latest.second;
-  const nb::object capsule = nb::getattr(object.type(), name, nb::none());
+  if (type.ptr() == latest.first) return latest.second;
+  const nb::object capsule = nb::getattr(type, name, nb::none());
   if (PyCapsule_IsValid(capsule.ptr(), "dlpack_exchange_api") == 0) return nullptr;
   const auto* api =
       static_cast<const ExchangeApi*>(PyCapsule_GetPointer(capsule.ptr(), "dlpack_exchange_api"));
   while (api != nullptr && api->major != 1) api = api->older;
   if (api == nullptr || api->view == nullptr) return nullptr;
-  nb::handle(std::exchange(latest, {object.type().inc_ref().ptr(), api}).first).dec_ref();
+  nb::handle(std::exchange(latest, {type.inc_ref().ptr(), api}).first).dec_ref();
   return api;
 }
+
+const ExchangeApi* api_of(nb::handle object) { return api_of_class(object.type()); }
 
 [[noreturn]] void refuse(const char* what, size_t index, const std::string& problem) {
   throw std::invalid_argument(what + (" " + std::to_string(index + 1)) + " " + problem);
@@ -203,6 +216,28 @@ nb::object allocate(nb::handle like, std::span<const int64_t> shape, DLDataType 
   PyObject* made = PyObject_VectorcallMethod(method.ptr(), arguments.data(), 2, keywords.ptr());
   if (made == nullptr) throw nb::python_error();
   return nb::steal(made);
+}
+
+nb::object adopt(tt::OwnedTensor tensor) {
+  static const ExchangeApi* api = nullptr;
+  if (api == nullptr) api = api_of_class(torch().attr("Tensor"));
+  if (api == nullptr) throw std::runtime_error("models need PyTorch 2.11 or newer");
+  auto* owned = new tt::OwnedTensor(std::move(tensor));
+  auto* managed = new ManagedTensor{.context = owned,
+                                    .deleter =
+                                        [](ManagedTensor* self) {
+                                          delete self->context;
+                                          delete self;
+                                        },
+                                    .view = {.data = owned->data,
+                                             .device = owned->device,
+                                             .ndim = static_cast<int>(owned->shape.size()),
+                                             .dtype = owned->type,
+                                             .shape = owned->shape.data(),
+                                             .strides = owned->strides.data()}};
+  void* made = nullptr;
+  if (api->adopt(managed, &made) != 0) throw nb::python_error();
+  return nb::steal(static_cast<PyObject*>(made));
 }
 
 void* current_stream(nb::handle tensor, DLDevice device) {

@@ -3,6 +3,7 @@
 
 #include "python/bindings/bindings.h"
 #include "tuneyard/executor.h"
+#include "tuneyard/model.h"
 
 namespace tuneyard::python {
 
@@ -29,6 +30,9 @@ bool is_tensor(nb::handle object);
 
 /// An uninitialised tensor on the device of `like`, or on the CPU if that is null.
 nb::object allocate(nb::handle like, std::span<const int64_t> shape, DLDataType type);
+
+/// PyTorch's tensor on the same memory, which keeps its owner alive.
+nb::object adopt(tt::OwnedTensor tensor);
 
 /// The stream on which the library of `tensor` now queues work for `device`.
 void* current_stream(nb::handle tensor, DLDevice device);

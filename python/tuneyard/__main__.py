@@ -11,6 +11,8 @@ def main() -> None:
     # Python ignores these, and the program would inherit that.
     for each in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(each, signal.SIG_DFL)
+    # It needs a Python with PyTorch to read a .pt2 file, and to find LibTorch.
+    os.environ["TUNEYARD_PYTHON"] = os.environ.get("TUNEYARD_PYTHON") or sys.executable
     os.execv(program, [program, *sys.argv[1:]])
 
 

@@ -8,3 +8,7 @@ class InputError(Error, ValueError):
 
 class CacheMiss(Error):
     """There is no winner, and `on_cache_miss` is "error"."""
+
+
+class NumericsError(Error):
+    """A compiled model differs from eager on the example inputs."""

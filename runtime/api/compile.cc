@@ -2,6 +2,7 @@
 #include "runtime/api/background.h"
 #include "runtime/api/errors.h"
 #include "runtime/api/executor.h"
+#include "runtime/api/miss_policy.h"
 #include "runtime/api/options.h"
 #include "runtime/api/site.h"
 #include "support/log.h"
@@ -9,14 +10,6 @@
 
 namespace tuneyard::tc {
 namespace {
-
-std::string policy_of(const Settings& settings) {
-  const std::vector<std::string> names{"default", "tune", "background", "error"};
-  std::string policy = given_or_variable(settings.on_cache_miss, "TUNEYARD_ON_CACHE_MISS");
-  if (!policy.empty() && std::ranges::count(names, policy) == 0)
-    throw InputError("on_cache_miss is '{}', but must be one of {}", policy, join(names));
-  return policy;
-}
 
 /// What "best" stands for.
 struct Best {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "executor/plan/directions.h"
 #include "ir/limits.h"
 #include "ir/workload_file.h"
 #include "support/log.h"
@@ -42,9 +43,13 @@ class Reader : TomlReader {
         fail(key, fmt::format("'{}' belongs under [defaults] or a [[workload]]", key.str()));
     }
     table(manifest, "a manifest", {"defaults", "workload"});
-    SweepCase defaults{.devices = {}};
-    if (const toml::node* node = manifest.get("defaults"))
-      take_settings(table(*node, "[defaults]", kSettingKeys), defaults);
+    const toml::table none;
+    const toml::node* stated = manifest.get("defaults");
+    const toml::table& defaults =
+        stated != nullptr ? table(*stated, "[defaults]", kSettingKeys) : none;
+    // A mistake in them is named before any in a workload.
+    SweepCase unused;
+    take_settings(defaults, unused);
     const toml::node* workloads = manifest.get("workload");
     if (workloads == nullptr) throw InputError("{} has no [[workload]]", path_.string());
     for (const toml::node* node : list(*workloads, "workload"))
@@ -53,12 +58,14 @@ class Reader : TomlReader {
   }
 
  private:
-  std::optional<Budget> budget_in(const toml::table& from) const {
+  std::optional<Budget> budget_in(const toml::table& from, const Workload& workload) const {
     const auto is_given = [&](const std::string& key) { return from.contains(key); };
     if (std::ranges::none_of(kBudgetKeys, is_given)) return std::nullopt;
     Budget budget;
-    if (const toml::node* node = from.get("level"))
-      budget = budget_of_level(number(*node, "level", 0, kHighestLevel));
+    if (const toml::node* node = from.get("level")) {
+      const int64_t level = number(*node, "level", 0, kHighestLevel);
+      budget = workload.is_graph() ? graph_budget_of_level(level) : budget_of_level(level);
+    }
     if (budget.trials == 0 && (is_given("trials") || is_given("time")))
       fail(*from.get("level"), "level 0 never searches, so it does not go with trials or a time");
     if (const toml::node* node = from.get("trials"))
@@ -68,7 +75,7 @@ class Reader : TomlReader {
   }
 
   void take_budgets(const toml::table& from, SweepCase& to) const {
-    const std::optional<Budget> own = budget_in(from);
+    const std::optional<Budget> own = budget_in(from, to.workload);
     if (own) to.stages = {{*own}};
     const toml::node* budgets = from.get("budgets");
     if (budgets == nullptr) return;
@@ -76,7 +83,7 @@ class Reader : TomlReader {
     to.stages.clear();
     for (const toml::node* node : list(*budgets, "budgets")) {
       const toml::table& each = table(*node, "a budget", kBudgetKeys + Names{"device"});
-      const std::optional<Budget> budget = budget_in(each);
+      const std::optional<Budget> budget = budget_in(each, to.workload);
       if (!budget) fail(*node, "a budget needs a level, trials or a time");
       const toml::node* device = each.get("device");
       to.stages.push_back({*budget, device != nullptr ? text(*device, "device") : "all"});
@@ -144,6 +151,7 @@ class Reader : TomlReader {
     if (const toml::node* node = from.get("scalars")) {
       for (const auto& [key, value] : table(*node, "'scalars'", {}))
         workload.scalars[std::string(key.str())] = scalar(value, key.str());
+      at(*node, [&] { plan::tidy_scalars(workload); });
     }
     if (const toml::node* node = from.get("values")) {
       for (const auto& [key, value] : table(*node, "'values'", {}))
@@ -152,12 +160,16 @@ class Reader : TomlReader {
     return workload;
   }
 
-  void add_cases(const toml::table& from, SweepCase common) {
+  void add_cases(const toml::table& from, const toml::table& defaults) {
+    // What a level means depends on the workload.
+    SweepCase common{.workload = workload_in(from), .devices = {}};
+    take_settings(defaults, common);
     take_settings(from, common);
     if (common.devices.empty() && common.optional_devices.empty()) common.devices = {"all"};
-    common.workload = workload_in(from);
     const toml::node* name = from.get("name");
     const toml::node* sizes = from.get("sizes");
+    if (sizes != nullptr && common.workload.is_graph())
+      fail(*sizes, "a model has the sizes that it was exported with; export it again for others");
     const std::vector<Sizes> all = sizes != nullptr ? sizes_in(*sizes) : std::vector<Sizes>(1);
     for (const Sizes& each : all) {
       SweepCase& added = cases_.emplace_back(common);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "runtime/report/wording.h"
 #include "support/text.h"
 
 namespace tuneyard {
@@ -112,7 +113,7 @@ Json json_report(const std::vector<SweepRow>& rows) {
                        {"cached", answer.cached},
                        {"stale", answer.stale},
                        {"pinned", answer.pinned},
-                       {"options", to_json(answer.winner.options)}});
+                       {"options", report::choices_of(answer.winner)}});
   }
   return {{"passed", passes(rows)}, {"counts", counts}, {"results", results}};
 }

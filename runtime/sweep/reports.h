@@ -1,7 +1,7 @@
 // A sweep's rows for people, for scripts and for CI systems.
 #pragma once
 
-#include "protocol/json.h"
+#include "executor/options_json.h"
 #include "runtime/sweep/sweep.h"
 
 namespace tuneyard {

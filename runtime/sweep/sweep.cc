@@ -198,6 +198,7 @@ class Sweep {
         .seed = each.seed,
         .priority = settings_.priority,
         .patience = settings_.patience};
+    if (each.workload.is_graph()) request.budget = graph_budget_of_level(kDefaultLevel);
     if (!unit.budgets.empty()) {
       request.mode = Mode::Resume;
       request.budget = unit.budgets.front();

@@ -84,7 +84,7 @@ TEST_F(Cache, KeepsWinnersAndEveryTrialAcrossAReopening) {
 }
 
 TEST_F(Cache, NamesTheFieldThatMissesAndOffersTheNearestEntry) {
-  EXPECT_EQ(answer_for(key).miss, "this kernel has not been tuned");
+  EXPECT_EQ(answer_for(key).miss, "it has not been tuned");
   Store::open(folder).put(record);
   Workload transposed = workload(kMatmul, kSizes);
   transposed.strides["A"] = {1, 8};

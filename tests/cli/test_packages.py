@@ -9,6 +9,17 @@ from pathlib import Path
 import pytest
 from harness import ROOT
 
+SAVE_A_MODEL = """
+import sys, torch, tuneyard as tt
+torch.manual_seed(0)
+nn = torch.nn
+model = nn.Sequential(nn.Linear(512, 2048), nn.GELU(), nn.Linear(2048, 512)).eval()
+x = torch.linspace(-1, 1, 16 * 512).reshape(16, 512)
+config = tt.CompileConfig(optimization_level=0)
+tt.compile(model, example_inputs=(x,), config=config).save(sys.argv[1])
+print(model(x).double().sum().item())
+"""
+
 
 def test_the_cpp_examples_build_against_an_installed_package_and_run(cli):
     torch = Path(importlib.util.find_spec("torch").origin).parent
@@ -35,6 +46,13 @@ def test_the_cpp_examples_build_against_an_installed_package_and_run(cli):
     cli.program = build / "on-libtorch"
     assert cli.run().stdout == "agrees on cpu, with tuned options\n"
     assert cli.run().stdout == "agrees on cpu, with cached options\n"
+
+    cli.program = sys.executable
+    expected = float(cli.run("-c", SAVE_A_MODEL, "saved").stdout)
+    cli.program = build / "run-model"
+    total, origin = cli.run("saved", "16", "512").stdout.split()
+    assert (float(total), origin) == (pytest.approx(expected, abs=1e-3), "artifact")
+    assert "512" in cli.run("saved", "16", "511", status=1).stderr
 
 
 def test_the_python_package_has_the_command_line_and_needs_no_torch_for_it(cli):

@@ -1,9 +1,11 @@
 import re
 
+import pytest
 from common import ROOT, run_python
 
 
-def test_the_examples_run_one_after_the_other(tmp_path):
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
-    assert len(examples) >= 5
+@pytest.mark.parametrize(("page", "least"), [("python.md", 5), ("models.md", 3)])
+def test_the_examples_run_one_after_the_other(tmp_path, page, least):
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+    assert len(examples) >= least
     run_python("\n".join([f"os.chdir({str(tmp_path)!r})", *examples]))

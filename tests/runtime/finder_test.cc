@@ -68,7 +68,7 @@ TEST_F(Finding, SeesAWinnerThatIsStoredAfterAMiss) {
   Store store = Store::open(settings.cache);
   sleep_seconds(0.1);
   Finder finder(settings);
-  EXPECT_EQ(find(finder).answer.miss, "this kernel has not been tuned");
+  EXPECT_EQ(find(finder).answer.miss, "it has not been tuned");
   store.put(record);
   EXPECT_EQ(find(finder).tier, Tier::Local);
 }

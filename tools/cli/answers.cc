@@ -8,6 +8,7 @@
 #include "runtime/cache_access.h"
 #include "support/interrupt.h"
 #include "support/text.h"
+#include "tools/cli/model_output.h"
 #include "tools/cli/output.h"
 #include "tools/cli/progress.h"
 #include "tools/cli/request.h"
@@ -23,6 +24,11 @@ std::string for_shell(const std::string& word) {
       "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/";
   if (word.find_first_not_of(kHarmless) == std::string::npos) return word;
   return "'" + replace_all(word, "'", R"('\'')") + "'";
+}
+
+/// A model's would be of one of its regions, which no command can name.
+bool has_culprit(const Answer& answer, const Workload& workload) {
+  return !answer.culprit.empty() && !workload.is_graph();
 }
 
 std::string command_to_reproduce(const Answer& answer, const Workload& workload) {
@@ -48,7 +54,7 @@ Json document_for(const Answer& answer, const Workload& workload, const Work& wo
   Json result{
       {"hardware", answer.hardware.backend.empty() ? Json() : Json(answer.hardware.describe())},
       {"hardware_class", answer.hardware.fields()},
-      {"options", to_json(winner.options)},
+      {"options", choices_of(winner)},
       {"time_us", or_null(winner.seconds * 1e6)},
       {"cached", answer.cached},
       {"trials", answer.trials},
@@ -61,11 +67,12 @@ Json document_for(const Answer& answer, const Workload& workload, const Work& wo
       {"naive_time_us", or_null(winner.naive_seconds * 1e6)},
       {"naive_cut_off", winner.naive_cut_off},
       {"failures", failures}};
+  result.update(ranking_of(winner));
   if (!answer.miss.empty()) result["miss"] = answer.miss;
-  if (answer.nearest)
+  if (answer.nearest && !workload.is_graph())
     result["nearest"] = {{"options", to_json(answer.nearest->options)}, {"measured", false}};
   if (!answer.error.empty()) result["error"] = answer.error;
-  if (!answer.culprit.empty()) result["reproduce"] = command_to_reproduce(answer, workload);
+  if (has_culprit(answer, workload)) result["reproduce"] = command_to_reproduce(answer, workload);
   return result;
 }
 
@@ -82,12 +89,13 @@ void print_times(const Winner& winner, const Work& work) {
                                 winner.naive_seconds / winner.seconds));
   }
   if (winner.default_seconds > 0)
-    gains.push_back(
-        fmt::format("{:.2f}x over the default", winner.default_seconds / winner.seconds));
+    gains.push_back(fmt::format("{:.2f}x over {}", winner.default_seconds / winner.seconds,
+                                winner.plan.empty() ? "the default" : "LibTorch alone"));
   if (!gains.empty()) row("gain", join(gains));
 }
 
-void print_text(const Answer& answer, const Kernel& kernel, const Work& work) {
+void print_text(const Answer& answer, const Analysis& analysis, const Work& work) {
+  const Kernel& kernel = analysis.kernel;
   say(answer.hardware.backend.empty()
           ? kernel.name
           : fmt::format("{} on {}", kernel.name, answer.hardware.describe()));
@@ -104,7 +112,8 @@ void print_text(const Answer& answer, const Kernel& kernel, const Work& work) {
   if (!answer.miss.empty()) row("cache", "miss: " + answer.miss);
   row("trials", join(trials));
   print_options(answer.winner.seconds > 0 ? "options" : "default", answer.winner.options);
-  if (answer.nearest) {
+  print_plan(answer.winner, analysis.graph.get());
+  if (answer.nearest && !analysis.graph) {
     row("nearest", "its options, unmeasured for this workload:");
     print_options("", answer.nearest->options);
   }
@@ -141,14 +150,14 @@ void write_t4(const std::vector<Answer>& answers, const Analysis& analysis,
 
 void print_answers(const std::vector<Answer>& answers, const Workload& workload,
                    const Analysis& analysis, const Arguments& arguments) {
-  const Work work = analysis.work();
+  const Work work = analysis.graph ? Work() : analysis.work();
   Json results = Json::array();
   for (const Answer& answer : answers) {
     results.push_back(document_for(answer, workload, work));
     if (!arguments.json && (answer.error.empty() || answer.winner.seconds > 0))
-      print_text(answer, analysis.kernel, work);
+      print_text(answer, analysis, work);
     if (!answer.error.empty()) tell("error: " + answer.error);
-    if (!answer.culprit.empty())
+    if (has_culprit(answer, workload))
       tell("to build such a candidate again: " + command_to_reproduce(answer, workload));
   }
   if (arguments.json) print_document({{"results", results}});

@@ -120,10 +120,12 @@ class Grammar {
   }
 
   void add_kernel(CLI::App& app) {
-    text(app, "file", "FILE", a_.file, "A kernel (.tc), or a template (.toml, or T1's .json)")
+    text(app, "file", "FILE", a_.file,
+         "A kernel (.tc), a template (.toml, or T1's .json) or a model (.pt2)")
         ->required();
     text(app, "--entry", "NAME", a_.entry, "The def, if the file has several");
-    list(app, "--scalar", "s=2,...", a_.scalars, "Values of scalar inputs");
+    list(app, "--scalar", "s=2,...", a_.scalars,
+         "Values of scalar inputs; for a model, objective=memory and the like");
   }
 
   void add_workload(CLI::App& app) {
@@ -192,17 +194,18 @@ class Grammar {
   }
 
   void add_kernel_commands() {
-    CLI::App& checker =
-        command("check", check, "Show a kernel's errors, warnings and inferred shapes",
-                "tuneyard check examples/matmul.tc --size M=128,K=32,N=256");
+    CLI::App& checker = command(
+        "check", check, "Show a kernel's errors, warnings and shapes, or a model's operators",
+        "tuneyard check examples/matmul.tc --size M=128,K=32,N=256");
     add_workload(checker);
     checker.add_flag("--space", a_.space, "Also list its mapping options on the target");
     add_target(checker);
 
     CLI::App& tuner = command(
-        "tune", tune, "Find a kernel's fastest mapping options, and cache them",
+        "tune", tune, "Find a kernel's fastest mapping options or a model's plan, and cache them",
         "tuneyard tune examples/matmul.tc --size M=256,K=256,N=256\n"
         "tuneyard tune examples/templates/transpose.toml\n"
+        "tuneyard tune model.pt2 --scalar objective=memory\n"
         "tuneyard tune examples/suite/kernels.tc --entry softmax --size N=1024,D=1024 --time 30s");
     add_workload(tuner);
     add_device(tuner);

@@ -7,6 +7,7 @@
 #include "support/text.h"
 #include "tools/cli/answers.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/model_output.h"
 #include "tools/cli/option_choice.h"
 #include "tools/cli/output.h"
 #include "tools/cli/request.h"
@@ -35,7 +36,7 @@ Json document_for(const WinnerRecord& record) {
           {"hardware", record.key.hardware.describe()},
           {"compiler", record.key.compiler},
           {"timing", name_of(record.key.timing)},
-          {"options", to_json(record.winner.options)},
+          {"options", choices_of(record.winner)},
           {"time_us", record.winner.seconds * 1e6},
           {"baseline_us", or_null(record.baseline.seconds * 1e6)},
           {"confirmed", record.winner.confirmed},
@@ -72,6 +73,7 @@ Json show(const Shelves& shelves, const WinnerRecord& record, bool prints) {
   for (const auto& [name, count] : results) counts.push_back(fmt::format("{} {}", count, name));
   row("trials", counts.empty() ? "none are stored" : join(counts));
   print_options("options", record.winner.options);
+  print_plan(record.winner, nullptr);
   return document;
 }
 
@@ -116,6 +118,7 @@ Exit cache_show(const Arguments& arguments) {
 
 Exit cache_pin(const Arguments& arguments) {
   if (arguments.pinned_options) {
+    refuse_model(arguments, "--options", "tune it, and pin the plan that wins");
     JobRequest request = query_for(workload_of(arguments), arguments);
     request.mode = JobRequest::Mode::Pin;
     request.options = given_options(*arguments.pinned_options);

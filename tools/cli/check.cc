@@ -4,6 +4,7 @@
 #include "kernels/mapper.h"
 #include "support/text.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/model_output.h"
 #include "tools/cli/output.h"
 #include "tools/cli/request.h"
 #include "tools/cli/target.h"
@@ -44,8 +45,14 @@ void list_space(const Space& space, Json& document, std::vector<std::string>& li
 }  // namespace
 
 Exit check(const Arguments& arguments) {
+  if (arguments.space)
+    refuse_model(arguments, "--space", "each of its regions has a space of its own");
   const Workload workload = workload_of(arguments);
   const Analysis analysis = analyse_aloud(workload, arguments);
+  if (analysis.graph) {
+    print_graph(analysis, arguments);
+    return Exit::Done;
+  }
   const Kernel& kernel = analysis.kernel;
   input_ranges(analysis, workload);
   if (analysis.user_template) templates::check_files(*analysis.user_template, kernel);

@@ -2,9 +2,13 @@
 #include <unistd.h>
 
 #include "cache/store.h"
+#include "executor/aten/libtorch.h"
+#include "executor/aten/module_file.h"
 #include "executor/compile.h"
 #include "kernels/cpu/host.h"
 #include "runtime/conversation.h"
+#include "support/process.h"
+#include "support/text.h"
 #include "support/version.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/output.h"
@@ -41,6 +45,29 @@ std::string check_gpu(const LocalDevice& device) {
       is_watched
           ? ""
           : "; its power limit and clocks cannot be read, so they are not part of its class");
+}
+
+/// It does not compile the module, which would take far longer than all the other checks.
+std::string check_libtorch(const aten::Installation& found) {
+  std::string text = fmt::format("{}, in {}", found.build, found.root.string());
+  std::error_code ignored;
+  if (std::filesystem::exists(aten::module_folder() / aten::module_name(found), ignored))
+    return text;
+  const std::string compiler = environment("TUNEYARD_CXX").value_or("c++");
+  try {
+    constexpr double kSeconds = 30;
+    const CommandResult result =
+        run_command({{compiler, "-std=c++20", "-E", "-xc++", "/dev/null"}}, kSeconds);
+    if (result.status && result.status->ok())
+      return fmt::format("{}; the first model will compile a module for it with {}", text,
+                         compiler);
+  } catch (const Error& error) {
+    log(LogLevel::Debug, "{}", error.what());
+  }
+  throw Error(
+      "{}, but '{}' cannot compile the module that calls it, so only saved models run; install a "
+      "C++20 compiler, or name one in TUNEYARD_CXX",
+      text, compiler);
 }
 
 std::string check_cache(const Arguments& arguments) {
@@ -103,6 +130,20 @@ Exit doctor(const Arguments& arguments) {
       report(backend, is_broken ? "problem" : "absent", error.what());
       healthy = healthy && !is_broken;
     }
+  }
+  // Kernels and templates do without it, so only a variable that is wrong is a problem.
+  try {
+    const std::optional<aten::Installation> found = aten::find_installation();
+    if (!found) {
+      throw Error(
+          "models need it; install PyTorch for python3, or name a Python in TUNEYARD_PYTHON or a "
+          "LibTorch in TUNEYARD_TORCH_ROOT");
+    }
+    report("libtorch", "ok", check_libtorch(*found));
+  } catch (const Error& error) {
+    const bool is_wrong = dynamic_cast<const InputError*>(&error) != nullptr;
+    report("libtorch", is_wrong ? "problem" : "absent", error.what());
+    healthy = healthy && !is_wrong;
   }
   examine("cache", [&] { return check_cache(arguments); });
   examine("coordinator", [&] { return check_link(arguments); });

@@ -67,6 +67,7 @@ std::string header_for(const Workload& workload, const Analysis& analysis, const
 }  // namespace
 
 Exit emit(const Arguments& arguments) {
+  refuse_model(arguments, "emit", "'tuneyard query' shows its plan");
   const bool is_binary = arguments.format == "binary";
   if (is_binary && (arguments.json || isatty(STDOUT_FILENO) != 0)) {
     throw InputError("--format binary needs stdout to itself; send it to a file, without --json");

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "executor/aten/libtorch.h"
 #include "support/text.h"
 #include "tools/cli/answers.h"
 #include "tools/cli/commands.h"
@@ -72,10 +73,14 @@ Exit workers(const Arguments& arguments) {
   std::ranges::sort(all, {},
                     [](const DeviceStatus& each) { return std::tie(each.worker, each.index); });
   Json listed = Json::array();
-  std::vector<std::vector<std::string>> table{
-      {"WORKER", "DEVICE", "STATE", "LEASES", "TRIALS", "HARDWARE", "COMPILER", "LABELS", "NOTE"}};
+  std::vector<std::vector<std::string>> table{{"WORKER", "DEVICE", "STATE", "LEASES", "TRIALS",
+                                               "HARDWARE", "COMPILER", "LIBTORCH", "LABELS",
+                                               "NOTE"}};
   for (const DeviceStatus& status : all) {
     const Device& device = status.device;
+    const std::string libtorch(aten::library_of(device));
+    std::vector<std::string> labels = device.labels;
+    std::erase(labels, aten::label_for(libtorch));
     listed.push_back({{"worker", status.worker},
                       {"release", status.release},
                       {"device", status.index},
@@ -85,12 +90,13 @@ Exit workers(const Arguments& arguments) {
                       {"hardware", device.hardware.describe()},
                       {"hardware_class", device.hardware.fields()},
                       {"compiler", device.compiler},
-                      {"labels", device.labels},
+                      {"libtorch", libtorch.empty() ? Json() : Json(libtorch)},
+                      {"labels", labels},
                       {"note", status.note}});
     table.push_back({status.worker, std::to_string(status.index),
                      std::string(name_of(status.state)), std::to_string(status.leases),
                      std::to_string(status.trials), device.hardware.describe(), device.compiler,
-                     join(device.labels, ","), status.note});
+                     libtorch, join(labels, ","), status.note});
   }
   print_listing(arguments, {{"workers", listed}}, table, "no worker is connected");
   return Exit::Done;

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "protocol/json.h"
+#include "executor/options_json.h"
 #include "support/log.h"
 #include "tools/cli/arguments.h"
 

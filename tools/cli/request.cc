@@ -1,5 +1,6 @@
 #include "tools/cli/request.h"
 
+#include "executor/plan/directions.h"
 #include "ir/limits.h"
 #include "ir/workload_file.h"
 #include "support/process.h"
@@ -34,11 +35,13 @@ std::optional<RedisAddress> redis_of(const Arguments& arguments) {
   return arguments.on_demand ? std::nullopt : redis_from(arguments.redis);
 }
 
-std::optional<Budget> budget_of(const Arguments& arguments) {
+std::optional<Budget> budget_of(const Arguments& arguments, const Workload& workload) {
   if (!arguments.level && !arguments.trials && !arguments.time) return std::nullopt;
   Budget budget;
-  if (arguments.level)
-    budget = budget_of_level(whole_number(*arguments.level, "--level", 0, kHighestLevel));
+  if (arguments.level) {
+    const int64_t level = whole_number(*arguments.level, "--level", 0, kHighestLevel);
+    budget = workload.is_graph() ? graph_budget_of_level(level) : budget_of_level(level);
+  }
   if (budget.trials == 0 && (arguments.trials || arguments.time))
     throw InputError("--level 0 never measures, so it does not go with --trials or --time");
   if (arguments.trials)
@@ -56,10 +59,24 @@ double duration_or_zero(const std::optional<std::string>& text) {
   return text ? parse_duration(*text) : 0;
 }
 
+void refuse_model(const Arguments& arguments, std::string_view what, std::string_view instead) {
+  if (lowercase(Path(arguments.file).extension().string()) == ".pt2")
+    throw InputError("{} does not take a model, and {} is one; {}", what, arguments.file, instead);
+}
+
 Workload workload_of(const Arguments& arguments) {
+  if (!arguments.sizes.empty())
+    refuse_model(arguments, "--size", "export it again with inputs of those sizes");
+  if (!arguments.values.empty())
+    refuse_model(arguments, "--values",
+                 "its inputs are made up like those that it was exported with");
+  if (!arguments.entry.empty()) refuse_model(arguments, "--entry", "leave that out");
+  if (!arguments.t4.empty())
+    refuse_model(arguments, "--t4", "the format has no way to state a plan, which --json gives");
   Workload workload = read_workload(arguments.file);
   workload.entry = arguments.entry;
   workload.scalars = named_values(split_at_commas(arguments.scalars), "--scalar", "s=2");
+  plan::tidy_scalars(workload);
   workload.values = named_values(split_at_commas(arguments.values), "--values", "Ids=0:1000");
   for (const auto& [name, text] :
        named_values(split_at_commas(arguments.sizes), "--size", "M=128,K=32")) {
@@ -77,7 +94,10 @@ Analysis analyse_aloud(const Workload& workload, const Arguments& arguments) {
 }
 
 JobRequest query_for(Workload workload, const Arguments& arguments) {
-  return {std::move(workload), arguments.device, timing_of(arguments), JobRequest::Mode::Query};
+  JobRequest request{std::move(workload), arguments.device, timing_of(arguments),
+                     JobRequest::Mode::Query};
+  if (request.workload.is_graph()) request.budget = graph_budget_of_level(kDefaultLevel);
+  return request;
 }
 
 Timing timing_of(const Arguments& arguments) {

@@ -14,13 +14,17 @@ ClientSettings client_settings(const Arguments& arguments);
 
 std::optional<RedisAddress> redis_of(const Arguments& arguments);
 
-/// Nothing if none was named.
-std::optional<Budget> budget_of(const Arguments& arguments);
+/// Nothing if none was named. A level gives a model more than a kernel.
+std::optional<Budget> budget_of(const Arguments& arguments, const Workload& workload);
 int32_t priority_of(const Arguments& arguments);
 double duration_or_zero(const std::optional<std::string>& text);
 
 /// Reads the file, and those that it names.
 Workload workload_of(const Arguments& arguments);
+
+/// Throws if the file is a model, without the seconds that reading one takes. `what` does not take
+/// one, and `instead` says what does.
+void refuse_model(const Arguments& arguments, std::string_view what, std::string_view instead);
 
 /// Also shows the warnings.
 Analysis analyse_aloud(const Workload& workload, const Arguments& arguments);

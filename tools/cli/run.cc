@@ -57,6 +57,7 @@ std::vector<Tensor> read_inputs(const Arguments& arguments, Workload& workload) 
 }  // namespace
 
 Exit run(const Arguments& arguments) {
+  refuse_model(arguments, "run", "run it from Python, with tuneyard.compile");
   std::error_code ignored;
   const Path folder = arguments.out;
   if (folder.empty() || (std::filesystem::exists(folder, ignored) &&

@@ -21,7 +21,7 @@ std::function<bool(const WinnerRecord&)> selection_of(const Arguments& arguments
   std::string workload_id;
   std::error_code ignored;
   if (has_details || which.ends_with(".tc") || which.ends_with(".toml") ||
-      std::filesystem::is_regular_file(which, ignored))
+      which.ends_with(".pt2") || std::filesystem::is_regular_file(which, ignored))
     workload_id = WorkloadRecord{workload_of(arguments), timing_of(arguments)}.id();
   return [=, device = arguments.device](const WinnerRecord& record) {
     const Key& key = record.key;

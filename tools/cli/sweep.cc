@@ -37,9 +37,8 @@ std::vector<SweepCase> cases_of(const Arguments& arguments, const ClientSettings
                                                  : read_manifest(arguments.file);
   if (cases.empty()) throw Error("the cache knows no workload");
   if (!arguments.only.empty()) keep_only(arguments.only, cases);
-  const std::optional<Budget> budget = budget_of(arguments);
   for (SweepCase& each : cases) {
-    if (budget) each.stages = {{*budget}};
+    if (const auto budget = budget_of(arguments, each.workload)) each.stages = {{*budget}};
     if (arguments.tolerance) each.tolerance = parse_tolerance(*arguments.tolerance);
     if (arguments.devices.empty()) continue;
     each.devices = arguments.devices;

@@ -23,7 +23,7 @@ std::optional<Budget> stated_budget(const Workload& workload) {
 
 JobRequest tuning_request(const Arguments& arguments) {
   JobRequest request = query_for(workload_of(arguments), arguments);
-  std::optional<Budget> budget = budget_of(arguments);
+  std::optional<Budget> budget = budget_of(arguments, request.workload);
   if (!budget && request.workload.is_template()) budget = stated_budget(request.workload);
   request.mode = budget ? JobRequest::Mode::Resume : JobRequest::Mode::Tune;
   if (arguments.retune) request.mode = JobRequest::Mode::Retune;

@@ -15,7 +15,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-TIDY = "clang-tidy-19"
+# Earlier ones also match all of the system's headers, which takes three times as long.
+TIDY = "clang-tidy-22"
 ROOT = Path(__file__).resolve().parents[2]
 
 

@@ -5,4 +5,5 @@
 #pragma once
 
 #include "tuneyard/executor.h"  // IWYU pragma: export
+#include "tuneyard/model.h"     // IWYU pragma: export
 #include "tuneyard/tuner.h"     // IWYU pragma: export

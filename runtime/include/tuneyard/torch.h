@@ -4,6 +4,7 @@
 
 #include <ATen/DLConvertor.h>
 #include <ATen/Parallel.h>
+#include <ATen/ops/from_blob.h>
 #include <c10/core/GradMode.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 
@@ -18,8 +19,9 @@ class Views {
     for (size_t i = 0; i < tensors.size(); ++i) {
       const at::Tensor& tensor = tensors[i];
       if (!tensor.defined() || tensor.layout() != at::kStrided || !tensor.has_storage() ||
-          tensor.is_nested() || tensor.is_neg() || tensor.storage().data() == nullptr)
-        throw std::invalid_argument("a kernel takes only plain, strided tensors");
+          tensor.is_nested() || tensor.is_neg() || tensor.is_conj() ||
+          (tensor.storage().data() == nullptr && tensor.numel() > 0))
+        throw std::invalid_argument("a kernel or a model takes only plain, strided tensors");
       at::toDLPackNonOwning(tensor, &views_[i]);
     }
   }
@@ -106,6 +108,76 @@ inline tc::Result tune(const std::string& source, const std::string& entry, at::
 inline tc::Result query(const std::string& source, const std::string& entry, at::TensorList inputs,
                         const tc::Settings& settings = {}) {
   return tc::query(source, entry, Views(inputs), settings);
+}
+
+/// An artifact's models, called with flat inputs in the order that they were captured in. Copies
+/// share them. Safe from several threads.
+class Model {
+ public:
+  explicit Model(tt::Artifact artifact) : artifact_(std::move(artifact)) {}
+
+  const tt::Artifact& artifact() const { return artifact_; }
+
+  /// The one whose signature the inputs have. Throws std::invalid_argument if there is none.
+  const tt::Model& model_for(at::TensorList inputs) const {
+    const Views views(inputs);
+    for (const tt::Model& model : artifact_.models) {
+      if (model.takes(views)) return model;
+    }
+    std::string given;
+    for (const at::Tensor& input : inputs)
+      given += c10::str(given.empty() ? "" : ", ", input.scalar_type(), input.sizes(), " on ",
+                        input.device());
+    throw std::invalid_argument("the artifact has no model for the inputs (" + given + ")");
+  }
+
+  /// Returns the flat outputs, once they are complete. They record no gradients.
+  std::vector<at::Tensor> run(at::TensorList inputs) const {
+    // With one model, its own refusal says more.
+    const tt::Model& model = artifact_.models.size() == 1 ? artifact_.models[0] : model_for(inputs);
+    for (const at::Tensor& input : inputs) await_current_stream(input);
+    const std::vector<tt::OwnedTensor> made = model.run(Views(inputs));
+    std::vector<at::Tensor> results(made.size());
+    for (size_t i = 0; i < made.size(); ++i) results[i] = tensor_of(made[i]);
+
+    std::vector<at::Tensor> outputs;
+    outputs.reserve(model.outputs().size());
+    for (const tt::Output& output : model.outputs()) {
+      using Base = tt::Output::Base;
+      const at::Tensor base = output.base == Base::Result ? results[output.index]
+                              : output.base == Base::Input
+                                  ? inputs[output.index].detach()
+                                  : tensor_of(model.weights()[output.index]);
+      outputs.push_back(
+          base.as_strided(output.shape, output.strides, base.storage_offset() + output.offset));
+    }
+    return outputs;
+  }
+
+ private:
+  /// A plan runs on the default stream and its own, which know nothing of the caller's.
+  static void await_current_stream(const at::Tensor& input) {
+    if (!input.defined() || !input.is_cuda()) return;
+    const c10::Stream current = c10::impl::VirtualGuardImpl(at::kCUDA).getStream(input.device());
+    if (current.id() != 0) current.synchronize();
+  }
+
+  static at::Tensor tensor_of(const tt::OwnedTensor& owned) {
+    const at::Device device =
+        owned.device.device_type == kDLCPU
+            ? at::Device(at::kCPU)
+            : at::Device(at::kCUDA, static_cast<c10::DeviceIndex>(owned.device.device_id));
+    return at::from_blob(
+        owned.data, owned.shape, owned.strides, [owner = owned.owner](void* /*data*/) {},
+        at::device(device).dtype(at::toScalarType(owned.type)), device);
+  }
+
+  tt::Artifact artifact_;
+};
+
+inline Model load(const std::string& folder, bool refresh = false,
+                  const tc::Settings& settings = {}, const tc::Watcher& watcher = {}) {
+  return Model(tt::load(folder, refresh, settings, watcher));
 }
 
 }  // namespace tuneyard::aten

@@ -1,4 +1,4 @@
-#include "protocol/json.h"
+#include "executor/options_json.h"
 
 #include <nlohmann/json.hpp>
 

@@ -1,0 +1,113 @@
+#include "executor/aten/module_file.h"
+
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "support/clock.h"
+#include "support/error.h"
+#include "support/hash.h"
+#include "support/log.h"
+#include "support/process.h"
+#include "support/text.h"
+
+namespace tuneyard::aten {
+namespace {
+
+constexpr std::string_view kHeader =
+#include "embedded/bridge.h.inc"
+    ;
+constexpr std::string_view kSource =
+#include "embedded/module.cc.inc"
+    ;
+
+constexpr double kLongestCompile = 600;
+constexpr int64_t kLargestModule = int64_t{1} << 28;
+
+/// The line of a compiler's output that is most likely to name the cause.
+std::string first_error(const std::string& output) {
+  for (const std::string& line : split(output, '\n')) {
+    if (line.find("error") != std::string::npos) return printable(line);
+  }
+  return printable(trim(output));
+}
+
+std::string compile(const Installation& installation) {
+  const TemporaryFolder work;
+  const Path sources = work.path() / "executor/aten/module";
+  make_folder(sources);
+  replace_file(sources / "bridge.h", {kHeader});
+  replace_file(sources / "module.cc", {kSource});
+  const Path output = work.path() / "module.so";
+  const std::string compiler = environment("TUNEYARD_CXX").value_or("c++");
+  // It has no rpath, since it may be shipped. The libraries are loaded first, and found by name.
+  const Command command{.arguments = {compiler,
+                                      "-std=c++20",
+                                      "-O1",
+                                      "-DNDEBUG",
+                                      "-w",
+                                      "-s",
+                                      "-fPIC",
+                                      "-shared",
+                                      "-fvisibility=hidden",
+                                      "-fvisibility-inlines-hidden",
+                                      "-I",
+                                      work.path(),
+                                      "-isystem",
+                                      installation.root / "include",
+                                      sources / "module.cc",
+                                      "-L",
+                                      installation.root / "lib",
+                                      "-ltorch_cpu",
+                                      "-lc10",
+                                      "-o",
+                                      output}};
+  std::string problem;
+  try {
+    const CommandResult result = run_command(command, kLongestCompile);
+    if (result.status && result.status->ok()) return read_file(output, kLargestModule);
+    problem = result.status ? first_error(result.output) : "it took too long";
+    if (problem.empty()) problem = result.status->describe();
+  } catch (const Error& error) {
+    problem = error.what();
+  }
+  throw Error(
+      "'{}' cannot compile the module that calls LibTorch {} ({}); install a C++20 compiler, or "
+      "name one in TUNEYARD_CXX",
+      compiler, installation.build, problem);
+}
+
+}  // namespace
+
+std::string module_name(const Installation& installation) {
+  utsname machine{};
+  uname(&machine);
+  const std::string release = installation.build.substr(0, installation.build.find('+'));
+  return fmt::format("aten-{}.so", digest(fmt::format("{}\n{}\n{}{}", machine.machine, release,
+                                                      kHeader, kSource)));
+}
+
+Path module_folder() {
+  const std::string home = environment("HOME").value_or("");
+  for (const Path& parent :
+       {Path(environment("XDG_CACHE_HOME").value_or("")), Path(home) / ".cache"}) {
+    if (!parent.is_absolute()) continue;
+    Path folder = parent / "tuneyard-modules";
+    std::error_code ignored;
+    std::filesystem::create_directories(folder, ignored);
+    if (access(folder.c_str(), W_OK | X_OK) == 0) return folder;
+  }
+  static const TemporaryFolder temporary;
+  return temporary.path();
+}
+
+void build_module(const Installation& installation, const Path& file) {
+  const std::optional<std::string> before = try_read_file(file);
+  FileLock lock(Path(file).replace_extension(".lock"));
+  // The lock only saves work, so a holder that hangs is no reason to fail.
+  lock.lock(FileLock::Mode::Exclusive, monotonic_seconds() + kLongestCompile);
+  if (try_read_file(file) != before) return;
+  log(LogLevel::Debug, "compiling the module for LibTorch {}", installation.build);
+  replace_file(file, {seal(compile(installation))});
+}
+
+}  // namespace tuneyard::aten

@@ -1,0 +1,72 @@
+#include "executor/aten/shared_objects.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <unistd.h>
+
+#include "support/error.h"
+#include "support/log.h"
+
+namespace tuneyard::aten {
+namespace {
+
+bool has_symbol(const char* library, const char* symbol) {
+  void* handle = dlopen(library, RTLD_LAZY);
+  return handle != nullptr && dlsym(handle, symbol) != nullptr;
+}
+
+/// The vendors' runtimes need entry points that a stand-in, such as our emulator, does not have.
+bool has_whole_driver(const std::string& backend) {
+  if (backend == "cuda") return has_symbol("libcuda.so.1", "cuGetExportTable");
+  const std::optional<Path> runtime = loaded_library("libamdhip64.so");
+  return access("/dev/kfd", R_OK | W_OK) == 0 &&
+         (!runtime || has_symbol(runtime->c_str(), "__hipRegisterFatBinary"));
+}
+
+/// Generated kernels look for OpenMP among the global symbols, to share its threads. LibTorch's own
+/// stay local, where they cannot clash with another library's.
+void share_open_mp(void* libtorch) {
+  Dl_info place{};
+  if (dladdr(dlsym(libtorch, "GOMP_parallel"), &place) != 0)
+    dlopen(place.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL);
+}
+
+}  // namespace
+
+std::optional<Path> loaded_library(std::string_view name) {
+  struct Search {
+    std::string_view name;
+    std::optional<Path> found;
+  } search{name};
+  dl_iterate_phdr(
+      [](dl_phdr_info* library, size_t /*size*/, void* data) {
+        Search& wanted = *static_cast<Search*>(data);
+        const std::string_view path = library->dlpi_name;
+        if (path.substr(path.rfind('/') + 1).starts_with(wanted.name)) wanted.found = path;
+        return wanted.found ? 1 : 0;
+      },
+      &search);
+  return search.found;
+}
+
+std::string load_libraries(const Installation& installation) {
+  const Path folder = installation.root / "lib";
+  void* libtorch = dlopen((folder / "libtorch_cpu.so").c_str(), RTLD_LAZY);
+  if (libtorch == nullptr) {
+    throw Error(
+        "cannot load LibTorch ({}); install it again, or name another in TUNEYARD_TORCH_ROOT",
+        dlerror());
+  }
+  share_open_mp(libtorch);
+  // This cannot wait until a GPU is asked for: operators on the CPU ask LibTorch whether it has
+  // CUDA, and it keeps its first answer.
+  for (const char* backend : {"cuda", "hip"}) {
+    const Path library = folder / fmt::format("libtorch_{}.so", backend);
+    if (access(library.c_str(), R_OK) != 0 || !has_whole_driver(backend)) continue;
+    if (dlopen(library.c_str(), RTLD_LAZY) != nullptr) return backend;
+    log(LogLevel::Warning, "LibTorch's operators will run only on the CPU: {}", dlerror());
+  }
+  return "";
+}
+
+}  // namespace tuneyard::aten

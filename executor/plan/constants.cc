@@ -1,0 +1,118 @@
+#include "executor/plan/constants.h"
+
+#include <algorithm>
+#include <cstring>
+#include <set>
+
+#include "ir/graph/passes.h"
+#include "ir/tensor.h"
+
+namespace tuneyard::plan {
+namespace {
+
+bool is_conformed(const graph::Value& value, const Strided& tensor, const std::string& to) {
+  for (size_t axis = 0; axis < value.shape.size(); ++axis) {
+    if (value.shape[axis] > 1 && tensor.strides[axis] != value.strides[axis]) return false;
+  }
+  return tensor.device == to && reinterpret_cast<uintptr_t>(tensor.data) % value.element_bytes == 0;
+}
+
+std::vector<int> constant_node_numbers(const graph::Graph& graph) {
+  std::vector<int> nodes;
+  for (int node = 0; const bool is_constant : graph::constant_nodes(graph)) {
+    if (is_constant) nodes.push_back(node);
+    ++node;
+  }
+  return nodes;
+}
+
+}  // namespace
+
+Memory conform(const aten::LibTorch& library, const graph::Value& value, const Strided& tensor,
+               const std::string& to) {
+  if (value.bytes() > 0 && is_conformed(value, tensor, to)) return {tensor.data};
+  Memory copy = library.allocate(value.bytes(), to);
+  if (value.bytes() > 0) library.copy(value, tensor, {copy.data, value.strides, to});
+  return copy;
+}
+
+void evaluate(const aten::LibTorch& library, const graph::Graph& graph,
+              const std::vector<int>& nodes, const std::vector<int>& wanted,
+              std::map<int, Memory>& known) {
+  if (wanted.empty()) return;
+  std::vector<int> roots;
+  std::vector<std::byte*> addresses;
+  for (const auto& [root, memory] : known) {
+    roots.push_back(root);
+    addresses.push_back(memory.data);
+  }
+  std::vector<Memory> made = library.prepare(graph, nodes, roots, wanted, "cpu")->run(addresses);
+  for (size_t i = 0; i < wanted.size(); ++i) known[wanted[i]] = std::move(made[i]);
+}
+
+Constants::Constants(const Program& program, const Stations& stations,
+                     const aten::LibTorch& library, std::vector<Strided> weights)
+    : weights_(std::move(weights)), memory_(program.buffers.size()) {
+  const graph::Graph& graph = *program.graph;
+  std::map<int, const Strided*> given;
+  for (size_t i = 0; i < weights_.size(); ++i) given[graph.weights[i]] = &weights_[i];
+
+  const std::vector<int> nodes = constant_node_numbers(graph);
+  std::set<int> copied;  // The roots that are not read where they lie.
+  for (const int node : nodes) {
+    for (const int value : graph.nodes[node].inputs()) copied.insert(graph.root_of(value));
+  }
+  std::set<int> folded;
+  std::vector<int> to_make;
+  for (int id = 0; id < count_of(memory_); ++id) {
+    const Buffer& buffer = program.buffers[id];
+    if (buffer.kind != Buffer::Kind::Constant) continue;
+    const int root = graph.root_of(buffer.value);
+    if (given.contains(root) && buffer.packed_strides.empty() && buffer.bytes > 0 &&
+        is_conformed(graph.values[root], *given[root], stations[buffer.place]->name())) {
+      memory_[id] = {given[root]->data};
+    } else {
+      (given.contains(root) ? copied : folded).insert(root);
+      to_make.push_back(id);
+    }
+  }
+
+  std::map<int, Memory> on_host;
+  for (const auto& [root, tensor] : given) {
+    if (!copied.contains(root)) continue;
+    on_host[root] = conform(library, graph.values[root], *tensor, "cpu");
+    watch(graph.values[root], *tensor);
+  }
+  evaluate(library, graph, nodes, {folded.begin(), folded.end()}, on_host);
+  for (const int id : to_make) {
+    const Buffer& buffer = program.buffers[id];
+    const graph::Value& value = graph.values[buffer.value];
+    Memory memory = on_host.at(graph.root_of(buffer.value));
+    if (!buffer.packed_strides.empty()) {
+      const Strided plain{memory.data + value.offset * value.element_bytes, value.strides};
+      memory = library.allocate(buffer.bytes, "cpu");
+      library.copy(value, plain, {memory.data, buffer.packed_strides});
+    }
+    memory_[id] = stations[buffer.place]->from_host(memory, buffer.bytes);
+  }
+}
+
+void Constants::watch(const graph::Value& value, const Strided& tensor) {
+  const int64_t count = product(value.shape);
+  if (tensor.device != "cpu" || count == 0) return;
+  for (const int64_t element : std::set<int64_t>{0, count / 3, count - 1}) {
+    const std::byte* address = tensor.data;
+    for (size_t axis = 0; const int64_t index : position_of(element, value.shape))
+      address += index * tensor.strides[axis++] * value.element_bytes;
+    samples_.emplace_back(address,
+                          std::string(reinterpret_cast<const char*>(address), value.element_bytes));
+  }
+}
+
+bool Constants::seems_stale() const {
+  return std::ranges::any_of(samples_, [](const auto& sample) {
+    return std::memcmp(sample.first, sample.second.data(), sample.second.size()) != 0;
+  });
+}
+
+}  // namespace tuneyard::plan

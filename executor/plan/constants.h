@@ -1,0 +1,50 @@
+// From a model's weights to what its program reads: folded, packed, and on the right device.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "executor/plan/program.h"
+#include "executor/plan/station.h"
+
+namespace tuneyard::plan {
+
+/// A caller's tensor.
+using Strided = aten::LibTorch::Strided;
+/// By place; null for one that is not used.
+using Stations = std::vector<std::shared_ptr<Station>>;
+
+/// `tensor` in the layout of `value`, on the device `to`: itself if it is so already. Throws Error.
+Memory conform(const aten::LibTorch& library, const graph::Value& value, const Strided& tensor,
+               const std::string& to);
+
+/// Runs `nodes` in LibTorch on the host. `known` has the roots that they read, and gets `wanted`.
+void evaluate(const aten::LibTorch& library, const graph::Graph& graph,
+              const std::vector<int>& nodes, const std::vector<int>& wanted,
+              std::map<int, Memory>& known);
+
+/// Immutable.
+class Constants {
+ public:
+  /// The weights must outlive it. Throws Error.
+  Constants(const Program& program, const Stations& stations, const aten::LibTorch& library,
+            std::vector<Strided> weights);
+
+  const std::vector<Strided>& weights() const { return weights_; }
+  /// By buffer; empty for one that is not constant.
+  const std::vector<Memory>& memory() const { return memory_; }
+
+  /// Whether a few elements of the weights in host memory show that one has changed since it was
+  /// copied. It catches writes that PyTorch keeps no record of, such as those through `.data`.
+  bool seems_stale() const;
+
+ private:
+  void watch(const graph::Value& value, const Strided& tensor);
+
+  std::vector<Strided> weights_;
+  std::vector<Memory> memory_;
+  std::vector<std::pair<const std::byte*, std::string>> samples_;
+};
+
+}  // namespace tuneyard::plan

@@ -1,0 +1,116 @@
+#include "executor/plan/plan.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+
+#include "executor/options_json.h"
+
+namespace tuneyard::plan {
+namespace {
+
+constexpr const char* kOption = "plan";
+
+const char* source_of(bool is_measured) { return is_measured ? "measured" : "predicted"; }
+
+void add_cost(Json& document, const Cost& cost) {
+  document["seconds"] = cost.seconds;
+  document["source"] = source_of(cost.is_measured);
+}
+
+Cost cost_from(const Json& document) {
+  return {document.value("seconds", 0.0), document.value("source", "") == source_of(true)};
+}
+
+Json document_of(const Plan& plan, bool is_whole) {
+  Json document{{"machine", to_json(plan.machine)}, {"regions", Json::array()}};
+  for (const Region& region : plan.regions) {
+    Json& each =
+        document["regions"].emplace_back(Json{{"nodes", region.nodes},
+                                              {"executor", name_of(region.engine)},
+                                              {"device", plan.machine[region.place].name},
+                                              {"options", tuneyard::to_json(region.options)}});
+    if (is_whole) add_cost(each, region.cost);
+  }
+  if (!is_whole) return document;
+  document["name"] = plan.name;
+  for (const Link& link : plan.links) {
+    document["links"].push_back({{"latency", link.latency},
+                                 {"bytes_per_second", link.bytes_per_second},
+                                 {"source", source_of(link.is_measured)}});
+  }
+  return document;
+}
+
+Plan plan_from(const Json& document) {
+  Plan plan{document.value("name", ""), machine_from(document.at("machine"))};
+  if (plan.machine.empty()) throw InputError("a plan has no machine");
+  for (const Json& each : document.at("regions")) {
+    plan.regions.push_back(
+        {each.at("nodes").get<std::vector<int>>(), engine_named(each.at("executor")),
+         place_for(plan.machine, each.at("device")),
+         options_from(each.at("options"), "the options of a region"), cost_from(each)});
+  }
+  for (const Json& each : document.value("links", Json::array())) {
+    plan.links.push_back(
+        {each.at("latency"), each.at("bytes_per_second"), cost_from(each).is_measured});
+  }
+  plan.links.resize(plan.machine.size());
+  return plan;
+}
+
+template <typename Read>
+auto reading(const std::string& text, const Read& read) {
+  try {
+    return read(parse_json(text, "a plan"));
+  } catch (const Json::exception& error) {
+    throw InputError("a plan is damaged: {}", error.what());
+  }
+}
+
+std::string compact(const Json& document) {
+  return document.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+}  // namespace
+
+std::string Plan::essence() const { return compact(document_of(*this, false)); }
+
+std::string to_text(const Verdict& verdict) {
+  Json document{{"plan", document_of(verdict.plan, true)},
+                {"simulated_seconds", verdict.simulated_seconds},
+                {"runners_up", Json::array()},
+                {"directions", verdict.directions}};
+  add_cost(document, verdict.cost);
+  for (const Rival& rival : verdict.rivals) {
+    add_cost(document["runners_up"].emplace_back(Json{
+                 {"plan", rival.name}, {"peak_bytes", rival.peak_bytes}, {"reason", rival.reason}}),
+             rival.cost);
+  }
+  return compact(document);
+}
+
+Plan read_plan(const std::string& text) { return reading(text, plan_from); }
+
+Verdict read_verdict(const std::string& text) {
+  return reading(text, [](const Json& document) {
+    Verdict verdict{plan_from(document.at("plan")), cost_from(document),
+                    document.at("simulated_seconds")};
+    for (const Json& each : document.at("runners_up")) {
+      verdict.rivals.push_back(
+          {each.at("plan"), cost_from(each), each.at("peak_bytes"), each.at("reason")});
+    }
+    verdict.directions = document.at("directions").get<Directions::Scalars>();
+    return verdict;
+  });
+}
+
+Options as_options(const Plan& plan) { return {{kOption, plan.essence()}}; }
+
+Plan from_options(const Options& options) {
+  const auto found = options.find(kOption);
+  if (found == options.end()) throw InputError("a graph's candidate has no plan");
+  return read_plan(to_string(found->second));
+}
+
+}  // namespace tuneyard::plan

@@ -1,0 +1,68 @@
+// One way to run a graph, as data. It holds options, never code.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "executor/plan/directions.h"
+
+namespace tuneyard::plan {
+
+/// A time, and whether a worker has measured it.
+struct Cost {
+  double seconds = 0;
+  bool is_measured = false;
+};
+
+struct Region {
+  std::vector<int> nodes;  ///< Of the simplified graph, ascending.
+  Engine engine = Engine::Library;
+  int place = kHost;
+  Options options;  ///< The nearest legal ones are used.
+  Cost cost;
+};
+
+/// Between the host and a GPU.
+struct Link {
+  double latency = 10e-6;
+  double bytes_per_second = 10e9;
+  bool is_measured = false;
+};
+
+struct Plan {
+  std::string name;
+  Machine machine;
+  std::vector<Region> regions;  ///< In the order in which they start.
+  std::vector<Link> links;      ///< By place, or none.
+
+  /// Equal for plans that run alike: it has no name and no times.
+  std::string essence() const;
+};
+
+/// A plan that has lost.
+struct Rival {
+  std::string name;
+  Cost cost;
+  int64_t peak_bytes = 0;
+  std::string reason;
+};
+
+/// What planning ends with, and the cache keeps.
+struct Verdict {
+  Plan plan;
+  Cost cost;  ///< End to end.
+  double simulated_seconds = 0;
+  std::vector<Rival> rivals;
+  Directions::Scalars directions;  ///< Those that it was planned under.
+};
+
+std::string to_text(const Verdict& verdict);
+/// Both throw InputError. The first takes a plan's essence.
+Plan read_plan(const std::string& text);
+Verdict read_verdict(const std::string& text);
+
+/// As the one option of a graph's trial.
+Options as_options(const Plan& plan);
+Plan from_options(const Options& options);
+
+}  // namespace tuneyard::plan

@@ -1,0 +1,199 @@
+#include "executor/plan/program.h"
+
+#include <algorithm>
+#include <set>
+#include <tuple>
+
+#include "ir/graph/passes.h"
+#include "kernels/fusion.h"
+#include "support/hash.h"
+#include "support/text.h"
+
+namespace tuneyard::plan {
+namespace {
+
+std::string id_of(const Workload& workload) {
+  std::string text = workload.source.text;
+  for (const auto& [name, size] : workload.sizes) text += fmt::format(" {}={}", name, size);
+  for (const auto& [name, strides] : workload.strides)
+    text += fmt::format(" {}:{}", name, join(strides));
+  return digest(text);
+}
+
+int64_t scratch_bytes_of(const Kernel& kernel) {
+  const Fusion fusion(kernel, [](const Pipeline&, const Stage&, const ExprPtr&) { return false; });
+  const Fused fused = fusion.apply(usual_fusion(fusion));
+  int64_t bytes = 0;
+  for (const Run& run : fused.runs) {
+    for (const int stage : run) {
+      const int buffer = fused.pipeline.stages[stage].buffer;
+      if (buffer >= fused.pipeline.argument_count) bytes += fused.pipeline.buffers[buffer].bytes();
+    }
+  }
+  return bytes;
+}
+
+class Scheduler {
+ public:
+  Scheduler(Lowerings& lowerings, Plan plan)
+      : lowerings_(lowerings),
+        graph_(*lowerings.graph()),
+        program_{lowerings.graph(), std::move(plan)},
+        homes_(graph_.values.size(), -1) {}
+
+  Program run() && {
+    check_cover();
+    for (const std::vector<int>& given : {graph_.inputs, graph_.weights}) {
+      for (const int root : given) {
+        if (!lowerings_.is_constant_value(root))
+          homes_[root] = add({Buffer::Kind::Given, root, own_place(root)});
+      }
+    }
+    for (int region = 0; region < count_of(program_.plan.regions); ++region) add_region(region);
+    for (const int root : graph_.results) {
+      Buffer& result =
+          program_.buffers[program_.results.emplace_back(fetch(root, own_place(root)))];
+      result.kind = Buffer::Kind::Fresh;
+      result.is_result = true;
+    }
+    order_steps();
+    lay_out(program_);
+    return std::move(program_);
+  }
+
+ private:
+  int own_place(int root) const {
+    return place_for(program_.plan.machine, graph_.values[root].device);
+  }
+
+  void check_cover() const {
+    std::set<int> left;
+    for (int node = 0; node < count_of(graph_.nodes); ++node) {
+      if (!lowerings_.is_constant_node(node)) left.insert(node);
+    }
+    bool fits = true;
+    for (const Region& region : program_.plan.regions) {
+      fits = fits && !region.nodes.empty() && std::ranges::is_sorted(region.nodes);
+      for (const int node : region.nodes) fits = fits && left.erase(node) == 1;
+    }
+    if (!fits || !left.empty()) throw InputError("the plan is not one for this graph");
+  }
+
+  int add(Buffer buffer) {
+    const graph::Value& value = graph_.values[buffer.value];
+    buffer.bytes = product(value.shape) * value.element_bytes;
+    const auto [entry, is_new] = copies_.emplace(
+        std::tuple(buffer.value, buffer.place, buffer.packed_strides), count_of(program_.buffers));
+    if (is_new) program_.buffers.push_back(std::move(buffer));
+    return entry->second;
+  }
+
+  /// The root's buffer on `place`. GPUs reach each other through the host.
+  int fetch(int root, int place) {
+    if (lowerings_.is_constant_value(root)) return add({Buffer::Kind::Constant, root, place});
+    if (const auto known = copies_.find({root, place, {}}); known != copies_.end())
+      return known->second;
+    if (homes_[root] < 0) throw InputError("the plan reads a value before it is computed");
+    const int from = place == kHost ? homes_[root] : fetch(root, kHost);
+    const int to = add({Buffer::Kind::Arena, root, place});
+    program_.steps.push_back(
+        {Step::kTransfer, std::max(place, program_.buffers[from].place), {from}, {to}});
+    return to;
+  }
+
+  std::set<int> roots_read_by(const std::vector<int>& nodes) const {
+    std::set<int> roots;
+    for (const int node : nodes) {
+      for (const int value : graph_.nodes[node].inputs()) roots.insert(graph_.root_of(value));
+    }
+    for (const int node : nodes) {
+      for (const int value : graph_.nodes[node].outputs) roots.erase(value);
+    }
+    return roots;
+  }
+
+  void add_region(int index) {
+    const Region& region = program_.plan.regions[index];
+    Step step{index, region.place};
+    if (region.engine == Engine::Library) {
+      for (const int root : roots_read_by(region.nodes))
+        step.reads.push_back(fetch(root, step.place));
+      for (const int root : lowerings_.escaping_roots(region.nodes))
+        step.writes.push_back(homes_[root] = add({Buffer::Kind::Fresh, root, step.place}));
+    } else {
+      step.fragment = lowerings_.fragment(region.nodes);
+      for (const auto& [value, packed] : step.fragment->inputs) {
+        step.reads.push_back(packed.empty()
+                                 ? fetch(graph_.root_of(value), step.place)
+                                 : add({Buffer::Kind::Constant, value, step.place, packed}));
+      }
+      for (const int root : step.fragment->outputs)
+        step.writes.push_back(homes_[root] = add({Buffer::Kind::Arena, root, step.place}));
+    }
+    program_.steps.push_back(std::move(step));
+  }
+
+  void order_steps() {
+    for (int index = 0; index < count_of(program_.steps); ++index) {
+      Step& step = program_.steps[index];
+      for (const int id : step.writes) program_.buffers[id].writer = index;
+      for (const int id : std::set(step.reads.begin(), step.reads.end())) {
+        Buffer& buffer = program_.buffers[id];
+        buffer.readers.push_back(index);
+        if (buffer.writer >= 0 && program_.steps[buffer.writer].queue() != step.queue())
+          step.after.push_back(buffer.writer);
+      }
+    }
+  }
+
+  Lowerings& lowerings_;
+  const graph::Graph& graph_;
+  Program program_;
+  std::vector<int> homes_;  // By root, the buffer that has it first.
+  std::map<std::tuple<int, int, Shape>, int> copies_;
+};
+
+}  // namespace
+
+Lowerings::Lowerings(std::shared_ptr<const graph::Graph> graph)
+    : graph_(std::move(graph)),
+      constant_nodes_(graph::constant_nodes(*graph_)),
+      constant_values_(graph::constant_values(*graph_)) {}
+
+std::shared_ptr<const Fragment> Lowerings::fragment(const std::vector<int>& nodes) {
+  if (const auto known = fragments_.find(nodes); known != fragments_.end()) return known->second;
+  const auto made = std::make_shared<Fragment>(Fragment{graph::lower(*graph_, nodes)});
+  made->id = id_of(made->workload);
+  if (const auto twin = firsts_.find(made->id); twin != firsts_.end()) {
+    made->analysis = twin->second->analysis;
+    made->scratch_bytes = twin->second->scratch_bytes;
+  } else {
+    made->analysis = std::make_shared<Analysis>(analyse(made->workload));
+    made->scratch_bytes = scratch_bytes_of(made->analysis->kernel);
+    firsts_[made->id] = made;
+  }
+  return fragments_[nodes] = made;
+}
+
+const std::vector<int>& Lowerings::escaping_roots(const std::vector<int>& nodes) {
+  const auto [entry, is_new] = escaping_.try_emplace(nodes);
+  if (is_new) entry->second = graph::escaping_roots(*graph_, nodes);
+  return entry->second;
+}
+
+std::vector<bool> Program::used_places() const {
+  std::vector<bool> used(plan.machine.size());
+  for (const Buffer& buffer : buffers) {
+    // The host holds data, and runs LibTorch, whatever its class.
+    if (buffer.place != kHost) used[buffer.place] = true;
+  }
+  for (const Step& step : steps) used[step.place] = true;
+  return used;
+}
+
+Program schedule(Lowerings& lowerings, Plan plan) {
+  plan.links.resize(plan.machine.size());
+  return Scheduler(lowerings, std::move(plan)).run();
+}
+
+}  // namespace tuneyard::plan

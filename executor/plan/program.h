@@ -1,0 +1,106 @@
+// A plan, spelled out: its steps, the queues that they run on, and where each value lies. The
+// simulator and the executor both take this, so what is ranked is what runs.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "executor/plan/plan.h"
+#include "ir/graph/lowering.h"
+
+namespace tuneyard::plan {
+
+/// A generated region.
+struct Fragment : graph::Lowered {
+  std::string id;  ///< A digest of its workload.
+  std::shared_ptr<const Analysis> analysis;
+  int64_t scratch_bytes = 0;  ///< Its temporaries, when they are fused as usual.
+};
+
+/// A graph, with what has been lowered of it so far. For one thread at a time.
+class Lowerings {
+ public:
+  explicit Lowerings(std::shared_ptr<const graph::Graph> graph);
+
+  const std::shared_ptr<const graph::Graph>& graph() const { return graph_; }
+  bool is_constant_node(int node) const { return constant_nodes_[node]; }
+  bool is_constant_value(int value) const { return constant_values_[value]; }
+
+  /// Throws InputError.
+  std::shared_ptr<const Fragment> fragment(const std::vector<int>& nodes);
+  const std::vector<int>& escaping_roots(const std::vector<int>& nodes);
+
+ private:
+  std::shared_ptr<const graph::Graph> graph_;
+  std::vector<bool> constant_nodes_;
+  std::vector<bool> constant_values_;
+  std::map<std::vector<int>, std::shared_ptr<const Fragment>> fragments_;
+  std::map<std::string, std::shared_ptr<const Fragment>> firsts_;  // By id.
+  std::map<std::vector<int>, std::vector<int>> escaping_;
+};
+
+/// A value's memory on one place.
+struct Buffer {
+  enum class Kind : uint8_t {
+    Given,     ///< An input, or a weight that is written.
+    Constant,  ///< Made once, from the weights.
+    Arena,     ///< At `offset` in its request's block, which other buffers use before and after it.
+    Fresh,     ///< Allocated by its step: a result, or what LibTorch makes.
+  };
+
+  Kind kind = Kind::Arena;
+  int value = 0;  ///< A root, unless it is packed.
+  int place = kHost;
+  Shape packed_strides;
+  int64_t bytes = 0;
+  int64_t offset = 0;
+  int writer = -1;  ///< A step.
+  std::vector<int> readers;
+  bool is_result = false;
+};
+
+struct Step {
+  static constexpr int kTransfer = -1;
+
+  int region = kTransfer;
+  int place = kHost;       ///< For a transfer, its GPU.
+  std::vector<int> reads;  ///< Buffers; for a kernel, in the order of its arguments.
+  std::vector<int> writes;
+  std::shared_ptr<const Fragment> fragment;  ///< Null unless it is a kernel.
+  std::vector<int> after;                    ///< The steps of other queues that it waits for.
+
+  bool is_transfer() const { return region == kTransfer; }
+  /// Each runs its steps in order. A GPU has a second one, for its copies.
+  int queue() const { return 2 * place + (is_transfer() ? 1 : 0); }
+};
+
+/// What a program takes of one place, in bytes.
+struct Footprint {
+  int64_t weights = 0;
+  int64_t arena = 0;
+  int64_t passing = 0;  ///< The most that fresh buffers and temporaries take at once.
+
+  int64_t peak(int64_t requests) const { return weights + requests * (arena + passing); }
+};
+
+struct Program {
+  std::shared_ptr<const graph::Graph> graph;
+  Plan plan;
+  std::vector<Buffer> buffers;
+  std::vector<Step> steps;
+  std::vector<int> results;           ///< Buffers.
+  std::vector<Footprint> footprints;  ///< By place.
+
+  /// By place: whether a step runs or a buffer lies there.
+  std::vector<bool> used_places() const;
+};
+
+/// Throws InputError unless `plan` runs each of the graph's nodes once, after what it reads.
+Program schedule(Lowerings& lowerings, Plan plan);
+
+/// The last part of `schedule`: it sets offsets and footprints, and makes a step wait for those
+/// whose memory it takes over.
+void lay_out(Program& program);
+
+}  // namespace tuneyard::plan

@@ -1,0 +1,42 @@
+// Holds a plan to what LibTorch alone computes, on the host.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "executor/plan/plan_executor.h"
+
+namespace tuneyard::plan {
+
+/// An element may be off by the sum of these three.
+struct Tolerance {
+  double absolute = 0;
+  double relative = 0;    ///< Times the size of what is expected.
+  double of_typical = 0;  ///< Times the median size in its tensor, for sums that cancel.
+};
+
+/// How far a whole graph may stray through rounding, by the narrowest float that it has.
+Tolerance rounding_of(const graph::Graph& graph);
+
+/// The memory of the computed roots that are `wanted`. Throws Error.
+std::map<int, Memory> reference_values(const aten::LibTorch& library, const graph::Graph& graph,
+                                       const std::vector<Strided>& inputs,
+                                       const std::vector<Strided>& weights,
+                                       const std::vector<int>& wanted);
+
+/// By value: it depends on a random node, so that no reference can be had for it.
+std::vector<bool> random_values(const graph::Graph& graph);
+
+/// Compares two copies of a root, and describes the worst element if it is beyond the tolerance.
+/// NaNs and infinities must be in the same places, and integers equal.
+std::optional<std::string> find_difference(const graph::Value& root, const std::byte* actual,
+                                           const std::byte* expected, const Tolerance& tolerance);
+
+/// Runs both, and names the first region whose values differ; empty if none does.
+std::string first_difference(PlanExecutor& executor, const aten::LibTorch& library,
+                             const std::vector<Strided>& inputs,
+                             const std::vector<Strided>& weights, const Tolerance& tolerance);
+
+}  // namespace tuneyard::plan

@@ -1,0 +1,209 @@
+// A graph's text, in both directions.
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "ir/graph/checks.h"
+#include "ir/graph/graph.h"
+#include "support/error.h"
+#include "support/json.h"
+
+namespace tuneyard::graph {
+namespace {
+
+using Kind = Argument::Kind;
+
+constexpr int kFormat = 1;
+constexpr std::array<std::string_view, 4> kValueKinds{"input", "weight", "computed", "view"};
+
+[[noreturn]] void refuse(const Json& found, std::string_view wanted) {
+  constexpr size_t kMostShown = 60;
+  throw InputError("the graph has {} where it needs {}",
+                   found.dump(-1, ' ', true, Json::error_handler_t::replace).substr(0, kMostShown),
+                   wanted);
+}
+
+/// Null if it is absent or null.
+const Json* optional_member(const Json& object, const char* key) {
+  if (!object.is_object()) refuse(object, "an object");
+  const auto found = object.find(key);
+  return found == object.end() || found->is_null() ? nullptr : &*found;
+}
+
+const Json& member(const Json& object, const char* key) {
+  const Json* found = optional_member(object, key);
+  if (!found) refuse(object, fmt::format("an object with \"{}\"", key));
+  return *found;
+}
+
+int64_t read_integer(const Json& json) {
+  if (!json.is_number_integer() || (json.is_number_unsigned() && json.get<uint64_t>() > INT64_MAX))
+    refuse(json, "an integer of 64 bits");
+  return json.get<int64_t>();
+}
+
+int read_int(const Json& json) {
+  const int64_t number = read_integer(json);
+  if (number < INT32_MIN || number > INT32_MAX) refuse(json, "an integer of 32 bits");
+  return static_cast<int>(number);
+}
+
+std::string read_text(const Json& json) {
+  if (!json.is_string()) refuse(json, "a string");
+  return json.get<std::string>();
+}
+
+template <typename Item>
+std::vector<Item> read_list(const Json& json, Item (*read_item)(const Json&)) {
+  if (!json.is_array()) refuse(json, "a list");
+  std::vector<Item> items;
+  items.reserve(json.size());
+  for (const Json& item : json) items.push_back(read_item(item));
+  return items;
+}
+
+Value read_value(const Json& json) {
+  const auto kind = std::ranges::find(kValueKinds, read_text(member(json, "kind")));
+  if (kind == kValueKinds.end()) refuse(json["kind"], "input, weight, computed or view");
+  Value value;
+  value.kind = static_cast<Value::Kind>(kind - kValueKinds.begin());
+  value.type = read_text(member(json, "type"));
+  value.element_bytes = read_int(member(json, "element_bytes"));
+  value.shape = read_list(member(json, "shape"), read_integer);
+  value.strides = read_list(member(json, "strides"), read_integer);
+  if (const Json* name = optional_member(json, "name")) value.name = read_text(*name);
+  if (const Json* base = optional_member(json, "base")) value.base = read_int(*base);
+  if (const Json* offset = optional_member(json, "offset")) value.offset = read_integer(*offset);
+  if (const Json* device = optional_member(json, "device")) value.device = read_text(*device);
+  if (const Json* range = optional_member(json, "range")) {
+    const Shape ends = read_list(*range, read_integer);
+    if (ends.size() != 2) refuse(*range, "the two ends of a range");
+    value.range = Range{ends[0], ends[1]};
+  }
+  return value;
+}
+
+Argument read_argument(const Json& json) {
+  if (json.is_null()) return {};
+  if (json.is_boolean()) return {.kind = Kind::Bool, .integer = json.get<bool>()};
+  if (json.is_number_float()) return {.kind = Kind::Real, .real = json.get<double>()};
+  if (json.is_number()) return {.kind = Kind::Integer, .integer = read_integer(json)};
+  if (json.is_string()) return {.kind = Kind::Text, .text = read_text(json)};
+  if (json.is_array()) return {.kind = Kind::List, .items = read_list(json, read_argument)};
+  if (json.contains("value")) return {.kind = Kind::Tensor, .integer = read_int(json["value"])};
+  if (json.contains("type")) return {.kind = Kind::Type, .text = read_text(json["type"])};
+  if (json.contains("device")) return {.kind = Kind::Device};
+  const std::string word = json.contains("real") ? read_text(json["real"]) : "";
+  if (word != "inf" && word != "-inf" && word != "nan") refuse(json, "an operator's argument");
+  return {.kind = Kind::Real, .real = word == "nan" ? NAN : word == "inf" ? INFINITY : -INFINITY};
+}
+
+Node read_node(const Json& json) {
+  Node node;
+  node.id = read_text(member(json, "id"));
+  node.op = read_text(member(json, "op"));
+  node.outputs = read_list(member(json, "outputs"), read_int);
+  const Json& arguments = member(json, "arguments");
+  if (!arguments.is_object()) refuse(arguments, "arguments by name");
+  for (const auto& entry : arguments.items())
+    node.arguments.emplace_back(read_argument(entry.value())).name = entry.key();
+  if (const Json* random = optional_member(json, "random")) {
+    if (!random->is_boolean()) refuse(*random, "true or false");
+    node.is_random = random->get<bool>();
+  }
+  return node;
+}
+
+Graph::Write read_write(const Json& json) {
+  return {read_int(member(json, "to")), read_int(member(json, "from"))};
+}
+
+template <typename Item>
+Json list_json(const std::vector<Item>& items, Json (*item_json)(const Item&)) {
+  Json list = Json::array();
+  for (const Item& item : items) list.push_back(item_json(item));
+  return list;
+}
+
+Json value_json(const Value& value) {
+  Json json{{"kind", kValueKinds[static_cast<int>(value.kind)]},
+            {"name", value.name},
+            {"type", value.type},
+            {"element_bytes", value.element_bytes},
+            {"shape", value.shape},
+            {"strides", value.strides}};
+  if (value.kind == Value::Kind::View) {
+    json["base"] = value.base;
+    json["offset"] = value.offset;
+  }
+  if (value.device != "cpu") json["device"] = value.device;
+  if (value.range) json["range"] = Shape{value.range->begin, value.range->end};
+  return json;
+}
+
+Json argument_json(const Argument& argument) {
+  switch (argument.kind) {
+    case Kind::None: return nullptr;
+    case Kind::Bool: return argument.integer != 0;
+    case Kind::Integer: return argument.integer;
+    case Kind::Real:
+      if (std::isfinite(argument.real)) return argument.real;
+      return {{"real", std::isnan(argument.real) ? "nan" : argument.real > 0 ? "inf" : "-inf"}};
+    case Kind::Text: return argument.text;
+    case Kind::Tensor: return {{"value", argument.integer}};
+    case Kind::Type: return {{"type", argument.text}};
+    case Kind::Device: return {{"device", true}};
+    case Kind::List: return list_json(argument.items, argument_json);
+  }
+  bug("an argument of no kind");
+}
+
+Json node_json(const Node& node) {
+  Json arguments = Json::object();
+  for (const Argument& each : node.arguments) arguments[each.name] = argument_json(each);
+  return {{"id", node.id},
+          {"op", node.op},
+          {"arguments", std::move(arguments)},
+          {"outputs", node.outputs},
+          {"random", node.is_random}};
+}
+
+Json write_json(const Graph::Write& write) { return {{"to", write.to}, {"from", write.from}}; }
+
+}  // namespace
+
+Graph read_graph(const std::string& text) {
+  const Json json = parse_json(text, "the graph");
+  if (const int64_t format = read_integer(member(json, "format")); format != kFormat) {
+    throw InputError("the graph has format {}, but this version of Tuneyard reads format {}",
+                     format, kFormat);
+  }
+  Graph graph;
+  if (const Json* name = optional_member(json, "name")) graph.name = read_text(*name);
+  graph.values = read_list(member(json, "values"), read_value);
+  graph.nodes = read_list(member(json, "nodes"), read_node);
+  graph.inputs = read_list(member(json, "inputs"), read_int);
+  graph.weights = read_list(member(json, "weights"), read_int);
+  graph.results = read_list(member(json, "results"), read_int);
+  graph.writes = read_list(member(json, "writes"), read_write);
+  graph.outputs = read_list(member(json, "outputs"), read_int);
+  check_graph(graph);
+  return graph;
+}
+
+std::string to_text(const Graph& graph) {
+  const Json json{{"format", kFormat},
+                  {"name", graph.name},
+                  {"values", list_json(graph.values, value_json)},
+                  {"nodes", list_json(graph.nodes, node_json)},
+                  {"inputs", graph.inputs},
+                  {"weights", graph.weights},
+                  {"results", graph.results},
+                  {"writes", list_json(graph.writes, write_json)},
+                  {"outputs", graph.outputs}};
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+}  // namespace tuneyard::graph

@@ -1,0 +1,56 @@
+// From a graph's operators to the kernel language.
+#pragma once
+
+#include <vector>
+
+#include "ir/graph/graph.h"
+#include "ir/workload.h"
+
+namespace tuneyard::graph {
+
+/// Whether the table has this node, with these arguments and types.
+bool can_lower(const Graph& graph, int node);
+
+/// Whether it is a matrix product, a convolution or an attention.
+bool is_contraction(const Node& node);
+
+/// Roughly, for ranking plans that have not been measured.
+double operations_of(const Graph& graph, int node);
+
+/// Nodes as one kernel. Its tensors are values without their axes of extent 1.
+struct Lowered {
+  struct Input {
+    int value = 0;  ///< It may be a view; the kernel gets the address of its first element.
+    /// If not empty, the value is a constant, and the kernel wants a copy of it with these strides,
+    /// which has no gaps. There is one for each of the value's axes.
+    Shape packed_strides;
+  };
+
+  Workload workload;  ///< It holds no name of the user's, and equal regions have equal ones.
+  std::vector<Input> inputs;
+  std::vector<int> outputs;  ///< The escaping roots, which it writes in their own layout.
+};
+
+/// `nodes` ascend, and are a group or any consecutive part of one. Throws InputError if they cannot
+/// be one kernel.
+Lowered lower(const Graph& graph, const std::vector<int>& nodes);
+
+/// How a node may be grouped.
+enum class Joining : uint8_t {
+  Free,
+  Ends,   ///< No later node joins its group.
+  Alone,  ///< It is a group of its own.
+};
+
+enum class Greed : uint8_t {
+  Usual,  ///< A group has at most one contraction or pooling, which comes first.
+  All,    ///< As few groups as the language's limits allow.
+};
+
+/// Every node that is not constant, in groups that can each be one kernel, apart from nodes that
+/// cannot be lowered, which are alone. Nodes ascend within a group. The groups are in an order in
+/// which they can run, which keeps that of the random nodes. `joining` is by node.
+std::vector<std::vector<int>> group_nodes(const Graph& graph, const std::vector<Joining>& joining,
+                                          Greed greed);
+
+}  // namespace tuneyard::graph

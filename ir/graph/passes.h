@@ -1,0 +1,34 @@
+// What is done to a graph before it is planned. All of it is deterministic.
+#pragma once
+
+#include <vector>
+
+#include "ir/graph/graph.h"
+#include "ir/workload.h"
+
+namespace tuneyard::graph {
+
+/// Folds each batch norm into the convolution or linear layer before it, by way of new nodes on the
+/// weights, and drops the nodes that nothing needs. Values keep their numbers.
+Graph simplify(Graph graph);
+
+/// By node: it reads only weights that are never written and other such nodes, is not random, and
+/// gives no result, so it can run once beforehand.
+std::vector<bool> constant_nodes(const Graph& graph);
+/// By value: its root is such a weight, or comes from such a node.
+std::vector<bool> constant_values(const Graph& graph);
+
+/// The roots that `nodes` compute and that another node reads, or that are results; ascending.
+std::vector<int> escaping_roots(const Graph& graph, const std::vector<int>& nodes);
+
+/// `nodes` as a graph of their own, in which node i is `nodes[i]`. Its weights are the constants
+/// that they read, its inputs the other roots that they read, and its results their escaping roots,
+/// all on `device`. It holds no name of the user's, so that equal regions have equal texts.
+Graph subgraph(const Graph& graph, const std::vector<int>& nodes, const std::string& device);
+
+/// For a workload of Format::Graph. Its structure has the operators and their wiring, but no name,
+/// size or number. The signature has the inputs' types and shapes, a digest of all else that is not
+/// a name or a range as `strides`, and the workload's scalars. Throws InputError.
+Analysis analyse_graph(const Workload& workload);
+
+}  // namespace tuneyard::graph

@@ -1,0 +1,149 @@
+// Whole models.
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <array>
+#include <cstring>
+
+#include "python/bindings/watched.h"
+#include "tuneyard/model.h"
+
+namespace tuneyard::python {
+namespace {
+
+using std::string;
+using tc::Settings;
+using tc::Tensors;
+using tc::Watcher;
+using tt::Model;
+
+template <typename Body>
+auto without_gil(const Body& body) {
+  decltype(body()) result;
+  Gil().released([&] { result = body(); });
+  return result;
+}
+
+nb::list adopt_all(std::vector<tt::OwnedTensor> tensors) {
+  nb::list adopted;
+  for (tt::OwnedTensor& tensor : tensors) adopted.append(adopt(std::move(tensor)));
+  return adopted;
+}
+
+nb::list run(const Model& model, nb::handle inputs) {
+  adopt_thread_count();
+  const Views views(inputs, "input");
+  return adopt_all(without_gil([&] { return model.run(views.tensors()); }));
+}
+
+nb::list outputs(const Model& model) {
+  constexpr std::array kBases{"input", "weight", "result"};
+  nb::list all;
+  for (const tt::Output& each : model.outputs()) {
+    all.append(nb::make_tuple(kBases.at(static_cast<size_t>(each.base)), each.index, each.shape,
+                              each.strides, each.offset));
+  }
+  return all;
+}
+
+nb::list weights(const Model& model) {
+  return adopt_all(without_gil([&] { return model.weights(); }));
+}
+
+void set_weights(const Model& model, nb::handle tensors) {
+  const Views views(tensors, "weight");
+  Gil().released([&] { model.set_weights(views.tensors()); });
+}
+
+string first_difference(const Model& model, nb::handle inputs, double atol, double rtol) {
+  const Views views(inputs, "input");
+  return without_gil([&] { return model.first_difference(views.tensors(), atol, rtol); });
+}
+
+template <auto kMethod, typename... Arguments>
+string text(const Model& model, Arguments... arguments) {
+  return without_gil([&] { return (model.*kMethod)(arguments...); });
+}
+
+Model compile(const string& graph, nb::handle tensors, const string& config,
+              const Settings& settings, nb::handle show) {
+  adopt_thread_count();
+  return watched(tensors, show, [&](Tensors views, const Watcher& watcher) {
+    return tt::compile(graph, views, config, settings, watcher);
+  });
+}
+
+string query(const string& graph, const string& config, const Settings& settings) {
+  return without_gil([&] { return tt::query(graph, config, settings); });
+}
+
+void save(std::vector<Model> models, string notes, const string& folder) {
+  const tt::Artifact artifact{std::move(models), std::move(notes)};
+  Gil().released([&] { tt::save(artifact, folder); });
+}
+
+std::pair<std::vector<Model>, string> load(const string& folder, bool refresh,
+                                           const Settings& settings, nb::handle show) {
+  adopt_thread_count();
+  tt::Artifact artifact = watched(nb::tuple(), show, [&](Tensors, const Watcher& watcher) {
+    return tt::load(folder, refresh, settings, watcher);
+  });
+  return {std::move(artifact.models), std::move(artifact.notes)};
+}
+
+/// Of where the tensors are, of their forms and, on the CPU, of a few elements of each. Those show
+/// most writes that PyTorch does not count, such as through `.data`.
+uint64_t fingerprint(nb::handle tensors) {
+  uint64_t hash = 0;
+  const auto mix = [&](uint64_t number) {
+    hash = (hash ^ number) * 0x9e3779b97f4a7c15;
+    hash ^= hash >> 32;
+  };
+  const Views views(tensors, "weight", false);
+  for (const DLTensor& view : views.tensors()) {
+    mix(reinterpret_cast<uintptr_t>(view.data) + view.byte_offset);
+    mix(view.dtype.code << 8 | view.dtype.bits);
+    bool is_readable = view.device.device_type == kDLCPU && view.data != nullptr;
+    std::array<int64_t, 3> first_middle_last{};
+    for (int axis = 0; axis < view.ndim; ++axis) {
+      mix(view.shape[axis]);
+      mix(view.strides[axis]);
+      is_readable = is_readable && view.shape[axis] > 0;
+      first_middle_last[1] += view.shape[axis] / 2 * view.strides[axis];
+      first_middle_last[2] += (view.shape[axis] - 1) * view.strides[axis];
+    }
+    if (!is_readable) continue;
+    const size_t size = view.dtype.bits / 8;
+    for (const int64_t at : first_middle_last) {
+      uint64_t element = 0;
+      std::memcpy(&element, static_cast<const char*>(view.data) + view.byte_offset + at * size,
+                  std::min(size, sizeof element));
+      mix(element);
+    }
+  }
+  return hash;
+}
+
+}  // namespace
+
+void bind_models(nb::module_& module) {
+  nb::class_<Model>(module, "Model", "A graph with a plan.")
+      .def("run", run)
+      .def("outputs", outputs)
+      .def("weights", weights)
+      .def("set_weights", set_weights)
+      .def("first_difference", first_difference)
+      .def("graph", text<&Model::graph>)
+      .def("report", text<&Model::report>)
+      .def("explain", text<&Model::explain>)
+      .def("trace", text<&Model::trace, bool>)
+      .def("timeline", text<&Model::timeline, bool>);
+  module.def("compile_model", compile)
+      .def("query_model", query)
+      .def("save_models", save)
+      .def("load_models", load)
+      .def("fingerprint", fingerprint);
+}
+
+}  // namespace tuneyard::python

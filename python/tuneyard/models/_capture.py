@@ -1,0 +1,148 @@
+"""From a model and a call of it to a graph, by way of torch.export."""
+
+import contextlib
+import threading
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch.export import ExportedProgram
+
+from tuneyard.errors import InputError
+from tuneyard.models._assignments import Assignments
+from tuneyard.models._graph import Weight, graph_of
+from tuneyard.models._operators import Json, named_arguments
+from tuneyard.models._owner import Model, owner_of
+from tuneyard.models._trees import Call, Nesting
+
+CAPTURING = threading.RLock()
+"""torch.export has global state, and swaps a module's weights for fakes while it runs."""
+
+DROPOUTS = {
+    f"aten::{kind}dropout{in_place}"
+    for kind in ("", "feature_", "alpha_", "feature_alpha_")
+    for in_place in ("", "_")
+}
+
+
+class Uncapturable(InputError):
+    """No graph does what the model does."""
+
+
+@dataclass
+class Capture:
+    graph: Json
+    weights: list[Weight]
+    nesting: Nesting
+    programs: dict[str, torch.fx.Graph]
+    """By stage."""
+
+
+def capture(model: Model, call: Call) -> Capture:
+    """What `model` does in eval mode. It changes neither the model nor the arguments."""
+    _, examples = call.flatten()
+    owner = owner_of(model)
+    seen: list[tuple[Nesting, Assignments]] = []
+
+    def run(tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+        args, kwargs = call.with_tensors(tensors)
+        assignments = Assignments(owner)
+        nesting, results = Nesting.split(model(*args, **kwargs))
+        seen.append((nesting, assignments))
+        return assignments.turn_into_writes(results)
+
+    name = name_of(model)
+    if not callable(model):
+        raise InputError(f"the model must be a module or a function, not {name}")
+    with in_eval_mode(model), capturing(name, owner):
+        exported = torch.export.export(_Flat(owner, run), tuple(map(_like, examples)), strict=False)
+        functional = make_functional(exported)
+        graph, weights = graph_of(functional, name, examples, prefix="model.")
+        nesting, assignments = seen[-1]
+        if state := assignments.lost & {path for weight in weights for path in weight.paths}:
+            raise InputError(f"it reads and assigns to {min(state)}; make that a buffer")
+    programs = {"captured": exported.graph, "functional": functional.graph}
+    return Capture(graph, weights, nesting, programs)
+
+
+def name_of(model: Model) -> str:
+    return str(getattr(model, "__name__", type(model).__name__))
+
+
+def make_functional(program: ExportedProgram) -> ExportedProgram:
+    """Operators that hand their argument back are taken out first. They would become copies, and
+    a write to their result would no longer reach the argument."""
+    for module in program.graph_module.modules():
+        if not isinstance(module, torch.fx.GraphModule):
+            continue
+        for node in filter(_returns_its_argument, module.graph.nodes):
+            for user in list(node.users):
+                if user.op != "output":
+                    user.replace_input_with(node, node.args[0])
+            # The program's signature knows its outputs by name, so the node has to stay.
+            node.target, node.args, node.kwargs = torch.ops.aten.alias.default, node.args[:1], {}
+        module.recompile()
+    functional: ExportedProgram = program.run_decompositions({})
+    return functional
+
+
+@contextlib.contextmanager
+def capturing(name: str, owner: torch.nn.Module | None = None) -> Iterator[None]:
+    """Whatever goes wrong within becomes Uncapturable."""
+    # torch.export needs the mode in which the parameters were made.
+    is_inference = owner is not None and any(each.is_inference() for each in owner.parameters())
+    with CAPTURING, torch.inference_mode(is_inference), torch.no_grad(), warnings.catch_warnings():
+        # These are about PyTorch's use of its own functions.
+        warnings.filterwarnings("ignore", category=FutureWarning, module="copyreg|torch")
+        # Assignments sees to those that matter.
+        warnings.filterwarnings("ignore", "The tensor attribute.* assigned during export")
+        try:
+            yield
+        except Exception as error:
+            reason = str(error).strip().partition("\n")[0] or type(error).__name__
+            if "DataDependent" in type(error).__name__:
+                reason = f"what it does depends on the data ({reason})"
+            raise Uncapturable(f"{name} cannot be captured: {reason}") from error
+
+
+@contextlib.contextmanager
+def in_eval_mode(model: Model) -> Iterator[None]:
+    with CAPTURING:
+        training = [module for module in owner_of(model).modules() if module.training]
+        try:
+            for module in training:
+                module.training = False
+            yield
+        finally:
+            for module in training:
+                module.training = True
+
+
+class _Flat(torch.nn.Module):
+    """Shows torch.export nothing but tensors, so that any nesting will do."""
+
+    def __init__(self, owner: torch.nn.Module, run: Callable[..., list[torch.Tensor]]) -> None:
+        super().__init__()
+        self.model = owner
+        self.run = run
+
+    def forward(self, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        return tuple(self.run(tensors))
+
+
+def _like(example: torch.Tensor) -> torch.Tensor:
+    """It shares no memory, so a tensor that is given twice is still two inputs."""
+    return example.new_empty_strided(example.shape, example.stride())
+
+
+def _returns_its_argument(node: torch.fx.Node) -> bool:
+    if not isinstance(node.target, torch._ops.OpOverload):
+        return False
+    if node.target.name() in DROPOUTS:
+        arguments = dict(named_arguments(node))
+        return not arguments["train"] or arguments["p"] == 0
+    if node.target is torch.ops.aten.type_as.default:
+        likes = [each.meta["val"] for each in node.all_input_nodes]
+        return len({(like.dtype, like.device) for like in likes}) == 1
+    return False

@@ -1,0 +1,130 @@
+"""Compiling a model for given signatures, and loading one."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+
+from tuneyard import _core
+from tuneyard.errors import Error, InputError
+from tuneyard.models._config import CompileConfig
+from tuneyard.models._graph import Weight
+from tuneyard.models._module import CompiledModel, Signature, signature_of
+from tuneyard.models._module_graph import GraphInput, ModuleGraph, ModuleNode, NodeOutput
+from tuneyard.models._operators import Json
+from tuneyard.models._owner import Model
+from tuneyard.models._plan import Plan
+from tuneyard.models._planning import make_plan
+from tuneyard.models._trees import Call, Nesting
+from tuneyard.models._weights import Weights
+from tuneyard.tc._arguments import File
+from tuneyard.tc._progress import Progress
+
+Examples = Sequence[Any] | Mapping[str, Any] | torch.Tensor
+"""Positional arguments, keywords, or the only argument."""
+
+
+def call_of(examples: Examples, keywords: Mapping[str, Any] | None = None) -> Call:
+    if isinstance(examples, Mapping):
+        return Call((), {**examples, **(keywords or {})})
+    if not isinstance(examples, torch.Tensor | tuple | list):
+        raise InputError(f"example inputs must be a tuple, not {type(examples).__name__}")
+    args = (examples,) if isinstance(examples, torch.Tensor) else tuple(examples)
+    return Call(args, dict(keywords or {}))
+
+
+def compile(
+    model: Model,
+    example_inputs: Examples = (),
+    config: CompileConfig | None = None,
+    *,
+    example_kwargs: Mapping[str, Any] | None = None,
+    extra_inputs: Sequence[Examples] = (),
+) -> CompiledModel:
+    """Plans `model` for arguments with the types, shapes and devices of the examples, and for those
+    of each of `extra_inputs`, which take the same `example_kwargs`. The result shares the model's
+    weights."""
+    config = CompileConfig._of(config)
+    plans: dict[Signature, Plan] = {}
+    for call in [call_of(each, example_kwargs) for each in (example_inputs, *extra_inputs)]:
+        if (signature := signature_of(*call.flatten())) not in plans:
+            plans[signature] = make_plan(model, call, config, "tune", len(plans))
+    return CompiledModel(model, plans)
+
+
+def compile_modules(
+    modules: Sequence[torch.nn.Module],
+    example_inputs: Examples,
+    names: Sequence[str] | None = None,
+    config: CompileConfig | None = None,
+) -> CompiledModel:
+    """A chain as one graph. The first module takes the inputs, and each other the result of the one
+    before it."""
+    names = [str(i) for i in range(len(modules))] if names is None else names
+    if len(names) != len(modules):
+        raise InputError(f"there are {len(modules)} modules, but {len(names)} names")
+    first = [GraphInput(i) for i in range(len(call_of(example_inputs).args))]
+    sources: list[Sequence[object]] = [first, *([NodeOutput(name)] for name in names)]
+    return compile(
+        ModuleGraph(list(map(ModuleNode, names, modules, sources))), example_inputs, config
+    )
+
+
+def load_compiled(
+    folder: File, refresh_artifacts: bool = False, config: CompileConfig | None = None
+) -> CompiledModel:
+    """On hardware that the artifact has no plan for it is planned anew, which `refresh_artifacts`
+    writes back. Of `config`, only the level, cache, coordinator and `on_cache_miss` count."""
+    settings = CompileConfig._of(config)._settings("default")
+    with Progress() as show:
+        cores, text = _core.load_models(os.fspath(folder), refresh_artifacts, settings, show)
+    graphs = [json.loads(core.graph()) for core in cores]
+    holder = _Loaded()
+    # First all of them, since a plan takes a module that grows for one that has changed.
+    weights = [holder.hold(core, graph) for core, graph in zip(cores, graphs, strict=True)]
+    plans: dict[Signature, Plan] = {}
+    for core, graph, own, note in zip(cores, graphs, weights, _notes(text, graphs), strict=True):
+        forms = tuple(_form_of(graph["values"][value]) for value in graph["inputs"])
+        plans[note[0], forms] = Plan(core, Weights(holder, own), note[1])
+    return CompiledModel(holder.eval(), plans)
+
+
+class _Loaded(torch.nn.Module):
+    """An artifact's weights, as buffers under their old paths."""
+
+    def hold(self, core: _core.Model, graph: Json) -> list[Weight]:
+        names = [graph["values"][value]["name"] for value in graph["weights"]]
+        own = core.weights()
+        shared = list(map(self._hold, names, own))
+        if any(a.data_ptr() != b.data_ptr() for a, b in zip(own, shared, strict=True)):
+            core.set_weights(shared)
+        return [Weight(name, tensor, [name]) for name, tensor in zip(names, shared, strict=True)]
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        raise Error("a loaded model has only its plans, so it cannot be trained or traced")
+
+    def _hold(self, path: str, tensor: torch.Tensor) -> torch.Tensor:
+        owner: Any = self
+        *parents, key = path.split(".")
+        for parent in parents:
+            owner = owner._modules.setdefault(parent, torch.nn.Module())
+        if key.startswith("lifted_tensor_"):
+            owner._non_persistent_buffers_set.add(key)
+        held: torch.Tensor = owner._buffers.setdefault(key, tensor)
+        return held
+
+
+def _notes(text: str, graphs: list[Json]) -> list[tuple[str, Nesting]]:
+    """Each signature's outline and results. What C++ has saved takes and gives plain tensors."""
+    if text.startswith('{"signatures"'):
+        saved = json.loads(text)["signatures"]
+        return [(each["arguments"], Nesting.from_json(each["results"])) for each in saved]
+    results = [tuple(torch.empty(0) for _ in graph["outputs"]) for graph in graphs]
+    return [("", Nesting.split(each[0] if len(each) == 1 else each)[0]) for each in results]
+
+
+def _form_of(value: Json) -> tuple[torch.dtype, tuple[int, ...], torch.device]:
+    device = torch.device(value.get("device", "cpu").replace("hip", "cuda"))
+    return getattr(torch, value["type"]), tuple(value["shape"]), device

@@ -1,0 +1,50 @@
+"""When a call cannot run a plan, since plans are for inference."""
+
+import operator
+import warnings
+from collections.abc import Sequence
+
+import torch
+
+from tuneyard.models._module_graph import ModuleGraph
+from tuneyard.models._owner import Model, owner_of
+
+_is_training = operator.attrgetter("training")
+_requires_grad = operator.attrgetter("requires_grad")
+
+
+def is_traced() -> bool:
+    """Whatever watches PyTorch's operators would miss those of a plan."""
+    return (
+        torch.compiler.is_dynamo_compiling()
+        or torch._C._len_torch_dispatch_stack() > 0
+        or torch._C._is_tracing()
+        or torch._C._are_functorch_transforms_active()
+    )
+
+
+class Gate:
+    """Says which calls run eagerly, and warns of the first."""
+
+    def __init__(self, model: Model, name: str) -> None:
+        self._name = name
+        self._has_warned = False
+        self.watch(model)
+
+    def watch(self, model: Model) -> None:
+        named = owner_of(model).named_modules()
+        # A ModuleGraph has no behaviour of its own that a mode could change.
+        self._paths = {each: path for path, each in named if not isinstance(each, ModuleGraph)}
+
+    def why_eager(self, inputs: Sequence[torch.Tensor]) -> str:
+        if any(map(_is_training, self._paths)):
+            path = next((path for each, path in self._paths.items() if each.training), "")
+            return f"{f'its module {path}' if path else 'it'} is in training mode; call eval()"
+        if any(map(_requires_grad, inputs)) and torch.is_grad_enabled():
+            return "an input requires a gradient"
+        return ""
+
+    def warn(self, reason: str) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            warnings.warn(f"tuneyard runs {self._name} eagerly, since {reason}", stacklevel=2)

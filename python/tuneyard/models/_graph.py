@@ -1,0 +1,306 @@
+"""From a functional exported program to the graph's JSON, which ir/graph/graph.h describes."""
+
+import operator
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch.export import ExportedProgram
+from torch.export.graph_signature import InputKind, OutputKind
+from torch.fx import Node
+from torch.utils import _pytree as pytree
+
+from tuneyard.errors import InputError
+from tuneyard.models import _operators
+from tuneyard.models._layout import Window, dense_strides, restride
+from tuneyard.models._operators import Json
+
+FORMAT = 1
+NO_VALUE = -1
+
+
+@dataclass
+class Weight:
+    name: str
+    tensor: torch.Tensor
+    paths: list[str]
+    """Where the module has it. Tied weights have several, and a constant may have none."""
+
+
+@dataclass(eq=False)
+class _Root:
+    """It gets a number when it is first read, so what nothing reads stays out of the graph."""
+
+    kind: str
+    name: str
+    layout: torch.Tensor
+    device: torch.device
+    example: torch.Tensor | None = None
+    paths: list[str] = field(default_factory=list)
+    number: int = NO_VALUE
+
+
+@dataclass
+class _Tensor:
+    root: _Root
+    layout: torch.Tensor
+    """On the meta device. Views are taken of this, since a root may be denser than eager's."""
+
+
+def graph_of(
+    program: ExportedProgram, name: str, examples: Sequence[torch.Tensor], prefix: str = ""
+) -> tuple[Json, list[Weight]]:
+    """`examples` give integer inputs their ranges. `prefix` is cut from the paths of modules."""
+    writer = _Writer(program, prefix)
+    writer.add_placeholders(examples)
+    for node in _live_operators(program.graph):
+        writer.add(node)
+    return {"format": FORMAT, "name": name} | writer.finish(), writer.weights()
+
+
+def _live_operators(graph: torch.fx.Graph) -> list[Node]:
+    """Assertions go. Random operators stay, since they advance the generator."""
+    live: set[Node] = set()
+    for node in reversed(graph.nodes):
+        is_operator = isinstance(node.target, torch._ops.OpOverload)
+        if node in live or node.op == "output" or (is_operator and _operators.is_random(node)):
+            live.update([node, *node.all_input_nodes])
+    return [node for node in graph.nodes if node in live and node.op == "call_function"]
+
+
+def _window(layout: torch.Tensor) -> Window:
+    offset = int(layout.storage_offset()) if layout.numel() else 0
+    return Window(tuple(layout.shape), layout.stride(), offset)
+
+
+def _dense_layout(like: torch.Tensor) -> torch.Tensor:
+    if like.layout != torch.strided or like.is_nested or like.is_quantized:
+        raise InputError("the model has a sparse, nested or quantized tensor, which a graph cannot")
+    strides = dense_strides(like.shape, like.stride())
+    return torch.empty_strided(like.shape, strides, dtype=like.dtype, device="meta")
+
+
+def _is_plain_view(node: Node) -> bool:
+    """Some operators alias although their schemas do not say so, so the memory is looked at."""
+    source = node.all_input_nodes[0].meta["val"] if len(node.all_input_nodes) == 1 else None
+    if not isinstance(source, torch.Tensor):
+        return False
+    is_declared = getattr(node.target, "is_view", False)
+    return all(
+        isinstance(result, torch.Tensor)
+        and (is_declared or result.untyped_storage() is source.untyped_storage())
+        and (result.dtype, result.is_conj(), result.is_neg())
+        == (source.dtype, source.is_conj(), source.is_neg())
+        for result in pytree.tree_leaves(node.meta["val"])
+    )
+
+
+def _refuse_what_is_not_static(node: Node, where: str) -> None:
+    results = pytree.tree_leaves(node.meta.get("val"))
+    if isinstance(node.target, torch._ops.HigherOrderOperator):
+        raise InputError(f"{where} is a higher-order operator, which a graph cannot have")
+    is_static = isinstance(node.target, torch._ops.OpOverload) and all(
+        each is None
+        or (isinstance(each, torch.Tensor) and all(type(size) is int for size in each.shape))
+        for each in results
+    )
+    if not is_static:
+        raise InputError(
+            f"{where} gives a shape or a number that depends on the data, which a graph cannot have"
+        )
+
+
+class _Writer:
+    def __init__(self, program: ExportedProgram, prefix: str) -> None:
+        self._program = program
+        self._prefix = prefix
+        self._known: dict[Node, Any] = {}
+        self._targets: dict[str, _Root] = {}
+        self._values: list[Json] = []
+        self._roots: list[_Root] = []
+        self._views: dict[tuple[int, Window], int] = {}
+        self._nodes: list[tuple[Json, list[_Tensor | None]]] = []
+        self._ids: Counter[str] = Counter()
+
+    def add_placeholders(self, examples: Sequence[torch.Tensor]) -> None:
+        state = self._program.constants | self._program.state_dict
+        tied: dict[object, _Root] = {}
+        remaining = iter(examples)
+        placeholders = self._program.graph.find_nodes(op="placeholder")
+        for node, spec in zip(placeholders, self._program.graph_signature.input_specs, strict=True):
+            like = node.meta.get("val")
+            if not isinstance(like, torch.Tensor):
+                self._known[node] = like
+                continue
+            if spec.kind == InputKind.USER_INPUT:
+                name = f"input{len(self._roots)}"
+                root = _Root("input", name, _dense_layout(like), like.device, next(remaining, None))
+                self._number_of_root(root)
+            else:
+                assert spec.target is not None
+                tensor = state[spec.target]
+                assert isinstance(tensor, torch.Tensor)
+                path = spec.target.removeprefix(self._prefix)
+                root = _Root("weight", path, _dense_layout(tensor), tensor.device, tensor)
+                memory = tensor.data_ptr() or id(tensor)
+                root = tied.setdefault((memory, tensor.dtype, _window(tensor)), root)
+                root.paths.append(path)
+                self._targets[spec.target] = root
+            self._targets.setdefault(node.name, root)
+            self._known[node] = _Tensor(root, root.layout)
+
+    def add(self, node: Node) -> None:
+        if node.target is operator.getitem:
+            self._known[node] = self._known[node.all_input_nodes[0]][node.args[1]]
+            return
+        short_name = getattr(node.target, "__name__", "").partition(".")[0]
+        path = _operators.module_path(node, self._prefix)
+        label = f"{path}/{short_name}" if path else short_name
+        _refuse_what_is_not_static(node, label)
+        if _is_plain_view(node):
+            self._known[node] = self._views_by(node, label)
+            return
+        assert isinstance(node.target, torch._ops.OpOverload)
+        op = node.target.name()
+        arguments = {key: self._argument(given) for key, given in _operators.named_arguments(node)}
+        if op == "aten::lift_fresh_copy":
+            op, arguments = "aten::clone", arguments | {"memory_format": None}
+        likes, tree = pytree.tree_flatten(node.meta["val"])
+        results = self._emit(label, op, arguments, likes, _operators.is_random(node))
+        self._known[node] = pytree.tree_unflatten(results, tree)
+
+    def finish(self) -> Json:
+        written: list[tuple[_Root, _Tensor]] = []
+        returned: list[_Tensor] = []
+        specs = self._program.graph_signature.output_specs
+        sources = pytree.tree_leaves(self._program.graph.output_node().args)
+        for source, spec in zip(sources, specs, strict=True):
+            tensor = self._known[source] if isinstance(source, Node) else source
+            if not isinstance(tensor, _Tensor):
+                continue
+            if spec.kind == OutputKind.USER_OUTPUT:
+                returned.append(tensor)
+                continue
+            if tensor.root.kind != "computed":
+                tensor = self._contiguous_copy(tensor, "write")
+            written.append((self._targets[str(spec.target)], tensor))
+        returned = [_seen_in_what_was_written(each, written) for each in returned]
+        writes = [{"to": self._number_of_root(to), "from": self._number(by)} for to, by in written]
+        outputs = [self._number(each) for each in returned]
+        needed = [each.root for each in [*returned, *(by for _, by in written)]]
+        for record, results in self._nodes:
+            record["outputs"] = [each.root.number if each else NO_VALUE for each in results]
+        return {
+            "values": self._values,
+            "nodes": [record for record, _ in self._nodes],
+            "inputs": [root.number for root in self._roots if root.kind == "input"],
+            "weights": [root.number for root in self._roots if root.kind == "weight"],
+            "results": [root.number for root in dict.fromkeys(needed) if root.kind == "computed"],
+            "writes": writes,
+            "outputs": outputs,
+        }
+
+    def weights(self) -> list[Weight]:
+        return [
+            Weight(root.name, root.example, root.paths)
+            for root in self._roots
+            if root.kind == "weight" and root.example is not None
+        ]
+
+    def _emit(
+        self, label: str, op: str, arguments: Json, likes: list[Any], is_random: bool = False
+    ) -> list[_Tensor | None]:
+        self._ids[label] += 1
+        name = label if self._ids[label] == 1 else f"{label}#{self._ids[label]}"
+        results: list[_Tensor | None] = []
+        for position, like in enumerate(likes):
+            if like is None:
+                results.append(None)
+                continue
+            own_name = f"{name}[{position}]" if position else name
+            root = _Root("computed", own_name, _dense_layout(like), like.device)
+            results.append(_Tensor(root, root.layout))
+        record = {"id": name, "op": op, "arguments": arguments, "random": is_random}
+        self._nodes.append((record, results))
+        return results
+
+    def _contiguous_copy(self, tensor: _Tensor, label: str) -> _Tensor:
+        arguments = {"self": {"value": self._number(tensor)}, "memory_format": 0}
+        like = tensor.layout.new_empty(tensor.layout.shape)
+        (copy,) = self._emit(label, "aten::clone", arguments, [like])
+        assert copy is not None
+        copy.root.device = tensor.root.device
+        return copy
+
+    def _views_by(self, node: Node, label: str) -> Any:
+        def take(source: _Tensor) -> Any:
+            assert callable(node.target)
+            args, kwargs = torch.fx.map_arg((node.args, node.kwargs), lambda _: source.layout)
+            return pytree.tree_map(lambda v: _Tensor(source.root, v), node.target(*args, **kwargs))
+
+        (parent,) = node.all_input_nodes
+        source = self._known[parent]
+        is_moved = _window(source.layout) != _window(parent.meta["val"])
+        if node.target is torch.ops.aten.as_strided.default and is_moved:
+            raise InputError(f"{label} looks into the memory of a tensor that has gaps or overlaps")
+        try:
+            return take(source)
+        except RuntimeError:
+            # Axes that could be merged in eager's layout cannot always be in the dense one.
+            return take(self._contiguous_copy(source, label))
+
+    def _argument(self, given: object) -> object:
+        given = self._known[given] if isinstance(given, Node) else given
+        if isinstance(given, _Tensor):
+            return {"value": self._number(given)}
+        if isinstance(given, list | tuple):
+            return [self._argument(each) for each in given]
+        return _operators.constant_argument(given)
+
+    def _number(self, tensor: _Tensor) -> int:
+        base, window = self._number_of_root(tensor.root), _window(tensor.layout)
+        if window == _window(tensor.root.layout):
+            return base
+        if (base, window) not in self._views:
+            self._views[base, window] = len(self._values)
+            record = _record("view", tensor.root, tensor.layout)
+            self._values.append(record | {"base": base, "offset": window.offset})
+        return self._views[base, window]
+
+    def _number_of_root(self, root: _Root) -> int:
+        if root.number == NO_VALUE:
+            root.number = len(self._values)
+            self._roots.append(root)
+            self._values.append(_record(root.kind, root, root.layout) | _range_of(root.example))
+        return root.number
+
+
+def _seen_in_what_was_written(output: _Tensor, written: list[tuple[_Root, _Tensor]]) -> _Tensor:
+    """Where the functional program returns an input's new value, eager returns the input."""
+    for to, source in written:
+        if source.root is output.root:
+            window = restride(_window(output.layout), _window(source.layout), to.layout.stride())
+            return _Tensor(to, to.layout.as_strided(*window)) if window else output
+    return output
+
+
+def _record(kind: str, root: _Root, layout: torch.Tensor) -> Json:
+    return {
+        "kind": kind,
+        "name": root.name,
+        "type": _operators.type_name(layout.dtype),
+        "element_bytes": layout.element_size(),
+        "shape": list(layout.shape),
+        "strides": list(layout.stride()),
+        "device": _operators.device_name(root.device),
+    }
+
+
+def _range_of(example: torch.Tensor | None) -> Json:
+    whole = (torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
+    if example is None or example.dtype not in whole or example.numel() == 0:
+        return {}
+    end = min(int(example.max()) + 1, torch.iinfo(torch.int64).max)
+    return {"range": [min(int(example.min()), end - 1), end]}

@@ -1,0 +1,136 @@
+"""What the front ends return."""
+
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+
+from tuneyard import _core
+from tuneyard.errors import Error, InputError
+from tuneyard.models._eager import Gate, is_traced
+from tuneyard.models._operators import Json
+from tuneyard.models._owner import Model
+from tuneyard.models._plan import Plan
+from tuneyard.models._trees import Call, describe_call, describe_tensor
+from tuneyard.tc._arguments import File
+
+Signature = tuple[str, tuple[tuple[torch.dtype, tuple[int, ...], torch.device], ...]]
+"""A call's outline, and the type, shape and device of each tensor."""
+
+
+def signature_of(outline: str, tensors: Sequence[torch.Tensor]) -> Signature:
+    return outline, tuple([(each.dtype, each.shape, each.device) for each in tensors])
+
+
+def describe_signature(signature: Signature) -> str:
+    return describe_call(signature[0], [describe_tensor(*form) for form in signature[1]])
+
+
+class Planned:
+    """Tells of the plan that has run last, or else of the first."""
+
+    def _latest_plan(self) -> Plan:
+        raise NotImplementedError
+
+    def report(self) -> Json:
+        """The plan and all that is known of it, as docs/models.md describes."""
+        return self._latest_plan().report()
+
+    def explain(self) -> str:
+        """The devices, regions, transfers and memory, and why other plans have lost."""
+        return self._latest_plan().core.explain()
+
+    def visualize(self, path: File, measured: bool = False) -> None:
+        """Writes a timeline as a page, or for a name that ends in .json as a Chrome trace. With
+        `measured` it shows the latest call if there has been one, and else the simulation."""
+        plan, file = self._latest_plan(), Path(path)
+        draw = plan.core.trace if file.suffix.lower() == ".json" else plan.core.timeline
+        file.write_text(draw(measured and plan.report()["runs"] > 0), encoding="utf-8")
+
+
+class StandIn(torch.nn.Module):
+    """Has the very parameters, buffers, submodules and mode of the original."""
+
+    _original: Model
+
+    def __init__(self, original: Model) -> None:
+        super().__init__()
+        vars(self)["_original"] = original
+        if not isinstance(original, torch.nn.Module):
+            self.training = False
+            return
+        for table in ("_parameters", "_buffers", "_non_persistent_buffers_set", "_modules"):
+            vars(self)[table] = vars(original)[table]
+        vars(self).update(state_dict=original.state_dict, load_state_dict=original.load_state_dict)
+        # Without one of its own, `__getattr__` gives the original's.
+        del vars(self)["training"]
+
+    def __getattr__(self, name: str) -> Any:
+        original = vars(self).get("_original")
+        if isinstance(original, torch.nn.Module) and not name.startswith("__"):
+            return getattr(original, name)
+        return super().__getattr__(name)
+
+    def __getstate__(self) -> Any:
+        raise Error("a compiled model cannot be copied or pickled; use save and load_compiled")
+
+    def train(self, mode: bool = True) -> Self:
+        if isinstance(self._original, torch.nn.Module):
+            self._original.train(mode)
+        return self
+
+
+class CompiledModel(StandIn, Planned):
+    """A model that is locked to the signatures that it was compiled for."""
+
+    def __init__(self, original: Model, plans: dict[Signature, Plan]) -> None:
+        super().__init__(original)
+        self._plans = plans
+        # In a list, since setting a module's attribute is slow.
+        self._latest = [next(iter(plans.values()))]
+        self._gate = Gate(original, self._latest[0].graph["name"])
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        if is_traced():
+            return self._original(*args, **kwargs)
+        outline, inputs = Call(args, kwargs).flatten()
+        signature = signature_of(outline, inputs)
+        plan = self._plans.get(signature)
+        if plan is None:
+            expected = " or ".join(map(describe_signature, self._plans))
+            raise InputError(
+                f"{self._latest[0].graph['name']} is compiled for other arguments: "
+                f"expected {expected}, received {describe_signature(signature)}"
+            )
+        if reason := self._gate.why_eager(inputs):
+            self._gate.warn(reason)
+            return self._original(*args, **kwargs)
+        self._latest[0] = plan
+        return plan(inputs)
+
+    def reports(self) -> list[Json]:
+        """One for each signature."""
+        return [plan.report() for plan in self._plans.values()]
+
+    def refresh_weights(self) -> None:
+        """For writes that PyTorch does not count, such as to a part of a parameter's `.data`."""
+        for plan in self._plans.values():
+            plan.take_weights(even_if_unchanged=True)
+
+    def save(self, folder: File) -> None:
+        """Writes an artifact with the present weights, for `load_compiled` or C++."""
+        plans = self._plans.values()
+        notes = [
+            {"arguments": outline, "results": plan.nesting.to_json()}
+            for (outline, _), plan in self._plans.items()
+        ]
+        for plan in plans:
+            plan.take_weights()
+        text = json.dumps({"signatures": notes})
+        _core.save_models([plan.core for plan in plans], text, os.fspath(folder))
+
+    def _latest_plan(self) -> Plan:
+        return self._latest[0]

@@ -1,0 +1,109 @@
+"""Running the plan of one signature on PyTorch's tensors."""
+
+import json
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+
+from tuneyard import _core
+from tuneyard.models._layout import Window, restride
+from tuneyard.models._operators import Json
+from tuneyard.models._trees import Nesting
+from tuneyard.models._weights import Weights
+
+BASES = ("input", "weight", "result")
+
+
+class _Output(NamedTuple):
+    kind: int
+    """In BASES."""
+    index_in_kind: int
+    window: Window
+    base: Window
+    """As the graph has it, which a caller's tensor need not."""
+
+
+class Plan:
+    def __init__(self, core: _core.Model, weights: Weights, nesting: Nesting) -> None:
+        self.core = core
+        self.graph: Json = json.loads(core.graph())
+        self.weights = weights
+        self.nesting = nesting
+        self.programs: dict[str, torch.fx.Graph] = {}
+        self.own_runs = 0
+        """Those of the comparison with eager, which are not the caller's."""
+        values, written = self.graph["values"], {write["to"] for write in self.graph["writes"]}
+        inputs, weight_values = self.graph["inputs"], self.graph["weights"]
+        self.written_inputs = [i for i, value in enumerate(inputs) if value in written]
+        self.written_weights = [i for i, value in enumerate(weight_values) if value in written]
+        self._outputs = [self._output(*each) for each in core.outputs()]
+        self._has_complex_inputs = any("complex" in values[each]["type"] for each in inputs)
+        devices = {values[each].get("device", "cpu") for each in [*inputs, *weight_values]}
+        self._gpus = [int(device.partition(":")[2]) for device in devices - {"cpu"}]
+
+    def __call__(self, inputs: Sequence[torch.Tensor]) -> Any:
+        weights = self.weights
+        if weights.have_changed():
+            self.take_weights()
+        outputs = self.run(inputs)
+        if self.written_inputs:
+            torch.autograd.graph.increment_version([inputs[i] for i in self.written_inputs])
+        if self.written_weights:
+            torch.autograd.graph.increment_version([weights.held[i] for i in self.written_weights])
+            weights.note_seen()
+        return self.nesting.join(outputs)
+
+    def take_weights(self, even_if_unchanged: bool = False) -> None:
+        wait_for_streams(self._gpus)
+        self.weights.hand_to(self.core, even_if_unchanged)
+
+    def run(self, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+        # The aliases keep the memory alive, should another thread hand over new weights.
+        weights, _aliases = self.weights.tensors, self.weights.held
+        # DLPack cannot say that a tensor is conjugated.
+        plain = [each.resolve_conj() for each in inputs] if self._has_complex_inputs else inputs
+        if self._gpus:
+            wait_for_streams(self._gpus)
+        bases = (inputs, weights, self.core.run(plain))
+        if self._has_complex_inputs:
+            for i in self.written_inputs:
+                inputs[i].copy_(plain[i])
+        return [_view(bases[kind][i], window, base) for kind, i, window, base in self._outputs]
+
+    def report(self) -> Json:
+        report: Json = json.loads(self.core.report())
+        report["runs"] -= self.own_runs
+        for step in report["steps"] if report["runs"] == 0 else ():
+            step.pop("observed_start", None)
+            step.pop("observed_end", None)
+        return report
+
+    def _output(
+        self, kind: str, index: int, shape: list[int], strides: list[int], offset: int
+    ) -> _Output:
+        base = self.graph["values"][self.graph[f"{kind}s"][index]]
+        whole = Window(tuple(base["shape"]), tuple(base["strides"]))
+        window = Window(tuple(shape), tuple(strides), offset)
+        return _Output(BASES.index(kind), index, whole if window == whole else window, whole)
+
+
+def wait_for_streams(gpus: Sequence[int]) -> None:
+    """A plan's own streams wait only for the default one."""
+    for gpu in gpus:
+        if (stream := torch.cuda.current_stream(gpu)) != torch.cuda.default_stream(gpu):
+            stream.synchronize()
+
+
+def _view(tensor: torch.Tensor, window: Window, base: Window) -> torch.Tensor:
+    if window is base:
+        return tensor
+    if tensor.requires_grad:
+        tensor = tensor.detach()
+    if tensor.stride() != base.strides:
+        if moved := restride(window, base, tensor.stride()):
+            window = moved
+        else:
+            # Eager would have copied too.
+            tensor = tensor.new_empty_strided(base.shape, base.strides).copy_(tensor)
+    return tensor.as_strided(window.shape, window.strides, tensor.storage_offset() + window.offset)

@@ -1,0 +1,36 @@
+"""From a model and a call of it to a plan. Every front end comes through here."""
+
+import json
+
+from tuneyard import _core
+from tuneyard.models._capture import CAPTURING, capture
+from tuneyard.models._config import CompileConfig, OnCacheMiss
+from tuneyard.models._owner import Model
+from tuneyard.models._plan import Plan, wait_for_streams
+from tuneyard.models._trees import Call
+from tuneyard.models._validation import validate
+from tuneyard.models._weights import Weights
+from tuneyard.tc._progress import Progress
+
+
+def make_plan(
+    model: Model, call: Call, config: CompileConfig, usually_on_miss: OnCacheMiss, number: int = 0
+) -> Plan:
+    """`number` counts the signatures that may be saved together."""
+    planning, settings = config._to_json(), config._settings(usually_on_miss)
+    with CAPTURING:
+        captured = capture(model, call)
+        weights = Weights(model, captured.weights)
+    for i, value in enumerate(captured.graph["weights"]):
+        # Constants are numbered by each capture, but in an artifact one name is one tensor.
+        if number and not weights.is_in_module(i):
+            captured.graph["values"][value]["name"] += f"_of_signature_{number}"
+    wait_for_streams(list({each.device.index for each in weights.held if each.is_cuda}))
+    with Progress() as show:
+        graph = json.dumps(captured.graph)
+        core = _core.compile_model(graph, weights.held, planning, settings, show)
+    plan = Plan(core, weights, captured.nesting)
+    plan.programs = captured.programs
+    if config.validate_numerics and plan.report()["is_local"]:
+        validate(plan, model, call, config)
+    return plan

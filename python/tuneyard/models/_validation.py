@@ -1,0 +1,155 @@
+"""Comparing a plan with eager on the example inputs."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+
+import torch
+from torch.utils import _pytree as pytree
+
+from tuneyard.errors import NumericsError
+from tuneyard.models._capture import in_eval_mode
+from tuneyard.models._config import CompileConfig
+from tuneyard.models._operators import Json
+from tuneyard.models._owner import Model
+from tuneyard.models._plan import Plan
+from tuneyard.models._trees import Call, Nesting, describe_tensor
+
+TOLERANCES = {
+    torch.float64: 1e-9,
+    torch.complex128: 1e-9,
+    torch.float32: 1e-4,
+    torch.complex64: 1e-4,
+    torch.float16: 1e-2,
+    torch.bfloat16: 5e-2,
+}
+"""The default rtol. The default atol is that times the largest magnitude, since the error of a sum
+goes with its terms and not with the result."""
+TF32_TOLERANCE = 5e-3
+LEAST_MAGNITUDE = 0.1
+"""For results that are only what cancellation has left."""
+
+
+def validate(plan: Plan, model: Model, call: Call, config: CompileConfig) -> None:
+    """Leaves the inputs, the weights and the random generators as they were."""
+    _, examples = call.flatten()
+    graph = plan.graph
+
+    def outcome(outputs: list[torch.Tensor], inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+        written = [inputs[i] for i in plan.written_inputs]
+        written += [plan.weights.in_module()[i] for i in plan.written_weights]
+        return [each.clone() for each in [*outputs, *written]]
+
+    with in_eval_mode(model), torch.no_grad():
+        # They may have changed during the search.
+        plan.take_weights()
+        with _leaving_no_trace(plan):
+            inputs = _copies(examples)
+            args, kwargs = call.with_tensors(inputs)
+            expected = outcome(Nesting.split(model(*args, **kwargs))[1], inputs)
+        with _leaving_no_trace(plan):
+            inputs = _copies(examples)
+            actual = outcome(plan.run(inputs), inputs)
+            plan.own_runs += 1
+    if len(actual) != len(expected):
+        raise NumericsError(f"{graph['name']} does not return as many tensors on every call")
+    random = _random_roots(graph)
+    for (what, value), ours, theirs in zip(_compared(plan), actual, expected, strict=True):
+        atol, rtol = _tolerances(theirs, config)
+        problem = _difference_in_form(ours, theirs)
+        if not problem and _root_of(graph, value) not in random:
+            problem = _difference(ours, theirs, atol, rtol)
+        if problem:
+            with _leaving_no_trace(plan):
+                region = plan.core.first_difference(_copies(examples), atol, rtol)
+            cause = region or "no region differs from LibTorch by as much"
+            raise NumericsError(f"{what} of {graph['name']} differs from eager: {problem}; {cause}")
+
+
+def _compared(plan: Plan) -> list[tuple[str, int]]:
+    graph = plan.graph
+    sources = {write["to"]: write["from"] for write in graph["writes"]}
+    written = [graph["inputs"][i] for i in plan.written_inputs]
+    written += [graph["weights"][i] for i in plan.written_weights]
+    return [(f"output {i + 1}", value) for i, value in enumerate(graph["outputs"])] + [
+        (f"the new value of {graph['values'][to]['name']}", sources[to]) for to in written
+    ]
+
+
+def _copies(examples: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+    """With the same strides, on which it depends whether eager's `reshape` is a view."""
+    copies = []
+    for example in examples:
+        steps = zip(example.shape, example.stride(), strict=True)
+        span = 1 + sum((extent - 1) * stride for extent, stride in steps) if example.numel() else 0
+        memory = example.detach().as_strided((span,), (1,)).clone()
+        copies.append(memory.as_strided(example.shape, example.stride()))
+    return copies
+
+
+@contextlib.contextmanager
+def _leaving_no_trace(plan: Plan) -> Iterator[None]:
+    written = [plan.weights.held[i] for i in plan.written_weights]
+    before = [each.clone() for each in written]
+    gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else ()
+    try:
+        with torch.random.fork_rng(devices=gpus):
+            yield
+    finally:
+        plan.weights.put_back()
+        for weight, value in zip(written, before, strict=True):
+            with torch.inference_mode(weight.is_inference()):
+                weight.copy_(value)
+
+
+def _root_of(graph: Json, value: int) -> int:
+    record = graph["values"][value]
+    return int(record["base"]) if record["kind"] == "view" else value
+
+
+def _random_roots(graph: Json) -> set[int]:
+    """A plan may draw its numbers on another device than eager does."""
+    random: set[int] = set()
+    for node in graph["nodes"]:
+        leaves = pytree.tree_leaves(list(node["arguments"].values()), lambda x: type(x) is dict)
+        read = [each["value"] for each in leaves if type(each) is dict and "value" in each]
+        if node.get("random") or any(_root_of(graph, value) in random for value in read):
+            random.update(node["outputs"])
+    return random
+
+
+def _tolerances(expected: torch.Tensor, config: CompileConfig) -> tuple[float, float]:
+    usual = TOLERANCES.get(expected.dtype, 0.0)
+    if expected.is_cuda and expected.dtype == torch.float32 and _may_use_tf32():
+        usual = TF32_TOLERANCE
+    largest = float(expected.abs().nan_to_num(0, 0).max()) if usual and expected.numel() else 0.0
+    atol = usual * max(largest, LEAST_MAGNITUDE) if config.atol is None else config.atol
+    return atol, usual if config.rtol is None else config.rtol
+
+
+def _may_use_tf32() -> bool:
+    try:
+        return bool(torch.backends.cudnn.allow_tf32 or torch.backends.cuda.matmul.allow_tf32)
+    except RuntimeError:
+        # PyTorch refuses the question once its finer settings have been used.
+        return True
+
+
+def _difference_in_form(ours: torch.Tensor, theirs: torch.Tensor) -> str:
+    forms = [describe_tensor(each.dtype, each.shape, each.device) for each in (ours, theirs)]
+    return "" if forms[0] == forms[1] else f"it is {forms[0]}, not {forms[1]}"
+
+
+def _difference(ours: torch.Tensor, theirs: torch.Tensor, atol: float, rtol: float) -> str:
+    wide = torch.complex128 if ours.is_complex() else torch.float64
+    if ours.is_floating_point() or ours.is_complex():
+        is_close = torch.isclose(ours.to(wide), theirs.to(wide), rtol, atol, equal_nan=True)
+    else:
+        is_close = ours == theirs
+    if is_close.all():
+        return ""
+    ours, theirs = ours[~is_close].to(wide), theirs[~is_close].to(wide)
+    errors = (ours - theirs).abs()
+    return (
+        f"{len(errors)} of {is_close.numel()} elements are off, by up to {errors.max():g} "
+        f"(atol is {atol:g}) and relatively {(errors / theirs.abs()).max():g} (rtol is {rtol:g})"
+    )

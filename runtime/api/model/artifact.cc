@@ -1,0 +1,187 @@
+// What an artifact's files hold.
+#include <nlohmann/json.hpp>
+
+#include <cstring>
+
+#include "runtime/api/errors.h"
+#include "runtime/api/model/state.h"
+#include "runtime/api/model/tensors.h"
+#include "runtime/artifact_folder.h"
+#include "support/log.h"
+
+namespace tuneyard::tt {
+namespace {
+
+using Files = std::map<std::string, std::string>;
+
+constexpr const char* kContents = "models.json";
+constexpr const char* kWeights = "weights.bin";
+constexpr std::string_view kCodeEnding = ".code";
+constexpr int64_t kWeightAlignment = 64;
+
+std::string graph_file(size_t model) { return fmt::format("graph-{}.json", model); }
+
+class Packer {
+ public:
+  Files run(const Artifact& artifact) && {
+    Json contents{{"notes", artifact.notes}, {"models", Json::array()}};
+    files_[kWeights];
+    for (const Model& model : artifact.models) {
+      files_[graph_file(contents["models"].size())] = model.graph();
+      contents["models"].push_back(pack(*model.state()));
+    }
+    files_[kContents] = to_text(contents);
+    const Path module = library_.module_file();
+    files_[module.filename()] = read_file(module, INT32_MAX);
+    return std::move(files_);
+  }
+
+ private:
+  Json pack(Model::State& state) {
+    const graph::Graph& graph = state.recipe->graph();
+    Json entry{{"config", state.recipe->config_text},
+               {"weights", Json::array()},
+               {"plans", Json::array()}};
+    const auto weights = state.weights();
+    for (size_t i = 0; i < weights->size(); ++i)
+      entry["weights"].push_back(offset_of(graph.values[graph.weights[i]], strided((*weights)[i])));
+    for (const auto& build : state.builds()) {
+      entry["plans"].push_back(
+          {{"verdict", to_text(build->verdict)}, {"unchecked", build->is_unchecked}});
+      for (const auto& [name, bytes] : build->code) files_[name + std::string(kCodeEnding)] = bytes;
+    }
+    return entry;
+  }
+
+  int64_t offset_of(const graph::Value& value, const plan::Strided& tensor) {
+    std::string& all = files_[kWeights];
+    const int64_t end = round_up(std::ssize(all), kWeightAlignment);
+    const auto [entry, is_new] =
+        offsets_.emplace(std::tuple(value.name, tensor.data, value.describe(), value.strides), end);
+    if (!is_new) return entry->second;
+    const plan::Memory dense = plan::conform(library_, value, tensor, "cpu");
+    all.resize(end);
+    all.append(reinterpret_cast<const char*>(dense.data), value.bytes());
+    return end;
+  }
+
+  const aten::LibTorch& library_ = aten::LibTorch::open();
+  Files files_;
+  std::map<std::tuple<std::string, std::byte*, std::string, Shape>, int64_t> offsets_;
+};
+
+class Unpacker {
+ public:
+  Unpacker(const Path& folder, const Settings& settings, const Watcher& watcher)
+      : folder_(std::filesystem::absolute(folder)),
+        files_(read_artifact(folder)),
+        library_(aten::LibTorch::open(folder_)),
+        settings_(settings),
+        watcher_(watcher) {}
+
+  Artifact run() {
+    const Json contents = parse_json(file(kContents), kContents);
+    Artifact artifact{{}, contents.at("notes")};
+    for (const Json& entry : contents.at("models"))
+      artifact.models.emplace_back(unpack(file(graph_file(artifact.models.size())), entry));
+    return artifact;
+  }
+
+  bool has_specialised() const { return has_specialised_; }
+
+ private:
+  const std::string& file(const std::string& name) const {
+    const auto found = files_.find(name);
+    if (found == files_.end()) throw InputError("{} lacks {}", folder_.string(), name);
+    return found->second;
+  }
+
+  OwnedTensor weight_at(int64_t offset, const graph::Value& value) {
+    const std::string& all = file(kWeights);
+    if (offset < 0 || value.bytes() > std::ssize(all) - offset)
+      throw InputError("{} has no room for '{}'", kWeights, value.name);
+    const std::string device = library_.serves(value.device) ? value.device : "cpu";
+    plan::Memory& memory = weights_[{offset, value.bytes()}];
+    if (!memory.owner) {
+      memory = library_.allocate(value.bytes(), "cpu");
+      std::memcpy(memory.data, all.data() + offset, value.bytes());
+      if (device != "cpu")
+        memory = plan::conform(library_, value, {memory.data, value.strides}, device);
+    }
+    return owned(value, memory, device);
+  }
+
+  /// Nothing if this release lowers the graph otherwise than the one that saved it.
+  std::optional<Build> build_from(const Json& entry, plan::Lowerings& lowerings) const {
+    Build build{.origin = "artifact", .is_unchecked = entry.at("unchecked")};
+    try {
+      build.verdict = plan::read_verdict(entry.at("verdict"));
+      build.program = schedule(lowerings, build.verdict.plan);
+      plan::Binaries known;
+      for (const auto& [name, bytes] : files_) {
+        if (name.ends_with(kCodeEnding)) known[Path(name).stem()] = folder_ / name;
+      }
+      const auto refuse = [](const HardwareClass&, const std::string&) -> Path {
+        throw InputError("it has other kernels");
+      };
+      build.files = plan::build(build.program, refuse, 1, known);
+    } catch (const InputError& error) {
+      log(LogLevel::Warning, "a plan in {} is of another release: {}", folder_.string(),
+          error.what());
+      return std::nullopt;
+    }
+    for (const auto& [name, path] : build.files) build.code[name] = file(path.filename());
+    return build;
+  }
+
+  std::shared_ptr<Model::State> unpack(const std::string& graph_text, const Json& entry) {
+    const auto recipe = std::make_shared<const Recipe>(graph_text, entry.at("config"));
+    const graph::Graph& graph = recipe->graph();
+    std::vector<OwnedTensor> weights(graph.weights.size());
+    for (size_t i = 0; i < weights.size(); ++i)
+      weights[i] = weight_at(entry.at("weights").at(i), graph.values[graph.weights[i]]);
+    auto state = std::make_shared<Model::State>(recipe, std::move(weights), settings_);
+    plan::Lowerings lowerings(recipe->analysis.graph);
+    std::vector<Build> builds;
+    for (const Json& each : entry.at("plans")) {
+      if (auto build = build_from(each, lowerings)) builds.push_back(std::move(*build));
+    }
+    if (state->adopt(std::move(builds))) return state;
+    state->procure("", watcher_, false);
+    has_specialised_ = true;
+    return state;
+  }
+
+  Path folder_;
+  Files files_;
+  const aten::LibTorch& library_;
+  const Settings& settings_;
+  const Watcher& watcher_;
+  std::map<std::pair<int64_t, int64_t>, plan::Memory> weights_;  // By offset and size.
+  bool has_specialised_ = false;
+};
+
+}  // namespace
+
+void save(const Artifact& artifact, const std::string& folder) {
+  tc::publicly([&] {
+    const Files files = Packer().run(artifact);
+    write_artifact(folder, {files.begin(), files.end()});
+  });
+}
+
+Artifact load(const std::string& folder, bool refresh, const Settings& settings,
+              const Watcher& watcher) {
+  return tc::publicly([&] {
+    try {
+      Unpacker unpacker(folder, settings, watcher);
+      Artifact artifact = unpacker.run();
+      if (refresh && unpacker.has_specialised()) save(artifact, folder);
+      return artifact;
+    } catch (const Json::exception& error) {
+      throw InputError("{} in {} is damaged: {}", kContents, folder, error.what());
+    }
+  });
+}
+
+}  // namespace tuneyard::tt

@@ -1,0 +1,203 @@
+#include "runtime/api/model/procurer.h"
+
+#include <algorithm>
+
+#include "executor/compile.h"
+#include "kernels/cpu/host.h"
+#include "kernels/gpu/module.h"
+#include "kernels/mapper.h"
+#include "runtime/api/miss_policy.h"
+#include "support/log.h"
+#include "tuner/plan/planner.h"
+
+namespace tuneyard::tt {
+namespace {
+
+bool has_winner(const Answer& answer) { return !answer.winner.plan.empty(); }
+bool is_confirmed(const Answer& answer) { return answer.winner.confirmed; }
+
+std::string origin_of(const Answer& answer) {
+  if (!answer.cached) return "tuned";
+  return answer.stale ? "stale" : "cached";
+}
+
+}  // namespace
+
+std::vector<LocalDevice> devices_here(bool with_gpus) {
+  std::vector<LocalDevice> devices{{{cpu::host_hardware()}}};
+  if (!with_gpus) return devices;
+  for (const char* backend : {"cuda", "hip"}) {
+    try {
+      for (gpu::Gpu& gpu : gpu::vendor_of(backend).devices())
+        devices.push_back({{gpu.hardware()}, std::move(gpu)});
+    } catch (const Error& error) {
+      log(LogLevel::Debug, "{}", error.what());
+    }
+  }
+  return devices;
+}
+
+Procurer::Procurer(std::shared_ptr<const Recipe> recipe, std::string target,
+                   const tc::Settings& settings)
+    : recipe_(std::move(recipe)),
+      target_(std::move(target)),
+      policy_(tc::policy_of(settings)),
+      site_(settings, {kDLCPU, 0}),
+      directions_(recipe_->directions),
+      device_(site_.device),
+      request_{.device = target_, .budget = graph_budget_of_level(settings.level)} {
+  const aten::LibTorch& library = aten::LibTorch::open();
+  directions_.precision = library.precision();
+  site_.client.worker_environment.push_back("TUNEYARD_TORCH_ROOT=" +
+                                            library.installation().root.string());
+  if (target_.empty()) survey_machine();
+  request_.workload = recipe_->workload_under(directions_);
+  if (recipe_->time_budget && settings.level > 0) request_.budget.seconds = *recipe_->time_budget;
+}
+
+void Procurer::survey_machine() {
+  const aten::LibTorch& library = aten::LibTorch::open();
+  const auto holds_values = [&](const std::string& name) {
+    return std::ranges::count(recipe_->graph().values, name, &graph::Value::device) > 0;
+  };
+  const bool is_on_host = std::ranges::all_of(
+      recipe_->graph().values, [](const graph::Value& each) { return each.device == "cpu"; });
+  plan::Machine machine{{"cpu", device_.hardware}};
+  for (const LocalDevice& each : devices_here(directions_.allow_gpu || !is_on_host)) {
+    const std::string name = plan::name_of(each);
+    if (!each.gpu || (!directions_.allow_gpu && !holds_values(name))) continue;
+    try {
+      const std::string compiler = find_toolchain(each.hardware, site_.client.program)->identity();
+      if (machine.size() == 1) device_ = {each.hardware, compiler};
+      machine.push_back({name, each.hardware, library.serves(name)});
+    } catch (const Error& error) {
+      if (holds_values(name)) throw;
+      log(LogLevel::Warning, "planning without {}: {}", name, error.what());
+    }
+  }
+  if (machine.size() > 1) directions_.machine = machine;
+  device_.labels = {aten::label_for(library.installation().build)};
+  // Finding a class by its id would start every driver here.
+  const bool is_own_cpu = site_.client.coordinator.empty() && machine.size() == 1;
+  request_.device = is_own_cpu ? "cpu" : device_.hardware.id();
+}
+
+std::vector<Answer> Procurer::look_up() const {
+  if (!target_.empty()) {
+    JobRequest query = request_;
+    query.mode = JobRequest::Mode::Query;
+    return run_job(site_.client, query);
+  }
+  const Analysis analysis = analyse(request_.workload);
+  const auto mapper = make_mapper(analysis, device_.hardware);
+  return {site_.finder->find(Key::of(analysis, device_, Timing::Warm), mapper->space()).answer};
+}
+
+std::vector<Build> Procurer::procure(const tc::Watcher& watcher) {
+  std::vector<Answer> answers = look_up();
+  const auto missing = std::ranges::find_if_not(answers, has_winner);
+  if (missing != answers.end() && policy_ == "error")
+    throw tc::CacheMiss(fmt::format("{} has no plan: {}", recipe_->graph().name, missing->miss));
+  const bool may_search = !request_.only_looks() && request_.budget.seconds > 0 &&
+                          !std::ranges::all_of(answers, is_confirmed);
+  awaits_winner_ = may_search && policy_ == "background";
+  if (may_search && policy_ == "tune") {
+    bool was_stopped = false;
+    answers = tc::run_watched(site_.client, request_, watcher, was_stopped);
+    if (was_stopped) throw tc::Interrupted("the search was interrupted");
+    for (const Answer& answer : answers) {
+      if (!answer.error.empty()) throw Error("{}", answer.error);
+    }
+  }
+  std::vector<Build> builds(answers.size());
+  std::ranges::transform(answers, builds.begin(),
+                         [&](const Answer& each) { return build_for(each); });
+  return builds;
+}
+
+std::optional<std::vector<Build>> Procurer::poll() {
+  if (!std::exchange(has_submitted_, true)) detach_job(site_.client, request_);
+  const std::vector<Answer> answers = look_up();
+  if (!std::ranges::all_of(answers, has_winner)) return std::nullopt;
+  std::vector<Build> builds(answers.size());
+  std::ranges::transform(answers, builds.begin(),
+                         [&](const Answer& each) { return build_for(each); });
+  return builds;
+}
+
+Build Procurer::build_for(const Answer& answer) const {
+  if (answer.hardware.backend.empty()) throw InputError("{}", answer.miss);
+  plan::Lowerings lowerings(recipe_->analysis.graph);
+  Build build{.trials = answer.trials};
+  try {
+    if (has_winner(answer)) {
+      build.verdict = plan::read_verdict(answer.winner.plan);
+      build.program = schedule(lowerings, build.verdict.plan);
+      build.origin = origin_of(answer);
+    }
+  } catch (const InputError& error) {
+    log(LogLevel::Warning, "the stored plan cannot be used, so tune with --retune: {}",
+        error.what());
+  }
+  if (build.origin.empty()) {
+    build.verdict = improvise(answer, build.origin);
+    build.program = schedule(lowerings, build.verdict.plan);
+  }
+  compile(build);
+  return build;
+}
+
+plan::Verdict Procurer::improvise(const Answer& answer, std::string& origin) const {
+  const plan::Machine machine =
+      directions_.machine_for(target_.empty() ? device_ : Device{answer.hardware});
+  plan::Menu menu(recipe_->analysis.graph, directions_, machine);
+  for (plan::KernelChoice& kernel : menu.kernels) {
+    if (kernel.is_overridden) continue;
+    const Analysis& analysis = *kernel.fragment->analysis;
+    const HardwareClass& hardware = machine[kernel.place].hardware;
+    // A stale winner does as well as any, so a GPU's compiler is not asked for its version.
+    const Device device =
+        hardware == site_.device.hardware ? Device(site_.device) : Device{hardware};
+    const Found found = site_.finder->find(Key::of(analysis, device, Timing::Warm),
+                                           make_mapper(analysis, hardware)->space());
+    if (found.record) kernel.options = found.answer.winner.options;
+  }
+  origin = "default";
+  if (answer.nearest && !answer.nearest->plan.empty()) {
+    try {
+      const plan::Verdict nearest = plan::read_verdict(answer.nearest->plan);
+      if (nearest.directions == directions_.scalars() && nearest.plan.machine == machine) {
+        plan::Menu narrowed = menu;
+        imitate(narrowed, nearest.plan);
+        plan::Verdict verdict = decide(rank_plans(narrowed), directions_);
+        origin = "adapted";
+        return verdict;
+      }
+    } catch (const InputError& error) {
+      log(LogLevel::Debug, "the nearest plan does not carry over: {}", error.what());
+    }
+  }
+  return decide(rank_plans(menu), directions_);
+}
+
+void Procurer::compile(Build& build) const {
+  const Path folder = site_.client.cache.binaries();
+  const auto builders = std::make_shared<std::map<std::string, Builder>>();
+  for (const plan::Step& step : build.program.steps) {
+    const HardwareClass& hardware = build.program.plan.machine[step.place].hardware;
+    if (!step.fragment || builders->contains(hardware.id())) continue;
+    (*builders)[hardware.id()] =
+        make_builder(find_toolchain(hardware, site_.client.program, folder), folder);
+  }
+  build.keeper = builders;
+  build.files = plan::build(
+      build.program,
+      [&](const HardwareClass& hardware, const std::string& source) {
+        return builders->at(hardware.id())(source);
+      },
+      count_of(cpu::allowed_processors()));
+  for (const auto& [name, path] : build.files)
+    build.code[name] = read_file(path, gpu::kMaxBinaryBytes);
+}
+
+}  // namespace tuneyard::tt

@@ -1,0 +1,49 @@
+// Gets a recipe its plans: from the caches, from the fleet, or without measuring.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "runtime/api/model/recipe.h"
+#include "runtime/api/site.h"
+
+namespace tuneyard::tt {
+
+/// The CPU, and if `with_gpus` every GPU whose driver works. They have no `compiler`.
+std::vector<LocalDevice> devices_here(bool with_gpus);
+
+/// For one thread at a time. Its functions throw Error.
+class Procurer {
+ public:
+  /// For the fleet's devices that `target` matches, or if it is empty for this machine.
+  Procurer(std::shared_ptr<const Recipe> recipe, std::string target, const tc::Settings& settings);
+
+  /// One for each hardware class. It never measures.
+  std::vector<Answer> look_up() const;
+
+  /// At least one, as `on_cache_miss` says.
+  std::vector<Build> procure(const tc::Watcher& watcher);
+  /// Whether `procure` has left a search to the background.
+  bool awaits_winner() const { return awaits_winner_; }
+  /// Submits that search the first time. Gives the winners once there are some.
+  std::optional<std::vector<Build>> poll();
+
+ private:
+  void survey_machine();
+  Build build_for(const Answer& answer) const;
+  plan::Verdict improvise(const Answer& answer, std::string& origin) const;
+  void compile(Build& build) const;
+
+  std::shared_ptr<const Recipe> recipe_;
+  std::string target_;
+  std::string policy_;
+  tc::Site site_;
+  plan::Directions directions_;
+  Device device_;  // Here, the one under whose class the plan is filed.
+  JobRequest request_;
+  bool awaits_winner_ = false;
+  bool has_submitted_ = false;
+};
+
+}  // namespace tuneyard::tt

@@ -1,0 +1,51 @@
+#include "runtime/api/model/recipe.h"
+
+#include <nlohmann/json.hpp>
+
+namespace tuneyard::tt {
+namespace {
+
+Json take(Json& config, const char* name) {
+  Json value = config.value(name, Json());
+  config.erase(name);
+  return value;
+}
+
+std::optional<double> take_amount(Json& config, const char* name) {
+  const Json value = take(config, name);
+  if (value.is_null()) return std::nullopt;
+  if (!value.is_number() || !(value.get<double>() >= 0))
+    throw InputError("{} is {}, but must be a number from 0 up", name, value.dump());
+  return value.get<double>();
+}
+
+}  // namespace
+
+Recipe::Recipe(std::string graph_json, std::string config_json)
+    : graph_text(std::move(graph_json)), config_text(std::move(config_json)) {
+  Json config = parse_json(config_text.empty() ? "{}" : config_text, "the config");
+  if (!config.is_object()) throw InputError("the config must be an object");
+  const Json selector = take(config, "target");
+  if (!selector.is_null() && !selector.is_string())
+    throw InputError("target is {}, but must name a device", selector.dump());
+  if (selector.is_string()) target = selector.get<std::string>();
+  time_budget = take_amount(config, "time_budget");
+  const bool validates = take(config, "validate_numerics") != false;
+  const std::optional<double> absolute = take_amount(config, "atol");
+  const std::optional<double> relative = take_amount(config, "rtol");
+  directions = plan::Directions::from_json(config);
+  analysis = analyse(workload_under(directions));
+  directions.check(graph());
+  if (!validates) return;
+  tolerance = plan::rounding_of(graph());
+  if (absolute) tolerance = {*absolute, tolerance->relative};
+  if (relative) tolerance->relative = *relative;
+}
+
+Workload Recipe::workload_under(const plan::Directions& given) const {
+  return {.source = {"model", graph_text},
+          .scalars = given.scalars(),
+          .format = Workload::Format::Graph};
+}
+
+}  // namespace tuneyard::tt

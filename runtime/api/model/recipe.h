@@ -1,0 +1,42 @@
+// What a model is compiled from, and what compiling makes of it for one machine.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "executor/plan/binaries.h"
+#include "executor/plan/reference.h"
+
+namespace tuneyard::tt {
+
+struct Recipe {
+  /// Throws InputError.
+  Recipe(std::string graph_json, std::string config_json);
+
+  const graph::Graph& graph() const { return *analysis.graph; }
+  Workload workload_under(const plan::Directions& given) const;
+
+  std::string graph_text;
+  std::string config_text;
+  plan::Directions directions;  ///< With no machine and no precision.
+  std::string target;
+  std::optional<double> time_budget;
+  std::optional<plan::Tolerance> tolerance;  ///< Unless plans are to be taken on trust.
+  Analysis analysis;
+};
+
+struct Build {
+  plan::Verdict verdict;
+  plan::Program program;
+  std::string origin;
+  int64_t trials = 0;
+  /// Its front end has not had the chance to compare it with eager, so its first call does.
+  bool is_unchecked = false;
+  /// By name. They are kept, since their files may not last until the model is saved.
+  std::map<std::string, std::string> code;
+  plan::Binaries files;
+  std::shared_ptr<void> keeper;  ///< Of those files that are temporary.
+};
+
+}  // namespace tuneyard::tt

@@ -1,0 +1,155 @@
+#include "runtime/api/model/state.h"
+
+#include <algorithm>
+
+#include "runtime/api/background.h"
+#include "runtime/api/model/procurer.h"
+#include "runtime/api/model/tensors.h"
+#include "support/log.h"
+
+namespace tuneyard::tt {
+namespace {
+
+Output output_for(const graph::Graph& graph, int id) {
+  const graph::Value& value = graph.values[id];
+  Output output{Output::Base::Input, 0, value.shape, value.strides, value.offset};
+  for (const auto& [base, roots] : {std::pair(Output::Base::Input, &graph.inputs),
+                                    std::pair(Output::Base::Weight, &graph.weights),
+                                    std::pair(Output::Base::Result, &graph.results)}) {
+    const auto found = std::ranges::find(*roots, graph.root_of(id));
+    if (found == roots->end()) continue;
+    output.base = base;
+    output.index = static_cast<int>(found - roots->begin());
+  }
+  return output;
+}
+
+std::vector<plan::Strided> views_of(const std::vector<OwnedTensor>& tensors) {
+  std::vector<plan::Strided> views(tensors.size());
+  for (size_t i = 0; i < views.size(); ++i) views[i] = strided(tensors[i]);
+  return views;
+}
+
+}  // namespace
+
+Model::State::State(std::shared_ptr<const Recipe> given, std::vector<OwnedTensor> weights,
+                    Settings settings)
+    : recipe(std::move(given)),
+      outputs(recipe->graph().outputs.size()),
+      settings_(std::move(settings)),
+      weights_(std::make_shared<const std::vector<OwnedTensor>>(std::move(weights))) {
+  for (size_t i = 0; i < outputs.size(); ++i)
+    outputs[i] = output_for(recipe->graph(), recipe->graph().outputs[i]);
+}
+
+void Model::State::procure(const std::string& target, const Watcher& watcher,
+                           bool will_be_checked) {
+  const auto procurer = std::make_shared<Procurer>(recipe, target, settings_);
+  std::vector<Build> builds = procurer->procure(watcher);
+  for (Build& build : builds) build.is_unchecked = !will_be_checked || !target.empty();
+  if (!adopt(std::move(builds)) && target.empty())
+    throw Error("this machine's devices have changed since the model was planned");
+  if (!procurer->awaits_winner()) return;
+  tc::keep_trying([procurer, model = weak_from_this()] {
+    std::optional<std::vector<Build>> winners = procurer->poll();
+    const auto state = model.lock();
+    if (state && winners) {
+      for (Build& build : *winners) build.is_unchecked = true;
+      const std::lock_guard lock(state->mutex_);
+      state->arrivals_ = std::move(*winners);
+    }
+    return !state || winners;
+  });
+}
+
+std::shared_ptr<Model::State::Running> Model::State::load(
+    const std::shared_ptr<const Build>& build) const {
+  const plan::Program& program = build->program;
+  const plan::Machine& machine = program.plan.machine;
+  const std::vector<bool> is_used = program.used_places();
+  std::vector<LocalDevice> devices;
+  try {
+    devices = locate(machine, is_used,
+                     devices_here(std::count(is_used.begin() + 1, is_used.end(), true) > 0));
+  } catch (const Error& error) {
+    log(LogLevel::Debug, "a plan is for other hardware: {}", error.what());
+    return nullptr;
+  }
+  auto loaded = std::make_shared<Running>();
+  loaded->build = build;
+  loaded->is_unchecked = build->is_unchecked && recipe->tolerance;
+  loaded->executor =
+      std::make_unique<plan::PlanExecutor>(program, devices, build->files, aten::LibTorch::open());
+  loaded->executor->set_weights(views_of(*weights_));
+  return loaded;
+}
+
+bool Model::State::adopt(std::vector<Build> builds) {
+  const std::lock_guard lock(mutex_);
+  std::shared_ptr<Running> loaded;
+  std::shared_ptr<const Build> first;
+  for (Build& each : builds) {
+    const auto build = std::make_shared<const Build>(std::move(each));
+    if (!first) first = build;
+    if (!loaded) loaded = load(build);
+    std::erase_if(builds_, [&](const auto& other) {
+      return other->program.plan.machine == build->program.plan.machine;
+    });
+    builds_.insert(builds_.begin(), build);
+  }
+  if (loaded) running_ = loaded;
+  shown_ = loaded ? loaded->build : first;
+  return loaded != nullptr;
+}
+
+void Model::State::take_arrivals() {
+  if (arrivals_.empty()) return;
+  try {
+    adopt(std::exchange(arrivals_, {}));
+  } catch (const Error& error) {
+    log(LogLevel::Warning, "the plan from the background cannot be used: {}", error.what());
+  }
+}
+
+std::shared_ptr<Model::State::Running> Model::State::running() {
+  const std::lock_guard lock(mutex_);
+  take_arrivals();
+  if (running_) return running_;
+  Settings settings = settings_;
+  settings.on_cache_miss = "default";
+  Build build = Procurer(recipe, "", settings).procure({})[0];
+  build.is_unchecked = true;
+  running_ = load(std::make_shared<const Build>(std::move(build)));
+  if (!running_) throw Error("this machine's devices have changed since the model was planned");
+  return running_;
+}
+
+std::pair<std::shared_ptr<const Build>, std::shared_ptr<Model::State::Running>>
+Model::State::shown() {
+  const std::lock_guard lock(mutex_);
+  take_arrivals();
+  return {shown_, running_ && running_->build == shown_ ? running_ : nullptr};
+}
+
+std::vector<std::shared_ptr<const Build>> Model::State::builds() {
+  const std::lock_guard lock(mutex_);
+  take_arrivals();
+  return builds_;
+}
+
+std::shared_ptr<const std::vector<OwnedTensor>> Model::State::weights() {
+  const std::lock_guard lock(mutex_);
+  return weights_;
+}
+
+void Model::State::set_weights(std::vector<OwnedTensor> weights) {
+  const std::lock_guard lock(mutex_);
+  // A caller may hand back those that were loaded, whose memory has to stay.
+  for (size_t i = 0; i < weights.size(); ++i) {
+    if (weights[i].data == (*weights_)[i].data) weights[i].owner = (*weights_)[i].owner;
+  }
+  if (running_) running_->executor->set_weights(views_of(weights));
+  weights_ = std::make_shared<const std::vector<OwnedTensor>>(std::move(weights));
+}
+
+}  // namespace tuneyard::tt

@@ -1,0 +1,130 @@
+#include "runtime/api/model/tensors.h"
+
+#include <algorithm>
+
+#include "runtime/api/dlpack.h"
+#include "support/text.h"
+
+namespace tuneyard::tt {
+namespace {
+
+/// DLPack's codes for what kernels do not have.
+const std::map<std::string, uint8_t>& other_codes() {
+  static const std::map<std::string, uint8_t> codes{
+      {"complex32", 5},        {"complex64", 5},        {"complex128", 5},
+      {"float8_e4m3fn", 10},   {"float8_e4m3fnuz", 11}, {"float8_e5m2", 12},
+      {"float8_e5m2fnuz", 13}, {"float8_e8m0fnu", 14}};
+  return codes;
+}
+
+std::string name_of(DLDevice device) {
+  if (device.device_type == kDLCPU) return "cpu";
+  return fmt::format("{}:{}", device.device_type == kDLCUDA ? "cuda" : "hip", device.device_id);
+}
+
+bool is_same(DLDataType a, DLDataType b) {
+  return a.code == b.code && a.bits == b.bits && a.lanes == b.lanes;
+}
+
+std::string name_of(DLDataType type) {
+  for (auto each = uint8_t{0}; each <= static_cast<uint8_t>(ScalarType::Float64); ++each) {
+    if (is_same(tc::to_dlpack(static_cast<ScalarType>(each)), type))
+      return std::string(tuneyard::name_of(static_cast<ScalarType>(each)));
+  }
+  return fmt::format("{}{}", type.code == other_codes().at("complex64") ? "complex" : "other",
+                     type.bits);
+}
+
+/// The addresses from its lowest byte to beyond its highest.
+std::pair<const std::byte*, const std::byte*> span_of(const graph::Value& value,
+                                                      const plan::Strided& tensor) {
+  std::pair<const std::byte*, const std::byte*> span{tensor.data, tensor.data};
+  if (value.bytes() == 0) return span;
+  for (size_t axis = 0; axis < value.shape.size(); ++axis) {
+    const int64_t reach = (value.shape[axis] - 1) * tensor.strides[axis] * value.element_bytes;
+    (reach < 0 ? span.first : span.second) += reach;
+  }
+  span.second += value.element_bytes;
+  return span;
+}
+
+bool may_overlap_itself(const graph::Value& value, const plan::Strided& tensor) {
+  std::vector<std::pair<int64_t, int64_t>> axes;
+  for (size_t axis = 0; axis < value.shape.size() && value.bytes() > 0; ++axis) {
+    if (value.shape[axis] > 1) axes.emplace_back(std::abs(tensor.strides[axis]), value.shape[axis]);
+  }
+  std::ranges::sort(axes);
+  int64_t reach = 0;
+  for (const auto& [stride, extent] : axes) {
+    if (stride <= reach) return true;
+    reach += stride * (extent - 1);
+  }
+  return false;
+}
+
+}  // namespace
+
+DLDataType type_of(const graph::Value& value) {
+  if (const auto type = value.scalar_type()) return tc::to_dlpack(*type);
+  const auto found = other_codes().find(value.type);
+  if (found == other_codes().end())
+    throw InputError("'{}' is {}, which cannot be passed to or from a model", value.name,
+                     value.type);
+  return {found->second, static_cast<uint8_t>(8 * value.element_bytes), 1};
+}
+
+DLDevice device_named(const std::string& name) {
+  if (name == "cpu") return {kDLCPU, 0};
+  return {name.starts_with("cuda") ? kDLCUDA : kDLROCM,
+          static_cast<int>(parse_integer(split(name, ':').back()).value_or(0))};
+}
+
+plan::Strided strided(const DLTensor& tensor) {
+  return {static_cast<std::byte*>(tensor.data) + tensor.byte_offset,
+          tensor.strides != nullptr ? Shape(tensor.strides, tensor.strides + tensor.ndim)
+                                    : dense_strides({tensor.shape, tensor.shape + tensor.ndim}),
+          name_of(tc::place_of(tensor))};
+}
+
+plan::Strided strided(const OwnedTensor& tensor) {
+  return {static_cast<std::byte*>(tensor.data), tensor.strides, name_of(tensor.device)};
+}
+
+OwnedTensor owned(const graph::Value& value, plan::Memory memory, const std::string& device) {
+  return {memory.data, device_named(device), type_of(value),
+          value.shape, value.strides,        std::move(memory.owner)};
+}
+
+std::optional<std::string> mismatch(const DLTensor& tensor, const graph::Value& value,
+                                    const std::string& device) {
+  const Shape shape(tensor.shape, tensor.shape + tensor.ndim);
+  const std::string place = name_of(tc::place_of(tensor));
+  if (shape == value.shape && is_same(tensor.dtype, type_of(value)) &&
+      (device.empty() || place == device)) {
+    if (tensor.data != nullptr || value.bytes() == 0) return std::nullopt;
+    return "it has no memory";
+  }
+  return fmt::format("expected {} on {}, but received {}({}) on {}", value.describe(),
+                     device.empty() ? place : device, name_of(tensor.dtype), join(shape, ","),
+                     place);
+}
+
+void check_writes(const graph::Graph& graph, const std::map<int, plan::Strided>& given) {
+  for (const graph::Graph::Write& write : graph.writes) {
+    const graph::Value& value = graph.values[write.to];
+    const plan::Strided& written = given.at(write.to);
+    if (may_overlap_itself(value, written))
+      throw InputError("'{}' is written to, but its elements overlap each other", value.name);
+    const auto [begin, end] = span_of(value, written);
+    for (const auto& [root, other] : given) {
+      const auto [other_begin, other_end] = span_of(graph.values[root], other);
+      if (root != write.to && other.device == written.device &&
+          std::max(begin, other_begin) < std::min(end, other_end)) {
+        throw InputError("'{}' is written to, but overlaps '{}' in memory; pass a copy", value.name,
+                         graph.values[root].name);
+      }
+    }
+  }
+}
+
+}  // namespace tuneyard::tt

@@ -1,0 +1,28 @@
+// A model's values as callers' tensors. These throw InputError.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "executor/plan/constants.h"
+#include "tuneyard/model.h"
+
+namespace tuneyard::tt {
+
+DLDataType type_of(const graph::Value& value);
+/// From "cpu", "cuda:0" or "hip:1".
+DLDevice device_named(const std::string& name);
+
+plan::Strided strided(const DLTensor& tensor);
+plan::Strided strided(const OwnedTensor& tensor);
+OwnedTensor owned(const graph::Value& value, plan::Memory memory, const std::string& device);
+
+/// How `tensor` differs from `value` on `device`, as in "expected ..., but received ...". With no
+/// `device`, any will do.
+std::optional<std::string> mismatch(const DLTensor& tensor, const graph::Value& value,
+                                    const std::string& device);
+
+/// Refuses a tensor that the graph writes if it could share memory with another, or with itself.
+void check_writes(const graph::Graph& graph, const std::map<int, plan::Strided>& given);
+
+}  // namespace tuneyard::tt

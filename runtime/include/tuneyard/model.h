@@ -1,0 +1,98 @@
+// Whole models. Python captures them; any program can load and run what it has saved. All of this
+// needs a LibTorch at run time.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "tuneyard/tensors.h"
+
+namespace tuneyard::tt {
+
+using tc::Settings;
+using tc::Tensors;
+using tc::Watcher;
+
+/// Its memory lasts as long as `owner`. One that has none is a view of a caller's tensor.
+struct OwnedTensor {
+  void* data = nullptr;  ///< The first element.
+  DLDevice device{};
+  DLDataType type{};
+  std::vector<int64_t> shape;
+  std::vector<int64_t> strides;
+  std::shared_ptr<void> owner;
+};
+
+/// What a call returns: a view of one of its inputs, of a weight or of a result.
+struct Output {
+  enum class Base : uint8_t { Input, Weight, Result };
+
+  Base base = Base::Result;
+  int index = 0;
+  std::vector<int64_t> shape;
+  std::vector<int64_t> strides;
+  int64_t offset = 0;  ///< In elements, from the base's first.
+};
+
+/// A graph with a plan. Copies share them. Safe from several threads.
+class TUNEYARD_API Model {
+ public:
+  class State;
+  explicit Model(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+  /// Returns the results, which `outputs` are views of, once they are complete. It makes the writes
+  /// to inputs and weights. Throws std::invalid_argument for inputs of another type, shape or
+  /// device, or if one that is written overlaps another.
+  std::vector<OwnedTensor> run(Tensors inputs) const;
+  /// Whether `run` would take their number, types, shapes and devices.
+  bool takes(Tensors inputs) const;
+  const std::vector<Output>& outputs() const;
+
+  /// In the graph's order.
+  std::vector<OwnedTensor> weights() const;
+  /// Folds and packs them anew. Their memory must last until the next such call, or the model's
+  /// end.
+  void set_weights(Tensors weights) const;
+
+  /// Runs the plan beside LibTorch, and writes to nothing. Names the first region whose values
+  /// differ by more than the tolerances, with the error; empty if there is none.
+  std::string first_difference(Tensors inputs, double atol, double rtol) const;
+
+  /// The graph as it was given.
+  std::string graph() const;
+  /// The plan and all that is known of it, as the JSON that docs/models.md describes.
+  std::string report() const;
+  /// The same for people.
+  std::string explain() const;
+  /// A Chrome trace, or a page. With `measured`, they show the latest run if there has been one.
+  std::string trace(bool measured) const;
+  std::string timeline(bool measured) const;
+
+  const std::shared_ptr<State>& state() const { return state_; }
+
+ private:
+  std::shared_ptr<State> state_;
+};
+
+/// `graph` and `config` are JSON, as Python makes them. `weights` are as for `set_weights`.
+TUNEYARD_API Model compile(const std::string& graph, Tensors weights, const std::string& config,
+                           const Settings& settings = {}, const Watcher& watcher = {});
+
+/// Never measures. Returns JSON with `found`, `stale`, `seconds`, `hardware`, `miss` and `plan`.
+TUNEYARD_API std::string query(const std::string& graph, const std::string& config,
+                               const Settings& settings = {});
+
+struct Artifact {
+  std::vector<Model> models;  ///< One for each signature. Weights of one name are the same.
+  std::string notes;          ///< The saver's own.
+};
+
+/// Replaces `folder` in one step, unless it holds something that is not an artifact.
+TUNEYARD_API void save(const Artifact& artifact, const std::string& folder);
+
+/// On hardware that it has no plan for, it is compiled anew, and with `refresh` saved again.
+TUNEYARD_API Artifact load(const std::string& folder, bool refresh = false,
+                           const Settings& settings = {}, const Watcher& watcher = {});
+
+}  // namespace tuneyard::tt

@@ -1,0 +1,15 @@
+// Graphs for tests of planning.
+#pragma once
+
+#include <string>
+
+#include "executor/plan/directions.h"
+#include "ir/workload.h"
+
+namespace tuneyard::test {
+
+/// A square linear layer and a ReLU, `layers` times over. The ids are "0/linear", "0/relu" and so
+/// on. `config` is JSON, as for `Directions::from_json`.
+Workload layers_of(int layers, int64_t rows, int64_t width, const std::string& config = "{}");
+
+}  // namespace tuneyard::test

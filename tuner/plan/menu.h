@@ -1,0 +1,76 @@
+// What a plan can be made of: a graph's groups of operators, and the ways to run each on each
+// device that the directions allow. Groups that are alike share one contest between those ways.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "executor/plan/program.h"
+
+namespace tuneyard::plan {
+
+/// One way to run a group.
+struct Variant {
+  /// Consecutive nodes of the group, up to the one at `end`.
+  struct Part {
+    int end = 0;
+    int kernel = -1;   ///< In `Menu::kernels`; -1 for the library.
+    double share = 1;  ///< Of the variant's time, as estimated.
+  };
+
+  std::vector<Part> parts;
+  int64_t extra_bytes = 0;  ///< Packed weights, temporaries, and what passes between its parts.
+  Cost cost;
+  std::string failure;  ///< Why it is out, if it is.
+
+  bool is_fused() const { return parts.size() == 1 && parts[0].kernel >= 0; }
+  bool is_library() const { return parts.size() == 1 && parts[0].kernel < 0; }
+};
+
+struct Contest {
+  int place = kHost;  ///< The first of its hardware class.
+  int group = 0;      ///< The first of those that are alike.
+  int uses = 0;       ///< How many are.
+  Workload workload;  ///< The group as a graph of its own.
+  std::vector<Variant> variants;
+};
+
+struct KernelChoice {
+  std::shared_ptr<const Fragment> fragment;
+  int place = kHost;
+  Options options;
+  bool is_overridden = false;
+};
+
+struct Group {
+  std::vector<int> nodes;
+  std::vector<int> contests;  ///< By place; -1 where it cannot run.
+};
+
+/// For one thread at a time. Costs start as estimates, and options as the default ones.
+struct Menu {
+  /// Throws InputError if the directions cannot be followed.
+  Menu(std::shared_ptr<const graph::Graph> graph, Directions given, Machine places);
+
+  /// Whether it may get more than what no other place can run.
+  bool is_open(int place) const;
+
+  /// The variant's regions for one group on one place.
+  std::vector<Region> regions_of(const Group& group, const Variant& variant, int place) const;
+  /// The variant as a plan for its contest's workload.
+  Plan trial_of(const Contest& contest, const Variant& variant) const;
+
+  Lowerings lowerings;
+  Directions directions;
+  Machine machine;
+  std::vector<Group> groups;  ///< In an order in which they can run.
+  std::vector<Contest> contests;
+  std::vector<KernelChoice> kernels;
+  std::vector<Link> links;  ///< By place.
+};
+
+/// A machine with `place` alone, and its host.
+Machine machine_around(const Place& place);
+
+}  // namespace tuneyard::plan
