@@ -13,8 +13,12 @@ PREAMBLE = """
 import json, torch, tuneyard as tt
 from torch import nn
 torch.manual_seed(0)
-layers = [each for _ in range(6) for each in (nn.Linear(64, 64), nn.Tanh())]
-model, x = nn.Sequential(*layers).eval(), torch.randn(4, 64)
+
+def make(width):
+    layers = [each for _ in range(6) for each in (nn.Linear(width, width), nn.Tanh())]
+    return nn.Sequential(*layers).eval(), torch.randn(2, width)
+
+model, x = make(64)
 
 def check(compiled):
     torch.testing.assert_close(compiled(x), model(x))
@@ -73,6 +77,8 @@ def test_a_detached_job_is_spread_over_three_workers_of_two_classes(cli):
 
 
 def test_a_client_with_no_gpu_compiles_for_one_that_the_fleet_has(cli):
+    if not os.environ.get("TUNEYARD_TEST_NVIDIA"):
+        pytest.skip("NVIDIA's wheels are missing")
     bare = dict(cli.environment)
     coordinator, address, _ = cli.start_coordinator("ipc://socket")
     cli.emulate("cuda")
@@ -81,10 +87,14 @@ def test_a_client_with_no_gpu_compiles_for_one_that_the_fleet_has(cli):
     script = f"""
         config = tt.CompileConfig(target="cuda", coordinator={address!r}, time_budget=3)
         compiled = tt.compile(model, (x,), config)
-        compiled.save("artifact")
+        compiled.save(FOLDER)
         print(json.dumps(compiled.report()))
     """
-    (report,) = python(cli, script)
+    # It needs the GPU's compiler, and no driver.
+    emulated = str(EMULATORS / "cuda/libnvrtc.so")
+    (report,) = python(cli, script.replace("FOLDER", "'artifact'"), TUNEYARD_NVRTC=emulated)
+    real = f"{os.environ['TUNEYARD_TEST_NVIDIA']}/lib/libnvrtc.so.13"
+    python(cli, script.replace("FOLDER", "'foreign'"), TUNEYARD_NVRTC=real)
     assert (report["is_local"], report["source"]) == (False, "measured")
     assert devices_of(report) == {"cuda:0"}
     for process in (worker, coordinator):
@@ -101,6 +111,10 @@ def test_a_client_with_no_gpu_compiles_for_one_that_the_fleet_has(cli):
     assert devices_of(loaded) == {"cuda:0"}
     assert len((cli.folder / "controls/launches").read_text().splitlines()) >= 6
     assert not nothing.exists()
+
+    # Code that the driver refuses is compiled again, for the same plan.
+    (again,) = python(cli, "check(tt.load_compiled('foreign'))")
+    assert (again["origin"], again["plan"]) == ("artifact", loaded["plan"])
 
     # On other hardware it is planned anew, and that is kept only if it is asked for.
     cli.environment = bare
@@ -121,15 +135,16 @@ def emulate_both(cli):
 
 def test_a_model_that_no_gpu_has_room_for_runs_across_three_devices(cli):
     emulate_both(cli)
-    budget = 40_000
+    budget = 2_500_000  # Two layers.
     cli.write("controls/memory_bytes", budget)
     script = f"""
         from concurrent.futures import ThreadPoolExecutor
+        model, x = make(512)
         def compile(**options):
             return tt.compile(model, (x,), tt.CompileConfig(optimization_level=0, **options))
         check(compile(vram_budget_bytes={budget}, allow_mixed_vendor=False))
         check(compiled := compile(vram_budget_bytes={budget}))
-        inputs = torch.randn(6, 4, 64)
+        inputs = torch.randn(4, *x.shape)
         with ThreadPoolExecutor(2) as pool:
             torch.testing.assert_close(torch.stack(list(pool.map(compiled, inputs))), model(inputs))
     """

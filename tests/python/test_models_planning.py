@@ -89,7 +89,7 @@ def test_what_a_miss_does(monkeypatch):
 
     compiled = tt.compile(model, (x,), tt.CompileConfig(on_cache_miss="background", time_budget=2))
     assert_matches(compiled, model, x)
-    wait_until(lambda: compiled.report()["origin"] == "tuned")
+    wait_until(lambda: compiled.report()["origin"] == "cached")
     assert_matches(compiled, model, x)
     assert planned(tt.CompileConfig(on_cache_miss="error"))["origin"] == "cached"
 

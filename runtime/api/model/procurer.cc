@@ -143,7 +143,7 @@ Build Procurer::build_for(const Answer& answer) const {
     build.verdict = improvise(answer, build.origin);
     build.program = schedule(lowerings, build.verdict.plan);
   }
-  compile(build);
+  compile_kernels(build, site_.client);
   return build;
 }
 
@@ -180,14 +180,14 @@ plan::Verdict Procurer::improvise(const Answer& answer, std::string& origin) con
   return decide(rank_plans(menu), directions_);
 }
 
-void Procurer::compile(Build& build) const {
-  const Path folder = site_.client.cache.binaries();
+void compile_kernels(Build& build, const ClientSettings& client) {
+  const Path folder = client.cache.binaries();
   const auto builders = std::make_shared<std::map<std::string, Builder>>();
   for (const plan::Step& step : build.program.steps) {
     const HardwareClass& hardware = build.program.plan.machine[step.place].hardware;
     if (!step.fragment || builders->contains(hardware.id())) continue;
     (*builders)[hardware.id()] =
-        make_builder(find_toolchain(hardware, site_.client.program, folder), folder);
+        make_builder(find_toolchain(hardware, client.program, folder), folder);
   }
   build.keeper = builders;
   build.files = plan::build(

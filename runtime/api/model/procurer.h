@@ -13,6 +13,9 @@ namespace tuneyard::tt {
 /// The CPU, and if `with_gpus` every GPU whose driver works. They have no `compiler`.
 std::vector<LocalDevice> devices_here(bool with_gpus);
 
+/// Gives `build` its code, from the compilers of this machine. Throws Error.
+void compile_kernels(Build& build, const ClientSettings& client);
+
 /// For one thread at a time. Its functions throw Error.
 class Procurer {
  public:
@@ -33,7 +36,6 @@ class Procurer {
   void survey_machine();
   Build build_for(const Answer& answer) const;
   plan::Verdict improvise(const Answer& answer, std::string& origin) const;
-  void compile(Build& build) const;
 
   std::shared_ptr<const Recipe> recipe_;
   std::string target_;

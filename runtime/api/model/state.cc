@@ -78,8 +78,22 @@ std::shared_ptr<Model::State::Running> Model::State::load(
   auto loaded = std::make_shared<Running>();
   loaded->build = build;
   loaded->is_unchecked = build->is_unchecked && recipe->tolerance;
-  loaded->executor =
-      std::make_unique<plan::PlanExecutor>(program, devices, build->files, aten::LibTorch::open());
+  const auto executor_for = [&](const Build& each) {
+    return std::make_unique<plan::PlanExecutor>(program, devices, each.files,
+                                                aten::LibTorch::open());
+  };
+  try {
+    loaded->executor = executor_for(*build);
+  } catch (const Error& error) {
+    // Its saver's compiler may have been too new for this machine's driver or C library.
+    if (build->origin != "artifact" || build->files.empty()) throw;
+    log(LogLevel::Warning, "{}; compiling the saved plan's kernels again", error.what());
+    const auto rebuilt = std::make_shared<Build>(*build);
+    compile_kernels(*rebuilt, tc::Site(settings_, {kDLCPU, 0}).client);
+    loaded->executor = executor_for(*rebuilt);
+    loaded->build = rebuilt;
+    loaded->is_unchecked = recipe->tolerance.has_value();
+  }
   loaded->executor->set_weights(views_of(*weights_));
   return loaded;
 }
@@ -89,9 +103,12 @@ bool Model::State::adopt(std::vector<Build> builds) {
   std::shared_ptr<Running> loaded;
   std::shared_ptr<const Build> first;
   for (Build& each : builds) {
-    const auto build = std::make_shared<const Build>(std::move(each));
+    auto build = std::make_shared<const Build>(std::move(each));
     if (!first) first = build;
-    if (!loaded) loaded = load(build);
+    if (!loaded) {
+      loaded = load(build);
+      if (loaded) build = loaded->build;
+    }
     std::erase_if(builds_, [&](const auto& other) {
       return other->program.plan.machine == build->program.plan.machine;
     });
