@@ -1,0 +1,159 @@
+#include "runtime/report/document.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+
+#include "executor/options_json.h"
+#include "tuner/plan/simulator.h"
+
+namespace tuneyard::report {
+namespace {
+
+using plan::Program;
+
+class Reporter {
+ public:
+  explicit Reporter(const Subject& subject)
+      : subject_(subject),
+        program_(subject.program),
+        graph_(*program_.graph),
+        directions_(subject.directions),
+        simulation_(simulate(program_, directions_)) {}
+
+  Json run(const std::vector<plan::Slot>& observed) const {
+    const plan::Verdict& verdict = subject_.verdict;
+    int64_t operators = 0;
+    int64_t lowered = 0;
+    for (const plan::Region& region : verdict.plan.regions) {
+      operators += std::ssize(region.nodes);
+      lowered += region.engine == plan::Engine::Generated ? std::ssize(region.nodes) : 0;
+    }
+    Json report{{"name", graph_.name},
+                {"origin", subject_.origin},
+                {"trials", subject_.trials},
+                {"objective", name_of(directions_.objective)},
+                {"policy", name_of(directions_.policy)},
+                {"plan", verdict.plan.name},
+                {"seconds", verdict.cost.seconds},
+                {"source", source_of(verdict.cost)},
+                {"simulated_seconds", simulation_.latency},
+                {"interval_seconds", simulation_.interval},
+                {"operators", operators},
+                {"lowered", lowered},
+                {"folded", std::ssize(graph_.nodes) - operators},
+                {"devices", devices()},
+                {"steps", Json::array()},
+                {"runners_up", Json::array()}};
+    for (size_t i = 0; i < program_.steps.size(); ++i) {
+      Json& step = report["steps"].emplace_back(describe(program_.steps[i], simulation_.events[i]));
+      if (observed.empty()) continue;
+      step["observed_start"] = observed[i].start;
+      step["observed_end"] = observed[i].end;
+    }
+    for (const plan::Rival& rival : verdict.rivals) {
+      report["runners_up"].push_back({{"plan", rival.name},
+                                      {"seconds", rival.cost.seconds},
+                                      {"source", source_of(rival.cost)},
+                                      {"peak_bytes", rival.peak_bytes},
+                                      {"reason", rival.reason}});
+    }
+    return report;
+  }
+
+ private:
+  const char* source_of(const plan::Cost& cost) const {
+    if (!cost.is_measured) return "predicted";
+    return subject_.origin == "tuned" ? "measured" : "cached";
+  }
+
+  const std::string& name_at(int place) const { return program_.plan.machine[place].name; }
+
+  std::string why_unused(const plan::Place& place, const std::vector<bool>& computes) const {
+    if (!place.is_gpu() && !directions_.allow_cpu) return "allow_cpu is false";
+    if (place.is_gpu() && !directions_.allow_gpu) return "allow_gpu is false";
+    if (!place.is_known()) return "it only hosts the GPU that was asked for";
+    for (size_t i = 1; i < computes.size() && place.is_gpu() && !directions_.allow_mixed_vendor;
+         ++i) {
+      if (computes[i] && program_.plan.machine[i].hardware.backend != place.hardware.backend)
+        return "allow_mixed_vendor is false";
+    }
+    return "no better plan uses it";
+  }
+
+  Json devices() const {
+    const plan::Machine& machine = program_.plan.machine;
+    std::vector<bool> computes(machine.size());
+    for (const plan::Region& region : program_.plan.regions) computes[region.place] = true;
+    Json list = Json::array();
+    const auto add = [&](const std::string& name, const std::string& hardware,
+                         const std::string& excluded, int64_t peak, int64_t weights,
+                         int64_t budget) {
+      list.push_back({{"name", name},
+                      {"hardware", hardware},
+                      {"used", excluded.empty()},
+                      {"excluded", excluded},
+                      {"peak_bytes", peak},
+                      {"weight_bytes", weights},
+                      {"budget_bytes", budget}});
+    };
+    for (size_t i = 0; i < machine.size(); ++i) {
+      const plan::Place& place = machine[i];
+      add(place.name, place.is_known() ? place.hardware.describe() : "any CPU",
+          computes[i] ? "" : why_unused(place, computes), simulation_.peak_bytes[i],
+          program_.footprints[i].weights, directions_.budget_of(place));
+    }
+    if (machine.size() == 1 && !directions_.allow_gpu)
+      add("gpu", "any GPU", "allow_gpu is false", 0, 0, 0);
+    return list;
+  }
+
+  Json describe(const plan::Step& step, const plan::Simulation::Event& event) const {
+    const std::string& device = name_at(step.place);
+    Json entry{{"kind", "transfer"},
+               {"device", device},
+               {"queue", step.is_transfer() ? device + " copies" : device},
+               {"seconds", event.cost.seconds},
+               {"source", source_of(event.cost)},
+               {"start", event.start},
+               {"end", event.end}};
+    if (step.is_transfer()) {
+      const plan::Buffer& to = program_.buffers[step.writes[0]];
+      entry.update({{"value", graph_.values[to.value].name},
+                    {"from", name_at(program_.buffers[step.reads[0]].place)},
+                    {"to", name_at(to.place)},
+                    {"bytes", to.bytes}});
+      return entry;
+    }
+    const plan::Region& region = program_.plan.regions[step.region];
+    entry.update({{"kind", name_of(region.engine)},
+                  {"region", step.region},
+                  {"operators", Json::array()},
+                  {"ops", Json::array()},
+                  {"inputs", Json::array()},
+                  {"outputs", Json::array()},
+                  {"options", tuneyard::to_json(region.options)}});
+    for (const int node : region.nodes) {
+      entry["operators"].push_back(graph_.nodes[node].id);
+      entry["ops"].push_back(graph_.nodes[node].op);
+    }
+    for (const int id : step.reads) entry["inputs"].push_back(program_.buffers[id].value);
+    for (const int id : step.writes) entry["outputs"].push_back(program_.buffers[id].value);
+    if (step.fragment) entry["source_text"] = step.fragment->workload.source.text;
+    return entry;
+  }
+
+  const Subject& subject_;
+  const Program& program_;
+  const graph::Graph& graph_;
+  const plan::Directions& directions_;
+  plan::Simulation simulation_;
+};
+
+}  // namespace
+
+Json document(const Subject& subject, const std::vector<plan::Slot>& observed) {
+  return Reporter(subject).run(observed);
+}
+
+}  // namespace tuneyard::report

@@ -1,0 +1,23 @@
+// All that is known of a model's plan, as one document. docs/models.md lists its fields.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "executor/plan/plan_executor.h"
+#include "support/json.h"
+
+namespace tuneyard::report {
+
+struct Subject {
+  const plan::Verdict& verdict;
+  const plan::Program& program;  ///< The verdict's plan, scheduled.
+  const plan::Directions& directions;
+  std::string origin;  ///< Times count as measured if it is "tuned", and else as cached.
+  int64_t trials = 0;
+};
+
+/// `observed` is by step, or empty. It lacks `runs` and `is_local`, which only a loaded model has.
+Json document(const Subject& subject, const std::vector<plan::Slot>& observed);
+
+}  // namespace tuneyard::report
