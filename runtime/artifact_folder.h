@@ -10,6 +10,13 @@
 namespace tuneyard {
 
 inline constexpr int kArtifactFormat = 1;
+/// The file that lists an artifact's models, with their plans.
+inline constexpr const char* kArtifactContents = "models.json";
+
+/// The file with the graph of the model at that position.
+inline std::string artifact_graph_file(size_t model) {
+  return "graph-" + std::to_string(model) + ".json";
+}
 
 /// Readers see the old folder or the whole new one. The names of `files` have no slash.
 /// Throws InputError if `folder` has something else in it, and Error.

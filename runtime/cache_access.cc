@@ -2,6 +2,11 @@
 
 namespace tuneyard {
 
+std::string short_id(const WinnerRecord& record) {
+  constexpr size_t kLength = 12;
+  return digest(record.key.id()).substr(0, kLength);
+}
+
 CacheAccess::CacheAccess(ClientSettings settings, bool with_trials)
     : settings_(std::move(settings)) {
   if (settings_.coordinator.empty()) {

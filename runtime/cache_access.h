@@ -10,6 +10,9 @@
 
 namespace tuneyard {
 
+/// What people call a winner by.
+std::string short_id(const WinnerRecord& record);
+
 class CacheAccess {
  public:
   /// Without `with_trials`, a local cache may show no trials and no jobs, and opens faster.

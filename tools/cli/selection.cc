@@ -1,14 +1,10 @@
 #include "tools/cli/selection.h"
 
+#include "runtime/cache_access.h"
 #include "tools/cli/output.h"
 #include "tools/cli/request.h"
 
 namespace tuneyard::cli {
-
-std::string short_id(const WinnerRecord& record) {
-  constexpr size_t kLength = 12;
-  return digest(record.key.id()).substr(0, kLength);
-}
 
 std::function<bool(const WinnerRecord&)> selection_of(const Arguments& arguments) {
   const std::string& which = arguments.file;

@@ -8,9 +8,6 @@
 
 namespace tuneyard::cli {
 
-/// What `cache list` calls a winner.
-std::string short_id(const WinnerRecord& record);
-
 /// Empty if the arguments do not narrow anything down. Throws InputError.
 std::function<bool(const WinnerRecord&)> selection_of(const Arguments& arguments);
 

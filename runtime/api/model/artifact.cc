@@ -14,12 +14,9 @@ namespace {
 
 using Files = std::map<std::string, std::string>;
 
-constexpr const char* kContents = "models.json";
 constexpr const char* kWeights = "weights.bin";
 constexpr std::string_view kCodeEnding = ".code";
 constexpr int64_t kWeightAlignment = 64;
-
-std::string graph_file(size_t model) { return fmt::format("graph-{}.json", model); }
 
 class Packer {
  public:
@@ -27,10 +24,10 @@ class Packer {
     Json contents{{"notes", artifact.notes}, {"models", Json::array()}};
     files_[kWeights];
     for (const Model& model : artifact.models) {
-      files_[graph_file(contents["models"].size())] = model.graph();
+      files_[artifact_graph_file(contents["models"].size())] = model.graph();
       contents["models"].push_back(pack(*model.state()));
     }
-    files_[kContents] = to_text(contents);
+    files_[kArtifactContents] = to_text(contents);
     const Path module = library_.module_file();
     files_[module.filename()] = read_file(module, INT32_MAX);
     return std::move(files_);
@@ -80,10 +77,11 @@ class Unpacker {
         watcher_(watcher) {}
 
   Artifact run() {
-    const Json contents = parse_json(file(kContents), kContents);
+    const Json contents = parse_json(file(kArtifactContents), kArtifactContents);
     Artifact artifact{{}, contents.at("notes")};
     for (const Json& entry : contents.at("models"))
-      artifact.models.emplace_back(unpack(file(graph_file(artifact.models.size())), entry));
+      artifact.models.emplace_back(
+          unpack(file(artifact_graph_file(artifact.models.size())), entry));
     return artifact;
   }
 
@@ -179,7 +177,7 @@ Artifact load(const std::string& folder, bool refresh, const Settings& settings,
       if (refresh && unpacker.has_specialised()) save(artifact, folder);
       return artifact;
     } catch (const Json::exception& error) {
-      throw InputError("{} in {} is damaged: {}", kContents, folder, error.what());
+      throw InputError("{} in {} is damaged: {}", kArtifactContents, folder, error.what());
     }
   });
 }
