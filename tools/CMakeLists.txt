@@ -1,7 +1,9 @@
+add_subdirectory(explorer)
+
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)
 add_executable(tuneyard ${cli_sources})
 target_compile_options(tuneyard PRIVATE ${TUNEYARD_WARNINGS})
-target_link_libraries(tuneyard PRIVATE tuneyard_runtime CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(tuneyard PRIVATE explorer CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 if(TUNEYARD_TESTS)
   file(GLOB conformance_sources CONFIGURE_DEPENDS conformance/*.cc)

@@ -7,6 +7,7 @@
 #include "support/text.h"
 #include "support/version.h"
 #include "tools/cli/commands.h"
+#include "tools/explorer/probe.h"
 #include "tuner/strategy.h"
 
 namespace tuneyard::cli {
@@ -29,6 +30,7 @@ class Grammar {
     add_cache_commands();
     add_sweep_command();
     add_replay_command();
+    add_explore_command();
   }
 
   void parse(int count, const char* const* words) {
@@ -383,6 +385,23 @@ class Grammar {
     add_strategy(app);
     text(app, "--seed-from", "OTHER.csv", a_.path, "Start from the results on another device");
     text(app, "--in-flight", "N", a_.in_flight, "How many trials are out at a time");
+  }
+
+  void add_explore_command() {
+    CLI::App& app =
+        command("explore", explore, "Serve a web page of the fleet, the cache and models' plans",
+                "tuneyard explore\n"
+                "tuneyard explore model.pt2\n"
+                "tuneyard explore --coordinator tcp://tuner:5555 --read-only --port 8080");
+    text(app, "file", "FILE", a_.file, "A model (.pt2) or an artifact's folder, to open");
+    text(app, "--port", "N", a_.port, "On 127.0.0.1; 0 takes any that is free");
+    app.add_flag("--read-only", a_.read_only, "Refuse to execute, cancel or pin");
+
+    app_.add_subcommand(explorer::kProbeCommand)
+        ->group("")
+        ->callback([this] { a_.command = probe; })
+        ->add_option("folder", a_.path)
+        ->required();
   }
 
   Arguments& a_;

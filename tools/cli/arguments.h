@@ -79,6 +79,10 @@ struct Arguments {
   std::string format = "source";
   std::string lookup_timeout = "2s";
 
+  // explore
+  std::string port = "0";
+  bool read_only = false;
+
   // coordinator and worker
   std::string listen;
   std::string allow;

@@ -18,6 +18,8 @@ Exit cancel(const Arguments& arguments);
 Exit workers(const Arguments& arguments);
 Exit sweep(const Arguments& arguments);
 Exit replay(const Arguments& arguments);
+Exit explore(const Arguments& arguments);
+Exit probe(const Arguments& arguments);
 Exit cache_list(const Arguments& arguments);
 Exit cache_show(const Arguments& arguments);
 Exit cache_pin(const Arguments& arguments);

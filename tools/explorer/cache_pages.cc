@@ -1,0 +1,181 @@
+// The cache's winners, and the searches that found them.
+#include <nlohmann/json.hpp>
+
+#include "executor/options_json.h"
+#include "kernels/mapper.h"
+#include "runtime/cache_access.h"
+#include "support/text.h"
+#include "tools/explorer/importance.h"
+#include "tools/explorer/pages.h"
+#include "tuner/ranking.h"
+
+namespace tuneyard::explorer {
+namespace {
+
+Json row_of(const WinnerRecord& record) {
+  const Key& key = record.key;
+  return {{"id", key.id()},
+          {"short_id", short_id(record)},
+          {"workload", key.workload_id()},
+          {"title", record.title},
+          {"hardware", key.hardware.describe()},
+          {"compiler", key.compiler},
+          {"generator", key.generator},
+          {"cold", key.timing == Timing::Cold},
+          {"seconds", or_null(record.winner.seconds)},
+          {"source", source_on(key.hardware, "cached")},
+          {"confirmed", record.winner.confirmed},
+          {"pinned", record.pinned},
+          {"withdrawn", record.withdrawn},
+          {"tuned", record.unix_milliseconds}};
+}
+
+/// `id` is a key's id, or its prefix, which stands for the newest version.
+WinnerRecord winner_named(const Shelves& shelves, const std::string& id) {
+  std::vector<WinnerRecord> found;
+  if (is_key_id(id) || id.size() == kKeyPrefixLength) found = shelves.winners(id);
+  if (found.empty()) throw NotFound("the cache has no such winner; it may have been pruned");
+  return std::ranges::max(found, {}, &WinnerRecord::unix_milliseconds);
+}
+
+Workload workload_of(const Shelves& shelves, const WinnerRecord& record) {
+  std::vector<WorkloadRecord> found = shelves.workloads(record.key.workload_id());
+  if (found.empty()) throw NotFound("the cache has this winner, but not its workload");
+  if (found[0].workload.is_graph()) throw InputError("that winner is a model's plan");
+  return std::move(found[0].workload);
+}
+
+Json importance_in(const std::vector<TrialRecord>& trials) {
+  std::vector<TimedOptions> timed;
+  for (const TrialRecord& trial : trials) {
+    // One that was cut off counts with the time by then, or the worst values would go unseen.
+    const Failure failure = trial.measurement.failure;
+    const auto seconds = typical_seconds(trial.measurement.samples);
+    if (!trial.confirmation && seconds && (failure == Failure::None || failure == Failure::TooSlow))
+      timed.push_back({trial.options, *seconds});
+  }
+  Json list = Json::array();
+  for (const Importance& option : importance_of(timed)) {
+    Json levels = Json::array();
+    for (const Importance::Level& level : option.levels) {
+      levels.push_back({{"value", to_json(level.value)},
+                        {"trials", level.trials},
+                        {"best_seconds", level.best_seconds},
+                        {"median_seconds", level.median_seconds}});
+    }
+    list.push_back({{"name", option.name}, {"share", option.share}, {"levels", levels}});
+  }
+  return list;
+}
+
+/// The fastest finalist of each search or sweep. The cache keeps only the latest as a winner.
+Json history_in(const std::vector<TrialRecord>& trials) {
+  std::map<uint64_t, const TrialRecord*> fastest;  // By task.
+  for (const TrialRecord& trial : trials) {
+    if (!trial.confirmation || !trial.measurement.seconds()) continue;
+    const TrialRecord*& known = fastest[trial.task];
+    if (known == nullptr || trial.measurement.seconds() < known->measurement.seconds())
+      known = &trial;
+  }
+  Json list = Json::array();
+  for (const auto& [task, trial] : fastest)
+    list.push_back({{"at", trial->unix_milliseconds}, {"seconds", *trial->measurement.seconds()}});
+  return list;
+}
+
+std::vector<TrialRecord> trials_of(const Shelves& shelves, const Key& key) {
+  std::vector<TrialRecord> trials;
+  shelves.visit_trials(key, [&](TrialRecord trial) { trials.push_back(std::move(trial)); });
+  return trials;
+}
+
+}  // namespace
+
+Json document_of(const std::vector<TrialRecord>& trials) {
+  Json times = Json::array();
+  std::map<Failure, std::pair<int64_t, const TrialRecord*>> failures;  // With the latest.
+  for (const TrialRecord& trial : trials) {
+    if (trial.confirmation) continue;
+    times.push_back(or_null(trial.measurement.seconds().value_or(0)));
+    if (trial.measurement.failure == Failure::None) continue;
+    auto& [count, latest] = failures[trial.measurement.failure];
+    ++count;
+    latest = &trial;
+  }
+  Json kinds = Json::array();
+  for (const auto& [failure, found] : failures) {
+    kinds.push_back({{"kind", name_of(failure)},
+                     {"count", found.first},
+                     {"is_fault", !is_verdict(failure)},
+                     {"options", to_string(found.second->options)},
+                     {"detail", found.second->measurement.detail}});
+  }
+  return {{"times", times}, {"failures", kinds}};
+}
+
+Json cache_page(Site& site, const Json& given) {
+  const std::string search = text_of(given, "search");
+  const std::string kind = text_of(given, "kind");
+  if (!kind.empty() && kind != "kernels" && kind != "models")
+    throw InputError("the kind is '{}', but must be one of kernels, models", kind);
+  const auto rows = site.catalogue.rows(site.monitor);
+  std::vector<const Listed*> found;
+  for (const Listed& row : *rows) {
+    if ((kind.empty() || row.is_model == (kind == "models")) && matches(row, search))
+      found.push_back(&row);
+  }
+  Json document = page_of(given, std::ssize(found), [&](int64_t i) {
+    Json row = row_of(found[i]->record);
+    row["is_model"] = found[i]->is_model;
+    return row;
+  });
+  document["stored"] = rows->size();
+  return document;
+}
+
+Json kernel_page(Site& site, const Json& given) {
+  const Visit visit(site.monitor);
+  const Shelves& shelves = visit.shelves();
+  const WinnerRecord record = winner_named(shelves, text_of(given, "id"));
+  if (!record.winner.plan.empty()) throw InputError("that winner is a model's plan");
+  const std::vector<TrialRecord> trials = trials_of(shelves, record.key);
+  const Winner& winner = record.winner;
+  Json document = row_of(record);
+  document.update(document_of(trials));
+  document.update({{"default_seconds", or_null(winner.default_seconds)},
+                   {"naive_seconds", or_null(winner.naive_seconds)},
+                   {"naive_cut_off", winner.naive_cut_off},
+                   {"importance", importance_in(trials)},
+                   {"winners", Json::array()}});
+  for (const WinnerRecord& other : shelves.winners(record.key.structure)) {
+    if (other.key.workload_id() != record.key.workload_id()) continue;
+    Json& row = document["winners"].emplace_back(row_of(other));
+    row["options"] = to_json(other.winner.options);
+    row["history"] = history_in(other.key == record.key ? trials : trials_of(shelves, other.key));
+  }
+  return document;
+}
+
+Json source_page(Site& site, const Json& given) {
+  const Visit visit(site.monitor);
+  const WinnerRecord record = winner_named(visit.shelves(), text_of(given, "id"));
+  const Workload workload = workload_of(visit.shelves(), record);
+  const auto mapper = make_mapper(analyse(workload), record.key.hardware);
+  return {{"stated", workload.source.text},
+          {"generated", mapper->generate(mapper->space().point_of(record.winner.options))},
+          {"is_of_this_release", record.key.generator == kGeneratorVersion}};
+}
+
+Json pin_action(Site& site, const Json& given) {
+  Visit visit(site.monitor);
+  const WinnerRecord record = winner_named(visit.shelves(), text_of(given, "id"));
+  const bool pins = given.value("pinned", true);
+  if (pins && record.withdrawn) throw InputError("it gave a wrong result, so it cannot be pinned");
+  message::Amend amend;
+  (pins ? amend.pinned : amend.unpinned).push_back(record.key.id());
+  visit.amend(amend);
+  site.catalogue.forget();
+  return {{"pinned", pins}};
+}
+
+}  // namespace tuneyard::explorer

@@ -1,0 +1,95 @@
+#include "tools/explorer/executions.h"
+
+#include <algorithm>
+
+#include "support/clock.h"
+#include "tools/explorer/http_server.h"
+#include "tuner/plan/planner.h"
+
+namespace tuneyard::explorer {
+namespace {
+
+constexpr int kMostUnderWay = 8;
+constexpr size_t kMostKept = 200;
+
+JobRequest request_for(const Order& order) {
+  JobRequest request{.workload = order.model->workload,
+                     .device = order.device.hardware.id(),
+                     .mode = order.retune ? JobRequest::Mode::Retune : JobRequest::Mode::Resume,
+                     .budget = graph_budget_of_level(order.level)};
+  request.workload.scalars = order.directions.scalars();
+  return request;
+}
+
+Run run_of(const Order& order, const Answer& answer) {
+  if (!answer.error.empty()) throw Error("{}", answer.error);
+  if (!answer.winner.plan.empty())
+    return Run::of(answer.winner, answer.cached ? "cached" : "tuned", answer.hardware);
+  plan::Menu menu(order.model->analysis.graph, order.directions,
+                  order.directions.machine_for(order.device));
+  return Run::of(decide(rank_plans(menu), order.directions), "default", order.device.hardware);
+}
+
+}  // namespace
+
+Executions::~Executions() {
+  for (Slot& slot : slots_) slot.thread.request_stop();
+}
+
+int64_t Executions::start(Order order) {
+  const std::lock_guard lock(mutex_);
+  const auto is_over = [](const Slot& each) { return has_ended(each.execution.state); };
+  if (std::ranges::count_if(slots_, std::not_fn(is_over)) >= kMostUnderWay)
+    throw InputError("{} runs are under way; wait for one to end, or cancel it", kMostUnderWay);
+  if (slots_.size() >= kMostKept) slots_.erase(std::ranges::find_if(slots_, is_over));
+  Slot& slot = slots_.emplace_back(
+      Slot{{++count_, std::move(order), JobState::Waiting, Clock().unix_milliseconds()}});
+  slot.thread =
+      std::jthread([this, &slot](const std::stop_token& stop) { carry_out(slot.execution, stop); });
+  return count_;
+}
+
+void Executions::carry_out(Execution& execution, const std::stop_token& stop) {
+  const Order& order = execution.order;
+  const JobObserver observer{.on_progress =
+                                 [&](const message::Progress& progress) {
+                                   const std::lock_guard lock(mutex_);
+                                   execution.progress = progress;
+                                   if (!progress.standings.empty())
+                                     execution.state = JobState::Running;
+                                 },
+                             .should_stop = [&] { return stop.stop_requested(); }};
+  try {
+    const Answer answer = run_job(settings_, request_for(order), observer).at(0);
+    Run run = run_of(order, answer);
+    run.trials = answer.trials;
+    run.unix_milliseconds = Clock().unix_milliseconds();
+    const std::lock_guard lock(mutex_);
+    execution.run = std::move(run);
+    execution.state = JobState::Done;
+  } catch (const std::exception& error) {
+    const std::lock_guard lock(mutex_);
+    execution.error = error.what();
+    execution.state = stop.stop_requested() ? JobState::Cancelled : JobState::Failed;
+  }
+}
+
+void Executions::cancel(int64_t number) {
+  const std::lock_guard lock(mutex_);
+  const auto slot =
+      std::ranges::find(slots_, number, [](const Slot& each) { return each.execution.number; });
+  if (slot == slots_.end()) throw NotFound("there is no execution {}", number);
+  slot->thread.request_stop();
+}
+
+std::vector<Execution> Executions::of(const Model& model) const {
+  const std::lock_guard lock(mutex_);
+  std::vector<Execution> found;
+  for (const Slot& slot : slots_) {
+    const Analysis& other = slot.execution.order.model->analysis;
+    if (model.is_subject_of({other.structure, other.signature})) found.push_back(slot.execution);
+  }
+  return found;
+}
+
+}  // namespace tuneyard::explorer

@@ -1,0 +1,149 @@
+// The fleet and its jobs.
+#include <nlohmann/json.hpp>
+
+#include <array>
+
+#include "coordinator/job.h"
+#include "executor/aten/libtorch.h"
+#include "executor/options_json.h"
+#include "support/text.h"
+#include "support/version.h"
+#include "tools/explorer/job_log.h"
+#include "tools/explorer/pages.h"
+
+namespace tuneyard::explorer {
+namespace {
+
+Json document_of(const DeviceStatus& status) {
+  const Device& device = status.device;
+  const std::string libtorch(aten::library_of(device));
+  std::vector<std::string> labels = device.labels;
+  std::erase(labels, aten::label_for(libtorch));
+  return {{"worker", status.worker},
+          {"release", status.release},
+          {"index", status.index},
+          {"state", name_of(status.state)},
+          {"leases", status.leases},
+          {"trials", status.trials},
+          {"class", device.hardware.id()},
+          {"hardware", device.hardware.describe()},
+          {"compiler", device.compiler},
+          {"libtorch", libtorch},
+          {"labels", labels},
+          {"note", status.note}};
+}
+
+Json document_of(const JobSummary& job, const Monitor::Snapshot& snapshot) {
+  Json standings = Json::array();
+  if (snapshot.standings.contains(job.number)) {
+    for (const Standing& each : snapshot.standings.at(job.number))
+      standings.push_back(explorer::document_of(each));
+  }
+  return {{"number", job.number},
+          {"state", name_of(job.state)},
+          {"title", job.title},
+          {"owner", job.owner},
+          {"hardware", job.device},
+          {"priority", job.priority},
+          {"submitted", job.unix_milliseconds},
+          {"trials", job.trials},
+          {"note", job.note},
+          {"standings", standings}};
+}
+
+Json document_of(const JobSearch& search) {
+  const Answer& answer = search.answer;
+  Json document = explorer::document_of(search.trials);
+  document.update({{"hardware", answer.hardware.describe()},
+                   {"source", source_on(answer.hardware, answer.cached ? "cached" : "measured")},
+                   {"trial_source", source_on(answer.hardware, "measured")},
+                   {"seconds", or_null(answer.winner.seconds)},
+                   {"workload", search.key.workload_id()},
+                   {"winner", search.key.prefix()}});
+  return document;
+}
+
+}  // namespace
+
+Json document_of(const Standing& standing) {
+  return {{"hardware", standing.hardware.describe()},
+          {"trials", standing.trials},
+          {"failures", standing.failures},
+          {"best_seconds", or_null(standing.best_seconds)},
+          {"source", source_on(standing.hardware, "measured")},
+          {"seconds_left", standing.seconds_left < 0 ? Json() : Json(standing.seconds_left)},
+          {"confirming", standing.confirming}};
+}
+
+Json status_page(Site& site, const Json& /*given*/) {
+  constexpr std::array kLinks{"connecting", "connected", "away"};
+  const Monitor::Snapshot snapshot = site.monitor.snapshot();
+  const auto is_open = [](const JobSummary& job) { return !has_ended(job.state); };
+  return {{"link", kLinks.at(static_cast<size_t>(snapshot.link))},
+          {"trouble", snapshot.trouble},
+          {"coordinator", site.monitor.settings().coordinator},
+          {"read_only", site.read_only},
+          {"release", version()},
+          {"open_jobs", std::ranges::count_if(snapshot.jobs, is_open)},
+          {"opened", site.opened.size() == 1 ? Json(site.opened[0]->id) : Json()},
+          {"has_file", !site.opened.empty()}};
+}
+
+Json fleet_page(Site& site, const Json& /*given*/) {
+  site.monitor.require_link();
+  Monitor::Snapshot snapshot = site.monitor.snapshot();
+  std::ranges::sort(snapshot.devices, {},
+                    [](const DeviceStatus& each) { return std::tie(each.worker, each.index); });
+  Json devices = Json::array();
+  Json classes = Json::array();
+  for (const DeviceStatus& status : snapshot.devices) {
+    devices.push_back(document_of(status));
+    const HardwareClass& hardware = status.device.hardware;
+    const auto load = snapshot.load.extract(hardware.id());
+    if (!load) continue;
+    classes.push_back(
+        {{"id", hardware.id()}, {"fields", hardware.fields()}, {"load", load.mapped()}});
+  }
+  return {{"devices", devices}, {"classes", classes}};
+}
+
+Json jobs_page(Site& site, const Json& given) {
+  site.monitor.require_link();
+  Monitor::Snapshot snapshot = site.monitor.snapshot();
+  std::ranges::sort(snapshot.jobs, std::greater<>(), [](const JobSummary& job) {
+    return std::pair(!has_ended(job.state), job.number);
+  });
+  return page_of(given, std::ssize(snapshot.jobs),
+                 [&](int64_t i) { return document_of(snapshot.jobs[i], snapshot); });
+}
+
+Json job_page(Site& site, const Json& given) {
+  const uint64_t number = number_of(given, "number");
+  const Visit visit(site.monitor);
+  const std::optional<JobRecord> job = visit.shelves().job(number);
+  if (!job) throw NotFound("there is no job {}", static_cast<int64_t>(number));
+  const Monitor::Snapshot snapshot = site.monitor.snapshot();
+  const auto listed = std::ranges::find(snapshot.jobs, number, &JobSummary::number);
+  const bool is_current = listed != snapshot.jobs.end() && listed->state == job->state;
+  Json document = document_of(is_current ? *listed : summary_of(*job), snapshot);
+
+  const std::vector<JobSearch> searches = searches_of(*job, visit.shelves());
+  document.update({{"is_model", job->request.workload.is_graph()},
+                   {"ended", has_ended(job->state) ? Json(job->ended_milliseconds) : Json()},
+                   {"searches", Json::array()},
+                   {"log", Json::array()}});
+  for (const JobSearch& search : searches) document["searches"].push_back(document_of(search));
+  for (const LogLine& line : log_of(*job, searches, site.monitor.notes_of(number))) {
+    document["log"].push_back(
+        {{"at", line.unix_milliseconds}, {"text", line.text}, {"is_fault", line.is_fault}});
+  }
+  return document;
+}
+
+Json cancel_action(Site& site, const Json& given) {
+  site.monitor.require_link();
+  return {
+      {"state", name_of(cancel_job(site.monitor.settings(), number_of(given, "number")).state)}};
+}
+
+}  // namespace tuneyard::explorer

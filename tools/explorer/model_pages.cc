@@ -1,0 +1,234 @@
+// A model's graph, the choices that there are for it, and executing it under those.
+#include <nlohmann/json.hpp>
+
+#include <set>
+
+#include "executor/aten/libtorch.h"
+#include "executor/options_json.h"
+#include "ir/graph/passes.h"
+#include "kernels/mapper.h"
+#include "support/text.h"
+#include "tools/explorer/pages.h"
+#include "tuner/plan/menu.h"
+#include "worker/discovery.h"
+
+namespace tuneyard::explorer {
+namespace {
+
+/// The names of an enumeration, up to `last`.
+template <typename Choice>
+Json names_to(Choice last) {
+  Json names = Json::array();
+  for (int i = 0; i <= static_cast<int>(last); ++i)
+    names.push_back(plan::name_of(static_cast<Choice>(i)));
+  return names;
+}
+
+std::vector<Device> own_devices() {
+  const auto library = aten::find_installation();
+  if (!library) return {};
+  std::vector<Device> devices;
+  for (const LocalDevice& each : find_devices("all"))
+    devices.push_back({each.hardware, each.compiler, {aten::label_for(library->build)}});
+  return devices;
+}
+
+Device device_of(Site& site, const Json& given) {
+  const std::string wanted = text_of(given, "hardware");
+  std::vector<std::string> offered;
+  for (const Device& device : devices_for_models(site)) {
+    if (wanted.empty() || device.matches(wanted)) return device;
+    offered.push_back(device.hardware.describe());
+  }
+  site.monitor.require_link();
+  if (offered.empty())
+    throw Error("no worker has LibTorch; start one where 'tuneyard doctor' finds it");
+  throw InputError("no worker has hardware like '{}'; on offer are {}", wanted,
+                   join(offered, "; "));
+}
+
+plan::Directions directions_of(const Json& given) {
+  return plan::Directions::from_json(given.value("config", Json::object()));
+}
+
+/// The mapping options of the kernel that would have `node`, on each device that could run it.
+Json spaces_for(const Model& model, plan::Directions directions, const plan::Machine& machine,
+                int node) {
+  // Options that no longer fit their kernel must not keep a user from choosing others.
+  for (auto& [id, each] : directions.overrides) {
+    if (!std::exchange(each.options, {}).empty()) each.engine = plan::Engine::Generated;
+  }
+  directions.overrides[model.graph().nodes[node].id].engine = plan::Engine::Generated;
+  const plan::Menu menu(model.analysis.graph, std::move(directions), machine);
+  const auto group = std::ranges::find_if(menu.groups, [&](const plan::Group& each) {
+    return std::ranges::binary_search(each.nodes, node);
+  });
+  Json spaces = Json::array();
+  for (const int contest : group->contests) {
+    if (contest < 0) continue;
+    const plan::KernelChoice& kernel =
+        menu.kernels.at(menu.contests[contest].variants[0].parts[0].kernel);
+    const auto mapper = make_mapper(*kernel.fragment->analysis, machine[kernel.place].hardware);
+    const Space& space = mapper->space();
+    Json options = Json::array();
+    for (size_t i = 0; i < space.parameters.size(); ++i) {
+      const auto& [name, values] = space.parameters[i];
+      Json listed = Json::array();
+      for (const OptionValue& value : values) listed.push_back(to_json(value));
+      options.push_back(
+          {{"name", name}, {"values", listed}, {"usual", listed[space.default_point()[i]]}});
+    }
+    spaces.push_back({{"device", machine[kernel.place].name}, {"options", options}});
+  }
+  return spaces;
+}
+
+}  // namespace
+
+std::shared_ptr<const Model> model_of(Site& site, const Json& given) {
+  const std::string id = text_of(given, "model");
+  for (const auto& each : site.opened) {
+    if (each->id == id) return each;
+  }
+  if (auto known = site.stored_models.find(id)) return known;
+  std::vector<WorkloadRecord> stored;
+  if (id.size() + 1 == kKeyPrefixLength) stored = Visit(site.monitor).shelves().workloads(id);
+  if (stored.empty()) throw NotFound("there is no such model here; it may have been pruned");
+  Model model = Model::of(std::move(stored[0].workload));
+  model.id = id;
+  return site.stored_models.put(id, std::move(model));
+}
+
+std::vector<Device> devices_for_models(Site& site) {
+  std::vector<Device> devices;
+  if (site.monitor.settings().coordinator.empty()) {
+    // The local worker starts only with a job.
+    const auto known = site.own_devices.find("");
+    devices = *(known ? known : site.own_devices.put("", own_devices()));
+  } else {
+    for (const DeviceStatus& each : site.monitor.snapshot().devices) devices.push_back(each.device);
+  }
+  std::set<std::string> seen;
+  std::erase_if(devices, [&](const Device& each) {
+    return aten::library_of(each).empty() || !seen.insert(each.hardware.id()).second;
+  });
+  return devices;
+}
+
+Json models_page(Site& site, const Json& /*given*/) {
+  Catalogue::Rows rows;
+  try {
+    std::ranges::copy_if(*site.catalogue.rows(site.monitor), std::back_inserter(rows),
+                         &Listed::is_model);
+  } catch (const UnreachableError&) {
+    if (site.opened.empty()) throw;
+  }
+  Json list = Json::array();
+  std::map<std::string, size_t> positions;  // By what tells graphs apart.
+  const auto entry = [&](const std::string& structure, const Signature& signature,
+                         const Json& first) {
+    const auto [known, is_new] = positions.emplace(structure + signature.strides, list.size());
+    if (is_new) {
+      list.push_back(first);
+      list.back().update({{"inputs", signature.shapes}, {"runs", 0}});
+    }
+    return known->second;
+  };
+  for (const auto& model : site.opened) {
+    entry(model->analysis.structure, model->analysis.signature,
+          {{"id", model->id}, {"name", model->analysis.kernel.name}, {"file", model->file}});
+  }
+  for (const Listed& row : rows) {
+    const Key& key = row.record.key;
+    const std::string& title = row.record.title;
+    const size_t position =
+        entry(key.structure, key.signature,
+              {{"id", key.workload_id()},
+               {"name", title.substr(0, title.find(" " + key.signature.shapes))}});
+    Json& model = list[position];
+    model["runs"] = model["runs"].get<int>() + 1;
+    if (!model.contains("tuned")) model["tuned"] = row.record.unix_milliseconds;
+  }
+  return {{"models", list}};
+}
+
+Json model_page(Site& site, const Json& given) {
+  const auto model = model_of(site, given);
+  const graph::Graph& graph = model->graph();
+  const std::vector<bool> is_folded = graph::constant_nodes(graph);
+  const std::vector<bool> is_constant = graph::constant_values(graph);
+  // Lists, since a name for each of thousands of members would be most of the document.
+  Json values = Json::array();
+  for (int id = 0; id < count_of(graph.values); ++id) {
+    const graph::Value& value = graph.values[id];
+    values.push_back({value.name, value.describe(), value.bytes(), graph.root_of(id),
+                      is_constant[id] || value.kind == graph::Value::Kind::Weight});
+  }
+  Json operators = Json::array();
+  for (size_t i = 0; i < graph.nodes.size(); ++i) {
+    const graph::Node& node = graph.nodes[i];
+    if (!is_folded[i]) operators.push_back({node.id, node.op, node.inputs(), node.outputs});
+  }
+  return {{"id", model->id},
+          {"name", model->analysis.kernel.name},
+          {"file", model->file},
+          {"folded", graph.nodes.size() - operators.size()},
+          {"values", std::move(values)},
+          {"operators", std::move(operators)},
+          {"inputs", graph.inputs},
+          {"outputs", graph.outputs},
+          {"policies", names_to(plan::Policy::NoFusion)},
+          {"objectives", names_to(plan::Objective::Weighted)}};
+}
+
+Json choices_page(Site& site, const Json& given) {
+  const auto model = model_of(site, given);
+  const graph::Graph& graph = model->graph();
+  const std::string id = text_of(given, "operator");
+  plan::Directions{.overrides = {{id, {}}}}.check(graph);
+  const int node =
+      static_cast<int>(std::ranges::find(graph.nodes, id, &graph::Node::id) - graph.nodes.begin());
+  const plan::Directions directions = directions_of(given);
+  const plan::Machine machine = directions.machine_for(device_of(site, given));
+  const bool can_generate = can_lower(graph, node);
+
+  Json devices = Json::array();
+  bool generates = false;
+  bool calls = false;
+  for (const plan::Place& place : machine) {
+    if (!(place.is_gpu() ? directions.allow_gpu : directions.allow_cpu)) continue;
+    const bool generates_here = can_generate && place.is_known();
+    if (generates_here || place.has_library) devices.push_back(place.name);
+    generates = generates || generates_here;
+    calls = calls || place.has_library;
+  }
+  Json executors = Json::array();
+  if (generates) executors.push_back(name_of(plan::Engine::Generated));
+  if (calls) executors.push_back(name_of(plan::Engine::Library));
+  Json document{{"executors", executors}, {"devices", devices}};
+  // These take a pass over the whole graph, so they are given only on request.
+  if (given.value("with_options", false))
+    document["spaces"] = spaces_for(*model, directions, machine, node);
+  return document;
+}
+
+Json execute_action(Site& site, const Json& given) {
+  Order order{.model = model_of(site, given),
+              .directions = directions_of(given),
+              .level = number_of(given, "level", kDefaultLevel),
+              .retune = given.value("retune", false)};
+  // All that can be refused is refused here, before there is a job.
+  graph_budget_of_level(order.level);
+  order.directions.check(order.model->graph());
+  order.device = device_of(site, given);
+  const plan::Menu menu(order.model->analysis.graph, order.directions,
+                        order.directions.machine_for(order.device));
+  return {{"number", site.executions.start(std::move(order))}};
+}
+
+Json stop_action(Site& site, const Json& given) {
+  site.executions.cancel(number_of(given, "number"));
+  return Json::object();
+}
+
+}  // namespace tuneyard::explorer

@@ -1,0 +1,77 @@
+// Keeps watch on a coordinator, so that a page can be answered at once whether or not that is
+// there.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <mutex>
+#include <thread>
+
+#include "runtime/conversation.h"
+
+namespace tuneyard::explorer {
+
+/// Safe from several threads. It keeps the local coordinator running.
+class Monitor {
+ public:
+  enum class Link : uint8_t { Connecting, Connected, Away };
+
+  struct Snapshot {
+    Link link = Link::Connecting;
+    std::string trouble;  ///< Why it is away.
+    std::vector<DeviceStatus> devices;
+    std::vector<JobSummary> jobs;
+    std::map<uint64_t, std::vector<Standing>> standings;  ///< Of open jobs, by number.
+    /// By hardware class: the share of its devices that were busy in each of the latest seconds.
+    std::map<std::string, std::deque<double>> load;
+  };
+
+  /// A job's progress, in words.
+  struct Note {
+    int64_t unix_milliseconds = 0;
+    std::string text;
+  };
+
+  /// Throws InputError for an address that may not be used.
+  explicit Monitor(ClientSettings settings);
+
+  const ClientSettings& settings() const { return settings_; }
+  Snapshot snapshot() const;
+  /// Those that it has heard since it started.
+  std::vector<Note> notes_of(uint64_t job) const;
+  /// Throws UnreachableError if the coordinator is away.
+  void require_link() const;
+
+ private:
+  void watch(const std::stop_token& stop);
+  void converse(const std::stop_token& stop);
+  void follow(Conversation& conversation, const std::vector<JobSummary>& jobs);
+  void take(std::vector<DeviceStatus> devices);
+  void take(const message::Progress& progress);
+  void lose_link(const std::string& reason);
+
+  ClientSettings settings_;
+  std::map<uint64_t, int64_t> followed_;  // When each was submitted. For the thread alone.
+  mutable std::mutex mutex_;
+  Snapshot snapshot_;
+  std::map<uint64_t, std::deque<Note>> notes_;
+  std::jthread thread_;
+};
+
+/// A conversation of its own, for one request that reads or changes the coordinator's cache.
+class Visit {
+ public:
+  /// It and all that follows throw UnreachableError.
+  explicit Visit(const Monitor& monitor);
+
+  const Shelves& shelves() const { return shelves_; }
+  /// Returns how many of the changes had an effect.
+  int64_t amend(const message::Amend& amend);
+
+ private:
+  double deadline_;
+  Conversation conversation_;
+  RemoteShelves shelves_;
+};
+
+}  // namespace tuneyard::explorer

@@ -1,0 +1,56 @@
+// The documents that the page asks for, and the actions that it takes. `given` has the parameters
+// of a GET, or the body of a POST. They throw as an `HttpServer::Handler` may.
+#pragma once
+
+#include "support/json.h"
+#include "tools/explorer/site.h"
+
+namespace tuneyard::explorer {
+
+// fleet_pages.cc
+Json status_page(Site& site, const Json& given);
+Json fleet_page(Site& site, const Json& given);
+Json jobs_page(Site& site, const Json& given);
+Json job_page(Site& site, const Json& given);
+Json cancel_action(Site& site, const Json& given);
+
+// cache_pages.cc
+Json cache_page(Site& site, const Json& given);
+Json kernel_page(Site& site, const Json& given);
+Json source_page(Site& site, const Json& given);
+Json pin_action(Site& site, const Json& given);
+
+// model_pages.cc
+Json models_page(Site& site, const Json& given);
+Json model_page(Site& site, const Json& given);
+Json choices_page(Site& site, const Json& given);
+Json execute_action(Site& site, const Json& given);
+Json stop_action(Site& site, const Json& given);
+
+// run_pages.cc
+Json runs_page(Site& site, const Json& given);
+/// The run's report, with what the explorer knows besides.
+Json run_page(Site& site, const Json& given);
+Json probe_action(Site& site, const Json& given);
+
+// What they share. Those that read `given` throw InputError.
+
+/// Empty if it is absent.
+std::string text_of(const Json& given, const char* name);
+/// From a number or its text. `usual` is for one that is absent, if it may be.
+int64_t number_of(const Json& given, const char* name, std::optional<int64_t> usual = {});
+/// The page that `given` names of a list of `total`, with its items from `item`.
+Json page_of(const Json& given, int64_t total, const std::function<Json(int64_t)>& item);
+
+/// How times that were taken on `hardware` are marked: as `source`, unless it is an emulator.
+std::string source_on(const HardwareClass& hardware, const std::string& source);
+Json document_of(const Standing& standing);
+/// The trials of searches, in order, and their failures by kind.
+Json document_of(const std::vector<TrialRecord>& trials);
+
+/// The one that `given` names. Throws NotFound.
+std::shared_ptr<const Model> model_of(Site& site, const Json& given);
+/// A device for each hardware class that a model can be planned for now.
+std::vector<Device> devices_for_models(Site& site);
+
+}  // namespace tuneyard::explorer

@@ -1,0 +1,177 @@
+// The runs of a model: those that this explorer has made, its artifact's, and the cache's.
+#include <nlohmann/json.hpp>
+
+#include "executor/options_json.h"
+#include "runtime/report/document.h"
+#include "support/log.h"
+#include "tools/explorer/pages.h"
+
+namespace tuneyard::explorer {
+namespace {
+
+std::vector<Run> runs_of(Site& site, const Model& model) {
+  std::vector<Run> known = model.saved;
+  for (Execution& each : site.executions.of(model)) {
+    if (each.run && std::ranges::count(known, each.run->id, &Run::id) == 0)
+      known.push_back(std::move(*each.run));
+  }
+  try {
+    return with_stored_runs(known, model, Visit(site.monitor).shelves());
+  } catch (const UnreachableError& error) {
+    log(LogLevel::Debug, "{}", error.what());
+    return known;
+  }
+}
+
+Run run_of(Site& site, const Model& model, const Json& given) {
+  std::vector<Run> runs = runs_of(site, model);
+  const auto run = std::ranges::find(runs, text_of(given, "run"), &Run::id);
+  if (run != runs.end()) return std::move(*run);
+  site.monitor.require_link();
+  throw NotFound("there is no such run; a later one under the same config may have replaced it");
+}
+
+/// In the words of CompileConfig, with nothing that is at its default.
+Json config_of(const plan::Directions::Scalars& scalars) {
+  Json config = Json::object();
+  for (const auto& [name, text] : scalars)
+    config[name] = Json::accept(text) ? Json::parse(text) : Json(text);
+  if (!config.contains("overrides")) return config;
+  for (Json& each : config["overrides"]) {
+    Json stated = Json::object();
+    for (const auto& [name, value] : each.items()) {
+      const bool is_usual =
+          value.is_string() ? value.get<std::string>().empty() : value.empty() || value == false;
+      if (!is_usual) stated[name] = value;
+    }
+    each = std::move(stated);
+  }
+  return config;
+}
+
+/// A time is no better than the devices that it was taken on.
+std::string source_in(const plan::Plan& plan, std::string source) {
+  for (const plan::Region& region : plan.regions)
+    source = source_on(plan.machine[region.place].hardware, source);
+  return source;
+}
+
+Json summary_of(const Run& run) {
+  const plan::Verdict& verdict = run.verdict;
+  const std::string source = !verdict.cost.is_measured ? "predicted"
+                             : run.origin == "tuned"   ? "measured"
+                                                       : "cached";
+  return {{"id", run.id},
+          {"plan", verdict.plan.name},
+          {"origin", run.origin},
+          {"class", run.hardware.id()},
+          {"hardware", run.hardware.describe()},
+          {"seconds", verdict.cost.seconds},
+          {"source", source_in(verdict.plan, source)},
+          {"library_seconds", or_null(run.library_seconds)},
+          {"regions", verdict.plan.regions.size()},
+          {"at", run.unix_milliseconds == 0 ? Json() : Json(run.unix_milliseconds)},
+          {"config", config_of(verdict.directions)},
+          {"winner", run.winner},
+          {"pinned", run.pinned}};
+}
+
+Json summary_of(const Execution& execution) {
+  const message::Progress& progress = execution.progress;
+  return {{"number", execution.number},
+          {"state", name_of(execution.state)},
+          {"started", execution.unix_milliseconds},
+          {"hardware", execution.order.device.hardware.describe()},
+          {"job", progress.number},
+          {"note", progress.note},
+          {"standing", progress.standings.empty() ? Json() : document_of(progress.standings[0])},
+          {"error", execution.error},
+          {"run", execution.run ? Json(execution.run->id) : Json()},
+          {"was_cached", execution.run && execution.run->origin == "cached"}};
+}
+
+std::shared_ptr<const plan::Program> program_of(Site& site, const Model& model, const Run& run) {
+  // Equal plans may be for graphs that differ in their names.
+  const std::string name = model.id + run.id;
+  if (auto known = site.programs.find(name)) return known;
+  plan::Lowerings lowerings(model.analysis.graph);
+  return site.programs.put(name, schedule(lowerings, run.verdict.plan));
+}
+
+/// Gives each kernel's step the id of its own winner, if the cache has one.
+void link_winners(Site& site, const plan::Program& program, Json& steps) {
+  std::map<std::string, std::string> ids;  // By prefix.
+  try {
+    const auto rows = site.catalogue.rows(site.monitor);
+    for (const Listed& row : *rows) ids.emplace(row.id.substr(0, kKeyPrefixLength), row.id);
+  } catch (const UnreachableError&) {
+    return;
+  }
+  for (size_t i = 0; i < program.steps.size(); ++i) {
+    const plan::Step& step = program.steps[i];
+    if (!step.fragment) continue;
+    const Device device{program.plan.machine[step.place].hardware};
+    const auto found = ids.find(Key::of(*step.fragment->analysis, device, Timing::Warm).prefix());
+    if (found != ids.end()) steps[i]["winner"] = found->second;
+  }
+}
+
+}  // namespace
+
+Json runs_page(Site& site, const Json& given) {
+  const auto model = model_of(site, given);
+  Json document{
+      {"executions", Json::array()}, {"runs", Json::array()}, {"hardware", Json::array()}};
+  // These come first, so that the run of one that is done is among the runs.
+  for (const Execution& each : site.executions.of(*model))
+    document["executions"].push_back(summary_of(each));
+  for (const Run& each : runs_of(site, *model)) document["runs"].push_back(summary_of(each));
+  for (const Device& each : devices_for_models(site))
+    document["hardware"].push_back(
+        {{"id", each.hardware.id()}, {"name", each.hardware.describe()}});
+  return document;
+}
+
+Json run_page(Site& site, const Json& given) {
+  const auto model = model_of(site, given);
+  const Run run = run_of(site, *model, given);
+  const auto program = program_of(site, *model, run);
+  const auto probe = site.probes.find(model->id + run.id);
+  std::vector<plan::Slot> observed;
+  for (size_t i = 0; probe && i < probe->spans.size(); ++i)
+    observed.push_back({probe->spans[i].first, probe->spans[i].second});
+  const auto directions = plan::Directions::from_scalars(run.verdict.directions);
+  Json document =
+      report::document({run.verdict, *program, directions, run.origin, run.trials}, observed);
+
+  const bool is_emulated = source_in(run.verdict.plan, "") == "emulated";
+  const auto mark = [&](Json& timed) {
+    if (is_emulated && timed["source"] != "predicted") timed["source"] = "emulated";
+  };
+  mark(document);
+  std::ranges::for_each(document["steps"], mark);
+  std::ranges::for_each(document["runners_up"], mark);
+  link_winners(site, *program, document["steps"]);
+  document["id"] = run.id;
+  if (!probe) return document;
+  Json& deviations = document["deviations"] = Json::array();
+  for (const Probe::Deviation& each : probe->deviations) {
+    deviations.push_back({{"value", each.value},
+                          {"absolute", each.absolute},
+                          {"relative", each.relative},
+                          {"fault", each.fault}});
+  }
+  return document;
+}
+
+Json probe_action(Site& site, const Json& given) {
+  const auto model = model_of(site, given);
+  const Run run = run_of(site, *model, given);
+  const ClientSettings& settings = site.monitor.settings();
+  site.probes.put(model->id + run.id,
+                  run_probe(model->workload.source.text, run.verdict, settings.program,
+                            settings.cache.binaries(), site.closing.get_token()));
+  return run_page(site, given);
+}
+
+}  // namespace tuneyard::explorer
