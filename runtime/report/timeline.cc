@@ -53,7 +53,7 @@ constexpr std::string_view kStyle = R"(
     --generated: #6aa5f8; --torch: #f0955a; --transfer: #52c79a; }
 }
 body { max-width: 76rem; margin: 2rem auto; padding: 0 1.5rem; background: var(--page);
-  color: var(--ink); font: 14px/1.5 system-ui, sans-serif; font-variant-numeric: tabular-nums; }
+  color: var(--ink); font: 14px/1.5 Inter, system-ui, sans-serif; font-variant-numeric: tabular-nums; }
 h1 { margin: 0; font-size: 1.5rem; overflow-wrap: anywhere; }
 p, th, small, .axis { color: var(--faint); }
 .chart { display: grid; grid-template-columns: max-content 1fr; gap: .4rem 1rem; align-items: center;

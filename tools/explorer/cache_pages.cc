@@ -95,7 +95,7 @@ Json document_of(const std::vector<TrialRecord>& trials) {
   Json times = Json::array();
   std::map<Failure, std::pair<int64_t, const TrialRecord*>> failures;  // With the latest.
   for (const TrialRecord& trial : trials) {
-    if (trial.confirmation) continue;
+    if (trial.confirmation || !trial.counted) continue;
     times.push_back(or_null(trial.measurement.seconds().value_or(0)));
     if (trial.measurement.failure == Failure::None) continue;
     auto& [count, latest] = failures[trial.measurement.failure];
@@ -134,8 +134,7 @@ Json cache_page(Site& site, const Json& given) {
 }
 
 Json kernel_page(Site& site, const Json& given) {
-  const Visit visit(site.monitor);
-  const Shelves& shelves = visit.shelves();
+  const Visit shelves(site.monitor);
   const WinnerRecord record = winner_named(shelves, text_of(given, "id"));
   if (!record.winner.plan.empty()) throw InputError("that winner is a model's plan");
   const std::vector<TrialRecord> trials = trials_of(shelves, record.key);
@@ -158,8 +157,8 @@ Json kernel_page(Site& site, const Json& given) {
 
 Json source_page(Site& site, const Json& given) {
   const Visit visit(site.monitor);
-  const WinnerRecord record = winner_named(visit.shelves(), text_of(given, "id"));
-  const Workload workload = workload_of(visit.shelves(), record);
+  const WinnerRecord record = winner_named(visit, text_of(given, "id"));
+  const Workload workload = workload_of(visit, record);
   const auto mapper = make_mapper(analyse(workload), record.key.hardware);
   return {{"stated", workload.source.text},
           {"generated", mapper->generate(mapper->space().point_of(record.winner.options))},
@@ -168,7 +167,7 @@ Json source_page(Site& site, const Json& given) {
 
 Json pin_action(Site& site, const Json& given) {
   Visit visit(site.monitor);
-  const WinnerRecord record = winner_named(visit.shelves(), text_of(given, "id"));
+  const WinnerRecord record = winner_named(visit, text_of(given, "id"));
   const bool pins = given.value("pinned", true);
   if (pins && record.withdrawn) throw InputError("it gave a wrong result, so it cannot be pinned");
   message::Amend amend;

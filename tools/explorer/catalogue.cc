@@ -30,8 +30,7 @@ std::shared_ptr<const Catalogue::Rows> Catalogue::rows(const Monitor& monitor) {
   const double start = monotonic_seconds();
   if (rows_ && rows_->size() >= kFewestKept && start < expires_at_) return rows_;
   Rows rows;
-  for (WinnerRecord& record : Visit(monitor).shelves().winners(""))
-    rows.push_back(listed(std::move(record)));
+  for (WinnerRecord& record : Visit(monitor).winners("")) rows.push_back(listed(std::move(record)));
   std::ranges::stable_sort(rows, std::greater<>(),
                            [](const Listed& each) { return each.record.unix_milliseconds; });
   expires_at_ = start + kKeptPerSecondSpent * (monotonic_seconds() - start);

@@ -120,22 +120,24 @@ Json jobs_page(Site& site, const Json& given) {
 Json job_page(Site& site, const Json& given) {
   const uint64_t number = number_of(given, "number");
   const Visit visit(site.monitor);
-  const std::optional<JobRecord> job = visit.shelves().job(number);
+  const std::optional<JobRecord> job = visit.job(number);
   if (!job) throw NotFound("there is no job {}", static_cast<int64_t>(number));
   const Monitor::Snapshot snapshot = site.monitor.snapshot();
   const auto listed = std::ranges::find(snapshot.jobs, number, &JobSummary::number);
   const bool is_current = listed != snapshot.jobs.end() && listed->state == job->state;
   Json document = document_of(is_current ? *listed : summary_of(*job), snapshot);
 
-  const std::vector<JobSearch> searches = searches_of(*job, visit.shelves());
+  const std::vector<JobSearch> searches = searches_of(*job, visit);
   document.update({{"is_model", job->request.workload.is_graph()},
                    {"ended", has_ended(job->state) ? Json(job->ended_milliseconds) : Json()},
                    {"searches", Json::array()},
                    {"log", Json::array()}});
   for (const JobSearch& search : searches) document["searches"].push_back(document_of(search));
   for (const LogLine& line : log_of(*job, searches, site.monitor.notes_of(number))) {
-    document["log"].push_back(
-        {{"at", line.unix_milliseconds}, {"text", line.text}, {"is_fault", line.is_fault}});
+    document["log"].push_back({{"at", line.unix_milliseconds},
+                               {"text", line.text},
+                               {"is_fault", line.is_fault},
+                               {"aside", line.aside}});
   }
   return document;
 }

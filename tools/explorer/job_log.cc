@@ -14,10 +14,10 @@ LogLine line_of(const TrialRecord& trial, const std::string& name, bool is_model
   const std::optional<double> seconds = result.seconds();
   std::string text = fmt::format(
       "{}: {}", name, seconds ? format_seconds(*seconds) : std::string(name_of(result.failure)));
-  if (!is_model) text += "  " + to_string(trial.options);
   if (!is_verdict(result.failure) && !result.detail.empty())
     text += fmt::format("\n{}", trim(result.detail));
-  return {trial.unix_milliseconds, std::move(text), !is_verdict(result.failure)};
+  return {trial.unix_milliseconds, std::move(text), !is_verdict(result.failure),
+          is_model ? "" : to_string(trial.options)};
 }
 
 std::string ending_of(const Answer& answer) {
@@ -59,7 +59,8 @@ std::vector<LogLine> log_of(const JobRecord& job, const std::vector<JobSearch>& 
   for (const JobSearch& search : searches) {
     const std::string where = searches.size() > 1 ? search.answer.hardware.describe() + ", " : "";
     for (int number = 0; const TrialRecord& trial : search.trials) {
-      const std::string name = trial.confirmation ? "finalist" : fmt::format("trial {}", ++number);
+      std::string name = trial.confirmation ? "finalist" : "to be tried again";
+      if (!trial.confirmation && trial.counted) name = fmt::format("trial {}", ++number);
       lines.push_back(line_of(trial, where + name, is_model));
     }
     if (!has_ended(job.state)) continue;

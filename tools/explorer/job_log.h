@@ -20,6 +20,7 @@ struct LogLine {
   int64_t unix_milliseconds = 0;
   std::string text;
   bool is_fault = false;
+  std::string aside;  ///< A trial's options.
 };
 
 /// In order of time. `notes` are left out where the trials say the same.

@@ -34,13 +34,13 @@ std::vector<Device> own_devices() {
 }
 
 Device device_of(Site& site, const Json& given) {
+  site.monitor.require_link();
   const std::string wanted = text_of(given, "hardware");
   std::vector<std::string> offered;
   for (const Device& device : devices_for_models(site)) {
     if (wanted.empty() || device.matches(wanted)) return device;
     offered.push_back(device.hardware.describe());
   }
-  site.monitor.require_link();
   if (offered.empty())
     throw Error("no worker has LibTorch; start one where 'tuneyard doctor' finds it");
   throw InputError("no worker has hardware like '{}'; on offer are {}", wanted,
@@ -92,7 +92,7 @@ std::shared_ptr<const Model> model_of(Site& site, const Json& given) {
   }
   if (auto known = site.stored_models.find(id)) return known;
   std::vector<WorkloadRecord> stored;
-  if (id.size() + 1 == kKeyPrefixLength) stored = Visit(site.monitor).shelves().workloads(id);
+  if (id.size() + 1 == kKeyPrefixLength) stored = Visit(site.monitor).workloads(id);
   if (stored.empty()) throw NotFound("there is no such model here; it may have been pruned");
   Model model = Model::of(std::move(stored[0].workload));
   model.id = id;

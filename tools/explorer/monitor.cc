@@ -10,7 +10,7 @@ namespace {
 
 constexpr double kAskSeconds = 1;
 constexpr double kSilentSeconds = 4;
-constexpr double kVisitSeconds = 30;
+constexpr double kReplySeconds = 10;
 constexpr size_t kLoadSamples = 120;
 constexpr size_t kMostFollowed = 256;
 constexpr size_t kMostNotes = 500;
@@ -42,13 +42,15 @@ std::vector<Monitor::Note> Monitor::notes_of(uint64_t job) const {
 }
 
 void Monitor::require_link() const {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
+  link_changed_.wait(lock, [&] { return snapshot_.link != Link::Connecting; });
   if (snapshot_.link == Link::Away) throw UnreachableError("{}", snapshot_.trouble);
 }
 
 void Monitor::lose_link(const std::string& reason) {
   const std::lock_guard lock(mutex_);
   snapshot_ = {Link::Away, reason};
+  link_changed_.notify_all();
 }
 
 void Monitor::watch(const std::stop_token& stop) {
@@ -134,6 +136,7 @@ void Monitor::take(std::vector<DeviceStatus> devices) {
   snapshot_.devices = std::move(devices);
   snapshot_.link = Link::Connected;
   snapshot_.trouble.clear();
+  link_changed_.notify_all();
 }
 
 void Monitor::take(const message::Progress& progress) {
@@ -153,13 +156,21 @@ void Monitor::take(const message::Progress& progress) {
   if (notes_.size() > 2 * kMostFollowed) notes_.erase(notes_.begin());
 }
 
-Visit::Visit(const Monitor& monitor)
-    : deadline_(monotonic_seconds() + kVisitSeconds),
-      conversation_(linked(monitor)),
-      shelves_(conversation_, deadline_) {}
+Visit::Visit(const Monitor& monitor) : conversation_(linked(monitor)) {}
 
-int64_t Visit::amend(const message::Amend& amend) {
-  return conversation_.ask<message::Amended>(amend, deadline_).changed;
+void Visit::scan(const message::Scan& range, const Table::Visitor& visit) const {
+  message::Scan rest = range;
+  do {
+    auto page = conversation_.ask<message::Page>(rest, monotonic_seconds() + kReplySeconds);
+    for (const Entry& entry : page.entries) {
+      if (!visit(entry.key, entry.value)) return;
+    }
+    rest.from = std::move(page.next);
+  } while (!rest.from.empty());
+}
+
+void Visit::amend(const message::Amend& amend) {
+  conversation_.ask<message::Amended>(amend, monotonic_seconds() + kReplySeconds);
 }
 
 }  // namespace tuneyard::explorer

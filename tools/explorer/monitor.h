@@ -2,6 +2,7 @@
 // there.
 #pragma once
 
+#include <condition_variable>
 #include <deque>
 #include <map>
 #include <mutex>
@@ -39,7 +40,7 @@ class Monitor {
   Snapshot snapshot() const;
   /// Those that it has heard since it started.
   std::vector<Note> notes_of(uint64_t job) const;
-  /// Throws UnreachableError if the coordinator is away.
+  /// Throws UnreachableError if the coordinator is away. At first, it waits until that is known.
   void require_link() const;
 
  private:
@@ -53,25 +54,23 @@ class Monitor {
   ClientSettings settings_;
   std::map<uint64_t, int64_t> followed_;  // When each was submitted. For the thread alone.
   mutable std::mutex mutex_;
+  mutable std::condition_variable link_changed_;
   Snapshot snapshot_;
   std::map<uint64_t, std::deque<Note>> notes_;
   std::jthread thread_;
 };
 
-/// A conversation of its own, for one request that reads or changes the coordinator's cache.
-class Visit {
+/// The coordinator's cache, through a conversation of its own for one request. Its functions throw
+/// UnreachableError, and sooner than a command would.
+class Visit final : public Shelves {
  public:
-  /// It and all that follows throw UnreachableError.
   explicit Visit(const Monitor& monitor);
 
-  const Shelves& shelves() const { return shelves_; }
-  /// Returns how many of the changes had an effect.
-  int64_t amend(const message::Amend& amend);
+  void scan(const message::Scan& range, const Table::Visitor& visit) const override;
+  void amend(const message::Amend& amend);
 
  private:
-  double deadline_;
-  Conversation conversation_;
-  RemoteShelves shelves_;
+  mutable Conversation conversation_;
 };
 
 }  // namespace tuneyard::explorer

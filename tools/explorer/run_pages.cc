@@ -3,31 +3,35 @@
 
 #include "executor/options_json.h"
 #include "runtime/report/document.h"
-#include "support/log.h"
 #include "tools/explorer/pages.h"
 
 namespace tuneyard::explorer {
 namespace {
 
-std::vector<Run> runs_of(Site& site, const Model& model) {
+struct Runs {
+  std::vector<Run> all;
+  bool lacks_stored = false;  ///< The coordinator is away.
+};
+
+Runs runs_of(Site& site, const Model& model) {
   std::vector<Run> known = model.saved;
   for (Execution& each : site.executions.of(model)) {
     if (each.run && std::ranges::count(known, each.run->id, &Run::id) == 0)
       known.push_back(std::move(*each.run));
   }
   try {
-    return with_stored_runs(known, model, Visit(site.monitor).shelves());
-  } catch (const UnreachableError& error) {
-    log(LogLevel::Debug, "{}", error.what());
-    return known;
+    const Visit visit(site.monitor);
+    return {with_stored_runs(known, model, visit)};
+  } catch (const UnreachableError&) {
+    return {std::move(known), true};
   }
 }
 
 Run run_of(Site& site, const Model& model, const Json& given) {
-  std::vector<Run> runs = runs_of(site, model);
-  const auto run = std::ranges::find(runs, text_of(given, "run"), &Run::id);
-  if (run != runs.end()) return std::move(*run);
-  site.monitor.require_link();
+  Runs runs = runs_of(site, model);
+  const auto run = std::ranges::find(runs.all, text_of(given, "run"), &Run::id);
+  if (run != runs.all.end()) return std::move(*run);
+  if (runs.lacks_stored) throw UnreachableError("the coordinator, which has that run, is away");
   throw NotFound("there is no such run; a later one under the same config may have replaced it");
 }
 
@@ -125,7 +129,9 @@ Json runs_page(Site& site, const Json& given) {
   // These come first, so that the run of one that is done is among the runs.
   for (const Execution& each : site.executions.of(*model))
     document["executions"].push_back(summary_of(each));
-  for (const Run& each : runs_of(site, *model)) document["runs"].push_back(summary_of(each));
+  const Runs runs = runs_of(site, *model);
+  document["lacks_stored"] = runs.lacks_stored;
+  for (const Run& each : runs.all) document["runs"].push_back(summary_of(each));
   for (const Device& each : devices_for_models(site))
     document["hardware"].push_back(
         {{"id", each.hardware.id()}, {"name", each.hardware.describe()}});

@@ -65,8 +65,13 @@ export function poll({ load, seconds, signal, onChange, onError }) {
         if (!isCurrent()) return;
         wait = typeof seconds === "function" ? seconds(data) : seconds;
         const text = JSON.stringify(data);
-        if (text !== previous) onChange(data);
-        previous = text;
+        // A button that is replaced while it is pressed loses its click.
+        if (document.querySelector("main :is(a, button, summary):active")) {
+          wait = 0.1;
+        } else if (text !== previous) {
+          previous = text;
+          onChange(data);
+        }
       }
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;

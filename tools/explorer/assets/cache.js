@@ -18,7 +18,7 @@ export function marksOf(winner) {
 function titleCell(winner) {
   const href = winner.is_model ? pageUrl("model", { model: winner.workload, winner: winner.id })
     : pageUrl("kernel", { id: winner.id });
-  return [html("a", { href }, winner.title), marksOf(winner),
+  return [html("a", { href }, format.title(winner.title)), marksOf(winner),
     html("small", null, winner.is_model ? "model" : "kernel", ` · ${winner.short_id}`)];
 }
 
@@ -62,7 +62,7 @@ export function cachePage(element, parameters, signal) {
     return html("section", { class: "card" }, table([
       ["Workload", titleCell, "wide"],
       ["Time", (each) => time(each.seconds, each.source), "number"],
-      ["Hardware", (each) => [each.hardware, html("small", null, each.compiler)]],
+      ["Hardware", (each) => [format.hardware(each.hardware), html("small", null, each.compiler)]],
       ["Tuned", (each) => format.date(each.tuned), "tight"],
       ["", (each) => !each.withdrawn && pinButton(each.id, each.pinned, refresh), "number"],
     ], listing.items), pager(listing, "winner", (page) => change({ page })));

@@ -29,8 +29,9 @@ function logTicks(low, high) {
 
 /** Axes with `times` upwards on a log scale. `draw` gets the functions that place a point. */
 function plot({ label, times, range: [first, last], ticks, tickLabel }, draw) {
-  const low = times.reduce((a, b) => Math.min(a, b)) / 1.15;
-  const high = format.largest(times) * 1.15;
+  const [least, most] = [times.reduce((a, b) => Math.min(a, b)), format.largest(times)];
+  const margin = Math.max((most / least) ** 0.08, 1.1);
+  const [low, high] = [least / margin, most * margin];
   const x = (value) => LEFT + 10 + ((RIGHT - LEFT - 20) * (value - first)) / (last - first);
   const y = (value) => BOTTOM - ((BOTTOM - TOP) * Math.log(value / low)) / Math.log(high / low);
   return svg("svg", { class: "chart", viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": label },

@@ -48,14 +48,15 @@ function verdict(before, after) {
 function wayOf({ steps }) {
   const kinds = [...new Set(steps.map((each) => each.kind))];
   const devices = [...new Set(steps.map((each) => each.device))];
-  return [kinds.map((each) => [executor(each), " "]), faint(`${format.counted(steps.length, "region")} on ${devices.join(", ")}`)];
+  return [kinds.map((each) => [executor(each), "\u2003"]), 
+    html("small", null, `${format.counted(steps.length, "region")} on ${devices.join(", ")}`)];
 }
 
 function configCard(runs) {
   const drafts = runs.map((each) => new Draft(each.config));
   const keys = (of) => [...new Set(drafts.flatMap(of))];
   const rows = [
-    ["hardware", runs.map((each) => each.hardware)],
+    ["hardware", runs.map((each) => format.hardware(each.hardware))],
     ...keys((each) => Object.keys(each.fields)).filter((name) => name !== "machine")
       .map((name) => [name, drafts.map((each) => JSON.stringify(each.fields[name])?.replaceAll('"', ""))]),
     ...keys((each) => [...each.overrides.keys()])

@@ -33,7 +33,7 @@ export function controls(workspace) {
     shown = essence;
     const choice = (name, choices) => select(name, choices, draft.fields[name],
       (value) => workspace.edit((edited) => (edited.fields[name] = value)));
-    const offered = hardware.length ? hardware.map(({ id, name }) => [id, name]) : [["", "none with LibTorch"]];
+    const offered = hardware.length ? hardware.map(({ id, name }) => [id, format.hardware(name)]) : [["", "none with LibTorch"]];
     show(element,
       field("Policy", choice("policy", model.policies)),
       field("Objective", choice("objective", model.objectives)),
@@ -47,7 +47,7 @@ export function controls(workspace) {
 
   function progressRow({ number, hardware, job, note, standing }) {
     return html("div", { class: "notice active" }, html("span", { class: "spinner" }),
-      html("span", null, html("strong", null, `Executing on ${hardware}: `),
+      html("span", null, html("strong", null, `Executing on ${format.hardware(hardware)}: `),
         note ? `waiting, since ${note}` : standing ? progressOf(standing) : "starting"),
       html("span", { class: "gap" }),
       job > 0 && html("a", { href: pageUrl("job", { number: job }) }, `Job ${job}`),

@@ -25,12 +25,15 @@ export function svg(tag, attributes, ...children) {
   return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }
 
-/** Replaces the children. If the focus was on one with a name, its namesake gets it. */
+/** Replaces the children. One that has a name passes on to its namesake the focus, and being open. */
 export function show(element, ...children) {
-  const name = element.contains(document.activeElement) && document.activeElement.getAttribute("name");
+  const named = (name) => element.querySelector(`[name="${CSS.escape(name)}"]`);
+  const focused = element.contains(document.activeElement) && document.activeElement.getAttribute("name");
+  const opened = [...element.querySelectorAll("details[open] > summary[name]")].map((each) => each.getAttribute("name"));
   element.replaceChildren();
   fill(element, null, children);
-  if (name) element.querySelector(`[name="${CSS.escape(name)}"]`)?.focus({ preventScroll: true });
+  for (const name of opened) named(name)?.parentNode.setAttribute("open", "");
+  if (focused) named(focused)?.focus({ preventScroll: true });
 }
 
 /** Class names, without those that are false. */

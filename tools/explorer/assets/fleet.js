@@ -22,18 +22,19 @@ function noWorkers() {
 function classCard({ id, fields, load }, devices) {
   const own = devices.filter((each) => each.class === id);
   const { backend, model, ...others } = fields;
-  return card(model, `${backend} · ${format.counted(own.length, "device")}`,
+  return card(format.hardware(`${backend}: ${model}`), format.counted(own.length, "device"),
     html("div", { class: "body" },
       html("div", { class: "spread" }, faint("Load, last 2 minutes"),
         faint(`${own.filter(isBusy).length} of ${own.length} busy`)),
       loadChart(load, LOAD_SECONDS),
-      facts(...Object.entries(others).map(([name, value]) => [name.replaceAll("_", " "), value]))));
+      facts(...Object.entries(others).map(([name, value]) => (name.endsWith("_kib")
+        ? [name.slice(0, -"_kib".length).toUpperCase(), format.bytes(1024 * value)] : [name.replaceAll("_", " "), value])))));
 }
 
 function deviceTable(devices) {
   return table([
     ["Worker", (each) => [each.worker, html("small", null, `release ${each.release}`)]],
-    ["Device", (each) => [each.hardware, html("small", null, [`#${each.index}`, ...each.labels].join(" · "))]],
+    ["Device", (each) => [format.hardware(each.hardware), html("small", null, [`#${each.index}`, ...each.labels].join(" · "))]],
     ["Health", (each) => [pill(each.state), each.note && html("small", null, each.note)]],
     ["Leases", (each) => each.leases, "number"],
     ["Trials", (each) => each.trials.toLocaleString("en"), "number"],

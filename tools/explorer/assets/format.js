@@ -54,6 +54,16 @@ export function clock(milliseconds) {
   return new Date(milliseconds).toLocaleTimeString("en-GB");
 }
 
+/** A hardware class without the words that every CPU's name has. */
+export function hardware(text) {
+  return text.replace(/\((R|TM)\)| (CPU|Processor)\b| @(?= [\d.]+GHz)/g, "");
+}
+
+/** A workload's title, which for a model has its overrides in full. */
+export function title(text) {
+  return text.replace(/ overrides=\{.*?(\}\}\}(?= |$)|$)/, " with overrides");
+}
+
 /** The server's messages start in lower case, and have no full stop. */
 export function sentence(text) {
   return text.charAt(0).toUpperCase() + text.slice(1) + (/[.?!]$/.test(text) ? "" : ".");

@@ -2,6 +2,7 @@
 import { html, show, svg } from "./dom.js";
 import { drawArrow, drawBox, drawFrame } from "./drawing.js";
 import * as format from "./format.js";
+import { probeButton } from "./inspector.js";
 import { layOut } from "./layout.js";
 import { isGroup } from "./outline.js";
 import { OVERLAYS } from "./overlays.js";
@@ -18,6 +19,7 @@ export class GraphView {
   #canvas = svg("svg", { class: "canvas", tabindex: 0, "aria-label": "The model's graph" }, this.#scene);
   #viewport = new Viewport(this.#canvas, this.#scene);
   #veil = html("div", { class: "veil" });
+  #hint = html("div", { class: "notice hint" });
   #overlays = html("div");
   #legend = html("div", { class: "legend" });
   #tally = faint();
@@ -35,7 +37,7 @@ export class GraphView {
     this.#canvas.addEventListener("click", (event) => this.#viewport.wasDragged || this.#press(event.target));
     this.#canvas.addEventListener("keydown", (event) => event.key === "Enter" && this.#press(event.target));
     this.element = html("div", { class: "graph" }, this.#tools(),
-      html("div", { class: "stage" }, this.#canvas, this.#veil, this.#zoomButtons()), this.#legend);
+      html("div", { class: "stage" }, this.#canvas, this.#veil, this.#hint, this.#zoomButtons()), this.#legend);
     workspace.on(["report", "overlay", "draft"], () => this.#draw());
     workspace.on(["selection"], () => this.#mark());
     this.#draw();
@@ -166,6 +168,9 @@ export class GraphView {
   #showLegend(ends) {
     const choices = Object.entries(OVERLAYS).map(([name, { label }]) => [name, label]);
     show(this.#overlays, switcher("segments", choices, this.workspace.overlay, (name) => this.workspace.setOverlay(name)));
+    const { overlay, findings } = this.workspace;
+    show(this.#hint, overlay === "error" && findings && !findings.deviations &&
+      ["This plan has not been compared with LibTorch here.", probeButton(this.workspace)]);
     show(this.#legend,
       ends && html("span", { class: "scale" }, ends[0], html("i"), ends[1]),
       executor("generated"), executor("torch"),

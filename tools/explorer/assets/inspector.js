@@ -1,5 +1,5 @@
 // The panel beside the graph: the plan as a whole, or the operator that is selected.
-import { pageUrl } from "./api.js";
+import { pageUrl, status } from "./api.js";
 import { html, show } from "./dom.js";
 import { describeOverride } from "./draft.js";
 import * as format from "./format.js";
@@ -25,11 +25,13 @@ export function probeButton(workspace) {
 }
 
 /** What stands in for a report, if there is none. */
-export function withoutReport({ runs, run, findings, trouble }) {
+export function withoutReport({ runs, run, findings, trouble, lacksStored }) {
   if (findings) return null;
   if (trouble) return failure(trouble);
   if (!runs || run) return loading("Loading the plan…");
-  return empty("No runs yet", "Press Execute to plan this model and time it. To override an operator first, click it in the graph.");
+  if (lacksStored) return empty("The coordinator is away", "This model's runs appear when it is back.");
+  return empty("No runs yet", status.read_only ? "This explorer is read-only. Runs appear here once the model has been compiled or tuned."
+    : "Execute plans this model and times it; the result appears here. To override an operator, click it in the graph.");
 }
 
 function errorPart(workspace) {
@@ -49,7 +51,6 @@ function planParts(workspace) {
   const { run, findings: { report, regions } } = workspace;
   const total = format.sum(report.steps.map((each) => each.seconds));
   const slowest = regions.toSorted((a, b) => b.seconds - a.seconds).slice(0, MOST_REGIONS);
-  const error = errorPart(workspace);
   return [
     part(`${run.name}: ${report.plan}`,
       html("div", { class: "headline" }, time(report.seconds, report.source)),
@@ -57,15 +58,14 @@ function planParts(workspace) {
         run.library_seconds && ["LibTorch alone", time(run.library_seconds, report.source)],
         ["Regions", regions.length],
         ["Generated", `${report.lowered} of ${format.counted(report.operators, "operator")}`])),
-    workspace.overlay === "error" && error,
     part("Slowest regions", slowest.map((step) => html("div", { class: `ranked ${step.kind}` },
       html("div", { class: "spread" }, operatorLink(workspace, step.operators[0]), time(step.seconds, step.source)),
       meter(step.seconds / total)))),
     part("Devices", report.devices.map((each) => html("p", null, html("strong", null, each.name), " ",
       each.used ? `${format.bytes(each.peak_bytes)} at its peak, with ${format.bytes(each.weight_bytes)} of weights`
         : `is unused: ${each.excluded}`,
-      html("small", null, each.hardware)))),
-    workspace.overlay !== "error" && error,
+      html("small", null, format.hardware(each.hardware))))),
+    errorPart(workspace),
     report.runners_up.length > 0 && part("Runners-up", report.runners_up.map((each) =>
       html("div", { class: "ranked" }, html("div", { class: "spread" }, each.plan, time(each.seconds, each.source)),
         html("small", null, each.reason)))),
@@ -94,7 +94,7 @@ function regionPart(workspace, operator) {
       ...deviations.map((each) => ["Error", `${format.error(each.absolute)} absolute, ${format.error(each.relative)} relative`]),
       step.winner && ["Kernel", html("a", { href: pageUrl("kernel", { id: step.winner }) }, "Its search and its code")]),
     deviations.map((each) => each.fault && html("div", { class: "notice bad" }, format.sentence(each.fault))),
-    step.source_text && html("details", null, html("summary", null, "Definition and options"),
+    step.source_text && html("details", null, html("summary", { name: "definition" }, "Definition and options"),
       html("pre", null, step.source_text.trim(), "\n\n", options || "the default options")));
 }
 
@@ -131,7 +131,7 @@ export function inspector(workspace) {
   }
 
   workspace.on(["selection"], rebuild);
-  workspace.on(["report", "overlay", "draft"], fill);
+  workspace.on(["report", "draft"], fill);
   workspace.on(["draft"], () => form?.refresh());
   rebuild();
   return element;

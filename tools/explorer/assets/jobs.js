@@ -46,8 +46,8 @@ export function jobsPage(element, { page = 1 }, signal) {
     }
     return html("section", { class: "card" }, table([
       ["Job", (job) => job.number, "number"],
-      ["Workload", (job) => [html("a", { href: pageUrl("job", { number: job.number }) }, job.title),
-        html("small", null, job.hardware)], "wide"],
+      ["Workload", (job) => [html("a", { href: pageUrl("job", { number: job.number }) }, format.title(job.title)),
+        html("small", null, format.hardware(job.hardware))], "wide"],
       ["State", (job) => pill(job.state)],
       ["Progress", progressCell],
       ["Submitted", (job) => [format.date(job.submitted),
@@ -64,7 +64,7 @@ function searchSection(job, search) {
   const best = standing?.best_seconds ? time(standing.best_seconds, standing.source)
     : time(search.seconds, search.source);
   return [
-    html("h2", { class: "section" }, search.hardware),
+    html("h2", { class: "section" }, format.hardware(search.hardware)),
     figures(
       [standing ? "Best so far" : "Winner", best, !isOpen(job) && search.seconds &&
         html("a", { href }, job.is_model ? "Open the model" : "Open the kernel")],
@@ -89,15 +89,16 @@ export function jobPage(element, { number }, signal) {
   function logOf(lines) {
     const isAtEnd = !log || log.scrollTop + log.clientHeight >= log.scrollHeight - 8;
     const top = log?.scrollTop;
-    log = html("div", { class: "log", role: "log", tabindex: 0 }, lines.map(({ at, text, is_fault }) =>
-      html("div", { class: classes(is_fault && "fault") }, faint(format.clock(at)), html("span", null, text))));
+    log = html("div", { class: "log", role: "log", tabindex: 0 }, lines.map(({ at, text, aside, is_fault }) =>
+      html("div", { class: classes(is_fault && "fault") }, faint(format.clock(at)), 
+        html("span", null, text, aside && html("small", null, aside)))));
     queueMicrotask(() => (log.scrollTop = isAtEnd ? log.scrollHeight : top));
     return log;
   }
 
   function render(job) {
     return html("div", { class: "stack" },
-      heading([job.title, " ", pill(job.state)],
+      heading([format.title(job.title), " ", pill(job.state)],
         `Job ${job.number}, submitted by ${job.owner} on ${format.date(job.submitted)}`, cancelButton(job, refresh)),
       job.note && html("div", { class: classes("notice", job.state === "failed" && "bad") }, format.sentence(job.note)),
       job.searches.map((each) => searchSection(job, each)),

@@ -41,8 +41,8 @@ function importanceCard(kernel) {
 
 function historyCard({ winners, source }) {
   const series = winners.filter((each) => each.history.length).map((each) =>
-    ({ name: `${each.hardware}, ${each.compiler}`, points: each.history }));
-  return card("Winners over time", ["each search or sweep ", sourceMark(source)],
+    ({ name: `${format.hardware(each.hardware)}, ${each.compiler}`, points: each.history }));
+  return card("Winners over time", ["a point for each search or sweep · ", sourceMark(source)],
     series.length ? html("div", { class: "body" }, historyChart(series))
       : empty("No history", "Each search or sweep that confirms a winner adds a point."));
 }
@@ -60,7 +60,7 @@ function winnersCard(kernel) {
     })),
   ];
   const columns = winners.map((each) => [
-    each.id === kernel.id ? each.hardware : html("a", { href: pageUrl("kernel", { id: each.id }) }, each.hardware),
+    html("a", { href: each.id !== kernel.id && pageUrl("kernel", { id: each.id }) }, format.hardware(each.hardware)),
     (row) => row.cell(each),
   ]);
   const note = winners.length > 1 ? "options that differ are marked" : "tune it on other hardware to compare";
@@ -90,7 +90,7 @@ export function kernelPage(element, { id }, signal) {
 
   function render(kernel) {
     return html("div", { class: "stack" },
-      heading([kernel.title, marksOf(kernel)], `${kernel.hardware} · ${kernel.compiler} · ${kernel.short_id}`,
+      heading([kernel.title, marksOf(kernel)], `${format.hardware(kernel.hardware)} · ${kernel.compiler} · ${kernel.short_id}`,
         !kernel.withdrawn && pinButton(kernel.id, kernel.pinned, refresh)),
       summary(kernel),
       html("div", { class: "columns" },

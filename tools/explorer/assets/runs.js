@@ -23,7 +23,7 @@ export function runsView(workspace, onOpen, onCompare) {
       ["Run", (run) => [html("button", { class: "quiet", onclick: () => onOpen(run) }, run.name),
         run.pinned && [" ", pill("pinned")],
         html("small", null, run.at && `${format.date(run.at)}, `, ORIGINS[run.origin])], "tight"],
-      ["Config", (run) => [new Draft(run.config).summary, html("small", null, run.hardware)]],
+      ["Config", (run) => [new Draft(run.config).summary, html("small", null, format.hardware(run.hardware))]],
       ["Plan", (run) => [run.plan, html("small", null, format.counted(run.regions, "region"))]],
       ["Time", (run) => [time(run.seconds, run.source), meter(run.seconds / slowest)], "number"],
       ["", actions, "number"],

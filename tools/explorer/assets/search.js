@@ -7,12 +7,12 @@ import { card, empty, faint, meter, sourceMark } from "./widgets.js";
 export function curveCard(title, { times }, source) {
   const chart = times.some(Boolean) ? html("div", { class: "body" }, searchChart(times))
     : empty("No timed trials", "None has been timed yet, or they have been pruned from the cache.");
-  return card(title, [format.counted(times.length, "trial"), " ", sourceMark(source)], chart);
+  return card(title, [format.counted(times.length, "trial"), " · ", sourceMark(source)], chart);
 }
 
 function failureRow({ kind, count, is_fault, options, detail }, trials) {
   return html("details", { class: "bar-row" },
-    html("summary", null, html("span", null, kind.replaceAll("_", " ")),
+    html("summary", { name: `failure-${kind}` }, html("span", null, kind.replaceAll("_", " ")),
       meter(count / trials, is_fault ? "bad" : "quiet"), html("span", { class: "number" }, count)),
     faint("The latest of them:"), html("pre", null, [options, detail].filter(Boolean).join("\n\n")));
 }

@@ -13,6 +13,7 @@ const drafts = new Map();
 /** It announces "runs", "report", "draft", "overlay", "selection" and "reveal". */
 export class Workspace extends EventTarget {
   runs = null; // Until they have been loaded.
+  lacksStored = false; // The coordinator is away, and with it the cache's runs.
   executions = [];
   hardware = [];
   run = null;
@@ -53,9 +54,10 @@ export class Workspace extends EventTarget {
     this.dispatchEvent(new Event(name));
   }
 
-  #take({ runs, executions, hardware }, winner) {
-    Object.assign(this, { executions, hardware });
-    this.runs = runs.map((each, i) => ({ ...each, name: `Run ${i + 1}` }));
+  #take({ runs, executions, hardware, lacks_stored }, winner) {
+    Object.assign(this, { executions, hardware, lacksStored: lacks_stored });
+    // What has been seen stays while the coordinator is away.
+    if (!lacks_stored || !this.runs) this.runs = runs.map((each, i) => ({ ...each, name: `Run ${i + 1}` }));
     const withId = (id) => this.runs.find((each) => each.id === id);
     let next = withId(this.run?.id) ?? this.runs.find((each) => each.winner === winner) ?? this.runs.at(-1);
     for (const each of executions) {
@@ -81,7 +83,7 @@ export class Workspace extends EventTarget {
   async showRun(run) {
     const keepsDraft = this.isEdited;
     Object.assign(this, { run, findings: null, trouble: null });
-    if (!keepsDraft) this.resetDraft();
+    if (!keepsDraft || !this.isEdited) this.resetDraft();
     this.#announce("runs");
     this.#announce("report");
     if (!run) return;
