@@ -3,6 +3,7 @@
 import ast
 import collections
 import copy
+import functools
 import subprocess
 import sys
 import warnings
@@ -10,7 +11,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
-from test_models_common import assert_matches, in_library, mlp, regions, run_plan, untuned
+from test_models_common import (
+    assert_like_eager,
+    assert_matches,
+    in_library,
+    mlp,
+    regions,
+    run_plan,
+    untuned,
+)
 from torch import nn
 
 import tuneyard as tt
@@ -72,6 +81,52 @@ def test_a_view_of_an_input_follows_the_callers_strides():
     x = torch.randn(5, 3)[1:].t()
     assert_matches(compiled, f, x)
     assert compiled(x)[0].data_ptr() == x[1:].data_ptr()
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x.contiguous().add_(1),
+        lambda x: x.reshape(-1).add_(1),
+        lambda x: torch.einsum("ij->ji", x).add_(1),
+    ],
+    ids=["contiguous", "reshape", "einsum"],
+)
+def test_a_write_reaches_the_input_for_the_strides_where_eagers_does(function):
+    layouts = [lambda: (torch.randn(3, 4),), lambda: (torch.randn(4, 3).t(),)]
+    for example in layouts:
+        compiled = tt.compile(function, example(), in_library())
+        for inputs in layouts:
+            assert_like_eager(compiled, function, inputs)
+        assert [report["runs"] for report in compiled.reports()] == [1, 1]
+
+
+def test_a_compiled_model_follows_autocast():
+    model, x = mlp(), torch.randn(2, 8)
+    compiled = tt.compile(model, (x,), in_library())
+    with torch.autocast("cpu"):
+        assert compiled(x).dtype == torch.bfloat16
+    assert_matches(compiled, model, x)
+
+
+def test_a_padded_transformer_passes_validation():
+    layer = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)
+    model, x = nn.TransformerEncoder(layer, 1).eval(), torch.randn(2, 3, 8)
+    mask = {"src_key_padding_mask": torch.tensor([[False] * 3, [False, False, True]])}
+    compiled = tt.compile(model, (x,), in_library(), example_kwargs=mask)
+    torch.testing.assert_close(run_plan(compiled, x, **mask), model(x, **mask))
+
+
+def test_an_exported_module_runs_its_plan():
+    model, x = mlp(), torch.randn(2, 8)
+    exported = torch.export.export(model, (x,)).module()
+    assert_matches(tt.compile(exported, (x,), in_library()), model, x)
+
+
+def test_a_submodule_may_have_any_name():
+    model, x = nn.Sequential(collections.OrderedDict(_gate=mlp())).eval(), torch.randn(2, 8)
+    assert_matches(tt.compile(model, (x,), in_library()), model, x)
+    assert_matches(tt.jit(model, config=in_library()), model, x)
 
 
 def depends_on_a_count(x):
@@ -194,9 +249,47 @@ def test_a_module_that_needs_another_graph():
     assert jitted.report()["runs"] == 1
 
 
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda model: setattr(model[1], "negative_slope", 0.5), r"1\.negative_slope"),
+        (lambda model: setattr(model[0], "bias", nn.Parameter(torch.ones(4))), r"0\.bias"),
+        (lambda model: model[0].register_forward_hook(lambda _m, _x, y: -y), "hook"),
+    ],
+)
+def test_a_changed_setting_needs_another_graph(change, message):
+    model = nn.Sequential(nn.Linear(8, 4, bias=False), nn.LeakyReLU()).eval()
+    x = torch.randn(9, 8)
+    compiled, jitted = tt.compile(model, (x,), in_library()), tt.jit(model, config=in_library())
+    assert_matches(jitted, model, x)
+    change(model)
+    with pytest.raises(tt.InputError, match=message):
+        compiled(x)
+    torch.testing.assert_close(jitted(x), model(x))
+
+
+def test_what_a_forward_counts_is_no_setting():
+    class Counting(nn.Module):
+        calls = 0
+
+        def forward(self, x):
+            self.calls += 1
+            return x + 1
+
+    model, x = Counting().eval(), torch.randn(3)
+    model(x)
+    assert_matches(tt.compile(model, (x,), in_library()), model, x)
+
+
 def test_the_modules_of_methods_and_closures_are_watched():
     model, x = mlp(), torch.randn(2, 8)
-    for function in (model.forward, lambda x: model(x)):
+    listed = {"all": [model]}
+    for function in (
+        model.forward,
+        lambda x: model(x),
+        lambda x: listed["all"][0](x),
+        functools.partial(model),
+    ):
         jitted = tt.jit(function, config=in_library())
         assert_matches(jitted, model, x)
         model.load_state_dict(mlp().state_dict(), assign=True)
@@ -212,6 +305,17 @@ def test_a_model_that_was_made_in_inference_mode():
         model, x = mlp(), torch.randn(2, 8)
         compiled = tt.compile(model, (x,), in_library())
         model.load_state_dict(mlp().state_dict())
+    assert_matches(compiled, model, x)
+
+
+def test_a_small_change_is_loaded_in_inference_mode():
+    with torch.inference_mode():
+        model = nn.Sequential(nn.Conv2d(2, 8, 1), nn.BatchNorm2d(8)).eval()
+        x = torch.randn(1, 2, 3, 3)
+        compiled = tt.compile(model, (x,), in_library())
+        state = copy.deepcopy(model.state_dict())
+        state["1.weight"][1] = 9
+        model.load_state_dict(state)
     assert_matches(compiled, model, x)
 
 

@@ -5,6 +5,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch.export import ExportedProgram
@@ -37,6 +38,8 @@ class Capture:
     nesting: Nesting
     programs: dict[str, torch.fx.Graph]
     """By stage."""
+    has_writes: bool
+    """Whether any operator works in place."""
 
 
 def capture(model: Model, call: Call) -> Capture:
@@ -63,7 +66,8 @@ def capture(model: Model, call: Call) -> Capture:
         if state := assignments.lost & {path for weight in weights for path in weight.paths}:
             raise InputError(f"it reads and assigns to {min(state)}; make that a buffer")
     programs = {"captured": exported.graph, "functional": functional.graph}
-    return Capture(graph, weights, nesting, programs)
+    has_writes = any(node.target._schema.is_mutable for node in _operators_of(exported))
+    return Capture(graph, weights, nesting, programs, has_writes)
 
 
 def name_of(model: Model) -> str:
@@ -72,7 +76,8 @@ def name_of(model: Model) -> str:
 
 def make_functional(program: ExportedProgram) -> ExportedProgram:
     """Operators that hand their argument back are taken out first. They would become copies, and
-    a write to their result would no longer reach the argument."""
+    a write to their result would no longer reach the argument. For the same reason, those that
+    give a view without declaring it are decomposed."""
     for module in program.graph_module.modules():
         if not isinstance(module, torch.fx.GraphModule):
             continue
@@ -83,7 +88,8 @@ def make_functional(program: ExportedProgram) -> ExportedProgram:
             # The program's signature knows its outputs by name, so the node has to stay.
             node.target, node.args, node.kwargs = torch.ops.aten.alias.default, node.args[:1], {}
         module.recompile()
-    functional: ExportedProgram = program.run_decompositions({})
+    views = [node.target for node in _operators_of(program) if _is_undeclared_view(node)]
+    functional: ExportedProgram = program.run_decompositions({op: op.decompose for op in views})
     return functional
 
 
@@ -134,6 +140,28 @@ class _Flat(torch.nn.Module):
 def _like(example: torch.Tensor) -> torch.Tensor:
     """It shares no memory, so a tensor that is given twice is still two inputs."""
     return example.new_empty_strided(example.shape, example.stride())
+
+
+def _operators_of(program: ExportedProgram) -> Iterator[Any]:
+    for module in program.graph_module.modules():
+        if isinstance(module, torch.fx.GraphModule):
+            yield from (
+                n for n in module.graph.nodes if isinstance(n.target, torch._ops.OpOverload)
+            )
+
+
+def _is_undeclared_view(node: Any) -> bool:
+    result, returns = node.meta.get("val"), node.target._schema.returns
+    if not isinstance(result, torch.Tensor) or result.layout != torch.strided:
+        return False
+    if returns[0].alias_info is not None or not node.target._can_decompose():
+        return False
+    return any(
+        isinstance(source, torch.Tensor)
+        and source.layout == torch.strided
+        and source.untyped_storage() is result.untyped_storage()
+        for source in (each.meta.get("val") for each in node.all_input_nodes)
+    )
 
 
 def _returns_its_argument(node: torch.fx.Node) -> bool:

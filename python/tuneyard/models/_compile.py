@@ -1,5 +1,6 @@
 """Compiling a model for given signatures, and loading one."""
 
+import copy
 import json
 import os
 from collections.abc import Mapping, Sequence
@@ -51,7 +52,8 @@ def compile(
     for call in [call_of(each, example_kwargs) for each in (example_inputs, *extra_inputs)]:
         if (signature := signature_of(*call.flatten())) not in plans:
             plans[signature] = make_plan(model, call, config, "tune", len(plans))
-    return CompiledModel(model, plans)
+    kept = copy.copy(config)
+    return CompiledModel(model, plans, lambda call: make_plan(model, call, kept, "default"))
 
 
 def compile_modules(

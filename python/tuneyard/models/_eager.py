@@ -23,6 +23,11 @@ def is_traced() -> bool:
     )
 
 
+def _is_exported(module: torch.nn.Module) -> bool:
+    """torch.export gives its modules an `eval` that raises."""
+    return isinstance(module, torch.fx.GraphModule) and "eval" in vars(module)
+
+
 class Gate:
     """Says which calls run eagerly, and warns of the first."""
 
@@ -32,9 +37,11 @@ class Gate:
         self.watch(model)
 
     def watch(self, model: Model) -> None:
-        named = owner_of(model).named_modules()
-        # A ModuleGraph has no behaviour of its own that a mode could change.
-        self._paths = {each: path for path, each in named if not isinstance(each, ModuleGraph)}
+        named = dict(owner_of(model).named_modules())
+        # No mode changes what a ModuleGraph itself does, or anything that has been exported.
+        fixed = {part for each in named.values() if _is_exported(each) for part in each.modules()}
+        fixed |= {each for each in named.values() if isinstance(each, ModuleGraph)}
+        self._paths = {each: path for path, each in named.items() if each not in fixed}
 
     def why_eager(self, inputs: Sequence[torch.Tensor]) -> str:
         if any(map(_is_training, self._paths)):

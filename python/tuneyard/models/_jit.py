@@ -23,10 +23,10 @@ from tuneyard.models._weights import Outdated
 
 class Jitted(StandIn, Planned):
     def __init__(self, original: Model, config: CompileConfig) -> None:
-        super().__init__(original)
         self._config = config
         self._variants: Variants[Plan] = Variants()
         self._gate = Gate(original, name_of(original))
+        super().__init__(original)
         if not isinstance(original, torch.nn.Module):
             functools.update_wrapper(self, original, updated=())
 

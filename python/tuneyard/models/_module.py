@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,6 +15,7 @@ from tuneyard.models._operators import Json
 from tuneyard.models._owner import Model
 from tuneyard.models._plan import Plan
 from tuneyard.models._trees import Call, describe_call, describe_tensor
+from tuneyard.models._variants import Variants
 from tuneyard.tc._arguments import File
 
 Signature = tuple[str, tuple[tuple[torch.dtype, tuple[int, ...], torch.device], ...]]
@@ -57,6 +58,7 @@ class StandIn(torch.nn.Module):
     _original: Model
 
     def __init__(self, original: Model) -> None:
+        """Subclasses set their attributes first, since a submodule may have the name of one."""
         super().__init__()
         vars(self)["_original"] = original
         if not isinstance(original, torch.nn.Module):
@@ -86,17 +88,26 @@ class StandIn(torch.nn.Module):
 class CompiledModel(StandIn, Planned):
     """A model that is locked to the signatures that it was compiled for."""
 
-    def __init__(self, original: Model, plans: dict[Signature, Plan]) -> None:
-        super().__init__(original)
+    def __init__(
+        self,
+        original: Model,
+        plans: dict[Signature, Plan],
+        replan: Callable[[Call], Plan] | None = None,
+    ) -> None:
+        """`replan` is for calls with one of the signatures, but in other circumstances."""
         self._plans = plans
+        self._replan = replan
+        self._variants: Variants[Plan] = Variants()
         # In a list, since setting a module's attribute is slow.
         self._latest = [next(iter(plans.values()))]
         self._gate = Gate(original, self._latest[0].graph["name"])
+        super().__init__(original)
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         if is_traced():
             return self._original(*args, **kwargs)
-        outline, inputs = Call(args, kwargs).flatten()
+        call = Call(args, kwargs)
+        outline, inputs = call.flatten()
         signature = signature_of(outline, inputs)
         plan = self._plans.get(signature)
         if plan is None:
@@ -108,16 +119,20 @@ class CompiledModel(StandIn, Planned):
         if reason := self._gate.why_eager(inputs):
             self._gate.warn(reason)
             return self._original(*args, **kwargs)
+        if (replan := self._replan) and (
+            now := plan.circumstances_of(inputs)
+        ) != plan.circumstances:
+            plan = self._variants.get((signature, now), lambda: replan(call))
         self._latest[0] = plan
         return plan(inputs)
 
     def reports(self) -> list[Json]:
-        """One for each signature."""
-        return [plan.report() for plan in self._plans.values()]
+        """One for each signature, and then for each variant that it keeps."""
+        return [plan.report() for plan in self._all_plans()]
 
     def refresh_weights(self) -> None:
         """For writes that PyTorch does not count, such as to a part of a parameter's `.data`."""
-        for plan in self._plans.values():
+        for plan in self._all_plans():
             plan.take_weights(even_if_unchanged=True)
 
     def save(self, folder: File) -> None:
@@ -134,3 +149,6 @@ class CompiledModel(StandIn, Planned):
 
     def _latest_plan(self) -> Plan:
         return self._latest[0]
+
+    def _all_plans(self) -> list[Plan]:
+        return [*self._plans.values(), *self._variants.all()]

@@ -2,8 +2,9 @@
 
 import contextlib
 import dis
+import functools
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -18,11 +19,36 @@ def owner_of(model: Model) -> torch.nn.Module:
         if isinstance(each, torch.nn.Module):
             return each
     owner = torch.nn.Module().eval()
-    variables = _variables_of(model) if isinstance(model, types.FunctionType) else {}
-    for name, value in variables.items():
-        if isinstance(value, torch.nn.Module) and not hasattr(owner, name):
-            owner.add_module(name, value)
+    for name, module in _modules_in("module", model, set()):
+        while hasattr(owner, name):
+            name += "_"
+        owner.add_module(name, module)
     return owner
+
+
+def _modules_in(name: str, value: object, seen: set[int]) -> Iterator[tuple[str, torch.nn.Module]]:
+    """Through containers, partials, methods, and the functions of the first one's Python module."""
+    if id(value) in seen or not (callable(value) or isinstance(value, list | tuple | dict)):
+        return
+    seen.add(id(value))
+    parts: dict[str, object] = {}
+    if isinstance(value, torch.nn.Module):
+        yield name, value
+    elif isinstance(value, types.MethodType):
+        parts = {name: value.__self__}
+    elif isinstance(value, types.FunctionType):
+        parts = {
+            key: each
+            for key, each in _variables_of(value).items()
+            if not isinstance(each, types.FunctionType) or each.__module__ == value.__module__
+        }
+    elif isinstance(value, functools.partial):
+        parts = {name: value.func, "arguments": value.args, **value.keywords}
+    elif isinstance(value, list | tuple | dict):
+        items = value.values() if isinstance(value, dict) else value
+        parts = {f"{name}_{i}": each for i, each in enumerate(items)}
+    for key, part in parts.items():
+        yield from _modules_in(key, part, seen)
 
 
 def _variables_of(function: types.FunctionType) -> dict[str, object]:

@@ -1,7 +1,7 @@
 """Running the plan of one signature on PyTorch's tensors."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -10,6 +10,7 @@ from tuneyard import _core
 from tuneyard.models._layout import Window, restride
 from tuneyard.models._operators import Json
 from tuneyard.models._trees import Nesting
+from tuneyard.models._variants import key_of
 from tuneyard.models._weights import Weights
 
 BASES = ("input", "weight", "result")
@@ -31,6 +32,10 @@ class Plan:
         self.weights = weights
         self.nesting = nesting
         self.programs: dict[str, torch.fx.Graph] = {}
+        self.minds_strides = False
+        """Strides decide what is a view in eager, and so where a write in place shows."""
+        self.circumstances: Hashable = None
+        """Those of the examples."""
         self.own_runs = 0
         """Those of the comparison with eager, which are not the caller's."""
         values, written = self.graph["values"], {write["to"] for write in self.graph["writes"]}
@@ -53,6 +58,10 @@ class Plan:
             torch.autograd.graph.increment_version([weights.held[i] for i in self.written_weights])
             weights.note_seen()
         return self.nesting.join(outputs)
+
+    def circumstances_of(self, inputs: Sequence[torch.Tensor]) -> Hashable:
+        """What, beyond a call's signature, could have given another graph."""
+        return key_of(inputs if self.minds_strides else ())
 
     def take_weights(self, even_if_unchanged: bool = False) -> None:
         wait_for_streams(self._gpus)

@@ -42,7 +42,7 @@ def validate(plan: Plan, model: Model, call: Call, config: CompileConfig) -> Non
     with in_eval_mode(model), torch.no_grad():
         # They may have changed during the search.
         plan.take_weights()
-        with _leaving_no_trace(plan):
+        with _leaving_no_trace(plan), _without_fast_path():
             inputs = _copies(examples)
             args, kwargs = call.with_tensors(inputs)
             expected = outcome(Nesting.split(model(*args, **kwargs))[1], inputs)
@@ -99,6 +99,17 @@ def _leaving_no_trace(plan: Plan) -> Iterator[None]:
         for weight, value in zip(written, before, strict=True):
             with torch.inference_mode(weight.is_inference()):
                 weight.copy_(value)
+
+
+@contextlib.contextmanager
+def _without_fast_path() -> Iterator[None]:
+    """Only under no_grad does nn.TransformerEncoder take it, and then it zeroes the padding."""
+    was_enabled = torch.backends.mha.get_fastpath_enabled()
+    torch.backends.mha.set_fastpath_enabled(False)
+    try:
+        yield
+    finally:
+        torch.backends.mha.set_fastpath_enabled(was_enabled)
 
 
 def _root_of(graph: Json, value: int) -> int:

@@ -1,6 +1,7 @@
 """Keeping a plan's folded and packed weights in step with the module's."""
 
 import operator
+import weakref
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,12 +12,16 @@ from tuneyard.errors import InputError
 from tuneyard.models._capture import CAPTURING
 from tuneyard.models._graph import Weight
 from tuneyard.models._owner import Model, owner_of
+from tuneyard.models._structure import Structure
 from tuneyard.models._trees import describe_tensor
 
 Place = tuple[dict[str, Any], str]
 """One of a module's dictionaries, and a key."""
 
 _version_of = operator.attrgetter("_version")
+
+_loads: weakref.WeakKeyDictionary[torch.nn.Module, int] = weakref.WeakKeyDictionary()
+"""How often each has loaded a state. PyTorch counts no writes to tensors of inference mode."""
 
 
 class Outdated(InputError):
@@ -29,13 +34,18 @@ class Weights:
     held: list[torch.Tensor]
     """Aliases, which keep the memory alive when a parameter's `.data` is replaced."""
 
-    def __init__(self, model: Model, weights: Sequence[Weight]) -> None:
+    def __init__(
+        self, model: Model, weights: Sequence[Weight], structure: Structure | None = None
+    ) -> None:
         owner = owner_of(model)
         self._names = [weight.name for weight in weights]
         self._forms = [_form(weight.tensor) for weight in weights]
         self._places = [_places_of(owner, weight.paths) for weight in weights]
-        self._parents = [module._modules for module in owner.modules()]
-        self._children = [dict(parent) for parent in self._parents]
+        self._structure = structure or Structure(owner)
+        self._uncounted = [each for each in owner.modules() if _has_inference_tensors(each)]
+        for module in self._uncounted:
+            if _count_load not in module._load_state_dict_post_hooks.values():
+                module.register_load_state_dict_post_hook(_count_load)  # type: ignore[no-untyped-call]
         places = [place for places in self._places for place in places]
         self._tables = [table for table, _ in places]
         self._keys = [key for _, key in places]
@@ -52,7 +62,7 @@ class Weights:
             is_in_place = all(map(operator.is_, found, self._in_places))
         except KeyError:
             return True
-        return not (is_in_place and self._parents == self._children and self._state() == self._seen)
+        return not is_in_place or bool(self._structure.change()) or self._state() != self._seen
 
     def hand_to(self, plan: _core.Model, even_if_unchanged: bool = False) -> None:
         # The fakes that a capture on another thread puts into the module are gone after it.
@@ -79,8 +89,9 @@ class Weights:
     def note_seen(self) -> None:
         self._seen = self._state()
 
-    def _state(self) -> tuple[list[int], int] | None:
-        return list(map(_version_of, self._counted)), _core.fingerprint(self.tensors)
+    def _state(self) -> tuple[list[int | None], int] | None:
+        counts = [*map(_version_of, self._counted), *map(_loads.get, self._uncounted)]
+        return counts, _core.fingerprint(self.tensors)
 
     def _take(self, tensors: list[torch.Tensor]) -> None:
         self.tensors = tensors
@@ -89,8 +100,8 @@ class Weights:
         self._in_places = list(map(operator.getitem, self._tables, self._keys))
 
     def in_module(self) -> list[torch.Tensor]:
-        if self._parents != self._children:
-            raise Outdated("a submodule has been added, removed or replaced; compile it again")
+        if change := self._structure.change():
+            raise Outdated(f"{change}; compile it again")
         current = []
         for i, name in enumerate(self._names):
             first, *rest = [table.get(key) for table, key in self._places[i]] or [self.tensors[i]]
@@ -104,6 +115,15 @@ class Weights:
                 raise Outdated(f"the weight {name} is no longer tied; compile the model again")
             current.append(first)
         return current
+
+
+def _has_inference_tensors(module: torch.nn.Module) -> bool:
+    own = [*module._parameters.values(), *module._buffers.values()]
+    return any(each is not None and each.is_inference() for each in own)
+
+
+def _count_load(module: torch.nn.Module, _keys: object) -> None:
+    _loads[module] = _loads.get(module, 0) + 1
 
 
 def _form(tensor: object) -> str:
