@@ -14,7 +14,7 @@ from playwright.sync_api import expect, sync_playwright
 
 TAG = "<img src=x onerror=alert(1)>"
 TIME = re.compile(r"[\d.]+ [nµm]?s")
-PATIENCE = 240_000
+PATIENCE = 120_000
 EXPORT = f"""
 import collections, torch, tuneyard as tt
 nn, x = torch.nn, torch.randn(4, 32)
@@ -90,7 +90,7 @@ def test_a_model_is_executed_overridden_compared_and_remembered(cli, page, files
     execute(page, 1)
     expect(box(page, "up/linear").locator(".metric")).to_have_text(TIME)
     expect(box(page, "up/linear").locator(".note")).to_have_text("measured")
-    expect(box(page, "act/tanh").locator(".place")).to_have_text("R1 · torch · cpu")
+    expect(box(page, "act/tanh").locator(".place")).to_have_text("R0 · torch · cpu")
 
     box(page, "act/tanh").click()
     executor = page.get_by_label("Executor")

@@ -15,6 +15,7 @@ from tuneyard.models._assignments import Assignments
 from tuneyard.models._graph import Weight, graph_of
 from tuneyard.models._operators import Json, named_arguments
 from tuneyard.models._owner import Model, owner_of
+from tuneyard.models._structure import Structure
 from tuneyard.models._trees import Call, Nesting
 
 CAPTURING = threading.RLock()
@@ -35,6 +36,7 @@ class Uncapturable(InputError):
 class Capture:
     graph: Json
     weights: list[Weight]
+    structure: Structure
     nesting: Nesting
     programs: dict[str, torch.fx.Graph]
     """By stage."""
@@ -53,13 +55,17 @@ def capture(model: Model, call: Call) -> Capture:
         assignments = Assignments(owner)
         nesting, results = Nesting.split(model(*args, **kwargs))
         seen.append((nesting, assignments))
+        # Here too, since torch.export undoes what the call has assigned.
+        structure.settle()
         return assignments.turn_into_writes(results)
 
     name = name_of(model)
     if not callable(model):
         raise InputError(f"the model must be a module or a function, not {name}")
     with in_eval_mode(model), capturing(name, owner):
+        structure = Structure(owner)
         exported = torch.export.export(_Flat(owner, run), tuple(map(_like, examples)), strict=False)
+        structure.settle()
         functional = make_functional(exported)
         graph, weights = graph_of(functional, name, examples, prefix="model.")
         nesting, assignments = seen[-1]
@@ -67,7 +73,7 @@ def capture(model: Model, call: Call) -> Capture:
             raise InputError(f"it reads and assigns to {min(state)}; make that a buffer")
     programs = {"captured": exported.graph, "functional": functional.graph}
     has_writes = any(node.target._schema.is_mutable for node in _operators_of(exported))
-    return Capture(graph, weights, nesting, programs, has_writes)
+    return Capture(graph, weights, structure, nesting, programs, has_writes)
 
 
 def name_of(model: Model) -> str:
@@ -89,7 +95,9 @@ def make_functional(program: ExportedProgram) -> ExportedProgram:
             node.target, node.args, node.kwargs = torch.ops.aten.alias.default, node.args[:1], {}
         module.recompile()
     views = [node.target for node in _operators_of(program) if _is_undeclared_view(node)]
-    functional: ExportedProgram = program.run_decompositions({op: op.decompose for op in views})
+    table = torch.export.default_decompositions() if views else None
+    chosen = {op: table[op] for op in views if table is not None and op in table}
+    functional: ExportedProgram = program.run_decompositions(chosen)
     return functional
 
 
@@ -154,7 +162,7 @@ def _is_undeclared_view(node: Any) -> bool:
     result, returns = node.meta.get("val"), node.target._schema.returns
     if not isinstance(result, torch.Tensor) or result.layout != torch.strided:
         return False
-    if returns[0].alias_info is not None or not node.target._can_decompose():
+    if returns[0].alias_info is not None:
         return False
     return any(
         isinstance(source, torch.Tensor)

@@ -5,9 +5,8 @@ import json
 from tuneyard import _core
 from tuneyard.models._capture import CAPTURING, capture
 from tuneyard.models._config import CompileConfig, OnCacheMiss
-from tuneyard.models._owner import Model, owner_of
+from tuneyard.models._owner import Model
 from tuneyard.models._plan import Plan, wait_for_streams
-from tuneyard.models._structure import Structure
 from tuneyard.models._trees import Call
 from tuneyard.models._validation import validate
 from tuneyard.models._weights import Weights
@@ -20,10 +19,8 @@ def make_plan(
     """`number` counts the signatures that may be saved together."""
     planning, settings = config._to_json(), config._settings(usually_on_miss)
     with CAPTURING:
-        structure = Structure(owner_of(model))
         captured = capture(model, call)
-        structure.settle()
-        weights = Weights(model, captured.weights, structure)
+        weights = Weights(model, captured.weights, captured.structure)
     for i, value in enumerate(captured.graph["weights"]):
         # Constants are numbered by each capture, but in an artifact one name is one tensor.
         if number and not weights.is_in_module(i):

@@ -28,7 +28,7 @@ class Structure:
         self.settle()
 
     def settle(self) -> None:
-        """After a capture. What the forward itself assigns to is its state, and no setting."""
+        """After a call. What the forward itself assigns to is its state, and no setting."""
         self._settings = [each for each in self._settings if each.holds()]
         self._tables = [each.table for each in self._settings]
         self._keys = [each.key for each in self._settings]
