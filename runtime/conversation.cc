@@ -87,7 +87,7 @@ std::optional<Message> Conversation::poll(int interrupt) {
   }
   has_accepted_job_ = has_accepted_job_ || (progress != nullptr && progress->number > 0);
   // The coordinator's own worker has the settings of whoever started it.
-  if (local_ && progress != nullptr && !progress->note.empty() &&
+  if (local_ && lends_worker_ && progress != nullptr && !progress->note.empty() &&
       clock_.now() - started_at_ > kWorkerSeconds)
     local_->lend_worker();
   return jobs_.update(std::move(received));

@@ -28,6 +28,9 @@ class Conversation {
   /// Null if a coordinator was named.
   LocalCoordinator* local() { return local_ ? &*local_ : nullptr; }
 
+  /// For one that only watches others' jobs.
+  void never_lend_a_worker() { lends_worker_ = false; }
+
   /// Keeps the jobs going, and gives news of them or the reply to a `send`. It gives nothing after
   /// a moment, or as soon as `interrupt` is readable.
   std::optional<Message> poll(int interrupt = -1);
@@ -59,6 +62,7 @@ class Conversation {
   bool was_welcomed_ = false;
   bool has_accepted_job_ = false;
   bool has_warned_ = false;
+  bool lends_worker_ = true;
 };
 
 /// The coordinator's store.

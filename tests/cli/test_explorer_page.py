@@ -231,6 +231,22 @@ def test_an_unknown_policy_or_illegal_value_is_refused_with_the_choices(cli, fil
     assert explorer.get("jobs")["total"] == 0
 
 
+def test_a_cached_run_that_is_measured_anew_can_still_be_compared(cli, files):
+    cli.environment["TUNEYARD_PYTHON"] = sys.executable
+
+    def measure_anew(explorer):
+        model = explorer.get("status")["opened"]
+        explorer.post(
+            "execute", model=model, config={"policy": "library_only"}, level=1, retune=True
+        )
+        wait_until(lambda: explorer.get("runs", model=model)["executions"][0]["run"], "it has run")
+        return explorer.get("runs", model=model)["runs"]
+
+    first, second = (measure_anew(Explorer(cli, files / "artifact")) for _ in range(2))
+    assert [each["id"] for each in second[:-1]] == [each["id"] for each in first]
+    assert [bool(each["winner"]) for each in second] == [False, False, True]
+
+
 @pytest.mark.parametrize("fault", ["crash", "wrong result"])
 def test_faulty_generated_code_is_reported_and_the_server_lives_on(cli, files, fault):
     cli.environment["TUNEYARD_PYTHON"] = sys.executable

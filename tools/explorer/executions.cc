@@ -70,7 +70,8 @@ void Executions::carry_out(Execution& execution, const std::stop_token& stop) {
   } catch (const std::exception& error) {
     const std::lock_guard lock(mutex_);
     execution.error = error.what();
-    execution.state = stop.stop_requested() ? JobState::Cancelled : JobState::Failed;
+    const bool was_cancelled = stop.stop_requested() || execution.error.starts_with("interrupted");
+    execution.state = was_cancelled ? JobState::Cancelled : JobState::Failed;
   }
 }
 

@@ -17,6 +17,7 @@ struct Order {
   Device device;
   int64_t level = kDefaultLevel;  ///< At 0, a miss gives a plan whose times are predicted.
   bool retune = false;
+  std::vector<Run> earlier;  ///< The cache's, of which it may replace one.
 };
 
 struct Execution {

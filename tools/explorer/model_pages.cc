@@ -223,6 +223,11 @@ Json execute_action(Site& site, const Json& given) {
   order.device = device_of(site, given);
   const plan::Menu menu(order.model->analysis.graph, order.directions,
                         order.directions.machine_for(order.device));
+  order.earlier = with_stored_runs({}, *order.model, Visit(site.monitor));
+  for (Run& each : order.earlier) {
+    each.winner.clear();
+    each.pinned = false;
+  }
   return {{"number", site.executions.start(std::move(order))}};
 }
 

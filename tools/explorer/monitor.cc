@@ -66,6 +66,7 @@ void Monitor::watch(const std::stop_token& stop) {
 
 void Monitor::converse(const std::stop_token& stop) {
   Conversation conversation(settings_);
+  conversation.never_lend_a_worker();
   followed_.clear();
   double heard_at = monotonic_seconds();
   double ask_at = 0;

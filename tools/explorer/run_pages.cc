@@ -15,9 +15,12 @@ struct Runs {
 
 Runs runs_of(Site& site, const Model& model) {
   std::vector<Run> known = model.saved;
+  const auto add = [&](Run& run) {
+    if (std::ranges::count(known, run.id, &Run::id) == 0) known.push_back(std::move(run));
+  };
   for (Execution& each : site.executions.of(model)) {
-    if (each.run && std::ranges::count(known, each.run->id, &Run::id) == 0)
-      known.push_back(std::move(*each.run));
+    for (Run& run : each.order.earlier) add(run);
+    if (each.run) add(*each.run);
   }
   try {
     const Visit visit(site.monitor);

@@ -27,6 +27,7 @@ export class GraphView {
   #items = new WeakMap(); // The other way.
   #matches = [];
   #placed = null;
+  #layingOut = null;
   #turn = 0;
   #isArranging = false;
   #hasBeenFitted = false;
@@ -124,7 +125,11 @@ export class GraphView {
     const visible = this.outline.visible();
     this.#isArranging = true;
     show(this.#veil, loading(`Laying out ${format.counted(visible.boxes.length, "box", "boxes")}…`));
-    const placed = await layOut(visible).catch((error) => error);
+    // One at a time, since each holds a connection and a process.
+    await this.#layingOut;
+    if (turn !== this.#turn) return;
+    this.#layingOut = layOut(visible).catch((error) => error);
+    const placed = await this.#layingOut;
     if (turn !== this.#turn) return;
     this.#isArranging = false;
     const hasFailed = placed instanceof Error;

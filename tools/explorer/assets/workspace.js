@@ -9,6 +9,7 @@ export const isUnderWay = (execution) => execution.state === "waiting" || execut
 
 /** By model, so that they outlast a look at another page. */
 const drafts = new Map();
+const orders = new Map();
 
 /** It announces "runs", "report", "draft", "overlay", "selection" and "reveal". */
 export class Workspace extends EventTarget {
@@ -24,7 +25,6 @@ export class Workspace extends EventTarget {
   probed = null;
   selected = null;
   overlay = "time";
-  order = { hardware: "", level: 1, retune: false };
   #reports = new Map();
   #awaited = new Set(); // Executions whose runs are to be shown when they end.
 
@@ -34,6 +34,8 @@ export class Workspace extends EventTarget {
     this.model = model;
     this.outline = new Outline(model);
     this.draft = drafts.get(model.id) ?? new Draft();
+    if (!orders.has(model.id)) orders.set(model.id, { hardware: "", level: 1, retune: false });
+    this.order = orders.get(model.id);
     this.refresh = poll({
       load: () => get("runs", { model: model.id }),
       seconds: ({ executions }) => (executions.some(isUnderWay) ? 0.5 : 3),
@@ -55,6 +57,7 @@ export class Workspace extends EventTarget {
   }
 
   #take({ runs, executions, hardware, lacks_stored }, winner) {
+    const isFirst = !this.runs;
     Object.assign(this, { executions, hardware, lacksStored: lacks_stored });
     // What has been seen stays while the coordinator is away.
     if (!lacks_stored || !this.runs) this.runs = runs.map((each, i) => ({ ...each, name: `Run ${i + 1}` }));
@@ -66,11 +69,11 @@ export class Workspace extends EventTarget {
     }
     if (!hardware.some((each) => each.id === this.order.hardware))
       this.order.hardware = (hardware.find((each) => each.id === next?.class) ?? hardware[0])?.id ?? "";
-    if (next && next.id === this.run?.id && !this.trouble) {
+    if (!isFirst && next?.id === this.run?.id && !this.trouble) {
       this.run = next;
       this.#announce("runs");
     } else {
-      this.showRun(next);
+      this.showRun(next, isFirst ? drafts.has(this.model.id) : this.isEdited);
     }
   }
 
@@ -80,8 +83,7 @@ export class Workspace extends EventTarget {
   }
 
   /** The draft becomes that run's config, unless it has been edited. */
-  async showRun(run) {
-    const keepsDraft = this.isEdited;
+  async showRun(run, keepsDraft = this.isEdited) {
     Object.assign(this, { run, findings: null, trouble: null });
     if (!keepsDraft || !this.isEdited) this.resetDraft();
     this.#announce("runs");
@@ -109,6 +111,7 @@ export class Workspace extends EventTarget {
   resetDraft() {
     drafts.delete(this.model.id);
     this.draft = new Draft(this.run?.config);
+    if (this.hardware.some((each) => each.id === this.run?.class)) this.order.hardware = this.run.class;
     this.#announce("draft");
   }
 
