@@ -32,6 +32,7 @@ constexpr int kCrossings = 60;
 constexpr int kClimbs = 2;
 constexpr int kClimbers = 2;
 constexpr int kShortlist = 24;
+constexpr int kTurnsForOneAfar = 6;
 
 /// A search has stalled after this many points with no gain, and as many as it took to get there.
 constexpr int64_t kPatience = 150;
@@ -162,9 +163,16 @@ void ModelSearch::make_shortlist() {
     if (!shortlist_.empty() || has_converged_) return;
     is_sweeping_ = false;
   }
-  shortlist(starting_points(), scored);
+  int climbs = kClimbs;
+  // Suggestions are seldom far from the best, and most of their space is many times slower.
+  if (space().suggestions.size() > 1 && ++shortlists_ % kTurnsForOneAfar != 0) {
+    add_neighbours(evidence_.leaders(1)[0], points);
+    shortlist(std::exchange(points, {}), scored);
+    climbs = shortlists_ % 2 == 0 ? 1 : 0;
+  }
+  if (shortlist_.empty()) shortlist(starting_points(), scored);
   std::set<Point> climbed;
-  for (int climb = 0; climb < kClimbs; ++climb) {
+  for (int climb = 0; climb < climbs; ++climb) {
     for (int climbers = 0; const Candidate& each : shortlist_) {
       if (!climbed.insert(each.site.point).second) continue;
       add_neighbours(each.site.point, points);

@@ -53,8 +53,9 @@ class ModelSearch final : public Strategy {
 
   std::deque<Point> wanderers_;       // Random points.
   std::vector<Candidate> shortlist_;  // The most promising first.
-  int taken_ = 0;                     // From that list.
-  bool is_sweeping_ = false;          // It has only neighbours of the winner.
+  int shortlists_ = 0;
+  int taken_ = 0;             // From that list.
+  bool is_sweeping_ = false;  // It has only neighbours of the winner.
 
   size_t suggested_ = 0;
   int64_t proposed_ = 0;

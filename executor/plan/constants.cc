@@ -86,7 +86,7 @@ Constants::Constants(const Program& program, const Stations& stations,
   evaluate(library, graph, nodes, {folded.begin(), folded.end()}, on_host);
   for (const int id : to_make) {
     const Buffer& buffer = program.buffers[id];
-    const graph::Value& value = graph.values[buffer.value];
+    const graph::Value value = packed_view(graph.values[buffer.value], buffer.packed_strides);
     Memory memory = on_host.at(graph.root_of(buffer.value));
     if (!buffer.packed_strides.empty()) {
       const Strided plain{memory.data + value.offset * value.element_bytes, value.strides};

@@ -10,6 +10,8 @@ namespace {
 
 /// Leaves room for the axes that rules add.
 constexpr int kMostAxes = 12;
+/// Smaller filters stay in a core's cache. Blocks would only cost them their epilogue.
+constexpr int64_t kLeastBlockedBytes = 512 << 10;
 
 /// `view`'s extents, if it is all of `root` in the same order with some axes split.
 std::optional<Shape> split_extents(const Value& root, const Value& view) {
@@ -64,13 +66,36 @@ Array DefWriter::read(int value) {
   return {statement.tensor, type, view.shape, std::move(*axes)};
 }
 
+Value packed_view(Value value, const Shape& packed_strides) {
+  if (packed_strides.size() <= value.shape.size()) return value;
+  value.shape.insert(value.shape.begin(), value.shape[0] / kPackedBlock);
+  value.strides.insert(value.strides.begin(), value.strides[0] * kPackedBlock);
+  value.shape[1] = kPackedBlock;
+  return value;
+}
+
+bool DefWriter::can_pack(int value) const {
+  const Value& weight = graph_.values[value];
+  return !constants_.empty() && constants_[value] && !defined_.contains(graph_.root_of(value)) &&
+         product(weight.shape) <= weight.bytes() / weight.element_bytes;
+}
+
+std::optional<Array> DefWriter::read_blocked(int value) {
+  const Value& weight = graph_.values[value];
+  if (!can_pack(value) || weight.bytes() < kLeastBlockedBytes ||
+      weight.shape[0] % kPackedBlock != 0)
+    return std::nullopt;
+  // Blocks, the window, the channels, and the filters of a block.
+  const Shape shape = packed_view(weight, Shape(weight.shape.size() + 1)).shape;
+  std::vector<int> axes{0};
+  for (int axis = 3; axis < count_of(shape); ++axis) axes.push_back(axis);
+  axes.insert(axes.end(), {2, 1});
+  return input(value, strides_in_order(shape, axes));
+}
+
 Array DefWriter::read_packed(int value, int axis) {
   const Value& weight = graph_.values[value];
-  if (constants_.empty() || !constants_[value] || defined_.contains(graph_.root_of(value)) ||
-      weight.shape[axis] == 1 || weight.strides[axis] == 1 ||
-      product(weight.shape) > weight.bytes() / weight.element_bytes) {
-    return read(value);
-  }
+  if (!can_pack(value) || weight.shape[axis] == 1 || weight.strides[axis] == 1) return read(value);
   std::vector<int> axes = physical_axes(weight.shape, dense_strides(weight.shape));
   std::erase(axes, axis);
   axes.push_back(axis);
@@ -82,7 +107,7 @@ Array DefWriter::input(int value, const Shape& packed_strides) {
     if (known.source.value == value && known.source.packed_strides == packed_strides)
       return known.array;
   }
-  const Value& given = graph_.values[value];
+  const Value given = packed_view(graph_.values[value], packed_strides);
   const Shape& strides = packed_strides.empty() ? given.strides : packed_strides;
   Input added{{value, packed_strides},
               {fmt::format("X{}", inputs_.size()), kernel_type_of(given), given.shape}};

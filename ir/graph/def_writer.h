@@ -34,6 +34,9 @@ class DefWriter {
   Array read(int value);
   /// Likewise, but if it is a constant, asks for a copy with `axis` innermost.
   Array read_packed(int value, int axis);
+  /// For large constant filters, a copy whose first axis is split into blocks of `kPackedBlock`.
+  /// Each block lies in one piece, so that it can be streamed from memory. Nothing for others.
+  std::optional<Array> read_blocked(int value);
   /// Says that the made-up elements of `array`, if it is an input, must be from 0 to `end` - 1.
   void limit_values(const Array& array, int64_t end);
 
@@ -58,6 +61,7 @@ class DefWriter {
     int64_t values_end = 0;
   };
 
+  bool can_pack(int value) const;
   Array input(int value, const Shape& packed_strides);
 
   const Graph& graph_;

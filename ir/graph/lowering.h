@@ -22,7 +22,7 @@ struct Lowered {
   struct Input {
     int value = 0;  ///< It may be a view; the kernel gets the address of its first element.
     /// If not empty, the value is a constant, and the kernel wants a copy of it with these strides,
-    /// which has no gaps. There is one for each of the value's axes.
+    /// which has no gaps. There is one for each axis of its `packed_view`.
     Shape packed_strides;
   };
 
@@ -30,6 +30,11 @@ struct Lowered {
   std::vector<Input> inputs;
   std::vector<int> outputs;  ///< The escaping roots, which it writes in their own layout.
 };
+
+inline constexpr int64_t kPackedBlock = 32;
+
+/// `value` as it is, or if there is a stride more, with its first axis split into blocks.
+Value packed_view(Value value, const Shape& packed_strides);
 
 /// `nodes` ascend, and are a group or any consecutive part of one. Throws InputError if they cannot
 /// be one kernel.

@@ -52,11 +52,13 @@ std::string product_of(Site& site, const Array& left, const Array& right) {
   return fmt::format("{}({})", sum.name, join(site.space.indices, ","));
 }
 
+/// Constant weights get the summed axis innermost. A kernel then streams them from memory while it
+/// computes, and it is the activations, which are in the cache, that it packs.
 std::string product_of(Site& site, std::string_view left, std::string_view right) {
   const Array rows = site.array(left);
   const int rank = count_of(site.value(right).shape);
   return product_of(site, rows,
-                    rank < 2 ? site.array(right) : site.def.read_packed(site.id(right), rank - 1));
+                    rank < 2 ? site.array(right) : site.def.read_packed(site.id(right), rank - 2));
 }
 
 void write_added_product(Site& site, std::string_view left, std::string_view right) {
@@ -71,7 +73,7 @@ void write_added_product(Site& site, std::string_view left, std::string_view rig
 void write_linear(Site& site) {
   const Array input = site.array("input");
   require(site.value("weight").shape.size() == 2, "its weight is not a matrix");
-  Array transposed = site.def.read_packed(site.id("weight"), 0);
+  Array transposed = site.def.read_packed(site.id("weight"), 1);
   std::ranges::reverse(transposed.shape);
   for (Array::Axis& axis : transposed.axes) std::ranges::reverse(axis.factors);
   const std::string sum = product_of(site, input, transposed);

@@ -94,37 +94,42 @@ void write_convolution(Site& site) {
   require(kernel_type_of(site.value("weight")) == site.type, "its operands' types differ");
   const Window window = convolution_window(site);
   const Array input = padded(site, "input", window, 0);
-  const Array weight = site.def.read_packed(site.id("weight"), 0);
+  const Shape& filters = site.value("weight").shape;
   const int channel = site.rank - window.axes() - 1;
   const int64_t groups = site.integers("groups", 1)[0];
-  const int64_t features = weight.shape[0];
+  const int64_t features = filters[0];
   require(groups > 0 && features % groups == 0 && features == site.result.shape[channel] &&
-              input.shape[channel] == groups * weight.shape[1] &&
+              input.shape[channel] == groups * filters[1] &&
               (channel == 0 || input.shape[0] == site.result.shape[0]),
           "its tensors' shapes do not agree");
+  const auto blocked = groups == 1 ? site.def.read_blocked(site.id("weight")) : std::nullopt;
+  const Array weight = blocked ? *blocked : site.def.read_packed(site.id("weight"), 0);
 
-  // The sum has the features' axis split by group, which keeps every subscript in it affine.
-  const int64_t members = features / groups;
+  // The sum has the features' axis split by group or block, which keeps its subscripts affine.
+  const int64_t parts = blocked ? weight.shape[0] : groups;
+  const int64_t members = features / parts;
   Shape shape = site.result.shape;
   Shape layout = site.result.strides;
   shape[channel] = members;
-  shape.insert(shape.begin() + channel, groups);
+  shape.insert(shape.begin() + channel, parts);
   layout.insert(layout.begin() + channel, layout[channel] * members);
   const Space space = Space::over(shape, layout);
-  const Space inner = Space::reducing({weight.shape.begin() + 1, weight.shape.end()});
-  const std::string& group = space.at[channel];
+  const Space inner = Space::reducing({filters.begin() + 1, filters.end()});
+  const std::string& part = space.at[channel];
+  const std::string& member = space.at[channel + 1];
   Subscripts source = window.source(space.at, inner.at);
   source.erase(source.begin() + channel);
-  source[channel] = combined(weight.shape[1], group, inner.at[0]);
-  Subscripts filter = inner.at;
-  filter.insert(filter.begin(), combined(members, group, space.at[channel + 1]));
+  source[channel] = combined(blocked ? 0 : filters[1], part, inner.at[0]);
+  Subscripts filter =
+      blocked ? Subscripts{part, member} : Subscripts{combined(members, part, member)};
+  filter.insert(filter.end(), inner.at.begin(), inner.at.end());
   const Array sum = site.reduction(
       space, "+=!", site.element(input, source) + " * " + site.element(weight, filter), inner);
 
   Subscripts at = site.space.at;
   const std::string feature = at[channel];
   at.insert(at.begin() + channel, feature);
-  if (groups > 1 && members > 1) {
+  if (parts > 1 && members > 1) {
     at[channel] = fmt::format("({}/{})", feature, members);
     at[channel + 1] = fmt::format("({}%{})", feature, members);
   }

@@ -21,12 +21,10 @@ std::string horner(std::string_view variable,
   return text;
 }
 
-// x = n ln 2 + r, with |r| <= ln 2 / 2. Scaling in two steps reaches both infinity and the
-// subnormals.
+// x = n ln 2 + r, with |r| <= ln 2 / 2.
 std::string vector_exp() {
   return R"(  $V p;
-  a = @blend(a < -105.0f, @splat(-105.0f), a);
-  a = @blend(a > 89.0f, @splat(89.0f), a);
+  a = @lesser(@splat(89.0f), @greater(@splat(-105.0f), a));
   $V shifted = @multiply_add(a, @splat(1.44269504f), @splat(0x1.8p23f));
   $V n = shifted - 0x1.8p23f;
   $V r = @multiply_add(n, @splat(-0x1.62e4p-1f), a);
@@ -34,9 +32,7 @@ std::string vector_exp() {
 )" +
          horner("r", {"0.00138145592", "0.0083687352", "0.041668389", "0.166665211", "0.49999994",
                       "1.0", "1.0"}) +
-         R"(  $I k = ($I)shifted - 0x4b400000, half = k >> 1;
-  return p * ($V)((half + 127) << 23) * ($V)((k - half + 127) << 23);
-)";
+         "  return @times_power_of_2(p, n);\n";
 }
 
 // x = 2^e (1 + f), with |f| <= 1/3.
@@ -71,7 +67,7 @@ std::string vector_erf() {
   return "  $V p, x = @fabs(a), s = a * a;\n" +
          horner("s", {"7.85386073e-05", "-0.000801019371", "0.00518832775", "-0.0268538129",
                       "0.112835854", "-0.37612626", "1.12837911"}) +
-         "  $V near = p * x, y = @blend(x > 4.0f, @splat(4.0f), x);\n" +
+         "  $V near = p * x, y = @lesser(@splat(4.0f), x);\n" +
          horner("y", {"0.000155137546", "-0.00264940457", "0.0206780843", "-0.100751989",
                       "-0.640779018", "-1.12554789", "-0.000710470311"}) +
          "  return @copysign(@blend(x < 1.0f, near, 1.0f - @exp(p)), a);\n";
@@ -83,8 +79,6 @@ const std::map<std::string, std::string (*)()> kFloat32Vectors{
 const std::map<std::string, std::string_view> kForVectors{
     {"fabs", "  return ($V)(($I)a & ~($I)-($V){0});\n"},
     {"copysign", "  return ($V)(($I)@fabs(a) | (($I)b & ($I)-($V){0}));\n"},
-    {"fmax", "  return @blend(b != b, a, @blend(a > b, a, b));\n"},
-    {"fmin", "  return @blend(b != b, a, @blend(a < b, a, b));\n"},
 };
 
 const std::map<std::string, std::string_view> kForAll{
@@ -143,6 +137,31 @@ const std::map<std::string, std::string_view> kBeyondLibm{
 )"},
 };
 
+/// Of two vectors. Where either has a NaN, `lesser` and `greater` give b, as x86's instructions do;
+/// `min` and `max` give the NaN; and `fmin` and `fmax` give the other one.
+std::optional<std::string> extreme(const std::string& name, nest::RegisterType type,
+                                   const Isa& isa) {
+  const bool is_plain = name == "lesser" || name == "greater";
+  const bool is_least = name == "lesser" || name.ends_with("min");
+  const std::string instruction = is_least ? "min" : "max";
+  if (!is_plain && name != instruction && name != "f" + instruction) return std::nullopt;
+  const std::string watched = name.starts_with('f') ? "b" : "a";
+  std::string builtin;
+  if (is_float(type.type) && is_plain) {
+    builtin = x86_builtin(instruction, type, isa, "a, b", "a, -1, 4");
+  } else if (is_float(type.type) && type.lanes * bytes_of(type.type) == 64) {
+    constexpr int kOrdered = 7;
+    const std::string is_number =
+        x86_builtin("cmp", type, isa, fmt::format("{0}, {0}, {1}", watched, kOrdered), "-1, 4");
+    builtin = x86_builtin(instruction, type, isa, "a, b", fmt::format("a, {}, 4", is_number));
+  }
+  const std::string portable =
+      is_plain ? fmt::format("  return @blend(a {} b, a, b);", is_least ? '<' : '>')
+               : fmt::format("  return @blend({0} != {0}, a, @{1}(a, b));", watched,
+                             is_least ? "lesser" : "greater");
+  return "INLINE $V $SELF($V a, $V b) {\n" + first_available({builtin}, portable) + "}";
+}
+
 std::optional<std::string> vector_body(const std::string& name, nest::RegisterType type,
                                        const Isa& isa) {
   if (const auto found = kForVectors.find(name); found != kForVectors.end())
@@ -150,6 +169,13 @@ std::optional<std::string> vector_body(const std::string& name, nest::RegisterTy
   if (type.type == ScalarType::Float32 && kFloat32Vectors.contains(name))
     return kFloat32Vectors.at(name)();
   if (name == "fma" && isa.name != "sse2") return "  return @multiply_add(a, b, c);\n";
+  if (name == "times_power_of_2") {
+    // b is whole. Scaling in two steps reaches both infinity and the subnormals.
+    return first_available(
+        {type.lanes == 16 ? x86_builtin("scalef", type, isa, "a, b", "a, -1, 4") : ""},
+        R"(  $I k = ($I)(b + 0x1.8p23f) - 0x4b400000, half = k >> 1;
+  return a * ($V)((half + 127) << 23) * ($V)((k - half + 127) << 23);)");
+  }
   if (name != "sqrt") return std::nullopt;
   const std::string neon = fmt::format("__builtin_aarch64_sqrtv{}{}f(a)", type.lanes,
                                        type.type == ScalarType::Float32 ? 's' : 'd');
@@ -164,7 +190,7 @@ std::optional<std::string> vector_body(const std::string& name, nest::RegisterTy
 std::optional<std::string> math_snippet(const std::string& name, nest::RegisterType type,
                                         const Isa& isa) {
   const auto id = function_named(name);
-  const int helper_arity = name == "bessel_series" ? 2 : 1;
+  const int helper_arity = name == "bessel_series" || name == "times_power_of_2" ? 2 : 1;
   const int arity = id ? functions()[*id].arity : helper_arity;
   const std::string arguments = std::string("a, b, c, d").substr(0, 3 * arity - 2);
   const std::string parameters = "$V " + replace_all(arguments, ", ", ", $V ");
@@ -177,6 +203,7 @@ std::optional<std::string> math_snippet(const std::string& name, nest::RegisterT
 
   if (const auto found = kForAll.find(name); found != kForAll.end()) return function(found->second);
   if (type.lanes > 1) {
+    if (auto text = extreme(name, type, isa)) return text;
     const auto body = vector_body(name, type, isa);
     return body ? std::optional(function(*body)) : std::nullopt;
   }

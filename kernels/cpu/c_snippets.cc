@@ -14,8 +14,6 @@ int bits_of(RegisterType type) { return 8 * bytes_of(type.type) * type.lanes; }
 const std::map<std::string, std::string_view> kForVectors{
     {"splat", "INLINE $V $SELF($T x) { return x - ($V){0}; }"},
     {"blend", "INLINE $V $SELF($I m, $V a, $V b) { return ($V)((m & ($I)a) | (~m & ($I)b)); }"},
-    {"min", "INLINE $V $SELF($V a, $V b) { return @blend(a != a, a, @blend(a < b, a, b)); }"},
-    {"max", "INLINE $V $SELF($V a, $V b) { return @blend(a != a, a, @blend(a > b, a, b)); }"},
     {"any", R"(INLINE int $SELF($V m) {
   int r = 0;
   for (int l = 0; l < $N; ++l) r |= m[l];

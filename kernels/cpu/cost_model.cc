@@ -14,13 +14,20 @@ namespace {
 // What recent cores have in common.
 constexpr double kPerCycle = 2;  // Vector operations, and loads.
 constexpr double kLatency = 4;
+constexpr double kCyclesPerMiss = 12;  // For a cache line, with several under way.
+constexpr double kBytesPerCycle = 16;
+constexpr double kMostStreams = 8;  // That a cache's ways and its prefetcher keep apart.
 constexpr double kCyclesPerThread = 8000;
+
+constexpr int kTilesKept = 6;
 
 struct Access {
   ExprPtr read;
   std::vector<std::optional<int64_t>> strides;  // By axis.
   int operand = -1;
   int64_t source_elements = 0;
+
+  int64_t source_bytes() const { return source_elements * bytes_of(read->type); }
 };
 
 /// What an expression does for one element.
@@ -68,7 +75,8 @@ class Model {
         store_(stage, stage.target(buffers), buffers),
         parallel_(stage.parallel_axes()) {}
 
-  RankedSchedule best_along(int vector_axis) {
+  /// The few best register tiles.
+  std::vector<RankedSchedule> best_along(int vector_axis) {
     StageSchedule schedule = StageSchedule::naive(stage_);
     schedule.vector_axis = vector_axis;
     schedule.vector_bits = target_.isa.vector_bits;
@@ -87,9 +95,9 @@ class Model {
     if (vector_axis != kNoAxis) axes.insert(axes.begin(), vector_axis);
 
     const double untiled = cycles(schedule);
-    RankedSchedule best{schedule, untiled};
+    std::vector<RankedSchedule> best{{schedule, untiled}};
     try_tiles(schedule, axes, 0, 1, 3, best);
-    arrange(best);
+    for (RankedSchedule& each : best) arrange(each);
     return best;
   }
 
@@ -97,7 +105,7 @@ class Model {
   bool is_guarded() const { return stage_.value->may_fault && stage_.value->op == Op::Select; }
 
   void try_tiles(StageSchedule& schedule, const std::vector<int>& axes, size_t from, int64_t used,
-                 int sides, RankedSchedule& best) {
+                 int sides, std::vector<RankedSchedule>& best) {
     for (size_t i = from; i < axes.size() && sides > 0; ++i) {
       const int axis = axes[i];
       const int64_t unit =
@@ -108,8 +116,11 @@ class Model {
           break;
         schedule.registers[axis] = count;
         const double cost = cycles(schedule);
-        if (cost < best.cycles && compiles_quickly(stage_, schedule, buffers_))
-          best = {schedule, cost};
+        const auto place = std::ranges::upper_bound(best, cost, {}, &RankedSchedule::cycles);
+        if (place - best.begin() < kTilesKept && compiles_quickly(stage_, schedule, buffers_)) {
+          best.insert(place, {schedule, cost});
+          if (count_of(best) > kTilesKept) best.pop_back();
+        }
         try_tiles(schedule, axes, i + 1, used * count, sides - 1, best);
       }
       schedule.registers[axis] = 1;
@@ -134,6 +145,37 @@ class Model {
       return (1 + std::log2(lanes_)) * real(round_up(tile[across], lanes_)) / real(tile[across]);
     }
     return 2.0 * lanes_;
+  }
+
+  /// The runs of neighbouring elements that a register tile touches in a buffer that is not small.
+  double streams_of(const Access& access, const Shape& tile) const {
+    const int64_t bytes = bytes_of(access.read->type);
+    if (access.source_bytes() <= target_.l1_bytes / 2) return 0;
+    double count = 1;
+    for (size_t axis = 0; axis < tile.size(); ++axis) {
+      const auto stride = access.strides[axis];
+      if (!stride || std::abs(*stride) * bytes >= kCacheLine) count *= real(tile[axis]);
+    }
+    return count;
+  }
+
+  /// Cycles spent waiting for a large operand, of which the tiles make `loads`. What they read in
+  /// order is prefetched while they compute, but a copy has nothing else to do.
+  double waiting_for(const Access& access, const StageSchedule& schedule, bool packs,
+                     double loads) const {
+    const int64_t bytes = bytes_of(access.read->type);
+    if (access.operand < 0 || access.source_bytes() <= target_.l2_bytes / 2) return 0;
+    const double lines = real(access.source_bytes()) / kCacheLine;
+    if (packs) return kCyclesPerMiss * lines;
+    constexpr int64_t kMostRows = 32;  // That a prefetcher follows.
+    const auto is_short = [&](int axis) {
+      return access.strides[axis] && std::abs(*access.strides[axis]) * bytes <= 4 * kCacheLine;
+    };
+    const int64_t steps = product({stage_.extents.begin() + stage_.rank, stage_.extents.end()});
+    if (steps <= kMostRows || std::ranges::any_of(stage_.reduced_axes(), is_short)) return 0;
+    const bool by_vectors =
+        schedule.vector_axis != kNoAxis && access.read->uses(schedule.vector_axis);
+    return kCyclesPerMiss * lines + (by_vectors ? loads : loads / 2);
   }
 
   /// Also decides which operands `schedule` packs.
@@ -163,10 +205,15 @@ class Model {
     double packing = 0;
     double held = 0;  // All operands but the largest stay in registers while it streams past.
     double largest = 0;
+    // Stores count for less, and for nothing after a long reduction.
+    double streams =
+        streams_of(store_.accesses[0], tile) / std::max(2.0, over(~parallel, turns) / 16);
     for (const Access& access : value_.accesses) {
       const double count = over(access.read->indices, width);
       const bool packs = packing_for(access, schedule, turns, packing);
       loads += count * (packs ? 1 : moves(access, vector_axis, tile));
+      packing += waiting_for(access, schedule, packs, over(kAll, turns) * count);
+      streams += packs ? 1 : streams_of(access, tile);
       held += count < sites ? count : 0;
       largest = std::max(largest, count < sites ? count : 0);
     }
@@ -192,6 +239,7 @@ class Model {
     };
     const double bias =
         1 + 0.01 * real(std::ranges::count_if(parallel_, is_ragged)) +
+        0.015 * std::max(0.0, streams - kMostStreams) +
         (held > 0 && stage_.reduction ? 0.001 * sites : 0.015 * sites + 0.02 * rows);
     return (over(kAll, turns) * step + over(parallel, turns) * tile_end + packing) * bias;
   }
@@ -275,6 +323,7 @@ class Model {
     return false;
   }
 
+  /// Short innermost loops, such as a filter's, are unrolled whole or else moved outwards.
   void unroll_short_loops(StageSchedule& schedule) const {
     constexpr int64_t kShort = 4;
     int64_t steps = 1;
@@ -285,18 +334,42 @@ class Model {
       steps *= stage_.extents[axes[i]];
     }
     schedule.unroll = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(steps)));
+    if (steps == 1 || compiles_quickly(stage_, schedule, buffers_)) return;
+    const int longest = stage_.longest_reduced_axis();
+    if (schedule.vector_axis < stage_.rank && stage_.extents[longest] >= 2 * kShort &&
+        schedule.registers[axes.back()] == 1) {
+      schedule.reduce_inner = longest;
+      schedule.unroll = 1;
+    }
     while (schedule.unroll > 1 && !compiles_quickly(stage_, schedule, buffers_))
       schedule.unroll /= 2;
   }
 
+  /// The bytes that every thread has to fetch, or to pack too, if `axis` is shared out.
+  double duplicated_by(int axis, const StageSchedule& schedule) const {
+    double bytes = 0;
+    for (const Access& access : value_.accesses) {
+      const bool packs = access.operand >= 0 && schedule.packing[access.operand] == Packing::Panel;
+      if (!access.read->uses(axis)) bytes += real(access.source_bytes()) * (packs ? 2 : 1);
+    }
+    return bytes;
+  }
+
   void share_out(RankedSchedule& ranked, const std::vector<int>& order, const Shape& tile) const {
     StageSchedule& schedule = ranked.schedule;
-    schedule.threads = threads_for(ranked.cycles, target_);
+    const double moved = real(store_.accesses[0].source_bytes()) * (stage_.reduction ? 1 : 2);
+    schedule.threads = threads_for(std::max(ranked.cycles, moved / kBytesPerCycle), target_);
     int64_t tiles = 1;
+    double least = HUGE_VAL;
     for (const int axis : order) {
       const int64_t count = ceil_div(stage_.extents[axis], tile[axis]);
       const bool shares_evenly = count % schedule.threads == 0 || count >= 8 * schedule.threads;
-      if (schedule.spread_axis == kNoAxis && shares_evenly) schedule.spread_axis = axis;
+      // An outer axis keeps a thread's part in one piece, so an inner one has to be much better.
+      if (const double bytes = duplicated_by(axis, schedule);
+          shares_evenly && 1.5 * bytes < least) {
+        schedule.spread_axis = axis;
+        least = bytes > real(target_.l1_bytes) * 4 ? bytes : 0;
+      }
       tiles *= count;
     }
     if (tiles < schedule.threads && stage_.longest_reduced_axis() != kNoAxis)
@@ -322,9 +395,9 @@ std::vector<RankedSchedule> rank_schedules(const Stage& stage,
   Model model(stage, buffers, limits, target);
   std::vector<RankedSchedule> ranked;
   for (const int axis : stage.long_axes(0, stage.axis_count())) {
-    if (limits[axis] > 1) ranked.push_back(model.best_along(axis));
+    if (limits[axis] > 1) std::ranges::move(model.best_along(axis), std::back_inserter(ranked));
   }
-  ranked.push_back(model.best_along(kNoAxis));
+  std::ranges::move(model.best_along(kNoAxis), std::back_inserter(ranked));
   std::erase_if(ranked, [&](const RankedSchedule& each) {
     return !compiles_quickly(stage, each.schedule, buffers);
   });

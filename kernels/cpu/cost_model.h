@@ -14,8 +14,8 @@ struct RankedSchedule {
   double cycles = 0;  ///< On one thread.
 };
 
-/// The best schedule for each vector axis, cheapest first. The stage runs `limits` at a time along
-/// each axis: its extents, or less where it shares tiles with other stages.
+/// The few best schedules for each vector axis, cheapest first. The stage runs `limits` at a time
+/// along each axis: its extents, or less where it shares tiles with other stages.
 std::vector<RankedSchedule> rank_schedules(const Stage& stage,
                                            const std::vector<TensorInfo>& buffers,
                                            const Shape& limits, const Target& target);

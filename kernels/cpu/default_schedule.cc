@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <optional>
 
 #include "kernels/cpu/cost_model.h"
@@ -18,6 +19,28 @@ struct GroupPlan {
   int64_t threads = 1;
   double cycles = 0;
 };
+
+/// Another choice for one member of a run, or with the rank 0, the run's other plan.
+struct Alternative {
+  double promise = 0;
+  size_t run = 0;
+  size_t member = 0;
+  size_t rank = 0;
+};
+
+/// A choice promises more if its stage is slow, and if it is the first along its vector axis.
+void add_alternatives(const std::vector<RankedSchedule>& ranked, Alternative like,
+                      std::vector<Alternative>& all) {
+  constexpr double kWorthTrying = 2.5;
+  const double least = ranked.front().cycles;
+  std::map<int, int> seen{{ranked.front().schedule.vector_axis, 1}};
+  for (like.rank = 1; like.rank < ranked.size(); ++like.rank) {
+    const auto& [schedule, cycles] = ranked[like.rank];
+    if (cycles >= kWorthTrying * least) return;
+    like.promise = least * std::pow(least / cycles, 2) / ++seen[schedule.vector_axis];
+    all.push_back(like);
+  }
+}
 
 class Planner {
  public:
@@ -46,22 +69,21 @@ class Planner {
       adopt(best, run, plans.back().back());
       adopt(best, run, plans.back().front());
     }
-    std::vector<Schedule> all{best};
-    constexpr size_t kMostSuggestions = 12;
-    constexpr double kWorthTrying = 2.5;
-    for (size_t r = 0; r < plans.size() && all.size() < kMostSuggestions; ++r) {
+    std::vector<Alternative> alternatives;
+    for (size_t r = 0; r < plans.size(); ++r) {
       const Run& run = fused_.runs[r];
-      if (plans[r].size() > 1) adopt(all.emplace_back(best), run, plans[r].back());
-      for (size_t i = 0; i < run.size(); ++i) {
-        GroupPlan other = plans[r].front();
-        std::vector<RankedSchedule>& ranked = other.ranked[i];
-        const double least = ranked.front().cycles;
-        while (ranked.size() > 1 && ranked[1].cycles < kWorthTrying * least &&
-               all.size() < kMostSuggestions) {
-          ranked.erase(ranked.begin());
-          adopt(all.emplace_back(best), run, other);
-        }
-      }
+      if (plans[r].size() > 1) alternatives.push_back({plans[r].front().cycles, r});
+      for (size_t i = 0; i < run.size(); ++i)
+        add_alternatives(plans[r].front().ranked[i], {0, r, i}, alternatives);
+    }
+    std::ranges::stable_sort(alternatives, std::greater(), &Alternative::promise);
+    constexpr size_t kMostAlternatives = 16;
+    alternatives.resize(std::min(alternatives.size(), kMostAlternatives));
+    std::vector<Schedule> all{best};
+    for (const auto& [promise, r, member, rank] : alternatives) {
+      GroupPlan other = rank == 0 ? plans[r].back() : plans[r].front();
+      std::swap(other.ranked[member].front(), other.ranked[member][rank]);
+      adopt(all.emplace_back(best), fused_.runs[r], other);
     }
     return all;
   }

@@ -39,6 +39,24 @@ class CodeSize {
     return per_register * registers_used(stage_, schedule_) * (versions + 1) / 2;
   }
 
+  /// The vectors that one turn of the loops stores when it packs `operand`.
+  int64_t copy_of(const ExprPtr& operand) const {
+    int fastest = kNoAxis;
+    int64_t elements = 1;
+    for (int axis = 0; axis < stage_.axis_count(); ++axis) {
+      if (!operand->uses(axis) || tile_[axis] == 1) continue;
+      elements *= tile_[axis];
+      if (fastest == kNoAxis || fastest != schedule_.vector_axis) fastest = axis;
+    }
+    if (fastest == kNoAxis) return 1;
+    const auto is_contiguous = [&](const ExprPtr& read) {
+      return stride_along(read, fastest, buffers_[read->id].strides) == 1;
+    };
+    const int64_t vectors = elements / tile_[fastest] * ceil_div(tile_[fastest], lanes_);
+    // A transposition makes as many at once as there are lanes.
+    return std::ranges::all_of(reads_in(operand), is_contiguous) ? vectors : vectors * lanes_;
+  }
+
  private:
   /// For one register of the tile.
   int64_t of(const ExprPtr& expr) const {
@@ -76,7 +94,13 @@ class CodeSize {
 bool compiles_quickly(const Stage& stage, const StageSchedule& schedule,
                       const std::vector<TensorInfo>& buffers) {
   constexpr int64_t kBudget = 1700;
-  const int64_t size = CodeSize(stage, schedule, buffers).total();
+  constexpr int64_t kLargestCopy = 128;
+  const CodeSize code(stage, schedule, buffers);
+  for (size_t i = 0; i < stage.operands.size(); ++i) {
+    if (schedule.packing[i] != Packing::None && code.copy_of(stage.operands[i]) > kLargestCopy)
+      return false;
+  }
+  const int64_t size = code.total();
   if (registers_used(stage, schedule) * schedule.unroll > 1) return size <= kBudget;
   // However large a statement is, one element of it has to be allowed.
   return schedule.vector_axis == kNoAxis || size <= 3 * kBudget;

@@ -153,3 +153,19 @@ def test_a_model_that_no_gpu_has_room_for_runs_across_three_devices(cli):
     assert all(each["peak_bytes"] <= budget for each in mixed["devices"][1:])
     assert devices_of(one_vendor) in ({"cpu", "cuda:0"}, {"cpu", "hip:0"})
     assert "allow_mixed_vendor is false" in [each["excluded"] for each in one_vendor["devices"]]
+
+
+@pytest.mark.parametrize("vendor", ["cuda", "hip"])
+def test_blocked_filters_and_fused_attention_run_on_a_gpu(cli, vendor):
+    cli.emulate(vendor)
+    script = """
+        class Both(nn.Conv2d):
+            def forward(self, x):
+                rows = super().forward(x).view(1, 2, 48, 4)
+                return nn.functional.scaled_dot_product_attention(rows, rows, rows)
+        model, x = Both(160, 96, 3, padding=1).eval(), torch.randn(1, 160, 2, 2)
+        check(tt.compile(model, (x,), tt.CompileConfig(optimization_level=0, allow_cpu=False)))
+    """
+    (report,) = python(cli, script)
+    assert devices_of(report) == {f"{vendor}:0"}
+    assert report["lowered"] == report["operators"] == 2

@@ -203,7 +203,9 @@ TEST_F(Jobs, NothingIsAcknowledgedThatTheDiskHasNotSynced) {
 
 TEST_F(Jobs, OneSyncServesAllTheResultsOfABurst) {
   world.add_worker(std::vector<Device>(31, {cpu_class(), "gcc 12"}));
-  EXPECT_EQ(world.answer_to(request_for({320})).trials, 320);
+  JobRequest request = request_for({320});
+  request.strategy = "random";  // The default one may converge before that.
+  EXPECT_EQ(world.answer_to(request).trials, 320);
   EXPECT_LT(world.trials_disk.syncs(), 40);
 }
 

@@ -126,8 +126,10 @@ class Program {
     for (const auto& [id, packed_strides] : lowered.inputs) {
       Tensor given = tensor(id);
       if (!packed_strides.empty()) {
-        given = Tensor::allocate({"", given.type, given.shape, packed_strides});
-        copy_elements(tensor(id), given);
+        const Value view = packed_view(graph.values[id], packed_strides);
+        const Tensor plain{given.type, view.shape, view.strides, given.data, given.owner};
+        given = Tensor::allocate({"", given.type, view.shape, packed_strides});
+        copy_elements(plain, given);
       }
       const TensorInfo& info = analysis.kernel.tensors[inputs.size()];
       inputs.push_back({info.type, info.shape, info.strides, given.data, given.owner});

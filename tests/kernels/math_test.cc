@@ -27,6 +27,17 @@ TEST(Math, VectorisedFunctionsHoldTheirBoundEverywhere) {
                    400'001);
 }
 
+TEST(Math, EachInstructionSetsOwnExtremesAndScalingAgree) {
+  const std::vector<std::string> expressions{"min(A(i), B(i))",  "max(A(i), B(i))",  "exp(A(i))",
+                                             "fmin(A(i), B(i))", "fmax(A(i), B(i))", "erf(A(i))"};
+  for (const HardwareClass& hardware : runnable_classes()) {
+    for (const ScalarType type : {ScalarType::Float32, ScalarType::Float64}) {
+      EXPECT_THAT(conformance::disagreements(expressions, type, 5001, {{hardware}}, ""),
+                  testing::IsEmpty());
+    }
+  }
+}
+
 TEST(Math, OperatorsAndCastsAgreeForEveryType) {
   for (int type = 0; type <= static_cast<int>(ScalarType::Float64); ++type) {
     expect_agreement(conformance::operators_and_casts(), static_cast<ScalarType>(type), 1003);

@@ -63,6 +63,24 @@ TEST(Space, EveryParameterCanChangeTheCode) {
   }
 }
 
+TEST(Space, RefusesAPackThatWouldTakeLongToCompile) {
+  const auto mapper =
+      suite_mapper("matmul_transposed", {{"M", 64}, {"K", 64}, {"N", 320}}, "avx512");
+  Options options{
+      {"s0.vector", "a1"s}, {"s0.a0.registers", 1}, {"s0.a1.registers", 10}, {"s0.pack1", "none"s}};
+  EXPECT_TRUE(mapper->space().try_point_of(options));
+  options["s0.pack1"] = "tile"s;
+  EXPECT_THAT(refusal([&] { mapper->space().point_of(options); }), HasSubstr("too large"));
+}
+
+TEST(DefaultSchedule, StreamsLargeWeightsAndPacksTheActivations) {
+  const auto mapper =
+      suite_mapper("matmul_transposed", {{"M", 96}, {"K", 640}, {"N", 2560}}, "avx512");
+  const Options options = mapper->space().options_at(mapper->space().default_point());
+  EXPECT_EQ(options.at("s0.vector"), OptionValue("a0"s));
+  EXPECT_EQ(options.at("s0.pack1"), OptionValue("none"s));
+}
+
 TEST(DefaultSchedule, UsesEachInstructionSetsVectorsAndThreads) {
   for (const auto& [isa, vector] : std::map<std::string, std::string>{
            {"avx512", "f32x16"}, {"avx2", "f32x8"}, {"neon", "f32x4"}}) {

@@ -180,6 +180,20 @@ class Transformer(nn.Module):
         return {"logits": self.head(x), "hidden": x}
 
 
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_large_filters_are_packed_in_blocks(layout, device):
+    model = nn.Sequential(nn.Conv2d(160, 96, 3, 2, 1), nn.ReLU()).eval()
+    model, x = (
+        each.to(device, memory_format=layout) for each in (model, torch.randn(2, 160, 5, 6))
+    )
+    compiled = tt.compile(model, (x,), untuned(executors=["generated"]))
+    for _ in range(2):
+        torch.testing.assert_close(run_plan(compiled, x), model(x))
+        nn.init.normal_(model[0].weight, std=0.01)
+    (region,) = regions(compiled.report(), "generated")
+    assert "%32" in region["source_text"]
+
+
 @pytest.mark.parametrize("kind", ["resnet", "bert", "gpt"])
 def test_small_models_are_mostly_lowered(kind, device):
     def example():

@@ -46,6 +46,20 @@ double best_after(const std::string& name, uint64_t seed, int trials,
   return best;
 }
 
+TEST(ModelSearch, MostlyStaysNearTheBestOfSeveralSuggestions) {
+  Space space = grid(12, 10);
+  space.suggestions = {Point(12, 6), Point(12, 4)};
+  const auto strategy = make_strategy("model", space, 1);
+  strategy->expect(1000);
+  int near = 0;
+  for (int trial = 0; trial < 60; ++trial) {
+    const Point point = strategy->ask(1).at(0);
+    strategy->tell(point, bowl(point));
+    near += std::ranges::count(point, 6) >= 10 ? 1 : 0;
+  }
+  EXPECT_THAT(near, testing::AllOf(testing::Ge(45), testing::Lt(58)));
+}
+
 TEST(Strategies, ProposeEachLegalPointOnceAndThenStop) {
   const Space space = grid(2, 4);
   for (const std::string& name : strategy_names()) {
