@@ -20,6 +20,7 @@ constexpr double kMostStreams = 8;  // That a cache's ways and its prefetcher ke
 constexpr double kCyclesPerThread = 8000;
 
 constexpr int kTilesKept = 6;
+constexpr int64_t kShort = 4;  // Of a loop.
 
 struct Access {
   ExprPtr read;
@@ -97,6 +98,18 @@ class Model {
     const double untiled = cycles(schedule);
     std::vector<RankedSchedule> best{{schedule, untiled}};
     try_tiles(schedule, axes, 0, 1, 3, best);
+    // A smaller tile may leave room to unroll a filter, which saves more than the model sees.
+    schedule.unroll = whole_unroll(schedule);
+    const auto has_room = [&](RankedSchedule each) {
+      each.schedule.unroll = schedule.unroll;
+      return compiles_quickly(stage_, each.schedule, buffers_);
+    };
+    if (schedule.unroll > 1 && std::ranges::none_of(best, has_room)) {
+      std::vector<RankedSchedule> unrolled;
+      try_tiles(schedule, axes, 0, 1, 3, unrolled);
+      unrolled.resize(std::min<size_t>(unrolled.size(), kTilesKept / 2));
+      best.insert(best.end(), unrolled.begin(), unrolled.end());
+    }
     for (RankedSchedule& each : best) arrange(each);
     return best;
   }
@@ -323,9 +336,8 @@ class Model {
     return false;
   }
 
-  /// Short innermost loops, such as a filter's, are unrolled whole or else moved outwards.
-  void unroll_short_loops(StageSchedule& schedule) const {
-    constexpr int64_t kShort = 4;
+  /// What unrolls the short innermost loops, such as a filter's, whole.
+  int64_t whole_unroll(const StageSchedule& schedule) const {
     int64_t steps = 1;
     const std::vector<int> axes =
         LoopOrder{.inner = innermost_reduced_axis(stage_, schedule)}.arrange(stage_.reduced_axes());
@@ -333,11 +345,16 @@ class Model {
          --i) {
       steps *= stage_.extents[axes[i]];
     }
-    schedule.unroll = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(steps)));
-    if (steps == 1 || compiles_quickly(stage_, schedule, buffers_)) return;
+    return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(steps)));
+  }
+
+  /// If they are too large for that, a long loop goes inside them.
+  void unroll_short_loops(StageSchedule& schedule) const {
+    schedule.unroll = whole_unroll(schedule);
+    if (schedule.unroll == 1 || compiles_quickly(stage_, schedule, buffers_)) return;
     const int longest = stage_.longest_reduced_axis();
     if (schedule.vector_axis < stage_.rank && stage_.extents[longest] >= 2 * kShort &&
-        schedule.registers[axes.back()] == 1) {
+        schedule.registers[innermost_reduced_axis(stage_, schedule)] == 1) {
       schedule.reduce_inner = longest;
       schedule.unroll = 1;
     }

@@ -28,16 +28,20 @@ struct Alternative {
   size_t rank = 0;
 };
 
-/// A choice promises more if its stage is slow, and if it is the first along its vector axis.
+/// A choice promises more if its stage is slow, and if it is the first with its vector axis and
+/// unrolling.
 void add_alternatives(const std::vector<RankedSchedule>& ranked, Alternative like,
                       std::vector<Alternative>& all) {
   constexpr double kWorthTrying = 2.5;
   const double least = ranked.front().cycles;
-  std::map<int, int> seen{{ranked.front().schedule.vector_axis, 1}};
+  const auto kind_of = [](const StageSchedule& each) {
+    return std::pair(each.vector_axis, each.unroll);
+  };
+  std::map<std::pair<int, int64_t>, int> seen{{kind_of(ranked.front().schedule), 1}};
   for (like.rank = 1; like.rank < ranked.size(); ++like.rank) {
     const auto& [schedule, cycles] = ranked[like.rank];
     if (cycles >= kWorthTrying * least) return;
-    like.promise = least * std::pow(least / cycles, 2) / ++seen[schedule.vector_axis];
+    like.promise = least * std::pow(least / cycles, 2) / ++seen[kind_of(schedule)];
     all.push_back(like);
   }
 }

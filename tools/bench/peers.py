@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import halide as hl
+import psutil
 import torch
 import tvm
 import tvm.s_tir.tensor_intrin  # It takes half a minute, which is no part of a search.
@@ -106,6 +107,10 @@ def by_tvm(
             meta_schedule.tune_tir(
                 function, target, logs, TRIALS_IN_A_BATCH, database=database, **tools
             )
+    # A trial that has run out of time may still be using a core.
+    for child in psutil.Process().children():
+        if "tvm.exec.popen_worker" in child.cmdline():
+            child.kill()
     schedule = meta_schedule.tir_integration.compile_tir(database, function, target)
     run = tvm.compile(schedule.mod, target)
 

@@ -20,7 +20,6 @@ Call = Callable[[], Any]
 TOLERANCE = 1e-4
 """Relative, and absolute as a share of the largest magnitude."""
 PAUSE = 0.02
-"""For the threads of the contender before to stop spinning."""
 PROBE_STEPS = 50_000
 PROBE_BYTES = 1 << 26
 
@@ -50,8 +49,18 @@ def flops_of(call: Call) -> int:
     return counter.get_total_flops()
 
 
+def _wait_until_idle() -> None:
+    """For the threads of the contender before to stop spinning."""
+    for _ in range(100):
+        before = time.process_time()
+        time.sleep(PAUSE)
+        if time.process_time() - before < PAUSE / 2:
+            return
+    raise RuntimeError("a contender's threads never rest, so the others cannot be timed")
+
+
 def _turn(call: Call, seconds: float) -> float:
-    time.sleep(PAUSE)
+    _wait_until_idle()
     for length in (seconds / 3, seconds):
         times = []
         now = time.perf_counter()
