@@ -87,7 +87,7 @@ class ApiContext final : public Context {
     size_t bytes = 0;
     check(api_.module_variable(&pointer, &bytes, as<Module>(module.get()), name.c_str()),
           "find " + name);
-    return {std::bit_cast<void*>(pointer), bytes};
+    return {as<void*>(pointer), bytes};
   }
 
   void* kernel(const Handle& module, const std::string& name, int64_t shared_bytes) override {
@@ -137,31 +137,29 @@ class ApiContext final : public Context {
   }
 
  private:
-  using Pointer = typename Api::Pointer;
-  using Module = typename Api::Module;
-  using Function = typename Api::Function;
-  using Event = typename Api::Event;
+  using Pointer = Api::Pointer;
+  using Module = Api::Module;
+  using Function = Api::Function;
+  using Event = Api::Event;
 
-  template <typename T>
-  static T as(void* handle) {
+  template <typename T, typename From>
+  static T as(From handle) {
+    // NOLINTNEXTLINE(bugprone-bitwise-pointer-cast): one vendor's pointer is the other's integer.
     return std::bit_cast<T>(handle);
   }
 
   // After a fault, releasing fails too, and there is nothing to be done about it.
   template <typename T, typename Release>
   static Handle own(T object, Release release) {
-    return {std::bit_cast<void*>(object),
-            [release](void* held) { static_cast<void>(release(as<T>(held))); }};
+    return {as<void*>(object), [release](void* held) { static_cast<void>(release(as<T>(held))); }};
   }
 
-  void check(typename Api::Result result, std::string_view what) const {
-    gpu::check(api_, result, what);
-  }
+  void check(Api::Result result, std::string_view what) const { gpu::check(api_, result, what); }
 
   const Api& api_;
-  typename Api::Binding binding_;
+  Api::Binding binding_;
   std::optional<typename Api::Stream> own_stream_;
-  typename Api::Stream stream_{};
+  Api::Stream stream_{};
   std::vector<void*> places_;
 };
 

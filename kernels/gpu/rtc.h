@@ -48,12 +48,12 @@ class RtcProgram {
   }
 
  private:
-  void check(typename Api::Result result) const {
+  void check(Api::Result result) const {
     if (result != Api::kSuccess) throw Error("{}\n{}", api_.describe(result), log_);
   }
 
   const Api& api_;
-  typename Api::Program program_{};
+  Api::Program program_{};
   std::string log_;
 };
 

@@ -15,7 +15,7 @@ struct ManagedTensor {
   tt::OwnedTensor* context = nullptr;
   void (*deleter)(ManagedTensor* self) = nullptr;
   uint64_t flags = 0;
-  DLTensor view{};
+  DLTensor view{.device = {kDLCPU, 0}};
 };
 
 /// The table that a tensor's class has since DLPack 1.3. Its functions return 0, or set an error.

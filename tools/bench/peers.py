@@ -25,6 +25,12 @@ import tuneyard.tc as tc
 TRIALS_IN_A_BATCH = 16
 
 
+def tvm_matmul(a: Any, b: Any) -> Any:
+    """TOPI's takes `b` for a weight, which may be laid out beforehand."""
+    k = te.reduce_axis((0, a.shape[1]))
+    return te.compute((a.shape[0], b.shape[1]), lambda m, n: te.sum(a[m, k] * b[k, n], axis=k))
+
+
 def halide_matmul(a: Any, b: Any) -> Any:
     m, n, k, c = hl.Var(), hl.Var(), hl.RDom([(0, a.dim(0).extent())]), hl.Func()
     c[n, m] = 0.0
@@ -57,7 +63,7 @@ def halide_softmax(x: Any) -> Any:
 
 
 DEFINITIONS: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
-    "matmul_300": (topi.nn.matmul, halide_matmul),
+    "matmul_300": (tvm_matmul, halide_matmul),
     "padded_conv_relu": (
         lambda x, w: topi.nn.relu(topi.nn.conv2d_nchw(x, w, 1, 1, 1)),
         halide_conv,

@@ -17,7 +17,7 @@ using tc::Watcher;
 /// Its memory lasts as long as `owner`. One that has none is a view of a caller's tensor.
 struct OwnedTensor {
   void* data = nullptr;  ///< The first element.
-  DLDevice device{};
+  DLDevice device{kDLCPU, 0};
   DLDataType type{};
   std::vector<int64_t> shape;
   std::vector<int64_t> strides;
