@@ -46,7 +46,7 @@ def flops_of(call: Call) -> int:
     """In matrix products and convolutions."""
     with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
         call()
-    return counter.get_total_flops()
+    return int(counter.get_total_flops())
 
 
 def _wait_until_idle() -> None:

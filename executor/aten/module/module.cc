@@ -180,7 +180,7 @@ Operand list_of(const Argument& given, const c10::TypePtr& item_type, int length
   c10::impl::GenericList constants(item_type);
   constants.reserve(list.items.size());
   for (const Operand& item : list.items) constants.push_back(item.constant);
-  return {std::move(constants)};
+  return {constants};
 }
 
 Operand operand_of(const Argument& given, c10::TypePtr type, int length, at::Device device) {

@@ -45,7 +45,7 @@ class Weights:
         self._uncounted = [each for each in owner.modules() if _has_inference_tensors(each)]
         for module in self._uncounted:
             if _count_load not in module._load_state_dict_post_hooks.values():
-                module.register_load_state_dict_post_hook(_count_load)  # type: ignore[no-untyped-call]
+                module.register_load_state_dict_post_hook(_count_load)
         places = [place for places in self._places for place in places]
         self._tables = [table for table, _ in places]
         self._keys = [key for _, key in places]
