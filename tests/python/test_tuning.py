@@ -210,6 +210,9 @@ def test_other_threads_run_during_a_search(inputs):
 
 def test_a_terminal_shows_progress_and_ctrl_c_keeps_the_best_so_far(tmp_path):
     script = f"""
+        import signal
+        # A shell has its background jobs ignore it.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         a = torch.randn(200, 200)
         tuner = tc.Tuner(MATMUL, {str(tmp_path / "winners")!r})
         try:
