@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
-project(Tuneyard VERSION 0.1.0 LANGUAGES CXX)
+project(Tuneyard VERSION 0.1.0 LANGUAGES CXX
+  DESCRIPTION "Finds the fastest correct way to run a kernel, and remembers it")
 
 option(TUNEYARD_TESTS "Build the tests and benchmarks" OFF)
 option(TUNEYARD_PYTHON "Build the Python package, for Python_EXECUTABLE, which must have nanobind" OFF)
@@ -34,9 +35,11 @@ pkg_check_modules(rocksdb REQUIRED IMPORTED_TARGET rocksdb)
 pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
 pkg_check_modules(zmq REQUIRED IMPORTED_TARGET libzmq)
 
+include(cmake/embed.cmake)
 include(cmake/gpu.cmake)
 include(cmake/layer.cmake)
 include(cmake/schema.cmake)
+include(cmake/unity.cmake)
 
 foreach(folder support ir kernels executor tuner protocol cache worker coordinator runtime tools)
   add_subdirectory(${folder})
@@ -45,8 +48,13 @@ if(TUNEYARD_PYTHON)
   add_subdirectory(python)
 endif()
 include(cmake/install.cmake)
+include(cmake/deb.cmake)
 
 if(TUNEYARD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+
+if(TUNEYARD_UNITY)
+  tuneyard_unify(${PROJECT_SOURCE_DIR})
 endif()

@@ -16,7 +16,7 @@ Json lines_of(const std::string& text) {
   return lines;
 }
 
-Json to_json(const std::string& id, const WorkloadRecord& record) {
+Json workload_entry(const std::string& id, const WorkloadRecord& record) {
   const Workload& workload = record.workload;
   Json object{{"id", id},
               {"file", workload.source.name},
@@ -59,8 +59,8 @@ const Json& part(const Json& object, const char* name, Json::value_t type) {
 Timing timing_from(const Json& object) {
   std::string name;
   take(object, "timing", name);
-  if (name != "warm" && name != "cold") throw InputError("its 'timing' is not warm or cold");
-  return name == "cold" ? Timing::Cold : Timing::Warm;
+  if (const auto timing = timing_named(name)) return *timing;
+  throw InputError("its 'timing' is not warm or cold");
 }
 
 Key key_from(const Json& object) {
@@ -103,7 +103,7 @@ WinnerRecord winner_from(const Json& object) {
   return record;
 }
 
-void take_template(const Json& object, const Json& document, Workload& workload) {
+void take_language(const Json& object, const Json& document, Workload& workload) {
   std::string language;
   take(object, "language", language);
   if (language == "graph") {
@@ -143,7 +143,7 @@ WorkloadRecord workload_from(const Json& object, const Json& document) {
   take(object, "scalars", workload.scalars);
   take(object, "values", workload.values);
   take(object, "strides", workload.strides);
-  if (object.contains("language")) take_template(object, document, workload);
+  if (object.contains("language")) take_language(object, document, workload);
   return record;
 }
 
@@ -224,7 +224,7 @@ std::string to_text(const Export& contents) {
   std::map<std::string, Json> sources;
   std::map<std::string, std::string> attachments;
   for (const auto& [id, record] : contents.workloads) {
-    workloads.push_back(to_json(id, record));
+    workloads.push_back(workload_entry(id, record));
     Json& lines = sources[workloads.back()["source"]];
     if (lines.is_null()) lines = lines_of(record.workload.source.text);
     for (const auto& [name, file] : record.workload.files) {

@@ -96,9 +96,13 @@ std::unique_ptr<Table> open_table(const Path& folder) {
   throw Error("cannot open the store {}: {}", folder.string(), describe(status));
 }
 
-std::unique_ptr<Table> open_table_to_read(const Path& folder) {
+bool has_table(const Path& folder) {
   std::error_code ignored;
-  if (!std::filesystem::exists(folder / "CURRENT", ignored)) return nullptr;
+  return std::filesystem::exists(folder / "CURRENT", ignored);
+}
+
+std::unique_ptr<Table> open_table_to_read(const Path& folder) {
+  if (!has_table(folder)) return nullptr;
   // A writer that compacts meanwhile can make a sound store look damaged.
   constexpr int kAttempts = 6;
   rocksdb::Status status;

@@ -47,6 +47,9 @@ class Table {
   virtual void compact() = 0;
 };
 
+/// Whether `folder` holds one.
+bool has_table(const Path& folder);
+
 /// Makes it if need be. One process at a time can have it open this way.
 std::unique_ptr<Table> open_table(const Path& folder);
 

@@ -8,7 +8,7 @@ function(tuneyard_find_headers out)
   foreach(name ${FIND_NAMES})
     unset(folder)
     find_path(folder ${name} HINTS ${TUNEYARD_TOOLKITS} ${FIND_PREFIXES}
-      PATH_SUFFIXES include include/amd_comgr amd_comgr NO_CACHE)
+      PATH_SUFFIXES include include/amd_comgr amd_comgr nvidia/cu13/include NO_CACHE)
     if(NOT folder)
       message(STATUS "Leaving out a GPU back end, since there is no ${name}")
       set(${out} "" PARENT_SCOPE)

@@ -1,5 +1,9 @@
 # Designated initialisers that leave fields at their defaults are this project's keyword arguments.
 set(TUNEYARD_WARNINGS -Wall -Wextra -Wshadow -Wnon-virtual-dtor -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # In a unity build, GCC takes each source for a header.
+  list(APPEND TUNEYARD_WARNINGS -Wno-subobject-linkage)
+endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # GCC 12 raises these inside std::string and std::optional (GCC bugs 105329 and 80635).
   list(APPEND TUNEYARD_WARNINGS -Wno-restrict -Wno-maybe-uninitialized)

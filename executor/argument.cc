@@ -19,6 +19,16 @@ std::pair<const std::byte*, const std::byte*> span_of(const Argument& tensor) {
   return {tensor.data + low * bytes_of(tensor.type), tensor.data + high * bytes_of(tensor.type)};
 }
 
+void check_fixed_value(const Argument& given, const TensorInfo& info, int64_t wanted) {
+  if (given.is_on_gpu)
+    throw InputError("'{}' sets a bound or a stride, so it must be on the host", info.name);
+  const int64_t value = load_scalar(given.data, given.type).integer;
+  if (value != wanted)
+    throw InputError("the kernel was made for {} = {}, not {}", info.name, wanted, value);
+}
+
+}  // namespace
+
 bool may_repeat_elements(const Shape& shape, const Shape& strides) {
   std::vector<std::pair<int64_t, int64_t>> axes;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -32,16 +42,6 @@ bool may_repeat_elements(const Shape& shape, const Shape& strides) {
   }
   return false;
 }
-
-void check_fixed_value(const Argument& given, const TensorInfo& info, int64_t wanted) {
-  if (given.is_on_gpu)
-    throw InputError("'{}' sets a bound or a stride, so it must be on the host", info.name);
-  const int64_t value = load_scalar(given.data, given.type).integer;
-  if (value != wanted)
-    throw InputError("the kernel was made for {} = {}, not {}", info.name, wanted, value);
-}
-
-}  // namespace
 
 Argument Argument::of(const Tensor& tensor) {
   if (tensor.strides.size() != tensor.shape.size())

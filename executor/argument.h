@@ -25,6 +25,9 @@ struct Argument {
   bool is_aligned_to(int64_t bytes) const { return reinterpret_cast<uintptr_t>(data) % bytes == 0; }
 };
 
+/// False only if every element is sure to have an address of its own.
+bool may_repeat_elements(const Shape& shape, const Shape& strides);
+
 // These take the inputs, then the outputs, and throw InputError.
 
 /// Refuses whatever could make the kernel touch memory that is not its arguments'.

@@ -73,7 +73,7 @@ Estimate by_perturbation(std::span<const Estimate> args, Callable function) {
   return settle(result);
 }
 
-Estimate call(const Expr& expr, std::span<const Estimate> args) {
+Estimate estimate_call(const Expr& expr, std::span<const Estimate> args) {
   const Function& function = functions()[expr.id];
   const bool single = expr.type == ScalarType::Float32;
   Estimate result = by_perturbation(args, [&](const FunctionArguments& x) -> double {
@@ -181,7 +181,7 @@ Estimate evaluate_operation(const Expr& expr, std::span<const Estimate> args) {
     case Op::Cast: return convert(args[0], operand, expr.type);
     case Op::RoundToFloat16: return convert(args[0], operand, ScalarType::Float16);
     case Op::RoundToBFloat16: return convert(args[0], operand, ScalarType::BFloat16);
-    case Op::Call: return call(expr, args);
+    case Op::Call: return estimate_call(expr, args);
     default: return binary(expr.op, operand, args.front(), args.back());
   }
 }

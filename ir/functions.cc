@@ -13,7 +13,7 @@ using enum Function::Accuracy;
 
 constexpr Real kPi = std::numbers::pi_v<Real>;
 constexpr Real kRoot2 = std::numbers::sqrt2_v<Real>;
-constexpr Real kInfinity = std::numeric_limits<Real>::infinity();
+constexpr Real kRealInfinity = std::numeric_limits<Real>::infinity();
 constexpr Real kNaN = std::numeric_limits<Real>::quiet_NaN();
 
 /// For exact functions, whose float64 result would be rounded twice by way of a long double.
@@ -30,7 +30,7 @@ Real cos_pi(Real x) { return sin_pi(0.5L - std::fmod(std::fabs(x), 2)) + 0.0L; }
 Real bessel_i(int order, Real x) {
   constexpr Real kOverflowsFloat64 = 800;
   const Real size =
-      std::fabs(x) > kOverflowsFloat64 ? kInfinity : std::cyl_bessel_il(order, std::fabs(x));
+      std::fabs(x) > kOverflowsFloat64 ? kRealInfinity : std::cyl_bessel_il(order, std::fabs(x));
   return order == 1 ? std::copysign(size, x) : size;
 }
 
@@ -56,7 +56,7 @@ Real erf_inverse(Real y) {
 
 Real erfc_inverse(Real y) {
   if (y < 0 || y > 2) return kNaN;
-  if (y == 0) return kInfinity;
+  if (y == 0) return kRealInfinity;
   if (y < 0.5L) return threshold([&](Real x) { return std::erfc(x) <= y; });
   return erf_inverse(1 - y);
 }

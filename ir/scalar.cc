@@ -143,7 +143,7 @@ Scalar apply(Op op, ScalarType type, Scalar a, Scalar b) {
 
 Scalar identity_of(Op reduction, ScalarType type) {
   if (reduction == Op::Add) return {};
-  if (reduction == Op::Multiply) return convert({1}, ScalarType::Int32, type);
+  if (reduction == Op::Multiply) return convert(Scalar{1}, ScalarType::Int32, type);
   const double end = reduction == Op::Min ? kInfinity : -kInfinity;
   return convert({.real = end}, ScalarType::Float64, type);
 }

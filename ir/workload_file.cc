@@ -2,11 +2,10 @@
 
 #include <algorithm>
 
+#include "ir/graph/export.h"
 #include "ir/limits.h"
 #include "ir/template/template.h"
-#include "support/dynamic_library.h"
 #include "support/hash.h"
-#include "support/process.h"
 #include "support/text.h"
 
 namespace tuneyard {
@@ -119,59 +118,12 @@ class Gatherer {
   int64_t room_ = kMaxAttachedBytes;
 };
 
-/// So that Python finds the package of this very release: a build folder's, or a wheel's.
-std::vector<std::string> exporter_environment() {
-  std::vector<std::string> variables{"PYTHONSAFEPATH=1"};
-  const Path prefix = own_binary().parent_path().parent_path();
-  for (const Path& folder : {prefix / "python", prefix.parent_path()}) {
-    std::error_code ignored;
-    if (!std::filesystem::exists(folder / "tuneyard/_export.py", ignored)) continue;
-    const std::optional<std::string> others = environment("PYTHONPATH");
-    variables.push_back("PYTHONPATH=" + folder.string() + (others ? ":" + *others : ""));
-    break;
-  }
-  return variables;
-}
-
-/// Only PyTorch can read its archives, so a Python turns one into our JSON.
-std::string exported_graph(const Path& path) {
-  constexpr double kSeconds = 1800;
-  constexpr int kBadFile = 2;
-  // A job travels in one message, of at most 16 MiB.
-  constexpr int64_t kMostBytes = int64_t{15} << 20;
-  std::error_code ignored;
-  if (!std::filesystem::is_regular_file(path, ignored)) read_file(path, 0);  // Which says why not.
-  const TemporaryFolder folder;
-  const Path output = folder.path() / path.filename();
-  const std::string python = environment("TUNEYARD_PYTHON").value_or("python3");
-  const auto unreadable = [&](std::string_view reason) {
-    return Error(
-        "'{}' cannot read {} ({}); name a Python that has PyTorch and Tuneyard in TUNEYARD_PYTHON",
-        python, path.string(), reason);
-  };
-  CommandResult result;
-  try {
-    result = run_command({{python, "-m", "tuneyard._export",
-                           path.string().starts_with('-') ? "." / path : path, output},
-                          exporter_environment()},
-                         kSeconds);
-  } catch (const Error& error) {
-    throw unreadable(error.what());
-  }
-  if (!result.status) throw unreadable("it took too long");
-  if (result.status->ok()) return read_file(output, kMostBytes);
-  // Warnings may come before the cause.
-  const std::string cause = split(trim(result.output), '\n').back();
-  if (result.status->code == kBadFile) throw InputError("{}", cause);
-  throw unreadable(cause.empty() ? result.status->describe() : cause);
-}
-
 }  // namespace
 
 Workload read_workload(const Path& path) {
   const std::string ending = lowercase(path.extension().string());
   if (ending == ".pt2")
-    return {.source = {path, exported_graph(path)}, .format = Workload::Format::Graph};
+    return {.source = {path, graph::read_export(path)}, .format = Workload::Format::Graph};
   if (ending == ".c" || ending == ".cu" || ending == ".hip") {
     throw InputError("{} is not in the kernel language; to tune it, name it in a .toml template",
                      path.string());

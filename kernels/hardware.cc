@@ -55,11 +55,17 @@ bool Device::matches(std::string_view selector) const {
     return true;
   const std::string wanted = lowercase(selector);
   if (wanted == "all" || std::ranges::count(labels, selector) > 0) return true;
-  if (wanted == "cpu" || wanted == "cuda" || wanted == "hip") return wanted == hardware.backend;
+  if (wanted == "cpu" || is_gpu_backend(wanted)) return wanted == hardware.backend;
   if (hardware.is_gpu() && hardware.fields()["architecture"] == wanted) return true;
   const auto model = hardware.speed.find("model");
   return model != hardware.speed.end() &&
          lowercase(model->second).find(wanted) != std::string::npos;
+}
+
+std::vector<std::string> backend_names() {
+  std::vector<std::string> names(kGpuBackends.begin(), kGpuBackends.end());
+  names.insert(names.begin(), "cpu");
+  return names;
 }
 
 }  // namespace tuneyard

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <map>
 #include <string>
 #include <string_view>
@@ -7,14 +9,23 @@
 
 namespace tuneyard {
 
+/// `gpu::vendor_of` has a vendor for each.
+inline constexpr std::array<const char*, 2> kGpuBackends{"cuda", "hip"};
+
+inline bool is_gpu_backend(std::string_view name) {
+  return std::ranges::count(kGpuBackends, name) > 0;
+}
+/// "cpu", and then those.
+std::vector<std::string> backend_names();
+
 /// Devices on which a timing can be trusted to repeat. It never holds a device's index, a UUID, a
 /// host name or a momentary clock reading.
 struct HardwareClass {
-  std::string backend;                            ///< "cpu", "cuda" or "hip"
+  std::string backend;                            ///< One of `backend_names`.
   std::map<std::string, std::string> capability;  ///< What decides whether code can run.
   std::map<std::string, std::string> speed;       ///< What decides how fast; has a "model".
 
-  bool is_gpu() const { return backend == "cuda" || backend == "hip"; }
+  bool is_gpu() const { return is_gpu_backend(backend); }
   /// Both parts and the back end, by field.
   std::map<std::string, std::string> fields() const;
   /// The same in the same order, without copying them.
@@ -36,7 +47,7 @@ struct Device {
   /// A digest of its hardware class and compiler.
   std::string id() const;
   /// Whether `selector` is "all", the back end, a GPU's architecture, a label, a part of the
-  /// model's name, or has its id.
+  /// device's name, or has its id.
   bool matches(std::string_view selector) const;
 };
 

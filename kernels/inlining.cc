@@ -19,8 +19,7 @@ bool is_free(const Pipeline& pipeline, int stage) {
          product(reader.extents) <= product(producer.extents);
 }
 
-}  // namespace
-
+/// `expr` with `producer`'s value in the place of each read of its buffer.
 ExprPtr inline_into(const ExprPtr& expr, const Stage& producer) {
   return rewrite(expr, [&](const ExprPtr& node) {
     if (node->op != Op::Read || node->id != producer.buffer) return node;
@@ -29,6 +28,8 @@ ExprPtr inline_into(const ExprPtr& expr, const Stage& producer) {
     return substitute(node->guarded ? with_guarded_reads(producer.value) : producer.value, indices);
   });
 }
+
+}  // namespace
 
 bool can_inline(const Pipeline& pipeline, int stage) {
   const Stage& producer = pipeline.stages[stage];

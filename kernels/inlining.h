@@ -5,9 +5,6 @@
 
 namespace tuneyard {
 
-/// `expr` with `producer`'s value in the place of each read of its buffer.
-ExprPtr inline_into(const ExprPtr& expr, const Stage& producer);
-
 /// Whether `stage` can go into all its readers, leaving them at a size that compiles quickly.
 bool can_inline(const Pipeline& pipeline, int stage);
 

@@ -21,7 +21,7 @@ using Options = std::map<std::string, OptionValue>;
 using Point = std::vector<int>;
 
 std::string to_string(const OptionValue& value);
-/// As in "s0.a0.register=6 s0.vector=a1".
+/// As in "s0.a0.registers=6 s0.vector=a1".
 std::string to_string(const Options& options);
 
 struct Parameter {

@@ -103,6 +103,12 @@ struct Answer {
   bool pinned = false;
   double baseline_seconds = 0;  ///< As it was before the job; 0 if there was none.
   Comparison comparison;
+
+  /// What users are told of a winner from the cache.
+  const char* origin() const {
+    if (!winner.confirmed) return "unconfirmed";
+    return stale ? "stale" : "cached";
+  }
 };
 
 /// How a job ended.

@@ -7,7 +7,7 @@
 namespace tuneyard {
 namespace {
 
-constexpr double kRepeatSeconds = 3;
+constexpr double kResubmitSeconds = 3;
 
 }  // namespace
 
@@ -18,7 +18,7 @@ std::string make_token() {
 }
 
 void JobBook::demand(const std::string& token, Message message) {
-  const double repeat_at = session_.send(message) ? session_.now() + kRepeatSeconds : 0;
+  const double repeat_at = session_.send(message) ? session_.now() + kResubmitSeconds : 0;
   open_[token] = {std::move(message), repeat_at};
 }
 
@@ -37,13 +37,14 @@ std::optional<Message> JobBook::update(std::optional<Message> received) {
     const auto open = open_.find(progress->token);
     is_ours = open != open_.end();
     if (is_ours && std::holds_alternative<message::Submit>(open->second.demand))
-      open->second.repeat_at = now + kRepeatSeconds;
+      open->second.repeat_at = now + kResubmitSeconds;
   } else if (const auto* finished = std::get_if<message::Finished>(message)) {
     is_ours = open_.erase(finished->token) > 0;
   }
   for (auto& [token, open] : open_) {
     if (!session_.is_welcome()) open.repeat_at = 0;
-    if (now >= open.repeat_at && session_.send(open.demand)) open.repeat_at = now + kRepeatSeconds;
+    if (now >= open.repeat_at && session_.send(open.demand))
+      open.repeat_at = now + kResubmitSeconds;
   }
   return is_ours ? std::move(received) : std::nullopt;
 }

@@ -16,6 +16,13 @@ std::string_view name_of(Failure failure) {
 
 std::string_view name_of(Timing timing) { return timing == Timing::Cold ? "cold" : "warm"; }
 
+std::optional<Timing> timing_named(std::string_view name) {
+  for (const Timing timing : {Timing::Warm, Timing::Cold}) {
+    if (name == name_of(timing)) return timing;
+  }
+  return std::nullopt;
+}
+
 std::optional<double> Measurement::seconds() const {
   return failure == Failure::None ? typical_seconds(samples) : std::nullopt;
 }

@@ -39,6 +39,7 @@ enum class Failure : uint8_t {
 /// As in "wrong_result".
 std::string_view name_of(Failure failure);
 std::string_view name_of(Timing timing);
+std::optional<Timing> timing_named(std::string_view name);
 
 /// Whether the same candidate deserves another try, since the failure was not its fault.
 constexpr bool is_circumstantial(Failure failure) {

@@ -10,7 +10,8 @@ target_compile_options(runtime PRIVATE ${TUNEYARD_WARNINGS})
 target_compile_features(runtime PUBLIC cxx_std_20)
 target_include_directories(runtime PUBLIC
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
-target_include_directories(runtime SYSTEM PUBLIC $<BUILD_INTERFACE:${DLPACK_HEADERS}>)
+target_include_directories(runtime SYSTEM PUBLIC
+  $<BUILD_INTERFACE:${DLPACK_HEADERS}> $<INSTALL_INTERFACE:include/tuneyard/third_party>)
 target_link_libraries(runtime PRIVATE tuneyard_runtime nlohmann_json::nlohmann_json)
 # It has threads and fork handlers, so it may never be unloaded.
 target_link_options(runtime PRIVATE -Wl,--exclude-libs,ALL -Wl,--no-undefined -Wl,-z,nodelete)

@@ -5,6 +5,7 @@
 #include <array>
 #include <fstream>
 
+#include "cache/table.h"
 #include "support/log.h"
 
 namespace tuneyard {
@@ -27,7 +28,7 @@ Imported import_export(const Path& file, CacheAccess& cache) {
 
 Imported import_folder(const Path& path, CacheAccess& cache) {
   const CacheFolder folder(path);
-  if (!fs::exists(folder.winners() / "CURRENT"))
+  if (!has_table(folder.winners()))
     throw InputError("{} is not a cache folder or a backup of one", path.string());
   const Store other = Store::open_to_read(folder, true);
   Imported imported;

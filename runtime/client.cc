@@ -14,8 +14,6 @@
 namespace tuneyard {
 namespace {
 
-constexpr double kCancelSeconds = 0.7;
-
 /// Bad input is found here, whether or not there is a coordinator to find it too.
 Analysis checked(const JobRequest& request) {
   Analysis analysis = analyse(request.workload);
@@ -30,9 +28,8 @@ Analysis checked(const JobRequest& request) {
 std::vector<LocalDevice> devices_for(const JobRequest& request, const Analysis& analysis) {
   std::vector<LocalDevice> devices = find_devices_for(analysis.backends(), request.device);
   if (!analysis.graph) return devices;
-  const auto library = aten::find_installation();
-  if (!library) throw Error("a graph needs LibTorch; install torch, or set TUNEYARD_TORCH_ROOT");
-  for (LocalDevice& device : devices) device.labels.push_back(aten::label_for(library->build));
+  const std::string label = aten::label_for(aten::usable_installation().build);
+  for (LocalDevice& device : devices) device.labels.push_back(label);
   return devices;
 }
 

@@ -9,6 +9,9 @@
 
 namespace tuneyard {
 
+/// How long an interrupted client waits to hear that its jobs have ended.
+inline constexpr double kCancelSeconds = 0.7;
+
 class UnreachableError : public Error {
  public:
   using Error::Error;

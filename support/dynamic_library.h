@@ -2,7 +2,9 @@
 
 #include <filesystem>
 #include <initializer_list>
+#include <optional>
 #include <string>
+#include <string_view>
 
 namespace tuneyard {
 
@@ -25,6 +27,9 @@ class DynamicLibrary {
   std::string name_;
   void* handle_;
 };
+
+/// The loaded library whose file's name starts so.
+std::optional<std::filesystem::path> loaded_library(std::string_view name);
 
 /// The program or the library that has this code, with links resolved.
 std::filesystem::path own_binary();

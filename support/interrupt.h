@@ -6,7 +6,7 @@ namespace tuneyard {
 /// ending the process. A second signal ends it at once. For main programs only.
 int catch_interrupts();
 
-/// Whether the signal that was caught is SIGTERM, which asks for an orderly end.
+/// Whether the latest signal that was caught is SIGTERM, which asks for an orderly end.
 bool was_terminated();
 
 }  // namespace tuneyard

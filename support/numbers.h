@@ -1,6 +1,7 @@
 // Integer helpers that the standard library lacks.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <limits>
 #include <vector>
@@ -20,6 +21,14 @@ constexpr T floor_div(T a, T b) {
 /// For non-negative `a` and positive `b`.
 constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 constexpr int64_t round_up(int64_t a, int64_t b) { return ceil_div(a, b) * b; }
+/// The largest power of two that is no more than `most`.
+constexpr int64_t floor_power_of_two(int64_t most) {
+  return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(most)));
+}
+/// The smallest that is no less than `least`.
+constexpr int64_t ceil_power_of_two(int64_t least) {
+  return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(least)));
+}
 
 /// For sums that mix counts with times or ratios.
 constexpr double real(int64_t number) { return static_cast<double>(number); }

@@ -4,6 +4,8 @@ file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)
 add_executable(tuneyard ${cli_sources})
 target_compile_options(tuneyard PRIVATE ${TUNEYARD_WARNINGS})
 target_link_libraries(tuneyard PRIVATE explorer CLI11::CLI11 nlohmann_json::nlohmann_json)
+tuneyard_embed(cli/completion_scripts.cc completions
+  cli/completions/bash cli/completions/fish cli/completions/zsh)
 
 if(TUNEYARD_TESTS)
   file(GLOB conformance_sources CONFIGURE_DEPENDS conformance/*.cc)

@@ -18,8 +18,7 @@ inline constexpr int kDefaultLevel = 3;
 inline constexpr int kHighestLevel = 5;
 
 /// Level 0 has no trials. Throws InputError for a level that does not exist.
-Budget budget_of_level(int64_t level);
-/// For all the kernels of a graph together.
-Budget graph_budget_of_level(int64_t level);
+/// A graph's is for all its kernels together.
+Budget budget_of_level(int64_t level, bool is_graph = false);
 
 }  // namespace tuneyard

@@ -5,9 +5,9 @@
 namespace tuneyard {
 namespace {
 
-constexpr int kMostExamples = 128;
+constexpr int kMostPerSource = 128;
 constexpr int kFavourites = 40;
-constexpr int kSteps = 10;
+constexpr int kSourceSteps = 10;
 
 }  // namespace
 
@@ -20,10 +20,10 @@ void Hearsay::add(const std::vector<Observation>& related) {
   favourites_.insert(favourites_.end(), fastest.begin(), fastest.end());
   const Evidence::Scale scale(evidence);
   std::vector<GaussianProcess::Example> examples;
-  for (Observation& each : evidence.selection(kMostExamples))
+  for (Observation& each : evidence.selection(kMostPerSource))
     examples.push_back({{std::move(each.point)}, scale(each.seconds)});
   sources_.push_back({std::move(evidence), scale, GaussianProcess(space_)});
-  sources_.back().model.fit(examples, kSteps);
+  sources_.back().model.fit(examples, kSourceSteps);
 }
 
 double Hearsay::rumour_of(const Point& point) const {

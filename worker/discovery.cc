@@ -34,7 +34,7 @@ namespace {
 
 std::vector<LocalDevice> find_among(std::vector<std::string> backends, const std::string& selector,
                                     const std::vector<std::string>& labels) {
-  if (backends.empty()) backends = {"cpu", "cuda", "hip"};
+  if (backends.empty()) backends = backend_names();
   // Starting a driver takes a while, so only those that could match are asked.
   if (const std::string wanted = lowercase(selector);
       std::ranges::count(backends, wanted) > 0 && std::ranges::count(labels, selector) == 0)

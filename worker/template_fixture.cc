@@ -8,7 +8,6 @@
 
 namespace tuneyard {
 
-using templates::Argument;
 using Fit = GuardedMemory::Fit;
 
 TemplateFixture::TemplateFixture(const Analysis& analysis, const std::vector<InputRange>& ranges,
@@ -17,7 +16,7 @@ TemplateFixture::TemplateFixture(const Analysis& analysis, const std::vector<Inp
       bound_(*analysis.user_template) {
   Random random = random_for(seed);
   std::vector<std::byte*> starts;
-  for (const Argument& argument : bound_.arguments) {
+  for (const templates::Argument& argument : bound_.arguments) {
     const int id = argument.tensor;
     arguments_[id] = &argument;
     take_start(argument, ranges[id], random);
@@ -30,12 +29,12 @@ TemplateFixture::TemplateFixture(const Analysis& analysis, const std::vector<Inp
   if (bound_.def) def_.emplace(*bound_.def, starts);
 }
 
-void TemplateFixture::take_start(const Argument& argument, const InputRange& range,
+void TemplateFixture::take_start(const templates::Argument& argument, const InputRange& range,
                                  Random& random) {
   if (!argument.is_read() && !argument.start.is_stated()) return;
   const TensorInfo& info = kernel().tensors[argument.tensor];
   GuardedMemory& start =
-      argument.access == Argument::Access::In
+      argument.access == templates::Argument::Access::In
           ? memory(argument.tensor)
           : starts_.try_emplace(argument.tensor, info.bytes(), Fit::Aligned).first->second;
   if (argument.start.is_stated()) {
@@ -65,7 +64,7 @@ void TemplateFixture::poison() {
 std::vector<int> TemplateFixture::changed_inputs() const {
   std::vector<int> changed;
   for (const auto& [id, start] : starts_) {
-    if (arguments_.at(id)->access != Argument::Access::Out) changed.push_back(id);
+    if (arguments_.at(id)->access != templates::Argument::Access::Out) changed.push_back(id);
   }
   return changed;
 }
@@ -89,7 +88,7 @@ std::optional<std::string> TemplateFixture::trust_outputs() {
 }
 
 std::optional<std::string> TemplateFixture::find_fault(int tensor) {
-  const Argument& argument = *arguments_.at(tensor);
+  const templates::Argument& argument = *arguments_.at(tensor);
   if (!argument.is_checked) return std::nullopt;
   const Output output{kernel().tensors[tensor], memory(tensor).data()};
   if (def_) {

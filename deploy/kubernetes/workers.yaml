@@ -1,5 +1,5 @@
 # kubectl create secret generic tuneyard-worker --from-file=worker.key
-# For AMD GPUs, ask for amd.com/gpu and pass --device=hip.
+# For AMD GPUs, use the image tuneyard-hip, ask for amd.com/gpu and pass --device=hip.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -22,7 +22,7 @@ spec:
         - { key: nvidia.com/gpu, operator: Exists, effect: NoSchedule }
       containers:
         - name: worker
-          image: tuneyard
+          image: tuneyard-cuda
           command: [tuneyard, worker]
           args:
             - --coordinator=tcp://tuneyard:5555

@@ -1,5 +1,5 @@
 #include "executor/aten/libtorch.h"
-#include "executor/aten/shared_objects.h"
+#include "support/dynamic_library.h"
 #include "support/error.h"
 #include "support/process.h"
 #include "support/text.h"
@@ -66,6 +66,23 @@ std::optional<Installation> find_installation() {
         *root);
   }
   return installation_of_python();
+}
+
+Installation usable_installation() {
+  constexpr std::pair<int64_t, int64_t> kOldest{2, 11};
+  const std::optional<Installation> found = find_installation();
+  if (!found) {
+    throw Error(
+        "a model needs LibTorch, and there is none; install PyTorch for python3, or name a Python "
+        "in TUNEYARD_PYTHON or a LibTorch in TUNEYARD_TORCH_ROOT");
+  }
+  const std::vector<std::string> parts = split(found->build + ".", '.');
+  if (std::pair(parse_integer(parts[0]).value_or(0), parse_integer(parts[1]).value_or(0)) <
+      kOldest) {
+    throw Error("the LibTorch in {} is {}; install {}.{} or later", found->root.string(),
+                found->build, kOldest.first, kOldest.second);
+  }
+  return *found;
 }
 
 std::string label_for(const std::string& build) { return std::string(kLabelPrefix) + build; }

@@ -192,23 +192,6 @@ class LoadedLibTorch : public LibTorch {
   mutable std::set<std::string> served_;
 };
 
-Installation usable_installation() {
-  constexpr std::pair<int64_t, int64_t> kOldest{2, 11};
-  const std::optional<Installation> found = find_installation();
-  if (!found) {
-    throw Error(
-        "a model needs LibTorch, and there is none; install PyTorch for python3, or name a Python "
-        "in TUNEYARD_PYTHON or a LibTorch in TUNEYARD_TORCH_ROOT");
-  }
-  const std::vector<std::string> parts = split(found->build + ".", '.');
-  if (std::pair(parse_integer(parts[0]).value_or(0), parse_integer(parts[1]).value_or(0)) <
-      kOldest) {
-    throw Error("the LibTorch in {} is {}; install {}.{} or later", found->root.string(),
-                found->build, kOldest.first, kOldest.second);
-  }
-  return *found;
-}
-
 }  // namespace
 
 const LibTorch& LibTorch::open(const Path& prebuilt) {

@@ -23,6 +23,8 @@ struct Installation {
 /// The one that this process has loaded, else that of TUNEYARD_TORCH_ROOT, else that of
 /// TUNEYARD_PYTHON or python3. It does not load it. Throws InputError if the variable is wrong.
 std::optional<Installation> find_installation();
+/// That one. Throws Error, with the remedy, if there is none or it is too old.
+Installation usable_installation();
 
 /// A device says which LibTorch its worker has with a label.
 std::string label_for(const std::string& build);

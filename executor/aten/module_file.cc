@@ -3,6 +3,8 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <map>
+
 #include "support/clock.h"
 #include "support/error.h"
 #include "support/hash.h"
@@ -13,15 +15,16 @@
 namespace tuneyard::aten {
 namespace {
 
-constexpr std::string_view kHeader =
-#include "embedded/bridge.h.inc"
-    ;
-constexpr std::string_view kSource =
-#include "embedded/module.cc.inc"
-    ;
-
 constexpr double kLongestCompile = 600;
 constexpr int64_t kLargestModule = int64_t{1} << 28;
+
+/// The module's texts, by the names of their files.
+const std::map<std::string_view, std::string_view>& module_sources() {
+  static const std::map<std::string_view, std::string_view> sources{
+#include "embedded/module.inc"
+  };
+  return sources;
+}
 
 /// The line of a compiler's output that is most likely to name the cause.
 std::string first_error(const std::string& output) {
@@ -35,8 +38,7 @@ std::string compile(const Installation& installation) {
   const TemporaryFolder work;
   const Path sources = work.path() / "executor/aten/module";
   make_folder(sources);
-  replace_file(sources / "bridge.h", {kHeader});
-  replace_file(sources / "module.cc", {kSource});
+  for (const auto& [name, text] : module_sources()) replace_file(sources / name, {text});
   const Path output = work.path() / "module.so";
   const std::string compiler = environment("TUNEYARD_CXX").value_or("c++");
   // It has no rpath, since it may be shipped. The libraries are loaded first, and found by name.
@@ -82,8 +84,9 @@ std::string module_name(const Installation& installation) {
   utsname machine{};
   uname(&machine);
   const std::string release = installation.build.substr(0, installation.build.find('+'));
-  return fmt::format("aten-{}.so", digest(fmt::format("{}\n{}\n{}{}", machine.machine, release,
-                                                      kHeader, kSource)));
+  std::string identity = fmt::format("{}\n{}\n", machine.machine, release);
+  for (const auto& [name, text] : module_sources()) identity += text;
+  return fmt::format("aten-{}.so", digest(identity));
 }
 
 Path module_folder() {

@@ -1,9 +1,10 @@
 #include "executor/aten/shared_objects.h"
 
 #include <dlfcn.h>
-#include <link.h>
 #include <unistd.h>
 
+#include "kernels/hardware.h"
+#include "support/dynamic_library.h"
 #include "support/error.h"
 #include "support/log.h"
 
@@ -33,22 +34,6 @@ void share_open_mp(void* libtorch) {
 
 }  // namespace
 
-std::optional<Path> loaded_library(std::string_view name) {
-  struct Search {
-    std::string_view name;
-    std::optional<Path> found;
-  } search{name};
-  dl_iterate_phdr(
-      [](dl_phdr_info* library, size_t /*size*/, void* data) {
-        Search& wanted = *static_cast<Search*>(data);
-        const std::string_view path = library->dlpi_name;
-        if (path.substr(path.rfind('/') + 1).starts_with(wanted.name)) wanted.found = path;
-        return wanted.found ? 1 : 0;
-      },
-      &search);
-  return search.found;
-}
-
 std::string load_libraries(const Installation& installation) {
   const Path folder = installation.root / "lib";
   void* libtorch = dlopen((folder / "libtorch_cpu.so").c_str(), RTLD_LAZY);
@@ -60,7 +45,7 @@ std::string load_libraries(const Installation& installation) {
   share_open_mp(libtorch);
   // This cannot wait until a GPU is asked for: operators on the CPU ask LibTorch whether it has
   // CUDA, and it keeps its first answer.
-  for (const char* backend : {"cuda", "hip"}) {
+  for (const char* backend : kGpuBackends) {
     const Path library = folder / fmt::format("libtorch_{}.so", backend);
     if (access(library.c_str(), R_OK) != 0 || !has_whole_driver(backend)) continue;
     if (dlopen(library.c_str(), RTLD_LAZY) != nullptr) return backend;

@@ -22,7 +22,7 @@ Names policy_names() { return {"tuned", "library_only", "fuse_all", "no_fusion"}
 Names engine_names() { return {"generated", "torch"}; }
 
 [[noreturn]] void refuse(const std::string& what, const Json& given, const std::string& wanted) {
-  throw InputError("{} is {}, but must be {}", what, trim(to_text(given)), wanted);
+  throw InputError("{} is {}, but must be {}", what, trim(tuneyard::to_text(given)), wanted);
 }
 
 template <typename Choice>
@@ -91,7 +91,7 @@ Override override_from(const std::string& id, const Json& given) {
   return result;
 }
 
-Json document_of(const Directions& given) {
+Json fields_of(const Directions& given) {
   Json executors = Json::array();
   if (given.allow_generated) executors.push_back(name_of(Engine::Generated));
   if (given.allow_library) executors.push_back(name_of(Engine::Library));
@@ -155,7 +155,7 @@ Engine engine_named(const Json& name) {
 
 Directions Directions::from_json(const Json& config) {
   Directions result;
-  const Json usual = document_of(result);
+  const Json usual = fields_of(result);
   Names known;
   for (const auto& each : usual.items()) known.push_back(each.key());
   for (const auto& [name, value] : members("a graph's config", config, known))
@@ -178,8 +178,8 @@ Directions Directions::from_scalars(const Scalars& scalars) {
 }
 
 Directions::Scalars Directions::scalars() const {
-  const Json usual = document_of({});
-  const Json own = document_of(*this);
+  const Json usual = fields_of({});
+  const Json own = fields_of(*this);
   Scalars all;
   for (const auto& [name, value] : own.items()) {
     if (value != usual[name])

@@ -237,14 +237,16 @@ void PlanExecutor::set_weights(std::vector<Strided> weights) {
 }
 
 std::shared_ptr<const Constants> PlanExecutor::current_constants() {
-  const auto latest = [&] {
-    const std::lock_guard lock(mutex_);
-    return constants_;
-  };
-  auto constants = latest();
+  std::unique_lock lock(mutex_);
+  auto constants = constants_;
+  lock.unlock();
   if (!constants->seems_stale()) return constants;
-  set_weights(constants->weights());
-  return latest();
+  auto made =
+      std::make_shared<const Constants>(program_, stations_, library_, constants->weights());
+  const std::lock_guard again(mutex_);
+  // Weights that were set meanwhile stay.
+  if (constants_ == constants) constants_ = made;
+  return made;
 }
 
 PlanExecutor::Workspace PlanExecutor::take_workspace() {

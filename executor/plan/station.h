@@ -17,7 +17,6 @@ class Station : public std::enable_shared_from_this<Station> {
  public:
   Station(LocalDevice device, const aten::LibTorch& library, bool has_library);
 
-  const LocalDevice& device() const { return device_; }
   const std::string& name() const { return name_; }
 
   /// From LibTorch if that runs here, since it keeps what is freed for the next call.

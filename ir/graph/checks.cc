@@ -9,8 +9,6 @@
 namespace tuneyard::graph {
 namespace {
 
-using Kind = Value::Kind;
-
 constexpr int kMostAxes = 64;
 /// Low enough that the sizes of all of a graph's values can be added up.
 constexpr int64_t kMostElements = int64_t{1} << 40;
@@ -42,11 +40,11 @@ class Checker {
 
   void run() {
     for (int id = 0; id < count_of(graph_.values); ++id) check_value(id);
-    take_given(graph_.inputs, Kind::Input, "inputs");
-    take_given(graph_.weights, Kind::Weight, "weights");
+    take_given(graph_.inputs, Value::Kind::Input, "inputs");
+    take_given(graph_.weights, Value::Kind::Weight, "weights");
     for (const Node& node : graph_.nodes) check_node(node);
     for (const int id : graph_.results) {
-      if (readable(id, "the results").kind != Kind::Computed || !results_.insert(id).second)
+      if (readable(id, "the results").kind != Value::Kind::Computed || !results_.insert(id).second)
         fail(id, "cannot be a result, since those are computed roots, each listed once");
     }
     std::set<int> written;
@@ -57,7 +55,7 @@ class Checker {
     for (const int id : graph_.outputs) {
       readable(id, "the outputs");
       const int root = graph_.root_of(id);
-      if (graph_.values[root].kind == Kind::Computed && !results_.contains(root))
+      if (graph_.values[root].kind == Value::Kind::Computed && !results_.contains(root))
         fail(id, "is an output, but its root is not among the results");
     }
   }
@@ -99,7 +97,7 @@ class Checker {
     }
     if (!is_device(value.device)) fail(id, "needs a device such as cpu, cuda:0 or hip:0");
     if (value.range && value.range->begin >= value.range->end) fail(id, "has an empty range");
-    if (value.kind == Kind::View) {
+    if (value.kind == Value::Kind::View) {
       check_view(id);
     } else if (value.base != kNoValue || value.offset != 0) {
       fail(id, "has a base or an offset, but is not a view");
@@ -110,7 +108,7 @@ class Checker {
 
   void check_view(int id) const {
     const Value& view = graph_.values[id];
-    if (view.base < 0 || view.base >= id || graph_.values[view.base].kind == Kind::View)
+    if (view.base < 0 || view.base >= id || graph_.values[view.base].kind == Value::Kind::View)
       fail(id, "needs an earlier root as its base");
     const Value& root = graph_.values[view.base];
     if (root.type != view.type || root.element_bytes != view.element_bytes)
@@ -119,7 +117,7 @@ class Checker {
       fail(id, "reaches outside its root");
   }
 
-  void take_given(const std::vector<int>& ids, Kind kind, std::string_view list) {
+  void take_given(const std::vector<int>& ids, Value::Kind kind, std::string_view list) {
     const std::string rule = fmt::format("must be among the {} once if it is one, else not", list);
     for (const int id : ids) {
       if (existing(id, fmt::format("the {}", list)).kind != kind || ready_[id]) fail(id, rule);
@@ -139,7 +137,7 @@ class Checker {
     for (const int id : node.inputs()) readable(id, user);
     for (const int id : node.outputs) {
       if (id == kNoValue) continue;
-      if (existing(id, user).kind != Kind::Computed || ready_[id])
+      if (existing(id, user).kind != Value::Kind::Computed || ready_[id])
         fail(id, "is a node's output, so it must be a computed root that no other node gives");
       ready_[id] = true;
     }
@@ -148,7 +146,7 @@ class Checker {
   void check_write(const Graph::Write& write) const {
     const Value& to = existing(write.to, "a write");
     const Value& from = readable(write.from, "a write");
-    if (graph_.values[graph_.root_of(write.to)].kind == Kind::Computed)
+    if (graph_.values[graph_.root_of(write.to)].kind == Value::Kind::Computed)
       fail(write.to, "is written, but is neither an input nor a weight");
     if (!results_.contains(graph_.root_of(write.from)))
       fail(write.from, "is written to another, but its root is not among the results");

@@ -9,7 +9,7 @@ namespace tuneyard::graph {
 namespace {
 
 /// Leaves room for the axes that rules add.
-constexpr int kMostAxes = 12;
+constexpr int kMostLoweredAxes = 12;
 /// Smaller filters stay in a core's cache. Blocks would only cost them their epilogue.
 constexpr int64_t kLeastBlockedBytes = 512 << 10;
 
@@ -19,7 +19,7 @@ std::optional<Shape> split_extents(const Value& root, const Value& view) {
   for (const int axis : physical_axes(view.shape, view.strides)) {
     if (view.strides[axis] != space.strides[axis]) return std::nullopt;
   }
-  if (product(view.shape) != product(root.shape) || count_of(space.extents) > kMostAxes ||
+  if (product(view.shape) != product(root.shape) || count_of(space.extents) > kMostLoweredAxes ||
       !axes_of_view(view.shape, view.strides, view.offset, physical_extents(root))) {
     return std::nullopt;
   }
@@ -46,7 +46,7 @@ ScalarType kernel_type_of(const Value& value) {
   const auto type = value.scalar_type();
   require(type && (*type < ScalarType::UInt16 || is_float(*type)), "it has an unusual type");
   require(product(value.shape) > 0, "it has an empty tensor");
-  require(count_of(value.shape) <= kMostAxes && product(value.shape) <= kMaxExtent &&
+  require(count_of(value.shape) <= kMostLoweredAxes && product(value.shape) <= kMaxExtent &&
               value.bytes() / value.element_bytes <= kMaxExtent,
           "it has a tensor that is too large");
   return *type;

@@ -106,7 +106,7 @@ void write_comparison(Site& site, std::string_view symbol) {
   site.define(fmt::format("{} {} {}", left, symbol, site.operand("other", site.space.at, type)));
 }
 
-void write_sum(Site& site, std::string_view first, char sign, std::string_view second) {
+void write_addition(Site& site, std::string_view first, char sign, std::string_view second) {
   require(sign == '+' || site.type != ScalarType::Bool, "bools cannot be subtracted");
   const std::string left = site.operand(first, site.space.at);
   site.define(fmt::format("{} {} {}{}", left, sign, site.factor("alpha"),
@@ -232,9 +232,9 @@ void add_pointwise_rules(Rules& rules) {
     write_formula(s, Types::Numbers,
                   is_float(s.type) ? "fabs({self})" : "{self} < 0 ? -{self} : {self}");
   });
-  add("add.Tensor add.Scalar", [](Site& s) { write_sum(s, "self", '+', "other"); });
-  add("sub.Tensor sub.Scalar", [](Site& s) { write_sum(s, "self", '-', "other"); });
-  add("rsub.Tensor rsub.Scalar", [](Site& s) { write_sum(s, "other", '-', "self"); });
+  add("add.Tensor add.Scalar", [](Site& s) { write_addition(s, "self", '+', "other"); });
+  add("sub.Tensor sub.Scalar", [](Site& s) { write_addition(s, "self", '-', "other"); });
+  add("rsub.Tensor rsub.Scalar", [](Site& s) { write_addition(s, "other", '-', "self"); });
   add("div.Tensor_mode div.Scalar_mode", write_rounded_division);
   add("floor_divide floor_divide.Scalar",
       [](Site& s) { write_integer_division(s, "{self} / {other}"); });

@@ -76,7 +76,7 @@ std::string vector_erf() {
 const std::map<std::string, std::string (*)()> kFloat32Vectors{
     {"exp", vector_exp}, {"log", vector_log}, {"tanh", vector_tanh}, {"erf", vector_erf}};
 
-const std::map<std::string, std::string_view> kForVectors{
+const std::map<std::string, std::string_view> kVectorMath{
     {"fabs", "  return ($V)(($I)a & ~($I)-($V){0});\n"},
     {"copysign", "  return ($V)(($I)@fabs(a) | (($I)b & ($I)-($V){0}));\n"},
 };
@@ -164,7 +164,7 @@ std::optional<std::string> extreme(const std::string& name, nest::RegisterType t
 
 std::optional<std::string> vector_body(const std::string& name, nest::RegisterType type,
                                        const Isa& isa) {
-  if (const auto found = kForVectors.find(name); found != kForVectors.end())
+  if (const auto found = kVectorMath.find(name); found != kVectorMath.end())
     return std::string(found->second);
   if (type.type == ScalarType::Float32 && kFloat32Vectors.contains(name))
     return kFloat32Vectors.at(name)();

@@ -1,11 +1,10 @@
 #include "kernels/cpu/cost_model.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
-#include "ir/affine.h"
 #include "kernels/cpu/limits.h"
+#include "kernels/cpu/profile.h"
 #include "kernels/cpu/vector_memory.h"
 
 namespace tuneyard::cpu {
@@ -15,53 +14,9 @@ namespace {
 constexpr double kPerCycle = 2;  // Vector operations, and loads.
 constexpr double kLatency = 4;
 constexpr double kCyclesPerMiss = 12;  // For a cache line, with several under way.
-constexpr double kBytesPerCycle = 16;
-constexpr double kMostStreams = 8;  // That a cache's ways and its prefetcher keep apart.
-constexpr double kCyclesPerThread = 8000;
+constexpr double kMostStreams = 8;     // That a cache's ways and its prefetcher keep apart.
 
 constexpr int kTilesKept = 6;
-constexpr int64_t kShort = 4;  // Of a loop.
-
-struct Access {
-  ExprPtr read;
-  std::vector<std::optional<int64_t>> strides;  // By axis.
-  int operand = -1;
-  int64_t source_elements = 0;
-
-  int64_t source_bytes() const { return source_elements * bytes_of(read->type); }
-};
-
-/// What an expression does for one element.
-struct Profile {
-  std::vector<std::pair<uint64_t, double>> operations;  // The axes each depends on, and its cost.
-  std::vector<Access> accesses;
-
-  Profile(const Stage& stage, const ExprPtr& expr, const std::vector<TensorInfo>& buffers) {
-    if (!expr) return;
-    add_operations(expr);
-    for (const ExprPtr& read : reads_in(expr)) {
-      if (read->id == kReductionResult) continue;
-      Access& access = accesses.emplace_back(
-          Access{.read = read, .source_elements = product(buffers[read->id].shape)});
-      for (int axis = 0; axis < stage.axis_count(); ++axis) {
-        access.strides.push_back(stride_along(read, axis, buffers[read->id].strides));
-      }
-      for (int i = 0; i < count_of(stage.operands); ++i) {
-        if (same(stage.operands[i], read)) access.operand = i;
-      }
-    }
-  }
-
-  void add_operations(const ExprPtr& expr) {
-    if (expr->op == Op::Constant || as_affine(expr)) return;
-    // A guard on indices alone is mostly tested outside the loops.
-    const bool is_guard = expr->op == Op::Select && reads_in(expr->args[0]).empty();
-    for (size_t i = is_guard ? 1 : 0; i < expr->args.size(); ++i) add_operations(expr->args[i]);
-    if (expr->op == Op::Read || is_guard) return;
-    const bool slow = expr->op == Op::Call || expr->op == Op::Divide || expr->op == Op::Modulo;
-    operations.emplace_back(expr->indices, slow ? 8 : 1);
-  }
-};
 
 class Model {
  public:
@@ -99,7 +54,7 @@ class Model {
     std::vector<RankedSchedule> best{{schedule, untiled}};
     try_tiles(schedule, axes, 0, 1, 3, best);
     // A smaller tile may leave room to unroll a filter, which saves more than the model sees.
-    schedule.unroll = whole_unroll(schedule);
+    schedule.unroll = whole_unroll(stage_, schedule);
     const auto has_room = [&](RankedSchedule each) {
       each.schedule.unroll = schedule.unroll;
       return compiles_quickly(stage_, each.schedule, buffers_);
@@ -110,7 +65,7 @@ class Model {
       unrolled.resize(std::min<size_t>(unrolled.size(), kTilesKept / 2));
       best.insert(best.end(), unrolled.begin(), unrolled.end());
     }
-    for (RankedSchedule& each : best) arrange(each);
+    for (RankedSchedule& each : best) arrange(each, stage_, buffers_, limits_, target_);
     return best;
   }
 
@@ -289,110 +244,6 @@ class Model {
     return true;
   }
 
-  /// Settles loop order, cache tiles, unrolling and threads around a register tile.
-  void arrange(RankedSchedule& ranked) const {
-    StageSchedule& schedule = ranked.schedule;
-    const Shape tile = register_tile(stage_, schedule);
-    const int vector_axis = schedule.vector_axis;
-    // The operand that is loaded by vectors should stay in the cache while the other streams by.
-    ExprPtr kept;
-    for (const ExprPtr& operand : stage_.operands) {
-      if (vector_axis != kNoAxis && operand->uses(vector_axis)) kept = operand;
-    }
-    for (const int axis : parallel_) {
-      if (kept && !kept->uses(axis) && limits_[axis] > tile[axis])
-        schedule.register_order.inner = axis;
-    }
-    const std::vector<int> order = schedule.register_order.arrange(parallel_);
-    const int reduced = stage_.longest_reduced_axis();
-    if (kept && kept->uses(reduced)) {
-      int64_t panel = bytes_of(kept->type);
-      for (int axis = 0; axis < stage_.axis_count(); ++axis) {
-        if (kept->uses(axis) && axis != reduced)
-          panel *= axis < stage_.rank ? tile[axis] : stage_.extents[axis];
-        panel = std::min(panel, target_.l2_bytes);
-      }
-      schedule.tiles[reduced] =
-          std::clamp<int64_t>(target_.l2_bytes / 4 / panel, 1, stage_.extents[reduced]);
-      schedule.tile_order.outer = reduced;
-    }
-    for (int i = 0; i < count_of(stage_.operands); ++i) {
-      if (schedule.packing[i] == Packing::None) continue;
-      if (repacks(stage_.operands[i], order, tile)) schedule.packing[i] = Packing::Whole;
-      if (packed_bytes(stage_, schedule, i) > kMaxPackedBytes) schedule.packing[i] = Packing::Panel;
-      if (packed_bytes(stage_, schedule, i) > kMaxPackedBytes) schedule.packing[i] = Packing::None;
-    }
-    unroll_short_loops(schedule);
-    share_out(ranked, order, tile);
-  }
-
-  /// Whether a panel would be packed several times over, because of a loop further out.
-  bool repacks(const ExprPtr& operand, const std::vector<int>& order, const Shape& tile) const {
-    bool outside = false;
-    for (const int axis : order) {
-      if (operand->uses(axis) ? outside : limits_[axis] < stage_.extents[axis]) return true;
-      outside = outside || (!operand->uses(axis) && stage_.extents[axis] > tile[axis]);
-    }
-    return false;
-  }
-
-  /// What unrolls the short innermost loops, such as a filter's, whole.
-  int64_t whole_unroll(const StageSchedule& schedule) const {
-    int64_t steps = 1;
-    const std::vector<int> axes =
-        LoopOrder{.inner = innermost_reduced_axis(stage_, schedule)}.arrange(stage_.reduced_axes());
-    for (int i = count_of(axes) - 1; i >= 0 && stage_.extents[axes[i]] <= kShort && steps <= kShort;
-         --i) {
-      steps *= stage_.extents[axes[i]];
-    }
-    return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(steps)));
-  }
-
-  /// If they are too large for that, a long loop goes inside them.
-  void unroll_short_loops(StageSchedule& schedule) const {
-    schedule.unroll = whole_unroll(schedule);
-    if (schedule.unroll == 1 || compiles_quickly(stage_, schedule, buffers_)) return;
-    const int longest = stage_.longest_reduced_axis();
-    if (schedule.vector_axis < stage_.rank && stage_.extents[longest] >= 2 * kShort &&
-        schedule.registers[innermost_reduced_axis(stage_, schedule)] == 1) {
-      schedule.reduce_inner = longest;
-      schedule.unroll = 1;
-    }
-    while (schedule.unroll > 1 && !compiles_quickly(stage_, schedule, buffers_))
-      schedule.unroll /= 2;
-  }
-
-  /// The bytes that every thread has to fetch, or to pack too, if `axis` is shared out.
-  double duplicated_by(int axis, const StageSchedule& schedule) const {
-    double bytes = 0;
-    for (const Access& access : value_.accesses) {
-      const bool packs = access.operand >= 0 && schedule.packing[access.operand] == Packing::Panel;
-      if (!access.read->uses(axis)) bytes += real(access.source_bytes()) * (packs ? 2 : 1);
-    }
-    return bytes;
-  }
-
-  void share_out(RankedSchedule& ranked, const std::vector<int>& order, const Shape& tile) const {
-    StageSchedule& schedule = ranked.schedule;
-    const double moved = real(store_.accesses[0].source_bytes()) * (stage_.reduction ? 1 : 2);
-    schedule.threads = threads_for(std::max(ranked.cycles, moved / kBytesPerCycle), target_);
-    int64_t tiles = 1;
-    double least = HUGE_VAL;
-    for (const int axis : order) {
-      const int64_t count = ceil_div(stage_.extents[axis], tile[axis]);
-      const bool shares_evenly = count % schedule.threads == 0 || count >= 8 * schedule.threads;
-      // An outer axis keeps a thread's part in one piece, so an inner one has to be much better.
-      if (const double bytes = duplicated_by(axis, schedule);
-          shares_evenly && 1.5 * bytes < least) {
-        schedule.spread_axis = axis;
-        least = bytes > real(target_.l1_bytes) * 4 ? bytes : 0;
-      }
-      tiles *= count;
-    }
-    if (tiles < schedule.threads && stage_.longest_reduced_axis() != kNoAxis)
-      schedule.splits = ceil_div(schedule.threads, tiles);
-  }
-
   const Stage& stage_;
   const std::vector<TensorInfo>& buffers_;
   const Shape& limits_;
@@ -420,12 +271,6 @@ std::vector<RankedSchedule> rank_schedules(const Stage& stage,
   });
   std::ranges::stable_sort(ranked, {}, &RankedSchedule::cycles);
   return ranked;
-}
-
-int64_t threads_for(double cycles, const Target& target) {
-  const auto worthwhile =
-      static_cast<uint64_t>(std::clamp<double>(cycles / kCyclesPerThread, 1, 2 * kMaxThreads));
-  return std::min<int64_t>(target.threads, static_cast<int64_t>(std::bit_floor(worthwhile)));
 }
 
 }  // namespace tuneyard::cpu

@@ -4,23 +4,14 @@
 
 #include <vector>
 
-#include "kernels/cpu/schedule.h"
-#include "kernels/cpu/target.h"
+#include "kernels/cpu/arrangement.h"
 
 namespace tuneyard::cpu {
-
-struct RankedSchedule {
-  StageSchedule schedule;
-  double cycles = 0;  ///< On one thread.
-};
 
 /// The few best schedules for each vector axis, cheapest first. The stage runs `limits` at a time
 /// along each axis: its extents, or less where it shares tiles with other stages.
 std::vector<RankedSchedule> rank_schedules(const Stage& stage,
                                            const std::vector<TensorInfo>& buffers,
                                            const Shape& limits, const Target& target);
-
-/// How many threads so much work is worth waking.
-int64_t threads_for(double cycles, const Target& target);
 
 }  // namespace tuneyard::cpu

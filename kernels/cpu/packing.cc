@@ -1,7 +1,6 @@
 #include "kernels/cpu/packing.h"
 
 #include <algorithm>
-#include <bit>
 
 namespace tuneyard::cpu {
 
@@ -30,7 +29,7 @@ Pack::Pack(nest::NestBuilder& builder, const Layouts& layouts, ExprPtr operand, 
   if (padded_) {
     copy_vectors_ = vectors;
   } else if (fastest >= 0) {
-    const auto fitting = static_cast<int>(std::bit_ceil(static_cast<uint64_t>(tile_[fastest])));
+    const auto fitting = static_cast<int>(ceil_power_of_two(tile_[fastest]));
     copy_vectors_ = {fastest, std::min(widest_lanes, std::max(fitting, 4))};
   } else {
     copy_vectors_ = {axes_.back(), widest_lanes};

@@ -12,14 +12,7 @@ std::set<int64_t> leftovers(const Extent& whole, int64_t size) {
   return lengths;
 }
 
-}  // namespace
-
-Box whole_box(const Shape& extents) {
-  Box box;
-  for (const int64_t extent : extents) box.push_back(Extent::fixed(0, extent));
-  return box;
-}
-
+/// The piece of `whole` that starts at `begin`, a multiple of `size` from its start.
 Extent piece_of(nest::NestBuilder& builder, const Extent& whole, const Affine& begin,
                 int64_t size) {
   if (whole.longest() <= size) return whole;
@@ -28,6 +21,14 @@ Extent piece_of(nest::NestBuilder& builder, const Extent& whole, const Affine& b
   if (lengths.empty()) return Extent::fixed(begin, size);
   lengths.insert(size);
   return {begin, builder.combine(Op::Min, begin + size, whole.end), lengths};
+}
+
+}  // namespace
+
+Box whole_box(const Shape& extents) {
+  Box box;
+  for (const int64_t extent : extents) box.push_back(Extent::fixed(0, extent));
+  return box;
 }
 
 void for_each_piece(nest::NestBuilder& builder, Box box, int axis, int64_t size,

@@ -29,9 +29,6 @@ using BoxBody = std::function<void(const Box&)>;
 
 Box whole_box(const Shape& extents);
 
-/// The piece of `whole` that starts at `begin`, a multiple of `size` from its start.
-Extent piece_of(nest::NestBuilder& builder, const Extent& whole, const Affine& begin, int64_t size);
-
 /// Loops over pieces of `size` along `axis`. `body` is built once, for pieces of any length.
 void for_each_piece(nest::NestBuilder& builder, Box box, int axis, int64_t size,
                     const BoxBody& body);

@@ -1,7 +1,6 @@
 #include "kernels/gpu/cost_model.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <limits>
 #include <numeric>
@@ -140,8 +139,7 @@ class Model {
     int64_t width = 1;
     for (int axis = 0; axis < stage_.axis_count(); ++axis)
       width = std::max(width, reach_of(access.strides[axis], plan_.runs[axis]));
-    width = static_cast<int64_t>(std::bit_floor(
-        static_cast<uint64_t>(std::min({width, plan_.vector, kVectorBytes / access.bytes}))));
+    width = floor_power_of_two(std::min({width, plan_.vector, kVectorBytes / access.bytes}));
     for (int axis = 0; axis < stage_.axis_count(); ++axis) {
       if (plan_.runs[axis] >= stage_.extents[axis]) continue;
       const int64_t step = access.is_shared || axis >= stage_.rank

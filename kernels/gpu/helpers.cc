@@ -2,8 +2,7 @@
 
 #include <map>
 
-#include "kernels/cuda/dialect.h"
-#include "kernels/hip/dialect.h"
+#include "kernels/gpu/dialect.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -59,10 +58,6 @@ const std::map<std::string, std::string_view> kCommon{
 };
 
 }  // namespace
-
-const Dialect& dialect_of(const Target& target) {
-  return target.is_nvidia() ? cuda::dialect() : hip::dialect();
-}
 
 std::string Helpers::call(const std::string& name, const std::string& arguments) {
   if (used_.insert(name).second) {

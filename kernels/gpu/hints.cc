@@ -18,7 +18,7 @@ void spread(const Hints& hints, const Stage& stage, StageSchedule& schedule) {
     const std::optional<int64_t> tile = hints.tile_along(stage, axis);
     int64_t& threads = schedule.threads[axis];
     if (hints.threads.empty()) {
-      threads = std::min(left, power_of_two_from(tile.value_or(stage.extents[axis])));
+      threads = std::min(left, ceil_power_of_two(tile.value_or(stage.extents[axis])));
       left /= threads;
     } else if (i < count_of(hints.threads)) {
       threads = hints.threads[i];
@@ -53,7 +53,7 @@ bool economise(StageSchedule& schedule) {
   if (std::exchange(schedule.double_buffer, false)) return true;
   int64_t& steps = schedule.matrix ? schedule.depth : *std::ranges::max_element(schedule.steps);
   if (steps > 1) {
-    steps = power_of_two_from(steps) / 2;
+    steps = ceil_power_of_two(steps) / 2;
     return true;
   }
   if (std::exchange(schedule.matrix, false)) return true;

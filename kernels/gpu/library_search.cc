@@ -1,7 +1,5 @@
 #include "kernels/gpu/library_search.h"
 
-#include <link.h>
-
 #include <algorithm>
 #include <ranges>
 #include <set>
@@ -88,19 +86,6 @@ std::optional<Path> find_library(const LibrarySearch& search,
     }
   }
   return std::nullopt;
-}
-
-std::optional<Path> find_loaded(const std::string& stem) {
-  std::vector<Path> loaded;
-  dl_iterate_phdr(
-      [](dl_phdr_info* library, size_t, void* all) {
-        static_cast<std::vector<Path>*>(all)->emplace_back(library->dlpi_name);
-        return 0;
-      },
-      &loaded);
-  const auto found = std::ranges::find_if(
-      loaded, [&](const Path& file) { return file.filename().string().starts_with(stem + ".so"); });
-  return found != loaded.end() ? std::optional(*found) : std::nullopt;
 }
 
 }  // namespace tuneyard::gpu

@@ -26,7 +26,4 @@ struct LibrarySearch {
 std::optional<Path> find_library(const LibrarySearch& search,
                                  const std::function<bool(const Path&)>& accepts);
 
-/// The library with such a stem that this process has loaded already.
-std::optional<Path> find_loaded(const std::string& stem);
-
 }  // namespace tuneyard::gpu

@@ -1,7 +1,6 @@
 #include "kernels/gpu/memory.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "kernels/gpu/target.h"
 
@@ -21,8 +20,7 @@ nest::RegisterType words_for(int64_t count, ScalarType type) {
 int64_t Memory::widest(int buffer, const Affine& address, int64_t width) const {
   const nest::Buffer& info = builder_.buffer(buffer);
   const int size = bytes_of(info.type);
-  auto count = static_cast<int64_t>(
-      std::bit_floor(static_cast<uint64_t>(std::min(width, kVectorBytes / size))));
+  int64_t count = floor_power_of_two(std::min(width, kVectorBytes / size));
   while (common_factor(address) % count != 0 || info.bytes % (count * size) != 0) count /= 2;
   return count;
 }

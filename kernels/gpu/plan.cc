@@ -9,9 +9,9 @@ namespace {
 void spread_over_threads(const Stage& stage, const StageSchedule& schedule, StagePlan& plan) {
   for (int axis = 0; axis < stage.axis_count(); ++axis) {
     const int64_t length = plan.window[axis];
-    const int64_t threads = std::min(schedule.threads[axis], power_of_two_from(length));
+    const int64_t threads = std::min(schedule.threads[axis], ceil_power_of_two(length));
     const int64_t registers =
-        std::min(schedule.registers[axis], power_of_two_from(ceil_div(length, threads)));
+        std::min(schedule.registers[axis], ceil_power_of_two(ceil_div(length, threads)));
     plan.threads[axis] = threads;
     plan.registers[axis] = registers;
     plan.runs[axis] = threads == 1 ? registers : std::gcd(registers, schedule.vector);
@@ -33,7 +33,7 @@ void spread_over_warps(const StageSchedule& schedule, const Target& target, Stag
   const Contraction& matrix = *plan.matrix;
   for (const int side : {0, 1}) {
     const int axis = matrix.sides[side];
-    const int64_t needed = power_of_two_from(ceil_div(plan.window[axis], kFragment));
+    const int64_t needed = ceil_power_of_two(ceil_div(plan.window[axis], kFragment));
     plan.threads[axis] = std::min(schedule.warps[side], needed);
     plan.registers[axis] = std::min(schedule.fragments[side], needed / plan.threads[axis]);
     plan.tile[axis] = plan.threads[axis] * plan.registers[axis] * kFragment;

@@ -1,7 +1,6 @@
 #include "kernels/gpu/schedule.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "kernels/gpu/target.h"
 
@@ -11,7 +10,7 @@ namespace {
 /// The powers of two up to `most`, as far as they are needed to cover `extent`, and the divisors
 /// of `extent` up to `most_odd`, which leave nothing idle.
 Shape counts_for(int64_t extent, int64_t most, int64_t most_odd) {
-  Shape counts = doublings(1, std::min(most, power_of_two_from(extent)));
+  Shape counts = doublings(1, std::min(most, ceil_power_of_two(extent)));
   const int64_t twos = extent & -extent;
   for (int64_t odd = 3; odd <= std::min(most_odd, extent / twos); odd += 2) {
     if (extent % odd != 0) continue;
@@ -32,7 +31,7 @@ StageSchedule StageSchedule::naive(const Stage& stage) {
                          .staging = std::vector(stage.operands.size(), Staging::None)};
   int64_t left = 256;
   for (int axis = stage.rank - 1; axis >= 0; --axis) {
-    schedule.threads[axis] = std::min(left, power_of_two_from(stage.extents[axis]));
+    schedule.threads[axis] = std::min(left, ceil_power_of_two(stage.extents[axis]));
     left /= schedule.threads[axis];
   }
   return schedule;
@@ -56,7 +55,7 @@ Shape split_counts(const Stage& stage) {
   const int64_t outputs = product({stage.extents.begin(), stage.extents.begin() + stage.rank});
   const int64_t most = std::clamp<int64_t>(
       std::min(stage.extents[axis] / 2, kMostPartialResults / outputs), 1, 1024);
-  return doublings(1, static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(most))));
+  return doublings(1, floor_power_of_two(most));
 }
 
 Shape fragment_counts(int64_t extent) { return counts_for(ceil_div(extent, kFragment), 8, 0); }
@@ -76,10 +75,6 @@ const Shape& paddings() {
 const Shape& unroll_counts() {
   static const Shape counts = doublings(1, 32);
   return counts;
-}
-
-int64_t power_of_two_from(int64_t count) {
-  return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(count)));
 }
 
 }  // namespace tuneyard::gpu

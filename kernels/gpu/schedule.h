@@ -64,7 +64,4 @@ Shape vector_widths(const Stage& stage, const std::vector<TensorInfo>& buffers);
 const Shape& paddings();
 const Shape& unroll_counts();
 
-/// The least power of two that is not below `count`.
-int64_t power_of_two_from(int64_t count);
-
 }  // namespace tuneyard::gpu

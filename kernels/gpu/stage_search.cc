@@ -68,7 +68,7 @@ class StageSearch {
       const int64_t needed = ceil_div(stage_.extents[axis], schedule.registers[axis]);
       schedule.threads[axis] =
           at_most(thread_counts(stage_, axis),
-                  std::min(threads / product(schedule.threads), power_of_two_from(needed)));
+                  std::min(threads / product(schedule.threads), ceil_power_of_two(needed)));
     }
   }
 
@@ -77,7 +77,7 @@ class StageSearch {
     schedule.registers[axis] = at_most(register_counts(stage_, axis), std::min(registers, extent));
     schedule.threads[axis] =
         at_most(thread_counts(stage_, axis),
-                std::min(threads, power_of_two_from(ceil_div(extent, schedule.registers[axis]))));
+                std::min(threads, ceil_power_of_two(ceil_div(extent, schedule.registers[axis]))));
   }
 
   std::vector<StageSchedule> ideas() const {

@@ -1,5 +1,7 @@
 #include "kernels/gpu/vendor.h"
 
+#include "kernels/cuda/dialect.h"
+#include "kernels/hip/dialect.h"
 #include "support/text.h"
 
 namespace tuneyard::gpu {
@@ -22,6 +24,10 @@ std::unique_ptr<Context> Gpu::attach() const { return vendor_of(target.backend()
 
 const Vendor& vendor_of(const std::string& backend) {
   return backend == "cuda" ? cuda::vendor() : hip::vendor();
+}
+
+const Dialect& dialect_of(const Target& target) {
+  return target.is_nvidia() ? cuda::dialect() : hip::dialect();
 }
 
 Path system_path(const Path& path) {

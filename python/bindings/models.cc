@@ -31,7 +31,7 @@ nb::list adopt_all(std::vector<tt::OwnedTensor> tensors) {
   return adopted;
 }
 
-nb::list run(const Model& model, nb::handle inputs) {
+nb::list run_model(const Model& model, nb::handle inputs) {
   adopt_thread_count();
   const Views views(inputs, "input");
   return adopt_all(without_gil([&] { return model.run(views.tensors()); }));
@@ -66,15 +66,15 @@ string text(const Model& model, Arguments... arguments) {
   return without_gil([&] { return (model.*kMethod)(arguments...); });
 }
 
-Model compile(const string& graph, nb::handle tensors, const string& config,
-              const Settings& settings, nb::handle show) {
+Model compile_model(const string& graph, nb::handle tensors, const string& config,
+                    const Settings& settings, nb::handle show) {
   adopt_thread_count();
   return watched(tensors, show, [&](Tensors views, const Watcher& watcher) {
     return tt::compile(graph, views, config, settings, watcher);
   });
 }
 
-string query(const string& graph, const string& config, const Settings& settings) {
+string query_model(const string& graph, const string& config, const Settings& settings) {
   return without_gil([&] { return tt::query(graph, config, settings); });
 }
 
@@ -129,7 +129,7 @@ uint64_t fingerprint(nb::handle tensors) {
 
 void bind_models(nb::module_& module) {
   nb::class_<Model>(module, "Model", "A graph with a plan.")
-      .def("run", run)
+      .def("run", run_model)
       .def("outputs", outputs)
       .def("weights", weights)
       .def("set_weights", set_weights)
@@ -139,8 +139,8 @@ void bind_models(nb::module_& module) {
       .def("explain", text<&Model::explain>)
       .def("trace", text<&Model::trace, bool>)
       .def("timeline", text<&Model::timeline, bool>);
-  module.def("compile_model", compile)
-      .def("query_model", query)
+  module.def("compile_model", compile_model)
+      .def("query_model", query_model)
       .def("save_models", save)
       .def("load_models", load)
       .def("fingerprint", fingerprint);

@@ -17,10 +17,11 @@ if TYPE_CHECKING:
     from tuneyard.models._jit import jit, last_traces
     from tuneyard.models._module import CompiledModel
     from tuneyard.models._module_graph import GraphInput, ModuleGraph, ModuleNode, NodeOutput
-    from tuneyard.models._query import query
+    from tuneyard.models._query import Answer, query
     from tuneyard.models._reports import last_report
 
 __all__ = [
+    "Answer",
     "CacheMiss",
     "CompileConfig",
     "CompiledModel",
@@ -53,7 +54,7 @@ _NAMES_BY_MODULE = {
     "_jit": ("jit", "last_traces"),
     "_module": ("CompiledModel",),
     "_module_graph": ("GraphInput", "ModuleGraph", "ModuleNode", "NodeOutput"),
-    "_query": ("query",),
+    "_query": ("Answer", "query"),
     "_reports": ("last_report",),
 }
 

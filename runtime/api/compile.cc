@@ -22,9 +22,7 @@ struct Best {
   static Best of(const Found& found, const Space& space) {
     const Answer& answer = found.answer;
     if (found.record) {
-      const char* usual = answer.stale ? "stale" : "cached";
-      return {space.point_of(answer.winner.options),
-              answer.winner.confirmed ? usual : "unconfirmed", found.tier, 0,
+      return {space.point_of(answer.winner.options), answer.origin(), found.tier, 0,
               answer.winner.seconds};
     }
     if (found.neighbour) return {space.adapt(found.neighbour->winner.options), "adapted"};

@@ -56,9 +56,14 @@ DLDevice place_of(Tensors tensors) {
   return {kDLCPU, 0};
 }
 
-std::string describe(DLDevice device) {
+std::string backend_of(DLDevice device) {
   if (device.device_type == kDLCPU) return "cpu";
-  return fmt::format("{}:{}", device.device_type == kDLCUDA ? "cuda" : "hip", device.device_id);
+  return device.device_type == kDLCUDA ? "cuda" : "hip";
+}
+
+std::string describe(DLDevice device) {
+  if (device.device_type == kDLCPU) return backend_of(device);
+  return fmt::format("{}:{}", backend_of(device), device.device_id);
 }
 
 Argument view_of(const DLTensor& tensor, const std::string& name, DLDevice device) {

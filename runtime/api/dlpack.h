@@ -17,7 +17,8 @@ DLDevice place_of(Tensors tensors);
 inline bool is_same(DLDevice a, DLDevice b) {
   return a.device_type == b.device_type && a.device_id == b.device_id;
 }
-/// As in "cuda:0".
+std::string backend_of(DLDevice device);
+/// As in "cpu" or "cuda:0".
 std::string describe(DLDevice device);
 
 /// `name` is for messages. Only a scalar may be on the host when `device` is not.

@@ -53,8 +53,7 @@ std::shared_ptr<Finder> finder_for(const Settings& settings, const ClientSetting
 
 LocalDevice device_at(DLDevice place) {
   if (place.device_type == kDLCPU) return {{cpu::host_hardware()}};
-  std::vector<gpu::Gpu> all =
-      gpu::vendor_of(place.device_type == kDLCUDA ? "cuda" : "hip").devices();
+  std::vector<gpu::Gpu> all = gpu::vendor_of(backend_of(place)).devices();
   if (place.device_id < 0 || place.device_id >= count_of(all))
     throw InputError("there is no {}; the driver has {}", describe(place),
                      counted(count_of(all), "GPU"));

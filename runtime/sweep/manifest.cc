@@ -64,7 +64,7 @@ class Reader : TomlReader {
     Budget budget;
     if (const toml::node* node = from.get("level")) {
       const int64_t level = number(*node, "level", 0, kHighestLevel);
-      budget = workload.is_graph() ? graph_budget_of_level(level) : budget_of_level(level);
+      budget = budget_of_level(level, workload.is_graph());
     }
     if (budget.trials == 0 && (is_given("trials") || is_given("time")))
       fail(*from.get("level"), "level 0 never searches, so it does not go with trials or a time");
@@ -99,10 +99,9 @@ class Reader : TomlReader {
       if (name == "seed") to.seed = number(node, name, 0, INT64_MAX);
       if (name == "gpu_only") to.gpu_only = flag(node, name);
       if (name == "timing") {
-        const std::string timing = text(node, name);
-        if (timing != "warm" && timing != "cold")
-          fail(node, R"('timing' must be "warm" or "cold")");
-        to.timing = timing == "cold" ? Timing::Cold : Timing::Warm;
+        const auto timing = timing_named(text(node, name));
+        if (!timing) fail(node, R"('timing' must be "warm" or "cold")");
+        to.timing = *timing;
       } else if (name == "strategy") {
         to.strategy = text(node, name);
         at(node, [&] { check_strategy(to.strategy); });

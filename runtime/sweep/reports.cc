@@ -106,7 +106,7 @@ Json json_report(const std::vector<SweepRow>& rows) {
                        {"status", name_of(row.status)},
                        {"detail", row.detail},
                        {"time_us", or_null(seconds_of(row) * 1e6)},
-                       {"baseline_us", or_null(answer.baseline_seconds * 1e6)},
+                       {"baseline_time_us", or_null(answer.baseline_seconds * 1e6)},
                        {"change", change ? Json(*change) : Json()},
                        {"allowance", or_null(answer.comparison.allowance)},
                        {"trials", answer.trials},

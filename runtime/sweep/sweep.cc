@@ -20,7 +20,6 @@ using Verdict = Comparison::Verdict;
 /// A job for each device keeps a class busy while others confirm. More would only make each wait.
 constexpr int kMostJobsPerClass = 64;
 constexpr int kMostJobs = 1000;
-constexpr double kCancelSeconds = 0.7;
 
 std::string percent(double ratio) { return fmt::format("{:.0f}%", 100 * ratio); }
 
@@ -198,7 +197,7 @@ class Sweep {
         .seed = each.seed,
         .priority = settings_.priority,
         .patience = settings_.patience};
-    if (each.workload.is_graph()) request.budget = graph_budget_of_level(kDefaultLevel);
+    request.budget = budget_of_level(kDefaultLevel, each.workload.is_graph());
     if (!unit.budgets.empty()) {
       request.mode = Mode::Resume;
       request.budget = unit.budgets.front();

@@ -33,7 +33,7 @@ def test_a_store_of_format_1_opens_whole(cli, stored):
     assert [job["state"] for job in cli.json("jobs")["jobs"]] == ["done"] * 4
     assert cli.result("wait", 1)["trials"] == 3
     (shown,) = cli.json("cache", "show", *SMALL, "--device", "a100")["winners"]
-    assert shown["trials"] == {"timed": 3}
+    assert shown["trial_counts"] == {"timed": 3}
     emitted = cli.json("emit", *SMALL, "--target", "sm_80")
     assert emitted["options"] == shown["options"]
     assert emitted["origin"] != "default"
@@ -69,6 +69,7 @@ def test_winners_are_selected_by_name_id_workload_and_device(cli, stored):
     assert len(cli.winners("matmul")) == len(cli.winners(*SMALL)) == 3
     (one,) = cli.winners("matmul", "--device", "a100")
     assert cli.winners(one["id"]) == [one]
+    assert (len(cli.winners("--timing", "warm")), cli.winners("--timing", "cold")) == (4, [])
     assert len(exported(cli, "--only", one["id"])["workloads"]) == 1
     assert "no stored winner matches" in cli.run("cache", "show", "absent", status=3).stderr
 

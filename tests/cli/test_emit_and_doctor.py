@@ -4,7 +4,17 @@ import pytest
 from harness import SMALL
 
 COMMANDS = ["check", "tune", "query", "run", "emit", "coordinator", "worker", "keygen", "doctor"]
-COMMANDS += ["jobs", "wait", "cancel", "workers", "cache", "sweep", "replay"]
+COMMANDS += [
+    "jobs",
+    "wait",
+    "cancel",
+    "workers",
+    "cache",
+    "sweep",
+    "replay",
+    "explore",
+    "completion",
+]
 
 
 def test_emit_gives_source_assembly_and_a_library(cli):

@@ -39,6 +39,16 @@ def test_it_is_small_and_needs_only_the_c_and_cpp_libraries_of_the_box(bundle):
         assert len(found) > len(outside)
 
 
+def test_it_needs_no_newer_symbols_than_ubuntu_22_04_has(bundle):
+    newest = {"GLIBC": (2, 35), "GLIBCXX": (3, 4, 30), "CXXABI": (1, 3, 13), "GCC": (12, 0, 0)}
+    files = [*bundle.glob("bin/*"), *bundle.glob("lib/*")]
+    listing = subprocess.check_output(["objdump", "--private-headers", *files], text=True)
+    needed = set(re.findall(rf"\b({'|'.join(newest)})_(\S+)$", listing, re.MULTILINE))
+    assert {family for family, _ in needed} == set(newest)
+    for family, version in needed:
+        assert tuple(map(int, version.split("."))) <= newest[family]
+
+
 def test_its_worker_tunes_on_a_box_without_a_c_compiler(cli, bundle):
     _, address, _ = cli.start_coordinator("ipc://socket")
     cli.emulate("cuda")

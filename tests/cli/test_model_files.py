@@ -73,10 +73,13 @@ def test_doctor_says_which_libtorch_there_is_or_how_to_get_one(cli):
         (found,) = (each for each in checks if each["name"] == "libtorch")
         return f"{found['status']}: {found['detail']}"
 
-    assert check(TUNEYARD_PYTHON="no-python").startswith("absent: models need it; install PyTorch")
+    assert check(TUNEYARD_PYTHON="no-python").startswith("absent: a model needs LibTorch")
     assert check(TUNEYARD_PYTHON=sys.executable).startswith("ok: 2.")
     assert "in TUNEYARD_CXX" in check(XDG_CACHE_HOME=str(cli.folder), TUNEYARD_CXX="no-compiler")
     assert check(1, TUNEYARD_TORCH_ROOT=str(cli.folder)).startswith("problem: TUNEYARD_TORCH_ROOT")
+    cli.write("lib/libtorch_cpu.so", "")
+    cli.write("build-version", "2.4.1+cpu")
+    assert check().endswith("is 2.4.1+cpu; install 2.11 or later")
 
 
 def test_workers_shows_a_libtorch_apart_from_the_labels(cli):

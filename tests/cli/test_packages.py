@@ -2,12 +2,13 @@
 
 import importlib.util
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from harness import ROOT
+from harness import ROOT, SMALL
 
 SAVE_A_MODEL = """
 import sys, torch, tuneyard as tt
@@ -25,7 +26,7 @@ def test_the_cpp_examples_build_against_an_installed_package_and_run(cli):
     torch = Path(importlib.util.find_spec("torch").origin).parent
     made, moved, build = (cli.folder / name for name in ("made", "moved", "build"))
     for words in (
-        ["cmake", "--install", ROOT / "build", "--component", "product", "--prefix", made],
+        ["cmake", "--install", ROOT / "build", "--prefix", made],
         ["mv", made, moved],
         [
             "cmake",
@@ -53,6 +54,40 @@ def test_the_cpp_examples_build_against_an_installed_package_and_run(cli):
     total, origin = cli.run("saved", "16", "512").stdout.split()
     assert (float(total), origin) == (pytest.approx(expected, abs=1e-3), "artifact")
     assert "512" in cli.run("saved", "16", "511", status=1).stderr
+
+
+def test_the_debian_package_names_what_it_needs_and_its_program_tunes(cli):
+    if not shutil.which("dpkg-shlibdeps"):
+        pytest.skip("there are no tools to make a Debian package with")
+    subprocess.run(
+        ["cpack", "--config", ROOT / "build/CPackConfig.cmake"], cwd=cli.folder, check=True
+    )
+    (package,) = cli.folder.glob("tuneyard_*.deb")
+    needs = subprocess.check_output(["dpkg-deb", "--field", package, "Depends"], text=True)
+    assert all(name in needs for name in ("gcc", "librocksdb", "libzmq5"))
+    subprocess.run(["dpkg-deb", "--extract", package, cli.folder], check=True)
+    prefix = cli.folder / "usr"
+    assert [path.name for path in (prefix / "bin").iterdir()] == ["tuneyard"]
+    assert [path.name for path in (prefix / "include").iterdir()] == ["tuneyard"]
+    assert (prefix / "share/bash-completion/completions/tuneyard").exists()
+    cli.program = prefix / "bin/tuneyard"
+    assert cli.result("tune", *SMALL, "--trials", 2)["confirmed"]
+
+
+@pytest.mark.parametrize("use", ["import tuneyard.tc", "import tuneyard; tuneyard.compile"])
+@pytest.mark.parametrize(
+    ("torch", "remedy"),
+    [
+        ("__version__ = '2.4.1'\nclass Tensor: ...", "but this is 2.4.1; upgrade it"),
+        ("raise ModuleNotFoundError(name='torch')", "run 'pip install torch'"),
+    ],
+)
+def test_a_pytorch_that_is_old_or_missing_is_named(cli, use, torch, remedy):
+    cli.write("torch.py", torch)
+    cli.program = sys.executable
+    last_line = cli.run("-c", use, status=1).stderr.splitlines()[-1]
+    assert "needs PyTorch 2.11 or later" in last_line
+    assert last_line.endswith(remedy)
 
 
 def test_the_python_package_has_the_command_line_and_needs_no_torch_for_it(cli):

@@ -31,7 +31,7 @@ def test_the_default_strategy_finds_the_optimum_and_repeats_itself(cli):
 def test_an_exhaustive_search_sees_every_row_once(cli):
     result = cli.json("replay", "a.csv", "--trials", 9999, "--strategy", "exhaustive")
     assert result["trials"] == len(table().splitlines()) - 1
-    assert result["failures"] == table().count("compile_failed")
+    assert result["failed"] == table().count("compile_failed")
 
 
 def test_another_devices_results_give_a_head_start(cli):

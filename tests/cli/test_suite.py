@@ -4,75 +4,11 @@ A winner has passed the worker's comparison with the interpreter. NumPy, in floa
 every element, and so checks the interpreter too.
 """
 
-import math
-
-import numpy as np
 import pytest
 from harness import WORKLOADS, kernel_words, stated_words
-from numpy.lib.stride_tricks import sliding_window_view
+from references import assert_right, make_inputs
 
 CPU_WORKLOADS = [workload for workload in WORKLOADS if not workload.get("gpu_only")]
-
-
-def contract(subscripts):
-    return lambda *arrays: np.einsum(subscripts, *arrays, optimize=True)
-
-
-def grouped_conv(x, weights, bias):
-    windows = sliding_window_view(x, weights.shape[-2:], axis=(-2, -1))
-    images = [contract("gchwrs,gfcrs->gfhw")(image, weights) for image in windows]
-    return np.stack(images) + bias[..., None, None]
-
-
-def padded_conv_relu(x, weights):
-    padded = np.pad(x, [(0, 0), (0, 0), (1, 1), (1, 1)])
-    return np.maximum(grouped_conv(padded[:, None], weights[None], np.zeros(1))[:, 0], 0)
-
-
-def mlp3(x, *layers):
-    for weights, bias in zip(layers[::2], layers[1::2], strict=True):
-        x = np.maximum(x @ weights.T + bias, 0)
-    return x
-
-
-def feed_forward(x, up, up_bias, down, down_bias):
-    z = x @ up.T + up_bias
-    return z / 2 * (1 + np.vectorize(math.erf)(z / math.sqrt(2))) @ down.T + down_bias
-
-
-def group_norm(x, scale, shift):
-    centred = x - x.mean((2, 3, 4), keepdims=True)
-    spread = np.sqrt(x.var((2, 3, 4), keepdims=True) + 1e-5)
-    return centred / spread * scale[..., None, None] + shift[..., None, None]
-
-
-def add_rms_norm(x, residual, scale):
-    total = x + residual
-    return total / np.sqrt((total**2).mean(1, keepdims=True) + 1e-6) * scale
-
-
-def softmax(x):
-    return np.exp(x) / np.exp(x).sum(-1, keepdims=True)
-
-
-REFERENCES = {
-    "matmul": np.matmul,
-    "matmul_transposed": lambda a, b: a @ b.T,
-    "batch_matmul": np.matmul,
-    "tensordot": contract("npqhw,nqrhw->nprhw"),
-    "grouped_conv": grouped_conv,
-    "padded_conv_relu": padded_conv_relu,
-    "max_pool": lambda x: sliding_window_view(x, (2, 2), (2, 3))[:, :, ::2, ::2].max((4, 5)),
-    "embedding_bag": lambda table, ids: table[ids].sum(1),
-    "mlp3": mlp3,
-    "feed_forward": feed_forward,
-    "kronecker": contract("mijk,ai,bj,ck->mabc"),
-    "moments": lambda x: (x.mean(1), x.var(1)),
-    "group_norm": group_norm,
-    "add_rms_norm": add_rms_norm,
-    "softmax": softmax,
-    "attention": lambda q, k, v: softmax(q @ k.mT / math.sqrt(q.shape[-1])) @ v,
-}
 
 
 @pytest.mark.parametrize("workload", CPU_WORKLOADS, ids=lambda workload: workload["name"])
@@ -82,18 +18,7 @@ def test_it_tunes_and_its_winner_is_right(cli, workload):
     assert result["confirmed"]
     assert set(result["failures"]) <= {"too_slow", "disturbed", "duplicate"}
 
-    random = np.random.default_rng(0)
-    inputs = {}
-    for tensor in cli.json("check", *kernel, *stated)["inputs"]:
-        low, high = map(int, workload.get("values", {}).get(tensor["name"], "-1:1").split(":"))
-        inputs[tensor["name"]] = random.uniform(low, high, tensor["shape"]).astype(tensor["type"])
+    inputs = make_inputs(workload, cli.json("check", *kernel, *stated)["inputs"])
     ran = cli.json("run", *kernel, *cli.inputs(**inputs), "--out", "out")
     assert ran["options"] == result["options"]
-
-    wide = [array.astype("f8") if array.dtype == "f4" else array for array in inputs.values()]
-    expected = REFERENCES[workload["entry"]](*wide)
-    for output, array in zip(
-        ran["outputs"], expected if isinstance(expected, tuple) else [expected], strict=True
-    ):
-        tolerance = 1e-5 * np.abs(array).max()
-        np.testing.assert_allclose(cli.output(output["name"]), array, rtol=0, atol=tolerance)
+    assert_right(workload, inputs, [cli.output(each["name"]) for each in ran["outputs"]])

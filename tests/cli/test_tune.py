@@ -64,6 +64,7 @@ def test_a_kernel_with_no_choices_and_cold_timing(cli):
     assert cli.result("tune", "one.tc", "--timing", "cold")["confirmed"]
     assert cli.result("tune", "one.tc", "--timing", "cold", "--level", 5)["cached"]
     assert "timing cold instead of warm" in cli.result("query", "one.tc", status=3)["miss"]
+    assert (len(cli.winners("--timing", "cold")), cli.winners("--timing", "warm")) == (1, [])
 
 
 def test_eight_processes_share_one_search_in_a_cache_with_a_long_path(cli):

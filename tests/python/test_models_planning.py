@@ -104,6 +104,9 @@ def test_jit_searches_only_for_its_first_signature():
 
 
 def test_query_takes_a_kernel_too():
-    answer = tt.query(MATMUL, (torch.ones(2, 3), torch.ones(3, 4)))
+    inputs = (torch.ones(2, 3), torch.ones(3, 4))
+    answer = tt.query(MATMUL, inputs)
     assert not answer.found
     assert answer.miss
+    with pytest.raises(tt.InputError, match="its inputs' device"):
+        tt.query(MATMUL, inputs, tt.CompileConfig(target="cuda"))

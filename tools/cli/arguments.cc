@@ -3,10 +3,13 @@
 #include <CLI/CLI.hpp>
 
 #include "kernels/gpu/compiler.h"
+#include "kernels/hardware.h"
 #include "support/error.h"
 #include "support/text.h"
 #include "support/version.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/completion.h"
+#include "tools/cli/output.h"
 #include "tools/explorer/probe.h"
 #include "tuner/strategy.h"
 
@@ -31,9 +34,15 @@ class Grammar {
     add_sweep_command();
     add_replay_command();
     add_explore_command();
+    add_setup_commands();
   }
 
   void parse(int count, const char* const* words) {
+    if (count > 1 && words[1] == kCompleteCommand) {
+      for (const std::string& each : completions_of({words + 2, words + count}, app_, suggestions_))
+        say(each);
+      return;
+    }
     try {
       app_.parse(count, words);
     } catch (const CLI::Success& request) {
@@ -65,14 +74,6 @@ class Grammar {
     return (app.get_parent() != nullptr ? path_of(*app.get_parent()) + " " : "") + app.get_name();
   }
 
-  static std::vector<std::string> commands_of(const CLI::App& app) {
-    std::vector<std::string> names;
-    for (const CLI::App* each : app.get_subcommands({})) {
-      if (!each->get_group().empty()) names.push_back(each->get_name());
-    }
-    return names;
-  }
-
   static CLI::Option* text(CLI::App& app, const std::string& flag, const std::string& kind,
                            std::string& value, const std::string& help) {
     return app.add_option(flag, value, help)->type_name(kind)->capture_default_str();
@@ -89,6 +90,15 @@ class Grammar {
   static CLI::Option* list(CLI::App& app, const std::string& flag, const std::string& kind,
                            std::vector<std::string>& values, const std::string& help) {
     return app.add_option(flag, values, help)->type_name(kind)->allow_extra_args(false);
+  }
+
+  /// Any other value is refused.
+  CLI::Option* choice(CLI::App& app, const std::string& flag, const std::string& kind,
+                      std::string& value, const std::vector<std::string>& choices,
+                      const std::string& help) {
+    CLI::Option* option = text(app, flag, kind, value, help)->check(CLI::IsMember(choices));
+    suggestions_[option] = choices;
+    return option;
   }
 
   void add_common(CLI::App& app) {
@@ -137,8 +147,10 @@ class Grammar {
   }
 
   void add_device(CLI::App& app) {
-    text(app, "--device", "D", a_.device,
-         "cpu, cuda, hip, an architecture, a part of a model's name, a label, or all");
+    const CLI::Option* option =
+        text(app, "--device", "D", a_.device,
+             "cpu, cuda, hip, an architecture, a part of a device's name, a label, or all");
+    suggestions_[option] = backend_names();
   }
 
   void add_target(CLI::App& app) {
@@ -151,9 +163,9 @@ class Grammar {
     text(app, "--t4", "FILE", a_.t4, "Also write every stored trial there, in the T4 format");
   }
 
-  void add_timing(CLI::App& app) {
-    text(app, "--timing", "MODE", a_.timing, "Whether caches are flushed before each timed call")
-        ->check(CLI::IsMember({"warm", "cold"}));
+  void add_timing(CLI::App& app,
+                  const std::string& help = "cold flushes the caches before each timed call") {
+    choice(app, "--timing", "MODE", a_.timing, {"warm", "cold"}, help);
   }
 
   void add_options(CLI::App& app) {
@@ -165,8 +177,10 @@ class Grammar {
   }
 
   void add_strategy(CLI::App& app) {
-    text(app, "--strategy", "S", a_.strategy,
-         "One of " + join(strategy_names()) + "; the first is the default");
+    const CLI::Option* option =
+        text(app, "--strategy", "S", a_.strategy,
+             "One of " + join(strategy_names()) + "; the first is the default");
+    suggestions_[option] = strategy_names();
   }
 
   void add_budget(CLI::App& app) {
@@ -190,8 +204,8 @@ class Grammar {
     list(app, "--scalar", "s=2,...", a_.scalars, "Values of scalar inputs");
     list(app, "--values", "Ids=0:1000,...", a_.values, "Ranges to draw made-up inputs from");
     text(app, "--device", "D", a_.device,
-         "cpu, cuda, hip, an architecture, or a part of a model's name");
-    add_timing(app);
+         "cpu, cuda, hip, an architecture, or a part of a device's name");
+    add_timing(app, "Only winners that were timed so");
     return which;
   }
 
@@ -242,11 +256,9 @@ class Grammar {
                 "tuneyard emit examples/templates/transpose.toml --format header > tuned.h");
     add_workload(emitter);
     add_target(emitter);
-    text(emitter, "--format", "F", a_.format, "What to print")
-        ->check(CLI::IsMember({"source", "asm", "binary", "header", "json"}));
+    choice(emitter, "--format", "F", a_.format, {"source", "asm", "binary", "header", "json"},
+           "What to print");
     add_options(emitter);
-
-    command("doctor", doctor, "Show what this machine has and lacks", "tuneyard doctor");
   }
 
   void add_fleet_commands() {
@@ -404,7 +416,16 @@ class Grammar {
         ->required();
   }
 
+  void add_setup_commands() {
+    command("doctor", doctor, "Show what this machine has and lacks", "tuneyard doctor");
+    CLI::App& app = command("completion", completion, "Print a script that completes commands",
+                            "tuneyard completion fish | source\n"
+                            "source <(tuneyard completion bash)");
+    choice(app, "shell", "SHELL", a_.shell, shell_names(), "The shell to complete in")->required();
+  }
+
   Arguments& a_;
+  Suggestions suggestions_;
   CLI::App app_{"Tuneyard finds the fastest correct way to run a kernel, and remembers it.",
                 "tuneyard"};
 };

@@ -31,7 +31,7 @@ struct Arguments {
   std::vector<std::string> values;
 
   std::string device = "all";
-  std::string timing = "warm";
+  std::string timing;  ///< Empty unless it is given.
   std::string options = "best";
   bool space = false;
 
@@ -83,6 +83,9 @@ struct Arguments {
   std::string port = "0";
   bool read_only = false;
 
+  // completion
+  std::string shell;
+
   // coordinator and worker
   std::string listen;
   std::string allow;
@@ -96,7 +99,8 @@ struct Arguments {
   bool on_demand = false;
 };
 
-/// `command` is null if help or the version was asked for, and has been printed. Throws InputError.
+/// `command` is null if help, completions or the version was asked for, and has been printed.
+/// Throws InputError.
 Arguments parse_arguments(int count, const char* const* words);
 
 }  // namespace tuneyard::cli

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "cache/table.h"
 #include "runtime/cache_upkeep.h"
 #include "support/text.h"
 #include "tools/cli/commands.h"
@@ -49,9 +50,7 @@ void remove_all(CacheAccess& cache, const std::vector<Entry>& entries) {
 /// Copying or checking a cache that is not there must not look like a success.
 ClientSettings for_existing_cache(const Arguments& arguments) {
   ClientSettings settings = client_settings(arguments);
-  std::error_code ignored;
-  if (settings.coordinator.empty() &&
-      !std::filesystem::exists(settings.cache.winners() / "CURRENT", ignored))
+  if (settings.coordinator.empty() && !has_table(settings.cache.winners()))
     throw InputError("there is no cache in {}", settings.cache.path().string());
   return settings;
 }

@@ -38,7 +38,7 @@ Json document_for(const WinnerRecord& record) {
           {"timing", name_of(record.key.timing)},
           {"options", choices_of(record.winner)},
           {"time_us", record.winner.seconds * 1e6},
-          {"baseline_us", or_null(record.baseline.seconds * 1e6)},
+          {"baseline_time_us", or_null(record.baseline.seconds * 1e6)},
           {"confirmed", record.winner.confirmed},
           {"pinned", record.pinned},
           {"withdrawn", record.withdrawn},
@@ -54,7 +54,7 @@ Json show(const Shelves& shelves, const WinnerRecord& record, bool prints) {
       ++results[failure == Failure::None ? "timed" : std::string(name_of(failure))];
   });
   Json document = document_for(record);
-  document["trials"] = results;
+  document["trial_counts"] = results;
   document["record"] = to_json(record);
   if (!prints) return document;
   const Key& key = record.key;

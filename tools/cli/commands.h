@@ -30,6 +30,10 @@ Exit cache_prune(const Arguments& arguments);
 Exit cache_verify(const Arguments& arguments);
 Exit sandbox(const Arguments& arguments);
 Exit compile_for_gpu(const Arguments& arguments);
+Exit completion(const Arguments& arguments);
 Exit doctor(const Arguments& arguments);
+
+/// Those that `completion` has a script for.
+std::vector<std::string> shell_names();
 
 }  // namespace tuneyard::cli

@@ -120,7 +120,7 @@ Exit doctor(const Arguments& arguments) {
   report("tuneyard", "ok", std::string(version()));
   examine("cpu", [] { return cpu::host_hardware().describe(); });
   examine("compiler", [] { return check_compiler({{cpu::host_hardware()}}); });
-  for (const char* backend : {"cuda", "hip"}) {
+  for (const char* backend : kGpuBackends) {
     try {
       for (const LocalDevice& device : devices_of(backend))
         examine(backend, [&] { return check_gpu(device); });
@@ -133,13 +133,7 @@ Exit doctor(const Arguments& arguments) {
   }
   // Kernels and templates do without it, so only a variable that is wrong is a problem.
   try {
-    const std::optional<aten::Installation> found = aten::find_installation();
-    if (!found) {
-      throw Error(
-          "models need it; install PyTorch for python3, or name a Python in TUNEYARD_PYTHON or a "
-          "LibTorch in TUNEYARD_TORCH_ROOT");
-    }
-    report("libtorch", "ok", check_libtorch(*found));
+    report("libtorch", "ok", check_libtorch(aten::usable_installation()));
   } catch (const Error& error) {
     const bool is_wrong = dynamic_cast<const InputError*>(&error) != nullptr;
     report("libtorch", is_wrong ? "problem" : "absent", error.what());

@@ -59,7 +59,7 @@ Exit wait(const Arguments& arguments) {
 Exit cancel(const Arguments& arguments) {
   const JobRecord job = cancel_job(client_settings(arguments), job_number(arguments));
   if (arguments.json) {
-    print_document({{"job", job.number}, {"state", name_of(job.state)}});
+    print_document({{"id", job.number}, {"state", name_of(job.state)}});
   } else if (job.state == JobState::Cancelled) {
     say(fmt::format("job {} is cancelled; its trials are kept", job.number));
   } else {

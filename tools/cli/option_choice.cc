@@ -41,15 +41,14 @@ OptionChoice choose_options(const Arguments& arguments, Finder& finder, const An
                             const Device& device, const Space& space) {
   const std::string& text = arguments.options;
   if (looks_up(arguments)) {
-    const Found found = finder.find(Key::of(analysis, device, timing_of(arguments)), space);
+    Found found = finder.find(Key::of(analysis, device, timing_of(arguments)), space);
     if (found.record) {
       // Hardware that is not here has no compiler to differ from.
-      const bool is_stale = device.compiler.empty()
-                                ? found.record->key.generator != kGeneratorVersion ||
-                                      found.record->edition != space.edition
-                                : found.answer.stale;
-      return {space.point_of(found.answer.winner.options), is_stale ? "stale" : "cached",
-              found.tier};
+      if (device.compiler.empty()) {
+        found.answer.stale = found.record->key.generator != kGeneratorVersion ||
+                             found.record->edition != space.edition;
+      }
+      return {space.point_of(found.answer.winner.options), found.answer.origin(), found.tier};
     }
     log(LogLevel::Debug, "a miss: {}", found.answer.miss);
     if (text == "nearest" && found.neighbour) {
@@ -59,7 +58,7 @@ OptionChoice choose_options(const Arguments& arguments, Finder& finder, const An
     }
   }
   if (looks_up(arguments) || text == "default") return {space.default_point(), "default"};
-  if (text == "naive") return {space.naive, text};
+  if (text == "naive") return {space.canonical(space.naive), text};
   if (text.starts_with("random:")) {
     Random random(
         whole_number(text.substr(text.find(':') + 1), "the seed in random:SEED", 0, INT64_MAX));

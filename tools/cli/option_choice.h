@@ -10,7 +10,7 @@ namespace tuneyard::cli {
 
 struct OptionChoice {
   Point point;
-  /// "cached", "stale", "adapted", "default", "naive", "random" or "given".
+  /// "cached", "stale", "unconfirmed", "adapted", "default", "naive", "random" or "given".
   std::string origin;
   Tier tier = Tier::None;  ///< Where a cached one was found.
 };

@@ -32,7 +32,7 @@ Exit replay(const Arguments& arguments) {
   if (arguments.json) {
     print_document({{"best_ms", or_null(1e3 * best.value_or(0))},
                     {"trials", result.trials},
-                    {"failures", result.failures},
+                    {"failed", result.failures},
                     {"optimum_ms", 1e3 * optimum},
                     {"score", best ? optimum / *best : 0},
                     {"converged", result.has_converged},

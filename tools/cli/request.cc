@@ -40,7 +40,7 @@ std::optional<Budget> budget_of(const Arguments& arguments, const Workload& work
   Budget budget;
   if (arguments.level) {
     const int64_t level = whole_number(*arguments.level, "--level", 0, kHighestLevel);
-    budget = workload.is_graph() ? graph_budget_of_level(level) : budget_of_level(level);
+    budget = budget_of_level(level, workload.is_graph());
   }
   if (budget.trials == 0 && (arguments.trials || arguments.time))
     throw InputError("--level 0 never measures, so it does not go with --trials or --time");
@@ -96,12 +96,12 @@ Analysis analyse_aloud(const Workload& workload, const Arguments& arguments) {
 JobRequest query_for(Workload workload, const Arguments& arguments) {
   JobRequest request{std::move(workload), arguments.device, timing_of(arguments),
                      JobRequest::Mode::Query};
-  if (request.workload.is_graph()) request.budget = graph_budget_of_level(kDefaultLevel);
+  request.budget = budget_of_level(kDefaultLevel, request.workload.is_graph());
   return request;
 }
 
 Timing timing_of(const Arguments& arguments) {
-  return arguments.timing == "cold" ? Timing::Cold : Timing::Warm;
+  return timing_named(arguments.timing).value_or(Timing::Warm);
 }
 
 std::map<std::string, std::string> named_values(const std::vector<std::string>& items,

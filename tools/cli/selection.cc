@@ -12,8 +12,8 @@ std::function<bool(const WinnerRecord&)> selection_of(const Arguments& arguments
       !arguments.sizes.empty() || !arguments.entry.empty() || !arguments.scalars.empty();
   if (which.empty() && has_details)
     throw InputError("--size, --entry and --scalar need the file that they are for");
-  const bool is_cold = timing_of(arguments) == Timing::Cold;
-  if (which.empty() && arguments.device == "all" && !is_cold) return {};
+  const std::optional<Timing> timing = timing_named(arguments.timing);
+  if (which.empty() && arguments.device == "all" && !timing) return {};
   std::string workload_id;
   std::error_code ignored;
   if (has_details || which.ends_with(".tc") || which.ends_with(".toml") ||
@@ -21,8 +21,7 @@ std::function<bool(const WinnerRecord&)> selection_of(const Arguments& arguments
     workload_id = WorkloadRecord{workload_of(arguments), timing_of(arguments)}.id();
   return [=, device = arguments.device](const WinnerRecord& record) {
     const Key& key = record.key;
-    if (!Device{key.hardware, key.compiler}.matches(device) ||
-        (is_cold && key.timing != Timing::Cold))
+    if (!Device{key.hardware, key.compiler}.matches(device) || (timing && key.timing != *timing))
       return false;
     if (!workload_id.empty()) return key.workload_id() == workload_id;
     return which.empty() || (record.title + " ").starts_with(which + " ") || which == key.id() ||

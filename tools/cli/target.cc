@@ -12,9 +12,9 @@ namespace {
 
 HardwareClass hardware_named(const std::string& target) {
   if (const auto gpu = gpu::Target::typical(target)) return gpu->hardware();
-  if (target == "cuda" || target == "hip") return find_devices(target).front().hardware;
+  if (is_gpu_backend(target)) return find_devices(target).front().hardware;
   HardwareClass hardware = cpu::host_hardware();
-  std::vector<std::string> names{"cpu", "cuda", "hip"};
+  std::vector<std::string> names = backend_names();
   for (const cpu::Isa& isa : cpu::instruction_sets()) {
     names.emplace_back(isa.name);
     if (isa.name == target) hardware.capability = cpu::capability_of(isa);

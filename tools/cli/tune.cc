@@ -41,7 +41,7 @@ Exit detach(const Arguments& arguments, const JobRequest& request) {
   analyse_aloud(request.workload, arguments);
   const uint64_t number = detach_job(client_settings(arguments), request);
   if (arguments.json) {
-    print_document({{"job", number}});
+    print_document({{"id", number}});
   } else {
     say(std::to_string(number));
   }

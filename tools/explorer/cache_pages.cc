@@ -20,7 +20,6 @@ Json row_of(const WinnerRecord& record) {
           {"title", record.title},
           {"hardware", key.hardware.describe()},
           {"compiler", key.compiler},
-          {"generator", key.generator},
           {"cold", key.timing == Timing::Cold},
           {"seconds", or_null(record.winner.seconds)},
           {"source", source_on(key.hardware, "cached")},

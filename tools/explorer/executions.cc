@@ -16,7 +16,7 @@ JobRequest request_for(const Order& order) {
   JobRequest request{.workload = order.model->workload,
                      .device = order.device.hardware.id(),
                      .mode = order.retune ? JobRequest::Mode::Retune : JobRequest::Mode::Resume,
-                     .budget = graph_budget_of_level(order.level)};
+                     .budget = budget_of_level(order.level, /*is_graph=*/true)};
   request.workload.scalars = order.directions.scalars();
   return request;
 }
@@ -42,8 +42,7 @@ int64_t Executions::start(Order order) {
   if (std::ranges::count_if(slots_, std::not_fn(is_over)) >= kMostUnderWay)
     throw InputError("{} runs are under way; wait for one to end, or cancel it", kMostUnderWay);
   if (slots_.size() >= kMostKept) slots_.erase(std::ranges::find_if(slots_, is_over));
-  Slot& slot = slots_.emplace_back(
-      Slot{{++count_, std::move(order), JobState::Waiting, Clock().unix_milliseconds()}});
+  Slot& slot = slots_.emplace_back(Slot{{++count_, std::move(order)}});
   slot.thread =
       std::jthread([this, &slot](const std::stop_token& stop) { carry_out(slot.execution, stop); });
   return count_;

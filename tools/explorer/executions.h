@@ -24,7 +24,6 @@ struct Execution {
   int64_t number = 0;
   Order order;
   JobState state = JobState::Waiting;
-  int64_t unix_milliseconds = 0;
   message::Progress progress;
   std::string error;
   std::optional<Run> run;  ///< Once it is done.

@@ -14,7 +14,7 @@
 namespace tuneyard::explorer {
 namespace {
 
-Json document_of(const DeviceStatus& status) {
+Json device_document(const DeviceStatus& status) {
   const Device& device = status.device;
   const std::string libtorch(aten::library_of(device));
   std::vector<std::string> labels = device.labels;
@@ -33,11 +33,11 @@ Json document_of(const DeviceStatus& status) {
           {"note", status.note}};
 }
 
-Json document_of(const JobSummary& job, const Monitor::Snapshot& snapshot) {
+Json job_document(const JobSummary& job, const Monitor::Snapshot& snapshot) {
   Json standings = Json::array();
   if (snapshot.standings.contains(job.number)) {
     for (const Standing& each : snapshot.standings.at(job.number))
-      standings.push_back(explorer::document_of(each));
+      standings.push_back(document_of(each));
   }
   return {{"number", job.number},
           {"state", name_of(job.state)},
@@ -51,9 +51,9 @@ Json document_of(const JobSummary& job, const Monitor::Snapshot& snapshot) {
           {"standings", standings}};
 }
 
-Json document_of(const JobSearch& search) {
+Json search_document(const JobSearch& search) {
   const Answer& answer = search.answer;
-  Json document = explorer::document_of(search.trials);
+  Json document = document_of(search.trials);
   document.update({{"hardware", answer.hardware.describe()},
                    {"source", source_on(answer.hardware, answer.cached ? "cached" : "measured")},
                    {"trial_source", source_on(answer.hardware, "measured")},
@@ -97,7 +97,7 @@ Json fleet_page(Site& site, const Json& /*given*/) {
   Json devices = Json::array();
   Json classes = Json::array();
   for (const DeviceStatus& status : snapshot.devices) {
-    devices.push_back(document_of(status));
+    devices.push_back(device_document(status));
     const HardwareClass& hardware = status.device.hardware;
     const auto load = snapshot.load.extract(hardware.id());
     if (!load) continue;
@@ -114,7 +114,7 @@ Json jobs_page(Site& site, const Json& given) {
     return std::pair(!has_ended(job.state), job.number);
   });
   return page_of(given, std::ssize(snapshot.jobs),
-                 [&](int64_t i) { return document_of(snapshot.jobs[i], snapshot); });
+                 [&](int64_t i) { return job_document(snapshot.jobs[i], snapshot); });
 }
 
 Json job_page(Site& site, const Json& given) {
@@ -125,14 +125,14 @@ Json job_page(Site& site, const Json& given) {
   const Monitor::Snapshot snapshot = site.monitor.snapshot();
   const auto listed = std::ranges::find(snapshot.jobs, number, &JobSummary::number);
   const bool is_current = listed != snapshot.jobs.end() && listed->state == job->state;
-  Json document = document_of(is_current ? *listed : summary_of(*job), snapshot);
+  Json document = job_document(is_current ? *listed : summary_of(*job), snapshot);
 
   const std::vector<JobSearch> searches = searches_of(*job, visit);
   document.update({{"is_model", job->request.workload.is_graph()},
                    {"ended", has_ended(job->state) ? Json(job->ended_milliseconds) : Json()},
                    {"searches", Json::array()},
                    {"log", Json::array()}});
-  for (const JobSearch& search : searches) document["searches"].push_back(document_of(search));
+  for (const JobSearch& search : searches) document["searches"].push_back(search_document(search));
   for (const LogLine& line : log_of(*job, searches, site.monitor.notes_of(number))) {
     document["log"].push_back({{"at", line.unix_milliseconds},
                                {"text", line.text},

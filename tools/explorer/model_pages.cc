@@ -218,7 +218,7 @@ Json execute_action(Site& site, const Json& given) {
               .level = number_of(given, "level", kDefaultLevel),
               .retune = given.value("retune", false)};
   // All that can be refused is refused here, before there is a job.
-  graph_budget_of_level(order.level);
+  budget_of_level(order.level);
   order.directions.check(order.model->graph());
   order.device = device_of(site, given);
   const plan::Menu menu(order.model->analysis.graph, order.directions,

@@ -30,7 +30,7 @@ Runs runs_of(Site& site, const Model& model) {
   }
 }
 
-Run run_of(Site& site, const Model& model, const Json& given) {
+Run run_named(Site& site, const Model& model, const Json& given) {
   Runs runs = runs_of(site, model);
   const auto run = std::ranges::find(runs.all, text_of(given, "run"), &Run::id);
   if (run != runs.all.end()) return std::move(*run);
@@ -87,7 +87,6 @@ Json summary_of(const Execution& execution) {
   const message::Progress& progress = execution.progress;
   return {{"number", execution.number},
           {"state", name_of(execution.state)},
-          {"started", execution.unix_milliseconds},
           {"hardware", execution.order.device.hardware.describe()},
           {"job", progress.number},
           {"note", progress.note},
@@ -143,7 +142,7 @@ Json runs_page(Site& site, const Json& given) {
 
 Json run_page(Site& site, const Json& given) {
   const auto model = model_of(site, given);
-  const Run run = run_of(site, *model, given);
+  const Run run = run_named(site, *model, given);
   const auto program = program_of(site, *model, run);
   const auto probe = site.probes.find(model->id + run.id);
   std::vector<plan::Slot> observed;
@@ -175,7 +174,7 @@ Json run_page(Site& site, const Json& given) {
 
 Json probe_action(Site& site, const Json& given) {
   const auto model = model_of(site, given);
-  const Run run = run_of(site, *model, given);
+  const Run run = run_named(site, *model, given);
   const ClientSettings& settings = site.monitor.settings();
   site.probes.put(model->id + run.id,
                   run_probe(model->workload.source.text, run.verdict, settings.program,

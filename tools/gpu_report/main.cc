@@ -45,7 +45,7 @@ void declare(CLI::App& app, Arguments& a) {
 
 LocalDevice choose_gpu(const std::string& selector) {
   std::vector<std::string> missing;
-  for (const char* backend : {"cuda", "hip"}) {
+  for (const char* backend : kGpuBackends) {
     try {
       for (LocalDevice& device : devices_of(backend)) {
         if (!device.matches(selector)) {

@@ -17,6 +17,8 @@ from pathlib import Path
 
 # Earlier ones also match all of the system's headers, which takes three times as long.
 TIDY = "clang-tidy-22"
+# A file of CMake's that includes a folder's sources.
+UNITY = "_cxx.cxx"
 ROOT = Path(__file__).resolve().parents[2]
 
 
@@ -42,6 +44,8 @@ def is_clean(entry: dict[str, str], build: Path, memory: Path, version: str) -> 
         return True
     # The compiler reports its own warnings, and these flags are GCC's.
     command = [TIDY, "--quiet", "-p", str(build), "--extra-arg=-w", entry["file"]]
+    if entry["file"].endswith(UNITY):
+        command.append("--checks=-bugprone-suspicious-include")
     result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode != 0:
         print(result.stdout or result.stderr, flush=True)
@@ -54,10 +58,10 @@ def main(build: Path, memory: Path) -> int:
     memory.mkdir(parents=True, exist_ok=True)
     version = subprocess.check_output([TIDY, "--version"], text=True).splitlines()[0]
     entries = json.loads((build / "compile_commands.json").read_text())
-    ours = [entry for entry in entries if entry["file"].endswith(".cc")]
+    ours = [entry for entry in entries if entry["file"].endswith((".cc", UNITY))]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         results = list(pool.map(lambda entry: is_clean(entry, build, memory, version), ours))
-    print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")
+    print(f"clang-tidy: {sum(results)} of {len(results)} units are clean")
     return 0 if all(results) else 1
 
 

@@ -49,7 +49,6 @@ void StandInWorker::serve(const std::stop_token& stop) {
     if (const auto* stored = std::get_if<message::Acknowledge>(received ? &*received : nullptr))
       acknowledged_ += std::ssize(stored->leases);
     LeaseBook::Orders orders = book.update(std::move(received));
-    has_joined_ = session.is_welcome();
     const double now = clock.now();
     if (orders.start) {
       Queue& queue = queues[orders.start->device];

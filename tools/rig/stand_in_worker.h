@@ -24,7 +24,6 @@ class StandInWorker {
 
   explicit StandInWorker(Settings settings);
 
-  bool has_joined() const { return has_joined_; }
   /// How many of its results the coordinator has said are on disk.
   int64_t acknowledged() const { return acknowledged_; }
   /// Lets many end at the same time; the destructor waits.
@@ -34,7 +33,6 @@ class StandInWorker {
   void serve(const std::stop_token& stop);
 
   Settings settings_;
-  std::atomic<bool> has_joined_ = false;
   std::atomic<int64_t> acknowledged_ = 0;
   std::jthread thread_;
 };

@@ -8,7 +8,7 @@
 namespace tuneyard::plan {
 
 /// Graphs whose times show what a transfer to a GPU costs. Each uploads a tensor, one small and one
-/// large, copies an element of it there, and downloads that. Downloads are taken to be as fast.
+/// large, negates an element of it there, and downloads that. Downloads are taken to be as fast.
 struct LinkProbe {
   explicit LinkProbe(const Place& gpu);
 

@@ -35,7 +35,7 @@ class Placer {
       const std::vector<int> stages(open_.begin(), open_.begin() + width);
       add("in a pipeline over " + names_of(stages), pipeline(stages));
     }
-    if (menu_.directions.vram_bytes == 0 && menu_.directions.ram_bytes == 0) return;
+    if (!menu_.directions.has_budget()) return;
     std::vector<int> order = open_;
     for (size_t turn = 0; turn < order.size(); ++turn) {
       add("filling " + names_of(order), filled(order));
@@ -181,7 +181,7 @@ const Variant* variant_for(const Menu& menu, const Group& group, int place, Tast
 
 std::vector<Placement> placements_for(Menu& menu, Taste taste) {
   std::set<std::vector<int>> teams;
-  for (const std::string_view vendor : {"cuda", "hip"}) {
+  for (const std::string_view vendor : kGpuBackends) {
     std::vector<int> team{kHost};
     for (int place = 1; place < count_of(menu.machine); ++place) {
       if (menu.directions.allow_mixed_vendor || menu.machine[place].hardware.backend == vendor)

@@ -140,7 +140,7 @@ Verdict decide(const std::vector<Candidate>& ranked, const Directions& direction
 
 std::vector<double> stakes_of(const Menu& menu) {
   // A group that does not fit where it is fastest may have to run anywhere.
-  const bool may_spill = menu.directions.vram_bytes > 0 || menu.directions.requests() > 1;
+  const bool may_spill = menu.directions.has_budget() || menu.directions.requests() > 1;
   std::vector<double> stakes(menu.kernels.size());
   for (const Contest& contest : menu.contests) {
     const Group& group = menu.groups[contest.group];

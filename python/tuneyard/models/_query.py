@@ -16,6 +16,7 @@ class Answer:
     """A winner, or in `miss` why there is none."""
 
     found: bool
+    confirmed: bool
     stale: bool
     seconds: float
     hardware: str
@@ -38,13 +39,19 @@ def query(
     config = CompileConfig._of(config)
     call, settings = call_of(inputs, example_kwargs), config._settings("default")
     if isinstance(model_or_source, str):
+        if config.target:
+            raise InputError(
+                "a kernel is looked up for its inputs' device; for another, use tc.emit or "
+                "'tuneyard query --device'"
+            )
         name = entry_point or _only_def(model_or_source)
         it = _core.query(model_or_source, name, call.args, settings)
         options = it.options if it.found else None
-        return Answer(it.found, it.stale, it.seconds, it.hardware, it.miss, options=options)
+        return Answer(
+            it.found, it.confirmed, it.stale, it.seconds, it.hardware, it.miss, options=options
+        )
     graph = json.dumps(capture(model_or_source, call).graph)
-    found = json.loads(_core.query_model(graph, config._to_json(), settings))
-    return Answer(*map(found.get, ("found", "stale", "seconds", "hardware", "miss", "plan")))
+    return Answer(**json.loads(_core.query_model(graph, config._to_json(), settings)))
 
 
 def _only_def(source: str) -> str:

@@ -1,5 +1,6 @@
 """The API of Tensor Comprehensions, on today's PyTorch. docs/python.md describes it."""
 
+from tuneyard import _torch_check as _torch_check
 from tuneyard.errors import CacheMiss, Error, InputError
 from tuneyard.tc import tclib
 from tuneyard.tc._autograd import make_autograd

@@ -17,9 +17,6 @@ Results: TypeAlias = Any
 Options: TypeAlias = _core.MappingOptions | str
 File: TypeAlias = str | os.PathLike[str]
 
-if not hasattr(torch.Tensor, "__dlpack_c_exchange_api__"):
-    raise ImportError(f"tuneyard.tc needs PyTorch 2.11 or newer, but this is {torch.__version__}")
-
 
 class Settings(TypedDict, total=False):
     """What is left out comes from the environment, as on the command line."""

@@ -160,6 +160,7 @@ std::string query(const std::string& graph, const std::string& config, const Set
     const std::string& verdict = answer.winner.plan;
     return to_text(
         Json{{"found", answer.cached},
+             {"confirmed", answer.winner.confirmed},
              {"stale", answer.stale},
              {"seconds", answer.winner.seconds},
              {"hardware", answer.hardware.backend.empty() ? "" : answer.hardware.describe()},

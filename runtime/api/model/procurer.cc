@@ -16,17 +16,12 @@ namespace {
 bool has_winner(const Answer& answer) { return !answer.winner.plan.empty(); }
 bool is_confirmed(const Answer& answer) { return answer.winner.confirmed; }
 
-std::string origin_of(const Answer& answer) {
-  if (!answer.cached) return "tuned";
-  return answer.stale ? "stale" : "cached";
-}
-
 }  // namespace
 
 std::vector<LocalDevice> devices_here(bool with_gpus) {
   std::vector<LocalDevice> devices{{{cpu::host_hardware()}}};
   if (!with_gpus) return devices;
-  for (const char* backend : {"cuda", "hip"}) {
+  for (const char* backend : kGpuBackends) {
     try {
       for (gpu::Gpu& gpu : gpu::vendor_of(backend).devices())
         devices.push_back({{gpu.hardware()}, std::move(gpu)});
@@ -45,7 +40,7 @@ Procurer::Procurer(std::shared_ptr<const Recipe> recipe, std::string target,
       site_(settings, {kDLCPU, 0}),
       directions_(recipe_->directions),
       device_(site_.device),
-      request_{.device = target_, .budget = graph_budget_of_level(settings.level)} {
+      request_{.device = target_, .budget = budget_of_level(settings.level, /*is_graph=*/true)} {
   const aten::LibTorch& library = aten::LibTorch::open();
   directions_.precision = library.precision();
   site_.client.worker_environment.push_back("TUNEYARD_TORCH_ROOT=" +
@@ -109,16 +104,17 @@ std::vector<Build> Procurer::procure(const tc::Watcher& watcher) {
       if (!answer.error.empty()) throw Error("{}", answer.error);
     }
   }
-  std::vector<Build> builds(answers.size());
-  std::ranges::transform(answers, builds.begin(),
-                         [&](const Answer& each) { return build_for(each); });
-  return builds;
+  return builds_for(answers);
 }
 
 std::optional<std::vector<Build>> Procurer::poll() {
   if (!std::exchange(has_submitted_, true)) detach_job(site_.client, request_);
   const std::vector<Answer> answers = look_up();
-  if (!std::ranges::all_of(answers, has_winner)) return std::nullopt;
+  if (!std::ranges::all_of(answers, is_confirmed)) return std::nullopt;
+  return builds_for(answers);
+}
+
+std::vector<Build> Procurer::builds_for(const std::vector<Answer>& answers) const {
   std::vector<Build> builds(answers.size());
   std::ranges::transform(answers, builds.begin(),
                          [&](const Answer& each) { return build_for(each); });
@@ -133,7 +129,7 @@ Build Procurer::build_for(const Answer& answer) const {
     if (has_winner(answer)) {
       build.verdict = plan::read_verdict(answer.winner.plan);
       build.program = schedule(lowerings, build.verdict.plan);
-      build.origin = origin_of(answer);
+      build.origin = answer.cached ? answer.origin() : "tuned";
     }
   } catch (const InputError& error) {
     log(LogLevel::Warning, "the stored plan cannot be used, so tune with --retune: {}",

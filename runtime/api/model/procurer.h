@@ -29,11 +29,12 @@ class Procurer {
   std::vector<Build> procure(const tc::Watcher& watcher);
   /// Whether `procure` has left a search to the background.
   bool awaits_winner() const { return awaits_winner_; }
-  /// Submits that search the first time. Gives the winners once there are some.
+  /// Submits that search the first time. Gives the winners once they are confirmed.
   std::optional<std::vector<Build>> poll();
 
  private:
   void survey_machine();
+  std::vector<Build> builds_for(const std::vector<Answer>& answers) const;
   Build build_for(const Answer& answer) const;
   plan::Verdict improvise(const Answer& answer, std::string& origin) const;
 

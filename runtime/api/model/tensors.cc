@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "executor/argument.h"
 #include "runtime/api/dlpack.h"
 #include "support/text.h"
 
@@ -15,11 +16,6 @@ const std::map<std::string, uint8_t>& other_codes() {
       {"float8_e4m3fn", 10},   {"float8_e4m3fnuz", 11}, {"float8_e5m2", 12},
       {"float8_e5m2fnuz", 13}, {"float8_e8m0fnu", 14}};
   return codes;
-}
-
-std::string name_of(DLDevice device) {
-  if (device.device_type == kDLCPU) return "cpu";
-  return fmt::format("{}:{}", device.device_type == kDLCUDA ? "cuda" : "hip", device.device_id);
 }
 
 bool is_same(DLDataType a, DLDataType b) {
@@ -48,20 +44,6 @@ std::pair<const std::byte*, const std::byte*> span_of(const graph::Value& value,
   return span;
 }
 
-bool may_overlap_itself(const graph::Value& value, const plan::Strided& tensor) {
-  std::vector<std::pair<int64_t, int64_t>> axes;
-  for (size_t axis = 0; axis < value.shape.size() && value.bytes() > 0; ++axis) {
-    if (value.shape[axis] > 1) axes.emplace_back(std::abs(tensor.strides[axis]), value.shape[axis]);
-  }
-  std::ranges::sort(axes);
-  int64_t reach = 0;
-  for (const auto& [stride, extent] : axes) {
-    if (stride <= reach) return true;
-    reach += stride * (extent - 1);
-  }
-  return false;
-}
-
 }  // namespace
 
 DLDataType type_of(const graph::Value& value) {
@@ -83,11 +65,11 @@ plan::Strided strided(const DLTensor& tensor) {
   return {static_cast<std::byte*>(tensor.data) + tensor.byte_offset,
           tensor.strides != nullptr ? Shape(tensor.strides, tensor.strides + tensor.ndim)
                                     : dense_strides({tensor.shape, tensor.shape + tensor.ndim}),
-          name_of(tc::place_of(tensor))};
+          tc::describe(tc::place_of(tensor))};
 }
 
 plan::Strided strided(const OwnedTensor& tensor) {
-  return {static_cast<std::byte*>(tensor.data), tensor.strides, name_of(tensor.device)};
+  return {static_cast<std::byte*>(tensor.data), tensor.strides, tc::describe(tensor.device)};
 }
 
 OwnedTensor owned(const graph::Value& value, plan::Memory memory, const std::string& device) {
@@ -98,7 +80,7 @@ OwnedTensor owned(const graph::Value& value, plan::Memory memory, const std::str
 std::optional<std::string> mismatch(const DLTensor& tensor, const graph::Value& value,
                                     const std::string& device) {
   const Shape shape(tensor.shape, tensor.shape + tensor.ndim);
-  const std::string place = name_of(tc::place_of(tensor));
+  const std::string place = tc::describe(tc::place_of(tensor));
   if (shape == value.shape && is_same(tensor.dtype, type_of(value)) &&
       (device.empty() || place == device)) {
     if (tensor.data != nullptr || value.bytes() == 0) return std::nullopt;
@@ -113,7 +95,7 @@ void check_writes(const graph::Graph& graph, const std::map<int, plan::Strided>&
   for (const graph::Graph::Write& write : graph.writes) {
     const graph::Value& value = graph.values[write.to];
     const plan::Strided& written = given.at(write.to);
-    if (may_overlap_itself(value, written))
+    if (value.bytes() > 0 && may_repeat_elements(value.shape, written.strides))
       throw InputError("'{}' is written to, but its elements overlap each other", value.name);
     const auto [begin, end] = span_of(value, written);
     for (const auto& [root, other] : given) {

@@ -2,6 +2,13 @@
 // against the LibTorch of the program that uses it. The rest is as in tuneyard/runtime.h.
 #pragma once
 
+#if __has_include(<torch/headeronly/version.h>)
+#include <torch/headeronly/version.h>
+#endif
+#if !defined(TORCH_VERSION_MAJOR) || TORCH_VERSION_MAJOR * 100 + TORCH_VERSION_MINOR < 211
+#error "Tuneyard needs LibTorch 2.11 or later"
+#endif
+
 #include <ATen/DLConvertor.h>
 #include <ATen/Parallel.h>
 #include <ATen/ops/from_blob.h>
@@ -41,7 +48,7 @@ class Executor {
 
   tc::Provenance provenance() const { return executor_.provenance(); }
 
-  std::vector<at::Tensor> allocate_outputs() const {
+  std::vector<at::Tensor> alloc_outputs() const {
     std::vector<at::Tensor> outputs;
     outputs.reserve(executor_.outputs().size());
     for (const tc::TensorSpec& spec : executor_.outputs())
@@ -69,7 +76,7 @@ class Executor {
  private:
   std::vector<at::Tensor> call(decltype(&tc::Executor::run) method, at::TensorList inputs,
                                at::TensorList given) const {
-    std::vector<at::Tensor> outputs = given.empty() ? allocate_outputs() : given.vec();
+    std::vector<at::Tensor> outputs = given.empty() ? alloc_outputs() : given.vec();
     at::get_num_threads();  // Which tells OpenMP of that number, on a new thread.
     at::Tensor workspace;
     tc::Stream stream;

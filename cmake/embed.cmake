@@ -1,0 +1,12 @@
+# Lets SOURCE include "embedded/NAME.inc": the files as entries {"file name", "text"} of a map.
+function(tuneyard_embed source name)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
+  set(entries "")
+  foreach(path ${ARGN})
+    cmake_path(GET path FILENAME file)
+    file(READ ${path} text)
+    string(APPEND entries "{\"${file}\", R\"embedded(${text})embedded\"},\n")
+  endforeach()
+  file(CONFIGURE OUTPUT embedded/${name}.inc CONTENT "@entries@" @ONLY)
+  set_source_files_properties(${source} PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()

@@ -1,0 +1,33 @@
+# Images for deploy/kubernetes. They have not been built with Docker. From the top folder:
+#   docker build -f deploy/docker/Dockerfile -t tuneyard .
+#   docker build -f deploy/docker/Dockerfile -t tuneyard-cuda --target cuda .
+#   docker build -f deploy/docker/Dockerfile -t tuneyard-hip --target hip .
+# To measure models, a worker also needs g++, and a LibTorch in TUNEYARD_TORCH_ROOT.
+FROM debian:12 AS build
+RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates python3-venv
+WORKDIR /src
+COPY . .
+RUN ./dev package deb && mkdir /nvrtc \
+  && cp /root/.cache/tuneyard-dev/nvidia-*/lib/*/site-packages/nvidia/cu13/lib/libnvrtc*.so* /nvrtc
+
+FROM debian:12-slim AS base
+RUN --mount=from=build,source=/src/build/dist,target=/dist \
+  apt-get update && apt-get install -y --no-install-recommends /dist/*.deb \
+  && rm -rf /var/lib/apt/lists/* && useradd --uid 10001 --create-home tuneyard
+ENTRYPOINT ["tuneyard"]
+
+# NVIDIA's container runtime brings the driver, which must be for CUDA 13 or later.
+FROM base AS cuda
+COPY --from=build /nvrtc /usr/local/cuda/lib64
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
+USER 10001
+
+# Debian's HIP is 5.2. For an MI300, add ROCm 6 or later in /opt/rocm.
+FROM base AS hip
+RUN apt-get update && apt-get install -y --no-install-recommends libamdhip64-dev \
+  && rm -rf /var/lib/apt/lists/*
+USER 10001
+
+# A coordinator, a client, or a worker for CPUs.
+FROM base
+USER 10001

@@ -1,0 +1,67 @@
+"""The suite's NEON code, built by GCC and run under qemu-user."""
+
+import platform
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from harness import WORKLOADS, kernel_words, stated_words
+from references import assert_right, make_inputs
+
+COMPILER = "aarch64-linux-gnu-gcc"
+EMULATOR = [] if platform.machine() == "aarch64" else ["qemu-aarch64"]
+ONE_OF_EACH = {each["entry"]: each for each in WORKLOADS if not each.get("gpu_only")}
+# Its arguments are the tensors' files, which the kernel changes in place.
+CALLER = """
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+typedef void task(void* frame, long number, int thread);
+typedef void parallel_for(void* pool, int threads, long tasks, task* run, void* frame);
+extern const long tuneyard_scratch_bytes;
+int tuneyard_kernel(void* const* tensors, char* scratch, parallel_for* parallel, void* pool);
+
+static void in_turn(void* pool, int threads, long tasks, task* run, void* frame) {
+  for (long i = tasks - 1; i >= 0; --i) run(frame, i, i % threads);
+}
+
+int main(int count, char** words) {
+  void* tensors[count];
+  for (int i = 1; i < count; ++i) {
+    const int file = open(words[i], O_RDWR);
+    tensors[i - 1] = mmap(0, lseek(file, 0, SEEK_END), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  }
+  return tuneyard_kernel(tensors, aligned_alloc(64, tuneyard_scratch_bytes + 64), in_turn, 0);
+}
+"""
+
+
+@pytest.mark.parametrize("options", ["default", "random:1"])
+@pytest.mark.parametrize("entry", ONE_OF_EACH)
+def test_neon_code_is_right(cli, entry, options):
+    if not all(map(shutil.which, [COMPILER, *EMULATOR])):
+        pytest.skip("there is no compiler or no emulator for AArch64")
+    # Small enough to emulate, and with remainders. E is the size of a table that ids point into.
+    sizes = {
+        n: s if s <= 16 or n == "E" else 17 + s % 23 for n, s in ONE_OF_EACH[entry]["sizes"].items()
+    }
+    workload = ONE_OF_EACH[entry] | {"sizes": sizes}
+    words = [*kernel_words(workload), *stated_words(workload)]
+    source = cli.run("emit", *words, "--target", "neon", "--options", options).stdout
+    flags = [word for word in source.splitlines()[0].split() if word.startswith("-")]
+    cli.write("kernel.c", source)
+    cli.write("caller.c", CALLER)
+    build = [COMPILER, *flags, "-static", "kernel.c", "caller.c", "-lm", "-o", "program"]
+    subprocess.run(build, cwd=cli.folder, check=True)
+
+    tensors = cli.json("check", *words)
+    inputs = make_inputs(workload, tensors["inputs"])
+    outputs = {t["name"]: np.full(t["shape"], np.nan, t["type"]) for t in tensors["outputs"]}
+    for name, array in (inputs | outputs).items():
+        array.tofile(cli.folder / name)
+    subprocess.run([*EMULATOR, "./program", *inputs, *outputs], cwd=cli.folder, check=True)
+    results = [np.fromfile(cli.folder / n, a.dtype).reshape(a.shape) for n, a in outputs.items()]
+    assert_right(workload, inputs, results)
