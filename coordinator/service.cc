@@ -7,6 +7,7 @@
 #include "coordinator/status_server.h"
 #include "support/log.h"
 #include "support/process.h"
+#include "support/text.h"
 
 namespace tuneyard {
 namespace {
@@ -64,7 +65,9 @@ class Service {
   }
 
   CoordinatorAddresses listen(const CoordinatorSettings& settings, const Rendezvous& rendezvous) {
-    CoordinatorAddresses addresses{listener_.bind(rendezvous.address())};
+    // A path that is too long for a socket is reached through a descriptor of this process.
+    CoordinatorAddresses addresses{replace_all(listener_.bind(rendezvous.address()), "/proc/self/",
+                                               fmt::format("/proc/{}/", getpid()))};
     if (settings.key && settings.allowed) listener_.require_keys(*settings.key, *settings.allowed);
     if (!settings.listen.empty()) addresses.peers = listener_.bind(settings.listen);
     log(LogLevel::Info, "listening on {}, with the cache {}", addresses.peers,

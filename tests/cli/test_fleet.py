@@ -24,6 +24,12 @@ def test_two_workers_tune_and_a_restarted_coordinator_has_the_hit(cli):
     assert not cli.cache.exists()
 
 
+def test_the_printed_address_of_a_cache_with_a_long_path_serves_others(cli):
+    coordinator, _ = cli.serve("coordinator", "--cache", "long" * 40)
+    address = coordinator.stdout.readline().strip()
+    assert cli.json("jobs", "--coordinator", address)["jobs"] == []
+
+
 def test_a_job_waits_for_a_worker_and_survives_a_restart(cli):
     address = "ipc://socket"
     coordinator, _, _ = cli.start_coordinator(address)

@@ -35,7 +35,7 @@ Exit main_with(std::span<char*> words) {
 }  // namespace
 }  // namespace tuneyard::cli
 
-int main(int count, char** words) {
+int main(int count, char** words) try {
   using tuneyard::cli::Exit;
   Exit status = tuneyard::cli::main_with({words, static_cast<size_t>(count)});
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
@@ -43,4 +43,7 @@ int main(int count, char** words) {
     status = Exit::Failed;
   }
   return static_cast<int>(status);
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "error: %s\n", error.what());
+  return static_cast<int>(tuneyard::cli::Exit::Failed);
 }

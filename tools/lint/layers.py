@@ -13,6 +13,8 @@ HEAVY = (
 )
 # What encoders and readers share. No other header may include these.
 SHARED = ("protocol/wire.h", "support/toml_reader.h")
+# These are built only against their user's LibTorch.
+ON_LIBTORCH = ("runtime/include/tuneyard/torch.h", "executor/aten/module/")
 
 
 def read_layers(root: Path) -> dict[str, list[str]]:
@@ -39,7 +41,7 @@ def find_problems(root: Path) -> list[str]:
                 if included.split("/")[0] in ours - allowed:
                     problems.append(f"{name}: {folder}/ may not use {included}")
                 is_heavy = included.startswith((*HEAVY, *SHARED)) or included.endswith(".capnp.h")
-                if is_heavy and file.suffix == ".h" and name not in SHARED:
+                if is_heavy and file.suffix == ".h" and not name.startswith(SHARED + ON_LIBTORCH):
                     problems.append(f"{name}: {included} is too heavy for a header")
     for file in sorted((root / "python/bindings").glob("*")):
         for included in INCLUDE.findall(file.read_text()):

@@ -261,6 +261,7 @@ void emulated_read_only_access(const void* address, int bytes) {
 
 // Kernels are built with -fsanitize=thread and without its library, so that each of their loads and
 // stores comes here first.
+// NOLINTBEGIN(bugprone-reserved-identifier)
 #define WATCH(bytes)                                                                          \
   void __tsan_read##bytes(void* address) { running->check(address, bytes, Grid::Use::Read); } \
   void __tsan_write##bytes(void* address) { running->check(address, bytes, Grid::Use::Write); }
@@ -278,4 +279,5 @@ void __tsan_write_range(void* address, size_t bytes) {
 void __tsan_init() {}
 void __tsan_func_entry(void* /*caller*/) {}
 void __tsan_func_exit() {}
+// NOLINTEND(bugprone-reserved-identifier)
 }
