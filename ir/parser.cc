@@ -300,7 +300,8 @@ syntax::Def parse_entry(const Source& source, std::string_view entry) {
     names.push_back(def.name.text);
   }
   if (entry.empty()) {
-    throw InputError("{} has several defs; choose one with --entry: {}", source.name, join(names));
+    throw InputError("{} has several defs; choose one with --entry, or a manifest's 'entry': {}",
+                     source.name, join(names));
   }
   throw InputError("{} has no def called '{}', only {}{}", source.name, entry, join(names),
                    suggest(entry, names));

@@ -42,8 +42,8 @@ void check_names(const ResolvedDef& def, const Workload& workload) {
   refuse_unknown(workload.strides, inputs, "input", def);
   std::erase_if(sizes, [&](const std::string& name) { return workload.sizes.contains(name); });
   if (!sizes.empty()) {
-    throw InputError("{} needs a value for {}, as in --size {}=128", def.name, join(sizes),
-                     join(sizes, "=128,"));
+    throw InputError("{} needs a value for {}, as in --size {}=128 or a manifest's 'sizes'",
+                     def.name, join(sizes), join(sizes, "=128,"));
   }
   for (const auto& [name, size] : workload.sizes) {
     if (size < 1 || size > kMaxExtent) {

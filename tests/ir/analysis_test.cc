@@ -142,7 +142,7 @@ TEST(Errors, InDefsNameTheirCause) {
       {"def f() -> (int O) { O = 1.5 }", "may only widen"},
       {"def f(float(3) A) -> (float O) { O(i) = A(i) }", "has rank 0"},
       {"def f() -> (O) { O = 1 } def f() -> (O) { O = 2 }", "already a def"},
-      {"def f() -> (O) { O = 1 } def g() -> (O) { O = 2 }", "choose one with --entry: f, g"}};
+      {"def f() -> (O) { O = 1 } def g() -> (O) { O = 2 }", "or a manifest's 'entry': f, g"}};
   for (const auto& [source, cause] : errors)
     EXPECT_THAT(refusal([&] { analyse(workload(source)); }), HasSubstr(cause)) << source;
 }

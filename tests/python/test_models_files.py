@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 import torch
+from common import ROOT
 from test_models_common import assert_matches, in_library, mlp, run_plan, untuned
 from torch import nn
 
@@ -47,6 +48,17 @@ def test_an_artifact_keeps_signatures_nesting_and_the_latest_weights(device, tmp
     loaded.load_state_dict(model.state_dict())
     for x in (small, large):
         assert_matches(loaded, model, x, name="scores")
+
+
+def test_an_artifact_of_format_1_opens_whole(capfd):
+    loaded = tt.load_compiled(ROOT / "tests/fixtures/format-1/artifact")
+    model = Scorer().eval()
+    for count, weight in enumerate(model.state_dict().values()):
+        weight.copy_(torch.linspace(-1, 1 + count, weight.numel()).view_as(weight))
+    torch.testing.assert_close(loaded.state_dict(), model.state_dict())
+    for rows in (2, 3):
+        assert_matches(loaded, model, torch.randn(rows, 8), name="scores")
+    assert "of another release" not in capfd.readouterr().err
 
 
 def flip_a_bit(file):
