@@ -23,6 +23,7 @@ from workloads import SUITE, read_workloads
 import tuneyard.tc as tc
 
 TRIALS_IN_A_BATCH = 16
+Sizes = list[torch.Size]
 
 
 def tvm_matmul(a: Any, b: Any) -> Any:
@@ -31,8 +32,17 @@ def tvm_matmul(a: Any, b: Any) -> Any:
     return te.compute((a.shape[0], b.shape[1]), lambda m, n: te.sum(a[m, k] * b[k, n], axis=k))
 
 
-def halide_matmul(a: Any, b: Any) -> Any:
-    m, n, k, c = hl.Var(), hl.Var(), hl.RDom([(0, a.dim(0).extent())]), hl.Func()
+def halide_input(tensor: torch.Tensor) -> Any:
+    """With its sizes and strides fixed."""
+    image = hl.ImageParam(hl.Float(32), tensor.ndim)
+    for axis in range(tensor.ndim):
+        extent, stride = tensor.size(-1 - axis), tensor.stride(-1 - axis)
+        image.dim(axis).set_bounds(0, extent).set_estimate(0, extent).set_stride(stride)
+    return image
+
+
+def halide_matmul(sizes: Sizes, a: Any, b: Any) -> Any:
+    m, n, k, c = hl.Var(), hl.Var(), hl.RDom([(0, sizes[0][-1])]), hl.Func()
     c[n, m] = 0.0
     c[n, m] += a[k.x, m] * b[n, k.x]
     result = hl.Func()
@@ -40,18 +50,18 @@ def halide_matmul(a: Any, b: Any) -> Any:
     return result
 
 
-def halide_conv(x: Any, weight: Any) -> Any:
+def halide_conv(sizes: Sizes, x: Any, weight: Any) -> Any:
     w, h, f, n = (hl.Var() for _ in range(4))
     padded, total, result = hl.BoundaryConditions.constant_exterior(x, 0.0), hl.Func(), hl.Func()
-    r = hl.RDom([(0, weight.dim(axis).extent()) for axis in range(3)])
+    r = hl.RDom([(0, extent) for extent in reversed(sizes[1][1:])])
     total[w, h, f, n] = 0.0
     total[w, h, f, n] += padded[w + r.x - 1, h + r.y - 1, r.z, n] * weight[r.x, r.y, r.z, f]
     result[w, h, f, n] = hl.max(total[w, h, f, n], 0.0)
     return result
 
 
-def halide_softmax(x: Any) -> Any:
-    d, n, r = hl.Var(), hl.Var(), hl.RDom([(0, x.dim(0).extent())])
+def halide_softmax(sizes: Sizes, x: Any) -> Any:
+    d, n, r = hl.Var(), hl.Var(), hl.RDom([(0, sizes[0][-1])])
     top, weight, total, result = (hl.Func() for _ in range(4))
     top[n] = hl.Float(32).min()
     top[n] = hl.max(top[n], x[r.x, n])
@@ -72,19 +82,23 @@ DEFINITIONS: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
 }
 
 
-def by_halide(define: Callable[..., Any], inputs: list[torch.Tensor], like: torch.Tensor) -> Call:
-    """Its inputs are built in, with their sizes."""
-    result = define(*(hl.Buffer(each.numpy()) for each in inputs))
+def by_halide(
+    define: Callable[..., Any], inputs: list[torch.Tensor], like: torch.Tensor, builds_in: bool
+) -> Call:
+    """Its schedule depends on whether the inputs are built in or passed, so both are raced."""
+    images = [hl.Buffer(each.numpy()) if builds_in else halide_input(each) for each in inputs]
+    result = define([each.shape for each in inputs], *images)
+    passed, arrays = ([], []) if builds_in else (images, [each.numpy() for each in inputs])
     for axis, extent in zip(result.args(), reversed(like.shape), strict=True):
         result.set_estimate(axis, 0, extent).bound(axis, 0, extent)
     pipeline, target = hl.Pipeline(result), hl.get_host_target()
     scheduler = hl.AutoschedulerParams("Adams2019", {"parallelism": str(torch.get_num_threads())})
     pipeline.apply_autoscheduler(target, scheduler)
-    run = pipeline.compile_to_callable([], target.with_feature(hl.TargetFeature.JIT))
+    run = pipeline.compile_to_callable(passed, target.with_feature(hl.TargetFeature.JIT))
 
     def call() -> torch.Tensor:
         output = torch.empty_like(like)
-        run(output.numpy())
+        run(*arrays, output.numpy())
         return output
 
     return call
@@ -92,8 +106,9 @@ def by_halide(define: Callable[..., Any], inputs: list[torch.Tensor], like: torc
 
 def by_tvm(
     define: Callable[..., Any], inputs: list[torch.Tensor], like: torch.Tensor, seconds: float
-) -> Call:
-    """It has no budget of time, so it takes batches of trials until that has passed."""
+) -> tuple[Call, int]:
+    """It has no budget of time, so it takes batches of trials until that has passed. Also returns
+    their number."""
     given = [te.placeholder(tuple(each.shape)) for each in inputs]
     function = te.create_prim_func([*given, define(*given)])
     cpu, threads = tvm.target.codegen.llvm_get_system_cpu(), torch.get_num_threads()
@@ -125,7 +140,7 @@ def by_tvm(
         run(*inputs, output)
         return output
 
-    return call
+    return call, len(database)
 
 
 def main() -> None:
@@ -145,12 +160,14 @@ def main() -> None:
         like = workload.equivalent(*inputs)
         calls = {"tuned": generated(workload, inputs, seconds, 0)}
         start = time.monotonic()
-        calls["tvm"] = by_tvm(in_tvm, inputs, like, seconds)
-        tuning = f"{time.monotonic() - start:.0f} s"
-        calls["halide"] = by_halide(in_halide, inputs, like)
+        calls["tvm"], trials = by_tvm(in_tvm, inputs, like, seconds)
+        tuning = f"{time.monotonic() - start:.0f} s, {trials} trials"
+        calls["halide"] = by_halide(in_halide, inputs, like, builds_in=False)
+        calls["halide_built_in"] = by_halide(in_halide, inputs, like, builds_in=True)
         times = race(workload, inputs, calls, 15)
-        medians = (f"{times.seconds(name) * 1e6:,.0f}" for name in calls)
-        gains = (f"{times.gain('tuned', peer):.2f}" for peer in ("tvm", "halide"))
+        peers = "tvm", min("halide", "halide_built_in", key=times.seconds)
+        medians = (f"{times.seconds(name) * 1e6:,.0f}" for name in ("tuned", *peers))
+        gains = (f"{times.gain('tuned', peer):.2f}" for peer in peers)
         rows.append((workload.name, *medians, *gains, tuning))
     # At the end, since TVM prints tables of its own.
     titles = "Tuned, µs", "TVM, µs", "Halide, µs", "Gain over TVM", "Over Halide", "TVM's tuning"
