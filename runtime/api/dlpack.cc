@@ -3,6 +3,7 @@
 #include <array>
 
 #include "support/error.h"
+#include "support/text.h"
 
 namespace tuneyard::tc {
 namespace {
@@ -64,6 +65,12 @@ std::string backend_of(DLDevice device) {
 std::string describe(DLDevice device) {
   if (device.device_type == kDLCPU) return backend_of(device);
   return fmt::format("{}:{}", backend_of(device), device.device_id);
+}
+
+DLDevice device_named(const std::string& name) {
+  if (name == "cpu") return {kDLCPU, 0};
+  return {name.starts_with("cuda") ? kDLCUDA : kDLROCM,
+          static_cast<int>(parse_integer(split(name, ':').back()).value_or(0))};
 }
 
 Argument view_of(const DLTensor& tensor, const std::string& name, DLDevice device) {

@@ -20,6 +20,7 @@ inline bool is_same(DLDevice a, DLDevice b) {
 std::string backend_of(DLDevice device);
 /// As in "cpu" or "cuda:0".
 std::string describe(DLDevice device);
+DLDevice device_named(const std::string& name);
 
 /// `name` is for messages. Only a scalar may be on the host when `device` is not.
 Argument view_of(const DLTensor& tensor, const std::string& name, DLDevice device);

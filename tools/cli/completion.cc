@@ -48,9 +48,18 @@ std::vector<std::string> completions_of(std::span<const char* const> words, cons
       }
     }
   }
-  const std::string_view start = words.back();
+  std::string_view start = words.back();
+  if (waiting != nullptr && start == "=") start = "";
   std::vector<std::string> offered;
-  if (waiting == nullptr) offered = start.starts_with('-') ? flags_of(*app) : commands_of(*app);
+  if (const size_t sign = start.find('='); waiting == nullptr && sign != std::string::npos) {
+    // The other shells leave it whole.
+    const std::string flag(start.substr(0, sign));
+    const auto found = suggestions.find(app->get_option_no_throw(flag));
+    if (found == suggestions.end()) return {};
+    for (const std::string& each : found->second) offered.push_back(flag + "=" + each);
+  } else if (waiting == nullptr) {
+    offered = start.starts_with('-') ? flags_of(*app) : commands_of(*app);
+  }
   if (offered.empty()) {
     const auto found = suggestions.find(waiting != nullptr ? waiting : first_positional(*app));
     if (found != suggestions.end()) offered = found->second;

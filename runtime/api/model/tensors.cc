@@ -55,12 +55,6 @@ DLDataType type_of(const graph::Value& value) {
   return {found->second, static_cast<uint8_t>(8 * value.element_bytes), 1};
 }
 
-DLDevice device_named(const std::string& name) {
-  if (name == "cpu") return {kDLCPU, 0};
-  return {name.starts_with("cuda") ? kDLCUDA : kDLROCM,
-          static_cast<int>(parse_integer(split(name, ':').back()).value_or(0))};
-}
-
 plan::Strided strided(const DLTensor& tensor) {
   return {static_cast<std::byte*>(tensor.data) + tensor.byte_offset,
           tensor.strides != nullptr ? Shape(tensor.strides, tensor.strides + tensor.ndim)
@@ -73,8 +67,8 @@ plan::Strided strided(const OwnedTensor& tensor) {
 }
 
 OwnedTensor owned(const graph::Value& value, plan::Memory memory, const std::string& device) {
-  return {memory.data, device_named(device), type_of(value),
-          value.shape, value.strides,        std::move(memory.owner)};
+  return {memory.data,   tc::device_named(device), type_of(value), value.shape,
+          value.strides, std::move(memory.owner)};
 }
 
 std::optional<std::string> mismatch(const DLTensor& tensor, const graph::Value& value,

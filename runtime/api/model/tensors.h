@@ -10,8 +10,6 @@
 namespace tuneyard::tt {
 
 DLDataType type_of(const graph::Value& value);
-/// From "cpu", "cuda:0" or "hip:1".
-DLDevice device_named(const std::string& name);
 
 plan::Strided strided(const DLTensor& tensor);
 plan::Strided strided(const OwnedTensor& tensor);
