@@ -8,15 +8,8 @@
 namespace tuneyard {
 namespace {
 
-/// The bytes from a tensor's lowest address to its highest; half-open.
-std::pair<const std::byte*, const std::byte*> span_of(const Argument& tensor) {
-  int64_t low = 0;
-  int64_t high = 1;
-  for (size_t axis = 0; axis < tensor.shape.size(); ++axis) {
-    const int64_t stride = tensor.stride(axis);
-    (stride < 0 ? low : high) += (tensor.shape[axis] - 1) * stride;
-  }
-  return {tensor.data + low * bytes_of(tensor.type), tensor.data + high * bytes_of(tensor.type)};
+ByteRange range_of(const Argument& tensor) {
+  return ByteRange::of(tensor.data, tensor.shape, tensor.strides, bytes_of(tensor.type));
 }
 
 void check_fixed_value(const Argument& given, const TensorInfo& info, int64_t wanted) {
@@ -28,6 +21,24 @@ void check_fixed_value(const Argument& given, const TensorInfo& info, int64_t wa
 }
 
 }  // namespace
+
+ByteRange ByteRange::of(const std::byte* data, std::span<const int64_t> shape,
+                        const int64_t* strides, int64_t element_bytes) {
+  int64_t low = 0;
+  int64_t high = 1;
+  int64_t dense_stride = 1;
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    if (shape[axis] == 0) return {data, data};
+    const int64_t stride = strides != nullptr ? strides[axis] : dense_stride;
+    (stride < 0 ? low : high) += (shape[axis] - 1) * stride;
+    dense_stride *= shape[axis];
+  }
+  return {data + low * element_bytes, data + high * element_bytes};
+}
+
+bool ByteRange::overlaps(const ByteRange& other) const {
+  return std::max(begin, other.begin) < std::min(end, other.end);
+}
 
 bool may_repeat_elements(const Shape& shape, const Shape& strides) {
   std::vector<std::pair<int64_t, int64_t>> axes;
@@ -94,10 +105,10 @@ void check_overlaps(const Kernel& kernel, std::span<const Argument> arguments) {
     const TensorInfo& info = kernel.tensors[id];
     if (!output.has_strides_of(info) && may_repeat_elements(info.shape, output.tensor().strides))
       throw InputError("'{}' has strides that put several of its elements in one place", info.name);
-    const auto [low, high] = span_of(output);
+    const ByteRange written = range_of(output);
     for (size_t other = 0; other < id; ++other) {
-      const auto [other_low, other_high] = span_of(arguments[other]);
-      if (arguments[other].is_on_gpu == output.is_on_gpu && low < other_high && other_low < high) {
+      if (arguments[other].is_on_gpu == output.is_on_gpu &&
+          written.overlaps(range_of(arguments[other]))) {
         throw InputError("the output '{}' overlaps '{}' in memory, or is interleaved with it",
                          info.name, kernel.tensors[other].name);
       }

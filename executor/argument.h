@@ -25,6 +25,17 @@ struct Argument {
   bool is_aligned_to(int64_t bytes) const { return reinterpret_cast<uintptr_t>(data) % bytes == 0; }
 };
 
+/// From a tensor's lowest byte to beyond its highest.
+struct ByteRange {
+  const std::byte* begin = nullptr;
+  const std::byte* end = nullptr;
+
+  /// `strides` is in elements, or null for dense and row-major.
+  static ByteRange of(const std::byte* data, std::span<const int64_t> shape, const int64_t* strides,
+                      int64_t element_bytes);
+  bool overlaps(const ByteRange& other) const;
+};
+
 /// False only if every element is sure to have an address of its own.
 bool may_repeat_elements(const Shape& shape, const Shape& strides);
 

@@ -1,7 +1,5 @@
 #include "runtime/api/model/tensors.h"
 
-#include <algorithm>
-
 #include "executor/argument.h"
 #include "runtime/api/dlpack.h"
 #include "support/text.h"
@@ -31,17 +29,8 @@ std::string name_of(DLDataType type) {
                      type.bits);
 }
 
-/// The addresses from its lowest byte to beyond its highest.
-std::pair<const std::byte*, const std::byte*> span_of(const graph::Value& value,
-                                                      const plan::Strided& tensor) {
-  std::pair<const std::byte*, const std::byte*> span{tensor.data, tensor.data};
-  if (value.bytes() == 0) return span;
-  for (size_t axis = 0; axis < value.shape.size(); ++axis) {
-    const int64_t reach = (value.shape[axis] - 1) * tensor.strides[axis] * value.element_bytes;
-    (reach < 0 ? span.first : span.second) += reach;
-  }
-  span.second += value.element_bytes;
-  return span;
+ByteRange range_of(const graph::Value& value, const plan::Strided& tensor) {
+  return ByteRange::of(tensor.data, value.shape, tensor.strides.data(), value.element_bytes);
 }
 
 }  // namespace
@@ -91,11 +80,10 @@ void check_writes(const graph::Graph& graph, const std::map<int, plan::Strided>&
     const plan::Strided& written = given.at(write.to);
     if (value.bytes() > 0 && may_repeat_elements(value.shape, written.strides))
       throw InputError("'{}' is written to, but its elements overlap each other", value.name);
-    const auto [begin, end] = span_of(value, written);
+    const ByteRange range = range_of(value, written);
     for (const auto& [root, other] : given) {
-      const auto [other_begin, other_end] = span_of(graph.values[root], other);
       if (root != write.to && other.device == written.device &&
-          std::max(begin, other_begin) < std::min(end, other_end)) {
+          range.overlaps(range_of(graph.values[root], other))) {
         throw InputError("'{}' is written to, but overlaps '{}' in memory; pass a copy", value.name,
                          graph.values[root].name);
       }
