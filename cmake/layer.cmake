@@ -3,6 +3,9 @@ set(TUNEYARD_WARNINGS -Wall -Wextra -Wshadow -Wnon-virtual-dtor -Wno-missing-fie
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # In a unity build, GCC takes each source for a header.
   list(APPEND TUNEYARD_WARNINGS -Wno-subobject-linkage)
+else()
+  # Clang raises this inside libstdc++ 12's stable_sort.
+  list(APPEND TUNEYARD_WARNINGS -Wno-deprecated-declarations)
 endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # GCC 12 raises these inside std::string and std::optional (GCC bugs 105329 and 80635).
