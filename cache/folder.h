@@ -35,6 +35,8 @@ class Rendezvous {
   FileLock owner_lock() const { return FileLock(path_ / "owner.lock"); }
   /// Held by a client while it finds out whether to start a coordinator, and does.
   FileLock start_lock() const { return FileLock(path_ / "start.lock"); }
+  /// Shared by the clients that have not got through yet, so that the coordinator waits for them.
+  FileLock arrival_lock() const { return FileLock(path_ / "arrival.lock"); }
   Path log() const { return path_ / "coordinator.log"; }
 
  private:

@@ -13,7 +13,7 @@ namespace tuneyard {
 namespace {
 
 constexpr double kTickSeconds = 0.05;
-constexpr double kFirstClientSeconds = 5;
+constexpr double kArrivalSeconds = 5;
 constexpr double kElectionSeconds = 3;
 
 /// The worker of a coordinator that a client started.
@@ -79,15 +79,10 @@ class Service {
     return addresses;
   }
 
-  void run(int interrupt) {
+  void run(int interrupt, FileLock arrivals) {
     try {
-      double stays_until = clock_.now() + kFirstClientSeconds;
-      while (!wait_readable(interrupt, 0)) {
-        const bool is_needed = coordinator_.has_clients() || coordinator_.has_jobs();
-        if (coordinator_.has_clients()) stays_until = 0;
-        if (on_demand_ && !is_needed && clock_.now() >= stays_until) break;
-        step(interrupt);
-      }
+      awaits_until_ = clock_.now() + kArrivalSeconds;
+      while (!wait_readable(interrupt, 0) && (!on_demand_ || is_needed(arrivals))) step(interrupt);
     } catch (const WriteError& error) {
       // After a failed sync there is no telling what is on disk, except by opening it again.
       const std::string reason = fmt::format(
@@ -99,6 +94,19 @@ class Service {
   }
 
  private:
+  /// Brief clients must not end it before the one that started it has got through.
+  bool is_needed(FileLock& arrivals) {
+    if (coordinator_.has_clients()) {
+      has_had_client_ = true;
+      awaits_until_ = clock_.now() + kArrivalSeconds;
+      return true;
+    }
+    if (coordinator_.has_jobs()) return true;
+    const bool is_one_coming = !has_had_client_ || !arrivals.try_lock(FileLock::Mode::Exclusive);
+    arrivals.unlock();
+    return is_one_coming && clock_.now() < awaits_until_;
+  }
+
   void step(int interrupt) {
     if (worker_ && coordinator_.has_jobs()) worker_->keep_running();
     listener_.receive(
@@ -125,6 +133,8 @@ class Service {
   std::optional<OwnWorker> worker_;
   std::optional<StatusServer> status_;
   double status_at_ = 0;
+  double awaits_until_ = 0;
+  bool has_had_client_ = false;
 };
 
 }  // namespace
@@ -140,7 +150,7 @@ void run_coordinator(const CoordinatorSettings& settings, int interrupt,
   if (settings.worker_program.empty()) allow_many_peers();
   Service service(settings);
   on_ready(service.listen(settings, rendezvous));
-  service.run(interrupt);
+  service.run(interrupt, rendezvous.arrival_lock());
   log(LogLevel::Info, "stopping");
 }
 

@@ -39,6 +39,7 @@ Conversation::~Conversation() {
     double deadline = clock_.now() + kMomentSeconds;
     while (local_ && !was_welcomed_ && !session_.is_welcome() && clock_.now() < deadline)
       session_.receive(deadline - clock_.now());
+    if (local_) local_->stop_arriving();
     if (!session_.send(message::Goodbye{}) || !local_) return;
     deadline = clock_.now() + kMomentSeconds;
     while (clock_.now() < deadline) {
@@ -62,6 +63,7 @@ std::optional<Message> Conversation::receive(double seconds, int interrupt) {
   if (local_ && !session_.is_welcome()) local_->ensure_running();
   std::optional<Message> received = session_.receive(seconds, {interrupt});
   if (received && std::holds_alternative<message::Welcome>(*received)) {
+    if (local_) local_->stop_arriving();
     if (std::exchange(was_welcomed_, true) && !jobs_.is_empty())
       log(LogLevel::Warning, "the coordinator has restarted; carrying on");
     has_warned_ = false;

@@ -21,13 +21,15 @@ LocalCoordinator::LocalCoordinator(const ClientSettings& settings)
     : cache_(settings.cache),
       program_(settings.program),
       environment_(settings.worker_environment),
-      rendezvous_(cache_) {}
+      rendezvous_(cache_),
+      arrival_(rendezvous_.arrival_lock()) {}
 
 LocalCoordinator::~LocalCoordinator() {
   if (worker_) worker_->terminate(0.5);
 }
 
 void LocalCoordinator::ensure_running() {
+  arrival_.try_lock(FileLock::Mode::Shared);
   // If another client is at it, there will be a coordinator soon, or this is called again.
   FileLock starting = rendezvous_.start_lock();
   if (!starting.try_lock(FileLock::Mode::Exclusive) ||

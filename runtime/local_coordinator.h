@@ -20,6 +20,8 @@ class LocalCoordinator {
 
   /// Does nothing if one is running. Throws Error with the reason if it does not start.
   void ensure_running();
+  /// From ensure_running() until this, the coordinator does not end with its last client.
+  void stop_arriving() { arrival_.unlock(); }
 
   /// Whether the coordinator has this process's settings, or a worker with them has been lent.
   bool has_our_worker() { return worker_ || (started_ && !started_->wait(0)); }
@@ -37,6 +39,7 @@ class LocalCoordinator {
   std::string program_;
   std::vector<std::string> environment_;
   Rendezvous rendezvous_;
+  FileLock arrival_;
   std::unique_ptr<Process> started_;
   std::unique_ptr<Process> worker_;
   int starts_ = 0;

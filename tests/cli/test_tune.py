@@ -1,5 +1,6 @@
 """Tuning through the local coordinator."""
 
+import fcntl
 import json
 import os
 import pty
@@ -126,6 +127,31 @@ def test_a_job_outlives_its_local_worker_and_coordinator(cli):
         assert cli.process_id(command) != victim
     (result,) = json.loads(process.communicate(timeout=300)[0])["results"]
     assert result["confirmed"]
+
+
+def test_a_brief_command_does_not_end_the_coordinator_before_a_slow_one_gets_through(cli):
+    def is_held(path):
+        with path.open("a") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return True
+        return False
+
+    run = cli.cache / "run"
+    run.mkdir(mode=0o700, parents=True)
+    with (run / "start.lock").open("a") as starting:
+        fcntl.flock(starting, fcntl.LOCK_EX)
+        slow = cli.start("tune", *SMALL, "--trials", 2)
+        wait_until(lambda: is_held(run / "arrival.lock"), "it waits for a coordinator")
+        slow.send_signal(signal.SIGSTOP)
+    try:
+        cli.run("jobs")
+    finally:
+        slow.send_signal(signal.SIGCONT)
+    slow.communicate(timeout=300)
+    assert slow.returncode == 0
+    assert (run / "coordinator.log").read_text().count("listening on") == 1
 
 
 def test_when_every_candidate_fails_the_reason_comes_with_a_way_to_reproduce_it(cli):
