@@ -35,11 +35,13 @@ class CpuBench final : public Bench {
     scratch_.reset();
     scratch_ =
         std::make_unique<GuardedMemory>(module_->scratch_bytes(), GuardedMemory::Fit::Aligned);
+    // Or the first call's page faults would use up the time for warming.
+    poison_scratch();
   }
 
   void poison(Fixture& fixture) override {
     fixture.poison();
-    std::memset(scratch_->data(), 0xFF, scratch_->size());
+    poison_scratch();
   }
 
   double run(Fixture& fixture) override {
@@ -65,6 +67,8 @@ class CpuBench final : public Bench {
   std::optional<std::string> collect(Fixture& /*fixture*/) override { return std::nullopt; }
 
  private:
+  void poison_scratch() { std::memset(scratch_->data(), 0xFF, scratch_->size()); }
+
   void call(Fixture& fixture) {
     if (const auto tensor = module_->run(fixture.arguments(), scratch_->data(), pool_))
       fault = tensor;

@@ -38,6 +38,21 @@ Stretch seconds_for(const Subject& subject, int64_t repeats) {
   return {seconds - aside, seconds};
 }
 
+/// Returns how many calls make a sample.
+int64_t warm_up(const Subject& subject) {
+  const double end = monotonic_seconds() + kWarmingSeconds;
+  int64_t repeats = 1;
+  for (int64_t calls = 0;;) {
+    if (subject.restore) subject.restore();
+    calls += repeats;
+    if (seconds_for(subject, repeats).in_all < kSampleSeconds) {
+      repeats *= 2;
+    } else if (calls >= kWarmingCalls || monotonic_seconds() >= end) {
+      return repeats;
+    }
+  }
+}
+
 /// How often this thread has given up its processor of its own accord.
 int64_t waits() {
   rusage usage{};
@@ -77,12 +92,7 @@ std::vector<double> take_samples(const Subject& subject, cpu::ThreadPool& pool,
   const int threads = subject.threads;
   pool.keep_awake(threads);
   const double deadline = monotonic_seconds() + plan.seconds;
-  // Finding out how many calls make a sample also warms the caches.
-  int64_t repeats = 1;
-  for (; flusher == nullptr; repeats *= 2) {
-    if (subject.restore) subject.restore();
-    if (seconds_for(subject, repeats).in_all >= kSampleSeconds) break;
-  }
+  int64_t repeats = flusher == nullptr ? warm_up(subject) : 1;
 
   std::vector<double> samples;
   for (int attempt = 0; plan.goes_on(samples.size(), attempt, deadline); ++attempt) {

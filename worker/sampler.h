@@ -33,6 +33,11 @@ struct SamplingPlan {
 /// Long enough to dwarf the clock, and short enough to fit between other processes' turns.
 inline constexpr double kSampleSeconds = 300e-6;
 
+/// After a rival's turn the caches take several calls to settle, so without these a candidate's
+/// time depends on which one it follows. Warming ends with the first of the two to be reached.
+inline constexpr int64_t kWarmingCalls = 8;
+inline constexpr double kWarmingSeconds = 2e-3;
+
 /// What is to be timed.
 struct Subject {
   std::function<void()> call;
