@@ -1,22 +1,22 @@
-# What `./dev gpu-bundle` installs: two programs, the libraries that they need, the suite, and the
+# What `./dev gpu-bundle` installs: the program, the libraries that it needs, the suite, and the
 # sources of all that has to be built for the box's own Python and PyTorch.
 
 set(bundle COMPONENT bundle EXCLUDE_FROM_ALL)
 
 # With the older kind of path, the libraries' own dependencies are found in lib/ too.
-foreach(program tuneyard gpu-report runtime)
+foreach(program gpu-report runtime)
   set_target_properties(${program} PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
   target_link_options(${program} PRIVATE -Wl,--disable-new-dtags)
 endforeach()
 
 # The C and C++ libraries have to be the box's own, since its GPU libraries are built against them.
-install(TARGETS tuneyard gpu-report
+install(TARGETS gpu-report
   RUNTIME_DEPENDENCIES PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc\\+\\+)\\.so"
   RUNTIME DESTINATION bin ${bundle}
   LIBRARY DESTINATION lib ${bundle})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/examples/suite DESTINATION share ${bundle}
   PATTERN __pycache__ EXCLUDE)
-install(FILES gpu_report/time_torch.py DESTINATION share ${bundle})
+install(FILES gpu_report/race_torch.py DESTINATION share ${bundle})
 install(FILES gpu_report/README.md ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION . ${bundle})
 
 set(root ${PROJECT_SOURCE_DIR})
@@ -25,7 +25,9 @@ install(DIRECTORY ${root}/runtime/include/tuneyard ${DLPACK_HEADERS}/dlpack DEST
   ${bundle})
 install(FILES gpu_report/run_torch_tests.py DESTINATION share/torch ${bundle})
 install(FILES ${root}/docs/python.md ${root}/docs/models.md DESTINATION share/torch/docs ${bundle})
-foreach(folder python/bindings python/tuneyard tests/python examples/cpp examples/suite)
+install(DIRECTORY ${root}/python/tuneyard DESTINATION python ${bundle} PATTERN __pycache__ EXCLUDE)
+install(FILES gpu_report/build_core.py DESTINATION python/tuneyard RENAME _core.py ${bundle})
+foreach(folder python/bindings tests/python examples/cpp examples/suite)
   install(DIRECTORY ${root}/${folder}/ DESTINATION share/torch/${folder} ${bundle}
     PATTERN __pycache__ EXCLUDE)
 endforeach()

@@ -99,7 +99,13 @@ void Planning::move_on() {
       break;
     case Stage::Surveyed: tune(); break;
     case Stage::Tuned: survey(); break;
-    case Stage::Resurveyed: think([](Desk& desk) { desk.ranked = rank_plans(*desk.menu); }); break;
+    case Stage::Resurveyed:
+      think([](Desk& desk) {
+        desk.ranked = rank_plans(*desk.menu);
+        desk.finalists = finalists_among(desk.ranked, desk.menu->directions);
+        add_replays(*desk.menu, desk.ranked, desk.finalists);
+      });
+      break;
     case Stage::Ranked: race_finalists(); break;
     case Stage::Raced: store_winner(); break;
   }
@@ -126,7 +132,8 @@ std::optional<Device> Planning::device_for(int place) const {
 }
 
 Lookup Planning::look_up_kernel(int kernel, const Device& device) const {
-  const Key key = Key::of(*desk_->menu->kernels[kernel].fragment->analysis, device, Timing::Warm);
+  const plan::KernelChoice& choice = desk_->menu->kernels[kernel];
+  const Key key = Key::of(*choice.fragment->analysis, device, timing_of(choice.is_cold));
   return look_up(context().store, key, desk_->mappers[kernel]->space());
 }
 
@@ -134,6 +141,7 @@ Task::Brief Planning::brief_for(Key key, Workload workload,
                                 std::shared_ptr<const Mapper> mapper) const {
   const JobRequest& own = brief().request;
   const JobRequest request{.workload = std::move(workload),
+                           .timing = key.timing,
                            .mode = own.mode == Mode::Retune ? Mode::Retune : Mode::Resume,
                            .strategy = own.strategy,
                            .seed = own.seed,
@@ -186,8 +194,8 @@ void Planning::survey() {
     }
     const auto device = device_for(contest.place);
     if (!device || std::exchange(raced_[i], options) == options) continue;
-    race(*device, Key::of(desk_->regions[i], *device, Timing::Warm), contest.workload, plans,
-         kRegionSeconds, [&contest](const std::vector<Measurement>& results) {
+    race(*device, Key::of(desk_->regions[i], *device, timing_of(contest.is_cold)), contest.workload,
+         plans, kRegionSeconds, [&contest](const std::vector<Measurement>& results) {
            for (size_t each = 0; each < results.size(); ++each) {
              plan::Variant& variant = contest.variants[each];
              variant.failure = is_out(results[each], results) ? describe(results[each]) : "";
@@ -201,7 +209,7 @@ void Planning::measure_links() {
   plan::Menu& menu = *desk_->menu;
   for (int place = 1; place < count_of(menu.machine); ++place) {
     const auto device = device_for(place);
-    if (!device || !menu.is_open(place)) continue;
+    if (!device || !menu.is_open(place) || menu.only_place) continue;
     const auto probe = std::make_shared<plan::LinkProbe>(menu.machine[place]);
     for (int i = 0; i < count_of(probe->workloads); ++i) {
       race(*device, Key::of(analyse(probe->workloads[i]), *device, Timing::Warm),
@@ -245,7 +253,7 @@ void Planning::tune(int kernel, const Budget& budget) {
   const plan::KernelChoice& choice = desk_->menu->kernels[kernel];
   const auto device = device_for(choice.place);
   if (!device) return;
-  const Key key = Key::of(*choice.fragment->analysis, *device, Timing::Warm);
+  const Key key = Key::of(*choice.fragment->analysis, *device, timing_of(choice.is_cold));
   const auto start = [=, this, workload = choice.fragment->workload]() -> std::shared_ptr<Task> {
     Brief errand = brief_for(key, workload, desk_->mappers[kernel]);
     errand.request.budget = budget;
@@ -260,7 +268,7 @@ void Planning::tune(int kernel, const Budget& budget) {
 
 void Planning::race_finalists() {
   std::vector<plan::Candidate>& ranked = desk_->ranked;
-  const std::vector<int> finalists = finalists_among(ranked, desk_->menu->directions);
+  const std::vector<int> finalists = desk_->finalists;
   std::vector<plan::Plan> plans(finalists.size());
   for (size_t i = 0; i < plans.size(); ++i) plans[i] = ranked[finalists[i]].plan;
   const Budget& budget = brief().request.budget;

@@ -31,6 +31,7 @@ class Planning final : public Task {
     std::vector<Analysis> regions;                       // By contest.
     std::vector<std::shared_ptr<const Mapper>> mappers;  // By kernel.
     std::vector<plan::Candidate> ranked;
+    std::vector<int> finalists;  // Positions in that.
   };
 
   void proceed(const Capacity& capacity) override;

@@ -322,7 +322,7 @@ void Search::fail_with_commonest() {
   Answer answer = answer_with(
       std::nullopt,
       failure == Failure::Disturbed
-          ? std::string(kBusy)
+          ? fmt::format("{} ({})", kBusy, detail)
           : fmt::format("every candidate failed; the commonest reason, with {} of {}, is {}: {}",
                         count, std::max(count, measured_), name_of(failure), detail));
   if (!is_circumstantial(failure)) answer.culprit = space().options_at(point);

@@ -14,8 +14,6 @@ namespace tuneyard {
 namespace {
 
 constexpr int64_t kWorkspaceAlignment = 256;
-/// The one handle that names another stream in each thread, for both vendors.
-constexpr uintptr_t kPerThreadStream = 2;
 
 /// Where things lie in a call's workspace, which starts with the kernel's own scratch memory.
 struct Workspace {
@@ -123,9 +121,7 @@ class GpuLauncher final : public Launcher {
   }
 
   void* kept_memory(void* stream, int64_t bytes, bool is_captured) {
-    const bool is_per_thread = reinterpret_cast<uintptr_t>(stream) == kPerThreadStream;
-    auto& kept =
-        own_->memory[{stream, is_per_thread ? std::this_thread::get_id() : std::thread::id()}];
+    auto& kept = own_->memory[{stream, gpu::thread_of(stream)}];
     if (kept.empty() || kept.back().first < bytes) {
       if (is_captured)
         throw InputError(
@@ -167,7 +163,6 @@ class GpuLauncher final : public Launcher {
       return;
     }
     const Tensor packed = given.has_strides_of(info) ? given.tensor() : Tensor::allocate(info);
-    context_.synchronize();
     context_.download(packed.data, place.data, info.bytes());
     if (packed.data != given.data) copy_elements(packed, given.tensor());
   }
@@ -190,7 +185,6 @@ class GpuLauncher final : public Launcher {
     module_->enqueue(addresses, memory, fault);
     if (fault != nullptr) {
       int tensor = 0;
-      context_.synchronize();
       context_.download(&tensor, fault, sizeof tensor);
       if (tensor != 0) return tensor - 1;
     }

@@ -18,6 +18,7 @@ struct Call {
   /// keeps some for each stream.
   const std::function<void*(int64_t bytes)>* allocate = nullptr;
   /// To learn of a subscript out of range, a kernel that could have one is waited for.
+  /// Otherwise, and in a graph, that is an error of the GPU.
   bool is_checked = true;
 };
 

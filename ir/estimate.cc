@@ -186,9 +186,10 @@ Estimate evaluate_operation(const Expr& expr, std::span<const Estimate> args) {
   }
 }
 
-Reduction::Reduction(Op op, ScalarType type)
+Reduction::Reduction(Op op, ScalarType type, bool may_truncate)
     : op_(op),
       type_(type),
+      may_truncate_(may_truncate),
       running_{identity_of(op, type)},
       total_(running_.value.real),
       magnitude_(total_) {}
@@ -207,6 +208,8 @@ void Reduction::add(const Estimate& term) {
   if (op_ == Op::Add) {
     total_ += value;
     if (std::isfinite(value)) magnitude_ += std::fabs(value);
+    if (may_truncate_ && std::isfinite(total_))
+      partial_sums_ += std::fabs(static_cast<double>(total_));
     errors_ += term.error;
     if (value != 0 && rounds_like_an_earlier_term(value)) ++repeats_;
   } else {
@@ -239,7 +242,13 @@ Estimate Reduction::result() const {
 Estimate Reduction::sum() const {
   // Roundings of unrelated terms cancel like a random walk. Those of like terms add up.
   const double roundings = std::min(count_ + 1, 4 * std::sqrt(count_) + repeats_);
-  const auto error = static_cast<double>(roundings * unit_roundoff(type_) * magnitude_);
+  auto error = static_cast<double>(roundings * unit_roundoff(type_) * magnitude_);
+  // Truncations all go towards zero, so they never cancel. The coarsest unit, an A100's, can lose
+  // half a place of the largest addend on each of 8 terms and a whole one on their sum: 10
+  // roundings for 8 terms. That addend is the sum so far, or else one of the 8.
+  if (may_truncate_)
+    error +=
+        unit_roundoff(type_) * (10.0 / 8 * partial_sums_ + 10 * static_cast<double>(magnitude_));
   return {{.real = round_to(static_cast<double>(total_), type_)},
           errors_ + error + smallest_normal(type_)};
 }

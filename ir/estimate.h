@@ -34,7 +34,8 @@ Estimate convert(const Estimate& estimate, ScalarType from, ScalarType to);
 /// Reduces terms that an implementation may take in any order.
 class Reduction {
  public:
-  Reduction(Op op, ScalarType type);
+  /// A sum that `may_truncate` could be on matrix units, which round towards zero.
+  Reduction(Op op, ScalarType type, bool may_truncate = false);
 
   void add(const Estimate& term);
   Estimate result() const;
@@ -46,9 +47,11 @@ class Reduction {
 
   Op op_;
   ScalarType type_;
+  bool may_truncate_;
   Estimate running_;
   long double total_;
   long double magnitude_;       // Sums: the sum of sizes. Products: the product of sizes above 1.
+  double partial_sums_ = 0;     // The sum of their sizes.
   double errors_ = 0;           // Relative, for products.
   std::vector<double> recent_;  // Terms, by hash.
   double previous_ = 0;

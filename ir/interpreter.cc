@@ -1,13 +1,59 @@
 #include "ir/interpreter.h"
 
+#include <algorithm>
 #include <array>
 
 #include "ir/bounds.h"
 
 namespace tuneyard {
+namespace {
 
-Interpreter::Interpreter(const Kernel& kernel, std::vector<Tensor> inputs)
-    : kernel_(kernel), inputs_(std::move(inputs)), written_(kernel.statements.size()) {
+std::vector<Interpreter::Elements> elements_of(const std::vector<Tensor>& tensors) {
+  std::vector<Interpreter::Elements> all;
+  all.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) {
+    all.push_back({tensor.strides, [tensor, bytes = bytes_of(tensor.type)](int64_t offset) {
+                     return load_scalar(tensor.data + offset * bytes, tensor.type);
+                   }});
+  }
+  return all;
+}
+
+/// `narrow` says which tensors hold 16-bit floats, whatever their types.
+bool is_16_bit(const ExprPtr& expr, const std::vector<bool>& narrow) {
+  if (expr->op == Op::Read) return narrow[expr->id];
+  if (expr->op == Op::Select)
+    return is_16_bit(expr->args[1], narrow) || is_16_bit(expr->args[2], narrow);
+  return expr->op == Op::RoundToFloat16 || expr->op == Op::RoundToBFloat16;
+}
+
+/// By statement, whether it sums products of 16-bit floats, as matrix units do.
+std::vector<bool> matrix_sums(const Kernel& kernel) {
+  std::vector<bool> narrow;
+  narrow.reserve(kernel.tensors.size());
+  for (const TensorInfo& tensor : kernel.tensors) narrow.push_back(is_16_bit_float(tensor.type));
+  const auto is_narrow = [&](const ExprPtr& expr) { return is_16_bit(expr, narrow); };
+  std::vector<bool> found;
+  for (const Statement& statement : kernel.statements) {
+    const ExprPtr& value = statement.value;
+    found.push_back(statement.reduction == Op::Add && value->op == Op::Multiply &&
+                    std::ranges::all_of(value->args, is_narrow));
+    if (!statement.reduction && is_narrow(value)) narrow[statement.tensor] = true;
+  }
+  return found;
+}
+
+}  // namespace
+
+Interpreter::Interpreter(const Kernel& kernel, const std::vector<Tensor>& inputs)
+    : Interpreter(kernel, elements_of(inputs), false) {}
+
+Interpreter::Interpreter(const Kernel& kernel, std::vector<Elements> inputs, bool has_matrix_units)
+    : kernel_(kernel),
+      inputs_(std::move(inputs)),
+      may_truncate_(has_matrix_units ? matrix_sums(kernel)
+                                     : std::vector<bool>(kernel.statements.size())),
+      written_(kernel.statements.size()) {
   // Demand recurses through every statement. Where that could overflow the stack, go in order.
   constexpr int kSafeDepth = 4000;
   int depth = 0;
@@ -24,7 +70,7 @@ Estimate Interpreter::element(int tensor, int64_t element) {
   return element_before(count_of(kernel_.statements), tensor, element);
 }
 
-void Interpreter::take_as_known(int statement, Tensor values, const Estimate& doubt) {
+void Interpreter::take_as_known(int statement, Elements values, const Estimate& doubt) {
   known_[kernel_.statements[statement].tensor] = {statement, std::move(values), doubt};
 }
 
@@ -71,7 +117,7 @@ Estimate Interpreter::execute(int statement, int64_t element, Shape indices) {
   const ScalarType stored = kernel_.tensors[writer.tensor].type;
   if (!writer.reduction) return convert(evaluate(value, statement, indices), value.type, stored);
 
-  Reduction reduction(*writer.reduction, value.type);
+  Reduction reduction(*writer.reduction, value.type, may_truncate_[statement]);
   if (writer.folds)
     reduction.add(convert(element_before(statement, writer.tensor, element), stored, value.type));
   const int rank = count_of(indices);
@@ -127,16 +173,13 @@ Estimate Interpreter::read(const Expr& expr, int statement, const Shape& indices
     offset += subscript.value.integer * strides[axis];
     fragile = fragile || subscript.fragile;
   }
-  const auto load = [&](const Tensor& from) {
-    return load_scalar(from.data + offset * bytes_of(from.type), from.type);
-  };
   Estimate result;
   if (is_input) {
-    result.value = load(inputs_[expr.id]);
+    result.value = inputs_[expr.id].at(offset);
   } else if (const auto known = known_.find(expr.id);
              known != known_.end() && known->second.statement < statement) {
     result = known->second.doubt;
-    result.value = load(known->second.values);
+    result.value = known->second.values.at(offset);
   } else {
     result = element_before(statement, expr.id, offset);
   }

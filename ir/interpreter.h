@@ -2,6 +2,7 @@
 // time, and shares nothing with the code generators. It only ever checks; it never serves a call.
 #pragma once
 
+#include <functional>
 #include <unordered_map>
 #include <vector>
 
@@ -14,7 +15,15 @@ namespace tuneyard {
 /// `kernel` must outlive it.
 class Interpreter {
  public:
-  Interpreter(const Kernel& kernel, std::vector<Tensor> inputs);
+  /// A tensor's elements, by their offsets. They need not be in host memory.
+  struct Elements {
+    Shape strides;
+    std::function<Scalar(int64_t offset)> at;
+  };
+
+  /// With `has_matrix_units`, the bounds allow for the way in which those add.
+  Interpreter(const Kernel& kernel, std::vector<Elements> inputs, bool has_matrix_units);
+  Interpreter(const Kernel& kernel, const std::vector<Tensor>& inputs);
 
   /// The final value of an element, numbered in row-major order. Throws InputError if that takes
   /// a read outside a tensor.
@@ -25,7 +34,7 @@ class Interpreter {
 
   /// From now on, later statements read `values` for what `statement` leaves in its tensor, with
   /// the error and fragility of `doubt`. It must be that tensor's last statement.
-  void take_as_known(int statement, Tensor values, const Estimate& doubt);
+  void take_as_known(int statement, Elements values, const Estimate& doubt);
 
   /// The nodes evaluated so far: a measure of effort that does not depend on the machine.
   int64_t steps() const { return steps_; }
@@ -33,7 +42,7 @@ class Interpreter {
  private:
   struct Known {
     int statement;
-    Tensor values;
+    Elements values;
     Estimate doubt;
   };
 
@@ -44,7 +53,8 @@ class Interpreter {
   Estimate read(const Expr& expr, int statement, const Shape& indices);
 
   const Kernel& kernel_;
-  std::vector<Tensor> inputs_;
+  std::vector<Elements> inputs_;
+  std::vector<bool> may_truncate_;                              // By statement.
   std::vector<std::unordered_map<int64_t, Estimate>> written_;  // By statement, then element.
   std::unordered_map<int, Known> known_;                        // By tensor.
   int64_t steps_ = 0;

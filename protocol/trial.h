@@ -18,6 +18,8 @@ enum class Timing : uint8_t {
   Cold,  ///< The caches are flushed before each call.
 };
 
+constexpr Timing timing_of(bool is_cold) { return is_cold ? Timing::Cold : Timing::Warm; }
+
 enum class Failure : uint8_t {
   None,
   CompileError,

@@ -25,6 +25,7 @@ class RecordedSpace {
 
   const Space& space() const { return space_; }
   std::optional<double> seconds_at(const Point& point) const { return times_.at(point); }
+  const std::map<Point, std::optional<double>>& times() const { return times_; }
   double optimum_seconds() const { return optimum_; }
 
   /// Its results at those points that `other` has too.

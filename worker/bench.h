@@ -13,10 +13,13 @@
 
 namespace tuneyard {
 
-/// The analysis and the fixtures must outlive it.
+/// The analysis must outlive it.
 class Bench {
  public:
   virtual ~Bench() = default;
+
+  /// Where the fixtures are to lie. They must not outlive the bench.
+  virtual TrialMemory& memory() = 0;
 
   /// Makes `binary` the candidate. Throws Error.
   virtual void load(const Path& binary) = 0;
@@ -26,8 +29,7 @@ class Bench {
   virtual double run(Fixture& fixture) = 0;
   /// Seconds for one call, from the samples that can be trusted.
   virtual std::vector<double> sample(Fixture& fixture, const SamplingPlan& plan, Timing timing) = 0;
-  /// Leaves the outputs in `fixture`. Returns the harm that the candidate did besides, if any.
-  virtual std::optional<std::string> collect(Fixture& fixture) = 0;
+  virtual bool has_kept_to_its_scratch() const = 0;
 
   /// The tensor for which the candidate has found a subscript out of range.
   std::optional<int> fault;

@@ -1,10 +1,8 @@
 #include "worker/closeness.h"
 
 #include <cmath>
-#include <cstring>
 
 #include "support/statistics.h"
-#include "worker/stepping_stones.h"
 
 namespace tuneyard {
 namespace {
@@ -28,16 +26,17 @@ double typical_size(std::vector<double> values) {
   return values.empty() ? 0 : median(std::move(values));
 }
 
-double typical_size(const Output& values) {
+double typical_size(const TrialTensor& values) {
   constexpr int64_t kEnough = 1 << 14;
-  const int64_t count = product(values.info.shape);
+  const int64_t count = values.count();
+  if (count == 0) return 0;
   const int64_t step = spreading_step(count);
-  std::vector<double> spread(std::min(count, kEnough));
-  for (int64_t element = 0; double& each : spread) {
-    each = to_double(values.at(element), values.info.type);
-    element = (element + step) % count;
-  }
-  return typical_size(std::move(spread));
+  std::vector<int64_t> spread(std::min(count, kEnough));
+  for (size_t i = 1; i < spread.size(); ++i) spread[i] = (spread[i - 1] + step) % count;
+  std::vector<double> sample;
+  sample.reserve(spread.size());
+  for (const Scalar each : values.at(spread)) sample.push_back(to_double(each, values.info().type));
+  return typical_size(std::move(sample));
 }
 
 double allowance(const templates::Tolerance& tolerance, double share, double expected,
@@ -47,22 +46,28 @@ double allowance(const templates::Tolerance& tolerance, double share, double exp
   return tolerance.absolute.value_or(relative * typical) + relative * std::fabs(expected);
 }
 
-std::optional<std::string> find_difference(const Output& actual, const Output& expected,
+std::optional<std::string> find_difference(const TrialTensor& actual, const TrialTensor& expected,
                                            const templates::Tolerance& tolerance, double typical) {
-  if (std::memcmp(actual.data, expected.data, actual.info.bytes()) == 0) return std::nullopt;
-  const ScalarType type = actual.info.type;
-  const int64_t count = product(actual.info.shape);
+  const ScalarType type = actual.info().type;
+  const Allowance for_each{allowance(tolerance, usual_share(type), 0, typical),
+                           tolerance.relative.value_or(usual_share(type))};
+  if (expected.compare(actual.data(), tolerance.is_total ? Allowance{} : for_each, 1).empty())
+    return std::nullopt;
+  // That has not told which element is the first, nor what they add up to.
+  const ScalarType stored = type == ScalarType::Bool ? ScalarType::UInt8 : type;
+  const std::byte* values = actual.on_host();
+  const int64_t count = actual.count();
   double used = 0;
   for (int64_t element = 0; element < count; ++element) {
-    const Scalar value = actual.at(element);
-    Estimate wanted{expected.at(element)};
+    const Scalar value = load_scalar(values + element * bytes_of(type), stored);
+    Estimate wanted{expected.sealed_at(element)};
     if (wanted.admits(value, type)) continue;
     const double apart = std::fabs(
         is_float(type) ? value.real - wanted.value.real
                        : static_cast<double>(widen(value, type) - widen(wanted.value, type)));
     wanted.error =
         allowance(tolerance, usual_share(type), to_double(wanted.value, type), typical) - used;
-    if (!(apart <= wanted.error)) return actual.mismatch(element, wanted);
+    if (!(apart <= wanted.error)) return mismatch(actual.info(), element, value, wanted);
     if (tolerance.is_total) used += apart;
   }
   return std::nullopt;

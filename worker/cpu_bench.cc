@@ -28,6 +28,8 @@ class CpuBench final : public Bench {
  public:
   explicit CpuBench(bool is_for_template) : is_for_template_(is_for_template) {}
 
+  TrialMemory& memory() override { return host_memory(); }
+
   void load(const Path& binary) override {
     module_ = std::make_unique<cpu::Module>(binary);
     if (is_for_template_) keep_all_loaded_but(binary);
@@ -52,25 +54,18 @@ class CpuBench final : public Bench {
 
   std::vector<double> sample(Fixture& fixture, const SamplingPlan& plan, Timing timing) override {
     if (timing == Timing::Cold && !flusher_) flusher_ = std::make_unique<CacheFlusher>();
-    Subject subject{[&] { call(fixture); }, {}, module_->threads(), is_for_template_};
-    if (const std::vector<int> changed = fixture.changed_inputs(); !changed.empty()) {
-      subject.restore = [&fixture, changed] {
-        for (const int id : changed) {
-          std::memcpy(fixture.arguments()[id], fixture.start_of(id),
-                      fixture.kernel().tensors[id].bytes());
-        }
-      };
-    }
+    const Subject subject{[&] { call(fixture); }, fixture.restorer(), module_->threads(),
+                          is_for_template_};
     return take_samples(subject, pool_, plan, timing == Timing::Cold ? flusher_.get() : nullptr);
   }
 
-  std::optional<std::string> collect(Fixture& /*fixture*/) override { return std::nullopt; }
+  bool has_kept_to_its_scratch() const override { return scratch_->is_slack_intact(); }
 
  private:
   void poison_scratch() { std::memset(scratch_->data(), 0xFF, scratch_->size()); }
 
   void call(Fixture& fixture) {
-    if (const auto tensor = module_->run(fixture.arguments(), scratch_->data(), pool_))
+    if (const auto tensor = module_->run(fixture.arguments().data(), scratch_->data(), pool_))
       fault = tensor;
   }
 

@@ -19,20 +19,20 @@ class DefReference {
  public:
   /// `starts` has what each of the template's arguments holds before a call. Throws as an Oracle
   /// does.
-  DefReference(const templates::Def& def, const std::vector<std::byte*>& starts);
+  DefReference(const templates::Def& def, TrialMemory& memory,
+               const std::vector<TrialTensor*>& starts);
 
   /// `argument` is its number in the template, and `poison` what it was filled with.
-  std::optional<std::string> find_fault(int argument, const Output& output,
+  std::optional<std::string> find_fault(int argument, const TrialTensor& output,
                                         const templates::Tolerance& tolerance, uint64_t poison);
 
  private:
-  DefReference(const templates::Def& def, const std::vector<Tensor>& inputs);
-
   const templates::Def& def_;
+  std::vector<TrialTensor*> inputs_;
   Oracle oracle_;
   // By output.
   std::vector<double> typical_sizes_;
-  std::vector<Tensor> generated_;  // None if the oracle covers everything, or with no C compiler.
+  TrialTensors generated_;  // None if the oracle covers everything, or with no C compiler.
 };
 
 }  // namespace tuneyard

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/template/template.h"
+#include "kernels/gpu/clock_lock.h"
 #include "support/clock.h"
 #include "support/log.h"
 #include "support/text.h"
@@ -16,7 +17,7 @@ namespace {
 constexpr size_t kRememberedWorkloads = 8;
 constexpr size_t kRememberedSearches = 4;
 
-Measurement failure_of(const Compiled& compiled) {
+Measurement compile_outcome(const Compiled& compiled) {
   if (compiled.outcome == Compiled::Outcome::Done) return {};
   return {
       compiled.outcome == Compiled::Outcome::Late ? Failure::CompileTimeout : Failure::CompileError,
@@ -137,6 +138,7 @@ std::vector<Measurement> Examiner::referee(const Trial& trial,
   std::string doubt = "another process was using the device";
   if (!confirms || !is_used_by_others(stop)) {
     std::vector<Measurement> results = judge();
+    recheck_clock_lock(gpu);
     if (gpu.hardware() != device_.hardware) {
       doubt = "the device's hardware class changed";
     } else if (!confirms || !is_used_by_others(stop)) {
@@ -150,7 +152,7 @@ std::vector<Measurement> Examiner::measure(const Trial& trial,
                                            const std::vector<CachedBinary>& binaries,
                                            const std::stop_token& stop) {
   std::vector<Measurement> results(binaries.size());
-  std::ranges::transform(binaries, results.begin(), failure_of);
+  std::ranges::transform(binaries, results.begin(), compile_outcome);
   std::vector<std::string> files;
   for (const CachedBinary& binary : binaries) {
     if (binary.outcome == Compiled::Outcome::Done) files.push_back(binary.bytes);

@@ -1,38 +1,13 @@
 #include "worker/fixture.h"
 
-#include <cstring>
+#include <fmt/core.h>
 
 namespace tuneyard {
-namespace {
 
-Scalar draw(Random& random, ScalarType type, const InputRange& range, InputKind kind) {
-  if (!is_float(type)) {
-    const uint64_t width =
-        static_cast<uint64_t>(range.high.integer) - static_cast<uint64_t>(range.low.integer);
-    return wrap(Wide{range.low.integer} + (width == 0 ? 0 : random.next() % width), type);
-  }
-  if (kind == InputKind::Whole && !range.binding)
-    return {.real = static_cast<double>(1 + random.below(3))};
-  if (range.low.real == range.high.real) return range.low;
-  const double value = range.low.real + random.unit() * (range.high.real - range.low.real);
-  // Rounding up to the end could take a subscript that is cast from it out of range.
-  return range.binding && round_to(value, type) >= range.high.real ? range.low
-                                                                   : Scalar{.real = value};
-}
-
-}  // namespace
-
-void make_up(const GuardedMemory& memory, ScalarType type, const InputRange& range, InputKind kind,
-             Random& random) {
-  const int size = bytes_of(type);
-  for (int64_t offset = 0; offset < memory.size(); offset += size)
-    store_scalar(memory.data() + offset, type, draw(random, type, range, kind));
-}
-
-Fixture::Fixture(const Kernel& kernel, InputKind kind, GuardedMemory::Fit fit)
-    : kernel_(kernel), kind_(kind) {
+Fixture::Fixture(const Kernel& kernel, TrialMemory& memory, InputKind kind, GuardedMemory::Fit fit)
+    : kernel_(kernel), memory_(memory), kind_(kind) {
   for (int id = 0; id < kernel.argument_count(); ++id)
-    arguments_.push_back(memory_.emplace_back(kernel.tensors[id].bytes(), fit).data());
+    arguments_.push_back(tensors_.emplace_back(memory.allocate(kernel.tensors[id], fit))->data());
 }
 
 Random Fixture::random_for(uint64_t seed) const {
@@ -46,16 +21,17 @@ uint64_t Fixture::poison_for(ScalarType type) const {
 }
 
 void Fixture::poison() {
-  for (int id = kernel_.input_count; id < kernel_.argument_count(); ++id) {
-    std::memset(memory_[id].data(), static_cast<uint8_t>(poison_for(kernel_.tensors[id].type)),
-                memory_[id].size());
-  }
+  for (int id = kernel_.input_count; id < kernel_.argument_count(); ++id)
+    tensor(id).fill(static_cast<uint8_t>(poison_for(kernel_.tensors[id].type)));
 }
 
 std::optional<std::string> Fixture::verify() {
+  for (const auto& each : tensors_) {
+    const std::string& name = each->info().name;
+    if (!each->are_margins_intact()) return fmt::format("it wrote outside '{}'", name);
+    if (!each->is_unchanged()) return fmt::format("it wrote to the input '{}'", name);
+  }
   for (int id = kernel_.input_count; id < kernel_.argument_count(); ++id) {
-    if (!memory_[id].is_slack_intact())
-      return fmt::format("it wrote outside '{}'", kernel_.tensors[id].name);
     if (auto problem = find_fault(id)) return problem;
   }
   return std::nullopt;

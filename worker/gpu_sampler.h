@@ -1,44 +1,50 @@
-// Times a GPU kernel between two device events, inside the sandbox.
+// Times work on a GPU between two device events, inside the sandbox.
 #pragma once
 
 #include <functional>
 #include <optional>
-#include <string>
 #include <vector>
 
-#include "kernels/gpu/vendor.h"
 #include "protocol/trial.h"
+#include "worker/gpu_instruments.h"
 #include "worker/sampler.h"
 
 namespace tuneyard {
 
-/// The kernels that a sampler needs for itself, in source that is both CUDA and HIP.
-std::string gpu_instruments_source();
+/// What is to be timed. Both functions only queue work on the instruments' stream.
+struct GpuSubject {
+  std::function<void()> call;
+  /// If set, it comes before each call, and its time is taken off.
+  std::function<void()> restore;
+  int launches = 1;  ///< About how many a call makes.
+  bool can_be_captured = true;
+};
 
-/// A `call` only queues its launches. `context` must outlive it.
+/// `instruments` must outlive it.
 class GpuSampler {
  public:
-  GpuSampler(gpu::Context& context, gpu::Gpu gpu, const Path& instruments);
+  explicit GpuSampler(GpuInstruments& instruments);
 
   /// Seconds for one call, with whatever delay its launches have.
   double time_once(const std::function<void()>& call);
 
-  /// Seconds for one call of `launches` launches. A sample is dropped if the device ever waited for
-  /// the host in it, or was throttled. With something to restore, it is a single call.
-  std::vector<double> take_samples(const Subject& subject, int launches, const SamplingPlan& plan,
-                                   Timing timing);
+  /// Seconds for one call, without its launches. A sample is dropped if the device was throttled.
+  /// Nothing if the calls cannot be queued ahead of the device, as when they wait for it.
+  std::optional<std::vector<double>> take_samples(const GpuSubject& subject,
+                                                  const SamplingPlan& plan, Timing timing);
 
  private:
-  std::optional<double> time_queued(const Subject& subject, int64_t repeats, int launches,
-                                    Timing timing);
+  struct Batch {
+    std::function<void()> enqueue;
+    int64_t launches = 1;
+  };
+
+  Batch batch_of(const std::function<void()>& step, int64_t repeats, const GpuSubject& subject);
+  std::optional<double> time_queued(const Batch& batch);
   void flush();
 
+  GpuInstruments& instruments_;
   gpu::Context& context_;
-  gpu::Gpu gpu_;
-  std::string image_;
-  gpu::Handle module_;
-  void* delay_;
-  void* flush_;
   gpu::Handle start_;
   gpu::Handle end_;
   gpu::Handle filler_;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "worker/fixture.h"
 #include "worker/oracle.h"
 
@@ -9,14 +11,23 @@ namespace tuneyard {
 class KernelFixture final : public Fixture {
  public:
   /// Throws as an Oracle does.
-  KernelFixture(const Kernel& kernel, const std::vector<InputRange>& ranges, InputKind kind,
-                uint64_t seed);
+  KernelFixture(const Kernel& kernel, TrialMemory& memory, const std::vector<InputRange>& ranges,
+                InputKind kind, uint64_t seed);
 
  private:
-  std::vector<Tensor> make_inputs(const std::vector<InputRange>& ranges, uint64_t seed);
-  std::optional<std::string> find_fault(int tensor) override;
+  /// An output that has passed, which later ones are compared with at every element.
+  struct Precedent {
+    std::unique_ptr<TrialTensor> values;
+    Allowance unit;
+    double cleared = 0;  ///< The most units of difference that the interpreter has let pass.
+  };
+
+  std::vector<TrialTensor*> make_inputs(const std::vector<InputRange>& ranges, uint64_t seed);
+  std::optional<std::string> find_fault(int id) override;
+  std::optional<std::string> compare_with_precedent(int id);
 
   Oracle oracle_;
+  std::map<int, Precedent> precedents_;  // By tensor.
 };
 
 }  // namespace tuneyard

@@ -1,15 +1,17 @@
 // Inputs and weights for a graph, which travels without its own.
 #pragma once
 
-#include <cstddef>
-
 #include "ir/graph/graph.h"
-#include "support/random.h"
+#include "worker/trial_tensor.h"
 
 namespace tuneyard {
 
+/// Room for a root, as a flat tensor. It holds bytes if kernels do not have the root's type.
+std::unique_ptr<TrialTensor> allocate(const graph::Value& value, TrialMemory& memory);
+
 /// Weights are drawn so that a deep network's values neither die out nor overflow, and vectors,
 /// which may be variances, are positive.
-void make_up(const graph::Value& value, std::byte* data, Random& random);
+std::unique_ptr<TrialTensor> make_up(const graph::Value& value, TrialMemory& memory,
+                                     Random& random);
 
 }  // namespace tuneyard

@@ -1,11 +1,7 @@
 #include "worker/oracle.h"
 
 #include <algorithm>
-#include <array>
-#include <bit>
-#include <functional>
 
-#include "support/random.h"
 #include "support/text.h"
 #include "worker/stepping_stones.h"
 
@@ -18,51 +14,50 @@ std::string show(Scalar value, ScalarType type) {
                                      : fmt::format("{}", static_cast<float>(value.real));
 }
 
-/// Calls `visit` with the number of each element that equals `pattern`.
-template <typename Bits>
-void for_each_equal(const void* data, int64_t count, uint64_t pattern,
-                    const std::function<void(int64_t)>& visit) {
-  const auto* elements = static_cast<const Bits*>(data);
-  for (int64_t element = 0; element < count; ++element) {
-    if (elements[element] == static_cast<Bits>(pattern)) visit(element);
+std::vector<Interpreter::Elements> elements_of(const Kernel& kernel,
+                                               const std::vector<TrialTensor*>& inputs) {
+  std::vector<Interpreter::Elements> all(inputs.size());
+  for (size_t id = 0; id < all.size(); ++id) {
+    all[id] = {kernel.tensors[id].strides,
+               [input = inputs[id]](int64_t offset) { return input->sealed_at(offset); }};
   }
+  return all;
 }
 
 }  // namespace
 
-Scalar Output::at(int64_t element) const {
-  return load_scalar(data + element * bytes_of(info.type),
-                     info.type == ScalarType::Bool ? ScalarType::UInt8 : info.type);
-}
-
-std::string Output::place(int64_t element) const {
+std::string describe_element(const TensorInfo& info, int64_t element) {
   return fmt::format("{}({})", info.name, join(position_of(element, info.shape), ","));
 }
 
-std::string Output::mismatch(int64_t element, const Estimate& expected) const {
-  return fmt::format("{} is {}, but should be {}{}", place(element), show(at(element), info.type),
-                     show(expected.value, info.type),
+std::string mismatch(const TensorInfo& info, int64_t element, Scalar actual,
+                     const Estimate& expected) {
+  return fmt::format("{} is {}, but should be {}{}", describe_element(info, element),
+                     show(actual, info.type), show(expected.value, info.type),
                      expected.error > 0 ? fmt::format(" within {:.2g}", expected.error) : "");
 }
 
-Oracle::Oracle(const Kernel& kernel, const std::vector<Tensor>& inputs, int64_t effort)
-    : kernel_(kernel), interpreter_(kernel, inputs) {
-  lay_stepping_stones(kernel, inputs, interpreter_, effort);
+Oracle::Oracle(const Kernel& kernel, TrialMemory& memory, const std::vector<TrialTensor*>& inputs,
+               int64_t effort)
+    : kernel_(kernel),
+      interpreter_(kernel, elements_of(kernel, inputs), memory.has_matrix_units()) {
+  lay_stepping_stones(kernel, memory, inputs, interpreter_, effort);
   for (int id = kernel.input_count; id < kernel.argument_count(); ++id) {
     expectations_.push_back(expectations_for(id, effort / kernel.output_count));
   }
 }
 
-std::vector<Oracle::Expectation> Oracle::expectations_for(int tensor, int64_t effort) {
+Oracle::Expectations Oracle::expectations_for(int tensor, int64_t effort) {
   constexpr int kFewestPoints = 8;
   const TensorInfo& info = kernel_.tensors[tensor];
   const int64_t count = product(info.shape);
   const int64_t start = interpreter_.steps();
+  using Expectation = std::pair<int64_t, Estimate>;
   std::vector<Expectation> expected;
   // Remembering an element costs about as much as a few dozen steps.
   const auto spent = [&] { return interpreter_.steps() - start + 40 * std::ssize(expected); };
   const auto expect = [&](int64_t element) {
-    expected.push_back({element, interpreter_.element(tensor, element)});
+    expected.emplace_back(element, interpreter_.element(tensor, element));
   };
 
   // The corners, last first, since that is where every axis has its remainder.
@@ -83,38 +78,26 @@ std::vector<Oracle::Expectation> Oracle::expectations_for(int tensor, int64_t ef
     expect(element);
     element = (element + step) % count;
   }
-  std::ranges::sort(expected, {}, &Expectation::element);
-  const auto repeats = std::ranges::unique(expected, {}, &Expectation::element);
-  expected.erase(repeats.begin(), repeats.end());
-  return expected;
+  std::ranges::sort(expected, {}, &Expectation::first);
+  Expectations all;
+  for (const auto& [element, estimate] : expected) {
+    if (!all.elements.empty() && all.elements.back() == element) continue;
+    all.elements.push_back(element);
+    all.estimates.push_back(estimate);
+  }
+  return all;
 }
 
-std::optional<std::string> Oracle::find_unwritten(int tensor, const Output& output,
+// A right result can look like the poison, so the interpreter has the last word.
+std::optional<std::string> Oracle::find_unwritten(int tensor, const TrialTensor& output,
                                                   uint64_t poison) {
-  // A right result can look like the poison, so the interpreter has the last word, on a fair
-  // sample.
-  constexpr size_t kMostSuspects = 32;
-  const TensorInfo& info = output.info;
-  std::vector<int64_t> suspects;
-  Random random(0);
-  size_t seen = 0;
-  const auto suspect = [&](int64_t element) {
-    if (++seen <= kMostSuspects) {
-      suspects.push_back(element);
-    } else if (const size_t slot = random.below(seen); slot > 0 && slot < kMostSuspects) {
-      suspects[slot] = element;
-    }
-  };
-  constexpr std::array kScans{for_each_equal<uint8_t>, for_each_equal<uint16_t>,
-                              for_each_equal<uint32_t>, for_each_equal<uint64_t>};
-  kScans.at(std::countr_zero(static_cast<unsigned>(bytes_of(info.type))))(
-      output.data, product(info.shape), poison, suspect);
-  for (const int64_t element : suspects) {
-    const Estimate expected = interpreter_.element(tensor, element);
-    if (!expected.admits(output.at(element), info.type) &&
-        (!expected.fragile || !is_integer(info.type))) {
-      return output.place(element) + " was not written";
-    }
+  const TensorInfo& info = output.info();
+  const std::vector<int64_t> suspects = output.find(poison);
+  const std::vector<Scalar> values = output.at(suspects);
+  for (size_t i = 0; i < suspects.size(); ++i) {
+    const Estimate expected = interpreter_.element(tensor, suspects[i]);
+    if (!expected.admits(values[i], info.type) && (!expected.fragile || !is_integer(info.type)))
+      return describe_element(info, suspects[i]) + " was not written";
   }
   return std::nullopt;
 }

@@ -6,47 +6,42 @@
 #include <vector>
 
 #include "ir/interpreter.h"
+#include "worker/trial_tensor.h"
 
 namespace tuneyard {
 
-/// Elements of one output, in row-major order.
-struct Output {
-  const TensorInfo& info;
-  const std::byte* data;
+/// As in "C(3,4)".
+std::string describe_element(const TensorInfo& info, int64_t element);
+/// As in "C(3,4) is 1, but should be 2 within 0.1".
+std::string mismatch(const TensorInfo& info, int64_t element, Scalar actual,
+                     const Estimate& expected);
 
-  Scalar at(int64_t element) const;
-  /// As in "C(3,4)".
-  std::string place(int64_t element) const;
-  /// As in "C(3,4) is 1, but should be 2 within 0.1".
-  std::string mismatch(int64_t element, const Estimate& expected) const;
-};
-
-/// `kernel` must outlive it. Its functions return what is wrong with an output, if anything.
+/// `kernel` and the inputs, which are sealed, must outlive it.
 class Oracle {
  public:
   /// The interpreter gets about `effort` steps; if that does not cover the outputs, it covers their
   /// corners and an even spread. Throws as `lay_stepping_stones` does.
-  Oracle(const Kernel& kernel, const std::vector<Tensor>& inputs, int64_t effort = 6'000'000);
+  Oracle(const Kernel& kernel, TrialMemory& memory, const std::vector<TrialTensor*>& inputs,
+         int64_t effort = 6'000'000);
 
-  struct Expectation {
-    int64_t element;
-    Estimate estimate;
+  struct Expectations {
+    std::vector<int64_t> elements;  ///< Those that are covered, in order.
+    std::vector<Estimate> estimates;
   };
-  /// Those that are covered, in order.
-  const std::vector<Expectation>& expectations(int tensor) const {
+  const Expectations& expectations(int tensor) const {
     return expectations_[tensor - kernel_.input_count];
   }
   Estimate element(int tensor, int64_t element) { return interpreter_.element(tensor, element); }
 
   /// Looks for elements that still hold the bytes of `poison`.
-  std::optional<std::string> find_unwritten(int tensor, const Output& output, uint64_t poison);
+  std::optional<std::string> find_unwritten(int tensor, const TrialTensor& output, uint64_t poison);
 
  private:
-  std::vector<Expectation> expectations_for(int tensor, int64_t effort);
+  Expectations expectations_for(int tensor, int64_t effort);
 
   const Kernel& kernel_;
   Interpreter interpreter_;
-  std::vector<std::vector<Expectation>> expectations_;  // By output.
+  std::vector<Expectations> expectations_;  // By output.
 };
 
 }  // namespace tuneyard

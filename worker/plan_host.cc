@@ -8,6 +8,8 @@
 #include "kernels/cpu/host.h"
 #include "support/clock.h"
 #include "support/log.h"
+#include "worker/closeness.h"
+#include "worker/gpu_tensors.h"
 #include "worker/made_up.h"
 
 namespace tuneyard {
@@ -49,34 +51,84 @@ CachedBinary build_plan(const std::shared_ptr<const graph::Graph>& graph, const 
   return {{Compiled::Outcome::Done, document.dump()}};
 }
 
+PlanHost::LeasedGpu::LeasedGpu(const gpu::Gpu& gpu, const Path& binary)
+    : instruments(gpu, binary), memory(make_gpu_memory(instruments)), sampler(instruments) {}
+
+void PlanHost::open(const SandboxRequest& request) {
+  if (request.backend != "cpu") {
+    gpu::Gpu leased = leased_gpu(request);
+    gpu_.emplace(leased, request.library);
+    devices_.push_back({{leased.hardware()}, std::move(leased)});
+  }
+  devices_.push_back({{cpu::host_hardware()}});
+  library_ = &aten::LibTorch::open();
+}
+
+bool PlanHost::is_on_gpu(int root) const {
+  return gpu_ && lowerings_->graph()->values[root].device != "cpu";
+}
+
+TrialMemory& PlanHost::memory_for(int root) const {
+  return is_on_gpu(root) ? *gpu_->memory : host_memory();
+}
+
+plan::Strided PlanHost::view_of(int root, bool on_host) const {
+  const TrialTensor& tensor = *values_.at(root);
+  const Shape& strides = lowerings_->graph()->values[root].strides;
+  if (on_host || !is_on_gpu(root)) return {const_cast<std::byte*>(tensor.on_host()), strides};
+  return {tensor.data(), strides, plan::name_of(devices_[0])};
+}
+
 void PlanHost::prepare(const SandboxRequest& request) {
   results_.clear();
   candidates_.clear();
   values_.clear();
-  if (library_ == nullptr) {
-    library_ = &aten::LibTorch::open();
-    if (request.backend != "cpu") {
-      gpu::Gpu leased = gpu::vendor_of(request.backend).devices().at(request.ordinal);
-      devices_.push_back({{leased.hardware()}, std::move(leased)});
-    }
-    devices_.push_back({{cpu::host_hardware()}});
-  }
-  library_->set_precision(plan::Directions::from_scalars(request.workload.scalars).precision);
+  if (library_ == nullptr) open(request);
   const graph::Graph& graph = *lowerings_.emplace(analyse(request.workload).graph).graph();
   Random random(request.seed);
-  const auto made_up = [&](const std::vector<int>& roots) {
-    std::vector<plan::Strided> tensors(roots.size());
-    for (size_t i = 0; i < roots.size(); ++i) {
-      const Value& value = graph.values[roots[i]];
-      const plan::Memory& memory = values_[roots[i]] = library_->allocate(value.bytes(), "cpu");
-      make_up(value, memory.data, random);
-      tensors[i] = {memory.data, value.strides};
+  for (const std::vector<int>& roots : {graph.inputs, graph.weights}) {
+    for (const int root : roots)
+      (values_[root] = make_up(graph.values[root], memory_for(root), random))->seal();
+  }
+  precision_ = plan::Directions::from_scalars(request.workload.scalars).precision;
+  bool on_host = !std::ranges::all_of(graph.results, [&](int root) { return is_on_gpu(root); }) ||
+                 !library_->serves(plan::name_of(devices_[0]));
+  if (!on_host) {
+    try {
+      library_->set_precision("cudnn_tf32=0 fp16_reduction=0 bf16_reduction=0");
+      compute_reference(false);
+    } catch (const Error& error) {
+      log(LogLevel::Debug, "the reference is computed on the host: {}", error.what());
+      on_host = true;
     }
-    return tensors;
+  }
+  library_->set_precision(precision_);
+  if (on_host) compute_reference(true);
+}
+
+void PlanHost::compute_reference(bool on_host) {
+  const graph::Graph& graph = *lowerings_->graph();
+  const auto views_of = [&](const std::vector<int>& roots) {
+    std::vector<plan::Strided> views(roots.size());
+    for (size_t i = 0; i < roots.size(); ++i) views[i] = view_of(roots[i], on_host);
+    return views;
   };
-  const std::vector<plan::Strided> inputs = made_up(graph.inputs);
-  values_.merge(
-      plan::reference_values(*library_, graph, inputs, made_up(graph.weights), graph.results));
+  const std::string device = on_host ? "cpu" : plan::name_of(devices_[0]);
+  const std::shared_ptr<void> entered =
+      on_host ? nullptr : library_->enter_stream(device, gpu_->instruments.context().stream());
+  const std::map<int, plan::Memory> computed = plan::reference_values(
+      *library_, graph, views_of(graph.inputs), views_of(graph.weights), graph.results, device);
+  for (const int root : graph.results) {
+    const Value& value = graph.values[root];
+    std::byte* data = computed.at(root).data;
+    TrialTensor& expected = *(values_[root] = allocate(value, memory_for(root)));
+    if (on_host) {
+      expected.write([&](std::byte* to) { std::copy_n(data, value.bytes(), to); });
+    } else {
+      expected.copy_from(data);
+    }
+    expected.seal();
+  }
 }
 
 void PlanHost::load(const std::string& library) {
@@ -102,10 +154,9 @@ void PlanHost::load(const std::string& library) {
   const graph::Graph& graph = *lowerings_->graph();
   std::vector<plan::Strided> weights;
   for (const int root : graph.weights) {
-    const Value& value = graph.values[root];
-    // A constant is copied to where it is needed in any case.
+    // LibTorch copies a constant to where it is needed.
     if (lowerings_->is_constant_value(root)) {
-      weights.push_back({values_.at(root).data, value.strides});
+      weights.push_back(view_of(root, !library_->serves(plan::name_of(devices_[0]))));
     } else {
       weights.push_back(hand_over(root, made));
     }
@@ -119,49 +170,100 @@ void PlanHost::load(const std::string& library) {
 plan::Strided PlanHost::hand_over(int root, Candidate& candidate) const {
   const Value& value = lowerings_->graph()->values[root];
   plan::Station& station = candidate.executor->station_of(root);
-  return {candidate.memory.emplace_back(station.from_host(values_.at(root), value.bytes())).data,
+  if (plan::Strided own = view_of(root, false); own.device == station.name()) return own;
+  const plan::Memory on_host{view_of(root, true).data};
+  return {candidate.memory.emplace_back(station.from_host(on_host, value.bytes())).data,
           value.strides, station.name()};
 }
 
-void PlanHost::call() {
+// A part is timed on the sampler's stream.
+plan::Invocation PlanHost::invocation() const {
+  const plan::Program& program = current_->executor->program();
+  if (!program.plan.is_part) return {};
+  return {gpu_->instruments.context().stream()};
+}
+
+void PlanHost::call(const plan::Invocation& how) {
   results_.clear();
-  results_ = current_->executor->run(current_->inputs);
+  results_ = current_->executor->run(current_->inputs, how);
+}
+
+Measurement PlanHost::run() {
+  plan::Invocation how = invocation();
+  const double start = monotonic_seconds();
+  how.is_checked = true;
+  call(how);
+  current_->executor->synchronize(how);
+  const double seconds = monotonic_seconds() - start;
+  if (current_->executor->program().plan.is_replayed) {
+    call(invocation());
+    current_->executor->synchronize(how);
+    if (std::string failure = current_->executor->capture_failure(); !failure.empty())
+      return {Failure::Crash, "it cannot be captured in a graph: " + failure};
+  }
+  return {.samples = {seconds}};
 }
 
 Measurement PlanHost::verify() const {
+  const plan::PlanExecutor& executor = *current_->executor;
   const graph::Graph& graph = *lowerings_->graph();
   const std::vector<bool> is_random = plan::random_values(graph);
-  const plan::Tolerance tolerance = plan::rounding_of(graph);
+  const plan::Tolerance tolerance = plan::rounding_of(executor.program(), precision_);
+  executor.synchronize(invocation());
   for (size_t i = 0; i < results_.size(); ++i) {
     const int root = graph.results[i];
-    if (is_random[root]) continue;
     const Value& value = graph.values[root];
-    const std::byte* expected = values_.at(root).data;
-    const plan::Memory actual =
-        current_->executor->station_of(root).to_host(results_[i], value.bytes());
-    if (const auto fault = plan::find_difference(value, actual.data, expected, tolerance))
+    if (is_random[root] || value.bytes() == 0) continue;
+    const TrialTensor& expected = *values_.at(root);
+    plan::Station& station = executor.station_of(root);
+    // What is well within the tolerance never leaves the GPU. Integers have none.
+    if (is_on_gpu(root) && view_of(root, false).device == station.name()) {
+      const Allowance allowance =
+          is_float(expected.info().type)
+              ? Allowance{tolerance.of_typical * typical_size(expected), tolerance.relative}
+              : Allowance{};
+      if (expected.compare(results_[i].data, allowance, 0.75).empty()) continue;
+    }
+    const plan::Memory actual = station.to_host(results_[i], value.bytes());
+    if (const auto fault = plan::find_difference(value, actual.data, expected.on_host(), tolerance))
       return {Failure::WrongResult, fmt::format("in result {}, {}", i + 1, *fault)};
   }
   return {};
 }
 
+std::vector<double> PlanHost::sample(const SandboxRequest& request) {
+  const plan::Invocation how = invocation();
+  const plan::Program& program = current_->executor->program();
+  if (program.plan.is_part && !current_->waits) {
+    constexpr int kLaunchesPerOperator = 4;
+    const GpuSubject subject{.call = [&] { call(how); },
+                             .launches = kLaunchesPerOperator * count_of(program.graph->nodes),
+                             .can_be_captured = false};
+    if (auto samples = gpu_->sampler.take_samples(subject, request.plan, request.timing))
+      return std::move(*samples);
+    current_->waits = true;
+  }
+  const auto whole_call = [&] {
+    call(how);
+    current_->executor->synchronize(how);
+  };
+  // Its threads are LibTorch's and its own, which the pool knows nothing of.
+  return take_samples({whole_call, {}, 1, true}, pool_, request.plan, nullptr);
+}
+
 Measurement PlanHost::serve(const SandboxRequest& request) {
   try {
-    const double start = monotonic_seconds();
     switch (request.step) {
       case Step::Prepare: prepare(request); break;
       case Step::Load: load(request.library); break;
-      case Step::Run: call(); return {.samples = {monotonic_seconds() - start}};
+      case Step::Run: return run();
       case Step::Verify: return verify();
-      case Step::Sample:
-        // Its threads are LibTorch's and its own, which the pool knows nothing of.
-        return {.samples =
-                    take_samples({[this] { call(); }, {}, 1, true}, pool_, request.plan, nullptr)};
+      case Step::Sample: return {.samples = sample(request)};
       default: break;
     }
     return {};
   } catch (const gpu::DriverError& error) {
-    return {Failure::DeviceError, error.what()};
+    return failure_of(error);
   } catch (const Error& error) {
     if (request.step == Step::Prepare) return {Failure::BadWorkload, error.what()};
     return {request.step == Step::Load ? Failure::CompileError : Failure::Crash, error.what()};

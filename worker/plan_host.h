@@ -7,6 +7,7 @@
 
 #include "executor/plan/plan_executor.h"
 #include "kernels/binary_cache.h"
+#include "worker/gpu_sampler.h"
 #include "worker/sandbox_channel.h"
 
 namespace tuneyard {
@@ -23,20 +24,40 @@ class PlanHost {
  private:
   struct Candidate {
     std::unique_ptr<plan::PlanExecutor> executor;
-    std::vector<plan::Memory> memory;  // Of its inputs and weights, where the graph has them.
+    std::vector<plan::Memory> memory;  // Of the inputs and weights that it needs elsewhere.
     std::vector<plan::Strided> inputs;
+    bool waits = false;  // For its GPU, so that its calls cannot be queued ahead of that.
+  };
+  struct LeasedGpu {
+    LeasedGpu(const gpu::Gpu& gpu, const Path& binary);
+
+    GpuInstruments instruments;
+    std::unique_ptr<TrialMemory> memory;
+    GpuSampler sampler;
   };
 
+  void open(const SandboxRequest& request);
   void prepare(const SandboxRequest& request);
+  bool is_on_gpu(int root) const;
+  TrialMemory& memory_for(int root) const;
+  plan::Strided view_of(int root, bool on_host) const;
+  void compute_reference(bool on_host);
   void load(const std::string& library);
   plan::Strided hand_over(int root, Candidate& candidate) const;
-  void call();
+  plan::Invocation invocation() const;
+  void call(const plan::Invocation& how);
+  Measurement run();
   Measurement verify() const;
+  std::vector<double> sample(const SandboxRequest& request);
 
   const aten::LibTorch* library_ = nullptr;
   std::vector<LocalDevice> devices_;  // The leased one, and the CPU.
+  std::optional<LeasedGpu> gpu_;
+  std::string precision_;
   std::optional<plan::Lowerings> lowerings_;
-  std::map<int, plan::Memory> values_;  // On the host: those that are given, and the reference.
+  /// By root: those that are given, and the reference's results. Those that the graph has on a GPU
+  /// lie on the leased one.
+  std::map<int, std::unique_ptr<TrialTensor>> values_;
   std::map<std::string, Candidate> candidates_;
   Candidate* current_ = nullptr;
   std::vector<plan::Memory> results_;

@@ -1,6 +1,7 @@
 #include "worker/referee.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "support/clock.h"
 #include "support/text.h"
@@ -138,13 +139,17 @@ std::vector<Measurement> Referee::confirm(const std::vector<std::string>& librar
     return !failed(each) && each.samples.size() < kFewestConfirmed;
   };
   const double end = monotonic_seconds() + trial_.confirm_seconds;
+  // In a fixed order, each would always inherit the caches and the heat of the same rival.
+  Random random(trial_.seed);
+  std::vector<size_t> order(libraries.size());
+  std::iota(order.begin(), order.end(), 0);
   for (int round = 0; !stop_.stop_requested() && !std::ranges::all_of(results, failed); ++round) {
     const bool waits = std::ranges::any_of(results, lacks_samples);
     if (round >= kFewestRounds * (waits ? 2 : 1) &&
         monotonic_seconds() >= end + (waits ? kPatienceSeconds : 0))
       break;
-    for (size_t turn = 0; turn < libraries.size(); ++turn) {
-      const size_t i = (round + turn) % libraries.size();
+    for (size_t i = 1; i < order.size(); ++i) std::swap(order[i], order[random.below(i + 1)]);
+    for (const size_t i : order) {
       take_turn(libraries[i], kTurn, results[i]);
       if (round == 0) results[i] = verified(std::move(results[i]), InputKind::Real);
     }

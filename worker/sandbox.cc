@@ -9,7 +9,7 @@
 #include "kernels/template/template_mapper.h"
 #include "support/clock.h"
 #include "support/text.h"
-#include "worker/gpu_sampler.h"
+#include "worker/gpu_instruments.h"
 
 namespace tuneyard {
 namespace {
@@ -44,7 +44,14 @@ void Sandbox::start(int64_t memory_limit, std::vector<std::string> environment) 
   channel_ = std::move(ours);
 }
 
+CachedBinary Sandbox::instruments(const std::stop_token& stop) const {
+  if (!device_.gpu) return {};
+  return binaries_->get(*toolchain_, gpu_instruments_source(), kCompileSeconds, stop);
+}
+
 Measurement Sandbox::prepare_graph(const Trial& trial, const std::stop_token& stop) {
+  const CachedBinary compiled = instruments(stop);
+  if (compiled.outcome != Compiled::Outcome::Done) return {Failure::CompileError, compiled.bytes};
   if (!process_ || process_->wait(0) || !workload_.is_graph()) {
     close();
     start(0, open_mp_threads({{cpu::host_hardware()}}));
@@ -53,6 +60,7 @@ Measurement Sandbox::prepare_graph(const Trial& trial, const std::stop_token& st
   seed_ = trial.seed;
   return call({.workload = trial.workload,
                .seed = trial.seed,
+               .library = compiled.bytes,
                .backend = device_.hardware.backend,
                .ordinal = device_.gpu ? device_.gpu->ordinal : 0},
               kPrepareSeconds, stop);
@@ -73,16 +81,14 @@ Measurement Sandbox::prepare(const Trial& trial, const std::stop_token& stop) {
   for (int id = kernel.input_count; analysis.user_template && id < kernel.argument_count(); ++id)
     needed += 4 * kernel.tensors[id].bytes();
   const int64_t usable = cpu::usable_memory_bytes();
-  if (needed > usable) {
+  // A GPU's tensors lie in its own memory.
+  if (!device_.gpu && needed > usable) {
     return {Failure::BadWorkload,
             fmt::format("checking this workload takes {} of memory, but the worker can use only {}",
                         format_bytes(needed), format_bytes(usable))};
   }
-  const CachedBinary instruments =
-      device_.gpu ? binaries_->get(*toolchain_, gpu_instruments_source(), kCompileSeconds, stop)
-                  : CachedBinary();
-  if (instruments.outcome != Compiled::Outcome::Done)
-    return {Failure::CompileError, instruments.bytes};
+  const CachedBinary compiled = instruments(stop);
+  if (compiled.outcome != Compiled::Outcome::Done) return {Failure::CompileError, compiled.bytes};
   // A driver maps more than any limit would allow, and a GPU's kernel takes no host memory.
   const int64_t limit =
       device_.gpu ? 0 : std::min(usable, 4 * needed + CacheFlusher::bytes() + kSpareBytes);
@@ -92,10 +98,12 @@ Measurement Sandbox::prepare(const Trial& trial, const std::stop_token& stop) {
   seed_ = trial.seed;
   Measurement result = call({.workload = trial.workload,
                              .seed = trial.seed,
-                             .library = instruments.bytes,
+                             .library = compiled.bytes,
                              .backend = device_.hardware.backend,
                              .ordinal = device_.gpu ? device_.gpu->ordinal : 0},
                             kPrepareSeconds, stop);
+  if (result.failure == Failure::OutOfMemory && device_.gpu)
+    result.detail = "the GPU has too little free memory for the workload's tensors";
   if (result.failure != Failure::None || !analysis.user_template ||
       !analysis.user_template->trusted)
     return result;

@@ -41,6 +41,8 @@ class Sandbox {
 
  private:
   void start(int64_t memory_limit, std::vector<std::string> environment);
+  /// Nothing for a CPU.
+  CachedBinary instruments(const std::stop_token& stop) const;
   Measurement prepare_graph(const Trial& trial, const std::stop_token& stop);
   Measurement run_trusted(const Analysis& analysis, const std::stop_token& stop);
 

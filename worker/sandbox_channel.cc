@@ -46,6 +46,19 @@ void receive_frame(int fd, double deadline, const std::stop_token& stop,
 
 }  // namespace
 
+gpu::Gpu leased_gpu(const SandboxRequest& request) {
+  try {
+    return gpu::vendor_of(request.backend).devices().at(request.ordinal);
+  } catch (const Error& error) {
+    throw gpu::DriverError("{}", error.what());
+  }
+}
+
+Measurement failure_of(const gpu::DriverError& error) {
+  const bool is_taken = dynamic_cast<const gpu::DeviceTaken*>(&error) != nullptr;
+  return {is_taken ? Failure::Disturbed : Failure::DeviceError, error.what()};
+}
+
 bool send_request(int fd, const SandboxRequest& request) {
   capnp::MallocMessageBuilder builder;
   auto to = builder.initRoot<wire::SandboxRequest>();

@@ -6,6 +6,7 @@
 #include <stop_token>
 #include <string>
 
+#include "kernels/gpu/vendor.h"
 #include "protocol/trial.h"
 #include "worker/fixture.h"
 #include "worker/sampler.h"
@@ -30,10 +31,15 @@ struct SandboxRequest {
   std::string library;
   InputKind inputs = InputKind::Real;
   SamplingPlan plan;
-  /// The device to prepare. For a GPU, `library` is then the sampler's instruments.
+  /// The device to prepare. For a GPU, `library` is then the binary of its instruments.
   std::string backend = "cpu";
   int ordinal = 0;
 };
+
+/// The one that a `Prepare` names. Throws gpu::DriverError.
+gpu::Gpu leased_gpu(const SandboxRequest& request);
+/// The reply to a request that has thrown it.
+Measurement failure_of(const gpu::DriverError& error);
 
 /// How a sandbox ends when a candidate has run it out of memory.
 inline constexpr int kOutOfMemoryStatus = 86;

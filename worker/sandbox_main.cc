@@ -30,7 +30,7 @@ class Host {
       if (request.step == Step::Load) return load(request.library);
       return exercise(request, *fixtures_.at(static_cast<size_t>(request.inputs)));
     } catch (const gpu::DriverError& error) {
-      return {Failure::DeviceError, error.what()};
+      return failure_of(error);
     }
   }
 
@@ -47,42 +47,36 @@ class Host {
     if (const auto tensor = bench_->fault)
       return {Failure::WrongResult, fmt::format("it found a subscript outside '{}'",
                                                 analysis_.kernel.tensors.at(*tensor).name)};
-    std::optional<std::string> problem = bench_->collect(fixture);
-    if (!problem) {
-      problem = request.step == Step::Trust
-                    ? dynamic_cast<TemplateFixture&>(fixture).trust_outputs()
-                    : fixture.verify();
-    }
+    if (!bench_->has_kept_to_its_scratch())
+      return {Failure::WrongResult, "it wrote outside its scratch memory"};
+    const std::optional<std::string> problem =
+        request.step == Step::Trust ? dynamic_cast<TemplateFixture&>(fixture).trust_outputs()
+                                    : fixture.verify();
     return problem ? Measurement{Failure::WrongResult, *problem} : Measurement{};
   }
 
-  Measurement open_bench(const SandboxRequest& request) {
-    try {
-      bench_ = request.backend == "cpu"
-                   ? make_cpu_bench(analysis_)
-                   : make_gpu_bench(analysis_,
-                                    gpu::vendor_of(request.backend).devices().at(request.ordinal),
-                                    request.library);
-      return {};
-    } catch (const Error& error) {
-      return {Failure::DeviceError, error.what()};
-    }
+  std::unique_ptr<Bench> open_bench(const SandboxRequest& request) const {
+    if (request.backend == "cpu") return make_cpu_bench(analysis_);
+    return make_gpu_bench(analysis_, leased_gpu(request), request.library);
   }
 
   std::unique_ptr<Fixture> make_fixture(const std::vector<InputRange>& ranges, InputKind kind,
                                         uint64_t seed) const {
     if (analysis_.user_template)
-      return std::make_unique<TemplateFixture>(analysis_, ranges, kind, seed);
-    return std::make_unique<KernelFixture>(analysis_.kernel, ranges, kind, seed);
+      return std::make_unique<TemplateFixture>(analysis_, bench_->memory(), ranges, kind, seed);
+    return std::make_unique<KernelFixture>(analysis_.kernel, bench_->memory(), ranges, kind, seed);
   }
 
   Measurement prepare(const SandboxRequest& request) {
     try {
       analysis_ = analyse(request.workload);
       const std::vector<InputRange> ranges = input_ranges(analysis_, request.workload);
+      bench_ = open_bench(request);
       for (const InputKind kind : {InputKind::Real, InputKind::Whole})
         fixtures_.push_back(make_fixture(ranges, kind, request.seed));
-      return open_bench(request);
+      return {};
+    } catch (const gpu::DriverError& error) {
+      return failure_of(error);
     } catch (const InputError& error) {
       if (request.workload.is_template()) return {Failure::BadWorkload, error.what()};
       return {Failure::BadWorkload,
@@ -105,8 +99,8 @@ class Host {
   }
 
   Analysis analysis_;
-  std::vector<std::unique_ptr<Fixture>> fixtures_;  // By InputKind.
   std::unique_ptr<Bench> bench_;
+  std::vector<std::unique_ptr<Fixture>> fixtures_;  // By InputKind.
   std::optional<PlanHost> plans_;
 };
 

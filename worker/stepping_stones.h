@@ -9,16 +9,15 @@
 #include <vector>
 
 #include "ir/interpreter.h"
+#include "worker/trial_tensor.h"
 
 namespace tuneyard {
 
-/// Does nothing if a single output element takes about `effort` steps or fewer, or on a GPU box
-/// with no C compiler. Throws Error if a tensor is wrong or cannot be computed, and InputError if
-/// the inputs lead outside a tensor.
-void lay_stepping_stones(const Kernel& kernel, const std::vector<Tensor>& inputs,
-                         Interpreter& interpreter, int64_t effort);
-
-/// The step of a walk through `count` elements that spreads evenly and in the end reaches all.
-int64_t spreading_step(int64_t count);
+/// Does nothing if a single output element takes about `effort` steps or fewer, or if `memory`
+/// cannot compute. Throws Error if a tensor is wrong or cannot be computed, and InputError if the
+/// inputs lead outside a tensor.
+void lay_stepping_stones(const Kernel& kernel, TrialMemory& memory,
+                         const std::vector<TrialTensor*>& inputs, Interpreter& interpreter,
+                         int64_t effort);
 
 }  // namespace tuneyard

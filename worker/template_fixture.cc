@@ -1,7 +1,6 @@
 #include "worker/template_fixture.h"
 
 #include <cmath>
-#include <cstring>
 
 #include "ir/template/contents.h"
 #include "worker/closeness.h"
@@ -10,94 +9,93 @@ namespace tuneyard {
 
 using Fit = GuardedMemory::Fit;
 
-TemplateFixture::TemplateFixture(const Analysis& analysis, const std::vector<InputRange>& ranges,
-                                 InputKind kind, uint64_t seed)
-    : Fixture(analysis.kernel, kind, kind == InputKind::Real ? Fit::Aligned : Fit::Snug),
+TemplateFixture::TemplateFixture(const Analysis& analysis, TrialMemory& memory,
+                                 const std::vector<InputRange>& ranges, InputKind kind,
+                                 uint64_t seed)
+    : Fixture(analysis.kernel, memory, kind, kind == InputKind::Real ? Fit::Aligned : Fit::Snug),
       bound_(*analysis.user_template) {
   Random random = random_for(seed);
-  std::vector<std::byte*> starts;
+  std::vector<TrialTensor*> starts;
   for (const templates::Argument& argument : bound_.arguments) {
     const int id = argument.tensor;
     arguments_[id] = &argument;
     take_start(argument, ranges[id], random);
-    starts.push_back(starts_.contains(id) ? starts_.at(id).data() : memory(id).data());
-    if (!argument.expected.is_stated()) continue;
-    Expected& expected = expect(id);
-    templates::fill(bound_, argument.expected, kernel().tensors[id], expected.values.data());
-    seal(id, expected);
+    starts.push_back(starts_.contains(id) ? starts_.at(id).get() : &tensor(id));
+    if (argument.expected.is_stated())
+      expect(id, [&](TrialTensor& values) { fill(values, argument.expected); });
   }
-  if (bound_.def) def_.emplace(*bound_.def, starts);
+  if (bound_.def) def_.emplace(*bound_.def, memory, starts);
+}
+
+void TemplateFixture::fill(TrialTensor& to, const templates::Contents& contents) const {
+  to.write([&](std::byte* data) { templates::fill(bound_, contents, to.info(), data); });
 }
 
 void TemplateFixture::take_start(const templates::Argument& argument, const InputRange& range,
                                  Random& random) {
   if (!argument.is_read() && !argument.start.is_stated()) return;
-  const TensorInfo& info = kernel().tensors[argument.tensor];
-  GuardedMemory& start =
-      argument.access == templates::Argument::Access::In
-          ? memory(argument.tensor)
-          : starts_.try_emplace(argument.tensor, info.bytes(), Fit::Aligned).first->second;
+  TrialTensor* start = &tensor(argument.tensor);
+  if (argument.access != templates::Argument::Access::In)
+    start = (starts_[argument.tensor] = memory().allocate(start->info(), Fit::Aligned)).get();
   if (argument.start.is_stated()) {
-    templates::fill(bound_, argument.start, info, start.data());
+    fill(*start, argument.start);
   } else {
     // Whole numbers help only where the reference knows that a sum is exact.
-    make_up(start, info.type, range, bound_.def ? kind() : InputKind::Real, random);
+    start->make_up(range, bound_.def ? kind() : InputKind::Real, random);
   }
-  start.make_read_only();
+  start->seal();
 }
 
-TemplateFixture::Expected& TemplateFixture::expect(int tensor) {
-  return expected_.try_emplace(tensor, memory(tensor).size()).first->second;
-}
-
-void TemplateFixture::seal(int tensor, Expected& expected) const {
-  expected.values.make_read_only();
-  expected.typical_size = typical_size({kernel().tensors[tensor], expected.values.data()});
+void TemplateFixture::expect(int id, const std::function<void(TrialTensor&)>& set) {
+  Expected& expected = expected_[id] = {memory().allocate(kernel().tensors[id], Fit::Aligned)};
+  set(*expected.values);
+  expected.values->seal();
+  expected.typical_size = typical_size(*expected.values);
 }
 
 void TemplateFixture::poison() {
   Fixture::poison();
-  for (const auto& [id, start] : starts_)
-    std::memcpy(memory(id).data(), start.data(), start.size());
+  for (const auto& [id, start] : starts_) tensor(id).copy_from(start->data());
 }
 
-std::vector<int> TemplateFixture::changed_inputs() const {
-  std::vector<int> changed;
+std::function<void()> TemplateFixture::restorer() {
+  std::vector<std::pair<TrialTensor*, std::byte*>> changed;
   for (const auto& [id, start] : starts_) {
-    if (arguments_.at(id)->access != templates::Argument::Access::Out) changed.push_back(id);
+    if (arguments_.at(id)->access != templates::Argument::Access::Out)
+      changed.emplace_back(&tensor(id), start->data());
   }
-  return changed;
+  if (changed.empty()) return {};
+  return [changed] {
+    for (const auto& [output, start] : changed) output->copy_from(start);
+  };
 }
 
 std::optional<std::string> TemplateFixture::trust_outputs() {
   for (const auto& [id, argument] : arguments_) {
     if (!argument->is_checked) continue;
-    const Output output{kernel().tensors[id], memory(id).data()};
-    const int64_t count = is_float(argument->type) ? product(output.info.shape) : 0;
+    const TrialTensor& output = tensor(id);
+    expect(id, [&](TrialTensor& values) { values.copy_from(output.data()); });
+    const TrialTensor& values = *expected_.at(id).values;
+    const int64_t count = is_float(argument->type) ? values.count() : 0;
     for (int64_t element = 0; element < count; ++element) {
-      if (!std::isnan(output.at(element).real)) continue;
-      return output.place(element) +
+      if (!std::isnan(values.sealed_at(element).real)) continue;
+      return describe_element(values.info(), element) +
              " is NaN, which would let anything pass. If the kernel does not write it, or adds to "
              "it, give it a fill or make it inout; if an input is to blame, give that its values";
     }
-    Expected& expected = expect(id);
-    std::memcpy(expected.values.data(), output.data, expected.values.size());
-    seal(id, expected);
   }
   return verify();
 }
 
-std::optional<std::string> TemplateFixture::find_fault(int tensor) {
-  const templates::Argument& argument = *arguments_.at(tensor);
+std::optional<std::string> TemplateFixture::find_fault(int id) {
+  const templates::Argument& argument = *arguments_.at(id);
   if (!argument.is_checked) return std::nullopt;
-  const Output output{kernel().tensors[tensor], memory(tensor).data()};
   if (def_) {
     const auto number = static_cast<int>(&argument - bound_.arguments.data());
-    return def_->find_fault(number, output, argument.tolerance, poison_for(argument.type));
+    return def_->find_fault(number, tensor(id), argument.tolerance, poison_for(argument.type));
   }
-  const Expected& expected = expected_.at(tensor);
-  return find_difference(output, {output.info, expected.values.data()}, argument.tolerance,
-                         expected.typical_size);
+  const Expected& expected = expected_.at(id);
+  return find_difference(tensor(id), *expected.values, argument.tolerance, expected.typical_size);
 }
 
 }  // namespace tuneyard

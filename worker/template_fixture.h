@@ -13,32 +13,29 @@ class TemplateFixture final : public Fixture {
  public:
   /// `ranges` has one for each tensor. Throws InputError for a file or a formula that does not
   /// suit, and as an Oracle does.
-  TemplateFixture(const Analysis& analysis, const std::vector<InputRange>& ranges, InputKind kind,
-                  uint64_t seed);
+  TemplateFixture(const Analysis& analysis, TrialMemory& memory,
+                  const std::vector<InputRange>& ranges, InputKind kind, uint64_t seed);
 
   void poison() override;
-  std::vector<int> changed_inputs() const override;
-  const std::byte* start_of(int tensor) const override { return starts_.at(tensor).data(); }
+  std::function<void()> restorer() override;
 
   /// Takes the outputs as they are for the reference. Returns why they cannot be one, if so.
   std::optional<std::string> trust_outputs();
 
  private:
   struct Expected {
-    explicit Expected(int64_t bytes) : values(bytes, GuardedMemory::Fit::Aligned) {}
-
-    GuardedMemory values;
+    std::unique_ptr<TrialTensor> values;
     double typical_size = 0;
   };
 
   void take_start(const templates::Argument& argument, const InputRange& range, Random& random);
-  Expected& expect(int tensor);
-  void seal(int tensor, Expected& expected) const;
-  std::optional<std::string> find_fault(int tensor) override;
+  void fill(TrialTensor& to, const templates::Contents& contents) const;
+  void expect(int id, const std::function<void(TrialTensor&)>& set);
+  std::optional<std::string> find_fault(int id) override;
 
   const templates::Template& bound_;
   std::map<int, const templates::Argument*> arguments_;  // These three are by tensor.
-  std::map<int, GuardedMemory> starts_;                  // Of those that are written.
+  std::map<int, std::unique_ptr<TrialTensor>> starts_;   // Of those that are written.
   std::map<int, Expected> expected_;
   std::optional<DefReference> def_;
 };

@@ -1,4 +1,4 @@
-"""Each kernel of kernels.tc as a PyTorch user would write it: same name, same arguments."""
+"""Each kernel of kernels.tc and large.tc as a PyTorch user would write it, under the same name."""
 
 import torch
 import torch.nn.functional as F
@@ -75,5 +75,33 @@ def attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
     return F.scaled_dot_product_attention(q[None], k[None], v[None])[0]
 
 
+def causal_attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    heads = q.flatten(0, 1)[None]
+    is_grouped = q.shape[1] > 1
+    y = F.scaled_dot_product_attention(
+        heads, k[None], v[None], is_causal=True, enable_gqa=is_grouped
+    )
+    return y[0].unflatten(0, q.shape[:2])
+
+
+def rms_norm(x: Tensor, scale: Tensor) -> Tensor:
+    return F.rms_norm(x, scale.shape, scale, 1e-6)
+
+
+def cross_entropy(x: Tensor, labels: Tensor) -> Tensor:
+    return F.cross_entropy(x, labels, reduction="none")
+
+
+def conv(x: Tensor, weight: Tensor) -> Tensor:
+    y = F.conv2d(x.permute(0, 3, 1, 2), weight.permute(0, 3, 1, 2), padding=1)
+    return y.permute(0, 2, 3, 1)
+
+
+linear_float16 = linear_bfloat16 = matmul_transposed
+causal_attention_float16 = causal_attention_bfloat16 = causal_attention
+rms_norm_float16 = rms_norm_bfloat16 = rms_norm
+softmax_float16 = softmax_bfloat16 = softmax
+cross_entropy_float16 = cross_entropy_bfloat16 = cross_entropy
+conv_float16 = conv_bfloat16 = conv
 matmul_float16 = matmul_bfloat16 = matmul
 attention_float16 = attention_bfloat16 = attention

@@ -28,7 +28,7 @@ struct Module {
   const bridge::Functions* functions = nullptr;
 
   Memory own(const bridge::Block& block) const {
-    return {static_cast<std::byte*>(block.data), {block.owner, functions->release}};
+    return {static_cast<std::byte*>(block.data), {block.owner, functions->release}, true};
   }
 
   Memory allocate(int64_t size, int device) const {
@@ -159,6 +159,33 @@ class LoadedLibTorch : public LibTorch {
     const bridge::Value target = value_of(to);
     check(module_.functions->copy(&source, from.data, number_of(from.device), &target, to.data,
                                   number_of(to.device)));
+  }
+
+  void* current_stream(const std::string& device) const override {
+    void* stream = nullptr;
+    check(module_.functions->current_stream(number_of(device), &stream));
+    return stream;
+  }
+
+  std::shared_ptr<void> enter_stream(const std::string& device, void* stream) const override {
+    void* guard = nullptr;
+    check(module_.functions->enter_stream(number_of(device), stream, &guard));
+    return {guard, module_.functions->leave_stream};
+  }
+
+  std::function<void()> capture(const std::function<void()>& enqueue) const override {
+    const bridge::Functions* functions = module_.functions;
+    void* begun = nullptr;
+    check(functions->begin_capture(&begun));
+    const std::shared_ptr<void> graph(begun, functions->discard_graph);
+    try {
+      enqueue();
+    } catch (...) {
+      functions->end_capture(begun);
+      throw;
+    }
+    check(functions->end_capture(begun));
+    return [functions, graph] { check(functions->replay(graph.get())); };
   }
 
   void seed(uint64_t seed) const override { check(module_.functions->seed(seed)); }

@@ -2,6 +2,7 @@
 // headers is compiled against the LibTorch at hand, the first time that it is needed.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -35,6 +36,7 @@ std::string_view library_of(const Device& device);
 struct Memory {
   std::byte* data = nullptr;  ///< The first element.
   std::shared_ptr<void> owner;
+  bool is_libtorchs = false;  ///< Then `owner` is a c10::StorageImpl that starts at `data`.
 };
 
 /// Nodes that have been looked up in the dispatcher. Safe from several threads.
@@ -44,13 +46,13 @@ class Sequence {
 
   /// Takes the memory of the `inputs` that it was made with, and gives that of its `outputs`, which
   /// is fresh and has the graph's strides. It records no gradients, ignores autocast, and drops
-  /// each temporary after its last use. On a GPU, it uses the default stream. Throws Error, which
-  /// names the node.
+  /// each temporary after its last use. Throws Error, which names the node.
   virtual std::vector<Memory> run(const std::vector<std::byte*>& inputs) const = 0;
 };
 
 /// Safe from several threads, and never unloaded. Its functions throw Error. A `device` is "cpu",
-/// "cuda:0" or "hip:0", whatever LibTorch calls AMD's.
+/// "cuda:0" or "hip:0", whatever LibTorch calls AMD's. Work on a GPU is queued on the thread's
+/// current stream there, for which memory is allocated too.
 class LibTorch {
  public:
   /// Loads it the first time. The module comes from the folder `prebuilt` if that has this
@@ -83,6 +85,13 @@ class LibTorch {
   };
   /// The elements of a tensor with the type and shape of `like`.
   virtual void copy(const graph::Value& like, const Strided& from, const Strided& to) const = 0;
+
+  virtual void* current_stream(const std::string& device) const = 0;
+  /// Makes the device and the stream the current ones, until the result is dropped.
+  virtual std::shared_ptr<void> enter_stream(const std::string& device, void* stream) const = 0;
+  /// Captures what `enqueue` queues on the current stream, which must not be the default one. The
+  /// result replays that on whichever is current then, and owns what `enqueue` has allocated.
+  virtual std::function<void()> capture(const std::function<void()>& enqueue) const = 0;
 
   /// Of the generators that random nodes use.
   virtual void seed(uint64_t seed) const = 0;

@@ -3,6 +3,9 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
+
 #include "kernels/hardware.h"
 #include "support/dynamic_library.h"
 #include "support/error.h"
@@ -32,10 +35,37 @@ void share_open_mp(void* libtorch) {
     dlopen(place.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL);
 }
 
+/// `import torch` loads NVIDIA's wheels before LibTorch. Otherwise a library finds the system's
+/// copy of another, of any version, or none: NVRTC opens its builtins by name alone, as cuDNN does
+/// NVRTC for attention. Each comes before those that need it.
+void load_nvidia_wheels(const Installation& installation) {
+  constexpr std::array kStems{"cudart",   "nvJitLink", "nvrtc-builtins", "nvrtc",
+                              "cublasLt", "cublas",    "cudnn",          "cupti",
+                              "cufft",    "curand",    "cusparse",       "cusolver"};
+  const size_t mark = installation.build.find("+cu");
+  if (mark == std::string::npos) return;
+  // Since CUDA 13, most share a folder that is named after it.
+  const std::string shared = installation.build.substr(mark + 1, 4);
+  std::vector<Path> wheels = files_matching(installation.root.parent_path() / "nvidia", "*");
+  std::ranges::stable_partition(wheels,
+                                [&](const Path& each) { return each.filename() == shared; });
+  for (const char* stem : kStems) {
+    const std::string name = fmt::format("lib{}.so", stem);
+    if (loaded_library(name)) continue;
+    for (const Path& wheel : wheels) {
+      const std::vector<Path> files = files_matching(wheel / "lib", name + ".*[0-9]");
+      if (files.empty()) continue;
+      if (dlopen(files[0].c_str(), RTLD_LAZY) == nullptr) log(LogLevel::Debug, "{}", dlerror());
+      break;
+    }
+  }
+}
+
 }  // namespace
 
 std::string load_libraries(const Installation& installation) {
   const Path folder = installation.root / "lib";
+  if (has_whole_driver("cuda")) load_nvidia_wheels(installation);
   void* libtorch = dlopen((folder / "libtorch_cpu.so").c_str(), RTLD_LAZY);
   if (libtorch == nullptr) {
     throw Error(

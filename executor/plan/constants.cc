@@ -38,7 +38,7 @@ Memory conform(const aten::LibTorch& library, const graph::Value& value, const S
 
 void evaluate(const aten::LibTorch& library, const graph::Graph& graph,
               const std::vector<int>& nodes, const std::vector<int>& wanted,
-              std::map<int, Memory>& known) {
+              std::map<int, Memory>& known, const std::string& device) {
   if (wanted.empty()) return;
   std::vector<int> roots;
   std::vector<std::byte*> addresses;
@@ -46,12 +46,13 @@ void evaluate(const aten::LibTorch& library, const graph::Graph& graph,
     roots.push_back(root);
     addresses.push_back(memory.data);
   }
-  std::vector<Memory> made = library.prepare(graph, nodes, roots, wanted, "cpu")->run(addresses);
+  std::vector<Memory> made = library.prepare(graph, nodes, roots, wanted, device)->run(addresses);
   for (size_t i = 0; i < wanted.size(); ++i) known[wanted[i]] = std::move(made[i]);
 }
 
 Constants::Constants(const Program& program, const Stations& stations,
-                     const aten::LibTorch& library, std::vector<Strided> weights)
+                     const aten::LibTorch& library, std::vector<Strided> weights,
+                     const Constants* earlier)
     : weights_(std::move(weights)), memory_(program.buffers.size()) {
   const graph::Graph& graph = *program.graph;
   std::map<int, const Strided*> given;
@@ -68,7 +69,10 @@ Constants::Constants(const Program& program, const Stations& stations,
     const Buffer& buffer = program.buffers[id];
     if (buffer.kind != Buffer::Kind::Constant) continue;
     const int root = graph.root_of(buffer.value);
-    if (given.contains(root) && buffer.packed_strides.empty() && buffer.bytes > 0 &&
+    if (earlier != nullptr && buffer.place != kHost && earlier->memory_[id].owner)
+      memory_[id] = earlier->memory_[id];
+    if (!memory_[id].owner && given.contains(root) && buffer.packed_strides.empty() &&
+        buffer.bytes > 0 &&
         is_conformed(graph.values[root], *given[root], stations[buffer.place]->name())) {
       memory_[id] = {given[root]->data};
     } else {
@@ -83,7 +87,7 @@ Constants::Constants(const Program& program, const Stations& stations,
     on_host[root] = conform(library, graph.values[root], *tensor, "cpu");
     watch(graph.values[root], *tensor);
   }
-  evaluate(library, graph, nodes, {folded.begin(), folded.end()}, on_host);
+  evaluate(library, graph, nodes, {folded.begin(), folded.end()}, on_host, "cpu");
   for (const int id : to_make) {
     const Buffer& buffer = program.buffers[id];
     const graph::Value value = packed_view(graph.values[buffer.value], buffer.packed_strides);
@@ -93,7 +97,12 @@ Constants::Constants(const Program& program, const Stations& stations,
       memory = library.allocate(buffer.bytes, "cpu");
       library.copy(value, plain, {memory.data, buffer.packed_strides});
     }
-    memory_[id] = stations[buffer.place]->from_host(memory, buffer.bytes);
+    Station& station = *stations[buffer.place];
+    if (memory_[id].owner) {
+      station.upload(memory_[id].data, memory.data, buffer.bytes, station.current_stream());
+    } else {
+      memory_[id] = station.from_host(memory, buffer.bytes);
+    }
   }
 }
 

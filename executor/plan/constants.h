@@ -19,17 +19,18 @@ using Stations = std::vector<std::shared_ptr<Station>>;
 Memory conform(const aten::LibTorch& library, const graph::Value& value, const Strided& tensor,
                const std::string& to);
 
-/// Runs `nodes` in LibTorch on the host. `known` has the roots that they read, and gets `wanted`.
+/// Runs `nodes` in LibTorch on `device`. `known` has the roots that they read, and gets `wanted`.
 void evaluate(const aten::LibTorch& library, const graph::Graph& graph,
               const std::vector<int>& nodes, const std::vector<int>& wanted,
-              std::map<int, Memory>& known);
+              std::map<int, Memory>& known, const std::string& device);
 
 /// Immutable.
 class Constants {
  public:
-  /// The weights must outlive it. Throws Error.
+  /// The weights must outlive it. It takes over and overwrites the GPU memory of `earlier`, if that
+  /// is set. Throws Error.
   Constants(const Program& program, const Stations& stations, const aten::LibTorch& library,
-            std::vector<Strided> weights);
+            std::vector<Strided> weights, const Constants* earlier);
 
   const std::vector<Strided>& weights() const { return weights_; }
   /// By buffer; empty for one that is not constant.

@@ -108,6 +108,11 @@ void lay_out(Program& program) {
     lay_out_arena(program, place);
     program.footprints[place].passing = most_passing_bytes(program, place);
   }
+  // A graph has copies of its own of the inputs and the results.
+  for (const Buffer& buffer : program.buffers) {
+    if (program.plan.is_replayed && (buffer.kind == Buffer::Kind::Given || buffer.is_result))
+      program.footprints[buffer.place].passing += buffer.bytes;
+  }
 }
 
 }  // namespace tuneyard::plan

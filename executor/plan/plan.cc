@@ -31,7 +31,10 @@ Json document_of(const Plan& plan, bool is_whole) {
                                               {"device", plan.machine[region.place].name},
                                               {"options", tuneyard::to_json(region.options)}});
     if (is_whole) add_cost(each, region.cost);
+    if (is_whole && region.is_cold) each["cold"] = true;
   }
+  if (plan.is_replayed) document["replayed"] = true;
+  if (plan.is_part) document["part"] = true;
   if (!is_whole) return document;
   document["name"] = plan.name;
   for (const Link& link : plan.links) {
@@ -46,11 +49,14 @@ Plan plan_from(const Json& document) {
   Plan plan{document.value("name", ""), machine_from(document.at("machine"))};
   if (plan.machine.empty()) throw InputError("a plan has no machine");
   for (const Json& each : document.at("regions")) {
-    plan.regions.push_back(
-        {each.at("nodes").get<std::vector<int>>(), engine_named(each.at("executor")),
-         place_for(plan.machine, each.at("device")),
-         options_from(each.at("options"), "the options of a region"), cost_from(each)});
+    plan.regions.push_back({each.at("nodes").get<std::vector<int>>(),
+                            engine_named(each.at("executor")),
+                            place_for(plan.machine, each.at("device")),
+                            options_from(each.at("options"), "the options of a region"),
+                            cost_from(each), each.value("cold", false)});
   }
+  plan.is_replayed = document.value("replayed", false);
+  plan.is_part = document.value("part", false);
   for (const Json& each : document.value("links", Json::array())) {
     plan.links.push_back(
         {each.at("latency"), each.at("bytes_per_second"), cost_from(each).is_measured});

@@ -20,6 +20,7 @@ struct Region {
   int place = kHost;
   Options options;  ///< The nearest legal ones are used.
   Cost cost;
+  bool is_cold = false;  ///< Most of what it reads has left the GPU's cache by its turn.
 };
 
 /// Between the host and a GPU.
@@ -34,6 +35,10 @@ struct Plan {
   Machine machine;
   std::vector<Region> regions;  ///< In the order in which they start.
   std::vector<Link> links;      ///< By place, or none.
+  /// Its launches are captured once as a CUDA or HIP graph, which each call replays.
+  bool is_replayed = false;
+  /// It is raced as a part of a larger plan, so only the time that a GPU spends on it counts.
+  bool is_part = false;
 
   /// Equal for plans that run alike: it has no name and no times.
   std::string essence() const;

@@ -1,212 +1,66 @@
 #include "executor/plan/plan_executor.h"
 
 #include <algorithm>
-#include <condition_variable>
-#include <thread>
 
 #include "executor/compile.h"
-#include "support/clock.h"
+#include "executor/plan/captured_plan.h"
+#include "support/log.h"
 
 namespace tuneyard::plan {
 
-class PlanExecutor::Request {
- public:
-  Request(PlanExecutor& owner, const Constants& constants, Workspace& workspace,
-          const Observer& observer)
-      : owner_(owner),
-        program_(owner.program_),
-        workspace_(workspace),
-        observer_(observer),
-        memory_(program_.buffers.size()),
-        reads_(program_.buffers.size()),
-        is_done_(program_.steps.size()),
-        slots_(program_.steps.size()) {
-    for (size_t id = 0; id < memory_.size(); ++id) {
-      const Buffer& buffer = program_.buffers[id];
-      memory_[id].data = buffer.kind == Buffer::Kind::Arena
-                             ? workspace.arenas[buffer.place].data + buffer.offset
-                             : constants.memory()[id].data;
-    }
-  }
-
-  /// The given buffers come first: the inputs in their order, and then the written weights.
-  void take_in(const std::vector<Strided>& inputs, const std::vector<Strided>& weights) {
-    const graph::Graph& graph = *program_.graph;
-    for (size_t id = 0; id < memory_.size(); ++id) {
-      const Buffer& buffer = program_.buffers[id];
-      if (buffer.kind != Buffer::Kind::Given) break;
-      const Strided& tensor =
-          id < inputs.size()
-              ? inputs[id]
-              : weights[std::ranges::find(graph.weights, buffer.value) - graph.weights.begin()];
-      memory_[id] = conform(owner_.library_, graph.values[buffer.value], tensor,
-                            owner_.stations_[buffer.place]->name());
-    }
-  }
-
-  std::vector<Memory> run() {
-    const std::vector<std::vector<int>>& queues = owner_.queues_;
-    {
-      std::vector<std::jthread> threads(queues.empty() ? 0 : queues.size() - 1);
-      for (size_t i = 0; i < threads.size(); ++i) {
-        try {
-          threads[i] = std::jthread([this, &queue = queues[i + 1]] { work(queue); });
-        } catch (const std::system_error&) {
-          fail();
-        }
-      }
-      if (!queues.empty()) work(queues[0]);
-    }
-    if (error_) std::rethrow_exception(error_);
-    std::vector<Memory> results(program_.results.size());
-    for (size_t i = 0; i < results.size(); ++i) results[i] = memory_[program_.results[i]];
-    return results;
-  }
-
-  std::vector<Slot> take_slots() { return std::move(slots_); }
-
- private:
-  void fail() {
-    const std::lock_guard lock(mutex_);
-    if (!error_) error_ = std::current_exception();
-    changed_.notify_all();
-  }
-
-  void work(const std::vector<int>& queue) {
+/// What has been made of one set of weights.
+struct PlanExecutor::Prepared {
+  Prepared(const Stations& places, Constants made) : stations(places), constants(std::move(made)) {}
+  Prepared(const Prepared&) = delete;
+  Prepared& operator=(const Prepared&) = delete;
+  // Calls that are queued on any stream may still read the constants.
+  ~Prepared() {
     try {
-      for (const int index : queue) {
-        const Step& step = program_.steps[index];
-        if (!wait_for(step)) return;
-        slots_[index].start = monotonic_seconds() - began_;
-        perform(step, owner_.loaded_[index]);
-        if (owner_.loaded_[index].is_awaited || index == queue.back())
-          owner_.stations_[step.place]->synchronize();
-        slots_[index].end = monotonic_seconds() - began_;
-        finish(index);
-      }
-    } catch (const std::exception&) {
-      fail();
+      if (is_replaced) wait_for_gpus();
+    } catch (const Error& error) {
+      log(LogLevel::Debug, "{}", error.what());
     }
   }
 
-  bool wait_for(const Step& step) {
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] {
-      return error_ || std::ranges::all_of(step.after, [&](int each) { return is_done_[each]; });
-    });
-    return !error_;
-  }
-
-  void finish(int index) {
-    const Step& step = program_.steps[index];
-    const std::lock_guard lock(mutex_);
-    for (size_t i = 0; observer_ && !step.is_transfer() && i < step.writes.size(); ++i) {
-      const Buffer& buffer = program_.buffers[step.writes[i]];
-      observer_(step, buffer.value,
-                owner_.stations_[step.place]->to_host(memory_[step.writes[i]], buffer.bytes).data);
-    }
-    is_done_[index] = true;
-    for (auto id = step.reads.begin(); id != step.reads.end(); ++id) {
-      const Buffer& buffer = program_.buffers[*id];
-      const bool is_repeat = std::find(step.reads.begin(), id, *id) != id;
-      if (!is_repeat && ++reads_[*id] == buffer.readers.size() && !buffer.is_result)
-        memory_[*id].owner.reset();
-    }
-    changed_.notify_all();
-  }
-
-  void perform(const Step& step, const Loaded& loaded) {
-    if (loaded.sequence) {
-      std::vector<std::byte*> inputs(step.reads.size());
-      for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = memory_[step.reads[i]].data;
-      std::vector<Memory> outputs = loaded.sequence->run(inputs);
-      for (size_t i = 0; i < outputs.size(); ++i) memory_[step.writes[i]] = std::move(outputs[i]);
-      return;
-    }
-    for (const int id : step.writes) {
-      const Buffer& buffer = program_.buffers[id];
-      if (buffer.kind == Buffer::Kind::Fresh)
-        memory_[id] = owner_.stations_[buffer.place]->allocate(buffer.bytes);
-    }
-    if (loaded.kernel) {
-      launch(step, *loaded.kernel);
-      return;
-    }
-    const Buffer& to = program_.buffers[step.writes[0]];
-    Station& gpu = *owner_.stations_[step.place];
-    if (to.place == kHost) {
-      gpu.download(memory_[step.writes[0]].data, memory_[step.reads[0]].data, to.bytes);
-    } else {
-      gpu.upload(memory_[step.writes[0]].data, memory_[step.reads[0]].data, to.bytes);
+  void wait_for_gpus() const {
+    for (const auto& station : stations) {
+      if (station) station->synchronize_device();
     }
   }
 
-  void launch(const Step& step, KernelExecutor& kernel) {
-    const Fragment& fragment = *step.fragment;
-    std::vector<Argument> arguments(step.reads.size() + step.writes.size());
-    for (size_t i = 0; i < arguments.size(); ++i) {
-      const TensorInfo& info = fragment.analysis->kernel.tensors[i];
-      const bool is_input = i < step.reads.size();
-      std::byte* data = memory_[is_input ? step.reads[i] : step.writes[i - step.reads.size()]].data;
-      if (is_input && fragment.inputs[i].packed_strides.empty()) {
-        const graph::Value& value = program_.graph->values[fragment.inputs[i].value];
-        data += value.offset * value.element_bytes;
-      }
-      arguments[i] = {info.type, info.shape, info.strides.data(), data, step.place != kHost};
-    }
-    const std::function<void*(int64_t)> allocate = [&](int64_t bytes) {
-      auto& [size, scratch] = workspace_.scratch[step.place];
-      if (size < bytes) {
-        size = 0;
-        scratch = {};
-        scratch = owner_.stations_[step.place]->allocate(bytes);
-        size = bytes;
-      }
-      return scratch.data;
-    };
-    kernel.call(arguments, {.allocate = &allocate});
-  }
-
-  PlanExecutor& owner_;
-  const Program& program_;
-  Workspace& workspace_;
-  const Observer& observer_;
-  double began_ = monotonic_seconds();
-  std::vector<Memory> memory_;  // By buffer.
-
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::vector<size_t> reads_;  // By buffer, so far.
-  std::vector<bool> is_done_;
-  std::vector<Slot> slots_;
-  std::exception_ptr error_;
+  const Stations& stations;
+  Constants constants;
+  std::atomic<bool> is_replaced = false;
+  std::once_flag capturing;
+  std::optional<CapturedPlan> captured;
 };
 
-PlanExecutor::PlanExecutor(Program program, const std::vector<LocalDevice>& devices,
+PlanExecutor::PlanExecutor(Program given, const std::vector<LocalDevice>& devices,
                            const Binaries& binaries, const aten::LibTorch& library)
-    : program_(std::move(program)),
-      library_(library),
-      stations_(devices.size()),
-      loaded_(program_.steps.size()) {
-  const Machine& machine = program_.plan.machine;
+    : loaded_{std::move(given), Stations(devices.size())}, library_(library) {
+  const Program& program = loaded_.program;
+  const Machine& machine = program.plan.machine;
   for (size_t place = 0; place < devices.size(); ++place) {
     if (place == kHost || devices[place].gpu) {
-      stations_[place] =
+      loaded_.stations[place] =
           std::make_shared<Station>(devices[place], library, machine[place].has_library);
     }
   }
+  for (const Buffer& buffer : program.buffers) {
+    if (home_ == kHost && (buffer.kind == Buffer::Kind::Given || buffer.is_result))
+      home_ = buffer.place;
+  }
   const auto roots_of = [&](std::vector<int> buffers) {
-    for (int& id : buffers) id = program_.buffers[id].value;
+    for (int& id : buffers) id = program.buffers[id].value;
     return buffers;
   };
   std::map<std::pair<int, std::string>, std::shared_ptr<KernelExecutor>> kernels;
   std::map<int, std::vector<int>> queues;
-  for (int index = 0; index < count_of(loaded_); ++index) {
-    const Step& step = program_.steps[index];
-    queues[step.queue()].push_back(index);
-    for (const int earlier : step.after) loaded_[earlier].is_awaited = true;
+  for (const Step& step : program.steps) {
+    queues[step.queue()].push_back(count_of(loaded_.steps));
+    LoadedStep& loaded = loaded_.steps.emplace_back();
     if (step.fragment) {
-      const std::string name = binary_name(program_, step);
+      const std::string name = binary_name(program, step);
       std::shared_ptr<KernelExecutor>& kernel = kernels[{step.place, name}];
       if (!kernel) {
         const Path copier =
@@ -214,69 +68,172 @@ PlanExecutor::PlanExecutor(Program program, const std::vector<LocalDevice>& devi
         kernel = load(step.fragment->analysis->kernel, binaries.at(name), devices[step.place],
                       [copier](const std::string& /*source*/) { return Path(copier); });
       }
-      loaded_[index].kernel = kernel;
-    } else if (!step.is_transfer()) {
-      const std::string& device = stations_[step.place]->name();
+      loaded.kernel = kernel;
+    } else if (step.is_transfer()) {
+      has_transfers_ = true;
+    } else {
+      const std::string& device = loaded_.stations[step.place]->name();
       if (!library.serves(device)) throw Error("this LibTorch does not run on {}", device);
-      loaded_[index].sequence =
-          library.prepare(*program_.graph, program_.plan.regions[step.region].nodes,
-                          roots_of(step.reads), roots_of(step.writes), device);
+      loaded.sequence = library.prepare(*program.graph, program.plan.regions[step.region].nodes,
+                                        roots_of(step.reads), roots_of(step.writes), device);
     }
   }
-  for (auto& [number, steps] : queues) queues_.push_back(std::move(steps));
+  for (auto& [number, steps] : queues) loaded_.queues.push_back(std::move(steps));
 }
 
 Station& PlanExecutor::station_of(int root) const {
-  return *stations_.at(place_for(program_.plan.machine, program_.graph->values[root].device));
+  return *loaded_.stations.at(
+      place_for(program().plan.machine, program().graph->values[root].device));
+}
+
+std::shared_ptr<PlanExecutor::Prepared> PlanExecutor::prepare(std::vector<Strided> weights,
+                                                              const Prepared* earlier) const {
+  // A caller's graph has the addresses of the earlier constants, so they are overwritten.
+  const bool overwrites = earlier != nullptr && was_captured_;
+  if (overwrites) earlier->wait_for_gpus();
+  return std::make_shared<Prepared>(
+      loaded_.stations, Constants(program(), loaded_.stations, library_, std::move(weights),
+                                  overwrites ? &earlier->constants : nullptr));
 }
 
 void PlanExecutor::set_weights(std::vector<Strided> weights) {
-  auto made = std::make_shared<const Constants>(program_, stations_, library_, std::move(weights));
-  const std::lock_guard lock(mutex_);
-  std::swap(constants_, made);
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<Prepared> earlier = prepared_;
+  lock.unlock();
+  std::shared_ptr<Prepared> made = prepare(std::move(weights), earlier.get());
+  lock.lock();
+  std::swap(prepared_, made);
+  if (made) made->is_replaced = true;
+  lock.unlock();
 }
 
-std::shared_ptr<const Constants> PlanExecutor::current_constants() {
+void PlanExecutor::retire() {
+  const std::lock_guard lock(mutex_);
+  prepared_->is_replaced = true;
+}
+
+std::shared_ptr<PlanExecutor::Prepared> PlanExecutor::current() {
   std::unique_lock lock(mutex_);
-  auto constants = constants_;
+  std::shared_ptr<Prepared> prepared = prepared_;
   lock.unlock();
-  if (!constants->seems_stale()) return constants;
-  auto made =
-      std::make_shared<const Constants>(program_, stations_, library_, constants->weights());
+  if (!prepared->constants.seems_stale()) return prepared;
+  std::shared_ptr<Prepared> made = prepare(prepared->constants.weights(), prepared.get());
+  prepared->is_replaced = true;
   const std::lock_guard again(mutex_);
   // Weights that were set meanwhile stay.
-  if (constants_ == constants) constants_ = made;
+  if (prepared_ == prepared) prepared_ = made;
   return made;
 }
 
-PlanExecutor::Workspace PlanExecutor::take_workspace() {
-  Workspace workspace;
-  if (const std::lock_guard lock(mutex_); !idle_.empty()) {
-    workspace = std::move(idle_.back());
-    idle_.pop_back();
-    return workspace;
+std::vector<Call> PlanExecutor::calls_for(const Invocation& how) const {
+  std::vector<Call> calls(loaded_.stations.size());
+  for (int place = 1; place < count_of(calls); ++place) {
+    if (!loaded_.stations[place]) continue;
+    const bool is_home = place == home_;
+    calls[place] = {is_home && how.stream ? *how.stream : loaded_.stations[place]->current_stream(),
+                    is_home ? how.allocate : nullptr,
+                    how.is_checked || how.observer || has_transfers_};
   }
-  workspace.arenas.resize(stations_.size());
-  workspace.scratch.resize(stations_.size());
-  for (size_t place = 0; place < stations_.size(); ++place) {
-    if (stations_[place])
-      workspace.arenas[place] = stations_[place]->allocate(program_.footprints[place].arena);
-  }
-  return workspace;
+  return calls;
 }
 
-std::vector<Memory> PlanExecutor::run(const std::vector<Strided>& inputs,
-                                      const Observer& observer) {
-  library_.adopt_threads();
-  const std::shared_ptr<const Constants> constants = current_constants();
-  Workspace workspace = take_workspace();
-  Request request(*this, *constants, workspace, observer);
-  request.take_in(inputs, constants->weights());
-  std::vector<Memory> results = request.run();
+std::shared_ptr<void> PlanExecutor::enter_stream(const Invocation& how) const {
+  return how.stream ? loaded_.stations[home_]->enter_stream(*how.stream) : nullptr;
+}
+
+bool PlanExecutor::is_capturing(const Invocation& how) const {
+  return home_ != kHost && loaded_.stations[home_]->is_capturing(calls_for(how)[home_].stream);
+}
+
+void PlanExecutor::synchronize(const Invocation& how) const {
+  const std::vector<Call> calls = calls_for(how);
+  for (size_t place = 0; place < calls.size(); ++place) {
+    if (loaded_.stations[place]) loaded_.stations[place]->synchronize(calls[place].stream);
+  }
+}
+
+// The given buffers come first: the inputs in their order, and then the written weights.
+std::vector<Memory> PlanExecutor::take_in(const std::vector<Strided>& inputs,
+                                          const Constants& constants) const {
+  const graph::Graph& graph = *program().graph;
+  std::vector<Memory> given;
+  for (const Buffer& buffer : program().buffers) {
+    if (buffer.kind != Buffer::Kind::Given) break;
+    const Strided& tensor =
+        given.size() < inputs.size()
+            ? inputs[given.size()]
+            : constants.weights()[std::ranges::find(graph.weights, buffer.value) -
+                                  graph.weights.begin()];
+    given.push_back(conform(library_, graph.values[buffer.value], tensor,
+                            loaded_.stations[buffer.place]->name()));
+  }
+  return given;
+}
+
+std::vector<Memory> PlanExecutor::run_steps(const Constants& constants,
+                                            const std::vector<Call>& calls,
+                                            const std::vector<Memory>& given,
+                                            const Observer& observer) {
+  Memory arena;
+  if (const std::lock_guard lock(mutex_); !host_arenas_.empty()) {
+    arena = std::move(host_arenas_.back());
+    host_arenas_.pop_back();
+  }
+  if (!arena.owner) arena = loaded_.stations[kHost]->allocate(program().footprints[kHost].arena);
+  Request request(loaded_, constants, calls, given, arena.data);
+  std::vector<Memory> results = request.run(observer);
   const std::lock_guard lock(mutex_);
-  idle_.push_back(std::move(workspace));
+  host_arenas_.push_back(std::move(arena));
   if (!observer) latest_ = request.take_slots();
   return results;
+}
+
+void PlanExecutor::capture(Prepared& prepared, const std::vector<Call>& calls,
+                           const std::vector<Memory>& given) {
+  // What loads itself at its first use cannot do so in a capture.
+  run_steps(prepared.constants, calls, given, {});
+  std::vector<int64_t> input_bytes(given.size());
+  for (size_t id = 0; id < given.size(); ++id) input_bytes[id] = program().buffers[id].bytes;
+  std::vector<int64_t> result_bytes;
+  for (const int id : program().results) result_bytes.push_back(program().buffers[id].bytes);
+  const auto enqueue = [&](const std::vector<Memory>& inputs, const Call& call) {
+    std::vector<Call> all = calls;
+    all[home_] = call;
+    return run_steps(prepared.constants, all, inputs, {});
+  };
+  try {
+    prepared.captured.emplace(*loaded_.stations[home_], library_, std::move(input_bytes),
+                              std::move(result_bytes), enqueue);
+  } catch (const Error& error) {
+    log(LogLevel::Warning, "the plan runs step by step, not as a graph: {}", error.what());
+    const std::lock_guard lock(mutex_);
+    capture_failure_ = error.what();
+  }
+}
+
+std::vector<Memory> PlanExecutor::run(const std::vector<Strided>& inputs, const Invocation& how) {
+  library_.adopt_threads();
+  const std::shared_ptr<void> entered = enter_stream(how);
+  const std::vector<Call> calls = calls_for(how);
+  const bool is_captured = loaded_.stations[home_]->is_capturing(calls[home_].stream);
+  if (is_captured && has_transfers_) {
+    throw InputError(
+        "the plan moves data through the host, so it cannot be captured in a graph; keep the "
+        "model on one GPU");
+  }
+  if (is_captured) was_captured_ = true;
+  const std::shared_ptr<Prepared> prepared = current();
+  const std::vector<Memory> given = take_in(inputs, prepared->constants);
+  if (program().plan.is_replayed && !is_captured && !calls[home_].is_checked) {
+    std::call_once(prepared->capturing, [&] { capture(*prepared, calls, given); });
+    if (prepared->captured) return prepared->captured->run(given, calls[home_]);
+  }
+  return run_steps(prepared->constants, calls, given, how.observer);
+}
+
+std::string PlanExecutor::capture_failure() const {
+  const std::lock_guard lock(mutex_);
+  return capture_failure_;
 }
 
 std::vector<Slot> PlanExecutor::latest_run() const {

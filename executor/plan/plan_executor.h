@@ -1,74 +1,83 @@
-// Runs a program. Each of its queues has a thread, so transfers and devices overlap.
+// A program that is loaded onto this machine's devices, with its weights.
 #pragma once
 
-#include <functional>
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <vector>
 
-#include "executor/kernel_executor.h"
 #include "executor/plan/binaries.h"
-#include "executor/plan/constants.h"
+#include "executor/plan/request.h"
 
 namespace tuneyard::plan {
 
-/// When a step ran, in seconds from the start of its request.
-struct Slot {
-  double start = 0;
-  double end = 0;
+/// How one call of a plan is to be made.
+struct Invocation {
+  /// These two are as in `Call`, for the first GPU that has an input or a result. Otherwise, and on
+  /// other GPUs, a call takes LibTorch's current stream and its allocator.
+  std::optional<void*> stream;
+  const std::function<void*(int64_t bytes)>* allocate = nullptr;
+  /// To throw InputError for a subscript out of range, it waits for a GPU's kernels that could have
+  /// one. A program that has to wait for its GPUs anyway always does.
+  bool is_checked = false;
+  Observer observer;
 };
 
-/// Safe from several threads: each request has arenas of its own, which later ones reuse. Its
-/// functions throw Error.
+/// Safe from several threads. Its functions throw Error.
 class PlanExecutor {
  public:
   /// `devices` is what `locate` gives. It needs weights before it can run.
   PlanExecutor(Program program, const std::vector<LocalDevice>& devices, const Binaries& binaries,
                const aten::LibTorch& library);
 
-  const Program& program() const { return program_; }
+  const Program& program() const { return loaded_.program; }
   /// Where the caller has an input or a weight, or gets a result.
   Station& station_of(int root) const;
 
-  /// They must last until others are set and the requests under way have ended.
+  /// They must last until others are set and the requests under way have ended. It waits for the
+  /// GPUs. A graph that has captured a call gets them too.
   void set_weights(std::vector<Strided> weights);
 
-  /// Gets a region's step, and one of its roots in host memory, which lasts as long as the call.
-  using Observer = std::function<void(const Step& step, int root, const std::byte* data)>;
-  /// Returns the results when they are complete, and does not make the graph's writes. Throws
-  /// InputError for a subscript out of range.
-  std::vector<Memory> run(const std::vector<Strided>& inputs, const Observer& observer = {});
+  /// Says that calls may still be queued when it ends, so that it must then wait for the GPUs.
+  void retire();
 
-  /// By step, of the latest run. A GPU's step ends when it is queued, unless another queue needs
-  /// it.
+  /// Returns the results once they are queued, and does not make the graph's writes.
+  std::vector<Memory> run(const std::vector<Strided>& inputs, const Invocation& how = {});
+  /// Waits for such a call.
+  void synchronize(const Invocation& how = {}) const;
+  /// Whether such a call would go into a graph.
+  bool is_capturing(const Invocation& how) const;
+  /// Has LibTorch queue its work as such a call does, until the result is dropped.
+  std::shared_ptr<void> enter_stream(const Invocation& how) const;
+
+  /// Why a plan that is to be replayed as a graph is launched step by step; empty if it is not.
+  std::string capture_failure() const;
+  /// By step, of the latest run that was not a replay.
   std::vector<Slot> latest_run() const;
 
  private:
-  class Request;
-  /// By place.
-  struct Workspace {
-    std::vector<Memory> arenas;
-    std::vector<std::pair<int64_t, Memory>> scratch;
-  };
-  struct Loaded {
-    std::shared_ptr<KernelExecutor> kernel;
-    std::unique_ptr<aten::Sequence> sequence;
-    bool is_awaited = false;
-  };
+  struct Prepared;
 
-  std::shared_ptr<const Constants> current_constants();
-  Workspace take_workspace();
+  std::shared_ptr<Prepared> prepare(std::vector<Strided> weights, const Prepared* earlier) const;
+  std::shared_ptr<Prepared> current();
+  std::vector<Call> calls_for(const Invocation& how) const;
+  std::vector<Memory> take_in(const std::vector<Strided>& inputs, const Constants& constants) const;
+  std::vector<Memory> run_steps(const Constants& constants, const std::vector<Call>& calls,
+                                const std::vector<Memory>& given, const Observer& observer);
+  void capture(Prepared& prepared, const std::vector<Call>& calls,
+               const std::vector<Memory>& given);
 
-  Program program_;
+  LoadedProgram loaded_;
   const aten::LibTorch& library_;
-  Stations stations_;
-  std::vector<Loaded> loaded_;            // By step.
-  std::vector<std::vector<int>> queues_;  // Those that have steps, the host's first.
+  int home_ = kHost;  // The GPU that `Invocation` speaks of, if any.
+  bool has_transfers_ = false;
+  std::atomic<bool> was_captured_ = false;
 
   mutable std::mutex mutex_;
-  std::shared_ptr<const Constants> constants_;
-  std::vector<Workspace> idle_;
+  std::shared_ptr<Prepared> prepared_;
+  std::vector<Memory> host_arenas_;  // That no request is using.
   std::vector<Slot> latest_;
+  std::string capture_failure_;
 };
 
 }  // namespace tuneyard::plan

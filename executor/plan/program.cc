@@ -56,6 +56,8 @@ class Scheduler {
       result.kind = Buffer::Kind::Fresh;
       result.is_result = true;
     }
+    if (program_.plan.is_replayed && !program_.can_be_replayed())
+      throw InputError("the plan cannot be replayed as a graph");
     order_steps();
     lay_out(program_);
     return std::move(program_);
@@ -189,6 +191,13 @@ std::vector<bool> Program::used_places() const {
   }
   for (const Step& step : steps) used[step.place] = true;
   return used;
+}
+
+bool Program::can_be_replayed() const {
+  if (results.empty() || std::ranges::any_of(graph->nodes, &graph::Node::is_random)) return false;
+  const int place = buffers[results[0]].place;
+  return place != kHost &&
+         std::ranges::count(buffers, place, &Buffer::place) == std::ssize(buffers);
 }
 
 Program schedule(Lowerings& lowerings, Plan plan) {

@@ -94,6 +94,8 @@ struct Program {
 
   /// By place: whether a step runs or a buffer lies there.
   std::vector<bool> used_places() const;
+  /// Whether its steps are all on one GPU, and would do the same each time that a graph ran them.
+  bool can_be_replayed() const;
 };
 
 /// Throws InputError unless `plan` runs each of the graph's nodes once, after what it reads.

@@ -25,14 +25,38 @@ double typical_size_of(const graph::Value& root, const std::byte* data, ScalarTy
   return sizes.empty() ? 0 : median(std::move(sizes));
 }
 
+/// Whether LibTorch may round some float32 operands to TF32 on a GPU. cuDNN does so unless it is
+/// told not to, and cuBLAS only if it is told to.
+bool may_use_tf32(const Program& program, const std::string& precision) {
+  const std::vector<std::string> settings = split(precision, ' ');
+  std::vector<std::string_view> operators;
+  if (std::ranges::count(settings, "cudnn_tf32=0") == 0) operators = {"conv", "lstm", "gru", "rnn"};
+  if (std::ranges::count(settings, "matmul=high") > 0)
+    operators.insert(operators.end(), {"mm", "linear", "matmul", "einsum", "attention", "conv"});
+  for (const Region& region : program.plan.regions) {
+    if (region.engine != Engine::Library || region.place == kHost) continue;
+    for (const int node : region.nodes) {
+      const std::string& op = program.graph->nodes[node].op;
+      const auto is_in_op = [&](std::string_view word) {
+        return op.find(word) != std::string::npos;
+      };
+      if (std::ranges::any_of(operators, is_in_op)) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
-Tolerance rounding_of(const graph::Graph& graph) {
+Tolerance rounding_of(const Program& program, const std::string& precision) {
+  // TF32 has as many digits as float16.
+  constexpr double kElevenBits = 2e-2;
+  const double single = may_use_tf32(program, precision) ? kElevenBits : 1e-3;
   double share = 1e-9;
-  for (const graph::Value& value : graph.values) {
+  for (const graph::Value& value : program.graph->values) {
     const auto type = value.scalar_type();
-    if (type == ScalarType::Float32) share = std::max(share, 1e-3);
-    if (type == ScalarType::Float16) share = std::max(share, 2e-2);
+    if (type == ScalarType::Float32) share = std::max(share, single);
+    if (type == ScalarType::Float16) share = std::max(share, kElevenBits);
     if (type == ScalarType::BFloat16) share = std::max(share, 1e-1);
   }
   return {0, share, share};
@@ -41,17 +65,17 @@ Tolerance rounding_of(const graph::Graph& graph) {
 std::map<int, Memory> reference_values(const aten::LibTorch& library, const graph::Graph& graph,
                                        const std::vector<Strided>& inputs,
                                        const std::vector<Strided>& weights,
-                                       const std::vector<int>& wanted) {
+                                       const std::vector<int>& wanted, const std::string& device) {
   std::map<int, Memory> known;
   const auto add = [&](const std::vector<int>& roots, const std::vector<Strided>& tensors) {
     for (size_t i = 0; i < roots.size(); ++i)
-      known[roots[i]] = conform(library, graph.values[roots[i]], tensors[i], "cpu");
+      known[roots[i]] = conform(library, graph.values[roots[i]], tensors[i], device);
   };
   add(graph.inputs, inputs);
   add(graph.weights, weights);
   std::vector<int> nodes(graph.nodes.size());
   std::iota(nodes.begin(), nodes.end(), 0);
-  evaluate(library, graph, nodes, wanted, known);
+  evaluate(library, graph, nodes, wanted, known, device);
   return known;
 }
 
@@ -109,11 +133,12 @@ std::string first_difference(PlanExecutor& executor, const aten::LibTorch& libra
   }
   const std::map<int, Memory> expected = reference_values(library, graph, inputs, weights, wanted);
   std::map<int, std::string> faults;  // By region.
-  executor.run(inputs, [&](const Step& step, int root, const std::byte* data) {
+  const Observer compare = [&](const Step& step, int root, const std::byte* data) {
     if (is_random[root]) return;
     if (auto fault = find_difference(graph.values[root], data, expected.at(root).data, tolerance))
       faults.emplace(step.region, std::move(*fault));
-  });
+  };
+  executor.run(inputs, {.observer = compare});
   if (faults.empty()) return "";
   const auto& [index, fault] = *faults.begin();
   const Region& region = program.plan.regions[index];

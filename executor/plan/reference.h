@@ -1,4 +1,4 @@
-// Holds a plan to what LibTorch alone computes, on the host.
+// Holds a plan to what LibTorch alone computes.
 #pragma once
 
 #include <map>
@@ -17,14 +17,16 @@ struct Tolerance {
   double of_typical = 0;  ///< Times the median size in its tensor, for sums that cancel.
 };
 
-/// How far a whole graph may stray through rounding, by the narrowest float that it has.
-Tolerance rounding_of(const graph::Graph& graph);
+/// How far a whole program may stray through rounding, by the narrowest float that it computes in.
+/// `precision` is as `LibTorch::precision` has it.
+Tolerance rounding_of(const Program& program, const std::string& precision);
 
-/// The memory of the computed roots that are `wanted`. Throws Error.
+/// The memory on `device` of the computed roots that are `wanted`. Throws Error.
 std::map<int, Memory> reference_values(const aten::LibTorch& library, const graph::Graph& graph,
                                        const std::vector<Strided>& inputs,
                                        const std::vector<Strided>& weights,
-                                       const std::vector<int>& wanted);
+                                       const std::vector<int>& wanted,
+                                       const std::string& device = "cpu");
 
 /// By value: it depends on a random node, so that no reference can be had for it.
 std::vector<bool> random_values(const graph::Graph& graph);
@@ -34,7 +36,8 @@ std::vector<bool> random_values(const graph::Graph& graph);
 std::optional<std::string> find_difference(const graph::Value& root, const std::byte* actual,
                                            const std::byte* expected, const Tolerance& tolerance);
 
-/// Runs both, and names the first region whose values differ; empty if none does.
+/// Runs both, with the reference on the host, and names the first region whose values differ; empty
+/// if none does.
 std::string first_difference(PlanExecutor& executor, const aten::LibTorch& library,
                              const std::vector<Strided>& inputs,
                              const std::vector<Strided>& weights, const Tolerance& tolerance);

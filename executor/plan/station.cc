@@ -13,57 +13,126 @@ Station::Station(LocalDevice device, const aten::LibTorch& library, bool has_lib
       has_library_(!device_.gpu || (has_library && library.serves(name_))),
       context_(device_.gpu ? device_.gpu->attach() : nullptr) {}
 
+Station::~Station() {
+  if (spare_.empty() && captured_.empty()) return;
+  try {
+    with_context(nullptr, [&] {
+      spare_.clear();
+      captured_.clear();
+    });
+  } catch (const Error& error) {
+    log(LogLevel::Debug, "{}", error.what());
+  }
+}
+
 template <typename Body>
-void Station::with_context(const Body& body) {
+void Station::with_context(void* stream, const Body& body) {
   const std::lock_guard lock(turn_);
-  const gpu::Visit visit(*context_, nullptr);
+  const gpu::Visit visit(*context_, stream);
   body();
+}
+
+void* Station::current_stream() const {
+  return context_ && has_library_ ? library_.current_stream(name_) : nullptr;
+}
+
+std::shared_ptr<void> Station::enter_stream(void* stream) const {
+  return context_ && has_library_ ? library_.enter_stream(name_, stream) : nullptr;
+}
+
+bool Station::is_capturing(void* stream) {
+  bool answer = false;
+  if (context_) with_context(stream, [&] { answer = context_->is_capturing(); });
+  return answer;
+}
+
+gpu::Handle Station::allocate_in_driver(int64_t bytes) {
+  for (;; spare_.clear()) {
+    try {
+      return context_->allocate(std::max<int64_t>(bytes, 1));
+    } catch (const std::bad_alloc&) {
+      if (spare_.empty())
+        throw Error("{} has less than {} free; set vram_budget_bytes", name_, format_bytes(bytes));
+    }
+  }
 }
 
 Memory Station::allocate(int64_t bytes) {
   if (has_library_) return library_.allocate(bytes, name_);
   gpu::Handle handle;
-  try {
-    with_context([&] { handle = context_->allocate(std::max<int64_t>(bytes, 1)); });
-  } catch (const std::bad_alloc&) {
-    throw Error("{} has less than {} free; set vram_budget_bytes", name_, format_bytes(bytes));
-  }
+  with_context(nullptr, [&] { handle = allocate_in_driver(bytes); });
   auto* data = static_cast<std::byte*>(handle.get());
-  const auto release = [self = shared_from_this(), handle](void* /*data*/) mutable {
+  auto release = [self = shared_from_this(), handle = std::move(handle)](void* /*data*/) mutable {
     try {
-      self->with_context([&] { handle.reset(); });
+      self->with_context(nullptr, [&] { handle.reset(); });
     } catch (const Error& error) {
       log(LogLevel::Debug, "{}", error.what());
     }
   };
-  handle.reset();
-  return {data, {data, release}};
+  return {data, {data, std::move(release)}};
 }
 
-void Station::upload(std::byte* to, const std::byte* from, int64_t bytes) {
-  if (bytes > 0) with_context([&] { context_->upload(to, from, bytes); });
+Memory Station::allocate(int64_t bytes, const Call& call) {
+  if (context_ && call.allocate != nullptr)
+    return {static_cast<std::byte*>((*call.allocate)(std::max<int64_t>(bytes, 1)))};
+  return has_library_ ? library_.allocate(bytes, name_) : reuse(bytes, call.stream);
 }
 
-void Station::download(std::byte* to, std::byte* from, int64_t bytes) {
-  if (bytes > 0) with_context([&] { context_->download(to, from, bytes); });
+// Work on one stream runs in order, so a block may go to the next call while this one is queued.
+Memory Station::reuse(int64_t bytes, void* stream) {
+  const BlockKind kind{stream, gpu::thread_of(stream), bytes};
+  gpu::Handle block;
+  bool is_captured = false;
+  with_context(stream, [&] {
+    is_captured = context_->is_capturing();
+    if (auto spare = spare_.extract(kind)) {
+      block = std::move(spare.mapped());
+    } else if (is_captured) {
+      throw InputError(
+          "make this call once on the stream and drop its results before capturing it, or give an "
+          "allocator");
+    } else {
+      block = allocate_in_driver(bytes);
+    }
+    if (is_captured) captured_.push_back(block);
+  });
+  auto* data = static_cast<std::byte*>(block.get());
+  if (is_captured) return {data, shared_from_this()};
+  auto give_back = [self = shared_from_this(), kind, block = std::move(block)](void*) mutable {
+    const std::lock_guard lock(self->turn_);
+    self->spare_.emplace(kind, std::move(block));
+  };
+  return {data, {data, std::move(give_back)}};
 }
 
-void Station::synchronize() {
-  if (context_) with_context([&] { context_->synchronize(); });
+void Station::upload(std::byte* to, const std::byte* from, int64_t bytes, void* stream) {
+  if (bytes > 0) with_context(stream, [&] { context_->upload(to, from, bytes); });
+}
+
+void Station::download(std::byte* to, std::byte* from, int64_t bytes, void* stream) {
+  if (bytes > 0) with_context(stream, [&] { context_->download(to, from, bytes); });
+}
+
+void Station::synchronize(void* stream) {
+  if (context_) with_context(stream, [&] { context_->synchronize(); });
+}
+
+void Station::synchronize_device() {
+  if (context_) with_context(nullptr, [&] { context_->synchronize_device(); });
 }
 
 Memory Station::from_host(const Memory& memory, int64_t bytes) {
   if (!context_) return memory;
   Memory copy = allocate(bytes);
-  upload(copy.data, memory.data, bytes);
+  upload(copy.data, memory.data, bytes, current_stream());
   return copy;
 }
 
 Memory Station::to_host(const Memory& memory, int64_t bytes) {
   if (!context_) return memory;
   Memory copy = library_.allocate(bytes, "cpu");
-  synchronize();
-  download(copy.data, memory.data, bytes);
+  synchronize_device();
+  download(copy.data, memory.data, bytes, current_stream());
   return copy;
 }
 

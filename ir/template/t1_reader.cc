@@ -208,6 +208,7 @@ void take_kernel(const Node& kernel, Template& made) {
   for (const Node& each : kernel.items("ProblemSize")) problem.push_back(each.value());
   if (!problem.empty()) made.constants["ProblemSize"] = Value::list_of(std::move(problem));
   if (language != "c") made.launch = launch_from(kernel);
+  made.defines_launch = made.launch.has_value();
   for (const Node& each : kernel.items("Arguments"))
     made.arguments.push_back(argument_from(each, count_of(made.arguments)));
 

@@ -96,6 +96,8 @@ struct Template {
   std::vector<Formula> constraints;
   std::vector<std::pair<std::string, Formula>> defines;
   std::optional<Launch> launch;
+  /// As Kernel Tuner does: `block_size_x`, `grid_size_x` and so on, unless they are parameters.
+  bool defines_launch = false;
   std::vector<Argument> arguments;
 
   // With neither of these, the reference is what the arguments expect.

@@ -33,8 +33,7 @@ class ApiContext final : public Context {
   void activate() override {
     check(binding_.activate(), "use the GPU");
     if (!own_stream_) {
-      // Without flags, a stream keeps its order with the copies, which name none.
-      check(api_.stream_create(&stream_, 0), "make a stream");
+      check(api_.stream_create(&stream_, Api::kNonBlocking), "make a stream");
       own_stream_ = stream_;
     }
     stream_ = *own_stream_;
@@ -47,6 +46,14 @@ class ApiContext final : public Context {
   }
 
   void leave() noexcept override { static_cast<void>(binding_.restore()); }
+
+  void* stream() const override { return stream_; }
+
+  Handle make_stream() override {
+    typename Api::Stream made{};
+    check(api_.stream_create(&made, Api::kNonBlocking), "make a stream");
+    return own(made, api_.stream_destroy);
+  }
 
   bool is_capturing() override {
     typename Api::CaptureStatus status{};
@@ -61,15 +68,21 @@ class ApiContext final : public Context {
   }
 
   void upload(void* to, const void* from, int64_t bytes) override {
-    check(api_.upload(as<Pointer>(to), const_cast<void*>(from), bytes), "copy to the GPU");
+    check(api_.upload(as<Pointer>(to), const_cast<void*>(from), bytes, stream_), "copy to the GPU");
+    synchronize();
   }
 
   void download(void* to, void* from, int64_t bytes) override {
-    check(api_.download(to, as<Pointer>(from), bytes), "copy from the GPU");
+    check(api_.download(to, as<Pointer>(from), bytes, stream_), "copy from the GPU");
+    synchronize();
+  }
+
+  void copy(void* to, void* from, int64_t bytes) override {
+    check(api_.copy(as<Pointer>(to), as<Pointer>(from), bytes, stream_), "copy within the GPU");
   }
 
   void fill(void* to, uint8_t value, int64_t bytes) override {
-    check(api_.fill(as<Pointer>(to), value, bytes), "fill memory");
+    check(api_.fill(as<Pointer>(to), value, bytes, stream_), "fill memory");
   }
 
   void set_word(void* to, uint32_t value) override {
@@ -113,6 +126,32 @@ class ApiContext final : public Context {
 
   void synchronize() override { check(api_.stream_synchronize(stream_), "finish a kernel"); }
 
+  void synchronize_device() override { check(api_.device_synchronize(), "finish a kernel"); }
+
+  bool has_graphs() const override { return api_.has_graphs(); }
+
+  Handle capture(const std::function<void()>& enqueue) override {
+    if (!has_graphs()) throw DriverError("this driver cannot capture kernels in a graph");
+    const auto captured = stream_;
+    typename Api::Graph graph{};
+    check(api_.capture_begin(captured, Api::kRelaxedCapture), "capture a graph");
+    try {
+      enqueue();
+    } catch (...) {
+      if (api_.capture_end(captured, &graph) == Api::kSuccess) own(graph, api_.graph_destroy);
+      throw;
+    }
+    check(api_.capture_end(captured, &graph), "capture a graph");
+    const Handle outline = own(graph, api_.graph_destroy);
+    typename Api::GraphExec ready{};
+    check(api_.graph_instantiate(&ready, graph, 0), "instantiate a graph");
+    return own(ready, api_.graph_exec_destroy);
+  }
+
+  void replay(const Handle& graph) override {
+    check(api_.graph_launch(as<typename Api::GraphExec>(graph.get()), stream_), "replay a graph");
+  }
+
   Handle make_event() override {
     Event event{};
     check(api_.event_create(&event, 0), "make an event");
@@ -121,6 +160,10 @@ class ApiContext final : public Context {
 
   void record(const Handle& event) override {
     check(api_.event_record(as<Event>(event.get()), stream_), "record an event");
+  }
+
+  void queue_behind(const Handle& event) override {
+    check(api_.stream_wait(stream_, as<Event>(event.get()), 0), "wait for an event");
   }
 
   bool has_happened(const Handle& event) override {

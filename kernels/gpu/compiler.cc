@@ -5,6 +5,7 @@
 
 #include "kernels/gpu/dialect.h"
 #include "kernels/template/gpu_flags.h"
+#include "kernels/template/stand_in_headers.h"
 #include "kernels/template/surroundings.h"
 #include "support/text.h"
 
@@ -34,7 +35,7 @@ std::string Compiler::recipe() const {
 std::unique_ptr<Toolchain> Compiler::for_template(const templates::Template& bound) const {
   auto compiler = std::make_unique<Compiler>(*this);
   compiler->surroundings_ = std::make_shared<templates::Surroundings>(
-      bound, target_.backend(), templates::stand_in_headers(target_));
+      bound, target_.backend(), templates::stand_in_headers());
   compiler->flags_ = templates::gpu_flags(target_, library_.path, compiler->surroundings_->flags());
   return compiler;
 }

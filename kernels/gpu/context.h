@@ -3,9 +3,11 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
+#include <thread>
 #include <utility>
 
 #include "support/error.h"
@@ -19,8 +21,14 @@ class DriverError : public Error {
   using Error::Error;
 };
 
-/// Device memory, a module or an event, which is released with the last copy. The address of
-/// memory is `get()`, and means nothing on the host.
+/// Another process has the device, and it serves only one at a time.
+class DeviceTaken : public DriverError {
+ public:
+  using DriverError::DriverError;
+};
+
+/// Device memory, a module, a stream, an event or a graph, which is released with the last copy.
+/// The address of memory is `get()`, and means nothing on the host.
 using Handle = std::shared_ptr<void>;
 
 struct Geometry {
@@ -41,14 +49,20 @@ class Context {
   /// go to its `stream`, and afterwards the thread has the current device that it had before.
   virtual void enter(void* stream) = 0;
   virtual void leave() noexcept = 0;
+  /// The one in use.
+  virtual void* stream() const = 0;
+  /// It keeps no order with the default stream.
+  virtual Handle make_stream() = 0;
   /// Whether what is queued now goes into a graph. Nothing may be waited for or allocated then.
   virtual bool is_capturing() = 0;
 
   virtual Handle allocate(int64_t bytes) = 0;
+  /// These two wait for the stream.
   virtual void upload(void* to, const void* from, int64_t bytes) = 0;
   virtual void download(void* to, void* from, int64_t bytes) = 0;
+  /// These three are queued as a launch is.
+  virtual void copy(void* to, void* from, int64_t bytes) = 0;
   virtual void fill(void* to, uint8_t value, int64_t bytes) = 0;
-  /// Unlike those three, it is queued as a launch is.
   virtual void set_word(void* to, uint32_t value) = 0;
 
   /// `binary` must outlive the module.
@@ -62,13 +76,31 @@ class Context {
   /// The same, with the address of each argument's value.
   virtual void launch(void* kernel, const Geometry& geometry, void** places) = 0;
   virtual void synchronize() = 0;
+  /// Waits for every stream of this process on the device.
+  virtual void synchronize_device() = 0;
+
+  virtual bool has_graphs() const = 0;
+  /// Makes a graph of what `enqueue` queues, which does not run until it is replayed. `enqueue` may
+  /// allocate. The stream must not be the default one.
+  virtual Handle capture(const std::function<void()>& enqueue) = 0;
+  virtual void replay(const Handle& graph) = 0;
 
   virtual Handle make_event() = 0;
   virtual void record(const Handle& event) = 0;
+  /// What is queued from now on waits for it, and the host does not.
+  virtual void queue_behind(const Handle& event) = 0;
   virtual bool has_happened(const Handle& event) = 0;
   /// Both must have happened.
   virtual double seconds_between(const Handle& start, const Handle& end) = 0;
 };
+
+/// One handle names another stream in each thread, for both vendors. For that one it is the calling
+/// thread, and otherwise none.
+inline std::thread::id thread_of(void* stream) {
+  constexpr uintptr_t kPerThreadStream = 2;
+  return reinterpret_cast<uintptr_t>(stream) == kPerThreadStream ? std::this_thread::get_id()
+                                                                 : std::thread::id();
+}
 
 /// Enters a context for as long as it lives.
 class Visit {

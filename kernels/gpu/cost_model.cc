@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <numeric>
 #include <ranges>
 
@@ -12,14 +11,6 @@
 namespace tuneyard::gpu {
 namespace {
 
-// Round figures that hold within a factor of two for the data-centre GPUs of both vendors.
-constexpr double kLaunchCycles = 3500;
-constexpr double kMemoryLatency = 500;
-constexpr double kSharedLatency = 30;
-constexpr double kDependentCycles = 4;  // Between two instructions of which one needs the other.
-constexpr double kCacheBytesPerCycle = 24;  // For one multiprocessor.
-constexpr double kCyclesPerFragment = 4;
-constexpr double kCyclesPerBlock = 40;
 constexpr int64_t kLineBytes = 128;
 constexpr int64_t kSectorBytes = 32;
 constexpr int kBanks = 32;
@@ -96,32 +87,22 @@ class Model {
     for (const StagedTile& tile : plan_.staged) add_staging(tile, chunks);
     if (!plan_.staged.empty()) {
       const double exposed = plan_.copies > 1 ? passes + (chunks - passes) / 3 : chunks;
-      waits_ += exposed * kMemoryLatency + chunks * kSharedLatency * (plan_.copies > 1 ? 1 : 2);
+      cost_.memory_waits += exposed;
+      cost_.shared_waits += chunks * (plan_.copies > 1 ? 1 : 2);
     }
     add_ending(passes);
 
-    const double warps = real(ceil_div(plan_.thread_count, target_.warp));
-    // A multiprocessor issues 128 threads' worth of instructions a cycle, or AMD's 64.
-    const double issue = warps * instructions_ * target_.warp / (target_.is_nvidia() ? 128 : 64);
-    const auto parts = {issue, warps * transactions_, traffic_ / kCacheBytesPerCycle,
-                        warps * fragments_ * kCyclesPerFragment};
-    const double alone = instructions_ * (1.2 + kDependentCycles / real(1 + plan_.results)) +
-                         4 * fragments_ * kCyclesPerFragment;
     const Appetite appetite = appetite_of(stage_, plan_);
-    double sum = 0;
-    for (const double part : parts) sum += part;
     const double outputs =
         real(product({stage_.extents.begin(), stage_.extents.begin() + stage_.rank}));
-    const double parts_traffic = 4 * outputs * real(plan_.splits) / target_.multiprocessors;
-    return {0.8 * std::max(parts) + 0.2 * sum,
-            alone + waits_,
-            plan_.thread_count,
-            target_.is_nvidia() ? appetite.registers : appetite.eager_registers,
-            plan_.shared_bytes(),
-            product(window_counts(stage_, plan_)),
-            plan_.splits == 1 ? 0
-                              : kLaunchCycles + parts_traffic / kCacheBytesPerCycle +
-                                    kMemoryLatency * (2 + real(plan_.splits) / 8)};
+    cost_.threads = plan_.thread_count;
+    cost_.registers = target_.is_nvidia() ? appetite.registers : appetite.eager_registers;
+    cost_.shared_bytes = plan_.shared_bytes();
+    cost_.windows = product(window_counts(stage_, plan_));
+    cost_.results = plan_.results;
+    cost_.splits = plan_.splits;
+    cost_.split_traffic = 4 * outputs * real(plan_.splits) / target_.multiprocessors;
+    return cost_;
   }
 
  private:
@@ -181,14 +162,15 @@ class Model {
     }
     const Footprint places = footprint(access.strides, near);
     const double count = times * apart * places.rows * real(ceil_div(places.length, width));
-    instructions_ += count * (access.is_shared ? 1 : 1.5);
-    transactions_ += count * transactions_of(access, width);
+    cost_.instructions += count * (access.is_shared ? 1 : 1.5);
+    cost_.transactions += count * transactions_of(access, width);
   }
 
   void add_traffic(const Access& access, const Shape& counts, double times) {
     if (access.is_shared) return;
     const Footprint places = footprint(access.strides, counts);
-    traffic_ += times * places.rows * real(round_up(places.length * access.bytes, kSectorBytes));
+    cost_.traffic +=
+        times * places.rows * real(round_up(places.length * access.bytes, kSectorBytes));
   }
 
   Shape chunk_shape() const {
@@ -201,10 +183,11 @@ class Model {
   void add_steps(double steps, double passes) {
     const double turns = std::max(passes, steps / real(plan_.unroll));
     const bool fuses = stage_.reduction == Op::Add && stage_.value->op == Op::Multiply;
-    instructions_ += steps * arithmetic(stage_.value, plan_.registers, plan_.staged) + 4 * turns;
-    if (stage_.reduction && !fuses) instructions_ += steps * real(product(plan_.registers));
+    cost_.instructions +=
+        steps * arithmetic(stage_.value, plan_.registers, plan_.staged) + 4 * turns;
+    if (stage_.reduction && !fuses) cost_.instructions += steps * real(product(plan_.registers));
     for (int axis = stage_.rank; axis < stage_.axis_count(); ++axis) {
-      if (plan_.window[axis] % plan_.chunk(axis) != 0) instructions_ += 4 * steps;
+      if (plan_.window[axis] % plan_.chunk(axis) != 0) cost_.instructions += 4 * steps;
     }
     for (const StagedTile& tile : plan_.staged) {
       Access access{Shape(stage_.extents.size()), bytes_of(tile.type), true};
@@ -215,22 +198,22 @@ class Model {
     Shape block_tile = chunk_shape();
     std::copy(plan_.window.begin() + stage_.rank, plan_.window.end(),
               block_tile.begin() + stage_.rank);
-    double wait = 0;
+    bool waits_for_memory = false;
     for (const ExprPtr& read : unstaged_reads(stage_.value, plan_.staged)) {
       const Access access = access_to(read);
       const auto used = [&](int axis) { return read->uses(axis); };
       add(access, plan_.registers,
           std::ranges::any_of(stage_.reduced_axes(), used) ? steps : passes);
       add_traffic(access, block_tile, passes);
-      wait = std::max(wait, access.is_shared ? kSharedLatency : kMemoryLatency);
+      waits_for_memory = waits_for_memory || !access.is_shared;
     }
-    waits_ += turns * std::max(wait, kSharedLatency);
+    (waits_for_memory ? cost_.memory_waits : cost_.shared_waits) += turns;
   }
 
   void add_matrix_steps(double steps) {
     const auto [rows, columns] = plan_.matrix->sides;
-    fragments_ = steps * real(plan_.registers[rows] * plan_.registers[columns]);
-    instructions_ += 2 * fragments_;
+    cost_.fragments = steps * real(plan_.registers[rows] * plan_.registers[columns]);
+    cost_.instructions += 2 * cost_.fragments;
     for (const int side : {0, 1}) {
       const StagedTile& tile = plan_.staged[side];
       const int64_t along = tile.stride_along(plan_.matrix->depth);
@@ -238,10 +221,10 @@ class Model {
       const double conflicts = real(std::gcd(row_bytes, kLineBytes) / kVectorBytes);
       const double loads = steps * real(plan_.registers[plan_.matrix->sides[side]]);
       const double pieces = target_.is_nvidia() || along == 1 ? 1 : 4;
-      instructions_ += loads * pieces;
-      transactions_ += loads * std::max(4 * conflicts, 2 * pieces);
+      cost_.instructions += loads * pieces;
+      cost_.transactions += loads * std::max(4 * conflicts, 2 * pieces);
     }
-    waits_ += steps / real(plan_.unroll) * kSharedLatency;
+    cost_.shared_waits += steps / real(plan_.unroll);
   }
 
   void add_staging(const StagedTile& tile, double chunks) {
@@ -254,8 +237,8 @@ class Model {
         stride == 1 ? std::max(1.0, real(run_bytes * target_.warp) / kLineBytes)
                     : real(ceil_div(lanes * std::gcd<int64_t>(stride * tile.run, kBanks), kBanks));
     const Shape one(tile.dimensions.size(), 1);
-    instructions_ += turns * (4 + stores + real(tile.run) * arithmetic(tile.element, one, {}));
-    transactions_ +=
+    cost_.instructions += turns * (4 + stores + real(tile.run) * arithmetic(tile.element, one, {}));
+    cost_.transactions +=
         turns *
         (stores * conflicts +
          target_.warp / real(std::min(lanes, std::max<int64_t>(1, kLineBytes / run_bytes))));
@@ -268,16 +251,17 @@ class Model {
     std::fill(results.begin() + stage_.rank, results.end(), 1);
     const double shuffles = real(plan_.results) * std::log2(real(plan_.shuffled));
     const double meeting = real(plan_.results * (plan_.reducers / plan_.shuffled - 1));
-    instructions_ += 10 * count_of(stage_.parallel_axes()) + passes * (2 * shuffles + 2 * meeting);
-    transactions_ += passes * shuffles;
-    waits_ += passes * kSharedLatency * (std::log2(real(plan_.reducers)) + (meeting > 0 ? 3 : 1));
+    cost_.instructions +=
+        10 * count_of(stage_.parallel_axes()) + passes * (2 * shuffles + 2 * meeting);
+    cost_.transactions += passes * shuffles;
+    cost_.shared_waits += passes * (std::log2(real(plan_.reducers)) + (meeting > 0 ? 3 : 1));
     const Access output = access_to(stage_.target(buffers_));
     if (plan_.matrix) {
-      instructions_ += passes * 2 * real(plan_.results);
-      transactions_ += passes * 4 * real(plan_.results);
+      cost_.instructions += passes * 2 * real(plan_.results);
+      cost_.transactions += passes * 4 * real(plan_.results);
     } else {
       add(output, results, passes);
-      if (stage_.epilogue) instructions_ += passes * arithmetic(stage_.epilogue, results, {});
+      if (stage_.epilogue) cost_.instructions += passes * arithmetic(stage_.epilogue, results, {});
     }
     add_traffic(output, chunk_shape(), passes);
   }
@@ -287,43 +271,100 @@ class Model {
   const std::vector<TensorInfo>& buffers_;
   const std::vector<bool>& is_resident_;
   const Target& target_;
-  // For one warp.
-  double instructions_ = 0;
-  double transactions_ = 0;
-  double fragments_ = 0;
-  double waits_ = 0;
-  double traffic_ = 0;  // For the block, in bytes from the level-2 cache.
+  StageCost cost_;
 };
 
+/// What a launch takes of a multiprocessor for each block.
+StageCost needs_of(const LaunchCost& launch, const Target& target) {
+  StageCost all;
+  for (const StageCost& stage : launch.stages) {
+    all.threads =
+        std::max(all.threads, round_up(std::min<int64_t>(stage.threads, INT32_MAX), target.warp));
+    all.registers = std::max(all.registers, stage.registers);
+    all.shared_bytes = std::max(all.shared_bytes, stage.shared_bytes + launch.resident_bytes);
+  }
+  return all;
+}
+
+/// Of the multiprocessor, mostly in its most used part.
+double busy_cycles(const StageCost& stage, const Target& target, const CostWeights& weights) {
+  const double warps = real(ceil_div(stage.threads, target.warp));
+  // A multiprocessor issues 128 threads' worth of instructions a cycle, or AMD's 64.
+  const double issue = warps * stage.instructions * target.warp / (target.is_nvidia() ? 128 : 64);
+  const auto parts = {issue * weights.instruction, warps * stage.transactions * weights.transaction,
+                      stage.traffic * weights.cache_byte,
+                      warps * stage.fragments * weights.fragment};
+  const double most = std::max(parts);
+  return most + weights.lesser_units * (std::accumulate(parts.begin(), parts.end(), 0.0) - most);
+}
+
+/// From a block's start to its end, with the multiprocessor to itself.
+double latency_cycles(const StageCost& stage, const CostWeights& weights) {
+  return stage.instructions *
+             (weights.instruction_latency + weights.dependence / real(1 + stage.results)) +
+         4 * stage.fragments * weights.fragment + stage.memory_waits * weights.memory_latency +
+         stage.shared_waits * weights.shared_latency;
+}
+
 }  // namespace
+
+// Round figures that hold within a factor of two for the data-centre GPUs of both vendors.
+CostWeights CostWeights::of(const Target& /*target*/) { return {}; }
 
 StageCost cost_of(const Stage& stage, const StagePlan& plan, const std::vector<TensorInfo>& buffers,
                   const std::vector<bool>& is_resident, const Target& target) {
   return Model(stage, plan, buffers, is_resident, target).run();
 }
 
-double launch_cycles(const std::vector<StageCost>& stages, int64_t resident_bytes,
-                     const Target& target) {
-  StageCost all;
-  for (const StageCost& stage : stages) {
-    all.busy += stage.busy;
-    all.latency += stage.latency;
-    all.threads =
-        std::max(all.threads, round_up(std::min<int64_t>(stage.threads, INT32_MAX), target.warp));
-    all.registers = std::max(all.registers, stage.registers);
-    all.shared_bytes = std::max(all.shared_bytes, stage.shared_bytes + resident_bytes);
-  }
-  if (all.threads > target.block_threads || all.shared_bytes > target.shared_bytes ||
-      all.registers > Target::registers_for(all.threads) * 7 / 8)
-    return std::numeric_limits<double>::infinity();
-  const int64_t blocks = ceil_div(stages[0].windows, target.multiprocessors);
+bool LaunchCost::fits_comfortably(const Target& target) const {
+  const StageCost all = needs_of(*this, target);
+  return all.threads <= target.block_threads && all.shared_bytes <= target.shared_bytes &&
+         all.registers <= Target::registers_for(all.threads) * 7 / 8;
+}
+
+double LaunchCost::cycles(const Target& target, const CostWeights& weights) const {
+  const StageCost all = needs_of(*this, target);
+  const StageCost& first = stages[0];
+  const int64_t blocks = ceil_div(first.windows, target.multiprocessors);
+  const int64_t registers = std::min(all.registers, Target::registers_for(all.threads));
   const int64_t at_once =
-      std::min({int64_t{16}, 2048 / all.threads, 65536 / (all.threads * all.registers),
+      std::min({int64_t{16}, 2048 / all.threads, 65536 / (all.threads * registers),
                 target.shared_bytes / std::max<int64_t>(all.shared_bytes, 1)});
-  const double busy = real(blocks) * (all.busy + kCyclesPerBlock);
-  const double latency = real(ceil_div(blocks, at_once)) * all.latency;
-  return kLaunchCycles + std::max(busy, latency) + 0.4 * std::min(busy, latency) +
-         stages[0].further_launch;
+  double busy = weights.block;
+  double latency = 0;
+  for (const StageCost& stage : stages) {
+    busy += busy_cycles(stage, target, weights);
+    latency += latency_cycles(stage, weights);
+  }
+  busy *= real(blocks);
+  latency *= real(ceil_div(blocks, at_once));
+  const double adding_up = weights.launch + first.split_traffic * weights.cache_byte +
+                           weights.memory_latency * (2 + real(first.splits) / 8);
+  return weights.launch + std::max(busy, latency) + weights.lesser_bound * std::min(busy, latency) +
+         (first.splits > 1 ? adding_up : 0);
+}
+
+std::vector<bool> resident_buffers(const Lowered& lowered, const Fused& fused, const Run& run,
+                                   const RunLayout& layout) {
+  std::vector<bool> is_resident(lowered.buffers.size());
+  for (size_t i = 0; i < run.size(); ++i)
+    is_resident[fused.pipeline.stages[run[i]].buffer] = layout.resident[i].has_value();
+  return is_resident;
+}
+
+std::vector<LaunchCost> launches_of(const Lowered& lowered, const Schedule& schedule) {
+  const Fused fused = lowered.fusion.apply(schedule.fusion_choices());
+  std::vector<LaunchCost> launches;
+  for (const Run& run : fused.runs) {
+    const LaunchPlan plan = plan_launch(lowered, fused, run, schedule);
+    const std::vector<bool> is_resident = resident_buffers(lowered, fused, run, plan.layout);
+    LaunchCost& launch = launches.emplace_back(LaunchCost{{}, plan.layout.resident_bytes});
+    for (size_t i = 0; i < run.size(); ++i) {
+      launch.stages.push_back(cost_of(fused.pipeline.stages[run[i]], plan.stages[i],
+                                      lowered.buffers, is_resident, lowered.target));
+    }
+  }
+  return launches;
 }
 
 }  // namespace tuneyard::gpu

@@ -9,23 +9,61 @@
 
 namespace tuneyard::gpu {
 
-/// What one block spends on a stage, in cycles.
+/// What each thing that the model counts costs, in cycles unless it says otherwise.
+/// `./dev bench cost-model` fits these to a record.
+struct CostWeights {
+  double launch = 3500;
+  double block = 40;
+  double memory_latency = 500;
+  double shared_latency = 30;
+  double instruction = 1;  ///< Times the least that issuing it takes.
+  double instruction_latency = 1.2;
+  double dependence = 4;  ///< Between two instructions of which one needs the other.
+  double transaction = 1;
+  double fragment = 4;
+  double cache_byte = 1.0 / 24;  ///< From level 2 to one multiprocessor.
+  double lesser_units = 0.2;     ///< The share that counts of all but the busiest unit's time.
+  double lesser_bound = 0.4;     ///< The same for the lesser of the busy time and the latency.
+
+  static CostWeights of(const Target& target);
+};
+
+/// What one block does for a stage.
 struct StageCost {
-  double busy = 0;     ///< Of its multiprocessor's most used part.
-  double latency = 0;  ///< From start to end, with the multiprocessor to itself.
   int64_t threads = 1;
   int64_t registers = 0;
   int64_t shared_bytes = 0;
-  int64_t windows = 1;        ///< Of the whole launch.
-  double further_launch = 0;  ///< For adding up the parts of a split.
+  int64_t windows = 1;  ///< Of the whole launch.
+  int64_t results = 1;  ///< For each thread.
+  // For one warp.
+  double instructions = 0;
+  double transactions = 0;
+  double fragments = 0;
+  double memory_waits = 0;
+  double shared_waits = 0;
+  double traffic = 0;  ///< For the block, in bytes from the level-2 cache.
+  int64_t splits = 1;
+  double split_traffic = 0;  ///< For each multiprocessor, in the launch that adds up the parts.
 };
 
 /// `is_resident` says, by buffer, which are in shared memory.
 StageCost cost_of(const Stage& stage, const StagePlan& plan, const std::vector<TensorInfo>& buffers,
                   const std::vector<bool>& is_resident, const Target& target);
 
-/// The cycles for a launch of these stages; infinite if it does not fit comfortably.
-double launch_cycles(const std::vector<StageCost>& stages, int64_t resident_bytes,
-                     const Target& target);
+struct LaunchCost {
+  std::vector<StageCost> stages;
+  int64_t resident_bytes = 0;
+
+  /// Whether the device has room for it, with registers to spare.
+  bool fits_comfortably(const Target& target) const;
+  double cycles(const Target& target, const CostWeights& weights) const;
+};
+
+/// By buffer, whether a run keeps it in shared memory.
+std::vector<bool> resident_buffers(const Lowered& lowered, const Fused& fused, const Run& run,
+                                   const RunLayout& layout);
+
+/// Those of a legal schedule.
+std::vector<LaunchCost> launches_of(const Lowered& lowered, const Schedule& schedule);
 
 }  // namespace tuneyard::gpu

@@ -72,6 +72,12 @@ class Planner {
   }
 
  private:
+  double cycles_of(const LaunchCost& launch) const {
+    const Target& target = lowered_.target;
+    return launch.fits_comfortably(target) ? launch.cycles(target, CostWeights::of(target))
+                                           : kNever;
+  }
+
   StageCost weigh(int index, const Stage& stage, const StageSchedule& schedule, const Shape& window,
                   const std::vector<bool>& is_resident) const {
     const StagePlan plan = plan_stage(stage, schedule, lowered_.contractions[index],
@@ -85,8 +91,7 @@ class Planner {
     const Shape window = lone_window(stage);
     const std::vector<bool> is_resident(lowered_.buffers.size());
     const auto judge = [&](const StageSchedule& schedule) {
-      return launch_cycles({weigh(index, stage, schedule, window, is_resident)}, 0,
-                           lowered_.target);
+      return cycles_of({{weigh(index, stage, schedule, window, is_resident)}});
     };
     return rank_schedules(lowered_, index, stage, judge, count);
   }
@@ -94,21 +99,19 @@ class Planner {
   /// Adds one launch to `plan`.
   void plan_joined(const Run& run, GroupPlan& plan) const {
     const RunLayout layout = lay_out_run(lowered_, fused_, run, *plan.tiles);
-    std::vector<bool> is_resident(lowered_.buffers.size());
-    for (size_t i = 0; i < run.size(); ++i)
-      is_resident[fused_.pipeline.stages[run[i]].buffer] = layout.resident[i].has_value();
-    std::vector<StageCost> costs;
+    const std::vector<bool> is_resident = resident_buffers(lowered_, fused_, run, layout);
+    LaunchCost launch{{}, layout.resident_bytes};
     for (size_t i = 0; i < run.size(); ++i) {
       const Stage& stage = fused_.pipeline.stages[run[i]];
-      costs.emplace_back();
+      launch.stages.emplace_back();
       const auto judge = [&](const StageSchedule& schedule) {
-        costs.back() = weigh(run[i], stage, schedule, layout.windows[i], is_resident);
-        return launch_cycles(costs, layout.resident_bytes, lowered_.target);
+        launch.stages.back() = weigh(run[i], stage, schedule, layout.windows[i], is_resident);
+        return cycles_of(launch);
       };
       plan.ranked.push_back(rank_schedules(lowered_, run[i], stage, judge, 2));
       judge(plan.ranked.back().front().schedule);  // Leaves its cost for the stages after it.
     }
-    plan.cycles += launch_cycles(costs, layout.resident_bytes, lowered_.target);
+    plan.cycles += cycles_of(launch);
   }
 
   /// With launches of their own, and the best ways with one launch; the cheapest first.

@@ -20,7 +20,7 @@ void Module::enqueue(const std::vector<void*>& tensors, void* scratch, void* fau
   std::vector<void*> arguments;
   for (size_t i = 0; i < kernels_.size(); ++i) {
     const LaunchTable::Launch& launch = table_.launches[i];
-    arguments = {fault != nullptr ? fault : fault_.get()};
+    arguments = {fault};
     for (const int64_t each : launch.arguments)
       arguments.push_back(each >= 0 ? tensors.at(each) : static_cast<char*>(scratch) + (-1 - each));
     context_.launch(kernels_[i], launch.blocks, launch.threads, launch.shared_bytes, arguments);
@@ -28,7 +28,6 @@ void Module::enqueue(const std::vector<void*>& tensors, void* scratch, void* fau
 }
 
 std::optional<int> Module::finish() {
-  context_.synchronize();
   int fault = 0;
   context_.download(&fault, fault_.get(), sizeof fault);
   if (fault == 0) return std::nullopt;

@@ -19,8 +19,13 @@ class Module {
   int launch_count() const { return static_cast<int>(kernels_.size()); }
 
   /// Queues one call. `tensors` has the inputs, then the outputs. All are device addresses, and
-  /// multiples of kVectorBytes. With a `fault` word of its own, the call is not `finish`'s concern.
-  void enqueue(const std::vector<void*>& tensors, void* scratch, void* fault = nullptr);
+  /// multiples of kVectorBytes.
+  void enqueue(const std::vector<void*>& tensors, void* scratch) {
+    enqueue(tensors, scratch, fault_.get());
+  }
+  /// With a `fault` word of its own, the call is not `finish`'s concern. If that is null, a
+  /// subscript out of range is an error of the device, as it is in PyTorch's kernels.
+  void enqueue(const std::vector<void*>& tensors, void* scratch, void* fault);
   /// Waits for the calls. If a subscript was out of range in one, returns the number of its tensor.
   std::optional<int> finish();
 

@@ -1,6 +1,7 @@
 #include "kernels/gpu/vendor.h"
 
 #include "kernels/cuda/dialect.h"
+#include "kernels/gpu/clock_lock.h"
 #include "kernels/hip/dialect.h"
 #include "support/text.h"
 
@@ -9,8 +10,11 @@ namespace tuneyard::gpu {
 HardwareClass Gpu::hardware() const {
   HardwareClass result = target.hardware();
   result.speed.merge(monitor->settings());
-  if (auto label = environment("TUNEYARD_GPU_CLOCKS"))
+  if (auto label = environment("TUNEYARD_GPU_CLOCKS")) {
     result.speed["stated_clocks"] = std::move(*label);
+  } else if (const auto megahertz = locked_megahertz(*this)) {
+    result.speed["locked_clock"] = fmt::format("{} MHz", *megahertz);
+  }
   return result;
 }
 

@@ -14,6 +14,13 @@
 
 namespace tuneyard::gpu {
 
+/// The multiprocessors' clock at one moment.
+struct ClockReading {
+  int megahertz = 0;
+  bool is_free = false;       ///< It is as high as only a clock without a lock gets.
+  bool is_held_back = false;  ///< By power or heat, so it says nothing of a lock.
+};
+
 /// Reads a device's state anew at each call. Safe from several threads.
 class Monitor {
  public:
@@ -27,6 +34,8 @@ class Monitor {
   virtual bool is_throttled() const = 0;
   /// How much of the last second or less it spent on anyone's kernels.
   virtual std::optional<int> busy_percent() const = 0;
+  /// Nothing if it cannot be read, or if `settings` shows a lock.
+  virtual std::optional<ClockReading> clock() const { return std::nullopt; }
 };
 
 /// A device of this machine.
@@ -37,7 +46,7 @@ struct Gpu {
   std::shared_ptr<const Monitor> monitor;
   bool is_exclusive = false;  ///< Only one process at a time can open it.
 
-  /// As it is now.
+  /// As it is now, with the lock on its clock as that was last observed.
   HardwareClass hardware() const;
   /// Activated on this thread.
   std::unique_ptr<Context> open() const;

@@ -29,6 +29,14 @@ class AmdMonitor final : public gpu::Monitor {
       if (std::string value = read_value(device_ / file); !value.empty())
         found[name] = std::move(value);
     }
+    // At these levels, an administrator chooses the highest clock: "1: 1700Mhz".
+    if (const auto level = found.find("clocks");
+        level != found.end() &&
+        (level->second == "manual" || level->second == "perf_determinism")) {
+      for (const std::string& line : split(read_value(device_ / "pp_od_clk_voltage"), '\n')) {
+        if (line.starts_with("1:")) found.emplace("locked_clock", trim(line.substr(2)));
+      }
+    }
     return found;
   }
 

@@ -1,37 +1,10 @@
 #include "kernels/template/gpu_flags.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
+#include "kernels/template/stand_in_headers.h"
+
 namespace tuneyard::templates {
-namespace {
-
-constexpr const char* kIntegers = R"(#pragma once
-typedef signed char int8_t;
-typedef short int16_t;
-typedef int int32_t;
-typedef {0} int64_t;
-typedef unsigned char uint8_t;
-typedef unsigned short uint16_t;
-typedef unsigned uint32_t;
-typedef unsigned {0} uint64_t;
-typedef long intptr_t;
-typedef unsigned long uintptr_t;
-)";
-
-}  // namespace
-
-std::map<std::string, std::string> stand_in_headers(const gpu::Target& target) {
-  std::map<std::string, std::string> headers;
-  for (const char* name : {"cuda.h", "cuda_runtime.h", "device_launch_parameters.h",
-                           "hip/hip_runtime.h", "math.h", "cmath", "stdio.h", "cstdio"})
-    headers[name] = "";
-  // hipRTC has some of these built in, and not as the system's header has them.
-  headers["stdint.h"] = headers["cstdint"] =
-      fmt::format(kIntegers, target.is_nvidia() ? "long" : "long long");
-  return headers;
-}
 
 std::vector<std::string> gpu_flags(const gpu::Target& target, const Path& library,
                                    const std::vector<std::string>& own) {
@@ -49,6 +22,16 @@ std::vector<std::string> gpu_flags(const gpu::Target& target, const Path& librar
   const Path headers = library.parent_path().parent_path() / "include";
   if (std::filesystem::exists(headers / (target.is_nvidia() ? "cuda_fp16.h" : "hip"), ignored))
     flags.push_back("-I" + headers.string());
+  // CUB and cuda/std have a folder of their own since CUDA 13. Before that, pip has them in a wheel
+  // of their own, as it has the rest.
+  const Path wheels = library.parent_path().parent_path().parent_path();
+  for (const Path& folder : {headers / "cccl", wheels / "cuda_runtime/include",
+                             wheels / "cuda_cccl/include", wheels / "cuda_nvcc/include"}) {
+    if (target.is_nvidia() && std::filesystem::exists(folder, ignored))
+      flags.push_back("-I" + folder.string());
+  }
+  flags.push_back(std::string(target.is_nvidia() ? "--pre-include=" : "--include=") +
+                  kImplicitHeader);
   return flags;
 }
 

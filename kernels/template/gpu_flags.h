@@ -1,7 +1,6 @@
 // How NVRTC and hipRTC are asked to build source that was written for nvcc and hipcc.
 #pragma once
 
-#include <map>
 #include <string>
 #include <vector>
 
@@ -9,9 +8,6 @@
 #include "support/files.h"
 
 namespace tuneyard::templates {
-
-/// Headers that kernels include out of habit, whose contents these compilers have built in or lack.
-std::map<std::string, std::string> stand_in_headers(const gpu::Target& target);
 
 /// `own` are the template's. `library` is the compiler's file, beside which are its headers.
 std::vector<std::string> gpu_flags(const gpu::Target& target, const Path& library,

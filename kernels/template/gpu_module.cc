@@ -62,15 +62,16 @@ GpuModule::GpuModule(gpu::Context& context, const Path& binary, const Template& 
   }
 }
 
-std::function<void()> GpuModule::bind(void* const* on_host, std::vector<void*> on_device) {
+std::function<void()> GpuModule::bind(std::vector<void*> on_device,
+                                      const std::function<const std::byte*(int)>& on_host) {
   for (const auto& [tensor, address] : symbols_)
-    context_.upload(address, on_host[tensor], interface_.tensors[tensor].bytes());
+    context_.copy(address, on_device[tensor], interface_.tensors[tensor].bytes());
   const auto addresses = std::make_shared<std::vector<void*>>(std::move(on_device));
   std::vector<void*> places;
   for (const Argument& each : bound_.arguments) {
     if (each.passing == Argument::Passing::Symbol) continue;
     places.push_back(each.shape ? static_cast<void*>(&addresses->at(each.tensor))
-                                : on_host[each.tensor]);
+                                : const_cast<std::byte*>(on_host(each.tensor)));
   }
   return
       [this, addresses, places]() mutable { context_.launch(kernel_, geometry_, places.data()); };

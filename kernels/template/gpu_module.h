@@ -18,9 +18,10 @@ class GpuModule {
   GpuModule(gpu::Context& context, const Path& binary, const Template& bound,
             const Kernel& interface);
 
-  /// Copies the symbols' values from `on_host`, and returns what queues one call. Both lists are by
-  /// tensor.
-  std::function<void()> bind(void* const* on_host, std::vector<void*> on_device);
+  /// Sets the symbols, and returns what queues one call. `on_device` is by tensor, and `on_host`
+  /// gives the value of a scalar, which must last.
+  std::function<void()> bind(std::vector<void*> on_device,
+                             const std::function<const std::byte*(int tensor)>& on_host);
 
  private:
   gpu::Context& context_;

@@ -103,6 +103,16 @@ std::string defines_for(const Template& bound, const Configuration& configuratio
       formula.fail(error.what());
     }
   }
+  if (!bound.defines_launch) return lines;
+  const gpu::Geometry geometry = geometry_of(*bound.launch, configuration);
+  for (const auto& [stem, extents] :
+       {std::pair("block_size_", geometry.block), std::pair("grid_size_", geometry.grid)}) {
+    for (size_t axis = 0; axis < extents.size(); ++axis) {
+      const std::string name = fmt::format("{}{}", stem, "xyz"[axis]);
+      if (std::ranges::count(bound.parameters, name, &Tunable::name) == 0)
+        lines += fmt::format("#define {} {}\n", name, extents.at(axis));
+    }
+  }
   return lines;
 }
 

@@ -125,6 +125,29 @@ std::string torch_name(DLDataType type) {
   return kKinds.at(type.code) + std::to_string(type.bits);
 }
 
+/// A tensor on memory that has come by way of DLPack.
+nb::object import_tensor(tt::OwnedTensor tensor) {
+  static const ExchangeApi* api = nullptr;
+  if (api == nullptr) api = api_of_class(torch().attr("Tensor"));
+  if (api == nullptr) throw std::runtime_error("models need PyTorch 2.11 or newer");
+  auto* owned = new tt::OwnedTensor(std::move(tensor));
+  auto* managed = new ManagedTensor{.context = owned,
+                                    .deleter =
+                                        [](ManagedTensor* self) {
+                                          delete self->context;
+                                          delete self;
+                                        },
+                                    .view = {.data = owned->data,
+                                             .device = owned->device,
+                                             .ndim = static_cast<int>(owned->shape.size()),
+                                             .dtype = owned->type,
+                                             .shape = owned->shape.data(),
+                                             .strides = owned->strides.data()}};
+  void* made = nullptr;
+  if (api->adopt(managed, &made) != 0) throw nb::python_error();
+  return nb::steal(static_cast<PyObject*>(made));
+}
+
 }  // namespace
 
 Views::Views(nb::handle sequence, const char* what, bool is_checked) {
@@ -218,26 +241,19 @@ nb::object allocate(nb::handle like, std::span<const int64_t> shape, DLDataType 
   return nb::steal(made);
 }
 
+// PyTorch's allocator heeds `record_stream` only for a storage of its own, so the tensor moves onto
+// the one that it came from.
 nb::object adopt(tt::OwnedTensor tensor) {
-  static const ExchangeApi* api = nullptr;
-  if (api == nullptr) api = api_of_class(torch().attr("Tensor"));
-  if (api == nullptr) throw std::runtime_error("models need PyTorch 2.11 or newer");
-  auto* owned = new tt::OwnedTensor(std::move(tensor));
-  auto* managed = new ManagedTensor{.context = owned,
-                                    .deleter =
-                                        [](ManagedTensor* self) {
-                                          delete self->context;
-                                          delete self;
-                                        },
-                                    .view = {.data = owned->data,
-                                             .device = owned->device,
-                                             .ndim = static_cast<int>(owned->shape.size()),
-                                             .dtype = owned->type,
-                                             .shape = owned->shape.data(),
-                                             .strides = owned->strides.data()}};
-  void* made = nullptr;
-  if (api->adopt(managed, &made) != 0) throw nb::python_error();
-  return nb::steal(static_cast<PyObject*>(made));
+  if (!tensor.is_libtorchs) return import_tensor(std::move(tensor));
+  static const nb::handle from_address = interned("_new_with_weak_ptr");
+  static const nb::handle move_onto = interned("set_");
+  const nb::object storage =
+      torch()
+          .attr("UntypedStorage")
+          .attr(from_address)(reinterpret_cast<uintptr_t>(tensor.owner.get()));
+  const nb::object shape = tuple_of(tensor.shape);
+  const nb::object strides = tuple_of(tensor.strides);
+  return import_tensor(std::move(tensor)).attr(move_onto)(storage, 0, shape, strides);
 }
 
 void* current_stream(nb::handle tensor, DLDevice device) {

@@ -35,6 +35,7 @@ class Reporter {
                 {"objective", name_of(directions_.objective)},
                 {"policy", name_of(directions_.policy)},
                 {"plan", verdict.plan.name},
+                {"replayed", verdict.plan.is_replayed},
                 {"seconds", verdict.cost.seconds},
                 {"source", source_of(verdict.cost)},
                 {"simulated_seconds", simulation_.latency},

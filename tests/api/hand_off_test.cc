@@ -1,16 +1,10 @@
 // The C++ API on emulated GPUs, as a program with devices, streams and memory of its own uses it.
 #include <gmock/gmock.h>
 
-#include <deque>
 #include <numeric>
 
-#include "support/dynamic_library.h"
-#include "support/text.h"
-#include "tests/helpers/gpus.h"
+#include "tests/api/gpu_caller.h"
 #include "tests/helpers/kernels.h"
-#include "tests/helpers/project.h"
-#include "tuneyard/runtime.h"
-#include "worker/discovery.h"
 
 namespace tuneyard::test {
 namespace {
@@ -20,7 +14,6 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::StartsWith;
 using testing::ThrowsMessage;
-using Floats = std::vector<float>;
 
 constexpr const char* kSource = R"(
 def twice(float(M,N) A) -> (B) { B(m,n) = 2 * A(m,n) }
@@ -28,84 +21,10 @@ def centre(double s, float(M,N) A) -> (B) { T(n) +=! A(m,n)  B(m,n) = float(s) *
 def gather(float(N) Table, float(L) Ids) -> (O) { O(i) = Table(int32(Ids(i))) }
 )";
 
-/// The tensors are on the second GPU, while the first is the current one.
-class HandOff : public OnEmulators, public testing::WithParamInterface<const char*> {
+class HandOff : public GpuCaller {
  protected:
-  void SetUp() override {
-    OnEmulators::SetUp();
-    if (IsSkipped()) return;
-    set("TUNEYARD_CACHE", cache_.path().c_str());
-    set("TUNEYARD_COORDINATOR", nullptr);
-    driver_.emplace(Path(emulators()) / (is_cuda() ? "cuda/libcuda.so.1" : "hip/libamdhip64.so"));
-    const std::vector<LocalDevice> gpus = devices_of(GetParam());
-    second_ = gpus[1].gpu->open();
-    stream.handle = make_stream();
-    first_ = gpus[0].gpu->open();
-  }
-
-  static bool is_cuda() { return std::string_view(GetParam()) == "cuda"; }
-
-  /// On the current device.
-  void* make_stream() const {
-    void* made = nullptr;
-    driver_->function<int(void**, unsigned)>(
-        {is_cuda() ? "cuStreamCreate" : "hipStreamCreateWithFlags"})(&made, 0);
-    return made;
-  }
-
-  void* current_device() const {
-    void* found = nullptr;
-    driver_->function<int(void**)>({is_cuda() ? "cuCtxGetCurrent" : "hipGetDevice"})(&found);
-    return found;
-  }
-
-  void* allocate(int64_t bytes) {
-    const gpu::Visit visit(*second_, nullptr);
-    return memory_.emplace_back(second_->allocate(bytes)).get();
-  }
-
-  DLTensor on_gpu(const Floats& values, Shape shape, Shape strides = {}) {
-    void* data = allocate(4 * std::ssize(values));
-    const gpu::Visit visit(*second_, nullptr);
-    second_->upload(data, values.data(), 4 * std::ssize(values));
-    const int rank = count_of(shape);
-    return {data,
-            {is_cuda() ? kDLCUDA : kDLROCM, 1},
-            rank,
-            {kDLFloat, 32, 1},
-            shapes_.emplace_back(std::move(shape)).data(),
-            strides.empty() ? nullptr : shapes_.emplace_back(std::move(strides)).data()};
-  }
-
-  Floats read(const DLTensor& tensor, int count) {
-    Floats values(count);
-    const gpu::Visit visit(*second_, nullptr);
-    second_->download(values.data(), tensor.data, 4 * count);
-    return values;
-  }
-
-  /// What `call` has the driver do.
-  std::vector<std::string> queued_by(const std::function<void()>& call) const {
-    control("queued");
-    call();
-    return split(read_value(control_file("queued")), '\n');
-  }
-
-  std::string on_stream(const std::string& what = "") const {
-    return fmt::format("1 {} {}", reinterpret_cast<uintptr_t>(stream.handle), what);
-  }
-
-  tc::Stream stream;
   double two = 2;
   DLTensor scalar{&two, {kDLCPU, 0}, 0, {kDLFloat, 64, 1}};
-
- private:
-  TemporaryFolder cache_;
-  std::optional<DynamicLibrary> driver_;
-  std::unique_ptr<gpu::Context> first_;
-  std::unique_ptr<gpu::Context> second_;
-  std::vector<gpu::Handle> memory_;
-  std::deque<Shape> shapes_;
 };
 
 INSTANTIATE_TEST_SUITE_P(Both, HandOff, testing::Values("cuda", "hip"));
@@ -123,7 +42,7 @@ TEST_P(HandOff, IsOneLaunchOnTheCallersStreamAndLeavesItsCurrentDevice) {
     EXPECT_THROW(twice.run({a}, {b}, {make_stream()}), std::runtime_error);
   }
   EXPECT_EQ(current_device(), before);
-  EXPECT_EQ(read(b, 6), Floats({2, 4, 6, 8, 10, 12}));
+  EXPECT_EQ(read(b.data, 6), Floats({2, 4, 6, 8, 10, 12}));
 }
 
 TEST_P(HandOff, CopiesStridedAndUnalignedTensorsOnThatStream) {
@@ -133,12 +52,12 @@ TEST_P(HandOff, CopiesStridedAndUnalignedTensorsOnThatStream) {
   shifted.byte_offset = 4;
   EXPECT_THAT(queued_by([&] { twice.run({shifted}, {out}, stream); }),
               Each(StartsWith(on_stream())));
-  EXPECT_EQ(read(out, 8), Floats({2, 0, 6, 0, 4, 0, 8, 0}));
+  EXPECT_EQ(read(out.data, 8), Floats({2, 0, 6, 0, 4, 0, 8, 0}));
 
   DLTensor backwards = on_gpu({1, 2, 3}, {2, 2}, {0, -2});
   backwards.byte_offset = 8;
   twice.run({backwards}, {out}, stream);
-  EXPECT_EQ(read(out, 8), Floats({6, 0, 6, 0, 2, 0, 2, 0}));
+  EXPECT_EQ(read(out.data, 8), Floats({6, 0, 6, 0, 2, 0, 2, 0}));
 }
 
 TEST_P(HandOff, RefusesTensorsOfAnotherDevice) {
@@ -166,34 +85,52 @@ TEST_P(HandOff, CanBeCapturedWithTheCallersMemoryOrAfterOneCall) {
                                  EXPECT_LE(bytes, 8192);
                                  return spare;
                                }};
-  const auto captured = [&](const tc::Stream& where) {
-    control("capturing");
-    const auto end = std::shared_ptr<void>(
-        nullptr, [&](void*) { std::filesystem::remove(control_file("capturing")); });
-    centre.run({scalar, a}, {b}, where);
+  const auto capture_on = [&](const tc::Stream& where) {
+    return captured([&] { centre.run({scalar, a}, {b}, where); });
   };
-  EXPECT_THAT(queued_by([&] { captured(with_memory); }), Each(StartsWith(on_stream())));
-  EXPECT_EQ(read(b, 4), Floats({-2, -2, 2, 2}));
+  const auto replay = capture_on(with_memory);
+  EXPECT_EQ(read(b.data, 4), Floats(4));
+  replay();
+  EXPECT_EQ(read(b.data, 4), Floats({-2, -2, 2, 2}));
 
-  EXPECT_THAT([&] { captured(stream); },
+  EXPECT_THAT([&] { capture_on(stream); },
               ThrowsMessage<std::invalid_argument>(HasSubstr("once on the stream")));
   centre.run({scalar, a}, {b}, stream);
   two = 0.5;
-  captured(stream);
-  EXPECT_EQ(read(b, 4), Floats({-3.5, -5, -2.5, -4}));
+  capture_on(stream)();
+  EXPECT_EQ(read(b.data, 4), Floats({-3.5, -5, -2.5, -4}));
 }
 
 TEST_P(HandOff, WaitsOnlyToCheckASubscript) {
   const DLTensor table = on_gpu({5, 6, 7}, {3});
-  const DLTensor wrong = on_gpu({0, 3}, {2});
+  const DLTensor right = on_gpu({2, 1}, {2});
   const DLTensor out = on_gpu(Floats(2), {2});
-  const tc::Executor gather = tc::compile(kSource, "gather", {table, wrong}, "default");
-  EXPECT_THAT([&] { gather.run({table, wrong}, {out}, stream); },
+  const tc::Executor gather = tc::compile(kSource, "gather", {table, right}, "default");
+  EXPECT_THAT([&] { gather.run({table, on_gpu({0, 3}, {2})}, {out}, stream); },
               ThrowsMessage<std::invalid_argument>(HasSubstr("Table")));
-  EXPECT_THAT(queued_by([&] { gather.unchecked_run({table, wrong}, {out}, stream); }),
+  EXPECT_THAT(queued_by([&] { gather.unchecked_run({table, right}, {out}, stream); }),
               ElementsAre(StartsWith(on_stream())));
-  gather.run({table, on_gpu({2, 1}, {2})}, {out}, stream);
-  EXPECT_EQ(read(out, 2), Floats({7, 6}));
+  EXPECT_EQ(read(out.data, 2), Floats({7, 6}));
+}
+
+TEST_P(HandOff, EndsInAnErrorOfTheDeviceForASubscriptThatItCannotWaitFor) {
+  const auto attempt = [&](bool is_captured) {
+    const DLTensor table = on_gpu({5, 6, 7}, {3});
+    const DLTensor wrong = on_gpu({0, 3}, {2});
+    const DLTensor out = on_gpu(Floats(2), {2});
+    const tc::Executor gather = tc::compile(kSource, "gather", {table, wrong}, "default");
+    stream.allocate = [spare = allocate(1024)](int64_t /*bytes*/) { return spare; };
+    if (is_captured) captured([&] { gather.run({table, wrong}, {out}, stream); })();
+    if (!is_captured) gather.unchecked_run({table, wrong}, {out}, stream);
+    try {
+      read(out.data, 2);
+    } catch (const gpu::DriverError&) {
+      std::_Exit(7);
+    }
+  };
+  // The error lasts as long as its process.
+  for (const bool is_captured : {false, true})
+    EXPECT_EXIT(attempt(is_captured), testing::ExitedWithCode(7), "");
 }
 
 TEST_P(HandOff, TunesOnlyOnTheDevicesThatItIsGiven) {
@@ -223,7 +160,7 @@ TEST_P(HandOff, IsRightWithEverySetter) {
   for (const tc::MappingOptions& options : {all, tc::MappingOptions("single_thread")}) {
     const DLTensor c = on_gpu(Floats(values.size()), {24, 24});
     tc::compile(kMatmul, "", {a, a}, options).run({a, a}, {c}, stream);
-    EXPECT_EQ(read(c, 24 * 24), expected);
+    EXPECT_EQ(read(c.data, 24 * 24), expected);
   }
 }
 

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -15,9 +16,15 @@ sizes = { M = 8, K = 8, N = 8 }
 """
 # Stands in for a Python whose PyTorch has a GPU.
 FAKE_PYTHON = """#!/bin/sh
-cp "$5" calls.json
-echo '{"torch": "9.9", "times": [{"torch_error": "no such kernel"}]}' >"$6"
+cp "$3" question.json
+echo '{"torch": "9.9", "rows": [{"torch_error": "no such kernel"}]}' >"$4"
 """
+EXPORT = """
+import torch
+model = torch.nn.Sequential(torch.nn.Linear(16, 16), torch.nn.ReLU()).eval().half()
+torch.export.save(torch.export.export(model, (torch.randn(16, 16).half(),)), "model.pt2")
+"""
+BOTH = pytest.mark.parametrize("backend", ["cuda", "hip"])
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +36,7 @@ def bundle(tmp_path_factory):
 
 def test_it_is_small_and_needs_only_the_c_and_cpp_libraries_of_the_box(bundle):
     files = [path for path in bundle.rglob("*") if not path.is_symlink()]
-    assert sum(path.stat().st_size for path in files) < 50_000_000
+    assert sum(path.stat().st_size for path in files) < 40_000_000
     for program in (bundle / "bin").iterdir():
         found = re.findall(
             r"(\S+)\.so\S* => (.*)", subprocess.check_output(["ldd", program], text=True)
@@ -59,11 +66,47 @@ def test_its_worker_tunes_on_a_box_without_a_c_compiler(cli, bundle):
     assert cli.result("tune", *words)["hardware"].startswith("cuda: Emulated")
 
 
+@BOTH
+def test_it_alone_tunes_a_kernel_for_matrix_units_and_a_model(cli, bundle, backend):
+    subprocess.run([sys.executable, "-c", EXPORT], cwd=cli.folder, check=True)
+    cli.emulate(backend)
+    cli.program = bundle / "bin/tuneyard"
+    cli.environment["TUNEYARD_PYTHON"] = sys.executable
+    paths = cli.environment.get("PYTHONPATH", "").split(os.pathsep)
+    cli.environment["PYTHONPATH"] = os.pathsep.join(p for p in paths if str(ROOT) not in p)
+    kernel = (bundle / "share/suite/large.tc", "--entry=matmul_float16", "--size=M=64,K=64,N=64")
+    for job in (kernel, ("model.pt2",)):
+        tuned = cli.result("tune", *job, "--device", backend, "--trials", 4)
+        assert (tuned["confirmed"], tuned["hardware_class"]["backend"]) == (True, backend)
+        assert not set(tuned["failures"]) - {"too_slow", "duplicate"}
+        again = cli.result("tune", *job, "--device", backend, "--trials", 4)
+        assert (again["cached"], again["options"]) == (True, tuned["options"])
+
+
+def test_a_record_can_be_replayed_and_compared_with(cli, bundle):
+    cli.emulate("cuda")
+    cli.write("small.toml", MANIFEST)
+    cli.program = bundle / "bin/gpu-report"
+    cli.run("--record", "--manifest", "small.toml", "--schedules", 5, "--out", "record")
+    record = json.loads((cli.folder / "record/record.json").read_text())
+    assert record["workloads"]["small product"]["sizes"] == {"M": 8, "K": 8, "N": 8}
+    assert "--schedules 5" in record["commands"][0]
+    assert "0 outputs differ" in cli.run("--compare", "record").stdout
+
+    # An H100's matrix units keep one bit more than an A100's.
+    cli.emulate("cuda", "h100")
+    assert "matrix units, float16, signed: C" in cli.run("--compare", "record", status=1).stdout
+    assert "other hardware" in cli.refusal("--record", "--out", "record")
+    cli.program = bundle / "bin/tuneyard"
+    assert cli.json("replay", "record/small product.csv", "--trials", 5)["score"] == 1
+
+
 def test_the_report_comes_in_parts_and_has_no_emulated_time(cli, bundle):
     cli.program = bundle / "bin/gpu-report"
     assert "there is no GPU to report on" in cli.run(status=1).stderr
-    assert len(cli.run("--list").stdout.splitlines()) == 5
-    assert "from 1 to 5" in cli.refusal("--part", 6)
+    assert len(cli.run("--list").stdout.splitlines()) == 7
+    assert "from 1 to 7" in cli.refusal("--part", 8)
+    assert "softmax_f16" in cli.refusal("--only", "softmax_f61")
 
     cli.emulate("hip")
     cli.write("small.toml", MANIFEST)
@@ -75,7 +118,7 @@ def test_the_report_comes_in_parts_and_has_no_emulated_time(cli, bundle):
     report = cli.run(*words, "--part", 1, status=1).stdout
     assert "Part 1: FAILED or incomplete" in report
     assert "failures: 0" in report
-    assert re.search(r"\| small product \| \d+( \| ){6} \|", report)
+    assert re.search(r"\| small product \| \d+( \| ){8} \|", report)
     assert "The device is emulated" in (cli.folder / "out/report.md").read_text()
     assert "_us" not in (cli.folder / "out/part-2.json").read_text()
 
@@ -84,7 +127,7 @@ def test_the_report_comes_in_parts_and_has_no_emulated_time(cli, bundle):
     report = cli.run(*words, "--part", 2, "--python", "./python", status=1).stdout
     assert "PyTorch: 9.9" in report
     assert "small product: no such kernel" in report
-    (call,) = json.loads((cli.folder / "calls.json").read_text())
+    (call,) = json.loads((cli.folder / "question.json").read_text())["calls"]
     assert call["inputs"][0] == {"type": "float32", "shape": [8, 8], "low": -1, "high": 1}
 
 

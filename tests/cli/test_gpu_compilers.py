@@ -196,3 +196,43 @@ def test_a_template_builds_with_the_usual_headers_and_only_with_its_own_argument
     write_template(cli, code, **changes, argument=arguments)
     complaint = emit("t.toml", "--format=asm", status=1).stderr
     assert "not the template's arguments: float32* x, float32* y, float32 n" in complaint
+
+
+def build_scale(emit, cli, code, **changes):
+    launch = {"grid": 1, "block": 128}
+    write_template(cli, code, source="k.cu", language=["cuda", "hip"], launch=launch, **changes)
+    return emit("t.toml", "--format=binary", text=False).stdout
+
+
+@for_targets("sm_90", "gfx90a", "gfx942")
+def test_a_template_has_the_constants_of_the_c_library(emit, cli):
+    code = """#include <cfloat>
+    #include <climits>
+    #include <cstdint>
+    static_assert(FLT_MAX > 3.4e38f && FLT_EPSILON == 1.0f / (1 << 23) && DBL_MIN < 2.3e-308, "");
+    static_assert(INT_MAX == 0x7fffffff && INT64_MIN < -INT64_MAX && UINT8_MAX == 255, "");
+    static_assert(M_PI > 3.14159265358979 && M_PI < 3.1415926535898, "");
+    static_assert(sizeof(std::int64_t) == 8, "");
+    __device__ const float kLowest = -INFINITY;
+    __global__ void scale(const float* x, float* y, int n) {
+      y[0] = x[0] > kLowest ? x[0] : NAN;
+    }"""
+    assert b"_Z5scalePKfPfi" in build_scale(emit, cli, code)
+
+
+@for_targets("sm_90")
+@pytest.mark.parametrize(
+    ("header", "value"),
+    [
+        ("cooperative_groups.h", "cooperative_groups::this_thread_block().thread_rank()"),
+        ("cub/block/block_reduce.cuh", "cub::BlockReduce<float, 128>().Sum(x[0])"),
+        ("cuda/std/limits", "cuda::std::numeric_limits<float>::infinity()"),
+        ("mma.h", "sizeof(nvcuda::wmma::fragment<nvcuda::wmma::accumulator, 16, 16, 16, float>)"),
+    ],
+)
+def test_a_template_can_include_cudas_own_libraries(emit, cli, header, value):
+    code = f"""#include <cstdint>
+    #include <cfloat>
+    #include <{header}>
+    __global__ void scale(const float* x, float* y, int n) {{ y[0] = {value}; }}"""
+    assert b"_Z5scalePKfPfi" in build_scale(emit, cli, code)

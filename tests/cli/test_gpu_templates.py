@@ -75,6 +75,22 @@ def test_configurations_that_differ_only_in_their_launch_are_each_timed(cli):
     assert (result["trials"], result["failures"]) == (3, {})
 
 
+def test_static_and_dynamic_shared_memory_may_pass_48_kib_only_together(cli):
+    cli.emulate("cuda")
+    code = """extern "C" __global__ void scale(const float* x, float* y, int n) {
+      __shared__ float fixed[8192];
+      extern __shared__ float more[];
+      const int i = threadIdx.x;
+      fixed[8191 - i] = x[i];
+      more[8191 - i] = x[i];
+      y[i] = fixed[8191 - i] + more[8191 - i];
+    }"""
+    launch = {"grid": 1, "block": "N", "shared": 32768}
+    write_template(cli, code, source="k.cu", parameters={"UNUSED": [1]}, launch=launch)
+    result = cli.result("tune", "t.toml")
+    assert (result["confirmed"], result["failures"]) == (True, {})
+
+
 def test_a_template_goes_only_to_devices_of_its_language(cli):
     write_template(cli, **GPU_SCALE | {"language": "hip"}, name="hip.toml")
     assert "the template is for hip, and no device here" in cli.refusal("tune", "hip.toml")

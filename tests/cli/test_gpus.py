@@ -120,7 +120,27 @@ def test_a_changed_setting_is_a_miss_that_says_so(cli, backend, model, file, bef
     assert cli.result("query", *job)["cached"]
 
 
-def test_clocks_that_nvml_cannot_see_can_be_stated(cli):
+def test_a_lock_on_the_clock_is_observed_under_load(cli):
+    cli.emulate("cuda")
+    cli.write("controls/idle_clock", 210)
+    job = (*SMALL, "--device=cuda")
+    assert "locked_clock" not in cli.result("tune", *job, "--trials=1")["hardware_class"]
+    cli.write("controls/loaded_clock", 900)
+    assert "locked_clock none instead of 900 MHz" in cli.result("query", *job, status=3)["miss"]
+    assert cli.result("tune", *job, "--trials=1")["hardware_class"]["locked_clock"] == "900 MHz"
+    cli.write("controls/clock_reasons", 4)  # It is the power limit that holds the clock down.
+    assert "locked_clock" not in cli.result("query", *job)["hardware_class"]
+
+
+def test_a_gpu_that_another_process_holds_exclusively_says_what_to_do(cli):
+    cli.emulate("cuda")
+    cli.write("controls/owner", 1)
+    complaint = cli.run("tune", *SMALL, "--device=cuda", "--trials=1", status=1).stderr
+    assert "exclusive-process mode" in complaint
+    assert "tune beforehand with `tuneyard tune`" in complaint
+
+
+def test_clocks_can_be_stated_instead(cli):
     cli.emulate("cuda")
     cli.result("tune", *SMALL, "--device=cuda", "--trials=1")
     cli.environment["TUNEYARD_GPU_CLOCKS"] = "1410"

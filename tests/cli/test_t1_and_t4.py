@@ -14,6 +14,8 @@ BLUR = """
 __constant__ float weights[taps];
 __global__ void blur(float* out, const float* in, const float* weights_too, int width) {
   static_assert(rows != 3, "no");
+  static_assert(block_size_x == threads && block_size_y == 1 && block_size_z == 1, "");
+  static_assert(grid_size_y == (6 + rows - 1) / rows && grid_size_z == 1, "");
   const int x = blockIdx.x * blockDim.x + threadIdx.x;
   for (int y = blockIdx.y * rows; y < blockIdx.y * rows + rows && y < 6 && x < width; ++y) {
     float sum = 0;

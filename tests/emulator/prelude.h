@@ -56,6 +56,13 @@ UNWATCHED void emulated_enter(void (*kernel)(Parameters...), void** arguments) {
   Call{kernel, *static_cast<Parameters*>(*arguments++)...};  // Braces keep the order.
 }
 
+/// Of a kernel's parameters, and then 0.
+template <class... Parameters>
+UNWATCHED const int* emulated_sizes(void (*)(Parameters...)) {
+  static const int sizes[] = {sizeof(Parameters)..., 0};
+  return sizes;
+}
+
 #ifdef EMULATED_CUDA
 
 struct alignas(8) uint2 {
@@ -109,7 +116,7 @@ EMULATED_LDMATRIX(ptx_ldmatrix_sync_aligned_m8n8_x4_trans_shared_b16, true)
                       unsigned a2, unsigned a3, unsigned b0, unsigned b1, float c0, float c1, \
                       float c2, float c3) {                                                   \
     EmulatedFragments f{{a0, a1, a2, a3}, {b0, b1}, {c0, c1, c2, c3}};                        \
-    emulated_mma(&f, is_bfloat16);                                                            \
+    emulated_mma(&f, is_bfloat16, EMULATED_CUDA);                                             \
     d0 = f.c[0], d1 = f.c[1], d2 = f.c[2], d3 = f.c[3];                                       \
   }
 EMULATED_MMA(ptx_mma_sync_aligned_m16n8k16_row_col_f32_f16_f16_f32, false)

@@ -6,12 +6,14 @@
 
 namespace tuneyard::test {
 
-Workload layers_of(int layers, int64_t rows, int64_t width, const std::string& config) {
+Workload layers_of(int layers, int64_t rows, int64_t width, const std::string& config,
+                   const std::string& device) {
   using graph::Value;
   using Kind = graph::Argument::Kind;
   graph::Graph graph{.name = "layers"};
   const auto add = [&](Value::Kind kind, int64_t height) {
     graph.values.push_back({kind, "x", "float32", 4, {height, width}, {width, 1}});
+    graph.values.back().device = device;
     return count_of(graph.values) - 1;
   };
   int last = graph.inputs.emplace_back(add(Value::Kind::Input, rows));

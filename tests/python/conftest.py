@@ -17,7 +17,6 @@ def own_cache(tmp_path, monkeypatch):
         monkeypatch.delenv(f"TUNEYARD_{name}", raising=False)
     monkeypatch.setenv("TUNEYARD_CACHE", os.fspath(tmp_path / "cache"))
     monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", os.fspath(tmp_path / "inductor"))
-    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     torch.manual_seed(0)
 
 

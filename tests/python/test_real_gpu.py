@@ -1,12 +1,22 @@
 """What only a real GPU can show."""
 
 import gc
+import threading
 
 import pytest
 import torch
-from common import MATMUL, SUITE
+from common import MATMUL, SUITE, run_python
+from test_models_common import in_library, mlp, regions, untuned
+from torch import nn
 
+import tuneyard as tt
 import tuneyard.tc as tc
+
+MIXED = {"overrides": {"0/linear": {"executor": "torch"}, "2/linear": {"executor": "generated"}}}
+PLANS = pytest.mark.parametrize(
+    "config", [untuned(executors=["generated"]), in_library(), untuned(**MIXED)]
+)
+LONG_WAIT = 10**9  # cycles
 
 
 def test_a_call_keeps_its_place_on_the_current_stream():
@@ -41,3 +51,117 @@ def test_the_current_device_stays_and_host_tensors_are_refused():
     assert torch.cuda.current_device() == 0
     with pytest.raises(tc.InputError, match="'B' is on cpu"):
         matmul(a, a.cpu().pin_memory())
+
+
+def compiled_mlp(config):
+    model, x = mlp().cuda().requires_grad_(False), torch.randn(32, 8, device="cuda")
+    compiled = tt.compile(model, (x,), config)
+    compiled(x)
+    return model, compiled, x
+
+
+@PLANS
+def test_a_model_is_queued_on_the_current_stream_and_waits_for_nothing(config):
+    model, compiled, x = compiled_mlp(config)
+    with torch.cuda.stream(side := torch.cuda.Stream()):
+        compiled(x.normal_())
+        torch.cuda.synchronize()
+        torch.cuda._sleep(LONG_WAIT)
+        y = compiled(x.normal_())
+        assert not side.query()
+        torch.testing.assert_close(y, model(x))
+
+
+@PLANS
+def test_a_model_is_captured_and_replayed_on_new_data_and_new_weights(config):
+    model, compiled, x = compiled_mlp(config)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        y = compiled(x)
+    x.normal_()
+    graph.replay()
+    torch.testing.assert_close(y, model(x))
+    model.load_state_dict(mlp().state_dict())
+    compiled.refresh_weights()
+    graph.replay()
+    torch.testing.assert_close(y, model(x))
+
+
+@PLANS
+@pytest.mark.parametrize("is_recorded", [False, True])
+def test_no_other_call_overwrites_a_result_that_a_side_stream_still_reads(config, is_recorded):
+    model, compiled, x = compiled_mlp(config)
+    side, other = torch.cuda.Stream(), torch.randn_like(x)
+    with torch.cuda.stream(torch.cuda.current_stream() if is_recorded else side):
+        y = compiled(x)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(side):
+        torch.cuda._sleep(LONG_WAIT)
+        kept = y.clone()
+    if is_recorded:
+        y.record_stream(side)
+    del y
+    thread = threading.Thread(target=lambda: [compiled(other) for _ in range(8)])
+    thread.start()
+    thread.join()
+    torch.cuda.synchronize()
+    torch.testing.assert_close(kept, model(x))
+
+
+@PLANS
+def test_a_call_takes_its_memory_from_pytorch_and_gives_it_back(config):
+    _, compiled, x = compiled_mlp(config)
+    before = torch.cuda.memory_allocated()
+    y = compiled(x)
+    assert torch.cuda.memory_allocated() >= before + y.nbytes
+    del y
+    assert torch.cuda.memory_allocated() == before
+
+
+def test_many_short_operators_are_replayed_as_a_graph_from_any_stream():
+    layers = [each for _ in range(12) for each in (nn.Linear(64, 64), nn.LayerNorm(64))]
+    model = nn.Sequential(*layers).eval().cuda().requires_grad_(False)
+    inputs = torch.randn(6, 16, 64, device="cuda")
+    compiled = tt.compile(model, (inputs[0],), tt.CompileConfig(time_budget=3, executors=["torch"]))
+    assert compiled.report()["replayed"], compiled.explain()
+    torch.cuda.synchronize()
+    results = []
+    for x in inputs:
+        with torch.cuda.stream(torch.cuda.Stream()):
+            results.append(compiled(x))
+    torch.cuda.synchronize()
+    torch.testing.assert_close(torch.stack(results), model(inputs), atol=1e-4, rtol=1e-4)
+
+
+def test_cudnns_tf32_passes_a_workers_check():
+    assert torch.backends.cudnn.allow_tf32
+    model = nn.Sequential(nn.Conv2d(64, 64, 3), nn.ReLU(), nn.Conv2d(64, 64, 3)).eval().cuda()
+    x = torch.randn(16, 64, 32, 32, device="cuda")
+    report = tt.compile(model, (x,), tt.CompileConfig(time_budget=2, executors=["torch"])).report()
+    assert report["source"] == "measured"
+    assert {step["source"] for step in regions(report)} == {"measured"}
+
+
+def test_a_worker_can_run_cudnns_attention():
+    def attend(q):
+        return torch.ops.aten._scaled_dot_product_cudnn_attention(q, q, q, None, False)[0]
+
+    q = torch.randn(2, 8, 256, 64, device="cuda", dtype=torch.float16)
+    compiled = tt.compile(attend, (q,), tt.CompileConfig(time_budget=2))
+    assert compiled.report()["source"] == "measured"
+    torch.testing.assert_close(compiled(q), attend(q))
+
+
+def test_an_embedding_with_a_bad_index_ends_in_an_error_of_the_device():
+    script = """
+        import tuneyard as tt
+        ids = torch.tensor([1, 2], device="cuda")
+        config = tt.CompileConfig(optimization_level=0, executors=["generated"])
+        compiled = tt.compile(torch.nn.Embedding(3, 4).eval().cuda(), (ids,), config)
+        try:
+            compiled(ids + 1).cpu()
+        except RuntimeError as error:
+            print(error, flush=True)
+        os._exit(0)
+    """
+    assert " error" in run_python(script)

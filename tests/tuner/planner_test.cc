@@ -5,6 +5,7 @@
 
 #include <set>
 
+#include "executor/plan/reference.h"
 #include "tests/helpers/gpus.h"
 #include "tests/helpers/graphs.h"
 #include "tests/helpers/kernels.h"
@@ -71,6 +72,48 @@ TEST(Planner, TunesNothingWhereALayerIsFarBehind) {
   const std::vector<double> stakes = stakes_of(menu);
   for (const Contest& contest : menu.contests)
     EXPECT_EQ(stakes[contest.variants[0].parts[0].kernel] > 0, contest.place != kHost);
+}
+
+Menu menu_on_gpu(int64_t width, const std::string& config = "{}") {
+  const Workload workload = test::layers_of(kLayers, 8, width, config, "cuda:0");
+  return {analyse(workload).graph, Directions::from_scalars(workload.scalars), with_gpus()};
+}
+
+TEST(Planner, KeepsAModelOnTheGpuThatHasItsTensorsUnlessItIsToldOtherwise) {
+  Menu menu = menu_on_gpu(kWidth);
+  for (const Candidate& each : rank_plans(menu))
+    EXPECT_THAT(devices_of(each.plan), ElementsAre("cuda:0"));
+  Menu steered = menu_on_gpu(kWidth, R"({"overrides": {"0/linear": {"device": "cpu"}}})");
+  EXPECT_THAT(devices_of(rank_plans(steered)[0].plan), testing::Contains("cpu"));
+}
+
+TEST(Planner, RacesAPlanAsAGraphTooIfItStaysOnOneGpu) {
+  const auto replays_among = [](Menu menu) {
+    std::vector<Candidate> ranked = rank_plans(menu);
+    std::vector<int> finalists{0};
+    add_replays(menu, ranked, finalists);
+    return std::ranges::count_if(finalists, [&](int i) { return ranked[i].plan.is_replayed; });
+  };
+  EXPECT_EQ(replays_among(menu_on_gpu(kWidth)), 1);
+  EXPECT_EQ(replays_among(menu_on_gpu(kWidth, R"({"objective": "throughput"})")), 0);
+  EXPECT_EQ(replays_among(menu_for("{}")), 0);  // Its input comes from the host.
+}
+
+TEST(Planner, TimesKernelsColdIfTheWeightsDoNotFitInTheCache) {
+  using testing::Each;
+  using testing::Field;
+  EXPECT_THAT(menu_on_gpu(kWidth).kernels, Each(Field(&KernelChoice::is_cold, false)));
+  EXPECT_THAT(menu_on_gpu(4096).kernels, Each(Field(&KernelChoice::is_cold, true)));
+}
+
+TEST(Plans, MayStrayAsTf32DoesOnlyWhereLibTorchMayUseIt) {
+  const auto share_for = [](const char* executor, const std::string& precision) {
+    Menu menu = menu_on_gpu(kWidth, fmt::format(R"({{"executors": ["{}"]}})", executor));
+    return rounding_of(schedule(menu.lowerings, rank_plans(menu)[0].plan), precision).relative;
+  };
+  EXPECT_EQ(share_for("torch", ""), 1e-3);
+  EXPECT_EQ(share_for("torch", "matmul=high"), 2e-2);
+  EXPECT_EQ(share_for("generated", "matmul=high"), 1e-3);
 }
 
 TEST(Planner, ChoosesAnotherPlanForEachObjective) {

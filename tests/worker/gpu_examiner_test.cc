@@ -1,6 +1,8 @@
 // Checking and timing on a GPU, with the emulated devices' clocks set by hand.
 #include <gmock/gmock.h>
 
+#include <set>
+
 #include "support/text.h"
 #include "tests/helpers/gpus.h"
 #include "tests/helpers/kernels.h"
@@ -55,9 +57,47 @@ TEST_P(GpuExaminer, FlushesBeforeEachColdSampleAndOutsideItsTime) {
   const Measurement result = screen();
   EXPECT_NEAR(result.seconds().value_or(0), 20e-6, 1e-9);
   const std::vector<std::string> launches = split(read_value(control_file("launches")), '\n');
-  EXPECT_EQ(std::ranges::count(launches, "0 tuneyard_flush"), result.samples.size());
-  EXPECT_EQ(launches.back(), "0 tuneyard_kernel0");
-  EXPECT_EQ(launches[launches.size() - 2], "0 tuneyard_flush");
+  const auto calls = std::ranges::count(launches, "0 tuneyard_kernel0");
+  int flushed = 0;
+  for (size_t i = 1; i < launches.size(); ++i)
+    flushed += launches[i] == "0 tuneyard_kernel0" && launches[i - 1] == "0 tuneyard_flush" ? 1 : 0;
+  EXPECT_GE(flushed, result.samples.size());
+  EXPECT_EQ(calls - flushed, 2);  // Those that are checked.
+}
+
+TEST_P(GpuExaminer, ReplaysShortKernelsAsAGraph) {
+  control("kernel_seconds", "2e-6");
+  control("queued");
+  EXPECT_NEAR(screen().seconds().value_or(0), 2e-6, 1e-9);
+  EXPECT_THAT(read_value(control_file("queued")), HasSubstr(" graph\n"));
+}
+
+TEST_P(GpuExaminer, NeitherMakesNorComparesALargeTensorOnTheHost) {
+  constexpr int64_t kCount = 1 << 20;
+  trial.workload = workload("def f(float(N) A) -> (O) { O(i) = 2 * A(i) }", {{"N", kCount}});
+  trial.best_seconds = 1e-9;
+  control("kernel_seconds", "1e-3");
+  ASSERT_TRUE(screen().seconds());
+  control("transfers");
+  ASSERT_TRUE(screen({{"s0.a0.threads", 32}}).seconds());
+  int64_t bytes = 0;
+  for (const std::string& line : split(read_value(control_file("transfers")), '\n'))
+    bytes += std::stoll(line);
+  EXPECT_LT(bytes, 4 * kCount);
+}
+
+TEST_P(GpuExaminer, GivesRivalsTheirTurnsInEveryOrder) {
+  control("kernel_seconds", "1e-3");
+  control("launches");
+  trial.confirm_seconds = 0.01;
+  std::set<std::string> orders;
+  const Options split_in_two{
+      {"s0.split", 2}, {"s0.a2.threads", 1}, {"s0.a2.registers", 1}, {"s0.a2.steps", 1}};
+  for (trial.seed = 1; trial.seed <= 6; ++trial.seed) {
+    for (const Measurement& each : measure({{}, split_in_two})) EXPECT_TRUE(each.seconds());
+    orders.insert(split(read_value(control_file("launches")), '\n').back());
+  }
+  EXPECT_THAT(orders, testing::ElementsAre("0 tuneyard_kernel0", "0 tuneyard_kernel1"));
 }
 
 TEST_P(GpuExaminer, LosesOneCandidateToAStickyError) {
@@ -114,6 +154,29 @@ TEST_P(GpuExaminer, RejectsAKernelThatWritesNothingOrToItsInputs) {
               HasSubstr("wrote outside 'O'"));
 }
 
+TEST_P(GpuExaminer, FindsOneWrongElementThatTheInterpretersSampleLeavesOut) {
+  conformance::Proctor proctor(device(GetParam()), program());
+  const Workload sums =
+      workload("def f(float(N) A, float(K) B) -> (O) { T(k) = B(k) * 0 O(i) +=! A(i) + T(k) }",
+               {{"N", 1 << 15}, {"K", 1 << 10}});
+  const auto detail_for = [&](int spoilt) {
+    return proctor
+        .check_source(
+            sums,
+            fmt::format(
+                R"(extern "C" __global__ void tuneyard_kernel0(int* fault, float* a, float* b, float* out) {{
+          const int i = blockIdx.x * 256 + threadIdx.x;
+          out[i] = a[i] * (i == {} ? 1000 : 1024);
+        }}
+        extern "C" {{ long long tuneyard_launches[] = {{0, 1, 128, 256, 0, 3, 0, 1, 2}}; }})",
+                spoilt))
+        .detail;
+  };
+  EXPECT_EQ(detail_for(-1), "");
+  for (const int spoilt : {77, 12'345, 30'001})
+    EXPECT_THAT(detail_for(spoilt), HasSubstr(fmt::format("O({}) is", spoilt)));
+}
+
 INSTANTIATE_TEST_SUITE_P(Each, GpuExaminer, testing::Values("a100", "mi250x"),
                          [](const auto& test) { return test.param; });
 
@@ -139,6 +202,24 @@ TEST_P(NvidiaExaminer, ConfirmsNothingWhileAnotherProcessUsesTheDevice) {
 TEST_P(NvidiaExaminer, DiscardsWhatItMeasuredUnderOtherClocks) {
   control("graphics_clock", "900");
   EXPECT_THAT(screen().detail, HasSubstr("class changed"));
+}
+
+TEST_P(NvidiaExaminer, AcceptsWhatMatrixUnitsTruncateInALongSumOfOneSign) {
+  trial.workload =
+      workload("def f(half(M,K) A, half(K,N) B) -> (C) { C(m,n) +=! float(A(m,k)) * B(k,n) }",
+               {{"M", 16}, {"K", 1 << 15}, {"N", 16}});
+  trial.workload.values = {{"A", "0.5:1"}, {"B", "0.5:1"}};
+  trial.best_seconds = 1e-9;
+  control("kernel_seconds", "1e-3");
+  const Measurement result = screen({{"s0.matrix", true}, {"s0.split", 1}});
+  EXPECT_EQ(result.failure, Failure::None) << result.detail;
+}
+
+TEST_P(NvidiaExaminer, SaysThatAnotherProcessHasAnExclusiveDevice) {
+  control("owner", "1");
+  const Measurement result = screen();
+  EXPECT_EQ(result.failure, Failure::Disturbed);
+  EXPECT_THAT(result.detail, HasSubstr("exclusive-process mode"));
 }
 
 INSTANTIATE_TEST_SUITE_P(Each, NvidiaExaminer, testing::Values("a100"),

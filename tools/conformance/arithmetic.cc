@@ -66,9 +66,8 @@ std::vector<std::string> operators_and_casts() {
   return expressions;
 }
 
-std::vector<std::string> disagreements(const std::vector<std::string>& expressions, ScalarType type,
-                                       int count, const LocalDevice& device,
-                                       const std::string& program) {
+Workload arithmetic_workload(const std::vector<std::string>& expressions, ScalarType type,
+                             int count) {
   std::vector<std::string> outputs;
   std::string body;
   for (const std::string& expression : expressions) {
@@ -78,10 +77,20 @@ std::vector<std::string> disagreements(const std::vector<std::string>& expressio
   const std::string source =
       fmt::format("def f({0}(N) A, {0}(N) B, {0}(N) C, {0}(N) D) -> ({1}) {{ {2} }}", name_of(type),
                   join(outputs), body);
-  const Kernel kernel =
-      analyse({.source = {"arithmetic.tc", source}, .sizes = {{"N", count}}}).kernel;
+  return {.source = {"arithmetic.tc", source}, .sizes = {{"N", count}}};
+}
+
+std::vector<Tensor> awkward_inputs(ScalarType type, int count) {
   std::vector<Tensor> inputs;
   for (const int seed : {1, 2, 3, 4}) inputs.push_back(awkward_tensor(type, count, seed));
+  return inputs;
+}
+
+std::vector<std::string> disagreements(const std::vector<std::string>& expressions, ScalarType type,
+                                       int count, const LocalDevice& device,
+                                       const std::string& program) {
+  const Kernel kernel = analyse(arithmetic_workload(expressions, type, count)).kernel;
+  const std::vector<Tensor> inputs = awkward_inputs(type, count);
   const std::vector<Tensor> results = compile_default(kernel, device, program)->run(inputs);
   Interpreter interpreter(kernel, inputs);
   std::vector<std::string> lines;

@@ -3,9 +3,7 @@
 #include "support/text.h"
 
 namespace tuneyard::conformance {
-namespace {
 
-/// Mending a wholly random point tends to shrink it, so every third is near a suggestion instead.
 Point pick_point(const Space& space, int number, Random& random) {
   if (number == 0) return space.default_point();
   if (number % 3 != 0) return space.sample(random);
@@ -16,8 +14,6 @@ Point pick_point(const Space& space, int number, Random& random) {
   }
   return space.repair(std::move(point), random);
 }
-
-}  // namespace
 
 Proctor::Proctor(const LocalDevice& device, const std::string& program)
     : hardware_(device.hardware),

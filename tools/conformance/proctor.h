@@ -11,6 +11,10 @@
 
 namespace tuneyard::conformance {
 
+/// The default for number 0. Mending a wholly random point tends to shrink it, so every third is
+/// near a suggestion instead.
+Point pick_point(const Space& space, int number, Random& random);
+
 /// For one thread.
 class Proctor {
  public:

@@ -78,6 +78,7 @@ Json typical_call(plan::PlanExecutor& executor, const std::vector<Strided>& inpu
        calls.empty() || (calls.size() < kMostCalls && monotonic_seconds() < end);) {
     const double start = monotonic_seconds();
     executor.run(inputs);
+    executor.synchronize();
     const double seconds = monotonic_seconds() - start;
     calls.emplace_back(seconds, executor.latest_run());
   }
@@ -113,14 +114,13 @@ void serve_probe(const Path& folder) {
   }
 
   Random random(0);
-  std::vector<plan::Memory> memory;
+  TrialTensors memory;
   const auto made_up = [&](const std::vector<int>& roots) {
     std::vector<Strided> tensors(roots.size());
     for (size_t i = 0; i < roots.size(); ++i) {
       const graph::Value& value = graph.values[roots[i]];
-      tensors[i] = {memory.emplace_back(library.allocate(value.bytes(), "cpu")).data,
+      tensors[i] = {memory.emplace_back(make_up(value, host_memory(), random))->data(),
                     value.strides};
-      make_up(value, tensors[i].data, random);
     }
     return tensors;
   };
@@ -130,17 +130,18 @@ void serve_probe(const Path& folder) {
   executor.set_weights(weights);
 
   const std::vector<bool> is_random = plan::random_values(graph);
-  const plan::Tolerance tolerance = plan::rounding_of(graph);
+  const plan::Tolerance tolerance = plan::rounding_of(program, library.precision());
   std::vector<int> wanted;
   for (const plan::Region& region : program.plan.regions)
     std::ranges::copy(lowerings.escaping_roots(region.nodes), std::back_inserter(wanted));
   const std::map<int, plan::Memory> expected =
       plan::reference_values(library, graph, inputs, weights, wanted);
   Json deviations = Json::array();
-  executor.run(inputs, [&](const plan::Step& /*step*/, int root, const std::byte* data) {
+  const plan::Observer note = [&](const plan::Step& /*step*/, int root, const std::byte* data) {
     if (!is_random[root] && graph.values[root].scalar_type())
       deviations.push_back(deviation_of(graph, root, data, expected.at(root).data, tolerance));
-  });
+  };
+  executor.run(inputs, {.observer = note});
   replace_file(folder / kAnswer,
                {to_text({{"deviations", deviations}, {"spans", typical_call(executor, inputs)}})});
 }

@@ -117,7 +117,8 @@ void link_winners(Site& site, const plan::Program& program, Json& steps) {
     const plan::Step& step = program.steps[i];
     if (!step.fragment) continue;
     const Device device{program.plan.machine[step.place].hardware};
-    const auto found = ids.find(Key::of(*step.fragment->analysis, device, Timing::Warm).prefix());
+    const Timing timing = timing_of(program.plan.regions[step.region].is_cold);
+    const auto found = ids.find(Key::of(*step.fragment->analysis, device, timing).prefix());
     if (found != ids.end()) steps[i]["winner"] = found->second;
   }
 }

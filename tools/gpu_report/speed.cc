@@ -12,7 +12,7 @@
 namespace tuneyard::gpu_report {
 namespace {
 
-/// How time_torch.py ends where there is nothing to compare with.
+/// How race_torch.py ends where there is nothing to compare with.
 constexpr int kNoTorchStatus = 3;
 
 /// Rings when the time is up or the user interrupts, whichever comes first.
@@ -53,7 +53,7 @@ Json tune(const Settings& settings, const SweepCase& named, const Alarm& alarm) 
     if (!answer.error.empty()) throw Error("{}", answer.error);
     row["options"] = to_string(answer.winner.options);
     if (settings.is_emulated()) return row;
-    row["tuned_us"] = answer.winner.seconds * 1e6;
+    row["worker_us"] = answer.winner.seconds * 1e6;
     if (answer.winner.default_seconds > 0) row["default_us"] = answer.winner.default_seconds * 1e6;
   } catch (const Error& error) {
     row["error"] = error.what();
@@ -61,7 +61,8 @@ Json tune(const Settings& settings, const SweepCase& named, const Alarm& alarm) 
   return row;
 }
 
-Json call_of(const SweepCase& named) {
+Json call_of(const SweepCase& named, Part::Kind kind) {
+  if (kind == Part::Kind::Model) return {{"model", named.name}};
   const Kernel kernel = analyse(named.workload).kernel;
   const std::vector<InputRange> ranges = input_ranges(kernel, named.workload);
   Json inputs = Json::array();
@@ -72,48 +73,64 @@ Json call_of(const SweepCase& named) {
                       {"low", to_double(ranges[id].low, input.type)},
                       {"high", to_double(ranges[id].high, input.type)}});
   }
-  return {{"function", kernel.name}, {"inputs", inputs}};
+  return {{"function", kernel.name},
+          {"source", named.workload.source.text},
+          {"inputs", inputs},
+          {"max_autotune", kind == Part::Kind::LargeKernels}};
 }
 
-/// Adds PyTorch's times to `rows`. Returns its version, or why there are no times.
-std::string compare(const Settings& settings, std::span<const SweepCase> workloads,
-                    const Alarm& alarm, Json& rows) {
+/// Adds what PyTorch finds to `rows`. Returns its version, or why it has found nothing.
+std::string race(const Settings& settings, const Part& part, const Alarm& alarm, Json& rows) {
   const TemporaryFolder folder;
-  Json calls = Json::array();
-  for (const SweepCase& named : workloads) calls.push_back(call_of(named));
-  replace_file(folder.path() / "calls.json", {calls.dump()});
-  log(LogLevel::Info, "timing the same in PyTorch");
-  const CommandResult result =
-      run_command({{settings.python, "-B", settings.share / "time_torch.py",
-                    settings.device.hardware.backend, std::to_string(settings.device.gpu->ordinal),
-                    folder.path() / "calls.json", folder.path() / "times.json"}},
-                  kPartSeconds, alarm.token());
+  Json question{{"backend", settings.device.hardware.backend},
+                {"ordinal", settings.device.gpu->ordinal},
+                {"emulated", settings.is_emulated()},
+                {"model_seconds", settings.model_seconds},
+                {"calls", Json::array()}};
+  for (const SweepCase& named : part.workloads)
+    question["calls"].push_back(call_of(named, part.kind));
+  replace_file(folder.path() / "question.json", {to_text(question)});
+  log(LogLevel::Info, "racing PyTorch");
+  const CommandResult result = run_command(
+      {{settings.python, "-B", settings.share / "race_torch.py", folder.path() / "question.json",
+        folder.path() / "answer.json"},
+       {"TUNEYARD_CACHE=" + settings.cache.string(), "TUNEYARD_COORDINATOR=", "TUNEYARD_REDIS="}},
+      kPartSeconds, alarm.token());
   const std::string last_words = split(trim(result.output), '\n').back();
   if (result.status && result.status->code == kNoTorchStatus) return "not compared: " + last_words;
-  Json found = Json::parse(read_value(folder.path() / "times.json"), nullptr, false);
-  if (!found.is_object()) found = {{"torch", "did not start"}, {"times", Json::array()}};
+  Json found = Json::parse(read_value(folder.path() / "answer.json"), nullptr, false);
+  if (!found.is_object()) found = {{"torch", "did not start"}, {"rows", Json::array()}};
   for (size_t i = 0; i < rows.size(); ++i) {
-    if (i < found["times"].size()) rows[i].update(found["times"][i]);
-    if (!rows[i].contains("compiled_us") && !rows[i].contains("torch_error"))
+    if (i < found["rows"].size()) {
+      rows[i].update(found["rows"][i]);
+    } else {
       rows[i]["torch_error"] =
           result.status ? "PyTorch ended early: " + last_words : "PyTorch ran out of time";
+    }
   }
   return found["torch"].get<std::string>();
 }
 
 }  // namespace
 
-Json tune_and_compare(const Settings& settings, std::span<const SweepCase> workloads) {
+Json tune_and_race(const Settings& settings, const Part& part) {
+  const bool is_model = part.kind == Part::Kind::Model;
   const Alarm alarm(settings.interrupt, monotonic_seconds() + kPartSeconds);
   Json rows = Json::array();
-  for (const SweepCase& named : workloads) rows.push_back(tune(settings, named, alarm));
+  for (const SweepCase& named : part.workloads)
+    rows.push_back(is_model ? Json{{"name", named.name}} : tune(settings, named, alarm));
   std::string torch;
   try {
-    torch = compare(settings, workloads, alarm, rows);
+    torch = race(settings, part, alarm, rows);
   } catch (const Error& error) {
     torch = fmt::format("not compared: {}", error.what());
   }
-  return {{"tune_seconds", settings.tune_seconds}, {"torch", torch}, {"workloads", rows}};
+  return {{"suite", is_model                           ? "Models"
+                    : part.kind == Part::Kind::Kernels ? "Kernels"
+                                                       : "Large kernels"},
+          {"tune_seconds", is_model ? settings.model_seconds : settings.tune_seconds},
+          {"torch", torch},
+          {"workloads", rows}};
 }
 
 }  // namespace tuneyard::gpu_report

@@ -13,9 +13,10 @@ namespace tuneyard::gpu_report {
 namespace {
 
 constexpr std::string_view kMethod = R"(
-Times are in microseconds, with warm caches, between device events. Tuneyard's and PyTorch's eager
-calls are queued behind a kernel that waits, so the host's delays are left out. torch.compile's are
-replayed as a CUDA graph, which also shortens the gaps between kernels. TF32 is off.
+Times are medians in microseconds, and the rivals take turns in a random order. A kernel's calls are
+replayed as a graph between device events, with warm caches and with TF32 off. A model's time is the
+wall time of one call and the wait for it. Inductor has max-autotune for the large kernels and the
+models. The error is the norm of the difference from PyTorch in a wider type, over the norm of that.
 )";
 
 std::string indented(const std::string& text) {
@@ -43,11 +44,11 @@ std::string correctness_section(const Json& part) {
 /// How many times as fast as some rival the tuned kernels are.
 class Speedup {
  public:
-  explicit Speedup(const char* rival) : rival_(rival) {}
+  Speedup(const char* rival, const char* own) : rival_(rival), own_(own) {}
 
   std::string cell(const Json& row) {
-    if (!row.contains(rival_) || !row.contains("tuned_us")) return "";
-    const double ratio = row[rival_].get<double>() / row["tuned_us"].get<double>();
+    if (!row.contains(rival_) || !row.contains(own_)) return "";
+    const double ratio = row[rival_].get<double>() / row[own_].get<double>();
     logarithms_ += std::log(ratio);
     ++count_;
     return fmt::format("{:.2f}", ratio);
@@ -58,6 +59,7 @@ class Speedup {
 
  private:
   const char* rival_;
+  const char* own_;
   double logarithms_ = 0;
   int count_ = 0;
 };
@@ -69,28 +71,30 @@ bool has_faulty_candidates(const Json& row) {
       [&](Failure failure) { return failures.contains(name_of(failure)); });
 }
 
-std::string speed_section(const std::vector<Json>& parts) {
+std::string speed_section(const std::vector<Json>& parts, const std::string& suite) {
   std::string table =
-      "| Workload | Trials | Tuned | Default | Eager | torch.compile | Eager ÷ tuned | "
-      "torch.compile ÷ tuned |\n"
-      "|---|---|---|---|---|---|---|---|\n";
+      "| Workload | Trials | Tuned | Eager | Inductor | Eager ÷ tuned | Inductor ÷ tuned | "
+      "Default ÷ tuned | Error | Eager's error |\n|---|---|---|---|---|---|---|---|---|---|\n";
   std::string notes;
   std::set<std::string> conditions;
-  Speedup eager("eager_us");
-  Speedup compiled("compiled_us");
+  Speedup eager("eager_us", "tuned_us");
+  Speedup compiled("compiled_us", "tuned_us");
+  Speedup usual("default_us", "worker_us");
   for (const Json& part : parts) {
-    if (!part.contains("workloads")) continue;
+    if (part.is_null() || part.value("suite", "") != suite) continue;
     conditions.insert(fmt::format("- Tuned for {} each. PyTorch: {}\n",
                                   format_seconds(part["tune_seconds"].get<double>()),
                                   part["torch"].get<std::string>()));
     for (const Json& row : part["workloads"]) {
       std::vector<std::string> cells{row["name"].get<std::string>(),
                                      std::to_string(row.value("trials", 0))};
-      for (const char* field : {"tuned_us", "default_us", "eager_us", "compiled_us"})
+      for (const char* field : {"tuned_us", "eager_us", "compiled_us"})
         cells.push_back(row.contains(field) ? fmt::format("{:.1f}", row[field].get<double>()) : "");
-      cells.insert(cells.end(), {eager.cell(row), compiled.cell(row)});
+      cells.insert(cells.end(), {eager.cell(row), compiled.cell(row), usual.cell(row)});
+      for (const char* field : {"tuned_error", "eager_error"})
+        cells.push_back(row.contains(field) ? fmt::format("{:.1e}", row[field].get<double>()) : "");
       table += fmt::format("| {} |\n", join(cells, " | "));
-      for (const char* field : {"error", "torch_error"}) {
+      for (const char* field : {"plan", "error", "torch_error"}) {
         if (row.contains(field)) notes += indented(cells[0] + ": " + row[field].get<std::string>());
       }
       if (has_faulty_candidates(row))
@@ -98,9 +102,9 @@ std::string speed_section(const std::vector<Json>& parts) {
     }
   }
   if (conditions.empty()) return "";
-  return fmt::format("\n## Speed\n\n{}\n{}| Geometric mean | | | | | | {} | {} |\n{}{}",
+  return fmt::format("\n## {}\n\n{}\n{}| Geometric mean | | | | | {} | {} | {} | | |\n{}", suite,
                      join(std::vector(conditions.begin(), conditions.end()), ""), table,
-                     eager.mean(), compiled.mean(), kMethod, notes);
+                     eager.mean(), compiled.mean(), usual.mean(), notes);
 }
 
 }  // namespace
@@ -120,7 +124,9 @@ std::string write_up(const std::vector<Json>& parts) {
   std::string text = fmt::format("# Tuneyard {} on {}\n\n", any["version"].get<std::string>(),
                                  any["hardware"].get<std::string>());
   if (any["emulated"].get<bool>())
-    text += "**The device is emulated. No GPU ran this, so the report has no times.**\n\n";
+    text +=
+        "**The device is emulated. No GPU ran this, so the workloads are shrunk and the report has "
+        "no times.**\n\n";
   text += fmt::format("Compiler: {}. Hardware class: `{}`\n\n", any["compiler"].get<std::string>(),
                       any["hardware_class"].dump());
   for (size_t i = 0; i < parts.size(); ++i) {
@@ -131,7 +137,11 @@ std::string write_up(const std::vector<Json>& parts) {
             : fmt::format("{} in {}", has_passed(parts[i]) ? "passed" : "FAILED or incomplete",
                           format_seconds(parts[i]["seconds"].get<double>())));
   }
-  return text + (parts[0].is_null() ? "" : correctness_section(parts[0])) + speed_section(parts);
+  if (!parts[0].is_null()) text += correctness_section(parts[0]);
+  std::string speed;
+  for (const char* suite : {"Kernels", "Large kernels", "Models"})
+    speed += speed_section(parts, suite);
+  return speed.empty() ? text : text + speed + std::string(kMethod);
 }
 
 }  // namespace tuneyard::gpu_report

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include "ir/graph/passes.h"
+#include "kernels/gpu/target.h"
 #include "kernels/mapper.h"
 #include "support/text.h"
+#include "tuner/plan/cache_reuse.h"
 #include "tuner/plan/estimate.h"
 
 namespace tuneyard::plan {
@@ -26,12 +29,35 @@ class Composer {
     std::vector<Joining> joining(graph_.nodes.size());
     for (int node = 0; node < count_of(joining); ++node) joining[node] = joining_of(node);
     const bool is_greedy = directions_.policy == Policy::FuseAll;
-    for (std::vector<int>& nodes :
-         group_nodes(graph_, joining, is_greedy ? graph::Greed::All : graph::Greed::Usual))
-      add_group(std::move(nodes));
+    const std::vector<std::vector<int>> groups =
+        group_nodes(graph_, joining, is_greedy ? graph::Greed::All : graph::Greed::Usual);
+    for (const Place& place : menu_.machine) {
+      is_cold_.push_back(
+          place.is_gpu() ? cold_groups(graph_, groups, gpu::Target::of(place.hardware).cache_bytes)
+                         : std::vector<bool>(groups.size()));
+    }
+    menu_.only_place = only_place();
+    for (const std::vector<int>& nodes : groups) add_group(nodes);
   }
 
  private:
+  std::optional<int> only_place() const {
+    const auto names_device = [](const auto& each) { return !each.second.device.empty(); };
+    if (!directions_.allow_gpu || directions_.has_budget() || directions_.requests() > 1 ||
+        std::ranges::any_of(directions_.overrides, names_device))
+      return std::nullopt;
+    std::set<int> places;
+    for (const std::vector<int>& roots : {graph_.inputs, graph_.results}) {
+      for (const int root : roots)
+        places.insert(place_for(menu_.machine, graph_.values[root].device));
+    }
+    if (places.size() != 1 || places.contains(kHost)) return std::nullopt;
+    return *places.begin();
+  }
+
+  /// Of the group that is being added.
+  bool is_cold_on(int place) const { return is_cold_[place][menu_.groups.size()]; }
+
   Override override_of(int node) const {
     const auto found = directions_.overrides.find(graph_.nodes[node].id);
     return found == directions_.overrides.end() ? Override{} : found->second;
@@ -92,9 +118,12 @@ class Composer {
     const auto fragment = menu_.lowerings.fragment(nodes);
     const HardwareClass& hardware = menu_.machine[place].hardware;
     if (!options.empty()) make_mapper(*fragment->analysis, hardware)->space().point_of(options);
-    const auto [entry, is_new] = kernels_.emplace(hardware.id() + fragment->id + to_string(options),
-                                                  count_of(menu_.kernels));
-    if (is_new) menu_.kernels.push_back({fragment, place, options, !options.empty()});
+    const auto [entry, is_new] =
+        kernels_.emplace(fmt::format("{} {} {} {}", hardware.id(), fragment->id, is_cold_on(place),
+                                     to_string(options)),
+                         count_of(menu_.kernels));
+    if (is_new)
+      menu_.kernels.push_back({fragment, place, options, !options.empty(), is_cold_on(place)});
     return entry->second;
   }
 
@@ -136,10 +165,10 @@ class Composer {
     if (ways.empty()) return -1;
     const std::string text = to_text(subgraph(graph_, nodes, machine_around(where).back().name));
     const std::string identity =
-        fmt::format("{} {} {} {} {}", where.hardware.id(), ways.size(), name_of(ways[0][0].second),
-                    to_string(wish.options), text);
+        fmt::format("{} {} {} {} {} {}", where.hardware.id(), is_cold_on(place), ways.size(),
+                    name_of(ways[0][0].second), to_string(wish.options), text);
     if (const auto known = contests_.find(identity); known != contests_.end()) return known->second;
-    Contest contest{place, count_of(menu_.groups)};
+    Contest contest{.place = place, .group = count_of(menu_.groups), .is_cold = is_cold_on(place)};
     contest.workload = {.source = {"region", text},
                         .scalars = Directions{.precision = directions_.precision}.scalars(),
                         .format = Workload::Format::Graph};
@@ -155,7 +184,12 @@ class Composer {
     std::vector<int> contests(menu_.machine.size(), -1);
     std::vector<std::string> allowed;
     std::string complaint;
-    for (int place = 0; place < count_of(contests); ++place) {
+    std::vector<int> places(contests.size());
+    std::iota(places.begin(), places.end(), 0);
+    if (const auto only = menu_.only_place;
+        only && !ways_for(nodes, wish, menu_.machine[*only]).empty())
+      places = {*only};
+    for (const int place : places) {
       const Place& where = menu_.machine[place];
       if (!(where.is_gpu() ? directions_.allow_gpu : directions_.allow_cpu)) continue;
       allowed.push_back(where.name);
@@ -182,6 +216,7 @@ class Composer {
   Menu& menu_;
   const graph::Graph& graph_;
   const Directions& directions_;
+  std::vector<std::vector<bool>> is_cold_;  // By place, and then by group.
   std::map<std::string, int> contests_;
   std::map<std::string, int> kernels_;
 };
@@ -203,7 +238,8 @@ Menu::Menu(std::shared_ptr<const graph::Graph> graph, Directions given, Machine 
 
 bool Menu::is_open(int place) const {
   const Place& where = machine[place];
-  return where.is_known() && (where.is_gpu() ? directions.allow_gpu : directions.allow_cpu);
+  return only_place.value_or(place) == place && where.is_known() &&
+         (where.is_gpu() ? directions.allow_gpu : directions.allow_cpu);
 }
 
 std::vector<Region> Menu::regions_of(const Group& group, const Variant& variant, int place) const {
@@ -214,16 +250,21 @@ std::vector<Region> Menu::regions_of(const Group& group, const Variant& variant,
                        kernel < 0 ? Engine::Library : Engine::Generated,
                        place,
                        kernel < 0 ? Options() : kernels[kernel].options,
-                       {share * variant.cost.seconds, variant.cost.is_measured}});
+                       {share * variant.cost.seconds, variant.cost.is_measured},
+                       contests[group.contests[place]].is_cold});
   }
   return regions;
 }
 
 Plan Menu::trial_of(const Contest& contest, const Variant& variant) const {
-  Group local{groups[contest.group].nodes};
+  Group local = groups[contest.group];
   std::iota(local.nodes.begin(), local.nodes.end(), 0);
   const Machine around = machine_around(machine[contest.place]);
-  return {"", around, regions_of(local, variant, count_of(around) - 1)};
+  Plan plan{.machine = around,
+            .regions = regions_of(local, variant, contest.place),
+            .is_part = machine[contest.place].is_gpu()};
+  for (Region& region : plan.regions) region.place = count_of(around) - 1;
+  return plan;
 }
 
 }  // namespace tuneyard::plan

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -34,6 +35,7 @@ struct Contest {
   int uses = 0;       ///< How many are.
   Workload workload;  ///< The group as a graph of its own.
   std::vector<Variant> variants;
+  bool is_cold = false;  ///< As for a region.
 };
 
 struct KernelChoice {
@@ -41,6 +43,7 @@ struct KernelChoice {
   int place = kHost;
   Options options;
   bool is_overridden = false;
+  bool is_cold = false;  ///< As for a region.
 };
 
 struct Group {
@@ -68,6 +71,9 @@ struct Menu {
   std::vector<Contest> contests;
   std::vector<KernelChoice> kernels;
   std::vector<Link> links;  ///< By place.
+  /// The GPU that has the graph's inputs and results, unless the directions ask for more than it.
+  /// Plans then stay there, since a call would have to wait for anything that leaves it.
+  std::optional<int> only_place;
 };
 
 /// A machine with `place` alone, and its host.

@@ -118,6 +118,21 @@ std::vector<int> finalists_among(const std::vector<Candidate>& ranked,
   return finalists;
 }
 
+void add_replays(Menu& menu, std::vector<Candidate>& ranked, std::vector<int>& finalists) {
+  // Calls of a graph cannot overlap, and it holds on to all of its memory.
+  if (menu.directions.requests() > 1 || menu.directions.has_budget()) return;
+  for (const int finalist : std::vector(finalists)) {
+    Candidate replayed = ranked[finalist];
+    if (!schedule(menu.lowerings, replayed.plan).can_be_replayed()) continue;
+    replayed.plan.is_replayed = true;
+    replayed.plan.name += ", replayed as a graph";
+    replayed.simulated.bytes =
+        real(simulate(schedule(menu.lowerings, replayed.plan), menu.directions).total_bytes());
+    finalists.push_back(count_of(ranked));
+    ranked.push_back(std::move(replayed));
+  }
+}
+
 Verdict decide(const std::vector<Candidate>& ranked, const Directions& directions) {
   const std::vector<int> order = order_of(ranked, directions);
   const Candidate& winner = ranked[order[0]];

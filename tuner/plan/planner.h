@@ -29,6 +29,10 @@ std::vector<Candidate> rank_plans(Menu& menu);
 std::vector<int> finalists_among(const std::vector<Candidate>& ranked,
                                  const Directions& directions);
 
+/// Adds to both lists each finalist that can be replayed as a graph, in that form. Only a race can
+/// tell whether the launches that it saves outweigh its copies.
+void add_replays(Menu& menu, std::vector<Candidate>& ranked, std::vector<int>& finalists);
+
 /// The best without a fault, among those that were measured if any was. Throws Error if there is
 /// none.
 Verdict decide(const std::vector<Candidate>& ranked, const Directions& directions);

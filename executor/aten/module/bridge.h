@@ -56,7 +56,7 @@ inline constexpr int kCpu = -1;
 
 struct Block {
   void* data;
-  void* owner;  ///< For `release`.
+  void* owner;  ///< A c10::StorageImpl, for `release`.
 };
 
 /// Null on success, and else a message that lasts until the thread's next call.
@@ -70,6 +70,15 @@ struct Functions {
   void (*release)(void* owner);
   Failure (*copy)(const Value* from, void* from_data, int from_device, const Value* to,
                   void* to_data, int to_device);
+  /// A stream is a cudaStream_t or a hipStream_t. All the above use the thread's current ones.
+  Failure (*current_stream)(int device, void** stream);
+  Failure (*enter_stream)(int device, void* stream, void** guard);
+  void (*leave_stream)(void* guard);
+  /// These too work on the current stream.
+  Failure (*begin_capture)(void** graph);
+  Failure (*end_capture)(void* graph);
+  Failure (*replay)(void* graph);
+  void (*discard_graph)(void* graph);
   Failure (*seed)(uint64_t seed);
   void (*adopt_threads)();
   /// The text lasts until the thread's next call.

@@ -4,6 +4,7 @@
 
 #include "executor/aten/module/precision.h"
 #include "executor/aten/module/sequence.h"
+#include "executor/aten/module/streams.h"
 
 namespace tuneyard::aten::bridge {
 namespace {
@@ -42,6 +43,21 @@ constexpr Functions kFunctions{
                 .copy_(Layout(*from, device_of(from_device)).borrowing(from_data));
           });
         },
+    .current_stream =
+        [](int device, void** stream) {
+          return attempt([&] { *stream = current_stream(device_of(device)).native_handle(); });
+        },
+    .enter_stream =
+        [](int device, void* stream, void** guard) {
+          return attempt(
+              [&] { *guard = new c10::StreamGuard(stream_with(stream, device_of(device))); });
+        },
+    .leave_stream = [](void* guard) { delete static_cast<c10::StreamGuard*>(guard); },
+    .begin_capture = [](void** graph) { return attempt([&] { *graph = new Graph; }); },
+    .end_capture =
+        [](void* graph) { return attempt([&] { static_cast<Graph*>(graph)->end_capture(); }); },
+    .replay = [](void* graph) { return attempt([&] { static_cast<Graph*>(graph)->replay(); }); },
+    .discard_graph = [](void* graph) { delete static_cast<Graph*>(graph); },
     .seed = [](uint64_t seed) { return attempt([&] { at::manual_seed(seed); }); },
     .adopt_threads = [] { at::get_num_threads(); },
     .precision =

@@ -2,18 +2,18 @@
 #pragma once
 
 #include <ATen/core/dispatch/Dispatcher.h>
+#include <c10/core/DeviceGuard.h>
 #include <c10/core/InferenceMode.h>
-#include <c10/core/StreamGuard.h>
 
 #include "executor/aten/module/operands.h"
 
 namespace tuneyard::aten::bridge {
 
-/// Hides what the calling thread has turned on: gradients, autocast, dispatch modes and streams.
+/// Hides what the calling thread has turned on: gradients, autocast and dispatch modes.
 class PlainCalls {
  public:
   explicit PlainCalls(at::Device device) {
-    if (!device.is_cpu()) stream_.reset_stream(c10::Stream(c10::Stream::DEFAULT, device));
+    if (!device.is_cpu()) device_.reset_device(device);
   }
 
  private:
@@ -21,7 +21,7 @@ class PlainCalls {
   c10::impl::ForceDispatchKeyGuard keys_{
       c10::DispatchKeySet(c10::DispatchKey::BackendSelect),
       c10::autocast_dispatch_keyset | c10::autograd_dispatch_keyset};
-  c10::OptionalStreamGuard stream_;
+  c10::OptionalDeviceGuard device_;
 };
 
 struct Step {

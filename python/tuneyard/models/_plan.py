@@ -44,8 +44,6 @@ class Plan:
         self.written_weights = [i for i, value in enumerate(weight_values) if value in written]
         self._outputs = [self._output(*each) for each in core.outputs()]
         self._has_complex_inputs = any("complex" in values[each]["type"] for each in inputs)
-        devices = {values[each].get("device", "cpu") for each in [*inputs, *weight_values]}
-        self._gpus = [int(device.partition(":")[2]) for device in devices - {"cpu"}]
 
     def __call__(self, inputs: Sequence[torch.Tensor]) -> Any:
         weights = self.weights
@@ -64,7 +62,6 @@ class Plan:
         return key_of(inputs if self.minds_strides else ())
 
     def take_weights(self, even_if_unchanged: bool = False) -> None:
-        wait_for_streams(self._gpus)
         self.weights.hand_to(self.core, even_if_unchanged)
 
     def run(self, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
@@ -72,8 +69,6 @@ class Plan:
         weights, _aliases = self.weights.tensors, self.weights.held
         # DLPack cannot say that a tensor is conjugated.
         plain = [each.resolve_conj() for each in inputs] if self._has_complex_inputs else inputs
-        if self._gpus:
-            wait_for_streams(self._gpus)
         bases = (inputs, weights, self.core.run(plain))
         if self._has_complex_inputs:
             for i in self.written_inputs:
@@ -95,13 +90,6 @@ class Plan:
         whole = Window(tuple(base["shape"]), tuple(base["strides"]))
         window = Window(tuple(shape), tuple(strides), offset)
         return _Output(BASES.index(kind), index, whole if window == whole else window, whole)
-
-
-def wait_for_streams(gpus: Sequence[int]) -> None:
-    """A plan's own streams wait only for the default one."""
-    for gpu in gpus:
-        if (stream := torch.cuda.current_stream(gpu)) != torch.cuda.default_stream(gpu):
-            stream.synchronize()
 
 
 def _view(tensor: torch.Tensor, window: Window, base: Window) -> torch.Tensor:

@@ -6,7 +6,7 @@ from tuneyard import _core
 from tuneyard.models._capture import CAPTURING, capture
 from tuneyard.models._config import CompileConfig, OnCacheMiss
 from tuneyard.models._owner import Model
-from tuneyard.models._plan import Plan, wait_for_streams
+from tuneyard.models._plan import Plan
 from tuneyard.models._trees import Call
 from tuneyard.models._validation import validate
 from tuneyard.models._weights import Weights
@@ -25,7 +25,6 @@ def make_plan(
         # Constants are numbered by each capture, but in an artifact one name is one tensor.
         if number and not weights.is_in_module(i):
             captured.graph["values"][value]["name"] += f"_of_signature_{number}"
-    wait_for_streams(list({each.device.index for each in weights.held if each.is_cuda}))
     with Progress() as show:
         graph = json.dumps(captured.graph)
         core = _core.compile_model(graph, weights.held, planning, settings, show)

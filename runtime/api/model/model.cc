@@ -42,10 +42,11 @@ std::vector<OwnedTensor> borrowed_weights(const graph::Graph& graph, Tensors wei
 /// One call's hold on a model, which another thread may be changing.
 class Call {
  public:
-  Call(Model::State& state, Tensors inputs)
+  Call(Model::State& state, Tensors inputs, plan::Invocation how = {})
       : state_(state),
+        how_(std::move(how)),
         graph_(state.recipe->graph()),
-        running_(state.running()),
+        running_(state.running(how_)),
         weights_(state.weights()),
         inputs_(inputs.size()) {
     if (const auto fault = fault_in(inputs, *running_->executor)) throw InputError("{}", *fault);
@@ -63,12 +64,9 @@ class Call {
     const std::map<int, plan::Strided> given =
         graph_.writes.empty() ? std::map<int, plan::Strided>() : by_root();
     check_writes(graph_, given);
-    if (running_->is_unchecked) {
-      if (const std::string fault = first_difference(*state_.recipe->tolerance); !fault.empty())
-        throw Error("the plan differs from LibTorch on these inputs, first in {}", fault);
-      running_->is_unchecked = false;
-    }
-    std::vector<plan::Memory> memory = running_->executor->run(inputs_);
+    if (running_->is_unchecked) check_once();
+    const std::shared_ptr<void> entered = running_->executor->enter_stream(how_);
+    std::vector<plan::Memory> memory = running_->executor->run(inputs_, how_);
     for (const graph::Graph::Write& write : graph_.writes) {
       const graph::Value& from = graph_.values[write.from];
       const int root = graph_.root_of(write.from);
@@ -89,6 +87,18 @@ class Call {
   }
 
  private:
+  void check_once() const {
+    plan::PlanExecutor& executor = *running_->executor;
+    if (executor.is_capturing(how_))
+      throw InputError(
+          "its first call compares a plan with LibTorch, so make one before capturing");
+    executor.synchronize(how_);
+    const std::string fault = first_difference(state_.recipe->tolerance_for(executor.program()));
+    if (!fault.empty())
+      throw Error("the plan differs from LibTorch on these inputs, first in {}", fault);
+    running_->is_unchecked = false;
+  }
+
   const std::string& device_of(int root) const {
     return running_->executor->station_of(root).name();
   }
@@ -102,6 +112,7 @@ class Call {
   }
 
   Model::State& state_;
+  plan::Invocation how_;
   const graph::Graph& graph_;
   std::shared_ptr<Model::State::Running> running_;
   std::shared_ptr<const std::vector<OwnedTensor>> weights_;
@@ -112,6 +123,11 @@ class Call {
 
 std::vector<OwnedTensor> Model::run(Tensors inputs) const {
   return publicly([&] { return Call(*state_, inputs).run(); });
+}
+
+std::vector<OwnedTensor> Model::run(Tensors inputs, const tc::Stream& stream) const {
+  const plan::Invocation how{stream.handle, stream.allocate ? &stream.allocate : nullptr};
+  return publicly([&] { return Call(*state_, inputs, how).run(); });
 }
 
 bool Model::takes(Tensors inputs) const {

@@ -154,7 +154,7 @@ plan::Verdict Procurer::improvise(const Answer& answer, std::string& origin) con
     // A stale winner does as well as any, so a GPU's compiler is not asked for its version.
     const Device device =
         hardware == site_.device.hardware ? Device(site_.device) : Device{hardware};
-    const Found found = site_.finder->find(Key::of(analysis, device, Timing::Warm),
+    const Found found = site_.finder->find(Key::of(analysis, device, timing_of(kernel.is_cold)),
                                            make_mapper(analysis, hardware)->space());
     if (found.record) kernel.options = found.answer.winner.options;
   }

@@ -30,16 +30,19 @@ Recipe::Recipe(std::string graph_json, std::string config_json)
     throw InputError("target is {}, but must name a device", selector.dump());
   if (selector.is_string()) target = selector.get<std::string>();
   time_budget = take_amount(config, "time_budget");
-  const bool validates = take(config, "validate_numerics") != false;
-  const std::optional<double> absolute = take_amount(config, "atol");
-  const std::optional<double> relative = take_amount(config, "rtol");
+  validates = take(config, "validate_numerics") != false;
+  atol = take_amount(config, "atol");
+  rtol = take_amount(config, "rtol");
   directions = plan::Directions::from_json(config);
   analysis = analyse(workload_under(directions));
   directions.check(graph());
-  if (!validates) return;
-  tolerance = plan::rounding_of(graph());
-  if (absolute) tolerance = {*absolute, tolerance->relative};
-  if (relative) tolerance->relative = *relative;
+}
+
+plan::Tolerance Recipe::tolerance_for(const plan::Program& program) const {
+  plan::Tolerance tolerance = plan::rounding_of(program, aten::LibTorch::open().precision());
+  if (atol) tolerance = {*atol, tolerance.relative};
+  if (rtol) tolerance.relative = *rtol;
+  return tolerance;
 }
 
 Workload Recipe::workload_under(const plan::Directions& given) const {

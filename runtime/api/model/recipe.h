@@ -16,13 +16,17 @@ struct Recipe {
 
   const graph::Graph& graph() const { return *analysis.graph; }
   Workload workload_under(const plan::Directions& given) const;
+  /// Under the present settings of LibTorch.
+  plan::Tolerance tolerance_for(const plan::Program& program) const;
 
   std::string graph_text;
   std::string config_text;
   plan::Directions directions;  ///< With no machine and no precision.
   std::string target;
   std::optional<double> time_budget;
-  std::optional<plan::Tolerance> tolerance;  ///< Unless plans are to be taken on trust.
+  bool validates = true;  ///< Or else plans are taken on trust.
+  std::optional<double> atol;
+  std::optional<double> rtol;
   Analysis analysis;
 };
 

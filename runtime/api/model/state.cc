@@ -77,7 +77,7 @@ std::shared_ptr<Model::State::Running> Model::State::load(
   }
   auto loaded = std::make_shared<Running>();
   loaded->build = build;
-  loaded->is_unchecked = build->is_unchecked && recipe->tolerance;
+  loaded->is_unchecked = build->is_unchecked && recipe->validates;
   const auto executor_for = [&](const Build& each) {
     return std::make_unique<plan::PlanExecutor>(program, devices, each.files,
                                                 aten::LibTorch::open());
@@ -92,7 +92,7 @@ std::shared_ptr<Model::State::Running> Model::State::load(
     compile_kernels(*rebuilt, tc::Site(settings_, {kDLCPU, 0}).client);
     loaded->executor = executor_for(*rebuilt);
     loaded->build = rebuilt;
-    loaded->is_unchecked = recipe->tolerance.has_value();
+    loaded->is_unchecked = recipe->validates;
   }
   loaded->executor->set_weights(views_of(*weights_));
   return loaded;
@@ -114,6 +114,8 @@ bool Model::State::adopt(std::vector<Build> builds) {
     });
     builds_.insert(builds_.begin(), build);
   }
+  // Calls that are queued may still read the memory of the one that goes.
+  if (loaded && running_) running_->executor->retire();
   if (loaded) running_ = loaded;
   shown_ = loaded ? loaded->build : first;
   return loaded != nullptr;
@@ -128,8 +130,9 @@ void Model::State::take_arrivals() {
   }
 }
 
-std::shared_ptr<Model::State::Running> Model::State::running() {
+std::shared_ptr<Model::State::Running> Model::State::running(const plan::Invocation& how) {
   const std::lock_guard lock(mutex_);
+  if (running_ && running_->executor->is_capturing(how)) return *captured_.insert(running_).first;
   take_arrivals();
   if (running_) return running_;
   Settings settings = settings_;
@@ -165,7 +168,9 @@ void Model::State::set_weights(std::vector<OwnedTensor> weights) {
   for (size_t i = 0; i < weights.size(); ++i) {
     if (weights[i].data == (*weights_)[i].data) weights[i].owner = (*weights_)[i].owner;
   }
-  if (running_) running_->executor->set_weights(views_of(weights));
+  std::set<std::shared_ptr<Running>> in_use = captured_;
+  if (running_) in_use.insert(running_);
+  for (const auto& each : in_use) each->executor->set_weights(views_of(weights));
   weights_ = std::make_shared<const std::vector<OwnedTensor>>(std::move(weights));
 }
 

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <vector>
 
 #include "runtime/api/model/recipe.h"
@@ -28,7 +29,8 @@ class Model::State : public std::enable_shared_from_this<State> {
   bool adopt(std::vector<Build> builds);
 
   /// If no build is for this machine, one is made without measuring.
-  std::shared_ptr<Running> running();
+  /// For a call that is being captured, nothing is loaded, and what it gives is kept for good.
+  std::shared_ptr<Running> running(const plan::Invocation& how = {});
   /// The build that was asked for, and how it runs here if it does.
   std::pair<std::shared_ptr<const Build>, std::shared_ptr<Running>> shown();
   std::vector<std::shared_ptr<const Build>> builds();
@@ -50,6 +52,7 @@ class Model::State : public std::enable_shared_from_this<State> {
   std::vector<std::shared_ptr<const Build>> builds_;
   std::shared_ptr<const Build> shown_;
   std::shared_ptr<Running> running_;
+  std::set<std::shared_ptr<Running>> captured_;  // Those that callers' graphs use.
   // From the background, whose thread may not touch the weights: their owner could be freeing them.
   std::vector<Build> arrivals_;
 };

@@ -56,8 +56,8 @@ plan::Strided strided(const OwnedTensor& tensor) {
 }
 
 OwnedTensor owned(const graph::Value& value, plan::Memory memory, const std::string& device) {
-  return {memory.data,   tc::device_named(device), type_of(value), value.shape,
-          value.strides, std::move(memory.owner)};
+  return {memory.data,   tc::device_named(device), type_of(value),     value.shape,
+          value.strides, std::move(memory.owner),  memory.is_libtorchs};
 }
 
 std::optional<std::string> mismatch(const DLTensor& tensor, const graph::Value& value,

@@ -44,7 +44,8 @@ class TUNEYARD_API Executor {
   /// once the call is queued, unless a subscript has to be checked and the stream is not being
   /// captured.
   void run(Tensors inputs, Tensors outputs, const Stream& stream = {}) const;
-  /// It does not look for outputs that overlap other tensors, and never waits for a GPU.
+  /// It does not look for outputs that overlap other tensors, and never waits for a GPU. There,
+  /// as in a captured call, a subscript out of range is an error of the device.
   void unchecked_run(Tensors inputs, Tensors outputs, const Stream& stream = {}) const;
 
  private:

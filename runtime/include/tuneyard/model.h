@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "tuneyard/tensors.h"
+#include "tuneyard/executor.h"
 
 namespace tuneyard::tt {
 
@@ -14,7 +14,7 @@ using tc::Settings;
 using tc::Tensors;
 using tc::Watcher;
 
-/// Its memory lasts as long as `owner`. One that has none is a view of a caller's tensor.
+/// Its memory lasts as long as `owner`. One that has none is in the caller's memory.
 struct OwnedTensor {
   void* data = nullptr;  ///< The first element.
   DLDevice device{kDLCPU, 0};
@@ -22,6 +22,8 @@ struct OwnedTensor {
   std::vector<int64_t> shape;
   std::vector<int64_t> strides;
   std::shared_ptr<void> owner;
+  /// Then `owner` is a c10::StorageImpl that starts at `data`, which a tensor can be made on.
+  bool is_libtorchs = false;
 };
 
 /// What a call returns: a view of one of its inputs, of a weight or of a result.
@@ -41,10 +43,14 @@ class TUNEYARD_API Model {
   class State;
   explicit Model(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
-  /// Returns the results, which `outputs` are views of, once they are complete. It makes the writes
-  /// to inputs and weights. Throws std::invalid_argument for inputs of another type, shape or
-  /// device, or if one that is written overlaps another.
+  /// Returns the results, which `outputs` are views of, and makes the writes to inputs and weights.
+  /// On a GPU all that is only queued, on LibTorch's current stream and with its allocator, or on
+  /// the default stream where LibTorch does not run. Throws std::invalid_argument for inputs of
+  /// another type, shape or device, or if one that is written overlaps another.
   std::vector<OwnedTensor> run(Tensors inputs) const;
+  /// The same on a stream of the inputs' GPU. Its `allocate` may be called several times, and gives
+  /// the memory of results too, unless they come from LibTorch's operators.
+  std::vector<OwnedTensor> run(Tensors inputs, const tc::Stream& stream) const;
   /// Whether `run` would take their number, types, shapes and devices.
   bool takes(Tensors inputs) const;
   const std::vector<Output>& outputs() const;

@@ -11,6 +11,7 @@
 
 #include <ATen/DLConvertor.h>
 #include <ATen/Parallel.h>
+#include <ATen/ops/empty.h>
 #include <ATen/ops/from_blob.h>
 #include <c10/core/GradMode.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
@@ -138,11 +139,11 @@ class Model {
     throw std::invalid_argument("the artifact has no model for the inputs (" + given + ")");
   }
 
-  /// Returns the flat outputs, once they are complete. They record no gradients.
+  /// Returns the flat outputs, which record no gradients. On a GPU it runs on PyTorch's current
+  /// stream, with memory from PyTorch's allocator.
   std::vector<at::Tensor> run(at::TensorList inputs) const {
     // With one model, its own refusal says more.
     const tt::Model& model = artifact_.models.size() == 1 ? artifact_.models[0] : model_for(inputs);
-    for (const at::Tensor& input : inputs) await_current_stream(input);
     const std::vector<tt::OwnedTensor> made = model.run(Views(inputs));
     std::vector<at::Tensor> results(made.size());
     for (size_t i = 0; i < made.size(); ++i) results[i] = tensor_of(made[i]);
@@ -162,21 +163,21 @@ class Model {
   }
 
  private:
-  /// A plan runs on the default stream and its own, which know nothing of the caller's.
-  static void await_current_stream(const at::Tensor& input) {
-    if (!input.defined() || !input.is_cuda()) return;
-    const c10::Stream current = c10::impl::VirtualGuardImpl(at::kCUDA).getStream(input.device());
-    if (current.id() != 0) current.synchronize();
-  }
-
   static at::Tensor tensor_of(const tt::OwnedTensor& owned) {
     const at::Device device =
         owned.device.device_type == kDLCPU
             ? at::Device(at::kCPU)
             : at::Device(at::kCUDA, static_cast<c10::DeviceIndex>(owned.device.device_id));
-    return at::from_blob(
-        owned.data, owned.shape, owned.strides, [owner = owned.owner](void* /*data*/) {},
-        at::device(device).dtype(at::toScalarType(owned.type)), device);
+    const at::TensorOptions options = at::device(device).dtype(at::toScalarType(owned.type));
+    if (!owned.is_libtorchs) {
+      return at::from_blob(
+          owned.data, owned.shape, owned.strides, [owner = owned.owner](void* /*data*/) {}, options,
+          device);
+    }
+    // The allocator heeds `record_stream` only for a storage of its own.
+    const c10::Storage storage(c10::intrusive_ptr<c10::StorageImpl>::reclaim_copy(
+        static_cast<c10::StorageImpl*>(owned.owner.get())));
+    return at::empty({0}, options).set_(storage, 0, owned.shape, owned.strides);
   }
 
   tt::Artifact artifact_;

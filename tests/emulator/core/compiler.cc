@@ -96,6 +96,7 @@ std::string entry_for(const std::string& stem, const std::string& kernel,
                       const std::string& bounds) {
   return fmt::format(
       R"(extern "C" __attribute__((no_sanitize("thread"))) void {0}_entry(void** emulated_arguments) {{ emulated_enter({1}, emulated_arguments); }}
+extern "C" const int* {0}_sizes() {{ return emulated_sizes({1}); }}
 extern "C" const int {0}_bounds = {2};
 )",
       stem, kernel, bounds);
@@ -174,6 +175,10 @@ extern "C" const char emulated_note[] = ".vgpr_spill_count\{}   ";
   std::ranges::copy_if(given, std::back_inserter(words), [](const std::string& each) {
     return each.starts_with("-I") || each.starts_with("-D");
   });
+  for (const std::string& each : given) {
+    if (each.starts_with("--pre-include=") || each.starts_with("--include="))
+      words.insert(words.end(), {"-include", each.substr(each.find('=') + 1)});
+  }
   words.insert(words.end(),
                {"-I", EMULATOR_FOLDER, "-o", output, input, own_library(), "-lm", "-lc", "-lgcc"});
   const CommandResult result = run_command({words}, 600);

@@ -32,55 +32,101 @@ double processor_seconds() {
 
 Status Device::allocate(void** address, size_t bytes) {
   if (is_broken_) return health();
-  if (control("capturing")) return Status::NotWhileCapturing;
+  if (strict_captures_ > 0) return Status::NotWhileCapturing;
   if (bytes == 0) return Status::InvalidValue;
   *address = memory_.allocate(bytes);
   return *address != nullptr ? Status::Success : Status::OutOfMemory;
 }
 
 Status Device::free(void* address) {
+  if (strict_captures_ > 0) return Status::NotWhileCapturing;
   return memory_.free(address) ? health() : Status::InvalidValue;
 }
 
-template <typename Copy>
-Status Device::copy(const void* on_device, size_t bytes, Copy action) {
-  if (const Status status = synchronize(); status != Status::Success) return status;
-  if (!memory_.holds(on_device, bytes)) return Status::InvalidValue;
-  const DeviceMemory::Access access(memory_);
-  action();
-  return Status::Success;
-}
-
-Status Device::upload(void* to, const void* from, size_t bytes) {
-  return copy(to, bytes, [&] { std::memcpy(to, from, bytes); });
-}
-
-Status Device::download(void* to, const void* from, size_t bytes) {
-  return copy(from, bytes, [&] { std::memcpy(to, from, bytes); });
-}
-
-Status Device::fill(void* to, unsigned char value, size_t bytes) {
-  return copy(to, bytes, [&] { std::memset(to, value, bytes); });
-}
-
-Status Device::queue(const Stream* stream, const std::string& what) const {
+Status Device::queue(Stream* stream, const std::string& what, std::function<void()> work) {
   if (stream != nullptr && stream->device != this) return Status::InvalidHandle;
+  if (is_broken_) return health();
   note_in_control("queued",
                   fmt::format("{} {} {}", card_.slot, reinterpret_cast<uintptr_t>(stream), what));
-  return health();
+  note_in_control("threads", std::to_string(gettid()));
+  if (stream != nullptr && stream->capture) {
+    stream->capture->push_back(std::move(work));
+  } else {
+    host_time_ += control_number("launch_delay", 5e-6);
+    work();
+  }
+  return Status::Success;
 }
 
-Status Device::set_words(void* to, unsigned value, size_t count, const Stream* stream) {
-  if (const Status status = queue(stream, "words"); status != Status::Success) return status;
-  if (!memory_.holds(to, count * sizeof value)) return Status::InvalidValue;
+Status Device::transfer(void* to, const void* from, const void* on_device, size_t bytes,
+                        Stream* stream) {
+  if (const Status status = synchronize(stream); status != Status::Success) return status;
+  if (!memory_.holds(on_device, bytes)) return Status::InvalidValue;
+  note_in_control("transfers", std::to_string(bytes));
   const DeviceMemory::Access access(memory_);
-  std::fill_n(static_cast<unsigned*>(to), count, value);
+  std::memcpy(to, from, bytes);
   return Status::Success;
+}
+
+Status Device::upload(void* to, const void* from, size_t bytes, Stream* stream) {
+  return transfer(to, from, to, bytes, stream);
+}
+
+Status Device::download(void* to, const void* from, size_t bytes, Stream* stream) {
+  return transfer(to, from, from, bytes, stream);
+}
+
+Status Device::write(void* to, size_t bytes, Stream* stream, const std::string& what,
+                     std::function<void()> action) {
+  if (!memory_.holds(to, bytes)) return Status::InvalidValue;
+  return queue(stream, what, [=, this, action = std::move(action)] {
+    // A graph can outlive its memory.
+    if (!memory_.holds(to, bytes)) fault_ = {Status::IllegalAddress, "a write to freed memory"};
+    if (fault_) return;
+    const DeviceMemory::Access access(memory_);
+    action();
+  });
+}
+
+Status Device::copy(void* to, const void* from, size_t bytes, Stream* stream) {
+  if (!memory_.holds(from, bytes)) return Status::InvalidValue;
+  return write(to, bytes, stream, "copy", [=] { std::memcpy(to, from, bytes); });
+}
+
+Status Device::fill(void* to, unsigned char value, size_t bytes, Stream* stream) {
+  card_has_worked() = true;
+  return write(to, bytes, stream, "fill", [=] { std::memset(to, value, bytes); });
+}
+
+Status Device::set_words(void* to, unsigned value, size_t count, Stream* stream) {
+  return write(to, count * sizeof value, stream, "words",
+               [=] { std::fill_n(static_cast<unsigned*>(to), count, value); });
 }
 
 Status Device::is_capturing(const Stream* stream, bool* answer) const {
-  *answer = stream != nullptr && control("capturing");
+  *answer = stream != nullptr && stream->capture;
   return stream != nullptr && stream->device != this ? Status::InvalidHandle : health();
+}
+
+Status Device::begin_capture(Stream* stream, bool is_relaxed) {
+  if (stream == nullptr || stream->capture) return Status::NotWhileCapturing;
+  stream->capture = std::make_unique<Graph>();
+  stream->allows_allocations = is_relaxed;
+  if (!is_relaxed) ++strict_captures_;
+  return health();
+}
+
+Status Device::end_capture(Stream* stream, Graph** graph) {
+  if (stream == nullptr || !stream->capture) return Status::InvalidValue;
+  *graph = stream->capture.release();
+  if (!stream->allows_allocations) --strict_captures_;
+  return health();
+}
+
+Status Device::replay(const Graph* graph, Stream* stream) {
+  return queue(stream, "graph", [all = *graph] {
+    for (const auto& work : all) work();
+  });
 }
 
 Status Device::load(Module** module, const void* image) {
@@ -130,7 +176,7 @@ Status Device::variable(void** address, size_t* bytes, Module* module, const cha
     const size_t size = static_cast<const Elf64_Sym*>(symbol)->st_size;
     if (const Status status = allocate(address, size); status != Status::Success) return status;
     module->variables[name] = {*address, size};
-    upload(*address, value, size);
+    upload(*address, value, size, nullptr);
   }
   std::tie(*address, *bytes) = module->variables[name];
   return health();
@@ -146,10 +192,15 @@ Status Device::kernel(Kernel** found, Module* module, const char* name) {
       own != nullptr && *own == dlsym(module->library, name) ? "emulated_template" : name;
   void* entry = part(stem, "entry");
   if (entry == nullptr) return Status::NotFound;
-  const Kernel kernel{name, reinterpret_cast<void (*)(void**)>(entry),
-                      *static_cast<const int*>(part(stem, "bounds")),
-                      maker_ == Maker::Nvidia ? kSharedWithoutAsking : card_.model.shared_bytes,
-                      module};
+  // Static shared memory counts towards what a kernel has without asking.
+  const auto declared = static_cast<int>(module->statics.size());
+  Kernel kernel{name, reinterpret_cast<void (*)(void**)>(entry),
+                *static_cast<const int*>(part(stem, "bounds")),
+                maker_ == Maker::Nvidia ? std::max(kSharedWithoutAsking - declared, 0)
+                                        : card_.model.shared_bytes,
+                module};
+  const auto* sizes = reinterpret_cast<const int* (*)()>(part(stem, "sizes"))();
+  for (; *sizes > 0; ++sizes) kernel.argument_bytes.push_back(*sizes);
   *found = &module->kernels.try_emplace(name, kernel).first->second;
   return health();
 }
@@ -161,45 +212,58 @@ Status Device::allow_shared_memory(Kernel* kernel, int bytes) const {
 }
 
 Status Device::launch(Kernel* kernel, Dimensions grid, Dimensions block, unsigned shared_bytes,
-                      const Stream* stream, void** arguments) {
-  if (const Status status = queue(stream, kernel->name); status != Status::Success) return status;
+                      Stream* stream, void** arguments) {
   const uint64_t most_blocks =
       maker_ == Maker::Nvidia ? INT32_MAX : UINT32_MAX / std::max(block.x, 1U);
   if (grid.count() == 0 || grid.x > most_blocks || std::max(grid.y, grid.z) > UINT16_MAX ||
       block.count() == 0 || block.count() > kernel->most_threads ||
       shared_bytes > static_cast<unsigned>(kernel->most_shared_bytes))
     return Status::InvalidValue;
-  note_in_control("launches", fmt::format("{} {}", card_.slot, kernel->name));
-  host_time_ += control_number("launch_delay", 5e-6);
-  if (kernel->name.starts_with("tuneyard_kernel") && take_control("sticky_error"))
+  // The driver copies the arguments' values, so a graph has them as they were.
+  std::vector<std::string> values;
+  for (const int bytes : kernel->argument_bytes)
+    values.emplace_back(static_cast<const char*>(*arguments++), bytes);
+  return queue(stream, kernel->name, [=, this]() mutable {
+    std::vector<void*> places(values.size());
+    for (size_t i = 0; i < places.size(); ++i) places[i] = values[i].data();
+    run(*kernel, {kernel->entry, places.data(), grid, block, card_.model.warp, shared_bytes,
+                  ++launches_, kernel->module->statics});
+  });
+}
+
+void Device::run(const Kernel& kernel, const Launch& launch) {
+  note_in_control("launches", fmt::format("{} {}", card_.slot, kernel.name));
+  if (kernel.name.starts_with("tuneyard_kernel") && take_control("sticky_error"))
     fault_ = {Status::IllegalAddress, "an error that a test asked for"};
-  if (fault_) return Status::Success;
+  if (fault_) return;
 
   // The kernel reads the library's own copy of a variable.
-  for (const auto& [name, variable] : kernel->module->variables) {
+  for (const auto& [name, variable] : kernel.module->variables) {
     if (name.starts_with("tuneyard_")) continue;
     const DeviceMemory::Access access(memory_);
-    std::memcpy(dlsym(kernel->module->library, name.c_str()), variable.first, variable.second);
+    std::memcpy(dlsym(kernel.module->library, name.c_str()), variable.first, variable.second);
   }
   const double start = processor_seconds();
-  const Outcome outcome = run_grid({kernel->entry, arguments, grid, block, card_.model.warp,
-                                    shared_bytes, ++launches_, kernel->module->statics},
-                                   memory_);
+  const Outcome outcome = run_grid(launch, memory_);
   fault_ = outcome.fault;
   device_time_ =
       std::max(device_time_, host_time_) +
       (outcome.cycles > 0 ? static_cast<double>(outcome.cycles) / kCyclesPerSecond
                           : control_number("kernel_seconds", processor_seconds() - start));
-  return Status::Success;
 }
 
-Status Device::synchronize() {
-  if (control("capturing")) return Status::NotWhileCapturing;
+Status Device::synchronize(Stream* stream) {
+  if (strict_captures_ > 0 || (stream != nullptr && stream->capture))
+    return Status::NotWhileCapturing;
   note_in_control("queued", fmt::format("{} wait", card_.slot));
   host_time_ = device_time_ = std::max(host_time_, device_time_);
   is_broken_ = fault_.has_value();
   if (is_broken_) latest_fault = *fault_;
   return health();
+}
+
+Status Device::queue_behind(Stream* stream) {
+  return queue(stream, "event", [] {});
 }
 
 Status Device::record(Event* event) {

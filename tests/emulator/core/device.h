@@ -5,6 +5,7 @@
 // faults show late, as they do on a real device.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -25,6 +26,7 @@ struct Kernel {
   int most_threads = 1024;
   int most_shared_bytes = 0;
   const Module* module = nullptr;
+  std::vector<int> argument_bytes;
 };
 
 struct Module {
@@ -41,9 +43,13 @@ struct Event {
 
 class Device;
 
+using Graph = std::vector<std::function<void()>>;
+
 /// Work on all of them is done in the order in which it comes. Null is the default one.
 struct Stream {
   const Device* device = nullptr;
+  std::unique_ptr<Graph> capture;  ///< While there is one, work goes into it instead.
+  bool allows_allocations = false;
 };
 
 class Device {
@@ -56,11 +62,14 @@ class Device {
 
   Status allocate(void** address, size_t bytes);
   Status free(void* address);
-  Status upload(void* to, const void* from, size_t bytes);
-  Status download(void* to, const void* from, size_t bytes);
-  Status fill(void* to, unsigned char value, size_t bytes);
+  /// These three are on the host's side of a stream, and cannot be captured.
+  Status upload(void* to, const void* from, size_t bytes, Stream* stream);
+  Status download(void* to, const void* from, size_t bytes, Stream* stream);
+  Status synchronize(Stream* stream);
 
-  Status set_words(void* to, unsigned value, size_t count, const Stream* stream);
+  Status copy(void* to, const void* from, size_t bytes, Stream* stream);
+  Status fill(void* to, unsigned char value, size_t bytes, Stream* stream);
+  Status set_words(void* to, unsigned value, size_t count, Stream* stream);
 
   Status load(Module** module, const void* image);
   Status unload(Module* module);
@@ -68,19 +77,26 @@ class Device {
   Status kernel(Kernel** found, Module* module, const char* name);
   Status allow_shared_memory(Kernel* kernel, int bytes) const;
   Status launch(Kernel* kernel, Dimensions grid, Dimensions block, unsigned shared_bytes,
-                const Stream* stream, void** arguments);
-  Status synchronize();
+                Stream* stream, void** arguments);
+
   Status is_capturing(const Stream* stream, bool* answer) const;
+  /// Unless it `is_relaxed`, nothing may be allocated or freed meanwhile.
+  Status begin_capture(Stream* stream, bool is_relaxed);
+  Status end_capture(Stream* stream, Graph** graph);
+  Status replay(const Graph* graph, Stream* stream);
 
   Status record(Event* event);
+  Status queue_behind(Stream* stream);
   Status query(const Event* event) const;
   Status elapsed(float* milliseconds, const Event* start, const Event* end) const;
 
  private:
-  /// Refuses another device's stream, and else notes its use.
-  Status queue(const Stream* stream, const std::string& what) const;
-  template <typename Copy>
-  Status copy(const void* on_device, size_t bytes, Copy action);
+  /// Refuses another device's stream. Else it notes its use, and does or captures `work`.
+  Status queue(Stream* stream, const std::string& what, std::function<void()> work);
+  Status write(void* to, size_t bytes, Stream* stream, const std::string& what,
+               std::function<void()> action);
+  Status transfer(void* to, const void* from, const void* on_device, size_t bytes, Stream* stream);
+  void run(const Kernel& kernel, const Launch& launch);
 
   Maker maker_;
   Card card_;
@@ -88,6 +104,7 @@ class Device {
   std::map<Module*, std::unique_ptr<Module>> modules_;
   std::optional<Fault> fault_;
   bool is_broken_ = false;
+  int strict_captures_ = 0;
   uint64_t launches_ = 0;
   double host_time_ = 0;
   double device_time_ = 0;

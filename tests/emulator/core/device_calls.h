@@ -31,6 +31,6 @@ struct EmulatedFragments {
 };
 void emulated_exchange(void* value, int bytes, int bits);
 void emulated_ldmatrix(EmulatedFragments* mine, bool transposed);
-void emulated_mma(EmulatedFragments* mine, bool is_bfloat16);
+void emulated_mma(EmulatedFragments* mine, bool is_bfloat16, int capability);
 void emulated_mfma(EmulatedFragments* mine, bool is_bfloat16);
 }

@@ -3,9 +3,11 @@
 // Which thread holds which element is written here as the manuals give it, apart from the
 // generator: "Matrix Fragments for mma.m16n8k16" and "ldmatrix" in NVIDIA's PTX ISA, and the
 // general input and output layouts in the matrix chapter of AMD's CDNA ISA.
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstring>
+#include <vector>
 
 #include "ir/functions.h"
 #include "ir/scalar.h"
@@ -31,6 +33,41 @@ void accumulate(float& total, const Matrix& a, const Matrix& b, int row, int col
   for (int k = 0; k < 16; ++k) sum += a[row][k] * b[k][column];
   total = static_cast<float>(sum);
 }
+
+/// NVIDIA's units add `terms` exact products at a time to the accumulator. Each addend is cut off
+/// `extra_bits` below the last float32 place of the largest, and the sum is cut to a float32.
+struct TensorCore {
+  int terms;
+  int extra_bits;
+  int least_exponent;  ///< Of a factor: that of the type's subnormal numbers.
+
+  void accumulate(float& total, const Matrix& a, const Matrix& b, int row, int column) const {
+    for (int first = 0; first < 16; first += terms) {
+      std::vector<double> addends{total};
+      double exact = total;
+      int top = total == 0 ? -133 : std::max(std::ilogb(total), -126);
+      for (int k = first; k < first + terms; ++k) {
+        exact += addends.emplace_back(a[row][k] * b[k][column]);
+        // A product is not normalised, so it counts with the sum of its factors' exponents.
+        if (addends.back() != 0 && std::isfinite(exact))
+          top = std::max(top, exponent_of(a[row][k]) + exponent_of(b[k][column]));
+      }
+      total = std::isfinite(exact) ? cut_sum(addends, top) : static_cast<float>(exact);
+    }
+  }
+
+  int exponent_of(double factor) const { return std::max(std::ilogb(factor), least_exponent); }
+
+  float cut_sum(const std::vector<double>& addends, int top) const {
+    const double place = std::ldexp(1.0, top - 23 - extra_bits);
+    double sum = 0;
+    for (const double each : addends) sum += std::trunc(each / place) * place;
+    const auto nearest = static_cast<float>(sum);
+    return std::fabs(nearest) > std::fabs(sum) && std::isfinite(nearest)
+               ? std::nextafter(nearest, 0.0F)
+               : nearest;
+  }
+};
 
 void need_lanes(Lanes lanes, size_t count) {
   if (lanes.size() != count)
@@ -74,7 +111,10 @@ void ldmatrix(Lanes lanes, int transposed) {
   }
 }
 
-void mma(Lanes lanes, int is_bfloat16) {
+void mma(Lanes lanes, int variant) {
+  const int is_bfloat16 = variant % 2;
+  const bool is_hopper = variant / 2 >= 90;
+  const TensorCore core{is_hopper ? 16 : 8, is_hopper ? 2 : 1, is_bfloat16 != 0 ? -126 : -14};
   need_lanes(lanes, 32);
   Matrix a{};
   Matrix b{};
@@ -92,8 +132,8 @@ void mma(Lanes lanes, int is_bfloat16) {
   }
   for (int lane = 0; lane < 32; ++lane) {
     for (int i = 0; i < 4; ++i)
-      accumulate(registers_of(lanes[lane]).c[i], a, b, (lane >> 2) + (i >= 2 ? 8 : 0),
-                 lane % 4 * 2 + (i & 1));
+      core.accumulate(registers_of(lanes[lane]).c[i], a, b, (lane >> 2) + (i >= 2 ? 8 : 0),
+                      lane % 4 * 2 + (i & 1));
   }
 }
 
@@ -134,7 +174,9 @@ void emulated_exchange(void* value, int bytes, int bits) {
 void emulated_ldmatrix(EmulatedFragments* mine, bool transposed) {
   meet_warp(ldmatrix, transposed, mine);
 }
-void emulated_mma(EmulatedFragments* mine, bool is_bfloat16) { meet_warp(mma, is_bfloat16, mine); }
+void emulated_mma(EmulatedFragments* mine, bool is_bfloat16, int capability) {
+  meet_warp(mma, 2 * capability + (is_bfloat16 ? 1 : 0), mine);
+}
 void emulated_mfma(EmulatedFragments* mine, bool is_bfloat16) {
   meet_warp(mfma, is_bfloat16, mine);
 }

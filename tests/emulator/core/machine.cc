@@ -68,6 +68,11 @@ std::vector<Card> visible_cards(Maker maker) {
   return cards;
 }
 
+bool& card_has_worked() {
+  static bool has_worked = false;
+  return has_worked;
+}
+
 std::optional<std::string> control(const std::string& name) {
   const auto text = try_read_file(control_file(name));
   return text ? std::optional(std::string(trim(*text))) : std::nullopt;

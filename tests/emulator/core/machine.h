@@ -31,6 +31,9 @@ std::vector<Card> installed_cards(Maker maker);
 /// As the maker's *_VISIBLE_DEVICES leaves them.
 std::vector<Card> visible_cards(Maker maker);
 
+/// Whether this process has filled memory on a card, which brings an idle clock up.
+bool& card_has_worked();
+
 /// The text of a control file, if it is there.
 std::optional<std::string> control(const std::string& name);
 double control_number(const std::string& name, double usual);

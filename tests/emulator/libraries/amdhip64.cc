@@ -36,6 +36,11 @@ To as(From handle) {
 
 const char* hipGetErrorName(hipError_t error) { return describe(static_cast<Status>(error)); }
 
+hipError_t hipRuntimeGetVersion(int* version) {
+  *version = static_cast<int>(control_number("driver_version", 60'342'134));
+  return hipSuccess;
+}
+
 hipError_t hipGetDeviceCount(int* count) {
   *count = static_cast<int>(devices_of(Maker::Amd).size());
   return *count > 0 ? hipSuccess : hipErrorNoDevice;
@@ -80,18 +85,24 @@ hipError_t hipMalloc(void** address, size_t bytes) {
 hipError_t hipFree(void* address) { return on_current(&Device::free, address); }
 
 // HIP 7 made the source const, so this cannot be declared as the header has it.
-extern "C" hipError_t upload(hipDeviceptr_t to, const void* from,
-                             size_t bytes) __asm__("hipMemcpyHtoD");
-hipError_t upload(hipDeviceptr_t to, const void* from, size_t bytes) {
-  return on_current(&Device::upload, to, from, bytes);
+extern "C" hipError_t upload(hipDeviceptr_t to, const void* from, size_t bytes,
+                             hipStream_t stream) __asm__("hipMemcpyHtoDAsync");
+hipError_t upload(hipDeviceptr_t to, const void* from, size_t bytes, hipStream_t stream) {
+  return on_current(&Device::upload, to, from, bytes, as<Stream*>(stream));
 }
 
-hipError_t hipMemcpyDtoH(void* to, hipDeviceptr_t from, size_t bytes) {
-  return on_current(&Device::download, to, from, bytes);
+hipError_t hipMemcpyDtoHAsync(void* to, hipDeviceptr_t from, size_t bytes, hipStream_t stream) {
+  return on_current(&Device::download, to, from, bytes, as<Stream*>(stream));
 }
 
-hipError_t hipMemsetD8(hipDeviceptr_t to, unsigned char value, size_t bytes) {
-  return on_current(&Device::fill, to, value, bytes);
+hipError_t hipMemcpyDtoDAsync(hipDeviceptr_t to, hipDeviceptr_t from, size_t bytes,
+                              hipStream_t stream) {
+  return on_current(&Device::copy, to, from, bytes, as<Stream*>(stream));
+}
+
+hipError_t hipMemsetD8Async(hipDeviceptr_t to, unsigned char value, size_t bytes,
+                            hipStream_t stream) {
+  return on_current(&Device::fill, to, value, bytes, as<Stream*>(stream));
 }
 
 hipError_t hipMemsetD32Async(hipDeviceptr_t to, int value, size_t count, hipStream_t stream) {
@@ -141,7 +152,43 @@ hipError_t hipStreamIsCapturing(hipStream_t stream, hipStreamCaptureStatus* stat
   return outcome;
 }
 
-hipError_t hipStreamSynchronize(hipStream_t /*stream*/) { return on_current(&Device::synchronize); }
+hipError_t hipStreamSynchronize(hipStream_t stream) {
+  return on_current(&Device::synchronize, as<Stream*>(stream));
+}
+
+hipError_t hipDeviceSynchronize() { return on_current(&Device::synchronize, nullptr); }
+
+hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t /*event*/, unsigned /*flags*/) {
+  return on_current(&Device::queue_behind, as<Stream*>(stream));
+}
+
+hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode mode) {
+  return on_current(&Device::begin_capture, as<Stream*>(stream),
+                    mode == hipStreamCaptureModeRelaxed);
+}
+
+hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t* graph) {
+  return on_current(&Device::end_capture, as<Stream*>(stream), as<Graph**>(graph));
+}
+
+hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t* ready, hipGraph_t graph,
+                                        unsigned long long /*flags*/) {
+  *ready = as<hipGraphExec_t>(new Graph(*as<Graph*>(graph)));
+  return on_current(&Device::health);
+}
+
+hipError_t hipGraphLaunch(hipGraphExec_t graph, hipStream_t stream) {
+  return on_current(&Device::replay, as<Graph*>(graph), as<Stream*>(stream));
+}
+
+hipError_t hipGraphDestroy(hipGraph_t graph) {
+  delete as<Graph*>(graph);
+  return hipSuccess;
+}
+
+hipError_t hipGraphExecDestroy(hipGraphExec_t graph) {
+  return hipGraphDestroy(as<hipGraph_t>(graph));
+}
 
 hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned /*flags*/) {
   *event = as<hipEvent_t>(new Event);

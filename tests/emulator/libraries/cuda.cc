@@ -1,5 +1,6 @@
 // libcuda.so.1
 #include <cuda.h>
+#include <unistd.h>
 
 #include <cstdio>
 #include <cstdlib>
@@ -106,7 +107,9 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice ord
         break;
       case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: *value = model.multiprocessors; break;
       case CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE: *value = model.cache_bytes; break;
-      case CU_DEVICE_ATTRIBUTE_COMPUTE_MODE: *value = CU_COMPUTEMODE_DEFAULT; break;
+      case CU_DEVICE_ATTRIBUTE_COMPUTE_MODE:
+        *value = control("owner") ? CU_COMPUTEMODE_EXCLUSIVE_PROCESS : CU_COMPUTEMODE_DEFAULT;
+        break;
       default: break;
     }
   });
@@ -114,6 +117,7 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice ord
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice ordinal) {
+  if (control_number("owner", getpid()) != getpid()) return CUDA_ERROR_DEVICE_UNAVAILABLE;
   return on_device(ordinal, [&](Device& device) { *context = as<CUcontext>(&device); });
 }
 
@@ -137,16 +141,20 @@ CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
 
 CUresult cuMemFree(CUdeviceptr address) { return in_context(&Device::free, as<void*>(address)); }
 
-CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, size_t bytes) {
-  return in_context(&Device::upload, as<void*>(to), from, bytes);
+CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstream stream) {
+  return in_context(&Device::upload, as<void*>(to), from, bytes, as<Stream*>(stream));
 }
 
-CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, size_t bytes) {
-  return in_context(&Device::download, to, as<void*>(from), bytes);
+CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes, CUstream stream) {
+  return in_context(&Device::download, to, as<void*>(from), bytes, as<Stream*>(stream));
 }
 
-CUresult cuMemsetD8(CUdeviceptr to, unsigned char value, size_t bytes) {
-  return in_context(&Device::fill, as<void*>(to), value, bytes);
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+  return in_context(&Device::copy, as<void*>(to), as<void*>(from), bytes, as<Stream*>(stream));
+}
+
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t bytes, CUstream stream) {
+  return in_context(&Device::fill, as<void*>(to), value, bytes, as<Stream*>(stream));
 }
 
 CUresult cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count, CUstream stream) {
@@ -167,6 +175,12 @@ CUresult cuModuleGetGlobal(CUdeviceptr* address, size_t* bytes, CUmodule module,
 
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
   return in_context(&Device::kernel, as<Kernel**>(function), as<Module*>(module), name);
+}
+
+CUresult cuFuncGetAttribute(int* value, CUfunction_attribute which, CUfunction function) {
+  if (which != CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES) return CUDA_ERROR_INVALID_VALUE;
+  *value = static_cast<int>(as<Kernel*>(function)->module->statics.size());
+  return in_context(&Device::health);
 }
 
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute which, int value) {
@@ -199,7 +213,41 @@ CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
   return outcome;
 }
 
-CUresult cuStreamSynchronize(CUstream /*stream*/) { return in_context(&Device::synchronize); }
+CUresult cuStreamSynchronize(CUstream stream) {
+  return in_context(&Device::synchronize, as<Stream*>(stream));
+}
+
+CUresult cuCtxSynchronize() { return in_context(&Device::synchronize, nullptr); }
+
+CUresult cuStreamWaitEvent(CUstream stream, CUevent /*event*/, unsigned /*flags*/) {
+  return in_context(&Device::queue_behind, as<Stream*>(stream));
+}
+
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
+  return in_context(&Device::begin_capture, as<Stream*>(stream),
+                    mode == CU_STREAM_CAPTURE_MODE_RELAXED);
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  return in_context(&Device::end_capture, as<Stream*>(stream), as<Graph**>(graph));
+}
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec* ready, CUgraph graph,
+                                     unsigned long long /*flags*/) {
+  *ready = as<CUgraphExec>(new Graph(*as<Graph*>(graph)));
+  return in_context(&Device::health);
+}
+
+CUresult cuGraphLaunch(CUgraphExec graph, CUstream stream) {
+  return in_context(&Device::replay, as<Graph*>(graph), as<Stream*>(stream));
+}
+
+CUresult cuGraphDestroy(CUgraph graph) {
+  delete as<Graph*>(graph);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec graph) { return cuGraphDestroy(as<CUgraph>(graph)); }
 
 CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {
   *event = as<CUevent>(new Event);

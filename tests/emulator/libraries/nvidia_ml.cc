@@ -7,6 +7,8 @@ using namespace tuneyard::emulator;
 
 namespace {
 
+constexpr unsigned kHighestClock = 1410;
+
 const Card& card_of(nvmlDevice_t device) { return *reinterpret_cast<const Card*>(device); }
 
 unsigned setting(const std::string& name, unsigned usual) {
@@ -33,9 +35,18 @@ nvmlReturn_t nvmlDeviceGetPowerManagementLimit(nvmlDevice_t device, unsigned* mi
 
 nvmlReturn_t nvmlDeviceGetClock(nvmlDevice_t /*device*/, nvmlClockType_t kind, nvmlClockId_t which,
                                 unsigned* megahertz) {
-  static unsigned readings = 0;
   *megahertz = kind == NVML_CLOCK_MEM ? 1215 : setting("graphics_clock", 1095);
-  if (which == NVML_CLOCK_ID_CURRENT) *megahertz += ++readings % 300;
+  if (which == NVML_CLOCK_ID_CUSTOMER_BOOST_MAX) *megahertz = kHighestClock;
+  if (which == NVML_CLOCK_ID_CURRENT) {
+    *megahertz = setting("loaded_clock", kHighestClock);
+    if (!card_has_worked()) *megahertz = setting("idle_clock", *megahertz);
+  }
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetMaxClockInfo(nvmlDevice_t /*device*/, nvmlClockType_t /*kind*/,
+                                       unsigned* megahertz) {
+  *megahertz = kHighestClock;
   return NVML_SUCCESS;
 }
 

@@ -4,7 +4,7 @@
 #include "tests/helpers/gpus.h"
 #include "tests/helpers/project.h"
 #include "tools/conformance/random_program.h"
-#include "worker/gpu_sampler.h"
+#include "worker/gpu_instruments.h"
 
 namespace tuneyard::test {
 namespace {

@@ -1,0 +1,145 @@
+#include "executor/plan/request.h"
+
+#include <algorithm>
+
+#include "support/clock.h"
+
+namespace tuneyard::plan {
+
+Request::Request(const LoadedProgram& loaded, const Constants& constants,
+                 const std::vector<Call>& calls, const std::vector<Memory>& given,
+                 std::byte* host_arena)
+    : loaded_(loaded),
+      program_(loaded.program),
+      calls_(calls),
+      arenas_(calls.size()),
+      scratch_(calls.size()),
+      memory_(program_.buffers.size()),
+      reads_(program_.buffers.size()),
+      positions_(loaded.queues.size()),
+      is_done_(program_.steps.size()),
+      slots_(program_.steps.size()) {
+  arenas_[kHost].data = host_arena;
+  for (size_t id = 0; id < memory_.size(); ++id) {
+    const Buffer& buffer = program_.buffers[id];
+    if (buffer.kind != Buffer::Kind::Arena) {
+      memory_[id].data = id < given.size() ? given[id].data : constants.memory()[id].data;
+      continue;
+    }
+    Memory& arena = arenas_[buffer.place];
+    if (arena.data == nullptr) {
+      arena = loaded.stations[buffer.place]->allocate(program_.footprints[buffer.place].arena,
+                                                      calls[buffer.place]);
+    }
+    memory_[id].data = arena.data + buffer.offset;
+  }
+}
+
+std::vector<Memory> Request::run(const Observer& observer) {
+  const double began = monotonic_seconds();
+  for (size_t left = program_.steps.size(); left > 0; --left) {
+    const int index = take_next_step();
+    const Step& step = program_.steps[index];
+    slots_[index].start = monotonic_seconds() - began;
+    perform(step, loaded_.steps[index]);
+    slots_[index].end = monotonic_seconds() - began;
+    for (size_t i = 0; observer && !step.is_transfer() && i < step.writes.size(); ++i) {
+      const Buffer& buffer = program_.buffers[step.writes[i]];
+      observer(step, buffer.value,
+               loaded_.stations[step.place]->to_host(memory_[step.writes[i]], buffer.bytes).data);
+    }
+    drop_what_is_read(step);
+  }
+  std::vector<Memory> results(program_.results.size());
+  for (size_t i = 0; i < results.size(); ++i) results[i] = memory_[program_.results[i]];
+  return results;
+}
+
+// The GPUs are fed first, so that they work while the host does. A download comes last, since the
+// host can only wait during it.
+int Request::take_next_step() {
+  const auto rank_of = [&](int index) {
+    const Step& step = program_.steps[index];
+    if (!step.is_transfer()) return std::pair(step.place == kHost ? 2 : 0, index);
+    return std::pair(program_.buffers[step.writes[0]].place == kHost ? 3 : 1, index);
+  };
+  size_t chosen = 0;
+  int best = -1;
+  for (size_t queue = 0; queue < positions_.size(); ++queue) {
+    if (positions_[queue] == loaded_.queues[queue].size()) continue;
+    const int index = loaded_.queues[queue][positions_[queue]];
+    const bool is_ready =
+        std::ranges::all_of(program_.steps[index].after, [&](int each) { return is_done_[each]; });
+    if (!is_ready || (best >= 0 && rank_of(best) < rank_of(index))) continue;
+    chosen = queue;
+    best = index;
+  }
+  invariant(best >= 0, "a program's steps wait for each other");
+  ++positions_[chosen];
+  is_done_[best] = true;
+  return best;
+}
+
+void Request::drop_what_is_read(const Step& step) {
+  for (auto id = step.reads.begin(); id != step.reads.end(); ++id) {
+    const Buffer& buffer = program_.buffers[*id];
+    const bool is_repeat = std::find(step.reads.begin(), id, *id) != id;
+    if (!is_repeat && ++reads_[*id] == buffer.readers.size() && !buffer.is_result)
+      memory_[*id].owner.reset();
+  }
+}
+
+void Request::perform(const Step& step, const LoadedStep& loaded) {
+  if (loaded.sequence) {
+    std::vector<std::byte*> inputs(step.reads.size());
+    for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = memory_[step.reads[i]].data;
+    std::vector<Memory> outputs = loaded.sequence->run(inputs);
+    for (size_t i = 0; i < outputs.size(); ++i) memory_[step.writes[i]] = std::move(outputs[i]);
+    return;
+  }
+  for (const int id : step.writes) {
+    const Buffer& buffer = program_.buffers[id];
+    if (buffer.kind == Buffer::Kind::Fresh)
+      memory_[id] = loaded_.stations[buffer.place]->allocate(buffer.bytes, calls_[buffer.place]);
+  }
+  if (loaded.kernel) {
+    launch(step, *loaded.kernel);
+    return;
+  }
+  const Buffer& to = program_.buffers[step.writes[0]];
+  Station& gpu = *loaded_.stations[step.place];
+  void* stream = calls_[step.place].stream;
+  if (to.place == kHost) {
+    gpu.download(memory_[step.writes[0]].data, memory_[step.reads[0]].data, to.bytes, stream);
+  } else {
+    gpu.upload(memory_[step.writes[0]].data, memory_[step.reads[0]].data, to.bytes, stream);
+  }
+}
+
+void Request::launch(const Step& step, KernelExecutor& kernel) {
+  const Fragment& fragment = *step.fragment;
+  std::vector<Argument> arguments(step.reads.size() + step.writes.size());
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const TensorInfo& info = fragment.analysis->kernel.tensors[i];
+    const bool is_input = i < step.reads.size();
+    std::byte* data = memory_[is_input ? step.reads[i] : step.writes[i - step.reads.size()]].data;
+    if (is_input && fragment.inputs[i].packed_strides.empty()) {
+      const graph::Value& value = program_.graph->values[fragment.inputs[i].value];
+      data += value.offset * value.element_bytes;
+    }
+    arguments[i] = {info.type, info.shape, info.strides.data(), data, step.place != kHost};
+  }
+  const Call& call = calls_[step.place];
+  const std::function<void*(int64_t)> allocate = [&](int64_t bytes) {
+    auto& [size, scratch] = scratch_[step.place];
+    if (size < bytes) {
+      scratch = {};
+      scratch = loaded_.stations[step.place]->allocate(bytes, call);
+      size = bytes;
+    }
+    return scratch.data;
+  };
+  kernel.call(arguments, {call.stream, &allocate, call.is_checked});
+}
+
+}  // namespace tuneyard::plan

@@ -1,0 +1,67 @@
+// One call of a program. It takes the steps on the calling thread: a GPU's are only queued, so that
+// devices overlap, and nothing waits unless data has to pass through the host.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "executor/kernel_executor.h"
+#include "executor/plan/constants.h"
+
+namespace tuneyard::plan {
+
+/// When a step ran, in seconds from the start of its request. A GPU's step ends when it is queued.
+struct Slot {
+  double start = 0;
+  double end = 0;
+};
+
+/// What runs a step. A transfer has neither.
+struct LoadedStep {
+  std::shared_ptr<KernelExecutor> kernel;
+  std::unique_ptr<aten::Sequence> sequence;
+};
+
+struct LoadedProgram {
+  Program program;
+  Stations stations;
+  std::vector<LoadedStep> steps;
+  std::vector<std::vector<int>> queues;  ///< The steps of those that have any.
+};
+
+/// Gets a region's step, and one of its roots in host memory, which lasts as long as the call.
+using Observer = std::function<void(const Step& step, int root, const std::byte* data)>;
+
+/// Its functions throw Error.
+class Request {
+ public:
+  /// `calls` is by place, and their streams are LibTorch's current ones. `given` has the first
+  /// buffers, which are those of that kind. All of these must outlive it.
+  Request(const LoadedProgram& loaded, const Constants& constants, const std::vector<Call>& calls,
+          const std::vector<Memory>& given, std::byte* host_arena);
+
+  /// Gives the results.
+  std::vector<Memory> run(const Observer& observer);
+  /// By step.
+  std::vector<Slot> take_slots() { return std::move(slots_); }
+
+ private:
+  int take_next_step();
+  void perform(const Step& step, const LoadedStep& loaded);
+  void launch(const Step& step, KernelExecutor& kernel);
+  void drop_what_is_read(const Step& step);
+
+  const LoadedProgram& loaded_;
+  const Program& program_;
+  const std::vector<Call>& calls_;
+  std::vector<Memory> arenas_;  // These two are by place.
+  std::vector<std::pair<int64_t, Memory>> scratch_;
+  std::vector<Memory> memory_;  // These two are by buffer.
+  std::vector<size_t> reads_;
+  std::vector<size_t> positions_;  // By queue.
+  std::vector<bool> is_done_;
+  std::vector<Slot> slots_;
+};
+
+}  // namespace tuneyard::plan
