@@ -36,13 +36,11 @@ class ModelHandOff : public GpuCaller {
     x = on_gpu({1, 3}, {1, 2});
   }
 
-  tt::Model compile() {
-    return tt::compile(layers.source.text, weights, R"({"optimization_level": 0})");
-  }
+  tt::Model compile() { return tt::compile(layers.source.text, weights, "{}", {.level = 0}); }
 
   /// From now on, the stream hands out memory that the caller has allocated beforehand.
   void give_memory() {
-    constexpr int64_t kBytes = 1 << 16;
+    static constexpr int64_t kBytes = 1 << 16;
     pool = static_cast<std::byte*>(allocate(kBytes));
     stream.allocate = [this](int64_t bytes) {
       EXPECT_LE(used + bytes, kBytes);

@@ -106,7 +106,7 @@ TEST(Planner, TimesKernelsColdIfTheWeightsDoNotFitInTheCache) {
   EXPECT_THAT(menu_on_gpu(4096).kernels, Each(Field(&KernelChoice::is_cold, true)));
 }
 
-TEST(Plans, MayStrayAsTf32DoesOnlyWhereLibTorchMayUseIt) {
+TEST(Planner, LetsAPlanStrayAsTf32DoesOnlyWhereLibTorchMayUseIt) {
   const auto share_for = [](const char* executor, const std::string& precision) {
     Menu menu = menu_on_gpu(kWidth, fmt::format(R"({{"executors": ["{}"]}})", executor));
     return rounding_of(schedule(menu.lowerings, rank_plans(menu)[0].plan), precision).relative;

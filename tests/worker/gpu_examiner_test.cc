@@ -72,7 +72,7 @@ TEST_P(GpuExaminer, ReplaysShortKernelsAsAGraph) {
   EXPECT_THAT(read_value(control_file("queued")), HasSubstr(" graph\n"));
 }
 
-TEST_P(GpuExaminer, NeitherMakesNorComparesALargeTensorOnTheHost) {
+TEST_P(GpuExaminer, MovesNoLargeTensorForATrial) {
   constexpr int64_t kCount = 1 << 20;
   trial.workload = workload("def f(float(N) A) -> (O) { O(i) = 2 * A(i) }", {{"N", kCount}});
   trial.best_seconds = 1e-9;
@@ -80,10 +80,8 @@ TEST_P(GpuExaminer, NeitherMakesNorComparesALargeTensorOnTheHost) {
   ASSERT_TRUE(screen().seconds());
   control("transfers");
   ASSERT_TRUE(screen({{"s0.a0.threads", 32}}).seconds());
-  int64_t bytes = 0;
-  for (const std::string& line : split(read_value(control_file("transfers")), '\n'))
-    bytes += std::stoll(line);
-  EXPECT_LT(bytes, 4 * kCount);
+  for (const std::string& bytes : split(read_value(control_file("transfers")), '\n'))
+    EXPECT_LT(std::stoll(bytes), 2 * kCount);  // Only the interpreter's sample travels.
 }
 
 TEST_P(GpuExaminer, GivesRivalsTheirTurnsInEveryOrder) {
@@ -172,9 +170,10 @@ TEST_P(GpuExaminer, FindsOneWrongElementThatTheInterpretersSampleLeavesOut) {
                 spoilt))
         .detail;
   };
-  EXPECT_EQ(detail_for(-1), "");
-  for (const int spoilt : {77, 12'345, 30'001})
+  for (const int spoilt : {77, 12'345, 30'001}) {
+    EXPECT_EQ(detail_for(-1), "");
     EXPECT_THAT(detail_for(spoilt), HasSubstr(fmt::format("O({}) is", spoilt)));
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(Each, GpuExaminer, testing::Values("a100", "mi250x"),
