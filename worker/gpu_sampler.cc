@@ -110,8 +110,8 @@ std::optional<std::vector<double>> GpuSampler::take_samples(const GpuSubject& su
   const double deadline = monotonic_seconds() + plan.seconds;
   bool is_throttled = monitor.is_throttled();
   for (int attempt = 0; plan.goes_on(samples.size(), attempt, deadline); ++attempt) {
-    const std::optional<double> seconds = time_queued(calls);
     const std::optional<double> aside = needs_preparing ? time_queued(preparations) : 0;
+    const std::optional<double> seconds = time_queued(calls);  // Last, so that its outputs stay.
     if (!seconds || !aside) return std::nullopt;
     const bool was_throttled = std::exchange(is_throttled, monitor.is_throttled());
     if (*seconds > *aside && !was_throttled && !is_throttled)

@@ -78,7 +78,8 @@ def test_it_alone_tunes_a_kernel_for_matrix_units_and_a_model(cli, bundle, backe
     for job in (kernel, ("model.pt2",)):
         tuned = cli.result("tune", *job, "--device", backend, "--trials", 4)
         assert (tuned["confirmed"], tuned["hardware_class"]["backend"]) == (True, backend)
-        assert not set(tuned["failures"]) - {"too_slow", "duplicate"}
+        # LibTorch cannot load its operators on an emulated GPU.
+        assert set(tuned["failures"]) <= {"too_slow", "duplicate", "compile_error"}
         again = cli.result("tune", *job, "--device", backend, "--trials", 4)
         assert (again["cached"], again["options"]) == (True, tuned["options"])
 
