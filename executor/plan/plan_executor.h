@@ -27,7 +27,7 @@ struct Invocation {
 class PlanExecutor {
  public:
   /// `devices` is what `locate` gives. It needs weights before it can run.
-  PlanExecutor(Program program, const std::vector<LocalDevice>& devices, const Binaries& binaries,
+  PlanExecutor(Program given, const std::vector<LocalDevice>& devices, const Binaries& binaries,
                const aten::LibTorch& library);
 
   const Program& program() const { return loaded_.program; }

@@ -23,7 +23,8 @@ struct Observations {
 std::optional<int> watch(const Monitor& monitor, const std::function<void()>& load) {
   const double start = monotonic_seconds();
   std::pair<int, double> latest{0, start};  // The clock, and since when.
-  for (double now = start; now < start + kLongestWatch; now = monotonic_seconds()) {
+  while (monotonic_seconds() < start + kLongestWatch) {
+    const double now = monotonic_seconds();
     load();
     const std::optional<ClockReading> reading = monitor.clock();
     if (!reading || reading->is_free || reading->is_held_back) break;

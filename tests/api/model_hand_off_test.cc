@@ -50,7 +50,7 @@ class ModelHandOff : public GpuCaller {
 
   Workload layers;
   std::vector<DLTensor> weights;
-  DLTensor x{};
+  DLTensor x{.device = {kDLCPU, 0}};
   std::byte* pool = nullptr;
   int64_t used = 0;
 };

@@ -176,8 +176,8 @@ int run(Arguments arguments) {
   std::vector<Part> parts = all_parts(share, arguments.manifest);
   if (arguments.list) {
     for (size_t number = 1; const Part& part : parts) {
-      std::vector<std::string> names;
-      for (const SweepCase& each : part.workloads) names.push_back(each.name);
+      std::vector<std::string> names(part.workloads.size());
+      std::ranges::transform(part.workloads, names.begin(), &SweepCase::name);
       fmt::print("{}  {}\n", number++, names.empty() ? "correctness" : join(names));
     }
     return 0;

@@ -221,6 +221,7 @@ Status Device::launch(Kernel* kernel, Dimensions grid, Dimensions block, unsigne
     return Status::InvalidValue;
   // The driver copies the arguments' values, so a graph has them as they were.
   std::vector<std::string> values;
+  values.reserve(kernel->argument_bytes.size());
   for (const int bytes : kernel->argument_bytes)
     values.emplace_back(static_cast<const char*>(*arguments++), bytes);
   return queue(stream, kernel->name, [=, this]() mutable {
