@@ -75,7 +75,8 @@ class DecoderLayer(nn.Module):
         mixed = F.scaled_dot_product_attention(
             self.rotate(q), self.rotate(k), v, is_causal=True, enable_gqa=True
         )
-        x = x + self.out(mixed.transpose(1, 2).flatten(2))
+        attended: Tensor = self.out(mixed.transpose(1, 2).flatten(2))
+        x = x + attended
         normed = self.feed_norm(x)
         fed: Tensor = self.down(F.silu(self.gate(normed)) * self.up(normed))
         return x + fed

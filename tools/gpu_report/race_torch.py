@@ -198,7 +198,8 @@ def main(question_file: Path, answer_file: Path) -> None:
 
     rows: list[Row] = []
     for call in calls:
-        rows.append(row := {})
+        row: Row = {}
+        rows.append(row)
         torch.compiler.reset()
         try:
             if "model" in call:
