@@ -138,7 +138,8 @@ std::vector<Measurement> Examiner::referee(const Trial& trial,
   std::string doubt = "another process was using the device";
   if (!confirms || !is_used_by_others(stop)) {
     std::vector<Measurement> results = judge();
-    recheck_clock_lock(gpu);
+    // With no process on it, any GPU's clock is low.
+    if (sandbox_.process_id() != 0) recheck_clock_lock(gpu);
     if (gpu.hardware() != device_.hardware) {
       doubt = "the device's hardware class changed";
     } else if (!confirms || !is_used_by_others(stop)) {

@@ -204,7 +204,7 @@ class GpuTensor final : public TrialTensor {
 
   /// Pages that are never touched cost nothing.
   std::byte* mirror() const {
-    if (!mirror_) mirror_.emplace(bytes_, GuardedMemory::Fit::Aligned);
+    if (!mirror_) mirror_.emplace(bytes_, GuardedMemory::Fit::Aligned).keep_pages_small();
     return mirror_->data();
   }
 

@@ -40,6 +40,8 @@ GuardedMemory::~GuardedMemory() { munmap(mapping_, usable_ + 2 * page_); }
 
 void GuardedMemory::make_read_only() { mprotect(mapping_ + page_, usable_, PROT_READ); }
 
+void GuardedMemory::keep_pages_small() { madvise(mapping_ + page_, usable_, MADV_NOHUGEPAGE); }
+
 bool GuardedMemory::is_slack_intact() const {
   const auto is_slack = [](std::byte each) { return each == kSlack; };
   return std::all_of(mapping_ + page_, data_, is_slack) &&

@@ -29,6 +29,8 @@ class GuardedMemory {
   int64_t size() const { return bytes_; }
 
   void make_read_only();
+  /// For memory of which only scattered places are touched.
+  void keep_pages_small();
   bool is_slack_intact() const;
 
  private:

@@ -1,7 +1,9 @@
 #include "worker/kernel_fixture.h"
 
 #include <cmath>
+#include <utility>
 
+#include "support/log.h"
 #include "worker/closeness.h"
 
 namespace tuneyard {
@@ -60,8 +62,11 @@ std::optional<std::string> KernelFixture::compare_with_precedent(int id) {
     if (expected.fragile) continue;
     const Scalar value = output.at({&element, 1})[0];
     if (!expected.admits(value, info.type)) return mismatch(info, element, value, expected);
-    if (!expected.admits(precedent.values->at({&element, 1})[0], info.type)) {
-      has_erred = true;
+    const Scalar earlier = precedent.values->at({&element, 1})[0];
+    if (!expected.admits(earlier, info.type)) {
+      if (!std::exchange(has_erred, true))
+        log(LogLevel::Error, "in an earlier candidate, {}",
+            mismatch(info, element, earlier, expected));
     } else if (std::isfinite(apart)) {
       precedent.cleared = apart;
     }

@@ -58,7 +58,7 @@ void PlanHost::open(const SandboxRequest& request) {
   if (request.backend != "cpu") {
     gpu::Gpu leased = leased_gpu(request);
     gpu_.emplace(leased, request.library);
-    devices_.push_back({{leased.hardware()}, std::move(leased)});
+    devices_.push_back({{leased.target.hardware()}, std::move(leased)});
   }
   devices_.push_back({{cpu::host_hardware()}});
   library_ = &aten::LibTorch::open();
@@ -144,9 +144,13 @@ void PlanHost::load(const std::string& library) {
   plan::Program program = schedule(*lowerings_, plan::read_plan(document["plan"]));
   const plan::Machine& machine = program.plan.machine;
   std::vector<LocalDevice> offered = devices_;
-  // With one GPU it is the leased one, which the worker has locked.
-  for (size_t i = 1; i < machine.size() && machine.size() > 2; ++i)
-    add_gpus(machine[i].hardware.backend, offered);
+  if (machine.size() > 2) {
+    if (gpu_) offered[0].hardware = gpu_->instruments.gpu().hardware();
+    for (size_t i = 1; i < machine.size(); ++i) add_gpus(machine[i].hardware.backend, offered);
+  } else if (gpu_) {
+    // It is the leased GPU, which the worker has locked, and whose class the worker watches.
+    offered[0].hardware = machine.back().hardware;
+  }
   const std::vector<LocalDevice> devices = locate(machine, program.used_places(), offered);
   Candidate made{
       std::make_unique<plan::PlanExecutor>(std::move(program), devices, binaries, *library_)};
@@ -191,7 +195,7 @@ void PlanHost::call(const plan::Invocation& how) {
 Measurement PlanHost::run() {
   plan::Invocation how = invocation();
   const double start = monotonic_seconds();
-  how.is_checked = true;
+  how.is_checked = how.is_poisoned = true;
   call(how);
   current_->executor->synchronize(how);
   const double seconds = monotonic_seconds() - start;

@@ -42,7 +42,7 @@ Measurement disturbed() {
 double Referee::limit() const {
   if (trial_.cutoff_seconds == 0) return call_seconds_;
   return trial_.workload.is_template() ? std::min(trial_.cutoff_seconds, call_seconds_)
-                                       : trial_.cutoff_seconds;
+                                       : std::max(trial_.cutoff_seconds, sandbox_.patience());
 }
 
 Measurement Referee::load(const std::string& library) {
@@ -62,13 +62,14 @@ Measurement Referee::check(InputKind inputs) {
   Measurement result =
       sandbox_.call({.step = Step::Poison, .inputs = inputs}, kHousekeepingSeconds, stop_);
   if (failed(result)) return result;
-  result = sandbox_.call({.step = Step::Run, .inputs = inputs}, limit(), stop_);
+  const double allowed = limit();
+  result = sandbox_.call({.step = Step::Run, .inputs = inputs}, allowed, stop_);
   // Generated code always ends, but a user's own may not.
   if (result.failure == Failure::Timeout && trial_.cutoff_seconds > 0 &&
       !trial_.workload.is_template()) {
     return {Failure::TooSlow,
-            fmt::format("it was cut off after {}", format_seconds(limit())),
-            {limit()}};
+            fmt::format("it was cut off after {}", format_seconds(allowed)),
+            {allowed}};
   }
   return verified(std::move(result), inputs);
 }

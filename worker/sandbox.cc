@@ -15,6 +15,7 @@ namespace tuneyard {
 namespace {
 
 constexpr double kPrepareSeconds = 900;
+constexpr double kLongestPatience = 5;
 constexpr int64_t kSpareBytes = int64_t{4} << 30;
 
 Measurement failure_for(const ExitStatus& status) {
@@ -71,6 +72,7 @@ Measurement Sandbox::prepare(const Trial& trial, const std::stop_token& stop) {
     return {};
   if (trial.workload.is_graph()) return prepare_graph(trial, stop);
   close();
+  const double began = monotonic_seconds();
   const Analysis analysis = analyse(trial.workload);
   const Kernel& kernel = analysis.kernel;
   int64_t needed = 0;
@@ -104,6 +106,8 @@ Measurement Sandbox::prepare(const Trial& trial, const std::stop_token& stop) {
                             kPrepareSeconds, stop);
   if (result.failure == Failure::OutOfMemory && device_.gpu)
     result.detail = "the GPU has too little free memory for the workload's tensors";
+  if (result.failure == Failure::None && device_.gpu && !analysis.user_template)
+    patience_ = std::min(monotonic_seconds() - began, kLongestPatience);
   if (result.failure != Failure::None || !analysis.user_template ||
       !analysis.user_template->trusted)
     return result;
@@ -138,9 +142,12 @@ Measurement Sandbox::call(const SandboxRequest& request, double seconds,
                           const std::stop_token& stop) {
   invariant(process_ != nullptr, "the sandbox was not prepared");
   const double deadline = monotonic_seconds() + seconds;
-  std::optional<Measurement> reply = send_request(channel_.get(), request)
-                                         ? receive_reply(channel_.get(), deadline, stop)
-                                         : std::nullopt;
+  std::optional<Measurement> reply;
+  if (send_request(channel_.get(), request)) {
+    if (!wait_readable(channel_.get(), deadline, stop))
+      wait_readable(channel_.get(), std::min(deadline, monotonic_seconds() + patience_));
+    if (wait_readable(channel_.get(), 0)) reply = receive_reply(channel_.get(), deadline, {});
+  }
   if (!reply && (stop.stop_requested() || monotonic_seconds() >= deadline)) {
     reply = {Failure::Timeout, fmt::format("it did not finish within {}", format_seconds(seconds))};
   } else if (!reply) {
@@ -156,6 +163,7 @@ Measurement Sandbox::call(const SandboxRequest& request, double seconds,
 
 void Sandbox::close() {
   process_.reset();
+  patience_ = 0;
   channel_ = Descriptor();
 }
 

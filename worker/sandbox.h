@@ -30,8 +30,12 @@ class Sandbox {
   Measurement prepare(const Trial& trial, const std::stop_token& stop);
 
   /// After any failure the process is gone, and `prepare` starts a clean one. No reply within
-  /// `seconds`, or a stop, is `Failure::Timeout`.
+  /// `seconds`, or within `patience` of a stop, is `Failure::Timeout`.
   Measurement call(const SandboxRequest& request, double seconds, const std::stop_token& stop);
+
+  /// For how many seconds waiting for a call is cheaper than killing it. On a GPU, that is what the
+  /// process took to start, since opening the device and fetching its tensors can take seconds.
+  double patience() const { return patience_; }
 
   /// Frees its memory.
   void close();
@@ -54,6 +58,7 @@ class Sandbox {
   Descriptor channel_;
   Workload workload_;
   uint64_t seed_ = 0;
+  double patience_ = 0;
 };
 
 }  // namespace tuneyard

@@ -28,6 +28,15 @@ double steps_behind_one_element(const Kernel& kernel) {
   return most;
 }
 
+/// Whether the interpreter gets an element of its tensor from one term, and from what it knows.
+bool is_one_step(const Kernel& kernel, const Statement& statement,
+                 const std::vector<bool>& is_known) {
+  return !statement.folds &&
+         product(extents_of(statement.ranges)) <= product(kernel.tensors[statement.tensor].shape) &&
+         std::ranges::all_of(reads_in(statement.value),
+                             [&](const ExprPtr& read) { return is_known[read->id]; });
+}
+
 /// How far any element may be off, going by those that were compared.
 Estimate compare(int tensor, const TrialTensor& values, Interpreter& interpreter, int64_t effort) {
   const int64_t count = values.count();
@@ -57,10 +66,16 @@ void lay_stepping_stones(const Kernel& kernel, TrialMemory& memory,
   every_tensor.output_count = count_of(kernel.tensors) - kernel.input_count;
   TrialTensors computed = memory.compute(every_tensor, inputs);
   if (computed.empty()) return;
+  std::vector<bool> is_known(kernel.tensors.size());
+  std::fill_n(is_known.begin(), kernel.input_count, true);
   for (auto each = kernel.statements.begin(); each + 1 < kernel.statements.end(); ++each) {
     const int tensor = each->tensor;
     if (std::ranges::count(each + 1, kernel.statements.end(), tensor, &Statement::tensor) > 0)
       continue;
+    // Each element of a stone is as doubtful as its worst. Where a 16-bit float is rounded, that is
+    // far more than most deserve, and a long sum of them could then be anything.
+    if (is_one_step(kernel, *each, is_known)) continue;
+    is_known[tensor] = true;
     const std::shared_ptr<TrialTensor> values = std::move(computed[tensor - kernel.input_count]);
     interpreter.take_as_known(
         static_cast<int>(each - kernel.statements.begin()),

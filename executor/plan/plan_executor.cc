@@ -41,10 +41,8 @@ PlanExecutor::PlanExecutor(Program given, const std::vector<LocalDevice>& device
   const Program& program = loaded_.program;
   const Machine& machine = program.plan.machine;
   for (size_t place = 0; place < devices.size(); ++place) {
-    if (place == kHost || devices[place].gpu) {
-      loaded_.stations[place] =
-          std::make_shared<Station>(devices[place], library, machine[place].has_library);
-    }
+    if (place == kHost || devices[place].gpu)
+      loaded_.stations[place] = std::make_shared<Station>(devices[place], library);
   }
   for (const Buffer& buffer : program.buffers) {
     if (home_ == kHost && (buffer.kind == Buffer::Kind::Given || buffer.is_result))
@@ -173,7 +171,7 @@ std::vector<Memory> PlanExecutor::take_in(const std::vector<Strided>& inputs,
 std::vector<Memory> PlanExecutor::run_steps(const Constants& constants,
                                             const std::vector<Call>& calls,
                                             const std::vector<Memory>& given,
-                                            const Observer& observer) {
+                                            const Invocation& how) {
   Memory arena;
   if (const std::lock_guard lock(mutex_); !host_arenas_.empty()) {
     arena = std::move(host_arenas_.back());
@@ -181,10 +179,10 @@ std::vector<Memory> PlanExecutor::run_steps(const Constants& constants,
   }
   if (!arena.owner) arena = loaded_.stations[kHost]->allocate(program().footprints[kHost].arena);
   Request request(loaded_, constants, calls, given, arena.data);
-  std::vector<Memory> results = request.run(observer);
+  std::vector<Memory> results = request.run(how.observer, how.is_poisoned);
   const std::lock_guard lock(mutex_);
   host_arenas_.push_back(std::move(arena));
-  if (!observer) latest_ = request.take_slots();
+  if (!how.observer) latest_ = request.take_slots();
   return results;
 }
 
@@ -228,7 +226,7 @@ std::vector<Memory> PlanExecutor::run(const std::vector<Strided>& inputs, const 
     std::call_once(prepared->capturing, [&] { capture(*prepared, calls, given); });
     if (prepared->captured) return prepared->captured->run(given, calls[home_]);
   }
-  return run_steps(prepared->constants, calls, given, how.observer);
+  return run_steps(prepared->constants, calls, given, how);
 }
 
 std::string PlanExecutor::capture_failure() const {

@@ -20,6 +20,9 @@ struct Invocation {
   /// To throw InputError for a subscript out of range, it waits for a GPU's kernels that could have
   /// one. A program that has to wait for its GPUs anyway always does.
   bool is_checked = false;
+  /// Fills the results of generated kernels with NaNs first. An allocator may hand out memory that
+  /// still has the right values, which would hide from a check that some are never written.
+  bool is_poisoned = false;
   Observer observer;
 };
 
@@ -63,7 +66,7 @@ class PlanExecutor {
   std::vector<Call> calls_for(const Invocation& how) const;
   std::vector<Memory> take_in(const std::vector<Strided>& inputs, const Constants& constants) const;
   std::vector<Memory> run_steps(const Constants& constants, const std::vector<Call>& calls,
-                                const std::vector<Memory>& given, const Observer& observer);
+                                const std::vector<Memory>& given, const Invocation& how);
   void capture(Prepared& prepared, const std::vector<Call>& calls,
                const std::vector<Memory>& given);
 

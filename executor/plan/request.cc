@@ -35,13 +35,13 @@ Request::Request(const LoadedProgram& loaded, const Constants& constants,
   }
 }
 
-std::vector<Memory> Request::run(const Observer& observer) {
+std::vector<Memory> Request::run(const Observer& observer, bool is_poisoned) {
   const double began = monotonic_seconds();
   for (size_t left = program_.steps.size(); left > 0; --left) {
     const int index = take_next_step();
     const Step& step = program_.steps[index];
     slots_[index].start = monotonic_seconds() - began;
-    perform(step, loaded_.steps[index]);
+    perform(step, loaded_.steps[index], is_poisoned);
     slots_[index].end = monotonic_seconds() - began;
     for (size_t i = 0; observer && !step.is_transfer() && i < step.writes.size(); ++i) {
       const Buffer& buffer = program_.buffers[step.writes[i]];
@@ -89,7 +89,7 @@ void Request::drop_what_is_read(const Step& step) {
   }
 }
 
-void Request::perform(const Step& step, const LoadedStep& loaded) {
+void Request::perform(const Step& step, const LoadedStep& loaded, bool is_poisoned) {
   if (loaded.sequence) {
     std::vector<std::byte*> inputs(step.reads.size());
     for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = memory_[step.reads[i]].data;
@@ -99,8 +99,11 @@ void Request::perform(const Step& step, const LoadedStep& loaded) {
   }
   for (const int id : step.writes) {
     const Buffer& buffer = program_.buffers[id];
-    if (buffer.kind == Buffer::Kind::Fresh)
-      memory_[id] = loaded_.stations[buffer.place]->allocate(buffer.bytes, calls_[buffer.place]);
+    if (buffer.kind != Buffer::Kind::Fresh) continue;
+    Station& station = *loaded_.stations[buffer.place];
+    const Call& call = calls_[buffer.place];
+    memory_[id] = station.allocate(buffer.bytes, call);
+    if (is_poisoned) station.fill(memory_[id].data, 0xFF, buffer.bytes, call.stream);
   }
   if (loaded.kernel) {
     launch(step, *loaded.kernel);

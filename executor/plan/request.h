@@ -42,13 +42,13 @@ class Request {
           const std::vector<Memory>& given, std::byte* host_arena);
 
   /// Gives the results.
-  std::vector<Memory> run(const Observer& observer);
+  std::vector<Memory> run(const Observer& observer, bool is_poisoned);
   /// By step.
   std::vector<Slot> take_slots() { return std::move(slots_); }
 
  private:
   int take_next_step();
-  void perform(const Step& step, const LoadedStep& loaded);
+  void perform(const Step& step, const LoadedStep& loaded, bool is_poisoned);
   void launch(const Step& step, KernelExecutor& kernel);
   void drop_what_is_read(const Step& step);
 

@@ -1,16 +1,18 @@
 #include "executor/plan/station.h"
 
+#include <algorithm>
+
 #include "executor/plan/machine.h"
 #include "support/log.h"
 #include "support/text.h"
 
 namespace tuneyard::plan {
 
-Station::Station(LocalDevice device, const aten::LibTorch& library, bool has_library)
+Station::Station(LocalDevice device, const aten::LibTorch& library)
     : device_(std::move(device)),
       name_(name_of(device_)),
       library_(library),
-      has_library_(!device_.gpu || (has_library && library.serves(name_))),
+      has_library_(library.serves(name_)),
       context_(device_.gpu ? device_.gpu->attach() : nullptr) {}
 
 Station::~Station() {
@@ -103,6 +105,14 @@ Memory Station::reuse(int64_t bytes, void* stream) {
     self->spare_.emplace(kind, std::move(block));
   };
   return {data, {data, std::move(give_back)}};
+}
+
+void Station::fill(std::byte* to, uint8_t value, int64_t bytes, void* stream) {
+  if (!context_) {
+    std::fill_n(to, bytes, std::byte{value});
+  } else if (bytes > 0) {
+    with_context(stream, [&] { context_->fill(to, value, bytes); });
+  }
 }
 
 void Station::upload(std::byte* to, const std::byte* from, int64_t bytes, void* stream) {

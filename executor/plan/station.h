@@ -18,7 +18,7 @@ using aten::Memory;
 /// there, and else of the driver. Safe from several threads; its functions throw Error.
 class Station : public std::enable_shared_from_this<Station> {
  public:
-  Station(LocalDevice device, const aten::LibTorch& library, bool has_library);
+  Station(LocalDevice device, const aten::LibTorch& library);
   Station(const Station&) = delete;
   Station& operator=(const Station&) = delete;
   ~Station();
@@ -37,6 +37,8 @@ class Station : public std::enable_shared_from_this<Station> {
   /// For work on the stream of `call`, which must be LibTorch's current one. Neither this nor
   /// dropping it waits for the device.
   Memory allocate(int64_t bytes, const Call& call);
+
+  void fill(std::byte* to, uint8_t value, int64_t bytes, void* stream);
 
   /// These wait for the stream.
   void upload(std::byte* to, const std::byte* from, int64_t bytes, void* stream);

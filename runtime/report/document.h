@@ -17,7 +17,8 @@ struct Subject {
   int64_t trials = 0;
 };
 
-/// `observed` is by step, or empty. It lacks `runs` and `is_local`, which only a loaded model has.
+/// `observed` is by step, or empty. It lacks `runs`, `captured` and `is_local`, which only a loaded
+/// model has.
 Json document(const Subject& subject, const std::vector<plan::Slot>& observed);
 
 }  // namespace tuneyard::report

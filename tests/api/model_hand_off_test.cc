@@ -1,5 +1,6 @@
 // A model's call on emulated GPUs: it is only queued, and can be captured in a graph.
 #include <gmock/gmock.h>
+#include <nlohmann/json.hpp>
 #include <unistd.h>
 
 #include "executor/compile.h"
@@ -38,6 +39,36 @@ class ModelHandOff : public GpuCaller {
 
   tt::Model compile() { return tt::compile(layers.source.text, weights, "{}", {.level = 0}); }
 
+  plan::Strided view(const DLTensor& tensor) const {
+    return {static_cast<std::byte*>(tensor.data), {2, 1}, fmt::format("{}:1", GetParam())};
+  }
+
+  /// The plan that ranks first, with each kernel's source passed through `edit`.
+  plan::PlanExecutor& load(bool is_replayed,
+                           const std::function<std::string(const std::string&)>& edit) {
+    const LocalDevice gpu = devices_of(GetParam())[1];
+    plan::Menu menu(analyse(layers).graph, {},
+                    {{"cpu", cpu_class()}, {plan::name_of(gpu), gpu.hardware, false}});
+    std::vector<plan::Candidate> ranked = rank_plans(menu);
+    std::vector<int> finalists{0};
+    add_replays(menu, ranked, finalists);
+    const plan::Program scheduled =
+        schedule(menu.lowerings, ranked[finalists.at(is_replayed ? 1 : 0)].plan);
+    const Builder builder = make_builder(find_toolchain(gpu.hardware, program()), binaries.path());
+    loaded = std::make_unique<plan::PlanExecutor>(
+        scheduled, std::vector<LocalDevice>{{{cpu_class()}}, gpu},
+        plan::build(
+            scheduled, [&](const auto&, const auto& source) { return builder(edit(source)); }, 1),
+        aten::LibTorch::open());
+    loaded->set_weights({view(weights[0]), view(weights[1]), view(weights[2])});
+    return *loaded;
+  }
+
+  void TearDown() override {
+    loaded.reset();
+    GpuCaller::TearDown();
+  }
+
   /// From now on, the stream hands out memory that the caller has allocated beforehand.
   void give_memory() {
     static constexpr int64_t kBytes = 1 << 16;
@@ -48,6 +79,8 @@ class ModelHandOff : public GpuCaller {
     };
   }
 
+  TemporaryFolder binaries;
+  std::unique_ptr<plan::PlanExecutor> loaded;
   Workload layers;
   std::vector<DLTensor> weights;
   DLTensor x{.device = {kDLCPU, 0}};
@@ -77,7 +110,9 @@ TEST_P(ModelHandOff, IsCapturedAndReplayedOnNewDataAndNewWeights) {
   give_memory();
   std::vector<tt::OwnedTensor> results;
   control("launches");
+  EXPECT_FALSE(Json::parse(model.report())["captured"]);
   const auto replay = captured([&] { results = model.run({x}, stream); });
+  EXPECT_TRUE(Json::parse(model.report())["captured"]);
   EXPECT_EQ(read_value(control_file("launches")), "");
   replay();
   EXPECT_EQ(read(results[0].data, 2), Floats({24, 8}));
@@ -106,27 +141,7 @@ TEST_P(ModelHandOff, WithoutAnAllocatorKeepsEachStreamsMemoryApart) {
 }
 
 TEST_P(ModelHandOff, AReplayedPlanIsOneGraphBetweenTwoCopies) {
-  const LocalDevice gpu = devices_of(GetParam())[1];
-  const std::vector<LocalDevice> devices{{{cpu_class()}}, gpu};
-  const std::string name = plan::name_of(gpu);
-  plan::Menu menu(analyse(layers).graph, {}, {{"cpu", cpu_class()}, {name, gpu.hardware, false}});
-  std::vector<plan::Candidate> ranked = rank_plans(menu);
-  std::vector<int> finalists{0};
-  add_replays(menu, ranked, finalists);
-  ASSERT_THAT(finalists, SizeIs(2));
-  const plan::Program scheduled = schedule(menu.lowerings, ranked[finalists[1]].plan);
-  const TemporaryFolder folder;
-  const Builder builder = make_builder(find_toolchain(gpu.hardware, program()), folder.path());
-  plan::PlanExecutor executor(
-      scheduled, devices,
-      plan::build(
-          scheduled, [&](const auto&, const auto& source) { return builder(source); }, 1),
-      aten::LibTorch::open());
-  const auto view = [&](const DLTensor& tensor) {
-    return plan::Strided{static_cast<std::byte*>(tensor.data), {2, 1}, name};
-  };
-  executor.set_weights({view(weights[0]), view(weights[1]), view(weights[2])});
-
+  plan::PlanExecutor& executor = load(true, [](const std::string& source) { return source; });
   const plan::Memory first = executor.run({view(x)}, {stream.handle})[0];
   const DLTensor other = on_gpu({5, -1}, {1, 2});
   plan::Memory second;
@@ -137,6 +152,19 @@ TEST_P(ModelHandOff, AReplayedPlanIsOneGraphBetweenTwoCopies) {
   // The graph's memory is shared, so another stream waits for that call, on the device.
   EXPECT_THAT(queued_by([&] { executor.run({view(x)}); }),
               ElementsAre("1 0 event", "1 0 copy", "1 0 graph", "1 0 copy"));
+}
+
+TEST_P(ModelHandOff, APoisonedCallShowsWhatItsKernelsLeaveUnwritten) {
+  plan::PlanExecutor& executor = load(false, [](const std::string& source) {
+    if (source.find("tuneyard_kernel0(") == std::string::npos) return source;
+    const size_t body = source.find('{', source.find("tuneyard_kernel0("));
+    return source.substr(0, body) + "{ return;" + source.substr(body + 1);
+  });
+  // The next call gets the same block.
+  write(executor.run({view(x)}, {stream.handle})[0].data, {24, 8});
+  EXPECT_EQ(read(executor.run({view(x)}, {stream.handle})[0].data, 2), Floats({24, 8}));
+  const plan::Invocation poisoned{.stream = stream.handle, .is_poisoned = true};
+  EXPECT_THAT(read(executor.run({view(x)}, poisoned)[0].data, 2), Each(testing::IsNan()));
 }
 
 }  // namespace

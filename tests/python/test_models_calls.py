@@ -6,6 +6,7 @@ import copy
 import functools
 import subprocess
 import sys
+import types
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
@@ -407,6 +408,28 @@ def test_jit_keeps_the_variants_that_were_used_last(monkeypatch):
     for size, n in [(1, 2), (2, 2), (1, 2), (1, 3), (1, 2)]:
         assert jitted(torch.ones(size), n).tolist() == [n] * size
     assert [report["runs"] for report in jitted.reports()] == [1, 3]
+
+
+def test_a_variant_that_a_graph_has_captured_is_never_dropped(monkeypatch):
+    monkeypatch.setattr(_variants, "MOST_VARIANTS", 2)
+    variants = _variants.Variants()
+    for key in range(5):
+        report = {"key": key, "captured": key == 1}
+        variants.get(key, lambda report=report: types.SimpleNamespace(report=lambda: report))
+    assert [each.report()["key"] for each in variants.all()] == [1, 3, 4]
+
+
+def test_an_operator_may_give_a_length_beside_its_tensors():
+    library = torch.library.Library("tuneyard_lengths", "FRAGMENT")
+    library.define("doubled(Tensor x) -> (Tensor, int)")
+    library.impl("doubled", lambda x: (2 * x, len(x)), "CompositeExplicitAutograd")
+
+    def f(x):
+        doubled, length = torch.ops.tuneyard_lengths.doubled(x)
+        return doubled + length
+
+    x = torch.randn(3)
+    assert_matches(tt.compile(f, (x,), in_library()), f, x)
 
 
 def test_traces():

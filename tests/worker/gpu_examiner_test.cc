@@ -98,6 +98,12 @@ TEST_P(GpuExaminer, GivesRivalsTheirTurnsInEveryOrder) {
   EXPECT_THAT(orders, testing::ElementsAre("0 tuneyard_kernel0", "0 tuneyard_kernel1"));
 }
 
+TEST_P(GpuExaminer, WaitsForACallThatEndsSoonerThanANewSandboxWouldStart) {
+  trial.cutoff_seconds = 1e-9;
+  const Measurement result = screen();
+  EXPECT_EQ(result.failure, Failure::None) << result.detail;
+}
+
 TEST_P(GpuExaminer, LosesOneCandidateToAStickyError) {
   control("sticky_error");
   EXPECT_EQ(screen().failure, Failure::DeviceError);

@@ -2,7 +2,8 @@
 
 usage: race_torch.py QUESTION.json ANSWER.json
 
-ANSWER.json is rewritten after each workload, so that running out of time loses only the rest.
+ANSWER.json is rewritten after each finding, so that a failure or running out of time loses
+only the rest.
 """
 
 from __future__ import annotations
@@ -11,11 +12,12 @@ import copy
 import functools
 import importlib
 import json
+import math
 import random
 import statistics
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -64,6 +66,8 @@ def errors_of(ours: Any, eager: Any, exact: Any) -> Row:
 
     wanted = flat(exact)
     tuned, usual = (float((flat(each) - wanted).norm() / wanted.norm()) for each in (ours, eager))
+    if not math.isfinite(usual):
+        raise RuntimeError("eager's result is not finite")
     if not tuned <= max(MOST_ERROR[flat(eager).dtype], 2 * usual):
         return {"error": f"its result is off by {tuned:.1e}, and eager's by {usual:.1e}"}
     return {"tuned_error": tuned, "eager_error": usual}
@@ -140,23 +144,27 @@ def race(turns: dict[str, Turn]) -> Row:
     return {f"{name}_us": statistics.median(each) for name, each in samples.items()}
 
 
-def race_kernel(call: dict[str, Any], row: Row) -> None:
+def race_kernel(call: dict[str, Any]) -> Iterator[Row]:
     import tuneyard.tc as tc
 
     function = getattr(importlib.import_module("torch_equivalents"), call["function"])
     inputs = [make_input(spec) for spec in call["inputs"]]
     tuned = tc.compile(call["source"], call["function"], "best", *inputs, on_cache_miss="error")
-    row |= errors_of(tuned(*inputs), function(*inputs), function(*map(widened, inputs)))
+    yield errors_of(tuned(*inputs), function(*inputs), function(*map(widened, inputs)))
+
+    def race_with(**others: Any) -> Row:
+        rivals = {"tuned": tuned, "eager": function, **others}
+        calls = {name: functools.partial(each, *inputs) for name, each in rivals.items()}
+        return race({name: turn_in_a_graph(each) for name, each in calls.items()})
+
+    yield race_with()
     mode = "max-autotune-no-cudagraphs" if call["max_autotune"] else None
     compiled = torch.compile(function, dynamic=False, mode=mode)
-    rivals: dict[str, Any] = {"tuned": tuned, "eager": function, "compiled": compiled}
-    calls = {name: functools.partial(each, *inputs) for name, each in rivals.items()}
-    # Inductor's own races may free what an earlier graph uses.
-    calls["compiled"]()
-    row |= race({name: turn_in_a_graph(each) for name, each in calls.items()})
+    compiled(*inputs)
+    yield race_with(compiled=compiled)
 
 
-def race_model(name: str, question: dict[str, Any], row: Row) -> None:
+def race_model(name: str, question: dict[str, Any]) -> Iterator[Row]:
     import tuneyard as tt
 
     # PyTorch cannot use an emulated GPU, but a plan can take the host's tensors there.
@@ -167,20 +175,24 @@ def race_model(name: str, question: dict[str, Any], row: Row) -> None:
     start = time.perf_counter()
     tuned = tt.compile(model, (x,), config)
     report = tuned.report()
-    row["trials"] = report["trials"]
-    row["plan"] = (
-        f"{report['plan']}; {report['lowered']} of {report['operators']} operators in generated "
-        f"kernels; compiled in {time.perf_counter() - start:.0f} s"
+    plan = (
+        f"{report['plan']}; {report['source']}; {report['lowered']} of {report['operators']} "
+        f"operators in generated kernels; compiled in {time.perf_counter() - start:.0f} s"
     )
-    row |= errors_of(tuned(x), model(x), copy.deepcopy(model).float()(widened(x)))
+    yield {"trials": report["trials"], "plan": plan}
+    yield errors_of(tuned(x), model(x), copy.deepcopy(model).float()(widened(x)))
     if is_emulated:
         return
-    row["explanation"] = tuned.explain()
+
+    def race_with(**others: Any) -> Row:
+        rivals = {"tuned": tuned, "eager": model, **others}
+        return race({key: turn_by_the_clock(functools.partial(f, x)) for key, f in rivals.items()})
+
+    yield {"explanation": tuned.explain(), **race_with()}
     compiled = torch.compile(model, dynamic=False, mode="max-autotune")
     for _ in range(3):
         compiled(x)
-    rivals: dict[str, Any] = {"tuned": tuned, "eager": model, "compiled": compiled}
-    row |= race({key: turn_by_the_clock(functools.partial(f, x)) for key, f in rivals.items()})
+    yield race_with(compiled=compiled)
 
 
 def main(question_file: Path, answer_file: Path) -> None:
@@ -197,20 +209,24 @@ def main(question_file: Path, answer_file: Path) -> None:
     torch.backends.cudnn.allow_tf32 = False
 
     rows: list[Row] = []
-    for call in calls:
-        row: Row = {}
-        rows.append(row)
-        torch.compiler.reset()
-        try:
-            if "model" in call:
-                race_model(call["model"], question, row)
-            else:
-                race_kernel(call, row)
-        except Exception as error:
-            row["torch_error"] = f"{type(error).__name__} in the race: {error}"[:2000]
+
+    def save() -> None:
         draft = answer_file.with_suffix(".draft")
         draft.write_text(json.dumps({"torch": str(torch.__version__), "rows": rows}))
         draft.replace(answer_file)
+
+    for call in calls:
+        rows.append({"torch_error": "the race ended early"})
+        torch.compiler.reset()
+        findings = race_model(call["model"], question) if "model" in call else race_kernel(call)
+        try:
+            for found in findings:
+                rows[-1] |= found
+                save()
+            del rows[-1]["torch_error"]
+        except Exception as error:
+            rows[-1]["torch_error"] = f"{type(error).__name__} in the race: {error}"[:2000]
+        save()
 
 
 if __name__ == "__main__":

@@ -4,6 +4,8 @@
 #include <set>
 
 #include "kernels/cpu/host.h"
+#include "kernels/gpu/cost_model.h"
+#include "kernels/gpu/option_space.h"
 #include "support/clock.h"
 #include "support/descriptor.h"
 #include "support/log.h"
@@ -17,9 +19,24 @@
 namespace tuneyard::gpu_report {
 namespace {
 
+/// One that takes longer holds up those behind it.
+constexpr double kCompileLimitSeconds = 10;
+/// Beyond this many times the default's predicted time, one schedule would take that of hundreds.
+constexpr double kHopeless = 50;
+
 /// The suggestions, the default first. Of the rest, two in three are near one, as most of what a
 /// search tries is.
-std::vector<Point> points_to_record(const Space& space, int count) {
+std::vector<Point> points_to_record(const Kernel& kernel, const gpu::Target& target, int count) {
+  const gpu::Lowered lowered(kernel, target);
+  const auto options = gpu::option_space(lowered);
+  const Space& space = options.space();
+  const auto cycles_at = [&](const Point& point) {
+    double cycles = 0;
+    for (const gpu::LaunchCost& launch : launches_of(lowered, options.schedule_at(point)))
+      cycles += launch.cycles(target, {});
+    return cycles;
+  };
+  const double most = kHopeless * cycles_at(space.default_point());
   std::vector<Point> points;
   std::set<Point> seen;
   Random random(0);
@@ -27,7 +44,7 @@ std::vector<Point> points_to_record(const Space& space, int count) {
     const Point point = i < count_of(space.suggestions)
                             ? space.suggestions[i]
                             : conformance::pick_point(space, i % 3 == 0 ? 1 : 3, random);
-    if (seen.insert(point).second) points.push_back(point);
+    if (seen.insert(point).second && cycles_at(point) <= most) points.push_back(point);
   }
   return points;
 }
@@ -37,7 +54,7 @@ class Recorder {
   explicit Recorder(const Settings& settings)
       : settings_(settings),
         compilers_(binaries_.path(), count_of(cpu::allowed_processors())),
-        runner_(settings.device, compilers_, 1, settings.program, {},
+        runner_(settings.device, compilers_, 1, settings.program, {kCompileLimitSeconds},
                 [this](message::Report report) {
                   const std::lock_guard lock(mutex_);
                   results_[report.lease] = std::move(report.measurements[0]);
@@ -46,9 +63,11 @@ class Recorder {
 
   /// The table, in the format of `tuneyard replay`. Counts in `faults` what should never happen.
   std::string table_of(const SweepCase& named, int& faults) {
-    const auto mapper = make_mapper(analyse(named.workload), settings_.device.hardware);
+    const Analysis analysis = analyse(named.workload);
+    const auto mapper = make_mapper(analysis, settings_.device.hardware);
     const Space& space = mapper->space();
-    const std::vector<Point> points = points_to_record(space, settings_.schedules);
+    const std::vector<Point> points = points_to_record(
+        analysis.kernel, gpu::Target::of(settings_.device.hardware), settings_.schedules);
     const uint64_t first = next_lease_;
     Trial trial{named.workload, named.timing};
     const auto add = [&](const Point& point) {

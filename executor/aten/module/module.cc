@@ -57,7 +57,10 @@ constexpr Functions kFunctions{
     .end_capture =
         [](void* graph) { return attempt([&] { static_cast<Graph*>(graph)->end_capture(); }); },
     .replay = [](void* graph) { return attempt([&] { static_cast<Graph*>(graph)->replay(); }); },
-    .discard_graph = [](void* graph) { delete static_cast<Graph*>(graph); },
+    .discard_graph =
+        [](void* graph) {
+          if (static_cast<Graph*>(graph)->has_ended()) delete static_cast<Graph*>(graph);
+        },
     .seed = [](uint64_t seed) { return attempt([&] { at::manual_seed(seed); }); },
     .adopt_threads = [] { at::get_num_threads(); },
     .precision =

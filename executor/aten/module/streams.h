@@ -48,7 +48,12 @@ class Graph {
   Graph& operator=(const Graph&) = delete;
   ~Graph() { destroy_(object_.data()); }
 
-  void end_capture() { end_capture_(object_.data()); }
+  void end_capture() {
+    end_capture_(object_.data());
+    has_ended_ = true;
+  }
+  /// Until then, LibTorch's allocator has a pointer to it.
+  bool has_ended() const { return has_ended_; }
   void replay() { replay_(object_.data()); }
 
  private:
@@ -70,6 +75,7 @@ class Graph {
   Member<> destroy_ = member("D1Ev");
   Member<> end_capture_ = member("11capture_endEv");
   Member<> replay_ = member("6replayEv");
+  bool has_ended_ = false;
   alignas(64) std::array<std::byte, 16384> object_{};  // It takes a few hundred bytes.
 };
 

@@ -101,8 +101,10 @@ def _refuse_what_is_not_static(node: Node, where: str) -> None:
     results = pytree.tree_leaves(node.meta.get("val"))
     if isinstance(node.target, torch._ops.HigherOrderOperator):
         raise InputError(f"{where} is a higher-order operator, which a graph cannot have")
+    has_tensors = any(isinstance(each, torch.Tensor) for each in results)
     is_static = isinstance(node.target, torch._ops.OpOverload) and all(
         each is None
+        or (type(each) is int and has_tensors)  # Such as the lengths that attention gives.
         or (isinstance(each, torch.Tensor) and all(type(size) is int for size in each.shape))
         for each in results
     )
@@ -169,7 +171,8 @@ class _Writer:
             op, arguments = "aten::clone", arguments | {"memory_format": None}
         likes, tree = pytree.tree_flatten(node.meta["val"])
         results = self._emit(label, op, arguments, likes, _operators.is_random(node))
-        self._known[node] = pytree.tree_unflatten(results, tree)
+        known = [result or like for result, like in zip(results, likes, strict=True)]
+        self._known[node] = pytree.tree_unflatten(known, tree)
 
     def finish(self) -> Json:
         written: list[tuple[_Root, _Tensor]] = []
@@ -216,7 +219,7 @@ class _Writer:
         name = label if self._ids[label] == 1 else f"{label}#{self._ids[label]}"
         results: list[_Tensor | None] = []
         for position, like in enumerate(likes):
-            if like is None:
+            if not isinstance(like, torch.Tensor):
                 results.append(None)
                 continue
             own_name = f"{name}[{position}]" if position else name

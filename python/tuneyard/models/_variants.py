@@ -5,7 +5,9 @@ from typing import Generic, TypeVar
 
 import torch
 
-T = TypeVar("T")
+from tuneyard.models._reports import Reporter
+
+T = TypeVar("T", bound=Reporter)
 
 MOST_VARIANTS = 16
 
@@ -20,7 +22,8 @@ def key_of(tensors: Sequence[torch.Tensor]) -> Hashable:
 
 
 class Variants(Generic[T]):
-    """Keeps those that have been used last. Safe from several threads."""
+    """Keeps those that have been used last, and those whose memory a CUDA graph reads. Safe from
+    several threads."""
 
     def __init__(self) -> None:
         self._kept: OrderedDict[Hashable, T] = OrderedDict()
@@ -39,8 +42,9 @@ class Variants(Generic[T]):
             with self._keeping:
                 self.made += 1
                 self._kept[key] = made
-                if len(self._kept) > MOST_VARIANTS:
-                    self._kept.popitem(last=False)
+                for old_key, old in list(self._kept.items())[:-MOST_VARIANTS]:
+                    if not old.report()["captured"]:
+                        del self._kept[old_key]
             return made
 
     def all(self) -> list[T]:

@@ -12,6 +12,7 @@ Json report_of(Model::State& state) {
       running ? running->executor->latest_run() : std::vector<plan::Slot>());
   document["runs"] = state.runs.load();
   document["is_local"] = running != nullptr;
+  document["captured"] = state.was_captured();
   return document;
 }
 

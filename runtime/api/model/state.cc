@@ -144,6 +144,11 @@ std::shared_ptr<Model::State::Running> Model::State::running(const plan::Invocat
   return running_;
 }
 
+bool Model::State::was_captured() {
+  const std::lock_guard lock(mutex_);
+  return !captured_.empty();
+}
+
 std::pair<std::shared_ptr<const Build>, std::shared_ptr<Model::State::Running>>
 Model::State::shown() {
   const std::lock_guard lock(mutex_);

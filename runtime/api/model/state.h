@@ -29,8 +29,9 @@ class Model::State : public std::enable_shared_from_this<State> {
   bool adopt(std::vector<Build> builds);
 
   /// If no build is for this machine, one is made without measuring.
-  /// For a call that is being captured, nothing is loaded, and what it gives is kept for good.
+  /// For a call that is being captured, nothing is loaded, and what it gives is never replaced.
   std::shared_ptr<Running> running(const plan::Invocation& how = {});
+  bool was_captured();
   /// The build that was asked for, and how it runs here if it does.
   std::pair<std::shared_ptr<const Build>, std::shared_ptr<Running>> shown();
   std::vector<std::shared_ptr<const Build>> builds();
