@@ -10,6 +10,11 @@ import tuneyard.tc as tc
 FOLDER = ROOT / "examples/suite"
 EQUIVALENTS = runpy.run_path(str(FOLDER / "torch_equivalents.py"))
 WORKLOADS = tomllib.loads((FOLDER / "workloads.toml").read_text())["workload"]
+LARGE = tomllib.loads((FOLDER / "large.toml").read_text())["workload"]
+SMALL_ENOUGH = [
+    each | {"sizes": {name: min(size, 12) for name, size in each["sizes"].items()}}
+    for each in {each["entry"]: each for each in LARGE}.values()
+]
 
 
 def inputs_for(workload, device):
@@ -32,10 +37,11 @@ def test_the_workloads_cover_every_kernel():
     assert sorted({each["entry"] for each in WORKLOADS}) == tc.tclib.parse_defs(SUITE)
 
 
-@pytest.mark.parametrize("workload", WORKLOADS, ids=lambda each: each["name"])
+@pytest.mark.parametrize("workload", WORKLOADS + SMALL_ENOUGH, ids=lambda each: each["name"])
 def test_a_suite_kernel_matches_its_equivalent(workload, device):
     inputs = inputs_for(workload, device)
-    found = tc.compile(SUITE, workload["entry"], "best", *inputs)(*inputs)
+    source = (FOLDER / workload["file"]).read_text()
+    found = tc.compile(source, workload["entry"], "best", *inputs)(*inputs)
     exact = [each.double() if each.is_floating_point() else each for each in inputs]
     expected = EQUIVALENTS[workload["entry"]](*exact)
     for ours, theirs in zip(

@@ -1,0 +1,82 @@
+// The times in these records are made up: they are what the model predicts with other weights.
+#include "tools/rig/cost_fit.h"
+
+#include <gmock/gmock.h>
+
+#include <set>
+
+#include "kernels/gpu/option_space.h"
+#include "tests/helpers/kernels.h"
+#include "tools/conformance/record.h"
+
+namespace tuneyard::test {
+namespace {
+
+std::string made_up_table(const Workload& given, const gpu::Target& target, size_t count) {
+  constexpr gpu::CostWeights kTruth{.memory_latency = 4000, .transaction = 0.1, .cache_byte = 0.5};
+  const Kernel kernel = analyse(given).kernel;
+  const gpu::Lowered lowered(kernel, target);
+  const auto options = gpu::option_space(lowered);
+  const Space& space = options.space();
+  std::set<Point> points;
+  for (Random random(1); points.size() < count;) points.insert(space.sample(random));
+  std::string text;
+  for (const Parameter& parameter : space.parameters) text += parameter.name + ",";
+  text += "time_ms,status\n";
+  for (const Point& point : points) {
+    for (size_t i = 0; i < point.size(); ++i)
+      text += to_string(space.parameters[i].values[point[i]]) + ",";
+    double cycles = 0;
+    for (const gpu::LaunchCost& launch : launches_of(lowered, options.schedule_at(point)))
+      cycles += launch.cycles(target, kTruth);
+    text += point == *points.begin() ? ",spills\n" : fmt::format("{},ok\n", cycles / 1e6);
+  }
+  return text;
+}
+
+TEST(CostFit, LearnsFromOneWorkloadToRankThoseOfAnother) {
+  const gpu::Target target = gpu::Target::typical("sm_90").value_or(gpu::Target{});
+  const TemporaryFolder folder;
+  conformance::Record record{target.hardware()};
+  const auto add = [&](const std::string& name, const Workload& given, size_t count) {
+    record.workloads[name] = given;
+    replace_file(folder.path() / (name + ".csv"), {made_up_table(given, target, count)});
+  };
+  add("a", workload(kMatmul, {{"M", 512}, {"K", 512}, {"N", 512}}), 100);
+  add("b",
+      workload("def g(float(M,K) A, float(N,K) B) -> (C) { C(m,n) +=! A(m,k) * B(n,k) }",
+               {{"M", 300}, {"K", 1000}, {"N", 200}}),
+      100);
+  add("too few", workload(kMatmul, {{"M", 64}, {"K", 64}, {"N", 64}}), 5);
+  record.write(folder.path());
+
+  const std::vector<rig::MeasuredWorkload> measured = rig::read_measured_workloads(folder.path());
+  ASSERT_EQ(measured.size(), 2);
+  EXPECT_EQ(measured[1].seconds.size(), 99);
+  const std::array seen{measured.data()};
+  const double before = rig::score(measured[1], {}).rank_correlation;
+  const double after = rig::score(measured[1], rig::fit_weights(seen)).rank_correlation;
+  // The weights are held near their round figures, so the fit is never exact.
+  EXPECT_LT(1 - after, (1 - before) / 3);
+}
+
+TEST(CostFit, ScoresAReversedOrderAndItsFirstChoice) {
+  rig::MeasuredWorkload measured{.target = gpu::Target::typical("sm_90").value_or(gpu::Target{}),
+                                 .seconds = {8, 4, 2}};
+  for (const double instructions : {1e3, 2e3, 3e3})
+    measured.launches.push_back({{{{.registers = 32, .instructions = instructions}}}});
+  const rig::FitScore found = rig::score(measured, {});
+  EXPECT_DOUBLE_EQ(found.rank_correlation, -1);
+  EXPECT_DOUBLE_EQ(found.first_choice, 0.25);
+}
+
+TEST(CostFit, RefusesAFolderThatHasNoRecord) {
+  const TemporaryFolder folder;
+  EXPECT_THROW(rig::read_measured_workloads(folder.path()), InputError);
+  replace_file(folder.path() / "record.json", {"{}"});
+  EXPECT_THAT([&] { rig::read_measured_workloads(folder.path()); },
+              testing::ThrowsMessage<InputError>(testing::HasSubstr("is not a record")));
+}
+
+}  // namespace
+}  // namespace tuneyard::test
