@@ -109,4 +109,6 @@ def test_python_hands_over_a_tensors_device_stream_and_allocator(cli, backend, m
     assert result == [1.5, 3, 4.5]
     assert allocated == ["torch.float32", "torch.uint8"]
     queued = [line.split() for line in (cli.folder / "controls/queued").read_text().splitlines()]
-    assert [words[:2] for words in queued if words[1] != "wait"] == [["1", str(stream)]] * 2
+    loading, *call = [words for words in queued if words[1] != "wait"]
+    assert loading == ["1", "0", "fill"]
+    assert call == [["1", str(stream), "words"], ["1", str(stream), "tuneyard_kernel0"]]
