@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "executor/options_json.h"
+#include "tuner/plan/menu.h"
 #include "tuner/plan/simulator.h"
 
 namespace tuneyard::report {
@@ -74,6 +75,8 @@ class Reporter {
     if (!place.is_gpu() && !directions_.allow_cpu) return "allow_cpu is false";
     if (place.is_gpu() && !directions_.allow_gpu) return "allow_gpu is false";
     if (!place.is_known()) return "it only hosts the GPU that was asked for";
+    if (const auto only = plan::only_place_for(graph_, directions_, program_.plan.machine))
+      return fmt::format("the model stays on {}, where its tensors are", name_at(*only));
     for (size_t i = 1; i < computes.size() && place.is_gpu() && !directions_.allow_mixed_vendor;
          ++i) {
       if (computes[i] && program_.plan.machine[i].hardware.backend != place.hardware.backend)

@@ -105,6 +105,10 @@ TEST_P(ModelHandOff, OnlyQueuesItsKernelsOnTheCallersStreamAndThread) {
   EXPECT_EQ(read(results[0].data, 2), Floats({24, 8}));
 }
 
+TEST_P(ModelHandOff, SaysWhyTheOtherDevicesAreLeftOut) {
+  EXPECT_THAT(compile().explain(), HasSubstr(fmt::format("the model stays on {}:1", GetParam())));
+}
+
 TEST_P(ModelHandOff, IsCapturedAndReplayedOnNewDataAndNewWeights) {
   const tt::Model model = compile();
   give_memory();

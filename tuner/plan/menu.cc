@@ -36,25 +36,11 @@ class Composer {
           place.is_gpu() ? cold_groups(graph_, groups, gpu::Target::of(place.hardware).cache_bytes)
                          : std::vector<bool>(groups.size()));
     }
-    menu_.only_place = only_place();
+    menu_.only_place = only_place_for(graph_, directions_, menu_.machine);
     for (const std::vector<int>& nodes : groups) add_group(nodes);
   }
 
  private:
-  std::optional<int> only_place() const {
-    const auto names_device = [](const auto& each) { return !each.second.device.empty(); };
-    if (!directions_.allow_gpu || directions_.has_budget() || directions_.requests() > 1 ||
-        std::ranges::any_of(directions_.overrides, names_device))
-      return std::nullopt;
-    std::set<int> places;
-    for (const std::vector<int>& roots : {graph_.inputs, graph_.results}) {
-      for (const int root : roots)
-        places.insert(place_for(menu_.machine, graph_.values[root].device));
-    }
-    if (places.size() != 1 || places.contains(kHost)) return std::nullopt;
-    return *places.begin();
-  }
-
   /// Of the group that is being added.
   bool is_cold_on(int place) const { return is_cold_[place][menu_.groups.size()]; }
 
@@ -222,6 +208,20 @@ class Composer {
 };
 
 }  // namespace
+
+std::optional<int> only_place_for(const graph::Graph& graph, const Directions& directions,
+                                  const Machine& machine) {
+  const auto names_device = [](const auto& each) { return !each.second.device.empty(); };
+  if (!directions.allow_gpu || directions.has_budget() || directions.requests() > 1 ||
+      std::ranges::any_of(directions.overrides, names_device))
+    return std::nullopt;
+  std::set<int> places;
+  for (const std::vector<int>& roots : {graph.inputs, graph.results}) {
+    for (const int root : roots) places.insert(place_for(machine, graph.values[root].device));
+  }
+  if (places.size() != 1 || places.contains(kHost)) return std::nullopt;
+  return *places.begin();
+}
 
 Machine machine_around(const Place& place) {
   if (!place.is_gpu()) return {place};

@@ -71,10 +71,13 @@ struct Menu {
   std::vector<Contest> contests;
   std::vector<KernelChoice> kernels;
   std::vector<Link> links;  ///< By place.
-  /// The GPU that has the graph's inputs and results, unless the directions ask for more than it.
-  /// Plans then stay there, since a call would have to wait for anything that leaves it.
   std::optional<int> only_place;
 };
+
+/// The GPU that has the graph's inputs and results, unless the directions ask for more than it.
+/// Plans then stay there, since a call would have to wait for anything that leaves it.
+std::optional<int> only_place_for(const graph::Graph& graph, const Directions& directions,
+                                  const Machine& machine);
 
 /// A machine with `place` alone, and its host.
 Machine machine_around(const Place& place);
