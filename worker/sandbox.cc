@@ -146,7 +146,7 @@ Measurement Sandbox::call(const SandboxRequest& request, double seconds,
   if (send_request(channel_.get(), request)) {
     if (!wait_readable(channel_.get(), deadline, stop))
       wait_readable(channel_.get(), std::min(deadline, monotonic_seconds() + patience_));
-    if (wait_readable(channel_.get(), 0)) reply = receive_reply(channel_.get(), deadline, {});
+    if (wait_readable(channel_.get(), 0)) reply = receive_reply(channel_.get(), deadline);
   }
   if (!reply && (stop.stop_requested() || monotonic_seconds() >= deadline)) {
     reply = {Failure::Timeout, fmt::format("it did not finish within {}", format_seconds(seconds))};

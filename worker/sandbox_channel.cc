@@ -22,11 +22,11 @@ bool send_frame(int fd, capnp::MessageBuilder& message) {
 }
 
 /// Calls `read_message` if a whole message arrives.
-void receive_frame(int fd, double deadline, const std::stop_token& stop,
+void receive_frame(int fd, double deadline,
                    const std::function<void(capnp::MessageReader&)>& read_message) {
   const auto fill = [&](void* place, size_t bytes) {
     for (size_t done = 0; done < bytes;) {
-      if (!wait_readable(fd, deadline, stop)) return false;
+      if (!wait_readable(fd, deadline)) return false;
       const ssize_t got = read(fd, static_cast<char*>(place) + done, bytes - done);
       if (got == 0 || (got < 0 && errno != EINTR)) return false;
       if (got > 0) done += got;
@@ -77,7 +77,7 @@ bool send_request(int fd, const SandboxRequest& request) {
 
 std::optional<SandboxRequest> receive_request(int fd) {
   std::optional<SandboxRequest> request;
-  receive_frame(fd, std::numeric_limits<double>::infinity(), {}, [&](capnp::MessageReader& reader) {
+  receive_frame(fd, std::numeric_limits<double>::infinity(), [&](capnp::MessageReader& reader) {
     const auto from = reader.getRoot<wire::SandboxRequest>();
     request = {static_cast<SandboxRequest::Step>(from.getStep()),
                wire::read(from.getWorkload()),
@@ -98,9 +98,9 @@ bool send_reply(int fd, const Measurement& reply) {
   return send_frame(fd, builder);
 }
 
-std::optional<Measurement> receive_reply(int fd, double deadline, const std::stop_token& stop) {
+std::optional<Measurement> receive_reply(int fd, double deadline) {
   std::optional<Measurement> reply;
-  receive_frame(fd, deadline, stop, [&](capnp::MessageReader& reader) {
+  receive_frame(fd, deadline, [&](capnp::MessageReader& reader) {
     reply = wire::read(reader.getRoot<wire::Measurement>());
   });
   return reply;

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <optional>
-#include <stop_token>
 #include <string>
 
 #include "kernels/gpu/vendor.h"
@@ -49,7 +48,7 @@ bool send_reply(int fd, const Measurement& reply);
 
 /// Nothing if the other side has gone.
 std::optional<SandboxRequest> receive_request(int fd);
-/// Nothing if the other side has gone or talks nonsense, at `deadline`, or on a stop.
-std::optional<Measurement> receive_reply(int fd, double deadline, const std::stop_token& stop);
+/// Nothing if the other side has gone or talks nonsense, or at `deadline`.
+std::optional<Measurement> receive_reply(int fd, double deadline);
 
 }  // namespace tuneyard

@@ -308,9 +308,6 @@ double latency_cycles(const StageCost& stage, const CostWeights& weights) {
 
 }  // namespace
 
-// Round figures that hold within a factor of two for the data-centre GPUs of both vendors.
-CostWeights CostWeights::of(const Target& /*target*/) { return {}; }
-
 StageCost cost_of(const Stage& stage, const StagePlan& plan, const std::vector<TensorInfo>& buffers,
                   const std::vector<bool>& is_resident, const Target& target) {
   return Model(stage, plan, buffers, is_resident, target).run();
@@ -365,6 +362,13 @@ std::vector<LaunchCost> launches_of(const Lowered& lowered, const Schedule& sche
     }
   }
   return launches;
+}
+
+double total_cycles(const std::vector<LaunchCost>& launches, const Target& target,
+                    const CostWeights& weights) {
+  double cycles = 0;
+  for (const LaunchCost& launch : launches) cycles += launch.cycles(target, weights);
+  return cycles;
 }
 
 }  // namespace tuneyard::gpu

@@ -10,7 +10,8 @@
 namespace tuneyard::gpu {
 
 /// What each thing that the model counts costs, in cycles unless it says otherwise.
-/// `./dev bench cost-model` fits these to a record.
+/// These round figures hold within a factor of two for the data-centre GPUs of both vendors.
+/// `./dev bench cost-model` fits them to a record.
 struct CostWeights {
   double launch = 3500;
   double block = 40;
@@ -24,8 +25,6 @@ struct CostWeights {
   double cache_byte = 1.0 / 24;  ///< From level 2 to one multiprocessor.
   double lesser_units = 0.2;     ///< The share that counts of all but the busiest unit's time.
   double lesser_bound = 0.4;     ///< The same for the lesser of the busy time and the latency.
-
-  static CostWeights of(const Target& target);
 };
 
 /// What one block does for a stage.
@@ -65,5 +64,8 @@ std::vector<bool> resident_buffers(const Lowered& lowered, const Fused& fused, c
 
 /// Those of a legal schedule.
 std::vector<LaunchCost> launches_of(const Lowered& lowered, const Schedule& schedule);
+
+double total_cycles(const std::vector<LaunchCost>& launches, const Target& target,
+                    const CostWeights& weights);
 
 }  // namespace tuneyard::gpu

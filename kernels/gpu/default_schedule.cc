@@ -74,8 +74,7 @@ class Planner {
  private:
   double cycles_of(const LaunchCost& launch) const {
     const Target& target = lowered_.target;
-    return launch.fits_comfortably(target) ? launch.cycles(target, CostWeights::of(target))
-                                           : kNever;
+    return launch.fits_comfortably(target) ? launch.cycles(target, {}) : kNever;
   }
 
   StageCost weigh(int index, const Stage& stage, const StageSchedule& schedule, const Shape& window,

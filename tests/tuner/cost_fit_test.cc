@@ -26,9 +26,8 @@ std::string made_up_table(const Workload& given, const gpu::Target& target, size
   for (const Point& point : points) {
     for (size_t i = 0; i < point.size(); ++i)
       text += to_string(space.parameters[i].values[point[i]]) + ",";
-    double cycles = 0;
-    for (const gpu::LaunchCost& launch : launches_of(lowered, options.schedule_at(point)))
-      cycles += launch.cycles(target, kTruth);
+    const double cycles =
+        total_cycles(launches_of(lowered, options.schedule_at(point)), target, kTruth);
     text += point == *points.begin() ? ",spills\n" : fmt::format("{},ok\n", cycles / 1e6);
   }
   return text;

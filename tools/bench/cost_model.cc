@@ -25,22 +25,20 @@ void run(const Path& folder) {
   const gpu::CostWeights fitted = fit_without(all, "");
   fmt::print(
       "Rank correlation with the measured times, and in brackets the best time over that of the "
-      "model's first choice.\n\n| Workload | Schedules | Round figures | Fitted without it | In "
-      "use "
-      "|\n|---|---|---|---|---|\n");
-  const auto cells_of = [](const std::array<FitScore, 3>& scores) {
+      "model's first choice.\n\n| Workload | Schedules | In use | Fitted without it |\n"
+      "|---|---|---|---|\n");
+  const auto cells_of = [](const std::array<FitScore, 2>& scores) {
     std::string text;
     for (const FitScore& each : scores)
       text += fmt::format(" {:.3f} ({:.2f}) |", each.rank_correlation, each.first_choice);
     return text;
   };
   std::map<std::string, gpu::CostWeights> by_family;
-  std::array<FitScore, 3> means{};
+  std::array<FitScore, 2> means{};
   size_t schedules = 0;
   for (const MeasuredWorkload& each : all) {
     if (!by_family.contains(each.family)) by_family[each.family] = fit_without(all, each.family);
-    const std::array scores{score(each, {}), score(each, by_family[each.family]),
-                            score(each, gpu::CostWeights::of(each.target))};
+    const std::array scores{score(each, {}), score(each, by_family[each.family])};
     fmt::print("| {} | {} |{}\n", each.name, each.seconds.size(), cells_of(scores));
     schedules += each.seconds.size();
     for (size_t i = 0; i < means.size(); ++i) {

@@ -26,15 +26,11 @@ constexpr double kHopeless = 50;
 
 /// The suggestions, the default first. Of the rest, two in three are near one, as most of what a
 /// search tries is.
-std::vector<Point> points_to_record(const Kernel& kernel, const gpu::Target& target, int count) {
-  const gpu::Lowered lowered(kernel, target);
-  const auto options = gpu::option_space(lowered);
+std::vector<Point> points_to_record(const gpu::Lowered& lowered,
+                                    const KnobSpace<gpu::Schedule>& options, int count) {
   const Space& space = options.space();
   const auto cycles_at = [&](const Point& point) {
-    double cycles = 0;
-    for (const gpu::LaunchCost& launch : launches_of(lowered, options.schedule_at(point)))
-      cycles += launch.cycles(target, {});
-    return cycles;
+    return total_cycles(launches_of(lowered, options.schedule_at(point)), lowered.target, {});
   };
   const double most = kHopeless * cycles_at(space.default_point());
   std::vector<Point> points;
@@ -63,11 +59,11 @@ class Recorder {
 
   /// The table, in the format of `tuneyard replay`. Counts in `faults` what should never happen.
   std::string table_of(const SweepCase& named, int& faults) {
-    const Analysis analysis = analyse(named.workload);
-    const auto mapper = make_mapper(analysis, settings_.device.hardware);
-    const Space& space = mapper->space();
-    const std::vector<Point> points = points_to_record(
-        analysis.kernel, gpu::Target::of(settings_.device.hardware), settings_.schedules);
+    const Kernel kernel = analyse(named.workload).kernel;
+    const gpu::Lowered lowered(kernel, gpu::Target::of(settings_.device.hardware));
+    const auto options = gpu::option_space(lowered);
+    const Space& space = options.space();
+    const std::vector<Point> points = points_to_record(lowered, options, settings_.schedules);
     const uint64_t first = next_lease_;
     Trial trial{named.workload, named.timing};
     const auto add = [&](const Point& point) {

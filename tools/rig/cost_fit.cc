@@ -83,10 +83,8 @@ std::vector<MeasuredWorkload> read_measured_workloads(const Path& folder) {
 
 FitScore score(const MeasuredWorkload& workload, const CostWeights& weights) {
   std::vector<double> predicted(workload.seconds.size());
-  for (size_t i = 0; i < predicted.size(); ++i) {
-    for (const gpu::LaunchCost& launch : workload.launches[i])
-      predicted[i] += launch.cycles(workload.target, weights);
-  }
+  for (size_t i = 0; i < predicted.size(); ++i)
+    predicted[i] = total_cycles(workload.launches[i], workload.target, weights);
   const std::vector<double> a = ranks_of(predicted);
   const std::vector<double> b = ranks_of(workload.seconds);
   const double scale = std::sqrt(dot(a, a) * dot(b, b));
