@@ -28,7 +28,7 @@ void check(const message::Amend& amend) {
 }
 
 /// Its value, or that of the first trial whose key starts so.
-std::optional<std::string> find(const Store& store, const Entry& entry) {
+std::optional<std::string> find(const Shelves& store, const Entry& entry) {
   std::optional<std::string> found;
   store.scan({entry.shelf, entry.key}, [&](std::string_view key, std::string_view value) {
     if (entry.shelf == Shelf::Trials || key == entry.key) found = value;
@@ -41,17 +41,18 @@ std::optional<std::string> find(const Store& store, const Entry& entry) {
 /// user may let it worsen.
 WinnerRecord merged(const WinnerRecord& ours, const WinnerRecord& theirs) {
   WinnerRecord best = std::ranges::max(ours, theirs, {}, [](const WinnerRecord& each) {
-    return std::tie(each.pinned, each.winner.confirmed, each.unix_milliseconds, each.winner.options,
-                    each.winner.plan);
+    return std::tie(each.pinned, each.winner.confirmed, each.winner.provisional,
+                    each.unix_milliseconds, each.winner.options, each.winner.plan);
   });
   best.baseline = better_of(ours.baseline, theirs.baseline);
+  if (best.owner.empty()) best.owner = std::max(ours.owner, theirs.owner);
   // An earlier export must not bring back what has been found wrong since.
   for (const WinnerRecord* each : {&ours, &theirs}) {
     if (!each->withdrawn || each->winner.options != best.winner.options ||
         each->winner.plan != best.winner.plan)
       continue;
     best.withdrawn = true;
-    best.pinned = best.winner.confirmed = false;
+    best.pinned = best.winner.confirmed = best.winner.provisional = false;
   }
   return best;
 }
@@ -81,6 +82,35 @@ bool merge(Store& store, Entry entry) {
 }
 
 }  // namespace
+
+void check_rights(const Shelves& store, const message::Amend& amend, const Principal& principal) {
+  if (principal.rights != Principal::Rights::Own) return;
+  check(amend);
+  if (!amend.merged.empty())
+    throw Error("it takes the role 'admin' to import, since all would believe what is imported");
+  const auto require = [&](std::string_view act, const std::vector<WinnerRecord>& records) {
+    for (const WinnerRecord& record : records)
+      principal.require_right_to(fmt::format("{} the winner of {}", act, record.title),
+                                 record.owner);
+  };
+  for (const std::string& id : amend.pinned)
+    require("pin", store.winners(id.substr(0, kKeyPrefixLength)));
+  for (const std::string& id : amend.unpinned)
+    require("unpin", store.winners(id.substr(0, kKeyPrefixLength)));
+  for (const Entry& entry : amend.removed) {
+    if (!find(store, entry)) continue;
+    std::vector<WinnerRecord> records;
+    if (entry.shelf == Shelf::Workloads) {
+      // One whose winners have gone is of no use to anyone.
+      records = store.winners(entry.key.substr(0, kDigestLength));
+      std::erase_if(records, [&](const auto& each) { return each.key.workload_id() != entry.key; });
+    } else {
+      if (entry.shelf != Shelf::Jobs) records = store.winners(entry.key.substr(0, kKeyIdLength));
+      if (records.empty()) principal.require_right_to("remove the record " + entry.key, "");
+    }
+    require("remove", records);
+  }
+}
 
 int64_t unpin_versions(Store& store, const std::string& prefix, const std::string& kept) {
   int64_t changed = 0;

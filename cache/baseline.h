@@ -5,7 +5,8 @@
 
 namespace tuneyard {
 
-/// Steady, improved or regressed; steady too if there is no baseline.
+/// Steady, improved or regressed; steady too if there is no baseline. A provisional time gets no
+/// verdict, unless it has plainly regressed.
 Comparison compare(const Baseline& baseline, const Winner& now, double tolerance);
 
 /// The lower, of those that are set.

@@ -98,6 +98,8 @@ WinnerRecord winner_from(const Json& object) {
   take(object, "unix_milliseconds", record.unix_milliseconds);
   if (object.contains("withdrawn")) take(object, "withdrawn", record.withdrawn);
   if (object.contains("edition")) take(object, "edition", record.edition);
+  if (object.contains("provisional")) take(object, "provisional", winner.provisional);
+  if (object.contains("owner")) take(object, "owner", record.owner);
   if (object.contains("plan")) take(object, "plan", winner.plan);
   check_entry(entry_of(record));
   return record;
@@ -212,6 +214,8 @@ Json to_json(const WinnerRecord& record) {
               {"exhausted", record.exhausted},
               {"unix_milliseconds", record.unix_milliseconds}};
   if (!winner.plan.empty()) object["plan"] = winner.plan;
+  if (winner.provisional) object["provisional"] = true;
+  if (!record.owner.empty()) object["owner"] = record.owner;
   if (record.withdrawn) object["withdrawn"] = true;
   if (!record.edition.empty()) object["edition"] = record.edition;
   return object;

@@ -16,6 +16,7 @@ class CacheFolder {
   const Path& path() const { return path_; }
   Path winners() const { return path_ / "winners"; }
   Path trials() const { return path_ / "trials"; }
+  Path fetched() const { return path_ / "fetched"; }
   Path binaries() const { return path_ / "binaries"; }
 
  private:

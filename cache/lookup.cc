@@ -28,6 +28,13 @@ std::pair<size_t, double> distance(const Key& a, const Key& b) {
   return {differences(a, b).size(), apart};
 }
 
+/// Whether a winner's searches have been as long as `request` asks.
+bool has_searched_enough(const Lookup& lookup, const JobRequest& request) {
+  using Mode = JobRequest::Mode;
+  if (!lookup.record || lookup.answer.stale || request.mode == Mode::Retune) return false;
+  return request.mode == Mode::Tune || lookup.record->satisfies(request.budget);
+}
+
 }  // namespace
 
 std::vector<const WinnerRecord*> nearest_first(const std::vector<WinnerRecord>& records,
@@ -50,7 +57,7 @@ std::optional<WinnerRecord> of_nearby_shape(std::vector<WinnerRecord> relatives,
     };
     Key reshaped = each.key;
     reshaped.signature.shapes = key.signature.shapes;
-    return !each.winner.confirmed || !reshaped.has_case_of(key) ||
+    return !each.winner.is_complete() || !reshaped.has_case_of(key) ||
            !std::ranges::equal(logarithms_of_sizes(each.key.signature.shapes), sizes, is_near);
   });
   if (relatives.empty()) return std::nullopt;
@@ -73,17 +80,26 @@ void explain_miss(const std::vector<WinnerRecord>& relatives, const Key& key, An
 }
 
 bool Lookup::settles(const JobRequest& request) const {
-  using Mode = JobRequest::Mode;
-  if (request.mode == Mode::Query || request.budget.trials == 0 || answer.pinned) return true;
-  if (!record || answer.stale || !record->winner.confirmed || request.mode == Mode::Retune)
-    return false;
-  return request.mode == Mode::Tune || record->satisfies(request.budget);
+  if (request.mode == JobRequest::Mode::Query || request.budget.trials == 0 || answer.pinned)
+    return true;
+  return answer.winner.confirmed && has_searched_enough(*this, request);
+}
+
+bool Lookup::only_needs_retiming(const JobRequest& request) const {
+  return answer.winner.provisional && has_searched_enough(*this, request);
+}
+
+bool Lookup::yields_to(const Winner& winner) const {
+  if (answer.pinned) return false;
+  if (winner.provisional) return !answer.winner.confirmed || answer.stale;
+  return winner.confirmed || !answer.winner.is_complete();
 }
 
 Lookup choose_among(std::vector<WinnerRecord> records, const Key& key, const Space& space) {
-  // A search that was cut short does not displace a confirmed winner, even a stale one.
+  // A search that was cut short does not displace a complete one's winner, even a stale one.
   std::ranges::sort(records, std::greater<>(), [&](const WinnerRecord& each) {
-    return std::tuple(each.pinned, each.winner.confirmed, each.key == key, each.unix_milliseconds);
+    return std::tuple(each.pinned, each.winner.is_complete(), each.key == key,
+                      each.unix_milliseconds);
   });
   Lookup result{.answer = {.hardware = key.hardware}};
   Answer& answer = result.answer;

@@ -9,7 +9,7 @@ namespace tuneyard {
 
 struct Lookup {
   /// Of the records that differ from the key only in versions, and whose options are legal now: a
-  /// pin, else a confirmed one; and then the key's own, else the newest.
+  /// pin, else a complete one; and then the key's own, else the newest.
   std::optional<WinnerRecord> record;
   Baseline baseline;  ///< The best of all those versions.
   /// The winner, or the default schedule with the reason for the miss.
@@ -17,6 +17,10 @@ struct Lookup {
 
   /// Whether `request` needs no search.
   bool settles(const JobRequest& request) const;
+  /// Whether `request` needs a provisional winner timed again, and no further candidates.
+  bool only_needs_retiming(const JobRequest& request) const;
+  /// Whether a search's new winner takes the place of this one.
+  bool yields_to(const Winner& winner) const;
 };
 
 /// `records` are those with the key's prefix. A miss is left unexplained.
@@ -28,7 +32,7 @@ std::vector<const WinnerRecord*> nearest_first(const std::vector<WinnerRecord>& 
 
 // For these, `relatives` are the winners with the key's structure.
 
-/// The nearest confirmed one that differs in its sizes and versions alone, if no size is far off.
+/// The nearest complete one that differs in its sizes and versions alone, if no size is far off.
 std::optional<WinnerRecord> of_nearby_shape(std::vector<WinnerRecord> relatives, const Key& key);
 void explain_miss(const std::vector<WinnerRecord>& relatives, const Key& key, Answer& answer);
 

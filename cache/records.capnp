@@ -32,6 +32,7 @@ struct WinnerRecord {
   task @11 :UInt64;
   withdrawn @12 :Bool;
   edition @13 :Text;
+  owner @14 :Text;
 }
 
 struct WorkloadRecord {
@@ -51,6 +52,11 @@ struct TrialRecord {
 }
 
 struct JobRecord {
+  enum Rights {
+    keyless @0;
+    admin @1;
+    own @2;
+  }
   struct Target {
     enum Stage {
       new @0;
@@ -75,4 +81,5 @@ struct JobRecord {
   endedMilliseconds @7 :Int64;
   targets @8 :List(Target);
   outcome @9 :Common.Outcome;
+  rights @10 :Rights;
 }

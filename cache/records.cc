@@ -7,6 +7,7 @@
 
 #include "protocol/wire.h"
 #include "support/hash.h"
+#include "support/text.h"
 
 namespace tuneyard {
 namespace {
@@ -61,7 +62,17 @@ std::string encode(const WinnerRecord& record) {
   to.setTask(record.task);
   to.setWithdrawn(record.withdrawn);
   if (!record.edition.empty()) to.setEdition(record.edition);
+  if (!record.owner.empty()) to.setOwner(record.owner);
   return seal(wire::to_bytes(builder));
+}
+
+std::string encode(const std::vector<WinnerRecord>& records) {
+  std::string all;
+  for (const WinnerRecord& record : records) {
+    const std::string bytes = encode(record);
+    all += fmt::format("{}:{}", bytes.size(), bytes);
+  }
+  return all;
 }
 
 WinnerRecord decode_winner(std::string_view bytes) {
@@ -80,7 +91,8 @@ WinnerRecord decode_winner(std::string_view bytes) {
               from.getAuditedMilliseconds(),
               from.getTask(),
               from.getWithdrawn(),
-              read(from.getEdition())};
+              read(from.getEdition()),
+              read(from.getOwner())};
   });
   const auto is_amount = [](double value) { return std::isfinite(value) && value >= 0; };
   const Winner& winner = record.winner;
@@ -91,6 +103,19 @@ WinnerRecord decode_winner(std::string_view bytes) {
           is_amount))
     throw Error("one of its times is not a time");
   return record;
+}
+
+std::vector<WinnerRecord> decode_winners(std::string_view bytes) {
+  std::vector<WinnerRecord> records;
+  while (!bytes.empty()) {
+    const size_t colon = bytes.find(':');
+    const int64_t length = parse_integer(bytes.substr(0, colon)).value_or(-1);
+    if (colon == std::string::npos || length < 0) throw Error("it is not a list of records");
+    const std::string_view record = bytes.substr(colon + 1, length);
+    records.push_back(decode_winner(record));
+    bytes.remove_prefix(colon + 1 + record.size());
+  }
+  return records;
 }
 
 WinnerRecord decode_version(std::string_view bytes, const Key& key) {
@@ -157,6 +182,7 @@ std::string encode(const JobRecord& record) {
   to.setUnixMilliseconds(record.unix_milliseconds);
   to.setEndedMilliseconds(record.ended_milliseconds);
   write(to.initOutcome(), record.outcome);
+  to.setRights(static_cast<wire::JobRecord::Rights>(record.rights));
   auto targets = to.initTargets(record.targets.size());
   for (unsigned i = 0; const JobRecord::Target& target : record.targets) {
     auto each = targets[i++];
@@ -173,10 +199,17 @@ JobRecord decode_job(std::string_view bytes) {
   JobRecord record;
   read_sealed(bytes, [&](capnp::MessageReader& reader) {
     const auto from = reader.getRoot<wire::JobRecord>();
-    record = {from.getNumber(),           read(from.getToken()),       read(from.getOwner()),
-              read(from.getTitle()),      read(from.getRequest()),     read(from.getState()),
-              from.getUnixMilliseconds(), from.getEndedMilliseconds(), {},
-              read(from.getOutcome())};
+    record = {from.getNumber(),
+              read(from.getToken()),
+              read(from.getOwner()),
+              read(from.getTitle()),
+              read(from.getRequest()),
+              read(from.getState()),
+              from.getUnixMilliseconds(),
+              from.getEndedMilliseconds(),
+              {},
+              read(from.getOutcome()),
+              wire::read_enum(from.getRights(), Principal::Rights::Own)};
     for (const auto each : from.getTargets()) {
       record.targets.push_back({read(each.getDevice()),
                                 wire::read_enum(each.getStage(), JobRecord::Target::Stage::Done),

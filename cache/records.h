@@ -31,6 +31,7 @@ struct WinnerRecord {
   uint64_t task = 0;                 ///< The search that stored it.
   bool withdrawn = false;  ///< It has given a wrong result, and is kept only for its baseline.
   std::string edition;     ///< Of the space in which it won.
+  std::string owner;       ///< Of the key whose job first stored a version of it, if there was one.
 
   /// Whether a search within `budget` would add nothing.
   bool satisfies(const Budget& budget) const {
@@ -82,15 +83,19 @@ struct JobRecord {
   int64_t ended_milliseconds = 0;
   std::vector<Target> targets;
   Outcome outcome;
+  Principal::Rights rights = Principal::Rights::Keyless;  ///< Its client's.
 };
 
 std::string encode(const WinnerRecord& record);
+/// Each after its length and a colon.
+std::string encode(const std::vector<WinnerRecord>& records);
 std::string encode(const TrialRecord& record);
 std::string encode(const WorkloadRecord& record);
 std::string encode(const JobRecord& record);
 
 /// These throw Error for a damaged or senseless record.
 WinnerRecord decode_winner(std::string_view bytes);
+std::vector<WinnerRecord> decode_winners(std::string_view bytes);
 /// It must differ from `key` in its versions at most.
 WinnerRecord decode_version(std::string_view bytes, const Key& key);
 TrialRecord decode_trial(std::string_view bytes);

@@ -55,6 +55,11 @@ std::string formatted(const Redis::Words& words) {
   return {bytes, static_cast<size_t>(size)};
 }
 
+void add_texts(const redisReply& reply, Redis::Words& texts) {
+  if (reply.type == REDIS_REPLY_STRING) texts.emplace_back(reply.str, reply.len);
+  for (size_t i = 0; i < reply.elements; ++i) add_texts(*reply.element[i], texts);
+}
+
 }  // namespace
 
 RedisAddress RedisAddress::parse(const std::string& url) {
@@ -117,7 +122,7 @@ void Redis::connect() {
   exchange(opening);
 }
 
-std::optional<std::string> Redis::exchange(const std::vector<Words>& commands) {
+Redis::Words Redis::exchange(const std::vector<Words>& commands) {
   const auto reason = [&](const std::string& usual) {
     was_silent_ = errno == EAGAIN;
     return was_silent_ ? "it did not answer within " + format_seconds(timeout_) : usual;
@@ -128,20 +133,25 @@ std::optional<std::string> Redis::exchange(const std::vector<Words>& commands) {
   errno = 0;
   // hiredis's own write would raise SIGPIPE in the user's program if the server had gone.
   if (!write_all(context_->fd, bytes)) fail(reason(system_message(errno)));
-  std::optional<std::string> last;
+  Words last;
   for (size_t i = 0; i < commands.size(); ++i) {
     void* raw = nullptr;
     if (redisGetReply(context_.get(), &raw) != REDIS_OK) fail(reason(context_->errstr));
     const std::unique_ptr<redisReply, void (*)(void*)> reply(static_cast<redisReply*>(raw),
                                                              freeReplyObject);
     if (reply->type == REDIS_REPLY_ERROR) fail(reply->str);
-    last.reset();
-    if (reply->type == REDIS_REPLY_STRING) last.emplace(reply->str, reply->len);
+    last.clear();
+    add_texts(*reply, last);
   }
   return last;
 }
 
 std::optional<std::string> Redis::run(const std::vector<Words>& commands) {
+  Words texts = run_for_all(commands);
+  return texts.empty() ? std::nullopt : std::optional(std::move(texts[0]));
+}
+
+Redis::Words Redis::run_for_all(const std::vector<Words>& commands) {
   if (context_) {
     try {
       return exchange(commands);

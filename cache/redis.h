@@ -34,10 +34,12 @@ class Redis {
 
   /// Sends the commands together, and returns the last one's reply if that is text. Throws Error.
   std::optional<std::string> run(const std::vector<Words>& commands);
+  /// The same, with each text in that reply, however it is nested.
+  Words run_for_all(const std::vector<Words>& commands);
 
  private:
   void connect();
-  std::optional<std::string> exchange(const std::vector<Words>& commands);
+  Words exchange(const std::vector<Words>& commands);
   [[noreturn]] void fail(const std::string& reason);
 
   RedisAddress address_;

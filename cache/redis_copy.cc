@@ -1,5 +1,6 @@
 #include "cache/redis_copy.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "cache/store.h"
@@ -13,20 +14,6 @@ namespace {
 constexpr double kPublisherTimeout = 2;
 constexpr size_t kCommandsAtOnce = 256;
 
-/// A value is its records, each after its length and a colon.
-std::vector<WinnerRecord> unpack(std::string_view value, const Key& key) {
-  std::vector<WinnerRecord> records;
-  while (!value.empty()) {
-    const size_t colon = value.find(':');
-    const auto length = parse_integer(value.substr(0, colon));
-    if (colon == std::string::npos || length < 0) throw Error("it is not a list of records");
-    const std::string_view bytes = value.substr(colon + 1, *length);
-    records.push_back(decode_version(bytes, key));
-    value.remove_prefix(colon + 1 + bytes.size());
-  }
-  return records;
-}
-
 }  // namespace
 
 std::string redis_key(const std::string& prefix) {
@@ -37,7 +24,11 @@ std::vector<WinnerRecord> fetch_winners(Redis& redis, const Key& key, const std:
   const std::string name = redis_key(prefix);
   const std::optional<std::string> value = redis.run({{"GET", name}});
   try {
-    return unpack(value ? std::string_view(*value) : "", key);
+    std::vector<WinnerRecord> records = decode_winners(value ? std::string_view(*value) : "");
+    const auto belongs = [&](const WinnerRecord& each) { return each.key.has_case_of(key); };
+    if (!std::ranges::all_of(records, belongs))
+      throw Error("it is filed under another key than its own");
+    return records;
   } catch (const Error& error) {
     log(LogLevel::Warning, "ignoring Redis's value {}: {}", name, error.what());
     return {};
@@ -61,11 +52,7 @@ void RedisPublisher::publish(const std::string& prefix) {
 void RedisPublisher::update(const std::set<std::string>& prefixes) {
   std::vector<Redis::Words> commands;
   for (const std::string& prefix : prefixes) {
-    std::string value;
-    for (const WinnerRecord& record : store_.winners(prefix)) {
-      const std::string bytes = encode(record);
-      value += fmt::format("{}:{}", bytes.size(), bytes);
-    }
+    const std::string value = encode(store_.winners(prefix));
     const std::string name = redis_key(prefix);
     commands.push_back(value.empty() ? Redis::Words{"DEL", name}
                                      : Redis::Words{"SET", name, value, "PX",
@@ -73,6 +60,23 @@ void RedisPublisher::update(const std::set<std::string>& prefixes) {
     if (commands.size() == kCommandsAtOnce) redis_.run(std::exchange(commands, {}));
   }
   if (!commands.empty()) redis_.run(commands);
+}
+
+/// Those that were pruned while Redis was away, under an earlier coordinator.
+void RedisPublisher::remove_strays(const std::stop_token& stop) {
+  const std::string start = redis_key("");
+  std::string cursor = "0";
+  do {
+    const Redis::Words reply = redis_.run_for_all(
+        {{"SCAN", cursor, "MATCH", start + "*/*/", "COUNT", std::to_string(kCommandsAtOnce)}});
+    std::set<std::string> strays;
+    for (size_t i = 1; i < reply.size(); ++i) {
+      const std::string prefix = reply[i].substr(start.size());
+      if (store_.winners(prefix).empty()) strays.insert(prefix);
+    }
+    update(strays);
+    cursor = reply.empty() ? "0" : reply[0];
+  } while (cursor != "0" && !stop.stop_requested());
 }
 
 void RedisPublisher::refill(const std::stop_token& stop) {
@@ -87,6 +91,7 @@ void RedisPublisher::refill(const std::stop_token& stop) {
     return !stop.stop_requested();
   });
   update(prefixes);
+  remove_strays(stop);
   log(LogLevel::Info, "filled Redis with {}", counted(count, "winner"));
 }
 

@@ -36,6 +36,7 @@ class RedisPublisher {
  private:
   void serve(const std::stop_token& stop);
   void update(const std::set<std::string>& prefixes);
+  void remove_strays(const std::stop_token& stop);
   void refill(const std::stop_token& stop);
 
   const Shelves& store_;

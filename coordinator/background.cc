@@ -3,25 +3,51 @@
 #include <algorithm>
 #include <utility>
 
+#include "support/clock.h"
+
 namespace tuneyard {
 
+// One thread more than any owner may have.
 BackgroundThreads::BackgroundThreads()
-    : threads_(std::clamp(std::thread::hardware_concurrency(), 2U, 8U)) {
+    : width_(std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 2, 8) + 1),
+      threads_(width_) {
   for (std::jthread& thread : threads_)
     thread = std::jthread([this](const std::stop_token& stop) { serve(stop); });
 }
 
-void BackgroundThreads::run(std::function<void()> work, Done done) {
+void BackgroundThreads::run(const std::string& owner, std::function<void()> work, Done done) {
   const std::lock_guard lock(mutex_);
-  waiting_.push_back({std::move(work), std::move(done)});
+  queues_[owner].waiting.push_back({std::move(work), std::move(done)});
   arrived_.notify_one();
+}
+
+double BackgroundThreads::seconds_without_progress() {
+  const std::lock_guard lock(mutex_);
+  return running_ < width_ ? 0 : monotonic_seconds() - started_at_;
+}
+
+BackgroundThreads::Queues::iterator BackgroundThreads::next_in_line() {
+  const auto is_blocked = [&](const Queue& queue) {
+    return queue.waiting.empty() || queue.running == width_ - 1;
+  };
+  const auto next = std::ranges::min_element(queues_, {}, [&](const auto& each) {
+    return std::tuple(is_blocked(each.second), each.second.running, each.second.turn);
+  });
+  return next == queues_.end() || is_blocked(next->second) ? queues_.end() : next;
 }
 
 void BackgroundThreads::serve(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
-  while (arrived_.wait(lock, stop, [&] { return !waiting_.empty(); }) && !stop.stop_requested()) {
-    Item item = std::move(waiting_.front());
-    waiting_.pop_front();
+  const auto has_work = [&] { return next_in_line() != queues_.end(); };
+  while (arrived_.wait(lock, stop, has_work) && !stop.stop_requested()) {
+    const auto entry = next_in_line();
+    Queue& queue = entry->second;
+    Item item = std::move(queue.waiting.front());
+    queue.waiting.pop_front();
+    queue.turn = ++turns_;
+    ++queue.running;
+    ++running_;
+    started_at_ = monotonic_seconds();
     lock.unlock();
     try {
       item.work();
@@ -29,6 +55,9 @@ void BackgroundThreads::serve(const std::stop_token& stop) {
       item.error = std::current_exception();
     }
     lock.lock();
+    --running_;
+    if (--queue.running == 0 && queue.waiting.empty()) queues_.erase(entry);
+    if (has_work()) arrived_.notify_one();
     ended_.push_back(std::move(item));
     doorbell_.ring();
   }

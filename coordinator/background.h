@@ -5,7 +5,9 @@
 #include <deque>
 #include <exception>
 #include <functional>
+#include <map>
 #include <mutex>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -19,20 +21,22 @@ class Background {
 
   virtual ~Background() = default;
   /// Pieces of `work` may run at the same time. Later, `done` runs on the coordinator's thread
-  /// with what its work threw, if anything.
-  virtual void run(std::function<void()> work, Done done) = 0;
+  /// with what its work threw, if anything. No `owner` can keep another's work waiting for long.
+  virtual void run(const std::string& owner, std::function<void()> work, Done done) = 0;
 };
 
 class BackgroundThreads final : public Background {
  public:
   BackgroundThreads();
 
-  void run(std::function<void()> work, Done done) override;
+  void run(const std::string& owner, std::function<void()> work, Done done) override;
 
   /// Readable when `finish` has something to do.
   int fd() const { return doorbell_.fd(); }
   /// Runs the `done` of all work that has ended.
   void finish();
+  /// For how long every thread has been at its present work; 0 if one is free.
+  double seconds_without_progress();
 
  private:
   struct Item {
@@ -41,11 +45,23 @@ class BackgroundThreads final : public Background {
     std::exception_ptr error;
   };
 
+  struct Queue {
+    std::deque<Item> waiting;
+    int running = 0;
+    uint64_t turn = 0;  // When it was last served.
+  };
+  using Queues = std::map<std::string, Queue>;
+
+  Queues::iterator next_in_line();
   void serve(const std::stop_token& stop);
 
   std::mutex mutex_;
   std::condition_variable_any arrived_;
-  std::deque<Item> waiting_;
+  const int width_;
+  Queues queues_;  // By owner.
+  int running_ = 0;
+  uint64_t turns_ = 0;
+  double started_at_ = 0;  // The latest piece of work.
   std::deque<Item> ended_;
   Doorbell doorbell_;
   std::vector<std::jthread> threads_;

@@ -21,7 +21,9 @@ Coordinator::Coordinator(Services services, Transport& transport, Kind kind)
       started_at_(services.clock.now()),
       outbox_(transport),
       fleet_(context_, outbox_),
-      jobs_(context_, outbox_) {}
+      jobs_(context_, outbox_) {
+  if (kind == Kind::Standing) retimer_.emplace(context_);
+}
 
 void Coordinator::greet(const PeerId& peer, const message::Hello& hello) {
   for (const std::string& name : {hello.name, hello.owner, hello.release}) {
@@ -54,20 +56,23 @@ void Coordinator::serve(const PeerId& peer, const message::Scan& scan) {
   outbox_.send_when_durable(peer, std::move(page));
 }
 
-void Coordinator::serve(const PeerId& peer, const message::Amend& amend) {
+void Coordinator::serve(const PeerId& peer, const message::Amend& amend,
+                        const Principal& principal) {
+  check_rights(context_.store, amend, principal);
   const message::Amended reply{apply(context_.store, amend)};
   if (amend.removed.empty() || reply.changed == 0) {
     outbox_.send_when_durable(peer, reply);
     return;
   }
-  context_.background.run([&store = context_.store] { store.compact(); },
-                          [this, peer, reply](const std::exception_ptr& error) {
-                            if (error) std::rethrow_exception(error);
-                            outbox_.send_when_durable(peer, reply);
-                          });
+  context_.background.run(
+      principal.owner, [&store = context_.store] { store.compact(); },
+      [this, peer, reply](const std::exception_ptr& error) {
+        if (error) std::rethrow_exception(error);
+        outbox_.send_when_durable(peer, reply);
+      });
 }
 
-void Coordinator::handle(const PeerId& peer, const Message& message) {
+void Coordinator::handle(const PeerId& peer, const Message& message, const Principal& principal) {
   std::visit(
       Overloaded{
           [&](const message::Hello& hello) { greet(peer, hello); }, [&](message::Heartbeat) {},
@@ -77,15 +82,15 @@ void Coordinator::handle(const PeerId& peer, const Message& message) {
           },
           [&](const message::Pull& pull) { fleet_.handle(peer, pull); },
           [&](const message::Report& report) { fleet_.handle(peer, report); },
-          [&](const message::Submit& submit) { jobs_.handle(peer, peers_.at(peer).owner, submit); },
-          [&](const message::Cancel& cancel) { jobs_.handle(peer, cancel); },
+          [&](const message::Submit& submit) { jobs_.handle(peer, principal, submit); },
+          [&](const message::Cancel& cancel) { jobs_.handle(peer, principal, cancel); },
           [&](message::ListJobs) { outbox_.send_when_durable(peer, message::JobList{jobs()}); },
           [&](message::ListWorkers) {
             outbox_.send_now(peer, message::WorkerList{
                                        devices(), kind_ == Kind::OnDemand || is_fleet_complete()});
           },
           [&](const message::Scan& scan) { serve(peer, scan); },
-          [&](const message::Amend& amend) { serve(peer, amend); },
+          [&](const message::Amend& amend) { serve(peer, amend, principal); },
           [&](message::Unknown) {
             // A later worker has to do without what it asked for, but a user needs to know.
             if (fleet_.has(peer)) return;
@@ -96,15 +101,18 @@ void Coordinator::handle(const PeerId& peer, const Message& message) {
       message);
 }
 
-void Coordinator::receive(const PeerId& peer, const Message& message) {
+void Coordinator::receive(const PeerId& peer, const Message& message,
+                          const std::optional<Principal>& keyholder) {
+  Principal keyless;
   if (const auto known = peers_.find(peer); known != peers_.end()) {
     known->second.silent_ticks = 0;
+    keyless.owner = known->second.owner;
   } else if (!std::holds_alternative<message::Hello>(message)) {
     transport_.send(peer, message::Rejoin{});
     return;
   }
   try {
-    handle(peer, message);
+    handle(peer, message, keyholder.value_or(keyless));
   } catch (const WriteError&) {
     throw;
   } catch (const Error& error) {
@@ -144,6 +152,7 @@ void Coordinator::advance() {
   }
   for (const PeerId& peer : outbox_.take_unreachable()) forget(peer, false);
   jobs_.advance(fleet_, is_fleet_complete());
+  if (retimer_) retimer_->advance(fleet_);
   fleet_.advance();
   outbox_.commit(context_.store);
   const bool is_closing = kind_ == Kind::OnDemand && !has_clients() && !has_jobs();

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "coordinator/job_board.h"
+#include "coordinator/retimer.h"
 
 namespace tuneyard {
 
@@ -21,8 +22,10 @@ class Coordinator {
   Coordinator(const Coordinator&) = delete;
   Coordinator& operator=(const Coordinator&) = delete;
 
-  /// Call `advance` after a burst of these.
-  void receive(const PeerId& peer, const Message& message);
+  /// Call `advance` after a burst of these. `keyholder` is whom the peer's key stands for, if it
+  /// has one.
+  void receive(const PeerId& peer, const Message& message,
+               const std::optional<Principal>& keyholder);
 
   /// Does all that the time and the events so far allow, syncs the store, and then replies. Call it
   /// several times a second, and after background work has finished.
@@ -43,11 +46,11 @@ class Coordinator {
     int silent_ticks = 0;
   };
 
-  void handle(const PeerId& peer, const Message& message);
+  void handle(const PeerId& peer, const Message& message, const Principal& principal);
   void greet(const PeerId& peer, const message::Hello& hello);
   void forget(const PeerId& peer, bool said_goodbye);
   void serve(const PeerId& peer, const message::Scan& scan);
-  void serve(const PeerId& peer, const message::Amend& amend);
+  void serve(const PeerId& peer, const message::Amend& amend, const Principal& principal);
   bool is_fleet_complete() const;
   void tick();
 
@@ -58,6 +61,7 @@ class Coordinator {
   Outbox outbox_;
   Fleet fleet_;
   JobBoard jobs_;
+  std::optional<Retimer> retimer_;  // One that is on demand would not last until it is quiet.
   std::map<PeerId, Peer> peers_;
   std::vector<PeerId> leaving_;
   double tick_at_ = 0;

@@ -40,7 +40,7 @@ void Errands::advance() {
     }
     if (const std::shared_ptr<Task> task = next->start()) {
       task->follow(token(), master_.priority(), true);
-      if (!task->answer()) shares.add(task, owner_);
+      if (!task->answer()) shares.add(task, master_.brief().principal.owner);
       running_.emplace_back(std::move(*next), task);
     }
     next = waiting_.erase(next);

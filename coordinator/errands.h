@@ -19,9 +19,8 @@ class Errands {
     std::function<void(const Task&)> on_end;
   };
 
-  /// They run for `master`, which must outlive this, in the share of `owner`.
-  Errands(Fleet& fleet, const Task& master, std::string owner)
-      : fleet_(fleet), master_(master), owner_(std::move(owner)) {}
+  /// They run for `master`, which must outlive this, in the share of its owner.
+  Errands(Fleet& fleet, const Task& master) : fleet_(fleet), master_(master) {}
 
   void add(Errand errand) { waiting_.push_back(std::move(errand)); }
   void advance();
@@ -39,7 +38,6 @@ class Errands {
 
   Fleet& fleet_;
   const Task& master_;
-  std::string owner_;
   std::list<Errand> waiting_;
   std::list<std::pair<Errand, std::shared_ptr<Task>>> running_;
   int64_t trials_ = 0;

@@ -6,6 +6,7 @@
 #include "coordinator/race.h"
 #include "coordinator/retiming.h"
 #include "coordinator/search.h"
+#include "coordinator/speed_limit.h"
 #include "executor/aten/libtorch.h"
 #include "support/text.h"
 
@@ -69,11 +70,19 @@ Job::Job(Context& context, JobRecord record)
 
 void Job::prepare(std::function<void(Preparation&)> step) {
   preparation_->is_running = true;
-  context_.background.run([result = preparation_, step = std::move(step)] { step(*result); },
-                          [result = preparation_](std::exception_ptr error) {
-                            result->is_running = false;
-                            result->error = std::move(error);
-                          });
+  // Nothing is done for a job that has ended meanwhile.
+  const std::weak_ptr<Preparation> wanted = preparation_;
+  context_.background.run(
+      record_.owner,
+      [wanted, step = std::move(step)] {
+        if (const auto result = wanted.lock()) step(*result);
+      },
+      [wanted](std::exception_ptr error) {
+        const auto result = wanted.lock();
+        if (!result) return;
+        result->is_running = false;
+        result->error = std::move(error);
+      });
 }
 
 void Job::prepare_for(std::vector<Device> devices) {
@@ -83,7 +92,8 @@ void Job::prepare_for(std::vector<Device> devices) {
     result.devices = devices;
     for (const Device& device : devices) {
       result.work.push_back({Key::of(result.analysis, device, timing),
-                             make_mapper(result.analysis, device.hardware)});
+                             make_mapper(result.analysis, device.hardware),
+                             least_seconds(result.analysis, device.hardware)});
       if (pins) result.work.back().mapper->space().point_of(options);
     }
   });
@@ -250,11 +260,12 @@ void Job::serve(JobRecord::Target& target, Work& work, Fleet& fleet) {
       target = {target.device, stage, context_.next_number(), true, target.answer};
     Task::Brief brief{target.task, work.key,    record_.title,
                       request,     work.mapper, std::move(lookup)};
+    brief.least_seconds = work.least_seconds;
+    brief.principal = {record_.owner, record_.rights};
     const bool is_graph = request.workload.is_graph();
     if (is_graph) brief.library = aten::library_of(target.device);
     if (stage == Stage::Searching && is_graph) {
-      work.task = std::make_shared<Planning>(context_, std::move(brief), fleet, target.device,
-                                             record_.owner);
+      work.task = std::make_shared<Planning>(context_, std::move(brief), fleet, target.device);
     } else if (stage == Stage::Searching) {
       work.task = std::make_shared<Search>(context_, std::move(brief));
     } else {

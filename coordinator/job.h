@@ -37,6 +37,7 @@ class Job {
   struct Work {
     Key key;
     std::shared_ptr<const Mapper> mapper;
+    double least_seconds = 0;
     std::shared_ptr<Task> task;
     bool waits = false;  // The task is another job's, and unlike its own. It looks again after it.
   };

@@ -11,6 +11,10 @@ namespace {
 
 constexpr int kMostOpenJobs = 4096;
 constexpr int kMostJobsFollowed = 1024;
+/// For an owner that is no admin, so that there is room for the others.
+constexpr int kMostJobsOfOwner = kMostOpenJobs / 2;
+constexpr int64_t kMostJobBytes = int64_t{1} << 30;
+constexpr int64_t kMostLookupBytes = 2 * kMaxMessageBytes;
 constexpr size_t kLongestToken = 64;
 /// Jobs that have ended are kept while they are among this many, or younger than the ages below.
 constexpr int kKeptJobs = 1000;
@@ -26,10 +30,24 @@ JobBoard::JobBoard(Context& context, Outbox& outbox) : context_(context), outbox
       remember(record);
       return;
     }
-    const std::string token = record.token;
-    open_.emplace(token, Open{Job(context_, std::move(record))});
+    const int64_t bytes = std::ssize(encode(record));
+    open(std::move(record), bytes, "");
   });
   if (!open_.empty()) log(LogLevel::Info, "resuming {}", counted(open_count(), "job"));
+}
+
+void JobBoard::open(JobRecord record, int64_t bytes, std::string warning) {
+  Load& load = loads_[{record.owner, record.request.only_looks()}];
+  load = {load.count + 1, load.bytes + bytes};
+  const std::string token = record.token;
+  open_.emplace(token, Open{Job(context_, std::move(record)), {}, bytes, std::move(warning)});
+}
+
+void JobBoard::unload(const Open& open) {
+  const JobRecord& record = open.job.record();
+  const auto load = loads_.find({record.owner, record.request.only_looks()});
+  load->second.bytes -= open.bytes;
+  if (--load->second.count == 0) loads_.erase(load);
 }
 
 void JobBoard::remember(const JobRecord& record) {
@@ -51,33 +69,55 @@ bool JobBoard::follow(const PeerId& peer, const std::string& token) {
   return record.has_value();
 }
 
-void JobBoard::handle(const PeerId& peer, const std::string& owner, const message::Submit& submit) {
+void JobBoard::handle(const PeerId& peer, const Principal& principal,
+                      const message::Submit& submit) {
   const std::string& token = submit.token;
   if (token.empty() || token.size() > kLongestToken)
     throw InputError("a job's token must have 1 to {} bytes", kLongestToken);
   if (follow(peer, token)) return;
-  // Lookups end at once, so they are not turned away for the jobs of others.
-  const bool is_full = open_count() >= (submit.request.only_looks() ? 2 : 1) * kMostOpenJobs;
-  if (is_full || followed_[peer] >= kMostJobsFollowed) {
+  const bool only_looks = submit.request.only_looks();
+  const int64_t bytes = std::ssize(encode(submit));
+  const auto load = loads_.find({principal.owner, only_looks});
+  const bool has_its_share =
+      principal.rights == Principal::Rights::Own && load != loads_.end() &&
+      (load->second.count >= kMostJobsOfOwner ||
+       load->second.bytes + bytes > (only_looks ? kMostLookupBytes : kMostJobBytes));
+  // Lookups end at once, so there will be room when the client repeats it. Nor are they turned away
+  // for the jobs of others.
+  if (has_its_share && only_looks) return;
+  const bool is_full = open_count() >= (only_looks ? 2 : 1) * kMostOpenJobs;
+  if (is_full || has_its_share || followed_[peer] >= kMostJobsFollowed) {
     const std::string error = fmt::format(
-        "the coordinator takes at most {} jobs at a time, and {} from one client; try again later",
-        kMostOpenJobs, kMostJobsFollowed);
+        "the coordinator takes at most {} jobs at a time, {} from one client, and {} or {} of them "
+        "from one owner; try again later",
+        kMostOpenJobs, kMostJobsFollowed, kMostJobsOfOwner, format_bytes(kMostJobBytes));
     outbox_.send_now(peer, message::Finished{token, 0, {.error = error}});
     return;
   }
-  open_.emplace(token,
-                Open{Job(context_, {.token = token,
-                                    .owner = owner,
-                                    .request = submit.request,
-                                    .unix_milliseconds = context_.clock.unix_milliseconds()})});
+  JobRecord record{.token = token,
+                   .owner = principal.owner,
+                   .request = submit.request,
+                   .unix_milliseconds = context_.clock.unix_milliseconds(),
+                   .rights = principal.rights};
+  std::string warning;
+  if (record.request.priority > principal.highest_priority) {
+    record.request.priority = principal.highest_priority;
+    warning = fmt::format("the job has priority {}, which is the highest that this key may use",
+                          principal.highest_priority);
+  }
+  open(std::move(record), bytes, std::move(warning));
   follow(peer, token);
 }
 
-void JobBoard::handle(const PeerId& peer, const message::Cancel& cancel) {
+void JobBoard::handle(const PeerId& peer, const Principal& principal,
+                      const message::Cancel& cancel) {
+  if (const auto open = open_.find(cancel.token); open != open_.end()) {
+    const JobRecord& record = open->second.job.record();
+    principal.require_right_to(fmt::format("cancel job {}", record.number), record.owner);
+    open->second.job.cancel("interrupted");
+  }
   if (!follow(peer, cancel.token))
     outbox_.send_now(peer, message::Finished{cancel.token, 0, {.error = "interrupted"}});
-  if (const auto open = open_.find(cancel.token); open != open_.end())
-    open->second.job.cancel("interrupted");
 }
 
 void JobBoard::forget(const PeerId& peer) {
@@ -94,7 +134,7 @@ void JobBoard::advance(Fleet& fleet, bool is_fleet_complete) {
   const bool shows_progress = now >= progress_at_;
   if (shows_progress) progress_at_ = now + std::clamp(open_count() / 200.0, 0.25, 1.0);
   for (auto entry = open_.begin(); entry != open_.end();) {
-    auto& [job, followers] = entry->second;
+    auto& [job, followers, bytes, warning] = entry->second;
     const JobRecord& record = job.record();
     job.advance(fleet, is_fleet_complete);
     const bool is_new = record.number == 0 && job.deserves_number();
@@ -105,8 +145,10 @@ void JobBoard::advance(Fleet& fleet, bool is_fleet_complete) {
     if (job.take_change() && record.number > 0)
       context_.store.write({Shelf::Jobs, job_key(record.number), encode(record)});
     if (!has_ended(record.state)) {
-      for (const PeerId& peer : followers) {
-        if (is_new || shows_progress) outbox_.send_when_durable(peer, job.progress());
+      if ((is_new || shows_progress) && !followers.empty()) {
+        message::Progress progress = job.progress();
+        progress.warning = warning;
+        for (const PeerId& peer : followers) outbox_.send_when_durable(peer, progress);
       }
       ++entry;
       continue;
@@ -120,6 +162,7 @@ void JobBoard::advance(Fleet& fleet, bool is_fleet_complete) {
       ++context_.counters.jobs_ended[record.state];
       remember(record);
     }
+    unload(entry->second);
     entry = open_.erase(entry);
   }
   if (now >= tidy_at_) forget_old_jobs();

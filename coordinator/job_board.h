@@ -14,8 +14,9 @@ class JobBoard {
   /// Takes up the stored jobs that have not ended.
   JobBoard(Context& context, Outbox& outbox);
 
-  void handle(const PeerId& peer, const std::string& owner, const message::Submit& submit);
-  void handle(const PeerId& peer, const message::Cancel& cancel);
+  void handle(const PeerId& peer, const Principal& principal, const message::Submit& submit);
+  /// Throws Error if the job is not the principal's to cancel.
+  void handle(const PeerId& peer, const Principal& principal, const message::Cancel& cancel);
   /// Its accepted jobs go on without it.
   void forget(const PeerId& peer);
 
@@ -30,6 +31,13 @@ class JobBoard {
   struct Open {
     Job job;
     std::set<PeerId> followers;
+    int64_t bytes = 0;  // Of its request.
+    std::string warning;
+  };
+  /// One owner's open jobs, or its lookups.
+  struct Load {
+    int count = 0;
+    int64_t bytes = 0;
   };
   struct Ended {
     JobSummary summary;
@@ -40,13 +48,16 @@ class JobBoard {
 
   /// False if it has never heard of the token.
   bool follow(const PeerId& peer, const std::string& token);
+  void open(JobRecord record, int64_t bytes, std::string warning);
+  void unload(const Open& open);
   void remember(const JobRecord& record);
   void forget_old_jobs();
 
   Context& context_;
   Outbox& outbox_;
-  std::map<std::string, Open> open_;  // By token.
-  std::map<PeerId, int> followed_;    // How many of those each peer follows.
+  std::map<std::string, Open> open_;                    // By token.
+  std::map<PeerId, int> followed_;                      // How many of those each peer follows.
+  std::map<std::pair<std::string, bool>, Load> loads_;  // By owner, and whether they only look.
   std::map<uint64_t, Ended> ended_;
   std::map<std::string, uint64_t> ended_numbers_;  // By token.
   uint64_t last_number_ = 0;

@@ -7,6 +7,7 @@
 #include "cache/baseline.h"
 #include "coordinator/race.h"
 #include "coordinator/search.h"
+#include "coordinator/speed_limit.h"
 #include "executor/aten/libtorch.h"
 #include "support/text.h"
 #include "tuner/plan/link_probe.h"
@@ -39,32 +40,32 @@ bool is_out(const Measurement& result, const std::vector<Measurement>& all) {
 
 }  // namespace
 
-Planning::Planning(Context& context, Brief given, Fleet& fleet, Device device,
-                   const std::string& owner)
+Planning::Planning(Context& context, Brief given, Fleet& fleet, Device device)
     : Task(context, std::move(given)),
       fleet_(fleet),
       device_(std::move(device)),
-      errands_(fleet, *this, owner),
+      errands_(fleet, *this),
       started_at_(context.clock.now()),
       equipped_at_(started_at_) {}
 
 void Planning::think(std::function<void(Desk&)> work) {
   is_thinking_ = true;
-  context().background.run([desk = desk_, work = std::move(work)] { work(*desk); },
-                           [this, alive = weak_from_this()](const std::exception_ptr& error) {
-                             if (alive.expired() || answer()) return;
-                             is_thinking_ = false;
-                             try {
-                               if (error) std::rethrow_exception(error);
-                             } catch (const InputError& thrown) {
-                               Answer refusal = answer_so_far();
-                               refusal.error = thrown.what();
-                               refusal.failures[Failure::BadWorkload] = 1;
-                               finish(std::move(refusal));
-                             } catch (const std::exception& thrown) {
-                               stop(thrown.what());
-                             }
-                           });
+  context().background.run(
+      brief().principal.owner, [desk = desk_, work = std::move(work)] { work(*desk); },
+      [this, alive = weak_from_this()](const std::exception_ptr& error) {
+        if (alive.expired() || answer()) return;
+        is_thinking_ = false;
+        try {
+          if (error) std::rethrow_exception(error);
+        } catch (const InputError& thrown) {
+          Answer refusal = answer_so_far();
+          refusal.error = thrown.what();
+          refusal.failures[Failure::BadWorkload] = 1;
+          finish(std::move(refusal));
+        } catch (const std::exception& thrown) {
+          stop(thrown.what());
+        }
+      });
 }
 
 void Planning::proceed(const Capacity& /*capacity*/) {
@@ -146,8 +147,13 @@ Task::Brief Planning::brief_for(Key key, Workload workload,
                            .strategy = own.strategy,
                            .seed = own.seed,
                            .patience = own.patience};
-  return {context().next_number(), std::move(key), "a part of " + brief().title, request,
-          std::move(mapper)};
+  return {.number = context().next_number(),
+          .key = std::move(key),
+          .title = "a part of " + brief().title,
+          .request = request,
+          .mapper = std::move(mapper),
+          .least_seconds = brief().least_seconds,
+          .principal = brief().principal};
 }
 
 void Planning::race(const Device& device, const Key& key, const Workload& workload,
@@ -159,7 +165,7 @@ void Planning::race(const Device& device, const Key& key, const Workload& worklo
   const auto start = [=, this, mapper = mapper_of(plans)] {
     Brief errand = brief_for(key, workload, mapper);
     errand.library = library;
-    return std::make_shared<Race>(context(), std::move(errand), seconds);
+    return std::make_shared<Race>(context(), std::move(errand), seconds, key == brief().key);
   };
   errands_.add(
       {device, key.id(), start, [this, on_results = std::move(on_results)](const Task& task) {
@@ -257,9 +263,13 @@ void Planning::tune(int kernel, const Budget& budget) {
   const auto start = [=, this, workload = choice.fragment->workload]() -> std::shared_ptr<Task> {
     Brief errand = brief_for(key, workload, desk_->mappers[kernel]);
     errand.request.budget = budget;
+    errand.least_seconds =
+        least_seconds(*desk_->menu->kernels[kernel].fragment->analysis, key.hardware);
     if (brief().request.mode == Mode::Tune) errand.request.mode = Mode::Tune;
     errand.earlier = look_up_kernel(kernel, *device);
-    if (errand.earlier.settles(errand.request)) return nullptr;
+    const bool adds_a_search = brief().earlier.only_needs_retiming(brief().request) &&
+                               !errand.earlier.only_needs_retiming(errand.request);
+    if (errand.earlier.settles(errand.request) || adds_a_search) return nullptr;
     return std::make_shared<Search>(context(), std::move(errand));
   };
   // A kernel whose search fails keeps the options with which it has been raced.
@@ -276,6 +286,7 @@ void Planning::race_finalists() {
       std::clamp(0.04 * std::min(budget.seconds, real(budget.trials)), 0.2, 10.0);
   race(device_, brief().key, brief().request.workload, plans, seconds,
        [this, &ranked, finalists](const std::vector<Measurement>& results) {
+         is_final_rough_ = std::ranges::any_of(results, &Measurement::is_rough);
          for (size_t i = 0; i < results.size(); ++i) {
            plan::Candidate& candidate = ranked[finalists[i]];
            candidate.measured_seconds = results[i].seconds();
@@ -298,24 +309,28 @@ void Planning::store_winner() {
     return;
   }
   Winner winner{.seconds = verdict.cost.seconds,
-                .confirmed = verdict.cost.is_measured,
+                .confirmed = verdict.cost.is_measured && !is_final_rough_,
                 .spread = final_spread_,
-                .plan = to_text(verdict)};
+                .plan = to_text(verdict),
+                .provisional = verdict.cost.is_measured && is_final_rough_};
   for (const plan::Candidate& each : ranked) {
     if (each.is_all_library() && winner.default_seconds == 0)
       winner.default_seconds = each.measured_seconds.value_or(0);
   }
   answer = {brief().key.hardware, winner, false, false, answer.trials, answer.failures};
   const JobRequest& request = brief().request;
-  if (request.audit && winner.confirmed)
+  if (request.audit && winner.is_complete())
     answer.comparison = compare(latest.baseline, winner, request.audit->tolerance);
-  // A plan that could not be timed does not displace one that was.
-  if (winner.confirmed || !latest.answer.winner.confirmed) {
+  if (latest.yields_to(winner)) {
     const bool has_trials = request.budget.trials < Budget::kAnyTrials;
+    Budget spent{has_trials ? request.budget.trials : answer.trials,
+                 std::isfinite(request.budget.seconds) ? request.budget.seconds : 0};
+    if (latest.record && latest.only_needs_retiming(request))
+      spent = {latest.record->spent_trials, latest.record->spent_seconds};
     store({.key = brief().key,
            .winner = winner,
-           .spent_trials = has_trials ? request.budget.trials : answer.trials,
-           .spent_seconds = std::isfinite(request.budget.seconds) ? request.budget.seconds : 0,
+           .spent_trials = spent.trials,
+           .spent_seconds = spent.seconds,
            .unix_milliseconds = context().clock.unix_milliseconds(),
            .title = brief().title,
            .baseline = first_or(latest.baseline, winner),

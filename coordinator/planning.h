@@ -16,7 +16,7 @@ namespace tuneyard {
 class Planning final : public Task {
  public:
   /// `device` is that of the key. The fleet must outlive it.
-  Planning(Context& context, Brief given, Fleet& fleet, Device device, const std::string& owner);
+  Planning(Context& context, Brief given, Fleet& fleet, Device device);
 
   void stop(const std::string& reason) override;
   Standing standing() const override;
@@ -68,6 +68,7 @@ class Planning final : public Task {
   double equipped_at_;  // When a worker with LibTorch was last seen.
   bool is_equipped_ = true;
   double final_spread_ = 0;
+  bool is_final_rough_ = false;
   std::vector<std::vector<Options>> raced_;  // By contest, the plans as they last were.
 };
 

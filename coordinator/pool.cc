@@ -152,6 +152,7 @@ bool Pool::report(uint64_t worker, const message::Report& report) {
 
 void Pool::weigh(Seat& seat, const Findings& findings) {
   if (findings.is_sound) seat.health.credit(findings.slowness);
+  condemn(findings);
   consider_quarantine(seat);
   const auto blamed = seats_.find(findings.blamed);
   // A device that succeeds at its own second try has no rival to be measured against.
@@ -160,6 +161,22 @@ void Pool::weigh(Seat& seat, const Findings& findings) {
     return;
   blamed->second.health.blame(findings.reason);
   consider_quarantine(blamed->second);
+}
+
+void Pool::condemn(const Findings& findings) {
+  const auto condemned = seats_.find(findings.condemned);
+  if (condemned == seats_.end()) return;
+  condemned->second.health.condemn(findings.charge);
+  consider_quarantine(condemned->second);
+}
+
+void Pool::look_for_witness(Task& task) {
+  const auto could_be_one = [&](const auto& entry) {
+    const Seat& seat = entry.second;
+    return seat.usable_slots() > 0 && task.supply_for(taker_for(seat)) == Task::Supply::Ready;
+  };
+  if (task.awaits_witness() && std::ranges::none_of(seats_, could_be_one))
+    condemn(task.do_without_witness());
 }
 
 void Pool::consider_quarantine(Seat& seat) {
@@ -251,8 +268,10 @@ void Pool::advance() {
   auto& shares = shares_.all();
   if (shares.empty()) return;
   const auto free_slots = ceil_div(std::max(slots_ - count_of(leases_), 0), count_of(shares));
-  for (auto& [number, share] : shares)
+  for (auto& [number, share] : shares) {
+    look_for_witness(*share.task);
     share.task->advance({slots_, static_cast<int>(free_slots), share.fraction});
+  }
   withdraw_unwanted();
   shares_.remove_ended();
   dispatch();

@@ -83,6 +83,8 @@ class Pool {
   Lease end_lease(uint64_t id);
   void take_back(uint64_t id, Ending ending, const std::string& reason = "");
   void weigh(Seat& seat, const Findings& findings);
+  void condemn(const Findings& findings);
+  void look_for_witness(Task& task);
   void consider_quarantine(Seat& seat);
   void withdraw_unwanted();
   void dispatch();

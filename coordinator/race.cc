@@ -29,15 +29,17 @@ std::shared_ptr<const Mapper> mapper_of(const std::vector<plan::Plan>& plans) {
   return std::make_shared<PlanList>(plans);
 }
 
-Race::Race(Context& context, Brief given, double seconds)
-    : Task(context, std::move(given)), seconds_(seconds) {
+Race::Race(Context& context, Brief given, double seconds, bool is_final)
+    : Task(context, std::move(given)), seconds_(seconds), is_final_(is_final) {
   std::vector<Point> points(space().parameters[0].values.size());
   for (int i = 0; i < count_of(points); ++i) points[i] = {i};
   // Only times from one race can be compared, since a machine's speed drifts.
   std::map<uint64_t, std::map<Options, Measurement>> earlier;
   if (brief().request.mode != JobRequest::Mode::Retune) {
     context.store.visit_trials(id(), [&](TrialRecord trial) {
-      if (trial.counted && !is_circumstantial(trial.measurement.failure))
+      const Measurement& result = trial.measurement;
+      if (trial.counted && !is_circumstantial(result.failure) && !result.is_rough &&
+          result.seconds().value_or(brief().least_seconds) >= brief().least_seconds)
         earlier[trial.task][trial.options] = std::move(trial.measurement);
     });
   }

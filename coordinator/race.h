@@ -16,7 +16,7 @@ class Race final : public Task {
   /// The brief's mapper is from `mapper_of`. Unless its request is to retune, stored results that
   /// cover every plan end it at once, so regions are shared between models, and a restart loses
   /// none.
-  Race(Context& context, Brief given, double seconds);
+  Race(Context& context, Brief given, double seconds, bool is_final);
 
   /// By plan, once it has ended with no error.
   const std::vector<Measurement>& results() const { return results_; }
@@ -26,8 +26,12 @@ class Race final : public Task {
   void prepare(Assignment& assignment, Trial& trial) const override;
   void conclude(const Assignment& assignment, const std::vector<Measurement>& results,
                 double yardstick_seconds) override;
+  bool needs_witness(const std::vector<Measurement>& /*results*/) const override {
+    return is_final_;
+  }
 
   double seconds_;
+  bool is_final_;  // Its times choose a winner.
   std::vector<Measurement> results_;
 };
 

@@ -15,6 +15,14 @@ using Verdict = Comparison::Verdict;
 /// A change has to show in each of these. They grow, to outlast a machine's slow spell.
 constexpr std::array kTimingSeconds{0.5, 1.0, 2.0, 4.0};
 
+Winner timed_as(const Measurement& result) {
+  const Reading reading = Reading::of(result);
+  return {.seconds = reading.seconds,
+          .confirmed = !result.is_rough,
+          .spread = reading.spread,
+          .provisional = result.is_rough};
+}
+
 }  // namespace
 
 Retiming::Retiming(Context& context, Brief given) : Task(context, std::move(given)) {
@@ -26,6 +34,17 @@ void Retiming::prepare(Assignment& /*assignment*/, Trial& trial) const {
   trial.confirm_seconds = kTimingSeconds.at(timings_.size());
 }
 
+// A time that leaves the baseline as it is can do no harm.
+bool Retiming::needs_witness(const std::vector<Measurement>& results) const {
+  return pins() || brief().earlier.baseline.seconds == 0 ||
+         compared(timed_as(results[0])).verdict != Verdict::Steady;
+}
+
+Comparison Retiming::compared(const Winner& winner) const {
+  return compare(brief().earlier.baseline, winner,
+                 brief().request.audit.value_or(Audit{}).tolerance);
+}
+
 void Retiming::conclude(const Assignment& assignment, const std::vector<Measurement>& results,
                         double /*yardstick_seconds*/) {
   const Options options = space().options_at(assignment.points[0]);
@@ -34,8 +53,12 @@ void Retiming::conclude(const Assignment& assignment, const std::vector<Measurem
     fail(options, reading.failure, results[0].detail);
     return;
   }
-  Winner winner{
-      .options = options, .seconds = reading.seconds, .confirmed = true, .spread = reading.spread};
+  if (results[0].is_rough && !pins() && !std::exchange(has_waited_, true)) {
+    confirm(assignment.points);
+    return;
+  }
+  Winner winner = timed_as(results[0]);
+  winner.options = options;
   if (brief().request.workload.is_graph()) {
     winner.options.clear();
     winner.plan = brief().earlier.answer.winner.plan;
@@ -44,13 +67,10 @@ void Retiming::conclude(const Assignment& assignment, const std::vector<Measurem
     pin(winner);
     return;
   }
-  const auto compared = [&](const Winner& each) {
-    return compare(brief().earlier.baseline, each, brief().request.audit->tolerance);
-  };
   timings_.push_back(winner);
   const Verdict first = compared(timings_[0]).verdict;
-  if (Comparison latest = compared(winner); first == Verdict::Steady || latest.verdict != first) {
-    latest.verdict = Verdict::Steady;
+  if (Comparison latest = compared(winner); first <= Verdict::Steady || latest.verdict != first) {
+    if (latest.verdict != Verdict::None) latest.verdict = Verdict::Steady;
     judge(winner, latest);
   } else if (timings_.size() < kTimingSeconds.size()) {
     confirm(assignment.points);
@@ -76,14 +96,28 @@ void Retiming::fail(const Options& options, Failure failure, const std::string& 
     record.audited_milliseconds = 0;
     if (failure == Failure::WrongResult) {
       record.withdrawn = true;
-      answer.pinned = record.pinned = record.winner.confirmed = false;
+      answer.pinned = record.pinned = record.winner.confirmed = record.winner.provisional = false;
     }
     context().store.put(record);
   }
   finish(std::move(answer));
 }
 
+/// If the job may not, it ends with that error.
+bool Retiming::has_right_to(std::string_view act, Answer answer) {
+  try {
+    for (const WinnerRecord& record : context().store.winners(brief().key.prefix()))
+      brief().principal.require_right_to(fmt::format("{} {}", act, record.title), record.owner);
+    return true;
+  } catch (const Error& error) {
+    answer.error = error.what();
+    finish(std::move(answer));
+    return false;
+  }
+}
+
 void Retiming::pin(const Winner& winner) {
+  if (!has_right_to("replace the winner of", answer_so_far())) return;
   const Lookup& earlier = brief().earlier;
   WinnerRecord record = earlier.record && !earlier.answer.stale ? *earlier.record : WinnerRecord{};
   record.key = brief().key;
@@ -100,11 +134,14 @@ void Retiming::pin(const Winner& winner) {
 }
 
 void Retiming::judge(const Winner& winner, Comparison comparison) {
-  if (comparison.verdict == Verdict::Regressed && brief().request.audit->accept)
+  if (comparison.verdict == Verdict::Regressed && brief().request.audit->accept &&
+      winner.confirmed) {
+    if (!has_right_to("accept a regression in the winner of", answer_so_far())) return;
     comparison.verdict = Verdict::Accepted;
-  const bool moves = comparison.verdict == Verdict::Accepted ||
-                     comparison.verdict == Verdict::Improved ||
-                     brief().earlier.baseline.seconds == 0;
+  }
+  const bool passes = comparison.verdict != Verdict::Regressed && winner.confirmed;
+  const bool moves =
+      passes && (comparison.verdict != Verdict::Steady || brief().earlier.baseline.seconds == 0);
   const int64_t now = context().clock.unix_milliseconds();
   Answer answer = answer_so_far();
   answer.comparison = comparison;
@@ -115,7 +152,7 @@ void Retiming::judge(const Winner& winner, Comparison comparison) {
                            record.winner.plan == answer.winner.plan;
     if (!was_timed && !moves) continue;
     if (moves) record.baseline = {winner.seconds, winner.spread};
-    if (was_timed) record.audited_milliseconds = comparison.verdict == Verdict::Regressed ? 0 : now;
+    if (was_timed) record.audited_milliseconds = passes ? now : 0;
     if (was_timed && moves && record.key == brief().key) {
       answer.winner = record.winner = winner;
       record.unix_milliseconds = now;

@@ -19,11 +19,15 @@ class Retiming final : public Task {
 
   bool pins() const { return brief().request.mode == JobRequest::Mode::Pin; }
   /// A stored winner with these options is no longer fresh, and if it was wrong, no longer served.
+  bool needs_witness(const std::vector<Measurement>& results) const override;
+  Comparison compared(const Winner& winner) const;
+  bool has_right_to(std::string_view act, Answer answer);
   void fail(const Options& options, Failure failure, const std::string& detail);
   void pin(const Winner& winner);
   void judge(const Winner& winner, Comparison comparison);
 
   std::vector<Winner> timings_;
+  bool has_waited_ = false;  // For a busy device, with one more timing.
 };
 
 }  // namespace tuneyard

@@ -28,6 +28,13 @@ void Scoreboard::add(const Point& point, const Reading& reading) {
   ranked_.emplace(*known.score, point);
 }
 
+void Scoreboard::disbelieve(const Point& point) {
+  if (const auto believed = score(point)) {
+    ranked_.erase({*believed, point});
+    results_.erase(point);
+  }
+}
+
 const Reading* Scoreboard::find(const Point& point) const {
   const auto found = results_.find(point);
   return found == results_.end() ? nullptr : &found->second.reading;

@@ -28,6 +28,9 @@ class Scoreboard {
   /// Replaces what was known of the point, unless it is a failure that was not the point's fault.
   void add(const Point& point, const Reading& reading);
 
+  /// Forgets its time, if it has one.
+  void disbelieve(const Point& point);
+
   int64_t tried() const { return std::ssize(results_); }
   /// Null if it has not been tried.
   const Reading* find(const Point& point) const;

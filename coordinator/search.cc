@@ -27,10 +27,8 @@ constexpr int64_t kHopelessForTemplates = 64;
 constexpr int64_t kCautiousTrials = 4;
 /// The calls that a finalist makes at the least, in checks, warm-ups and samples.
 constexpr double kCallsPerFinalist = 14;
-
-constexpr std::string_view kBusy =
-    "another process was using the device, or it was throttled, so no winner was stored; the "
-    "trials are kept, so tune again when it is quiet";
+/// A finalist that is far behind and slower than this would take up the time of its rivals.
+constexpr double kSlowFinalistSeconds = 2e-3;
 
 }  // namespace
 
@@ -40,12 +38,13 @@ Search::Search(Context& context, Brief given)
       incumbent_(space().point_of(brief().earlier.answer.winner.options)),
       proposer_(std::make_shared<Proposer>(brief().mapper, brief().request.strategy,
                                            brief().request.seed)),
-      left_(brief().request.budget) {}
+      left_(brief().request.budget),
+      only_retimes_(brief().earlier.only_needs_retiming(brief().request)) {}
 
 void Search::in_background(std::function<void()> work, std::function<void()> then) {
   is_thinking_ = true;
   context().background.run(
-      std::move(work),
+      brief().principal.owner, std::move(work),
       [this, alive = weak_from_this(), then = std::move(then)](const std::exception_ptr& error) {
         if (alive.expired() || answer()) return;
         is_thinking_ = false;
@@ -63,12 +62,12 @@ void Search::load_history() {
   const auto history = std::make_shared<std::vector<Memory>>();
   in_background(
       [&shelves = context().store, key = brief().key, mapper = brief().mapper,
-       number = brief().number, history, proposer = proposer_] {
+       number = brief().number, least = brief().least_seconds, history, proposer = proposer_] {
         for (const auto& related : related_searches(shelves, key, mapper->space()))
           proposer->borrow(related);
         shelves.visit_trials(key, [&](TrialRecord trial) {
           const bool is_own = trial.task == number;
-          if (!trial.counted) return;
+          if (!trial.counted || trial.measurement.seconds().value_or(least) < least) return;
           if (auto point = mapper->space().try_point_of(trial.options)) {
             history->push_back({std::move(*point),
                                 Reading::of(trial.measurement, trial.yardstick_seconds),
@@ -111,7 +110,7 @@ void Search::remember(const std::vector<Memory>& history) {
     take_in(each.point, each.reading, each.detail, each.confirms);
     set_spent_seconds(std::max(spent_seconds(), each.spent_seconds));
   }
-  if (stored && stored->task == brief().number && stored->winner.confirmed) {
+  if (stored && stored->task == brief().number && stored->winner.is_complete()) {
     Answer answer = answer_with(stored->winner, "");
     if (const auto& audit = brief().request.audit)
       answer.comparison = compare(stored->baseline, stored->winner, audit->tolerance);
@@ -124,6 +123,9 @@ void Search::remember(const std::vector<Memory>& history) {
     ready_.push_back(point);
     news_.taken.push_back(point);
   }
+  // With its trials at hand, nothing needs screening.
+  if (only_retimes_)
+    left_.trials = measured_ + (scores_.score(incumbent_) ? 0 : std::ssize(ready_));
 }
 
 double Search::earlier_seconds() const {
@@ -255,10 +257,21 @@ void Search::conclude(const Assignment& assignment, const std::vector<Measuremen
             assignment.confirms);
   }
   if (assignment.confirms) {
+    for (const Point& point : assignment.points) screeners_.erase(point);
     confirmed(assignment.points, results);
-  } else if (results[0].failure == Failure::BadWorkload) {
-    finish(answer_with(std::nullopt, results[0].detail));
+    return;
   }
+  screeners_[assignment.points[0]] = assignment.worker;
+  if (results[0].failure == Failure::BadWorkload)
+    finish(answer_with(std::nullopt, results[0].detail));
+}
+
+// Its times may have chosen the finalists, so they are chosen again.
+void Search::discredit(uint64_t worker) {
+  for (const auto& [point, screener] : screeners_) {
+    if (screener == worker) scores_.disbelieve(point);
+  }
+  confirms_again_ = discredited_.insert(worker).second;
 }
 
 void Search::start_confirming() {
@@ -273,11 +286,13 @@ void Search::start_confirming() {
     if (finalists.size() == kFinalists || score > kWithinReach * best) break;
     finalists.push_back(point);
   }
-  // These two take part unless they failed or are far behind, and also if the device was too busy
-  // to screen them: winning because rivals could not be timed is not winning.
+  // These two take part unless they failed or cost too much time, whatever their rivals are said to
+  // take, so that no false time can displace them.
   for (const Point& point : {incumbent_, space().default_point()}) {
     const auto score = scores_.score(point);
-    const bool is_out = score ? *score > kFarBehind * best : scores_.find(point) != nullptr;
+    const bool is_out =
+        score ? *score > kFarBehind * best && scores_.measured_seconds(point) > kSlowFinalistSeconds
+              : scores_.find(point) != nullptr;
     if (!is_out && std::ranges::count(finalists, point) == 0) finalists.push_back(point);
   }
   confirm(std::move(finalists));
@@ -286,29 +301,24 @@ void Search::start_confirming() {
 void Search::confirmed(const std::vector<Point>& finalists,
                        const std::vector<Measurement>& results) {
   std::vector<Finalist> timed;
-  bool is_busy = false;
   for (size_t i = 0; i < results.size(); ++i) {
-    const Failure failure = results[i].failure;
-    if (failure == Failure::WorkerLost || failure == Failure::BadWorkload) {
+    if (is_circumstantial(results[i].failure)) {
       stop("the finalists could not be timed: " + results[i].detail);
       return;
     }
-    is_busy = is_busy || failure == Failure::Disturbed;
     if (const auto seconds = results[i].seconds())
       timed.push_back({space().options_at(finalists[i]), *seconds});
   }
-  const auto disturbed = failures_.find(Failure::Disturbed);
-  if (is_busy || (disturbed != failures_.end() && 4 * disturbed->second > measured_)) {
-    Answer answer = answer_so_far();
-    answer.error = kBusy;
-    finish(std::move(answer));
-  } else if (timed.empty()) {
+  if (std::exchange(confirms_again_, false) || timed.empty()) {
     start_confirming();
-  } else {
-    const auto incumbent =
-        brief().earlier.record ? std::optional(space().options_at(incumbent_)) : std::nullopt;
-    store_and_finish(describe(space().point_of(choose_winner(timed, incumbent).options), true), "");
+    return;
   }
+  const auto incumbent =
+      brief().earlier.record ? std::optional(space().options_at(incumbent_)) : std::nullopt;
+  Winner winner = describe(space().point_of(choose_winner(timed, incumbent).options));
+  winner.provisional = std::ranges::any_of(results, &Measurement::is_rough);
+  winner.confirmed = !winner.provisional;
+  store_and_finish(winner, "");
 }
 
 void Search::fail_with_commonest() {
@@ -321,10 +331,8 @@ void Search::fail_with_commonest() {
   const auto& [point, detail] = examples_.at(failure);
   Answer answer = answer_with(
       std::nullopt,
-      failure == Failure::Disturbed
-          ? fmt::format("{} ({})", kBusy, detail)
-          : fmt::format("every candidate failed; the commonest reason, with {} of {}, is {}: {}",
-                        count, std::max(count, measured_), name_of(failure), detail));
+      fmt::format("every candidate failed; the commonest reason, with {} of {}, is {}: {}", count,
+                  std::max(count, measured_), name_of(failure), detail));
   if (!is_circumstantial(failure)) answer.culprit = space().options_at(point);
   finish(std::move(answer));
 }
@@ -332,15 +340,15 @@ void Search::fail_with_commonest() {
 void Search::stop(const std::string& reason) {
   if (answer()) return;
   const auto& earlier = brief().earlier.record;
-  if (scores_.best_seconds() == 0 || (earlier && earlier->winner.confirmed)) {
+  if (scores_.best_seconds() == 0 || (earlier && earlier->winner.is_complete())) {
     finish(answer_with(std::nullopt, reason));
   } else {
-    store_and_finish(describe(scores_.best(), false), reason);
+    store_and_finish(describe(scores_.best()), reason);
   }
 }
 
-Winner Search::describe(const Point& point, bool confirmed) const {
-  Winner winner{space().options_at(point), scores_.measured_seconds(point), confirmed,
+Winner Search::describe(const Point& point) const {
+  Winner winner{space().options_at(point), scores_.measured_seconds(point), false,
                 scores_.measured_seconds(space().default_point())};
   winner.spread = scores_.find(point)->spread;
   // A template has no naive schedule apart from its default.
@@ -352,44 +360,60 @@ Winner Search::describe(const Point& point, bool confirmed) const {
   return winner;
 }
 
+/// With what has been spent on it.
+WinnerRecord Search::record_of(const Winner& winner) const {
+  const Budget& budget = brief().request.budget;
+  // A budget that was run to its end counts as spent, whatever was held back or lost on the way.
+  // So does one within which the search has converged, and a larger one goes on from there.
+  const bool used_its_time = winner.is_complete() && std::isfinite(left_.seconds) &&
+                             (has_converged_ || spent_seconds() >= screening_seconds());
+  const bool used_its_trials = winner.is_complete() && budget.trials < Budget::kAnyTrials &&
+                               (has_converged_ || measured_ >= left_.trials);
+  WinnerRecord record{
+      .key = brief().key,
+      .winner = winner,
+      .spent_trials = std::max(scores_.tried(), used_its_trials ? budget.trials : 0),
+      .spent_seconds =
+          std::max(earlier_seconds() + spent_seconds(), used_its_time ? budget.seconds : 0),
+      .exhausted = winner.is_complete() && has_no_more_ && !has_converged_ && ready_.empty() &&
+                   !used_its_time,
+      .unix_milliseconds = context().clock.unix_milliseconds(),
+      .title = brief().title,
+      .task = brief().number,
+      .edition = space().edition};
+  if (const auto& earlier = brief().earlier.record; earlier && only_retimes_) {
+    record.spent_trials = earlier->spent_trials;
+    record.spent_seconds = earlier->spent_seconds;
+    record.exhausted = earlier->exhausted;
+  }
+  return record;
+}
+
 void Search::store_and_finish(const Winner& winner, const std::string& error) {
-  const JobRequest& request = brief().request;
+  const std::optional<Audit>& audit = brief().request.audit;
   // A user may have pinned or imported something meanwhile.
   const Lookup latest =
       choose_among(context().store.winners(brief().key.prefix()), brief().key, space());
-  if (latest.answer.pinned || (latest.answer.winner.confirmed && !winner.confirmed)) {
-    Answer answer = latest.answer;
-    answer.trials = measured_;
-    answer.error = error;
-    finish(std::move(answer));
+  Answer answer = answer_with(winner, error);
+  answer.cached = only_retimes_;
+  if (audit && winner.is_complete() && !latest.answer.pinned)
+    answer.comparison = compare(latest.baseline, winner, audit->tolerance);
+  // One rough timing is no better than another.
+  const bool is_no_better =
+      only_retimes_ && winner.provisional && latest.record && scores_.score(incumbent_).has_value();
+  if (!latest.yields_to(winner) || is_no_better) {
+    Answer kept = latest.answer;
+    kept.trials = measured_;
+    kept.error = error;
+    kept.comparison = answer.comparison;
+    finish(std::move(kept));
     return;
   }
-  // A budget that was run to its end counts as spent, whatever was held back or lost on the way.
-  // So does one within which the search has converged, and a larger one goes on from there.
-  const bool used_its_time = winner.confirmed && std::isfinite(left_.seconds) &&
-                             (has_converged_ || spent_seconds() >= screening_seconds());
-  const bool used_its_trials = winner.confirmed && request.budget.trials < Budget::kAnyTrials &&
-                               (has_converged_ || measured_ >= left_.trials);
-  const double tolerance = request.audit.value_or(Audit{}).tolerance;
-  const int64_t now = context().clock.unix_milliseconds();
-  Answer answer = answer_with(winner, error);
-  if (request.audit && winner.confirmed)
-    answer.comparison = compare(latest.baseline, winner, tolerance);
-  const bool passes =
-      answer.comparison.seconds > 0 && answer.comparison.verdict == Comparison::Verdict::Steady;
-  store({.key = brief().key,
-         .winner = winner,
-         .spent_trials = std::max(scores_.tried(), used_its_trials ? request.budget.trials : 0),
-         .spent_seconds = std::max(earlier_seconds() + spent_seconds(),
-                                   used_its_time ? request.budget.seconds : 0),
-         .exhausted = winner.confirmed && has_no_more_ && !has_converged_ && ready_.empty() &&
-                      !used_its_time,
-         .unix_milliseconds = now,
-         .title = brief().title,
-         .baseline = first_or(latest.baseline, winner),
-         .audited_milliseconds = passes ? now : 0,
-         .task = brief().number,
-         .edition = space().edition});
+  WinnerRecord record = record_of(winner);
+  record.baseline = first_or(latest.baseline, winner);
+  if (answer.comparison.verdict == Comparison::Verdict::Steady)
+    record.audited_milliseconds = record.unix_milliseconds;
+  store(std::move(record));
   finish(std::move(answer));
 }
 
@@ -403,7 +427,7 @@ Answer Search::answer_with(const std::optional<Winner>& winner, const std::strin
 
 Answer Search::answer_so_far() const {
   if (scores_.best_seconds() == 0) return answer_with(std::nullopt, "");
-  return answer_with(describe(scores_.best(), false), "");
+  return answer_with(describe(scores_.best()), "");
 }
 
 Standing Search::standing() const {

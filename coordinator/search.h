@@ -39,6 +39,7 @@ class Search final : public Task {
   void prepare(Assignment& assignment, Trial& trial) const override;
   void conclude(const Assignment& assignment, const std::vector<Measurement>& results,
                 double yardstick_seconds) override;
+  void discredit(uint64_t worker) override;
   Answer answer_so_far() const override;
 
   void in_background(std::function<void()> work, std::function<void()> then);
@@ -58,8 +59,9 @@ class Search final : public Task {
   void start_confirming();
   void confirmed(const std::vector<Point>& finalists, const std::vector<Measurement>& results);
   void fail_with_commonest();
-  Winner describe(const Point& point, bool confirmed) const;
+  Winner describe(const Point& point) const;
   Answer answer_with(const std::optional<Winner>& winner, const std::string& error) const;
+  WinnerRecord record_of(const Winner& winner) const;
   void store_and_finish(const Winner& winner, const std::string& error);
 
   Point naive_;
@@ -68,11 +70,15 @@ class Search final : public Task {
   Scoreboard scores_;
   Budget left_;  // Of the request's budget, after earlier searches.
 
+  bool only_retimes_;  // The earlier winner is provisional, and the budget has been spent.
   bool has_history_ = false;
   bool is_thinking_ = false;  // It has work in the background.
   bool has_no_more_ = false;  // The proposer has run out of candidates, or has converged.
   bool has_converged_ = false;
   bool confirming_ = false;
+  bool confirms_again_ = false;
+  std::set<uint64_t> discredited_;
+  std::map<Point, uint64_t> screeners_;  // The worker that gave each its score.
   std::deque<Point> ready_;
   News news_;  // What the proposer has not heard yet.
   int64_t measured_ = 0;

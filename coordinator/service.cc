@@ -109,9 +109,8 @@ class Service {
 
   void step(int interrupt) {
     if (worker_ && coordinator_.has_jobs()) worker_->keep_running();
-    listener_.receive(
-        kTickSeconds, {interrupt, background_.fd()},
-        [&](const PeerId& peer, const Message& message) { coordinator_.receive(peer, message); });
+    listener_.receive(kTickSeconds, {interrupt, background_.fd()},
+                      std::bind_front(&Coordinator::receive, &coordinator_));
     background_.finish();
     coordinator_.advance();
     if (status_ && clock_.now() >= status_at_) update_status();
@@ -120,7 +119,8 @@ class Service {
   void update_status() {
     status_at_ = clock_.now() + kHeartbeatSeconds;
     status_->update(
-        metrics_of(coordinator_, publisher_ ? std::optional(publisher_->is_up()) : std::nullopt));
+        metrics_of(coordinator_, publisher_ ? std::optional(publisher_->is_up()) : std::nullopt),
+        background_.seconds_without_progress());
   }
 
   bool on_demand_;

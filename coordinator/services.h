@@ -32,6 +32,8 @@ struct Context : Services {
   double patience = 0;
   Counters counters;
   uint64_t last_number = 0;
+  /// The ids of the provisional winners that have been stored, until the Retimer takes them.
+  std::vector<std::string> provisional;
 
   /// For a lease or a task. Being made of the time, it is above those of earlier coordinators.
   uint64_t next_number() {

@@ -60,10 +60,10 @@ StatusServer::StatusServer(const std::string& address)
 
 StatusServer::~StatusServer() { server_->stop(); }
 
-void StatusServer::update(std::string metrics) {
+void StatusServer::update(std::string metrics, double stuck_seconds) {
   const std::lock_guard lock(mutex_);
   metrics_ = std::move(metrics);
-  updated_at_ = monotonic_seconds();
+  updated_at_ = monotonic_seconds() - stuck_seconds;
 }
 
 }  // namespace tuneyard

@@ -21,7 +21,8 @@ class StatusServer {
   const std::string& url() const { return url_; }
 
   /// The health check passes for as long as this keeps being called.
-  void update(std::string metrics);
+  /// `stuck_seconds` is how long the background threads have made no progress.
+  void update(std::string metrics, double stuck_seconds);
 
  private:
   std::unique_ptr<httplib::Server> server_;

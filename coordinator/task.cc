@@ -18,7 +18,15 @@ constexpr size_t kMostSamples = 1 << 14;
 
 bool is_troubled(const Measurement& each) { return !is_verdict(each.failure); }
 
+bool is_lost(const Measurement& each) { return is_circumstantial(each.failure); }
+
+bool is_for_witness(const Assignment& assignment) {
+  return assignment.cross_check.has_begun() && assignment.failed_on.device == 0;
+}
+
 bool suits(const Assignment& assignment, const Taker& taker, const Task::Brief& brief) {
+  if (is_for_witness(assignment))
+    return !assignment.cross_check.has_asked(taker.worker) && !taker.is_suspect;
   // The others may lack its LibTorch, so waiting for one of them could be for ever.
   if (brief.request.workload.is_graph()) return true;
   const Taker& last = assignment.failed_on;
@@ -44,13 +52,12 @@ void tidy(const Assignment& assignment, std::vector<Measurement>& results) {
   }
 }
 
-void log_failure(const TrialRecord& record, bool is_expected) {
-  const Failure failure = record.measurement.failure;
-  if (failure == Failure::None) return;
+void log_failure(const Measurement& measurement, const Options& options, bool is_expected) {
+  const Failure failure = measurement.failure;
   const bool is_fault = failure == Failure::WrongResult || failure == Failure::Crash ||
                         failure == Failure::DeviceError;
   log(is_fault && !is_expected ? LogLevel::Warning : LogLevel::Debug, "{}: {} [{}]",
-      name_of(failure), record.measurement.detail, to_string(record.options));
+      name_of(failure), measurement.detail, to_string(options));
 }
 
 }  // namespace
@@ -136,16 +143,43 @@ std::pair<Assignment, Trial> Task::assign(const Taker& taker) {
   return {std::move(assignment), std::move(trial)};
 }
 
-double Task::slowness_of(uint64_t device, double yardstick_seconds) {
+// Each worker has one vote, however fast it reports and however many devices it has.
+double Task::slowness_of(const Taker& taker, double yardstick_seconds) {
   constexpr size_t kRemembered = 32;
-  constexpr size_t kFewest = 3;
-  std::vector<double> others;
-  for (const auto& [each, seconds] : yardsticks_) {
-    if (each != device) others.push_back(seconds);
+  constexpr int64_t kRememberedOfWorker = 8;
+  constexpr int kFewest = 3;
+  std::map<uint64_t, std::vector<double>> by_worker;
+  int others = 0;
+  for (const Yardstick& each : yardsticks_) {
+    if (each.device == taker.device) continue;
+    by_worker[each.worker].push_back(each.seconds);
+    ++others;
   }
-  yardsticks_.emplace_back(device, yardstick_seconds);
+  if (std::ranges::count(yardsticks_, taker.worker, &Yardstick::worker) == kRememberedOfWorker)
+    yardsticks_.erase(std::ranges::find(yardsticks_, taker.worker, &Yardstick::worker));
+  yardsticks_.push_back({taker.device, taker.worker, yardstick_seconds});
   if (yardsticks_.size() > kRemembered) yardsticks_.pop_front();
-  return others.size() < kFewest ? 0 : yardstick_seconds / median(std::move(others));
+  if (others < kFewest) return 0;
+  std::vector<double> votes;
+  votes.reserve(by_worker.size());
+  for (auto& [worker, seconds] : by_worker) votes.push_back(median(std::move(seconds)));
+  std::ranges::sort(votes);
+  const double slowness = yardstick_seconds / votes[votes.size() / 2];
+  // One against one, it is the other that is in doubt. The confirmation will tell.
+  return votes.size() == 1 && slowness > kGrossFactor ? 0 : slowness;
+}
+
+void Task::refuse_impossible(std::vector<Measurement>& results, const Taker& taker,
+                             Findings& findings) const {
+  const auto impossible = std::ranges::find_if(results, [&](const Measurement& each) {
+    return each.seconds().value_or(brief_.least_seconds) < brief_.least_seconds;
+  });
+  if (impossible == results.end()) return;
+  findings.condemned = taker.device;
+  findings.charge = fmt::format("it reported {} for a call that no such device makes within {}",
+                                format_seconds(impossible->seconds().value_or(0)),
+                                format_seconds(brief_.least_seconds));
+  results.assign(results.size(), {Failure::WorkerLost, "its worker is broken: " + findings.charge});
 }
 
 bool Task::deserves_another_try(Assignment& assignment, const std::vector<Measurement>& results,
@@ -160,8 +194,11 @@ bool Task::deserves_another_try(Assignment& assignment, const std::vector<Measur
     findings.blamed = taker.device;
     findings.reason = fmt::format("{}: {}", name_of(results[1].failure), results[1].detail);
   }
+  // A witness that gets other finalists right is believed about those that are wrong.
+  if (assignment.cross_check.has_begun() && failure == Failure::WrongResult &&
+      !std::ranges::all_of(own, is_troubled))
+    return false;
   if (is_broken || failure == Failure::Disturbed || failure == Failure::WorkerLost) {
-    // A confirmation has already waited for its device to fall quiet.
     if (assignment.confirms && failure == Failure::Disturbed && !taker.has_other_devices)
       return false;
     if (++assignment.retries > (assignment.confirms ? kMostConfirmationRetries : kMostRetries))
@@ -182,23 +219,41 @@ bool Task::deserves_another_try(Assignment& assignment, const std::vector<Measur
   return true;
 }
 
-Findings Task::report(Assignment assignment, std::vector<Measurement> results, const Taker& taker) {
-  tidy(assignment, results);
-  const auto own = own_results(assignment, results);
-  const size_t yardstick =
+double Task::yardstick_in(const Assignment& assignment,
+                          const std::vector<Measurement>& results) const {
+  const size_t place =
       std::ranges::find(assignment.points, space().default_point()) - assignment.points.begin();
-  const double yardstick_seconds =
-      yardstick < results.size() ? results[yardstick].seconds().value_or(0) : 0;
+  return place < results.size() ? results[place].seconds().value_or(0) : 0;
+}
 
+void Task::store_trials(const Assignment& assignment, const std::vector<Measurement>& results,
+                        bool counted) {
+  const double yardstick_seconds = yardstick_in(assignment, results);
+  for (size_t i = 0; const Measurement& each : own_results(assignment, results)) {
+    context_.store.add(id_, {space().options_at(assignment.points[i++]), each, assignment.confirms,
+                             context_.clock.unix_milliseconds(), yardstick_seconds, brief_.number,
+                             counted, spent_seconds_});
+  }
+}
+
+Findings Task::report(Assignment assignment, std::vector<Measurement> results, const Taker& taker) {
   Findings findings;
+  tidy(assignment, results);
+  refuse_impossible(results, taker, findings);
+  assignment.worker = taker.worker;
+  const auto own = own_results(assignment, results);
+  const double yardstick_seconds = yardstick_in(assignment, results);
+
   const bool has_trouble = std::ranges::any_of(own, is_troubled);
   const bool is_final = !has_trouble || !deserves_another_try(assignment, results, taker, findings);
   // A plan may fail for what else its worker's box has or lacks, which says nothing of a device.
   if (!has_trouble && own[0].seconds() && !brief_.request.workload.is_graph()) {
     // A user's own code that fails only now and then says nothing against a device.
     const bool is_flaky = space().is_fallible() && assignment.is_second_opinion;
+    const bool shows_speed =
+        yardstick_seconds > 0 && std::ranges::none_of(results, &Measurement::is_rough);
     findings = {
-        true, yardstick_seconds > 0 ? slowness_of(taker.device, yardstick_seconds) : 0,
+        true, shows_speed ? slowness_of(taker, yardstick_seconds) : 0,
         is_flaky ? 0 : assignment.failed_on.device,
         fmt::format("{}: {}", name_of(assignment.failure.failure), assignment.failure.detail)};
   }
@@ -207,24 +262,58 @@ Findings Task::report(Assignment assignment, std::vector<Measurement> results, c
     own[*assignment.disputed].detail = "it was wrong on one device, though not on another";
   }
   for (size_t i = 0; i < own.size(); ++i) {
-    const TrialRecord record{space().options_at(assignment.points[i]),
-                             own[i],
-                             assignment.confirms,
-                             context_.clock.unix_milliseconds(),
-                             yardstick_seconds,
-                             brief_.number,
-                             is_final,
-                             spent_seconds_};
-    context_.store.add(id_, record);
-    log_failure(record, space().is_fallible());
+    if (own[i].failure != Failure::None)
+      log_failure(own[i], space().options_at(assignment.points[i]), space().is_fallible());
   }
   ++context_.counters.results[own[0].failure];
-  if (is_final) {
+
+  CrossCheck& check = assignment.cross_check;
+  const bool is_opinion = is_final && assignment.confirms && std::ranges::none_of(own, is_lost);
+  const bool is_cross_checked =
+      check.has_begun() || (is_opinion && taker.has_other_workers &&
+                            !std::ranges::all_of(own, is_troubled) && needs_witness(results));
+  store_trials(assignment, results, is_final && !is_cross_checked);
+  if (is_cross_checked && is_opinion) {
+    check.add({taker.device, taker.worker, results});
+    assignment.failed_on = {};
+  } else if (is_cross_checked && taker.worker != 0) {
+    check.pass_over(taker.worker);
+  }
+  if (!is_final || (is_cross_checked && is_opinion && check.needs_another())) {
+    due_.push_back(std::move(assignment));
+  } else if (is_cross_checked) {
+    end_cross_check(assignment, findings);
+  } else {
     --outstanding_;
     conclude(assignment, results, yardstick_seconds);
-  } else {
-    due_.push_back(std::move(assignment));
   }
+  return findings;
+}
+
+void Task::end_cross_check(const Assignment& assignment, Findings& findings) {
+  CrossCheck::Verdict verdict = assignment.cross_check.decide();
+  if (verdict.dissent != nullptr) {
+    findings.condemned = verdict.dissent->device;
+    findings.charge = verdict.reason;
+    discredit(verdict.dissent->worker);
+  }
+  for (Measurement& each : verdict.results) {
+    if (each.seconds()) each.detail.clear();
+  }
+  store_trials(assignment, verdict.results, true);
+  --outstanding_;
+  conclude(assignment, verdict.results, yardstick_in(assignment, verdict.results));
+}
+
+bool Task::awaits_witness() const {
+  return !answer_ && !due_.empty() && is_for_witness(due_.front());
+}
+
+Findings Task::do_without_witness() {
+  const Assignment assignment = std::move(due_.front());
+  due_.pop_front();
+  Findings findings;
+  end_cross_check(assignment, findings);
   return findings;
 }
 
@@ -234,7 +323,16 @@ void Task::confirm(std::vector<Point> points) {
   due_ = {Assignment{std::move(points), true}};
 }
 
-void Task::store(const WinnerRecord& record) {
+void Task::store(WinnerRecord record) {
+  // Or anyone could tune another's winner again, and then remove it.
+  const std::vector<WinnerRecord> versions = context_.store.winners(record.key.prefix());
+  const Principal& principal = brief_.principal;
+  if (!versions.empty()) {
+    record.owner = versions[0].owner;
+  } else if (principal.rights != Principal::Rights::Keyless) {
+    record.owner = principal.owner;
+  }
+  if (record.winner.provisional) context_.provisional.push_back(record.key.id());
   const WorkloadRecord workload{brief_.request.workload, brief_.request.timing};
   context_.store.write({Shelf::Workloads, brief_.key.workload_id(), encode(workload)});
   context_.store.put(record);

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "cache/lookup.h"
+#include "coordinator/cross_check.h"
 #include "coordinator/services.h"
 #include "kernels/mapper.h"
 
@@ -33,6 +34,8 @@ struct Assignment {
   Taker failed_on;
   Measurement failure;
   std::optional<size_t> disputed;  ///< A point whose result was wrong, whatever is found next.
+  CrossCheck cross_check;
+  uint64_t worker = 0;  ///< Of the latest attempt.
 };
 
 /// What a result shows about devices.
@@ -41,6 +44,8 @@ struct Findings {
   double slowness = 0;    ///< Its yardstick's time over that of the other devices; 0 if unknown.
   uint64_t blamed = 0;    ///< A device that failed where another did not.
   std::string reason;
+  uint64_t condemned = 0;  ///< A device whose times cannot be true.
+  std::string charge;
 };
 
 /// The devices of a task's hardware class.
@@ -60,7 +65,9 @@ class Task : public std::enable_shared_from_this<Task> {
     JobRequest request;
     std::shared_ptr<const Mapper> mapper;
     Lookup earlier;
-    std::string library;  ///< The LibTorch that its trials need, if any.
+    std::string library;       ///< The LibTorch that its trials need, if any.
+    double least_seconds = 0;  ///< No true time is shorter.
+    Principal principal;       ///< Of the job that began it.
   };
   enum class Supply : uint8_t { None, Soon, Ready };
 
@@ -87,6 +94,10 @@ class Task : public std::enable_shared_from_this<Task> {
   int phase() const { return phase_; }
   bool is_confirming() const { return phase_ > 0; }
   Findings report(Assignment assignment, std::vector<Measurement> results, const Taker& taker);
+  /// Whether a confirmation waits for another worker to repeat it.
+  bool awaits_witness() const;
+  /// Ends that wait, for lack of such a worker.
+  Findings do_without_witness();
   /// For one that was given back untried.
   void release(Assignment assignment) { due_.push_back(std::move(assignment)); }
 
@@ -111,12 +122,16 @@ class Task : public std::enable_shared_from_this<Task> {
   /// Takes the results of an assignment that is not to be tried again.
   virtual void conclude(const Assignment& assignment, const std::vector<Measurement>& results,
                         double yardstick_seconds) = 0;
+  /// Whether another worker should repeat the confirmation that has given these results.
+  virtual bool needs_witness(const std::vector<Measurement>& /*results*/) const { return true; }
+  /// That worker's times have proved false. The confirmation that showed it is concluded next.
+  virtual void discredit(uint64_t /*worker*/) {}
   virtual Answer answer_so_far() const { return brief_.earlier.answer; }
 
   /// Has these timed in turns, and drops all else that is under way.
   void confirm(std::vector<Point> points);
-  /// Along with its workload.
-  void store(const WinnerRecord& record);
+  /// Along with its workload, and for the owner of its earlier versions if there are any.
+  void store(WinnerRecord record);
   void finish(Answer answer);
 
   const Space& space() const { return brief_.mapper->space(); }
@@ -133,9 +148,21 @@ class Task : public std::enable_shared_from_this<Task> {
     bool wants_answer = false;
   };
 
+  struct Yardstick {
+    uint64_t device = 0;
+    uint64_t worker = 0;
+    double seconds = 0;
+  };
+
   bool deserves_another_try(Assignment& assignment, const std::vector<Measurement>& results,
                             const Taker& taker, Findings& findings) const;
-  double slowness_of(uint64_t device, double yardstick_seconds);
+  void refuse_impossible(std::vector<Measurement>& results, const Taker& taker,
+                         Findings& findings) const;
+  double yardstick_in(const Assignment& assignment, const std::vector<Measurement>& results) const;
+  double slowness_of(const Taker& taker, double yardstick_seconds);
+  void store_trials(const Assignment& assignment, const std::vector<Measurement>& results,
+                    bool counted);
+  void end_cross_check(const Assignment& assignment, Findings& findings);
   void rank_followers();
 
   Context& context_;
@@ -148,7 +175,7 @@ class Task : public std::enable_shared_from_this<Task> {
   std::deque<Assignment> due_;  // Outstanding, but with no device.
   int64_t outstanding_ = 0;
   int phase_ = 0;
-  std::deque<std::pair<uint64_t, double>> yardsticks_;  // The latest, with their devices.
+  std::deque<Yardstick> yardsticks_;  // The latest.
 
   bool has_begun_ = false;
   double spent_seconds_ = 0;

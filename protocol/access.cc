@@ -14,27 +14,56 @@
 namespace tuneyard {
 namespace {
 
-constexpr std::array<std::string_view, 3> kRoleNames{"read", "submit", "worker"};
+constexpr std::array<std::string_view, 4> kRoleNames{"read", "submit", "worker", "admin"};
 constexpr int64_t kLongestList = int64_t{16} << 20;
 
+constexpr size_t kLongestOwner = 100;
+/// So many of its digits name the owner of a key that has no other.
+constexpr size_t kDigitsOfOwner = 12;
+
+/// False for the first word of a note.
+bool take_setting(const std::string& word, Grant& grant) {
+  const std::string name = lowercase(word.substr(0, word.find('=') + 1));
+  const std::string value = word.substr(name.size());
+  if (name == "owner=") {
+    if (value.empty() || value.size() > kLongestOwner)
+      throw InputError("an owner's name must have 1 to {} bytes", kLongestOwner);
+    grant.owner = value;
+  } else if (name == "priority=") {
+    const int64_t highest = parse_integer(value).value_or(INT64_MAX);
+    if (highest < INT32_MIN || highest > INT32_MAX)
+      throw InputError("'{}' is not a priority; write a whole number", value);
+    grant.highest_priority = static_cast<int32_t>(highest);
+  }
+  return name == "owner=" || name == "priority=";
+}
+
 /// A line's first word is never repeated in a message, since it might be a secret key.
-void add_line(const std::string& line, Roles& roles) {
+void add_line(const std::string& line, Grants& grants) {
   std::istringstream words(line.substr(0, line.find('#')));
   std::string text;
   std::string names;
   if (!(words >> text)) return;
   const auto key = parse_key(text);
   if (!key) throw InputError("it does not start with a public key, which is 64 hexadecimal digits");
-  if (!(words >> names)) throw InputError("the key has no role; add read, submit or worker");
-  if (roles.contains(*key)) throw InputError("the key is listed twice");
+  if (!(words >> names)) throw InputError("the key has no role; add read, submit, admin or worker");
+  if (grants.contains(*key)) throw InputError("the key is listed twice");
+  Grant& grant = grants[*key] = {.owner = "key-" + key_text(*key).substr(0, kDigitsOfOwner)};
   for (const std::string& name : split(names, ',')) {
     const auto* const known = std::ranges::find(kRoleNames, name);
     if (known == kRoleNames.end())
       throw InputError(
-          "'{}' is not a role; write read, submit or worker, with commas but no spaces between "
-          "them",
+          "'{}' is not a role; write read, submit, admin or worker, with commas but no spaces "
+          "between them",
           name);
-    roles[*key].insert(static_cast<Role>(known - kRoleNames.begin()));
+    grant.roles.insert(static_cast<Role>(known - kRoleNames.begin()));
+  }
+  if (grant.roles.contains(Role::Admin)) {
+    grant.roles.insert(Role::Submit);
+    grant.highest_priority = INT32_MAX;
+  }
+  if (grant.roles.contains(Role::Submit)) grant.roles.insert(Role::Read);
+  for (std::string word; words >> word && take_setting(word, grant);) {
   }
 }
 
@@ -45,18 +74,18 @@ std::string read_list(const Path& file) {
   return with_plain_line_ends(read_text_file(file, kLongestList));
 }
 
-Roles parse_roles(const std::string& text, const Path& file) {
-  Roles roles;
+Grants parse_grants(const std::string& text, const Path& file) {
+  Grants grants;
   for (int number = 1; const std::string& line : split(text, '\n')) {
     try {
-      add_line(line, roles);
+      add_line(line, grants);
     } catch (const InputError& error) {
       throw InputError("{}, line {}: {}", file.string(), number, error.what());
     }
     ++number;
   }
-  if (roles.empty()) log(LogLevel::Warning, "{} allows no key", file.string());
-  return roles;
+  if (grants.empty()) log(LogLevel::Warning, "{} allows no key", file.string());
+  return grants;
 }
 
 }  // namespace
@@ -88,7 +117,7 @@ std::optional<Role> role_needed_for(const Message& message) {
 }
 
 AccessList::AccessList(Path file)
-    : file_(std::move(file)), text_(read_list(file_)), roles_(parse_roles(text_, file_)) {}
+    : file_(std::move(file)), text_(read_list(file_)), grants_(parse_grants(text_, file_)) {}
 
 void AccessList::refresh(double now) {
   constexpr double kSettleSeconds = 1;
@@ -96,9 +125,11 @@ void AccessList::refresh(double now) {
   try {
     text = read_list(file_);
     if (text != text_) {
-      pending_ = parse_roles(text, file_);
+      pending_ = parse_grants(text, file_);
       changed_at_ = now;
-      for (const auto& [key, roles] : *pending_) roles_[key].insert(roles.begin(), roles.end());
+      for (const auto& [key, grant] : *pending_)
+        grants_.try_emplace(key, grant)
+            .first->second.roles.insert(grant.roles.begin(), grant.roles.end());
     }
   } catch (const std::exception& error) {
     pending_.reset();
@@ -108,14 +139,20 @@ void AccessList::refresh(double now) {
   }
   text_ = std::move(text);
   if (!pending_ || now - changed_at_ < kSettleSeconds) return;
-  roles_ = *std::exchange(pending_, std::nullopt);
-  log(LogLevel::Info, "{} has changed, and allows {} keys", file_.string(), roles_.size());
+  grants_ = *std::exchange(pending_, std::nullopt);
+  log(LogLevel::Info, "{} has changed, and allows {} keys", file_.string(), grants_.size());
 }
 
 bool AccessList::grants(const std::string& key, Role role) const {
-  const auto found = roles_.find(key);
-  return found != roles_.end() && (found->second.contains(role) ||
-                                   (role == Role::Read && found->second.contains(Role::Submit)));
+  const auto found = grants_.find(key);
+  return found != grants_.end() && found->second.roles.contains(role);
+}
+
+Principal AccessList::principal_of(const std::string& key) const {
+  using Rights = Principal::Rights;
+  const Grant& grant = grants_.at(key);
+  return {grant.owner, grants(key, Role::Admin) ? Rights::Admin : Rights::Own,
+          grant.highest_priority};
 }
 
 }  // namespace tuneyard

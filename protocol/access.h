@@ -14,8 +14,9 @@ namespace tuneyard {
 
 enum class Role : uint8_t {
   Read,    ///< Looks winners up.
-  Submit,  ///< Has things measured, changes the cache, and reads too.
-  Worker,  ///< Sees the kernels that are tuned, and is believed about their times.
+  Submit,  ///< Has things measured, changes its owner's jobs and winners, and reads too.
+  Worker,  ///< Sees the kernels that are tuned, and times them.
+  Admin,   ///< Submits, and changes anyone's jobs and winners.
 };
 
 std::string_view name_of(Role role);
@@ -23,11 +24,16 @@ std::string_view name_of(Role role);
 /// Nothing if any known peer may send it.
 std::optional<Role> role_needed_for(const Message& message);
 
+struct Grant {
+  std::set<Role> roles;
+  std::string owner;
+  int32_t highest_priority = 0;
+};
 /// By key.
-using Roles = std::map<std::string, std::set<Role>>;
+using Grants = std::map<std::string, Grant>;
 
-/// A file with a line for each public key: the key, its roles with commas between them, and any
-/// note. `#` starts a comment.
+/// A file with a line for each public key: the key, its roles with commas between them, perhaps
+/// `owner=NAME` and `priority=N`, and any note. `#` starts a comment.
 class AccessList {
  public:
   /// Throws InputError, with the line.
@@ -38,14 +44,16 @@ class AccessList {
   /// file with a mistake is logged, and changes nothing.
   void refresh(double now);
 
-  bool knows(const std::string& key) const { return roles_.contains(key); }
+  bool knows(const std::string& key) const { return grants_.contains(key); }
   bool grants(const std::string& key, Role role) const;
+  /// Of a key that it knows.
+  Principal principal_of(const std::string& key) const;
 
  private:
   Path file_;
   std::string text_;  // As last read, or why it could not be.
-  Roles roles_;
-  std::optional<Roles> pending_;
+  Grants grants_;
+  std::optional<Grants> pending_;
   double changed_at_ = 0;
 };
 

@@ -83,6 +83,7 @@ struct Measurement {
   failure @0 :Failure;
   detail @1 :Text;
   samples @2 :List(Float64);  # Seconds for one call.
+  rough @3 :Bool;
 }
 
 struct Winner {
@@ -95,6 +96,7 @@ struct Winner {
   naiveCutOff @5 :Bool;
   spread @6 :Float64;
   plan @7 :Text;
+  provisional @8 :Bool;
 }
 
 struct Device {

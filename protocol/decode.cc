@@ -85,7 +85,8 @@ static Message read(Envelope::Reader from) {
     case Envelope::PROGRESS: {
       const auto body = from.getProgress();
       return message::Progress{read(body.getToken()), body.getNumber(),
-                               read_all(body.getStandings()), read(body.getNote())};
+                               read_all(body.getStandings()), read(body.getNote()),
+                               read(body.getWarning())};
     }
     case Envelope::FINISHED: {
       const auto body = from.getFinished();

@@ -123,6 +123,7 @@ struct Writer {
     body.setNumber(progress.number);
     write_all(body.initStandings(progress.standings.size()), progress.standings);
     body.setNote(progress.note);
+    body.setWarning(progress.warning);
   }
 
   void operator()(const message::Finished& finished) {

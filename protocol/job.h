@@ -23,6 +23,26 @@ struct Audit {
   bool operator==(const Audit&) const = default;
 };
 
+/// Whom a client acts for.
+struct Principal {
+  /// Numbered as in records.capnp.
+  enum class Rights : uint8_t {
+    Keyless,  ///< It may change anything, and its name is its own word.
+    Admin,
+    Own,  ///< It may change only what is its owner's.
+  };
+
+  std::string owner;
+  Rights rights = Rights::Keyless;
+  int32_t highest_priority = INT32_MAX;
+
+  bool may_change_work_of(const std::string& other) const {
+    return rights != Rights::Own || other == owner;
+  }
+  /// Throws Error unless it may. `act` is as in "cancel job 7".
+  void require_right_to(std::string_view act, const std::string& other) const;
+};
+
 struct JobRequest {
   enum class Mode : uint8_t {
     Tune,    ///< Any confirmed winner will do; without one, search within the budget.
@@ -62,6 +82,11 @@ struct Winner {
   bool naive_cut_off = false;  ///< The naive schedule takes longer than `naive_seconds`.
   double spread = 0;           ///< The `relative_spread` of the samples behind `seconds`.
   std::string plan;            ///< A graph has no options, but this: see `plan::Verdict`.
+  /// Instead of `confirmed`: its search ran to the end, but its time is rough or disputed.
+  bool provisional = false;
+
+  /// Whether its search ran to the end, so that compile calls have no need of another.
+  bool is_complete() const { return confirmed || provisional; }
 };
 
 /// How a search on one hardware class is going.
@@ -74,7 +99,7 @@ struct Standing {
   bool confirming = false;
 };
 
-/// What an audit found.
+/// What an audit found. A time with no verdict was too rough to judge by.
 struct Comparison {
   enum class Verdict : uint8_t { None, Steady, Improved, Regressed, Accepted };
 
@@ -97,7 +122,7 @@ struct Answer {
   /// On a miss, the winner of the most similar entry. Its times are of that other workload.
   std::optional<Winner> nearest;
 
-  std::string error;  ///< Why the search has no confirmed winner.
+  std::string error;  ///< Why the search has not run to its end.
   Options culprit;    ///< A candidate that failed in that way.
 
   bool pinned = false;
@@ -106,7 +131,7 @@ struct Answer {
 
   /// What users are told of a winner from the cache.
   const char* origin() const {
-    if (!winner.confirmed) return "unconfirmed";
+    if (!winner.is_complete()) return "unconfirmed";
     return stale ? "stale" : "cached";
   }
 };

@@ -18,8 +18,26 @@ std::string make_token() {
 }
 
 void JobBook::demand(const std::string& token, Message message) {
-  const double repeat_at = session_.send(message) ? session_.now() + kResubmitSeconds : 0;
-  open_[token] = {std::move(message), repeat_at};
+  const int64_t bytes = std::ssize(encode(message));
+  open_[token] = {std::move(message), bytes};
+  send_due();
+}
+
+// A coordinator drops a peer that gets too far ahead of it.
+void JobBook::send_due() {
+  const double now = session_.now();
+  int64_t under_way = 0;
+  for (auto& [token, open] : open_) {
+    if (!session_.is_welcome()) open.repeat_at = 0;
+    if (open.is_unanswered && now < open.repeat_at) under_way += open.bytes;
+  }
+  for (auto& [token, open] : open_) {
+    const bool has_room = under_way == 0 || under_way + open.bytes <= kMaxMessageBytes;
+    if (now < open.repeat_at || !has_room || !session_.send(open.demand)) continue;
+    open.repeat_at = now + kResubmitSeconds;
+    open.is_unanswered = true;
+    under_way += open.bytes;
+  }
 }
 
 void JobBook::add(message::Submit submit) {
@@ -36,16 +54,14 @@ std::optional<Message> JobBook::update(std::optional<Message> received) {
   if (const auto* progress = std::get_if<message::Progress>(message)) {
     const auto open = open_.find(progress->token);
     is_ours = open != open_.end();
-    if (is_ours && std::holds_alternative<message::Submit>(open->second.demand))
+    if (is_ours && std::holds_alternative<message::Submit>(open->second.demand)) {
       open->second.repeat_at = now + kResubmitSeconds;
+      open->second.is_unanswered = false;
+    }
   } else if (const auto* finished = std::get_if<message::Finished>(message)) {
     is_ours = open_.erase(finished->token) > 0;
   }
-  for (auto& [token, open] : open_) {
-    if (!session_.is_welcome()) open.repeat_at = 0;
-    if (now >= open.repeat_at && session_.send(open.demand))
-      open.repeat_at = now + kResubmitSeconds;
-  }
+  send_due();
   return is_ours ? std::move(received) : std::nullopt;
 }
 

@@ -30,10 +30,13 @@ class JobBook {
  private:
   struct Open {
     Message demand;
+    int64_t bytes = 0;
     double repeat_at = 0;
+    bool is_unanswered = false;  // Since it was last sent.
   };
 
   void demand(const std::string& token, Message message);
+  void send_due();
 
   Session& session_;
   std::map<std::string, Open> open_;

@@ -61,6 +61,7 @@ struct Progress {
   number @1 :UInt64;
   standings @2 :List(Standing);
   note @3 :Text;
+  warning @4 :Text;
 }
 
 struct Finished {

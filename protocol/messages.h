@@ -19,7 +19,7 @@ struct ProtocolVersions {
   uint16_t own = 0;
   uint16_t oldest = 0;
 };
-inline constexpr ProtocolVersions kProtocol{1, 1};
+inline constexpr ProtocolVersions kProtocol{2, 1};
 
 inline constexpr int64_t kMaxMessageBytes = int64_t{16} << 20;
 /// Each side sends something at least this often.
@@ -41,7 +41,7 @@ struct Hello {
   std::string name;
   std::vector<Device> devices;
   int generator = 0;  ///< Its kGeneratorVersion.
-  std::string owner;  ///< Whose share of the fleet its jobs use.
+  std::string owner;  ///< Whose share of the fleet its jobs use, unless it has a key.
   std::string release;
 };
 struct Welcome {};
@@ -90,7 +90,8 @@ struct Progress {
   std::string token;
   uint64_t number = 0;  ///< Above 0 once the job is accepted, and on disk.
   std::vector<Standing> standings;
-  std::string note;  ///< What the job is waiting for, if anything.
+  std::string note;     ///< What the job is waiting for, if anything.
+  std::string warning;  ///< How it differs from what was asked for.
 };
 struct Finished {
   std::string token;

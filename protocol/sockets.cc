@@ -1,14 +1,15 @@
 #include "protocol/sockets.h"
 
+#include <sodium.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <zmq.hpp>
 
 #include <cerrno>
-#include <cstring>
+#include <cstdlib>
 #include <filesystem>
 
-#include "protocol/zmq_socket.h"
 #include "support/clock.h"
 #include "support/descriptor.h"
 #include "support/log.h"
@@ -18,7 +19,6 @@ namespace {
 
 /// ZeroMQ asks whoever listens here about each key. If no one does, it admits them all.
 constexpr const char* kAuthenticationAddress = "inproc://zeromq.zap.01";
-constexpr const char* kEventsAddress = "inproc://events";
 
 bool is_listening(const std::string& path) {
   sockaddr_un address{.sun_family = AF_UNIX};
@@ -30,6 +30,26 @@ bool is_listening(const std::string& path) {
 void set_key(Socket& socket, int option, const std::string& key) {
   if (zmq_setsockopt(socket->handle(), option, key.data(), key.size()) != 0)
     throw Error("this ZeroMQ was built without CURVE, so it cannot use keys");
+}
+
+/// ZeroMQ counts routing ids up from `rand()`, and aborts if a peer has claimed the next one.
+std::unique_ptr<Socket> make_router() {
+  std::srand(randombytes_random());
+  return std::make_unique<Socket>(ZMQ_ROUTER);
+}
+
+// A peer can choose its routing id, and so take that of one that has just gone. What is meant for
+// the one must never reach the other, so a PeerId also has the number of the pass.
+PeerId peer_id(const std::string& route, uint64_t pass) {
+  return fmt::format("{}/{}", route, pass);
+}
+std::string route_of(const PeerId& peer) { return peer.substr(0, peer.rfind('/')); }
+
+/// Unlike its descriptor, this tells a connection from a later one. It is 0 for one that has
+/// closed.
+uint64_t inode_of(int descriptor) {
+  struct stat status{};
+  return fstat(descriptor, &status) == 0 ? status.st_ino : 0;
 }
 
 }  // namespace
@@ -47,7 +67,7 @@ void check_address(const std::string& address, bool may_be_open) {
       address);
 }
 
-Listener::Listener() : socket_(std::make_unique<Socket>(ZMQ_ROUTER)) {
+Listener::Listener() : socket_(make_router()), guard_(*socket_) {
   (*socket_)->set(zmq::sockopt::router_mandatory, true);
   // A whole fleet dials at once after a restart.
   (*socket_)->set(zmq::sockopt::backlog, 4096);
@@ -88,14 +108,37 @@ std::string Listener::bind(const std::string& address) {
   return (*socket_)->get(zmq::sockopt::last_endpoint);
 }
 
-bool Listener::transmit(const PeerId& peer, const Message& message) {
-  return socket_->send(peer, true) && socket_->send(encode(message), false);
+bool Listener::transmit(const std::string& route, const Message& message) {
+  return socket_->send(route, true) && socket_->send(encode(message), false);
+}
+
+bool Listener::transmit(const Pass& pass, const Message& message) {
+  const std::string bytes = encode(message);
+  if (!socket_->send(route_of(pass.peer), true)) return false;
+  // That frame has chosen the connection, so only now is it certain whose it is.
+  if (pass.inode == 0 || inode_of(pass.descriptor) != pass.inode) {
+    socket_->send(encode(message::Rejoin{}), false);
+    return false;
+  }
+  // A worker's slots bound its leases, which may well be large.
+  if (!std::holds_alternative<message::Lease>(message))
+    guard_.count_sent(pass.descriptor, std::ssize(bytes));
+  return socket_->send(bytes, false);
+}
+
+Listener::Pass* Listener::pass_of(const PeerId& peer) {
+  const auto found = passes_.find(route_of(peer));
+  return found != passes_.end() && found->second.peer == peer ? &found->second : nullptr;
 }
 
 bool Listener::send(const PeerId& peer, const Message& message) {
-  const auto pass = passes_.find(peer);
-  if (pass == passes_.end()) return transmit(peer, message);
-  const bool sent = honours(peer, pass->second) && transmit(peer, message);
+  const Pass* pass = pass_of(peer);
+  if (pass == nullptr) {
+    const bool is_for_anyone = std::holds_alternative<message::Rejoin>(message) ||
+                               std::holds_alternative<message::Farewell>(message);
+    return is_for_anyone && transmit(route_of(peer), message);
+  }
+  const bool sent = honours(*pass) && transmit(*pass, message);
   if (!sent) lapsed_.push_back(peer);
   return sent;
 }
@@ -117,7 +160,9 @@ bool Listener::answer_door() {
 }
 
 /// If it does not, it tells the peer why.
-bool Listener::honours(const PeerId& peer, const Pass& pass) {
+bool Listener::honours(const Pass& pass) {
+  // Only an address that was bound before `require_keys` has peers with no key.
+  if (pass.key.empty()) return true;
   std::string reason;
   for (const Role role : pass.roles) {
     if (allowed_->grants(pass.key, role)) continue;
@@ -128,45 +173,59 @@ bool Listener::honours(const PeerId& peer, const Pass& pass) {
     reason = "the coordinator no longer allows the key " + key_text(pass.key);
   if (reason.empty()) return true;
   log(LogLevel::Warning, "refused a peer: {}", reason);
-  transmit(peer, message::Refusal{reason});
+  transmit(pass, message::Refusal{reason});
   return false;
 }
 
-bool Listener::admits(const PeerId& peer, const std::string& user, const Message& message) {
-  // Only an address that was bound before `require_keys` has peers with no key.
-  if (!allowed_ || user.empty()) return true;
-  auto held = passes_.extract(peer);
-  const std::string key = parse_key(user).value_or("");
-  // A peer can choose its name, and so take that of one that has just gone.
-  if (held && held.mapped().key != key) return false;
-  Pass pass = held ? std::move(held.mapped()) : Pass{key};
-  if (const auto needed = role_needed_for(message)) pass.roles.insert(*needed);
-  if (!honours(peer, pass)) return false;
-  const bool stays = held ? !std::holds_alternative<message::Goodbye>(message)
-                          : std::holds_alternative<message::Hello>(message);
-  if (stays) passes_.emplace(peer, std::move(pass));
-  return true;
-}
-
-Message Listener::examine(const std::vector<std::string>& frames, const std::string& user) {
+/// Nothing if it is refused.
+std::optional<Message> Listener::examine(const Socket::Received& received, Pass& pass) {
+  const std::vector<std::string>& frames = received.frames;
   try {
     if (frames.size() != 2)
       throw Error("cannot read a message: it has {} frames instead of one", frames.size() - 1);
     Message message = decode(frames[1]);
-    if (admits(frames[0], user, message)) return message;
+    if (const auto needed = role_needed_for(message)) pass.roles.insert(*needed);
+    if (honours(pass)) return message;
   } catch (const Error& error) {
     log(LogLevel::Warning, "{}", error.what());
     transmit(frames[0], message::Refusal{fmt::format("the coordinator {}", error.what())});
-    passes_.erase(frames[0]);
   }
-  return message::Goodbye{};
+  return std::nullopt;
+}
+
+void Listener::hand_over(const Socket::Received& received, const Handler& handle) {
+  const std::string& route = received.frames[0];
+  const std::string key = allowed_ ? parse_key(received.user).value_or("") : "";
+  auto held = passes_.extract(route);
+  if (held && (held.mapped().key != key || held.mapped().descriptor != received.descriptor)) {
+    handle(held.mapped().peer, message::Goodbye{}, std::nullopt);
+    held = {};
+  }
+  Pass pass = held ? std::move(held.mapped())
+                   : Pass{peer_id(route, ++passes_issued_),
+                          key,
+                          {},
+                          received.descriptor,
+                          inode_of(received.descriptor)};
+  const PeerId peer = pass.peer;
+  const std::optional<Message> message = examine(received, pass);
+  if (!message) {
+    handle(peer, message::Goodbye{}, std::nullopt);
+    return;
+  }
+  const bool stays = held ? !std::holds_alternative<message::Goodbye>(*message)
+                          : std::holds_alternative<message::Hello>(*message);
+  if (stays) passes_.emplace(route, std::move(pass));
+  handle(peer, *message, key.empty() ? std::nullopt : std::optional(allowed_->principal_of(key)));
 }
 
 void Listener::receive(double seconds, const std::vector<int>& descriptors, const Handler& handle) {
   // ZeroMQ takes messages from the peers in turn, so a flood delays others by one burst at most.
   constexpr int kBurst = 256;
   // Not sooner, or a further send would get through before the coordinator has forgotten them.
-  for (const PeerId& peer : std::exchange(lapsed_, {})) passes_.erase(peer);
+  for (const PeerId& peer : std::exchange(lapsed_, {})) {
+    if (pass_of(peer) != nullptr) passes_.erase(route_of(peer));
+  }
   socket_->wait(seconds, doorman_.get(), descriptors);
   if (allowed_ && monotonic_seconds() >= refresh_at_) {
     refresh_at_ = monotonic_seconds() + kHeartbeatSeconds;
@@ -176,15 +235,18 @@ void Listener::receive(double seconds, const std::vector<int>& descriptors, cons
     if (!answer_door()) break;
   }
   for (int i = 0; i < kBurst; ++i) {
-    const auto [frames, user] = socket_->receive();
-    if (frames.empty()) break;
-    handle(frames[0], examine(frames, user));
+    const Socket::Received received = socket_->receive();
+    if (received.frames.empty()) {
+      guard_.note_caught_up();
+      break;
+    }
+    guard_.count_received(received);
+    hand_over(received, handle);
   }
 }
 
 Connection::Connection(const std::string& address, const std::optional<Credentials>& credentials)
     : socket_(std::make_unique<Socket>(ZMQ_DEALER)),
-      events_(std::make_unique<Socket>(ZMQ_PAIR, socket_.get())),
       address_(address),
       own_key_(credentials ? key_text(credentials->own.public_key) : "") {
   // What was meant for one coordinator must not queue up for the next.
@@ -197,10 +259,8 @@ Connection::Connection(const std::string& address, const std::optional<Credentia
     set_key(*socket_, ZMQ_CURVE_SECRETKEY, credentials->own.secret_key);
   }
   // A refused peer's sends succeed. Only these events tell why nothing comes back.
-  zmq_socket_monitor((*socket_)->handle(), kEventsAddress,
-                     ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL |
-                         ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL | ZMQ_EVENT_HANDSHAKE_FAILED_AUTH);
-  (*events_)->connect(kEventsAddress);
+  events_ = socket_->monitor(ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL |
+                             ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL | ZMQ_EVENT_HANDSHAKE_FAILED_AUTH);
   try {
     (*socket_)->connect(address);
   } catch (const zmq::error_t& error) {
@@ -208,18 +268,12 @@ Connection::Connection(const std::string& address, const std::optional<Credentia
   }
 }
 
-// An event that no one is there to read would block ZeroMQ's thread.
-Connection::~Connection() { zmq_socket_monitor((*socket_)->handle(), nullptr, 0); }
+Connection::~Connection() { socket_->stop_monitoring(); }
 
 bool Connection::send(const Message& message) { return socket_->send(encode(message), false); }
 
-// An event's first frame has its kind in two bytes, and a detail in four.
-void Connection::take_event(const std::string& event) {
-  uint16_t kind = 0;
-  uint32_t detail = 0;
-  if (event.size() != sizeof kind + sizeof detail) return;
-  std::memcpy(&kind, event.data(), sizeof kind);
-  std::memcpy(&detail, event.data() + sizeof kind, sizeof detail);
+void Connection::take_event(const Socket::Event& event) {
+  const auto [kind, detail] = event;
   if (kind == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH && detail == 400) {
     throw Error(
         "the coordinator at {} does not allow the key {}; add it to the file that its --allow "
@@ -250,8 +304,7 @@ std::optional<Message> Connection::receive(double seconds, const std::vector<int
   std::vector<std::string> frames = socket_->receive().frames;
   if (frames.empty()) {
     socket_->wait(seconds, events_.get(), descriptors);
-    for (auto event = events_->receive(); !event.frames.empty(); event = events_->receive())
-      take_event(event.frames[0]);
+    while (const auto event = events_->receive_event()) take_event(*event);
     frames = socket_->receive().frames;
   }
   if (frames.empty()) return std::nullopt;

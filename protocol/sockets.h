@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "protocol/access.h"
+#include "protocol/backlog_guard.h"
 #include "protocol/keys.h"
 #include "protocol/messages.h"
 
@@ -21,7 +22,8 @@ void check_address(const std::string& address, bool may_be_open);
 
 inline constexpr double kLongestRedial = 1.6;
 
-/// Names one connection to a listener. A peer that reconnects gets a new one.
+/// Names one connection to a listener. A peer that reconnects gets a new one, whatever it calls
+/// itself.
 using PeerId = std::string;
 
 /// The coordinator's way out, so that tests can stand in for the network.
@@ -33,8 +35,6 @@ class Transport {
   /// The coordinator has given up on the peer.
   virtual void drop(const PeerId& /*peer*/) {}
 };
-
-class Socket;
 
 class Listener final : public Transport {
  public:
@@ -51,29 +51,38 @@ class Listener final : public Transport {
   bool send(const PeerId& peer, const Message& message) override;
   void drop(const PeerId& peer) override { lapsed_.push_back(peer); }
 
-  using Handler = std::function<void(const PeerId&, const Message&)>;
+  /// It also gets the principal of a sender that has a key.
+  using Handler =
+      std::function<void(const PeerId&, const Message&, const std::optional<Principal>&)>;
   /// Waits for `seconds`, or until there is a message or one of `descriptors` is readable, and
   /// then hands over a burst of what has arrived. A message that cannot be read, or that its
   /// sender may not send, is refused here and handed over as a goodbye.
   void receive(double seconds, const std::vector<int>& descriptors, const Handler& handle);
 
  private:
-  /// A peer's key, and the roles that what it has asked for takes.
+  /// A peer's key, if it has one, the roles that what it has asked for takes, and its connection.
   struct Pass {
+    PeerId peer;
     std::string key;
     std::set<Role> roles;
+    int descriptor = -1;
+    uint64_t inode = 0;
   };
 
-  bool transmit(const PeerId& peer, const Message& message);
+  bool transmit(const std::string& route, const Message& message);
+  bool transmit(const Pass& pass, const Message& message);
+  Pass* pass_of(const PeerId& peer);
   bool answer_door();
-  Message examine(const std::vector<std::string>& frames, const std::string& user);
-  bool admits(const PeerId& peer, const std::string& user, const Message& message);
-  bool honours(const PeerId& peer, const Pass& pass);
+  void hand_over(const Socket::Received& received, const Handler& handle);
+  std::optional<Message> examine(const Socket::Received& received, Pass& pass);
+  bool honours(const Pass& pass);
 
   std::unique_ptr<Socket> doorman_;
   std::unique_ptr<Socket> socket_;
+  BacklogGuard guard_;
   std::optional<AccessList> allowed_;
-  std::map<PeerId, Pass> passes_;  // From hello to goodbye.
+  std::map<std::string, Pass> passes_;  // By ZeroMQ's routing id, from hello to goodbye.
+  uint64_t passes_issued_ = 0;
   std::vector<PeerId> lapsed_;
   double refresh_at_ = 0;
 };
@@ -103,7 +112,7 @@ class Connection final : public Link {
   std::string suspicion() const;
 
  private:
-  void take_event(const std::string& event);
+  void take_event(const Socket::Event& event);
 
   std::unique_ptr<Socket> socket_;
   std::unique_ptr<Socket> events_;

@@ -29,7 +29,7 @@ enum class Failure : uint8_t {
   OutOfMemory,
   WrongResult,
   TooSlow,      ///< Cut off, being far behind the best.
-  Disturbed,    ///< Something else was using the device.
+  Disturbed,    ///< The device could not be had, or its settings changed.
   BadWorkload,  ///< No candidate could succeed.
   WorkerLost,
   DeviceError,  ///< A GPU's driver reported a fault.
@@ -73,6 +73,8 @@ struct Measurement {
   std::string detail;
   /// Seconds for one call. For `TooSlow`, the one sample is the time at which it was cut off.
   std::vector<double> samples;
+  /// The samples are estimates, since something else was using the device or it was throttled.
+  bool is_rough = false;
 
   /// Nothing for a failure, or if no sample can be a time.
   std::optional<double> seconds() const;

@@ -138,16 +138,19 @@ void write(Measurement::Builder to, const tuneyard::Measurement& measurement) {
   to.setFailure(static_cast<Failure>(measurement.failure));
   to.setDetail(measurement.detail);
   to.setSamples(list_of(measurement.samples));
+  to.setRough(measurement.is_rough);
 }
 
 tuneyard::Measurement read(Measurement::Reader from) {
-  return {read(from.getFailure()), read(from.getDetail()), read_numbers(from.getSamples())};
+  return {read(from.getFailure()), read(from.getDetail()), read_numbers(from.getSamples()),
+          from.getRough()};
 }
 
 void write(Winner::Builder to, const tuneyard::Winner& winner) {
   write(to.initOptions(winner.options.size()), winner.options);
   to.setSeconds(winner.seconds);
   to.setConfirmed(winner.confirmed);
+  to.setProvisional(winner.provisional);
   to.setDefaultSeconds(winner.default_seconds);
   to.setNaiveSeconds(winner.naive_seconds);
   to.setNaiveCutOff(winner.naive_cut_off);
@@ -158,7 +161,7 @@ void write(Winner::Builder to, const tuneyard::Winner& winner) {
 tuneyard::Winner read(Winner::Reader from) {
   return {read(from.getOptions()),  from.getSeconds(),      from.getConfirmed(),
           from.getDefaultSeconds(), from.getNaiveSeconds(), from.getNaiveCutOff(),
-          from.getSpread(),         read(from.getPlan())};
+          from.getSpread(),         read(from.getPlan()),   from.getProvisional()};
 }
 
 void write(capnp::List<capnp::Text>::Builder to, const std::vector<std::string>& texts) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cmath>
+#include <cstring>
 
 #include "protocol/messages.h"
 
@@ -15,8 +16,10 @@ Socket::Socket(int type, const Socket* beside)
       socket_(std::make_unique<zmq::socket_t>(*context_, type)) {
   socket_->set(zmq::sockopt::linger, 100);
   socket_->set(zmq::sockopt::maxmsgsize, kMaxMessageBytes);
-  // For each link. A peer that sends more has to wait, and one that reads less is dropped.
-  socket_->set(zmq::sockopt::rcvhwm, 64);
+  // A link that has reached a limit on receiving aborts the process if it ends and then has a ping
+  // to send or answer (libzmq's issues 3937 and 4364). A BacklogGuard sets the limit instead.
+  socket_->set(zmq::sockopt::rcvhwm, 0);
+  // For each link. A peer that falls further behind is dropped.
   socket_->set(zmq::sockopt::sndhwm, 4 * kMostLeases);
   // ZeroMQ's own pings break the link to a peer that is frozen or cut off, so that sends fail.
   socket_->set(zmq::sockopt::heartbeat_ivl, 2000);
@@ -45,8 +48,30 @@ Socket::Received Socket::receive() {
     received.frames.push_back(frame.to_string());
     const char* user = zmq_msg_gets(frame.handle(), "User-Id");
     received.user = user != nullptr ? user : "";
+    received.descriptor = zmq_msg_get(frame.handle(), ZMQ_SRCFD);
   }
   return received;
+}
+
+std::unique_ptr<Socket> Socket::monitor(int events) {
+  constexpr const char* kAddress = "inproc://events";
+  auto reader = std::make_unique<Socket>(ZMQ_PAIR, this);
+  zmq_socket_monitor(socket_->handle(), kAddress, events);
+  (*reader)->connect(kAddress);
+  return reader;
+}
+
+void Socket::stop_monitoring() { zmq_socket_monitor(socket_->handle(), nullptr, 0); }
+
+// An event's first frame has its kind in two bytes, and its detail in four.
+std::optional<Socket::Event> Socket::receive_event() {
+  const std::vector<std::string> frames = receive().frames;
+  Event event;
+  if (frames.empty() || frames[0].size() != sizeof event.kind + sizeof event.detail)
+    return std::nullopt;
+  std::memcpy(&event.kind, frames[0].data(), sizeof event.kind);
+  std::memcpy(&event.detail, frames[0].data() + sizeof event.kind, sizeof event.detail);
+  return event;
 }
 
 void Socket::wait(double seconds, Socket* other, const std::vector<int>& descriptors) {

@@ -1,7 +1,9 @@
 // What a Listener and a Connection use of ZeroMQ, without its headers.
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,9 +28,21 @@ class Socket {
   struct Received {
     std::vector<std::string> frames;  ///< None if there was no message.
     std::string user;                 ///< Whom authentication took the sender for, if anyone.
+    int descriptor = -1;              ///< Of the connection, which may have closed since.
   };
   /// Does not wait.
   Received receive();
+
+  /// A socket that gets these of its `ZMQ_EVENT`s. Call `stop_monitoring` before it goes, since an
+  /// event that no one is there to read would block ZeroMQ's thread.
+  std::unique_ptr<Socket> monitor(int events);
+  void stop_monitoring();
+  struct Event {
+    uint16_t kind = 0;
+    uint32_t detail = 0;
+  };
+  /// For such a socket. Does not wait.
+  std::optional<Event> receive_event();
 
   /// Until this socket, `other` or one of `descriptors` has something to read.
   void wait(double seconds, Socket* other, const std::vector<int>& descriptors);

@@ -1,4 +1,5 @@
-tuneyard_layer(runtime USES coordinator worker LINKS nlohmann_json::nlohmann_json
+find_library(CSV_LIBRARY csv REQUIRED)
+tuneyard_layer(runtime USES coordinator worker LINKS ${CSV_LIBRARY} nlohmann_json::nlohmann_json
   tomlplusplus::tomlplusplus EXCEPT "/runtime/api/(model/)?[^/]*$")
 
 # The public API: libtuneyard.so, which shows nothing but what include/ declares.

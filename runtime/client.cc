@@ -90,12 +90,61 @@ Outcome follow(Conversation& conversation, const std::string& token, const JobOb
   throw Error("interrupted{}", remark());
 }
 
+/// So that they outlast the coordinator, whether or not a compile call has asked for them by then.
+void keep_copies(const ClientSettings& settings, Conversation& conversation,
+                 const Analysis& analysis, Timing timing, const std::vector<Answer>& answers) {
+  const RemoteShelves shelves(conversation, monotonic_seconds() + settings.lookup_seconds);
+  try {
+    for (const Answer& answer : answers) {
+      if (answer.hardware.backend.empty()) continue;
+      const std::string prefix = Key::of(analysis, {answer.hardware}, timing).prefix();
+      fetched_winners(settings).keep(prefix, shelves.winners(prefix));
+    }
+  } catch (const Error& error) {
+    log(LogLevel::Debug, "{}", error.what());
+  }
+}
+
+std::vector<Answer> answer_from_copies(const ClientSettings& settings, const JobRequest& request,
+                                       const Analysis& analysis) {
+  const FetchedWinners fetched = fetched_winners(settings);
+  std::vector<Answer> answers;
+  for (const Device& device :
+       devices_among(fetched.with_structure(analysis.structure), analysis, request.timing)) {
+    if (!device.matches(request.device) || !analysis.backends().has(device.hardware.backend))
+      continue;
+    const Key key = Key::of(analysis, device, request.timing);
+    Lookup found =
+        choose_among(fetched.versions(key), key, make_mapper(analysis, device.hardware)->space());
+    if (found.record) answers.push_back(std::move(found.answer));
+  }
+  return answers;
+}
+
+std::vector<Answer> answer_in_outage(const ClientSettings& settings, const JobRequest& request,
+                                     const Analysis& analysis) {
+  std::vector<Answer> copies = answer_from_copies(settings, request, analysis);
+  if (!settings.redis) return copies;
+  try {
+    const auto answers =
+        answer_from_cache(settings, request, analysis, devices_for(request, analysis));
+    if (answers && (copies.empty() || std::ranges::all_of(*answers, &Answer::cached)))
+      return *answers;
+  } catch (const Error&) {
+    if (copies.empty()) throw;
+  }
+  return copies;
+}
+
 std::vector<Answer> submit_and_follow(const ClientSettings& settings, const JobRequest& request,
-                                      const JobObserver& observer) {
+                                      const Analysis& analysis, const JobObserver& observer) {
   Conversation conversation(settings);
   const std::string token = make_token();
   conversation.jobs().add({token, request});
-  return answers_of(follow(conversation, token, observer));
+  std::vector<Answer> answers = answers_of(follow(conversation, token, observer));
+  if (!settings.coordinator.empty())
+    keep_copies(settings, conversation, analysis, request.timing, answers);
+  return answers;
 }
 
 JobRecord job_numbered(Conversation& conversation, uint64_t number) {
@@ -116,16 +165,20 @@ std::vector<Answer> run_job(const ClientSettings& settings, const JobRequest& re
   const Analysis analysis = checked(request);
   if (!settings.coordinator.empty()) {
     try {
-      return submit_and_follow(settings, request, observer);
+      return submit_and_follow(settings, request, analysis, observer);
     } catch (const UnreachableError& error) {
-      if (!settings.redis || !request.only_looks()) throw;
-      log(LogLevel::Warning, "{}; looking in Redis for this machine's devices", error.what());
+      if (!request.only_looks()) throw;
+      std::vector<Answer> answers = answer_in_outage(settings, request, analysis);
+      if (answers.empty()) throw;
+      log(LogLevel::Warning, "{}; looking in {}", error.what(),
+          settings.redis ? "Redis for this machine's devices" : "what it gave before");
+      return answers;
     }
   }
   std::vector<LocalDevice> devices = devices_for(request, analysis);
   if (auto answers = answer_from_cache(settings, request, analysis, devices))
     return std::move(*answers);
-  return submit_and_follow(settings, for_exactly(std::move(devices), request), observer);
+  return submit_and_follow(settings, for_exactly(std::move(devices), request), analysis, observer);
 }
 
 uint64_t detach_job(const ClientSettings& settings, JobRequest request) {

@@ -88,6 +88,9 @@ std::optional<Message> Conversation::poll(int interrupt) {
     return received;
   }
   has_accepted_job_ = has_accepted_job_ || (progress != nullptr && progress->number > 0);
+  if (progress != nullptr && !progress->warning.empty() &&
+      std::exchange(warning_, progress->warning) != progress->warning)
+    write_log(LogLevel::Warning, warning_);
   // The coordinator's own worker has the settings of whoever started it.
   if (local_ && lends_worker_ && progress != nullptr && !progress->note.empty() &&
       clock_.now() - started_at_ > kWorkerSeconds)

@@ -65,6 +65,7 @@ class Conversation {
   bool was_welcomed_ = false;
   bool has_accepted_job_ = false;
   bool has_warned_ = false;
+  std::string warning_;  // The coordinator's latest.
   bool lends_worker_ = true;
 };
 

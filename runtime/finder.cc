@@ -15,8 +15,8 @@ constexpr double kRedisStepsPerLookup = 6;
 
 auto worth_of(const Lookup& lookup) {
   const Answer& answer = lookup.answer;
-  return std::tuple(answer.pinned, answer.winner.confirmed, answer.cached && !answer.stale,
-                    answer.cached);
+  return std::tuple(answer.pinned, answer.winner.is_complete(), answer.cached && !answer.stale,
+                    answer.winner.confirmed, answer.cached);
 }
 
 bool is_final(const Lookup& lookup) {
@@ -26,13 +26,19 @@ bool is_final(const Lookup& lookup) {
 }  // namespace
 
 std::string_view name_of(Tier tier) {
-  constexpr std::array kNames{"none", "memory", "local", "redis", "coordinator"};
+  constexpr std::array kNames{"none", "memory", "local", "redis", "coordinator", "fetched"};
   return kNames.at(static_cast<size_t>(tier));
+}
+
+FetchedWinners fetched_winners(const ClientSettings& settings) {
+  const bool is_of_redis = settings.coordinator.empty() && settings.redis;
+  return {settings.cache, is_of_redis ? settings.redis->describe() : settings.coordinator};
 }
 
 Finder::Finder(ClientSettings settings, double memory_seconds)
     : settings_(std::move(settings)),
       memory_seconds_(memory_seconds),
+      fetched_(fetched_winners(settings_)),
       winners_folder_(settings_.cache.winners()) {
   if (!settings_.coordinator.empty())
     check_address(settings_.coordinator, settings_.insecure || settings_.credentials);
@@ -49,7 +55,7 @@ std::vector<WinnerRecord> Finder::Breaker::through(
     return records;
   } catch (const Error& error) {
     closes_at = monotonic_seconds() + kBreakSeconds;
-    if (!std::exchange(has_warned, true))
+    if (std::exchange(failure, error.what()).empty())
       log(LogLevel::Warning, "{}; going on without it", error.what());
     return {};
   }
@@ -70,7 +76,12 @@ const Store& Finder::local() {
 
 std::vector<WinnerRecord> Finder::from_redis(const Key& key, const std::string& prefix) {
   if (!redis_) return {};
-  return redis_breaker_.through([&] { return fetch_winners(*redis_, key, prefix); });
+  return redis_breaker_.through([&] {
+    std::vector<WinnerRecord> records = fetch_winners(*redis_, key, prefix);
+    // A Redis that lacks them may just have been emptied.
+    if (!records.empty() || settings_.coordinator.empty()) fetched_.keep(prefix, records);
+    return records;
+  });
 }
 
 std::vector<WinnerRecord> Finder::from_coordinator(const std::string& prefix, double deadline) {
@@ -81,13 +92,20 @@ std::vector<WinnerRecord> Finder::from_coordinator(const std::string& prefix, do
         conversation_ ? std::move(conversation_) : std::make_unique<Conversation>(settings_);
     std::vector<WinnerRecord> records = RemoteShelves(*conversation, deadline).winners(prefix);
     conversation_ = std::move(conversation);
+    if (prefix.size() == kKeyPrefixLength) fetched_.keep(prefix, records);
     return records;
   });
+}
+
+const std::string& Finder::outage() const {
+  return (settings_.coordinator.empty() ? redis_breaker_ : coordinator_breaker_).failure;
 }
 
 std::vector<WinnerRecord> Finder::relatives(const std::string& structure, double deadline) {
   std::vector<WinnerRecord> records = local().winners(structure);
   std::ranges::move(from_coordinator(structure, deadline), std::back_inserter(records));
+  if (!outage().empty())
+    std::ranges::move(fetched_.with_structure(structure), std::back_inserter(records));
   return records;
 }
 
@@ -109,13 +127,16 @@ Found Finder::find(const Key& key, const Space& space) {
   };
   const bool is_settled = consider(Tier::Local, local().versions(key, prefix)) ||
                           consider(Tier::Redis, from_redis(key, prefix)) ||
-                          consider(Tier::Coordinator, from_coordinator(prefix, deadline));
+                          consider(Tier::Coordinator, from_coordinator(prefix, deadline)) ||
+                          (!outage().empty() && consider(Tier::Fetched, fetched_.versions(key)));
   if (!best.record) {
     best = {choose_among({}, key, space)};
     std::vector<WinnerRecord> others = relatives(key.structure, deadline);
     explain_miss(others, key, best.answer);
+    if (!outage().empty())
+      best.answer.miss = fmt::format("{}, and this machine has no copy of a winner", outage());
     best.neighbour = of_nearby_shape(std::move(others), key);
-  } else if (is_settled && memory_seconds_ > 0) {
+  } else if ((is_settled || best.answer.winner.provisional) && memory_seconds_ > 0) {
     if (memory_.size() >= kMostRemembered) memory_.clear();
     memory_[id] = {now + memory_seconds_, {best, Tier::Memory}};
   }

@@ -1,18 +1,20 @@
 // How a compile call finds a winner: in memory, the local store, Redis, and then the coordinator
-// that was named. It never measures, starts nothing, and does not fail because a service is down.
+// that was named. It never measures, starts nothing, and does not fail because a service is down:
+// then it has its copies of what the services have given it before.
 #pragma once
 
 #include <map>
 #include <memory>
 #include <mutex>
 
+#include "cache/fetched.h"
 #include "cache/lookup.h"
 #include "cache/store.h"
 #include "runtime/conversation.h"
 
 namespace tuneyard {
 
-enum class Tier : uint8_t { None, Memory, Local, Redis, Coordinator };
+enum class Tier : uint8_t { None, Memory, Local, Redis, Coordinator, Fetched };
 
 std::string_view name_of(Tier tier);
 
@@ -20,6 +22,9 @@ struct Found : Lookup {
   Tier tier = Tier::None;
   std::optional<WinnerRecord> neighbour;  ///< On a miss, a winner that could be adapted.
 };
+
+/// The copies from the coordinator that was named, or else from Redis.
+FetchedWinners fetched_winners(const ClientSettings& settings);
 
 /// Safe from several threads. Keep one for as long as the process compiles.
 class Finder {
@@ -42,7 +47,7 @@ class Finder {
   /// A service that has failed is mentioned once, and left alone for a while.
   struct Breaker {
     double closes_at = 0;
-    bool has_warned = false;
+    std::string failure;  // Empty while it answers.
 
     /// Gives nothing if `fetch` throws.
     std::vector<WinnerRecord> through(const std::function<std::vector<WinnerRecord>()>& fetch);
@@ -51,6 +56,8 @@ class Finder {
   const Store& local();
   std::vector<WinnerRecord> from_redis(const Key& key, const std::string& prefix);
   std::vector<WinnerRecord> from_coordinator(const std::string& prefix, double deadline);
+  /// Why the service that has the last word cannot be asked, or "".
+  const std::string& outage() const;
   std::vector<WinnerRecord> relatives(const std::string& structure, double deadline);
 
   ClientSettings settings_;
@@ -58,6 +65,7 @@ class Finder {
   std::mutex mutex_;
   std::map<std::string, std::pair<double, Found>> memory_;  // By id, with when each expires.
 
+  FetchedWinners fetched_;
   Path winners_folder_;
   std::optional<Store> snapshot_;
   std::optional<std::filesystem::file_time_type> snapshot_of_;

@@ -27,8 +27,7 @@ class Bench {
   virtual void poison(Fixture& fixture) = 0;
   /// Calls it once, and returns the seconds.
   virtual double run(Fixture& fixture) = 0;
-  /// Seconds for one call, from the samples that can be trusted.
-  virtual std::vector<double> sample(Fixture& fixture, const SamplingPlan& plan, Timing timing) = 0;
+  virtual Measurement sample(Fixture& fixture, const SamplingPlan& plan, Timing timing) = 0;
   virtual bool has_kept_to_its_scratch() const = 0;
 
   /// The tensor for which the candidate has found a subscript out of range.

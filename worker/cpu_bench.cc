@@ -52,7 +52,7 @@ class CpuBench final : public Bench {
     return monotonic_seconds() - start;
   }
 
-  std::vector<double> sample(Fixture& fixture, const SamplingPlan& plan, Timing timing) override {
+  Measurement sample(Fixture& fixture, const SamplingPlan& plan, Timing timing) override {
     if (timing == Timing::Cold && !flusher_) flusher_ = std::make_unique<CacheFlusher>();
     const Subject subject{[&] { call(fixture); }, fixture.restorer(), module_->threads(),
                           is_for_template_};

@@ -135,18 +135,16 @@ std::vector<Measurement> Examiner::referee(const Trial& trial,
 
   const gpu::Gpu& gpu = *device_.gpu;
   const DeviceLock turn(gpu, stop);
-  std::string doubt = "another process was using the device";
-  if (!confirms || !is_used_by_others(stop)) {
-    std::vector<Measurement> results = judge();
-    // With no process on it, any GPU's clock is low.
-    if (sandbox_.process_id() != 0) recheck_clock_lock(gpu);
-    if (gpu.hardware() != device_.hardware) {
-      doubt = "the device's hardware class changed";
-    } else if (!confirms || !is_used_by_others(stop)) {
-      return results;
-    }
+  const bool was_used = confirms && is_used_by_others(stop);
+  std::vector<Measurement> results = judge();
+  // With no process on it, any GPU's clock is low.
+  if (sandbox_.process_id() != 0) recheck_clock_lock(gpu);
+  if (gpu.hardware() != device_.hardware)
+    return {files.size(), Measurement{Failure::Disturbed, "the device's hardware class changed"}};
+  if (was_used || (confirms && is_used_by_others(stop))) {
+    for (Measurement& each : results) each.is_rough = each.seconds().has_value();
   }
-  return {files.size(), Measurement{Failure::Disturbed, doubt}};
+  return results;
 }
 
 std::vector<Measurement> Examiner::measure(const Trial& trial,

@@ -42,12 +42,12 @@ class GpuBench final : public Bench {
     return seconds;
   }
 
-  std::vector<double> sample(Fixture& fixture, const SamplingPlan& plan, Timing timing) override {
+  Measurement sample(Fixture& fixture, const SamplingPlan& plan, Timing timing) override {
     const auto samples = sampler_.take_samples(
         {call_on(fixture), fixture.restorer(), module_ ? module_->launch_count() : 1}, plan,
         timing);
     finish();
-    return samples.value_or(std::vector<double>());
+    return samples.value_or(Measurement());
   }
 
   bool has_kept_to_its_scratch() const override { return scratch_->are_margins_intact(); }

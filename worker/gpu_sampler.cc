@@ -77,9 +77,8 @@ std::optional<double> GpuSampler::time_queued(const Batch& batch) {
   return context_.seconds_between(start_, end_);
 }
 
-std::optional<std::vector<double>> GpuSampler::take_samples(const GpuSubject& subject,
-                                                            const SamplingPlan& plan,
-                                                            Timing timing) {
+std::optional<Measurement> GpuSampler::take_samples(const GpuSubject& subject,
+                                                    const SamplingPlan& plan, Timing timing) {
   const bool needs_preparing = subject.restore || timing == Timing::Cold;
   const auto prepare = [&] {
     if (subject.restore) subject.restore();
@@ -106,6 +105,7 @@ std::optional<std::vector<double>> GpuSampler::take_samples(const GpuSubject& su
   if (needs_preparing && repeats > 1) preparations.enqueue();
 
   std::vector<double> samples;
+  std::vector<double> rough;
   const gpu::Monitor& monitor = *instruments_.gpu().monitor;
   const double deadline = monotonic_seconds() + plan.seconds;
   bool is_throttled = monitor.is_throttled();
@@ -114,10 +114,11 @@ std::optional<std::vector<double>> GpuSampler::take_samples(const GpuSubject& su
     const std::optional<double> seconds = time_queued(calls);  // Last, so that its outputs stay.
     if (!seconds || !aside) return std::nullopt;
     const bool was_throttled = std::exchange(is_throttled, monitor.is_throttled());
-    if (*seconds > *aside && !was_throttled && !is_throttled)
-      samples.push_back((*seconds - *aside) / real(repeats));
+    if (*seconds > *aside)
+      (was_throttled || is_throttled ? rough : samples)
+          .push_back((*seconds - *aside) / real(repeats));
   }
-  return samples;
+  return best_samples(std::move(samples), std::move(rough));
 }
 
 }  // namespace tuneyard

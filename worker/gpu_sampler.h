@@ -28,10 +28,10 @@ class GpuSampler {
   /// Seconds for one call, with whatever delay its launches have.
   double time_once(const std::function<void()>& call);
 
-  /// Seconds for one call, without its launches. A sample is dropped if the device was throttled.
+  /// Seconds for one call, without its launches. A sample is rough if the device was throttled.
   /// Nothing if the calls cannot be queued ahead of the device, as when they wait for it.
-  std::optional<std::vector<double>> take_samples(const GpuSubject& subject,
-                                                  const SamplingPlan& plan, Timing timing);
+  std::optional<Measurement> take_samples(const GpuSubject& subject, const SamplingPlan& plan,
+                                          Timing timing);
 
  private:
   struct Batch {

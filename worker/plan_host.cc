@@ -235,7 +235,7 @@ Measurement PlanHost::verify() const {
   return {};
 }
 
-std::vector<double> PlanHost::sample(const SandboxRequest& request) {
+Measurement PlanHost::sample(const SandboxRequest& request) {
   const plan::Invocation how = invocation();
   const plan::Program& program = current_->executor->program();
   if (program.plan.is_part && !current_->waits) {
@@ -262,7 +262,7 @@ Measurement PlanHost::serve(const SandboxRequest& request) {
       case Step::Load: load(request.library); break;
       case Step::Run: return run();
       case Step::Verify: return verify();
-      case Step::Sample: return {.samples = sample(request)};
+      case Step::Sample: return sample(request);
       default: break;
     }
     return {};

@@ -48,7 +48,7 @@ class PlanHost {
   void call(const plan::Invocation& how);
   Measurement run();
   Measurement verify() const;
-  std::vector<double> sample(const SandboxRequest& request);
+  Measurement sample(const SandboxRequest& request);
 
   const aten::LibTorch* library_ = nullptr;
   std::vector<LocalDevice> devices_;  // The leased one, and the CPU.

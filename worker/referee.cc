@@ -20,22 +20,24 @@ constexpr int kFurtherLooks = 2;
 constexpr SamplingPlan kTurn{3, 0.02};
 constexpr size_t kFewestConfirmed = 7;
 constexpr int kFewestRounds = 3;
-/// How long a confirmation waits for a busy device beyond its own time.
-constexpr double kPatienceSeconds = 5;
+/// How long a confirmation waits for a busy device beyond its own time, at most and as a multiple.
+constexpr double kPatienceSeconds = 2;
+constexpr double kPatienceFactor = 10;
 
 bool failed(const Measurement& measurement) { return measurement.failure != Failure::None; }
 
+/// Rough samples stand only until there is a sound one.
 void extend(Measurement& total, Measurement more) {
-  if (failed(more)) {
+  const bool replaces =
+      !more.samples.empty() && (total.samples.empty() || (total.is_rough && !more.is_rough));
+  if (failed(more) || replaces) {
     total = std::move(more);
-  } else {
+  } else if (total.is_rough == more.is_rough) {
     total.samples.insert(total.samples.end(), more.samples.begin(), more.samples.end());
   }
 }
 
-Measurement disturbed() {
-  return {Failure::Disturbed, "another process was using the device, or it was throttled"};
-}
+Measurement disturbed() { return {Failure::Disturbed, "no sample could be taken"}; }
 
 }  // namespace
 
@@ -137,8 +139,9 @@ std::vector<Measurement> Referee::confirm(const std::vector<std::string>& librar
     result.samples.clear();
   }
   const auto lacks_samples = [](const Measurement& each) {
-    return !failed(each) && each.samples.size() < kFewestConfirmed;
+    return !failed(each) && (each.is_rough || each.samples.size() < kFewestConfirmed);
   };
+  const double patience = std::min(kPatienceSeconds, kPatienceFactor * trial_.confirm_seconds);
   const double end = monotonic_seconds() + trial_.confirm_seconds;
   // In a fixed order, each would always inherit the caches and the heat of the same rival.
   Random random(trial_.seed);
@@ -147,7 +150,7 @@ std::vector<Measurement> Referee::confirm(const std::vector<std::string>& librar
   for (int round = 0; !stop_.stop_requested() && !std::ranges::all_of(results, failed); ++round) {
     const bool waits = std::ranges::any_of(results, lacks_samples);
     if (round >= kFewestRounds * (waits ? 2 : 1) &&
-        monotonic_seconds() >= end + (waits ? kPatienceSeconds : 0))
+        monotonic_seconds() >= end + (waits ? patience : 0))
       break;
     for (size_t i = 1; i < order.size(); ++i) std::swap(order[i], order[random.below(i + 1)]);
     for (const size_t i : order) {
@@ -159,7 +162,10 @@ std::vector<Measurement> Referee::confirm(const std::vector<std::string>& librar
     take_turn(libraries[i], kTurn, results[i]);
     results[i] = rechecked(std::move(results[i]));
   }
-  std::ranges::replace_if(results, lacks_samples, disturbed());
+  for (Measurement& each : results) {
+    each.is_rough = lacks_samples(each);
+    if (each.is_rough && !each.seconds()) each = disturbed();
+  }
   return results;
 }
 

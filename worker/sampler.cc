@@ -87,14 +87,20 @@ void CacheFlusher::flush(cpu::ThreadPool& pool, int threads) {
                                 memory_.data());
 }
 
-std::vector<double> take_samples(const Subject& subject, cpu::ThreadPool& pool,
-                                 const SamplingPlan& plan, CacheFlusher* flusher) {
+Measurement best_samples(std::vector<double> sound, std::vector<double> rough) {
+  if (sound.empty() && !rough.empty()) return {.samples = std::move(rough), .is_rough = true};
+  return {.samples = std::move(sound)};
+}
+
+Measurement take_samples(const Subject& subject, cpu::ThreadPool& pool, const SamplingPlan& plan,
+                         CacheFlusher* flusher) {
   const int threads = subject.threads;
   pool.keep_awake(threads);
   const double deadline = monotonic_seconds() + plan.seconds;
   int64_t repeats = flusher == nullptr ? warm_up(subject) : 1;
 
   std::vector<double> samples;
+  std::vector<double> rough;
   for (int attempt = 0; plan.goes_on(samples.size(), attempt, deadline); ++attempt) {
     if (subject.restore) subject.restore();
     if (flusher != nullptr) flusher->flush(pool, threads);
@@ -102,14 +108,18 @@ std::vector<double> take_samples(const Subject& subject, cpu::ThreadPool& pool,
     const double before = pool.processor_seconds(threads);
     const auto [seconds, in_all] = seconds_for(subject, repeats);
     const double had = pool.processor_seconds(threads) - before;
-    const bool is_sound =
-        had >= kUndisturbed * in_all * threads || (subject.may_wait && waits() > waited);
-    if (seconds > 0 && is_sound) samples.push_back(seconds / static_cast<double>(repeats));
+    const double share = had / (in_all * threads);
+    if (seconds > 0 && (share >= kUndisturbed || (subject.may_wait && waits() > waited))) {
+      samples.push_back(seconds / real(repeats));
+    } else if (seconds > 0) {
+      // A clock of processor time may be too coarse to have moved.
+      rough.push_back((share > 0 ? share : 1) * seconds / real(repeats));
+    }
     // The calls that set the count may have been slowed by threads that were still waking.
     if (flusher == nullptr && in_all < kSampleSeconds / 2) repeats *= 2;
   }
   pool.keep_awake(0);
-  return samples;
+  return best_samples(std::move(samples), std::move(rough));
 }
 
 }  // namespace tuneyard

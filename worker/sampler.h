@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "kernels/cpu/thread_pool.h"
+#include "protocol/trial.h"
 #include "worker/guarded_memory.h"
 
 namespace tuneyard {
@@ -49,9 +50,13 @@ struct Subject {
   bool may_wait = false;
 };
 
-/// Seconds for one call. A sample during which another process had one of its threads is dropped.
-/// With a `flusher`, each sample is one call after a flush.
-std::vector<double> take_samples(const Subject& subject, cpu::ThreadPool& pool,
-                                 const SamplingPlan& plan, CacheFlusher* flusher);
+/// The `sound` samples if there are any, and else the `rough` ones.
+Measurement best_samples(std::vector<double> sound, std::vector<double> rough);
+
+/// Seconds for one call. A sample during which another process had one of its threads is rough: it
+/// is the processor time that each thread had. With a `flusher`, each sample is one call after a
+/// flush.
+Measurement take_samples(const Subject& subject, cpu::ThreadPool& pool, const SamplingPlan& plan,
+                         CacheFlusher* flusher);
 
 }  // namespace tuneyard

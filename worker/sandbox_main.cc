@@ -42,8 +42,7 @@ class Host {
       return {};
     }
     if (request.step == Step::Run) return {.samples = {bench_->run(fixture)}};
-    if (request.step == Step::Sample)
-      return {.samples = bench_->sample(fixture, request.plan, request.timing)};
+    if (request.step == Step::Sample) return bench_->sample(fixture, request.plan, request.timing);
     if (const auto tensor = bench_->fault)
       return {Failure::WrongResult, fmt::format("it found a subscript outside '{}'",
                                                 analysis_.kernel.tensors.at(*tensor).name)};

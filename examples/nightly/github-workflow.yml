@@ -1,5 +1,6 @@
 # Copy this to .github/workflows/. The runner needs tuneyard on its PATH and a route to the
 # coordinator, but no GPU. The secret TUNEYARD_KEY has the text of a key with the submit role.
+# To accept regressions in winners that other keys have tuned, it needs the admin role.
 name: Nightly sweep
 
 on:

@@ -21,6 +21,19 @@ bool is_one_line(std::string_view text) {
   return std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; });
 }
 
+/// The number, flag or text that a text spells.
+Value unquoted(const Value& value) {
+  if (!value.is_text()) return value;
+  const std::string text(trim(value.in_c()));
+  if (const auto whole = parse_integer(text)) return {*whole};
+  if (const auto number = parse_real(text)) return {*number};
+  if (const std::string word = lowercase(text); word == "true" || word == "false")
+    return {word == "true"};
+  const bool is_quoted =
+      text.size() > 1 && text.front() == text.back() && (text[0] == '\'' || text[0] == '"');
+  return {is_quoted ? text.substr(1, text.size() - 2) : text};
+}
+
 class Binder {
  public:
   Binder(const Workload& workload, Template& bound) : workload_(workload), t_(bound) {}
@@ -114,14 +127,28 @@ class Binder {
     }
     std::vector<Value>& values = parameter.values;
     if (values.empty()) stated.fail(fmt::format("'{}' has no values", parameter.name));
-    if (parameter.usual && std::ranges::count(values, *parameter.usual) == 0) {
-      if (t_.insists_on_defaults)
-        stated.fail(fmt::format("the default, {}, is not among them", parameter.usual->show()));
-      parameter.usual.reset();
-    }
+    if (parameter.usual) bind_default(parameter, *parameter.usual);
     parameter.preferred = parameter.usual.value_or(values[0]);
     if (std::ranges::all_of(values, &Value::is_number))
       std::ranges::stable_sort(values, {}, &Value::number);
+  }
+
+  /// T1 files often have "2" for 2, or the other way round.
+  void bind_default(Tunable& parameter, const Value& usual) {
+    const std::vector<Value>& values = parameter.values;
+    auto found = std::ranges::find(values, usual);
+    if (found == values.end() && !t_.insists_on_defaults)
+      found = std::ranges::find(values, unquoted(usual), unquoted);
+    if (found != values.end()) {
+      parameter.usual = *found;
+      return;
+    }
+    if (t_.insists_on_defaults)
+      parameter.stated.fail(fmt::format("the default, {}, is not among them", usual.show()));
+    t_.warnings.push_back(
+        fmt::format("{}: warning: the Default of '{}', {}, is not among them, so it is {}",
+                    parameter.stated.origin(), parameter.name, usual.show(), values[0].show()));
+    parameter.usual.reset();
   }
 
   void bind_tuned_formulas() {
@@ -241,6 +268,7 @@ class Binder {
 }  // namespace
 
 Analysis analyse_template(const Workload& workload) {
+  const StepLimit limit(kMostSteps);
   const auto bound = std::make_shared<Template>(read_template(workload));
   Kernel kernel = Binder(workload, *bound).run();
   Signature signature = signature_of(*bound, kernel);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <utility>
 
 #include "ir/template/builtins.h"
 #include "support/error.h"
@@ -12,12 +13,25 @@ namespace tuneyard::templates {
 
 using Kind = Term::Kind;
 
+namespace {
+
+thread_local StepLimit* innermost_limit = nullptr;
+
+}  // namespace
+
+StepLimit::StepLimit(int64_t steps) : steps_(steps), outer_(std::exchange(innermost_limit, this)) {}
+StepLimit::~StepLimit() { innermost_limit = outer_; }
+
 class Formula::Evaluator {
  public:
   Evaluator(const Formula& formula, std::span<const Value> variables)
-      : meanings_(formula.meanings_), variables_(variables) {}
+      : meanings_(formula.meanings_), variables_(variables) {
+    if (innermost_limit == nullptr) own_limit_.emplace(kMostSteps);
+    limit_ = innermost_limit;
+  }
 
   Value value_of(const Term& term) {
+    check_limit();
     Value value = compute(term);
     spend(value);
     return value;
@@ -47,10 +61,18 @@ class Formula::Evaluator {
   }
 
  private:
+  void check_limit() const {
+    if (limit_->is_exceeded()) {
+      throw InputError(
+          "it takes too long to work out; with the formulas beside it, it may take {} steps",
+          limit_->steps_);
+    }
+  }
+
   /// A list counts with all that is in it, since comparing it visits all that.
   void spend(const Value& value) {
-    constexpr int64_t kMostSteps = 64 * kLongestList;
-    if (++steps_ > kMostSteps) throw InputError("it takes too long to work out");
+    ++limit_->spent_;
+    check_limit();
     if (!value.is_list()) return;
     for (const Value& item : value.items()) spend(item);
   }
@@ -103,7 +125,8 @@ class Formula::Evaluator {
   const std::vector<Meaning>& meanings_;
   std::span<const Value> variables_;
   std::vector<Value> locals_;
-  int64_t steps_ = 0;
+  std::optional<StepLimit> own_limit_;
+  StepLimit* limit_;
 };
 
 Formula::Formula(std::string text, std::string origin)

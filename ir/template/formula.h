@@ -18,6 +18,32 @@ struct Scope {
   std::vector<std::string> variables;
 };
 
+/// While it lives, the formulas that its thread evaluates share these steps, and fail beyond them.
+/// A step is an operation, or an item of a list.
+class StepLimit {
+ public:
+  explicit StepLimit(int64_t steps);
+  StepLimit(const StepLimit&) = delete;
+  StepLimit& operator=(const StepLimit&) = delete;
+  ~StepLimit();
+
+  int64_t spent() const { return spent_; }
+  bool is_exceeded() const { return spent_ > steps_; }
+
+ private:
+  friend class Formula;
+
+  int64_t steps_;
+  int64_t spent_ = 0;
+  StepLimit* outer_;
+};
+
+/// For a formula on its own, and for all that reading a template evaluates.
+inline constexpr int64_t kMostSteps = 64 * kLongestList;
+/// For the constraints together, and for the defines and the launch. A search evaluates them for
+/// many thousands of configurations.
+inline constexpr int64_t kMostStepsPerConfiguration = 20'000;
+
 /// Safe from several threads once it is bound. It throws InputError, with its origin and its text.
 class Formula {
  public:

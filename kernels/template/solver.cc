@@ -8,7 +8,8 @@
 namespace tuneyard::templates {
 namespace {
 
-// Efforts are counted in evaluations of a rule, each some tenths of a microsecond.
+// Efforts are counted in evaluations of a short rule, each some tenths of a microsecond.
+constexpr int64_t kStepsOfShortRule = 32;
 constexpr int64_t kOrderlyEffort = 50'000;
 constexpr int64_t kDescentEffort = 500'000;
 constexpr int64_t kDrawEffort = 3'000;
@@ -86,8 +87,10 @@ class Solver::Walk {
   void set(int i, int value) { values_[i] = solver_.parameters_[i].values[point_[i] = value]; }
 
   double shortfall_of(int rule) {
-    --effort_;
-    return solver_.rules_[rule].formula.shortfall(values_);
+    const StepLimit limit(kMostStepsPerConfiguration);
+    const double shortfall = solver_.rules_[rule].formula.shortfall(values_);
+    effort_ -= 1 + limit.spent() / kStepsOfShortRule;
+    return shortfall;
   }
 
   double shortfall_around(int i) {
@@ -102,7 +105,8 @@ class Solver::Walk {
     const int from = point_[i];
     std::vector<int> best;
     double least = HUGE_VAL;
-    for (int distance = 0; distance < size_of(i); distance += distance < kNear ? 1 : distance) {
+    for (int distance = 0; distance < size_of(i) && (best.empty() || !is_spent());
+         distance += distance < kNear ? 1 : distance) {
       for (const int value : {from - distance, from + distance}) {
         if (value < 0 || value >= size_of(i)) continue;
         set(i, value);
@@ -142,21 +146,40 @@ Configuration Solver::configuration_at(const Point& point) const {
 }
 
 const Solver::Rule* Solver::broken_by(const Configuration& configuration) const {
+  const StepLimit limit(kMostStepsPerConfiguration);
   const auto broken = std::ranges::find_if(
       rules_, [&](const Rule& rule) { return rule.formula.shortfall(configuration) > 0; });
   return broken == rules_.end() ? nullptr : &*broken;
 }
 
+void Solver::check_speed(const Configuration& configuration) const {
+  const StepLimit limit(kMostStepsPerConfiguration);
+  for (const Rule& rule : rules_) {
+    rule.formula.shortfall(configuration);
+    if (limit.is_exceeded()) {
+      rule.formula.fail(
+          fmt::format("it takes too long to work out; the constraints may take {} steps together",
+                      kMostStepsPerConfiguration));
+    }
+  }
+}
+
 Solver::Solution Solver::solve(const Point& start, const std::vector<bool>& is_fixed) const {
+  check_speed(configuration_at(start));
   const Rule* broken = broken_by(configuration_at(start));
   if (broken == nullptr) return {start};
   if (broken->variables.empty()) return {};
+  // A walk gives each rule the steps that they all have together.
+  const auto solution_of = [&](const Walk& walk) -> Solution {
+    check_speed(configuration_at(walk.point()));
+    return {walk.point()};
+  };
   Walk orderly(*this, start, is_fixed, kOrderlyEffort);
-  if (orderly.complete()) return {orderly.point()};
+  if (orderly.complete()) return solution_of(orderly);
   if (!orderly.is_spent()) return {};
   Random random(0);
   Walk descent(*this, start, is_fixed, kDescentEffort);
-  if (descent.descend(random)) return {descent.point()};
+  if (descent.descend(random)) return solution_of(descent);
   return {std::nullopt, !descent.is_spent()};
 }
 
@@ -175,10 +198,13 @@ Point Solver::draw(const Point& legal, Random& random) const {
   }
   const std::vector<bool> none_fixed(legal.size());
   Walk descent(*this, anywhere(random), none_fixed, kDrawEffort);
-  if (descent.descend(random)) return descent.point();
+  const auto is_legal = [&](const Walk& walk) {
+    return broken_by(configuration_at(walk.point())) == nullptr;
+  };
+  if (descent.descend(random) && is_legal(descent)) return descent.point();
   Walk stroll(*this, legal, none_fixed, kDrawEffort / 4);
   stroll.wander(random);
-  return stroll.point();
+  return is_legal(stroll) ? stroll.point() : legal;
 }
 
 }  // namespace tuneyard::templates

@@ -30,7 +30,7 @@ class Solver {
     bool is_certain = true;  ///< With no point, that there is none.
   };
   /// Keeps `start`'s values where `is_fixed`, and the earlier of the others if it can. The same
-  /// question always gets the same answer.
+  /// question always gets the same answer. Throws InputError if the rules are too slow at `start`.
   Solution solve(const Point& start, const std::vector<bool>& is_fixed) const;
 
   /// A random legal point, given any one.
@@ -39,6 +39,7 @@ class Solver {
  private:
   class Walk;
 
+  void check_speed(const Configuration& configuration) const;
   Point anywhere(Random& random) const;
 
   const std::vector<Tunable>& parameters_;

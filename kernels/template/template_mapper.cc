@@ -102,6 +102,7 @@ TemplateMapper::TemplateMapper(std::shared_ptr<const Template> bound, const Hard
   };
   space_.draw = [this](Random& random) { return solver_.draw(space_.naive, random); };
   // A mistake in a define or in the launch shows now, and not as a failure of every trial.
+  const StepLimit limit(kMostStepsPerConfiguration);
   defines_for(*bound_, configuration_at(space_.naive));
   if (bound_->trusted) defines_for(*bound_, trusted_configuration());
   if (bound_->launch) geometry_of(*bound_->launch, configuration_at(space_.naive));
@@ -141,6 +142,7 @@ Configuration TemplateMapper::trusted_configuration() const {
 }
 
 std::string TemplateMapper::generate(const Point& point) const {
+  const StepLimit limit(kMostStepsPerConfiguration);
   return source_for(*bound_, configuration_at(point));
 }
 

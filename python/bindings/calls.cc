@@ -103,6 +103,7 @@ void bind_calls(nb::module_& module) {
       .def_ro("options", &tc::Result::options)
       .def_ro("found", &tc::Result::found)
       .def_ro("confirmed", &tc::Result::confirmed)
+      .def_ro("provisional", &tc::Result::provisional)
       .def_ro("stale", &tc::Result::stale)
       .def_ro("seconds", &tc::Result::seconds)
       .def_ro("trials", &tc::Result::trials)

@@ -49,7 +49,7 @@ class Compilation {
       throw CacheMiss(fmt::format("{} has no winner on {}: {}", title(),
                                   site_.device.hardware.describe(), found.answer.miss));
     }
-    const bool may_search = !found.settles(request_) && !found.answer.winner.confirmed;
+    const bool may_search = !found.settles(request_) && !found.answer.winner.is_complete();
     if (may_search && policy == "tune") return search(watcher);
     awaits_winner_ = may_search && policy == "background";
     return Best::of(found, space());
@@ -83,7 +83,7 @@ class Compilation {
     if (!std::exchange(has_submitted_, true)) detach_job(site_.client, request_);
     if (executor.expired()) return true;
     const Found found = find();
-    if (!found.record || !found.answer.winner.confirmed) return false;
+    if (!found.record || !found.answer.winner.is_complete()) return false;
     if (const auto state = executor.lock()) state->succeed(generate(Best::of(found, space())));
     return true;
   }

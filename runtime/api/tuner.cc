@@ -14,7 +14,8 @@ Result result_of(const Answer& answer, bool has_winner) {
   return {exactly(answer.winner.options), has_winner,
           answer.winner.confirmed,        answer.stale,
           answer.winner.seconds,          answer.trials,
-          answer.hardware.describe(),     has_winner ? "" : answer.miss};
+          answer.hardware.describe(),     has_winner ? "" : answer.miss,
+          answer.winner.provisional};
 }
 
 void set_budget(const TunerConfig& config, JobRequest& request) {
@@ -137,7 +138,8 @@ std::vector<MappingOptions> load_options(const std::string& cache_file, const st
              !mapper->space().allows(each.winner.options);
     });
     std::ranges::stable_sort(winners, {}, [](const WinnerRecord& each) {
-      return std::tuple(!each.pinned, !each.winner.confirmed, each.winner.seconds);
+      return std::tuple(!each.pinned, !each.winner.confirmed, !each.winner.provisional,
+                        each.winner.seconds);
     });
     std::vector<MappingOptions> found;
     for (const WinnerRecord& record : winners) {

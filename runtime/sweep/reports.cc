@@ -73,7 +73,7 @@ std::string markdown_report(const std::vector<SweepRow>& rows) {
   std::string text =
       fmt::format("# The sweep {}\n\n{}.\n\n", passes(rows) ? "passed" : "failed", tally_of(rows));
   for (const SweepRow& row : rows) {
-    if (row.passes() && row.status != Status::Accepted) continue;
+    if (row.passes() && row.status != Status::Accepted && row.status != Status::Busy) continue;
     text += fmt::format("- **{}**: {} on {}: {}\n", name_of(row.status), for_markdown(row.name),
                         for_markdown(row.hardware), for_markdown(row.detail));
   }

@@ -32,6 +32,9 @@ void judge(SweepRow& row) {
   } else if (answer.winner.seconds == 0) {
     row.status = Status::Skipped;
     row.detail = "it has no winner, and no budget to find one";
+  } else if (comparison.verdict == Verdict::None && comparison.seconds > 0) {
+    row.status = Status::Busy;
+    row.detail = "its results are right, but its device was too busy for its time to be judged";
   } else if (answer.baseline_seconds == 0) {
     row.status = Status::New;
   } else if (comparison.verdict == Verdict::Regressed || comparison.verdict == Verdict::Accepted) {
@@ -330,8 +333,8 @@ class Sweep {
 }  // namespace
 
 std::string_view name_of(SweepRow::Status status) {
-  constexpr std::array kNames{"new",     "steady",    "improved", "accepted", "fresh",
-                              "skipped", "regressed", "offline",  "failed"};
+  constexpr std::array kNames{"new",  "steady",  "improved",  "accepted", "fresh",
+                              "busy", "skipped", "regressed", "offline",  "failed"};
   return kNames.at(static_cast<size_t>(status));
 }
 

@@ -17,6 +17,7 @@ struct SweepRow {
     Improved,
     Accepted,
     Fresh,    ///< It passed so recently that it was not timed again.
+    Busy,     ///< It is right, but its device was too busy for its time to be judged.
     Skipped,  ///< There was nothing to run it on, or nothing to time, and that is allowed.
     Regressed,
     Offline,

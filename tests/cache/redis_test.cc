@@ -88,6 +88,15 @@ TEST_F(RedisCopy, IsRefilledAfterAnEmptyingAndAfterARestart) {
   EXPECT_TRUE(comes_to_have(2));
 }
 
+TEST_F(RedisCopy, LosesWhatWasPrunedBehindItsBackAndNothingElse) {
+  Redis redis(address, 30);
+  redis.run({{"SET", redis_key(record.key.prefix()), encode(std::vector{record})}, {"SET", "a/b/", "x"}});
+  ASSERT_TRUE(comes_to_have(1));
+  start();
+  EXPECT_TRUE(comes_to_have(0));
+  EXPECT_EQ(redis.run({{"GET", "a/b/"}}), "x");
+}
+
 TEST_F(RedisCopy, ExpiresOnceItsPublisherHasGone) {
   store.put(record);
   start(1);

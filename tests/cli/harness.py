@@ -30,6 +30,11 @@ def stated_words(workload):
     return sizes + [f"--values={name}={text}" for name, text in workload.get("values", {}).items()]
 
 
+def is_complete(result):
+    """Whether its search ran to the end. Which way depends on what else the machine is doing."""
+    return result["confirmed"] != result["provisional"]
+
+
 def wait_until(condition, what, seconds=60):
     deadline = time.monotonic() + seconds
     while not condition():

@@ -2,7 +2,7 @@
 
 import json
 
-from harness import SMALL
+from harness import SMALL, is_complete
 
 
 def test_two_workers_tune_and_a_restarted_coordinator_has_the_hit(cli):
@@ -10,7 +10,7 @@ def test_two_workers_tune_and_a_restarted_coordinator_has_the_hit(cli):
     workers = [cli.start_worker(address, "--cache", f"worker{i}") for i in range(2)]
     remote = ("--coordinator", address, "--insecure")
     tuned = cli.result("tune", *SMALL, "--trials", 12, *remote)
-    assert (tuned["trials"], tuned["confirmed"]) == (12, True)
+    assert (tuned["trials"], is_complete(tuned)) == (12, True)
     for worker in workers:
         assert f":{worker.pid} reports" in log()
 
@@ -51,7 +51,7 @@ def test_a_compiler_that_hangs_costs_one_trial(cli):
     cli.start_worker(address, "--compile-timeout", "5s")
     result = cli.result("tune", *SMALL, "--trials", 3, "--coordinator", address)
     assert result["failures"]["compile_timeout"] == 1
-    assert result["confirmed"]
+    assert is_complete(result)
     assert not any("sleep" in words for words in cli.processes().values())
 
 

@@ -6,7 +6,7 @@ import urllib.request
 
 import numpy as np
 import pytest
-from harness import SMALL, wait_until
+from harness import SMALL, is_complete, wait_until
 
 ADDRESS = "ipc://socket"
 
@@ -27,7 +27,7 @@ def await_trials(cli, count):
 def test_a_detached_job_needs_no_service_and_is_waited_for_by_its_number(cli):
     number = cli.run("tune", *SMALL, "--trials", 3, "--detach").stdout.strip()
     result = cli.result("wait", number)
-    assert (result["trials"], result["confirmed"]) == (3, True)
+    assert (result["trials"], is_complete(result)) == (3, True)
     wait_until(lambda: not cli.processes(), "the coordinator has ended")
     assert cli.result("wait", number) == result
     job = cli.job(int(number))
@@ -69,7 +69,7 @@ def test_workers_and_the_coordinator_are_killed_mid_job_and_the_winner_is_right(
 
     cli.start_worker(ADDRESS)
     (result,) = json.loads(client.communicate(timeout=300)[0])["results"]
-    assert (client.returncode, result["trials"], result["confirmed"]) == (0, 40, True)
+    assert (client.returncode, result["trials"], is_complete(result)) == (0, 40, True)
     assert len(cli.json("jobs")["jobs"]) == 1
     assert cli.json("cache", "verify")["healthy"]
     random = np.random.default_rng(0)
@@ -139,4 +139,4 @@ def test_a_full_disk_gives_a_clear_error_and_a_store_that_opens(cli):
     remount("size=64m")
     assert cli.json("cache", "verify")["healthy"]
     result = cli.result("wait", 2)
-    assert (result["trials"], result["confirmed"]) == (40, True)
+    assert (result["trials"], is_complete(result)) == (40, True)

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from harness import SMALL, wait_until
+from harness import SMALL, is_complete, wait_until
 
 
 class Fleet:
@@ -50,7 +50,7 @@ def fleet(cli):
 def test_each_role_does_its_work_and_peers_rejoin_a_restarted_coordinator(cli, fleet):
     _, worker_log = fleet.start_worker()
     tuned = cli.result("tune", *SMALL, "--trials", 2, *fleet.words("submit"))
-    assert tuned["confirmed"]
+    assert is_complete(tuned)
     fleet.coordinator.kill()
     fleet.coordinator.wait()
     fleet.start()
@@ -130,9 +130,45 @@ def test_a_peer_that_loses_the_role_that_it_is_using_is_dropped(cli, fleet):
     assert "takes the role 'worker'" in log()
 
 
+def test_anothers_work_takes_an_admin_and_the_key_names_the_owner(cli, fleet):
+    fleet.allow(
+        submit="submit owner=ann", stranger="submit owner=bob", read="admin", worker="worker"
+    )
+    ann, bob, admin = map(fleet.words, ("submit", "stranger", "read"))
+    fleet.start_worker()
+    cli.run("tune", *SMALL, "--trials", 1, *ann)
+    cli.run("cache", "pin", "matmul", *ann)
+    cli.environment["TUNEYARD_OWNER"] = "bob"
+    waiting = cli.run("tune", *SMALL, "--device=absent", "--detach", "--priority=7", *ann)
+    assert "the job has priority 0" in waiting.stderr
+    job = cli.json("jobs", *bob)["jobs"][-1]
+    assert (job["owner"], job["priority"]) == ("ann", 0)
+    assert [winner["owner"] for winner in cli.winners(*bob)] == ["ann"]
+    cli.run("cache", "export", "all.json", *bob)
+    for command in (
+        ("cancel", job["id"]),
+        ("cache", "pin", "matmul", "--unpin"),
+        ("cache", "prune", "matmul"),
+        ("cache", "import", "all.json"),
+    ):
+        assert "takes the role 'admin'" in cli.run(*command, *bob, status=1).stderr
+        cli.run(*command, *admin)
+    assert [winner["owner"] for winner in cli.winners(*bob)] == ["ann"]
+
+
+def test_a_winner_that_a_client_was_given_outlasts_the_coordinator(cli, fleet):
+    fleet.start_worker()
+    words = fleet.words("submit")
+    tuned = cli.result("tune", *SMALL, "--trials", 2, *words)
+    fleet.coordinator.kill()
+    emitted = cli.json("emit", *SMALL, "--lookup-timeout=200ms", *words)
+    assert (emitted["tier"], emitted["options"]) == ("fetched", tuned["options"])
+    assert cli.result("query", *SMALL, *words)["options"] == tuned["options"]
+
+
 def test_the_caches_own_socket_needs_no_key(cli, fleet):
     cli.environment |= {"TUNEYARD_KEY": "stranger.key", "TUNEYARD_COORDINATOR_KEY": "tuner.pub"}
-    assert cli.result("tune", *SMALL, "--trials", 1, "--cache", "s")["confirmed"]
+    assert is_complete(cli.result("tune", *SMALL, "--trials", 1, "--cache", "s"))
     assert " offers " in fleet.log()
 
 
@@ -173,6 +209,7 @@ def test_mistakes_with_keys_are_named_and_no_secret_is_repeated(cli):
         (f"\n{key}", "line 2: the key has no role"),
         (f"{key} raed", "line 1: 'raed' is not a role"),
         (f"{key} read, submit", "no spaces"),
+        (f"{key} submit priority=high", "'high' is not a priority"),
         (f"{key} read\r\n{key} worker\r\n", "line 2: the key is listed twice"),
         (f"{secret} read", "does not start with a public key"),
     ):

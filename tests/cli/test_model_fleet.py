@@ -7,7 +7,7 @@ import sys
 import textwrap
 
 import pytest
-from harness import EMULATORS, wait_until
+from harness import EMULATORS, is_complete, wait_until
 
 PREAMBLE = """
 import json, torch, tuneyard as tt
@@ -63,7 +63,7 @@ def test_a_detached_job_is_spread_over_three_workers_of_two_classes(cli):
     results = cli.json("query", "model.pt2")["results"]
     assert len({result["hardware"] for result in results}) == 2
     for result in results:
-        assert result["confirmed"]
+        assert is_complete(result)
         assert "measured" in [each["source"] for each in result["runners_up"]]
     assert all(re.search(f":{worker.pid} reports", log()) for worker in workers)
     kernels = [each for each in cli.winners() if "regions" not in each["options"]]

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import ROOT, SMALL
+from harness import ROOT, SMALL, is_complete
 
 SAVE_A_MODEL = """
 import sys, torch, tuneyard as tt
@@ -71,7 +71,7 @@ def test_the_debian_package_names_what_it_needs_and_its_program_tunes(cli):
     assert [path.name for path in (prefix / "include").iterdir()] == ["tuneyard"]
     assert (prefix / "share/bash-completion/completions/tuneyard").exists()
     cli.program = prefix / "bin/tuneyard"
-    assert cli.result("tune", *SMALL, "--trials", 2)["confirmed"]
+    assert is_complete(cli.result("tune", *SMALL, "--trials", 2))
 
 
 @pytest.mark.parametrize("use", ["import tuneyard.tc", "import tuneyard; tuneyard.compile"])

@@ -48,10 +48,34 @@ def test_a_table_as_a_spreadsheet_saves_it_is_the_same(cli):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        "block;rate;time_ms\n32;0,5;1,5\n64;2,0;0,750\n",
+        "block;rate;time_ms\n32,0;0,5;1,500\n64,0;2,0;0,75\n",
+        "block\trate\tTime_MS\n32\t0,5\t1,5\n64\t2,0\t0,75\n",
+        'block,rate,time_ms\n32,"0,5","1,5"\n64,"2,0","0,75"',
+        "block,rate,time_ms,\n32,0.5,1.5,\n64,2.0,0.75,\n",
+        "block,rate,time_ms\n32,0.5,1.5,,\n64,2.0,0.75,\n",
+        "sep=;\n;block;rate;time_ms\n;32;0.5;1.5\n\n;64;2.0;0.75\n",
+        'Runs; "A100", in time_ms\n\nblock,rate,time_ms\n32,0.5,1.5\n64,2.0,0.75\n',
+        'block,rate,time_ms,status\n32,0.5,1.5,"two\nlines, ""quoted"""\n64,2.0,0.75,\n',
+    ],
+)
+def test_decimal_commas_titles_and_empty_columns_change_nothing(cli, text):
+    cli.write("a.csv", "block,rate,time_ms\n32,0.5,1.5\n64,2.0,0.75\n")
+    cli.write("b.csv", text)
+    assert cli.json("replay", "b.csv") == cli.json("replay", "a.csv")
+
+
+@pytest.mark.parametrize(
     ("text", "complaint"),
     [
         ("x,time\n1,2", "line 1: the header has no column 'time_ms'"),
-        (",x,time_ms\n0,1,2", "line 1: a column has no name"),
+        (",x,time_ms\n0,1,2", "line 2: a column has no name"),
+        ("x,time_ms\n1,2,5", "line 2: a column has no name, but has '5'"),
+        ('x,time_ms\n1,"1,500"\n2,900', "'1,500' could mark decimals or thousands"),
+        ("x;time_ms\n1;1.500\n2;0,5", "line 3: the times have both a point"),
+        ('x,time_ms\n1,2\n"3,4', "line 3: a quotation mark is not closed"),
         ("x,time_ms\n1,2\n\n3", "line 4: it has 1 cells"),
         ("x,time_ms\n1,fast", "line 2: 'fast' is not a time"),
         ("x,time_ms\n1,0", "line 2: '0' is not a time"),

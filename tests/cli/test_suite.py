@@ -5,7 +5,7 @@ every element, and so checks the interpreter too.
 """
 
 import pytest
-from harness import WORKLOADS, kernel_words, stated_words
+from harness import WORKLOADS, is_complete, kernel_words, stated_words
 from references import assert_right, make_inputs
 
 CPU_WORKLOADS = [workload for workload in WORKLOADS if not workload.get("gpu_only")]
@@ -15,7 +15,7 @@ CPU_WORKLOADS = [workload for workload in WORKLOADS if not workload.get("gpu_onl
 def test_it_tunes_and_its_winner_is_right(cli, workload):
     kernel, stated = kernel_words(workload), stated_words(workload)
     result = cli.result("tune", *kernel, *stated, "--trials", 8)
-    assert result["confirmed"]
+    assert is_complete(result)
     assert set(result["failures"]) <= {"too_slow", "disturbed", "duplicate"}
 
     inputs = make_inputs(workload, cli.json("check", *kernel, *stated)["inputs"])

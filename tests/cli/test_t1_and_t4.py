@@ -166,3 +166,32 @@ def test_results_replace_only_results(cli):
     cli.run("cache", "export", "winners.json")
     cli.run("cache", "import", "winners.json", "--cache=other")
     assert "not its trials" in cli.run("query", *SMALL, "--t4=out.json", "--cache=other").stderr
+
+
+@pytest.mark.parametrize(
+    ("values", "default", "define", "warns"),
+    [
+        ("[1, 2, 4]", "2", "2", False),
+        ("[1, 2, 4]", " 2.0", "2", False),
+        ("[0.5, 1.5]", "1.5", "1.5", False),
+        ("[False, True]", "True", "1", False),
+        (["1", "2"], 2, "2", False),
+        ("['a', 'b']", "'b'", "b", False),
+        ("[1, 2, 4]", "3", "1", True),
+    ],
+)
+def test_a_default_in_quotes_is_used_and_one_that_is_no_value_is_mentioned(
+    cli, values, default, define, warns
+):
+    cli.write("k.c", "void k(float* y) { y[0] = 1; }")
+    kernel = {"Language": "C", "KernelName": "k", "KernelFile": "k.c"}
+    document = {
+        "ConfigurationSpace": {
+            "TuningParameters": [{"Name": "P", "Values": values, "Default": default}]
+        },
+        "KernelSpecification": kernel | {"Arguments": [vector("y", "WriteOnly", 1)]},
+    }
+    cli.write("k.json", json.dumps(document))
+    done = cli.run("emit", "k.json", "--format=header", "--target=cpu")
+    assert f"#define P {define}\n" in done.stdout
+    assert ("the Default of 'P'" in done.stderr) == warns

@@ -6,6 +6,7 @@ import subprocess
 
 import numpy as np
 import pytest
+from harness import is_complete
 from templates import COUNT, DOUBLE, EXAMPLES, SCALE_C, array, write_template
 
 TRUSTED = {"configuration": {"PAUSE": 0, "FAULT": 0}}
@@ -14,7 +15,7 @@ TRUSTED = {"configuration": {"PAUSE": 0, "FAULT": 0}}
 def test_the_c_example_tunes_and_its_winner_builds_outside(cli):
     words = (EXAMPLES / "transpose.toml", "--size=M=300,N=200")
     result = cli.result("tune", *words, "--trials=12")
-    assert (result["trials"], result["confirmed"], result["naive_time_us"]) == (12, True, None)
+    assert (result["trials"], is_complete(result), result["naive_time_us"]) == (12, True, None)
     assert set(result["failures"]) <= {"duplicate"}
     assert result["gb_per_s"] > 0
     assert cli.result("tune", *words) == result | {"cached": True, "trials": 0, "failures": {}}

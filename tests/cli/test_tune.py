@@ -11,13 +11,13 @@ import sys
 
 import numpy as np
 import pytest
-from harness import MATMUL, SMALL, wait_until
+from harness import MATMUL, SMALL, is_complete, wait_until
 
 
 def test_a_tune_is_followed_by_hits_with_the_same_numbers(cli):
     assert "has not been tuned" in cli.result("query", *SMALL, status=3)["miss"]
     cold = cli.result("tune", *SMALL, "--trials", 8)
-    assert (cold["cached"], cold["trials"], cold["confirmed"]) == (False, 8, True)
+    assert (cold["cached"], cold["trials"], is_complete(cold)) == (False, 8, True)
     assert cold["time_us"] > 0
     assert not cli.processes()
 
@@ -62,7 +62,7 @@ def test_level_0_never_measures(cli):
 
 def test_a_kernel_with_no_choices_and_cold_timing(cli):
     (cli.folder / "one.tc").write_text("def f(float a) -> (O) { O = a + 1 }")
-    assert cli.result("tune", "one.tc", "--timing", "cold")["confirmed"]
+    assert is_complete(cli.result("tune", "one.tc", "--timing", "cold"))
     assert cli.result("tune", "one.tc", "--timing", "cold", "--level", 5)["cached"]
     assert "timing cold instead of warm" in cli.result("query", "one.tc", status=3)["miss"]
     assert (len(cli.winners("--timing", "cold")), cli.winners("--timing", "warm")) == (1, [])
@@ -126,7 +126,7 @@ def test_a_job_outlives_its_local_worker_and_coordinator(cli):
         wait_until(lambda: victim not in cli.processes(), "it is dead")  # noqa: B023
         assert cli.process_id(command) != victim
     (result,) = json.loads(process.communicate(timeout=300)[0])["results"]
-    assert result["confirmed"]
+    assert is_complete(result)
 
 
 def test_a_brief_command_does_not_end_the_coordinator_before_a_slow_one_gets_through(cli):
@@ -180,7 +180,7 @@ def test_candidates_that_crash_hang_or_are_wrong_but_fast_cost_one_trial_each(cl
     result = cli.result("tune", *SMALL, "--trials", 8)
     result["failures"].pop("disturbed", None)
     assert result["failures"] == {"crash": 1, "too_slow": 1, "wrong_result": 1}
-    assert result["confirmed"]
+    assert is_complete(result)
 
 
 def test_no_winner_is_stored_while_other_processes_hold_the_processors(cli):
@@ -230,7 +230,7 @@ def test_a_tune_is_for_its_own_settings_whoever_started_the_coordinator(cli):
     other = cli.start("tune", "matmul.tc", "--size", "M=9,K=9,N=9", "--time", "10m")
     cli.process_id("sandbox")
     del cli.environment["TUNEYARD_CC"]
-    assert cli.result("tune", *SMALL, "--trials", 1)["confirmed"]
+    assert is_complete(cli.result("tune", *SMALL, "--trials", 1))
     assert not cli.result("query", *SMALL)["stale"]
     assert other.poll() is None
 

@@ -46,6 +46,23 @@ class Plans : public testing::Test {
       [](const Trial&, const plan::Plan&) { return std::nullopt; };
 };
 
+TEST_F(Plans, FromABusyDeviceAreProvisionalUntilItIsQuiet) {
+  FakeWorker& worker = add_worker();
+  const Measure quiet = worker.measure;
+  worker.measure = [&](const Trial& trial, const Options& options) {
+    Measurement result = quiet(trial, options);
+    result.is_rough = true;
+    return result;
+  };
+  const Answer answer = world.answer_to(request());
+  EXPECT_TRUE(answer.winner.provisional && answer.error.empty());
+  worker.measure = quiet;
+  const auto is_confirmed = [](const WinnerRecord& each) { return each.winner.confirmed; };
+  EXPECT_TRUE(world.run_until(
+      [&] { return std::ranges::all_of(world.store().winners(""), is_confirmed); }, 100));
+  EXPECT_EQ(world.answer_to(request()).trials, 0);
+}
+
 TEST_F(Plans, ShareTheirRegionsWithOtherModels) {
   FakeWorker& worker = add_worker();
   const Answer first = world.answer_to(request());

@@ -96,14 +96,14 @@ TEST_F(Searching, ZeroAndNegativeSamplesNeverWin) {
   EXPECT_EQ(answer.winner.seconds, made_up_seconds(answer.winner.options));
 }
 
-TEST_F(Searching, NoWinnerIsStoredFromABusyDevice) {
+TEST_F(Searching, FinalistsThatCannotBeTimedLeaveTheBestSoFar) {
   worker.measure = [&](const Trial& trial, const Options& options) {
     return trial.confirm_seconds > 0 && options == trial.candidates[0]
-               ? Measurement{Failure::Disturbed}
+               ? Measurement{Failure::Disturbed, "its class changed"}
                : timing_with(1)(trial, options);
   };
-  EXPECT_THAT(tune({10}).error, HasSubstr("another process was using the device"));
-  EXPECT_FALSE(tune({}, Mode::Query).cached);
+  EXPECT_THAT(tune({10}).error, HasSubstr("could not be timed: its class changed"));
+  EXPECT_STREQ(tune({}, Mode::Query).origin(), "unconfirmed");
   worker.measure = timing_with(1);
   const Answer answer = tune({10});
   EXPECT_TRUE(answer.winner.confirmed);
@@ -179,7 +179,7 @@ class Tiles final : public Mapper {
 
 class AtOnce final : public Background {
  public:
-  void run(std::function<void()> work, Done done) override {
+  void run(const std::string& /*owner*/, std::function<void()> work, Done done) override {
     work();
     done(nullptr);
   }

@@ -167,8 +167,8 @@ void World::deliver() {
   while (!in_flight_.empty() && in_flight_.begin()->first <= seconds_) {
     const Packet packet = std::move(in_flight_.extract(in_flight_.begin()).mapped());
     if (packet.is_inbound) {
-      if (connections_.contains(packet.connection))
-        coordinator_->receive(packet.connection, decode(packet.bytes));
+      if (const auto from = connections_.find(packet.connection); from != connections_.end())
+        coordinator_->receive(packet.connection, decode(packet.bytes), from->second->principal);
       continue;
     }
     const auto hand_over = [&](Peer& peer) {
@@ -180,14 +180,14 @@ void World::deliver() {
   }
 }
 
-void World::run(std::function<void()> work, Done done) {
+void World::run(const std::string& /*owner*/, std::function<void()> work, Done done) {
   background_.emplace_back(std::move(work), std::move(done));
 }
 
 void World::finish_background() {
   for (auto& [work, done] : std::exchange(background_, {})) {
     if (random.chance(faults.slow_background)) {
-      run(std::move(work), std::move(done));
+      run("", std::move(work), std::move(done));
       continue;
     }
     std::exception_ptr error;
@@ -248,6 +248,12 @@ JobRequest request_for(Budget budget, JobRequest::Mode mode, int64_t rows) {
 Measure timing_with(double factor) {
   return [factor](const Trial& /*trial*/, const Options& options) {
     return Measurement{.samples = {factor * rig::made_up_seconds(options)}};
+  };
+}
+
+Measure rough_timing_with(double factor) {
+  return [factor](const Trial& /*trial*/, const Options& options) {
+    return Measurement{.samples = {factor * rig::made_up_seconds(options)}, .is_rough = true};
   };
 }
 

@@ -30,7 +30,8 @@ class Peer : public Link {
   bool is_alive() const { return is_alive_; }
   Session& session() { return session_; }
 
-  std::string refusal;  ///< Why the coordinator has made it end.
+  std::optional<Principal> principal;  ///< What its key stands for, if it has one.
+  std::string refusal;                 ///< Why the coordinator has made it end.
 
  protected:
   virtual void step(std::optional<Message> received) = 0;
@@ -160,7 +161,7 @@ class World final : public Clock, Transport, Background {
   };
 
   bool send(const PeerId& peer, const Message& message) override;
-  void run(std::function<void()> work, Done done) override;
+  void run(const std::string& owner, std::function<void()> work, Done done) override;
   bool send_from(Peer& peer, const Message& message);
   void post(const Packet& packet);
   void deliver();
@@ -181,5 +182,7 @@ JobRequest request_for(Budget budget, JobRequest::Mode mode = JobRequest::Mode::
 
 /// Takes `factor` times `rig::made_up_seconds`.
 Measure timing_with(double factor);
+/// The same, on a device that something else is using.
+Measure rough_timing_with(double factor);
 
 }  // namespace tuneyard::test

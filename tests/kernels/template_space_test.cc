@@ -27,6 +27,28 @@ std::unique_ptr<Mapper> mapper_with(const std::string& constraints) {
   return make_mapper(analyse(billion_points(constraints)), cpu_class());
 }
 
+TEST(TemplateSpaces, RefuseConstraintsThatAreSlowAloneOrTogether) {
+  std::string many = "'a > 0'";
+  for (int i = 0; i < 100; ++i) many += ", 'sum([j * a for j in range(100)]) > 0'";
+  for (const std::string& slow :
+       {std::string("'sum([j * a + b for j in range(60000)]) == 1'"), many}) {
+    EXPECT_THAT([&] { mapper_with(slow); },
+                testing::ThrowsMessage<InputError>(testing::HasSubstr("may take 20000 steps")));
+  }
+  // Where that shows only at other configurations, those are illegal.
+  const auto mapper = mapper_with("'len(range(1 + 6000 * (a - 1))) > 0'");
+  Random random(1);
+  for (int i = 0; i < 20; ++i) EXPECT_LT(mapper->space().sample(random)[0], 4);
+}
+
+TEST(TemplateSpaces, RefuseFormulasThatAreSlowToReadTogether) {
+  Workload many = billion_points("");
+  for (int i = 0; i < 100; ++i)
+    many.source.text += fmt::format("p{} = '[sum([j for j in range(60000)])]'\n", i);
+  EXPECT_THAT([&] { analyse(many); },
+              testing::ThrowsMessage<InputError>(testing::HasSubstr("takes too long")));
+}
+
 TEST(TemplateSpaces, GiveEveryStrategyNewLegalPointsHoweverSparseTheyAre) {
   for (const std::string constraints :
        {"'a * b <= 32', 'c % d == 0', 'e + f > g'", "'a+b+c+d+e+f+g+h+i == 86'",

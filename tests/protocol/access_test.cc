@@ -42,6 +42,24 @@ TEST_F(Access, GrantsHoldAtOnceAndRemovalsOnceTheFileHasSettled) {
   EXPECT_FALSE(list.knows(first));
 }
 
+TEST_F(Access, AKeyHasAnOwnerAndAHighestPriority) {
+  const std::string third = KeyPair::generate().public_key;
+  write(key_text(first) + " submit priority=5 owner=ann her laptop\n" + key_text(second) +
+        " submit was owner=ann\n" + key_text(third) + " admin");
+  const AccessList list(file);
+  const auto fields = [&](const std::string& key) {
+    const Principal principal = list.principal_of(key);
+    return std::tuple(principal.owner, principal.rights, principal.highest_priority);
+  };
+  using Rights = Principal::Rights;
+  EXPECT_EQ(fields(first), std::tuple("ann", Rights::Own, 5));
+  EXPECT_EQ(fields(second), std::tuple("key-" + key_text(second).substr(0, 12), Rights::Own, 0));
+  EXPECT_EQ(fields(third),
+            std::tuple("key-" + key_text(third).substr(0, 12), Rights::Admin, INT32_MAX));
+  EXPECT_TRUE(list.grants(third, Role::Submit) && list.grants(third, Role::Read));
+  EXPECT_FALSE(list.grants(third, Role::Worker));
+}
+
 TEST_F(Access, AMissingOrMistakenFileChangesNothing) {
   write(key_text(first) + " read");
   AccessList list(file);

@@ -40,7 +40,8 @@ def test_from_compiling_to_shipping(model, x, tmp_path):
     assert json.loads(drawn("trace.json", measured=True))["traceEvents"]
     assert all(word in compiled.explain() for word in ("0/linear", "cpu", "measured"))
 
-    assert tt.query(model, (x,), config).confirmed
+    found = tt.query(model, (x,), config)
+    assert found.confirmed or found.provisional
     again = tt.compile(model, (x,), config)
     assert (again.report()["origin"], again.report()["trials"]) == ("cached", 0)
     assert_matches(again, model, x)

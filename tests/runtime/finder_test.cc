@@ -95,6 +95,33 @@ TEST_F(Finding, SaysOnceThatEachServiceIsDownAndGoesOn) {
             mapper->space().options_at(mapper->space().default_point()));
 }
 
+TEST_F(Finding, AWinnerThatWasFetchedOutlastsTheServicesAndTheProcess) {
+  serve();
+  EXPECT_EQ(find().tier, Tier::Redis);
+  served.reset();
+  kill(redis.process_id(), SIGSTOP);
+  settings.lookup_seconds = 0.3;
+  Finder finder(settings);
+  EXPECT_EQ(find(finder).tier, Tier::Fetched);
+  EXPECT_EQ(find(finder).answer.winner.options, record.winner.options);
+  EXPECT_THAT(finder.devices_with_winners(analyse(small_matmul()), Timing::Warm),
+              testing::SizeIs(1));
+  record.key.timing = Timing::Cold;
+  EXPECT_THAT(find(finder).answer.miss, HasSubstr("no coordinator has answered"));
+}
+
+TEST_F(Finding, ACopyGoesOnceTheCoordinatorIsSeenToHaveDroppedItsWinner) {
+  serve();
+  settings.redis.reset();
+  EXPECT_EQ(find().tier, Tier::Coordinator);
+  Conversation(settings).ask<message::Amended>(
+      message::Amend{.removed = {{Shelf::Winners, record.key.id()}}});
+  EXPECT_EQ(find().tier, Tier::None);
+  served.reset();
+  settings.lookup_seconds = 0.3;
+  EXPECT_EQ(find().tier, Tier::None);
+}
+
 TEST_F(Finding, IsSafeFromSeveralThreads) {
   serve();
   Finder finder(settings, 0);

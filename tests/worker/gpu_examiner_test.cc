@@ -185,23 +185,26 @@ TEST_P(GpuExaminer, FindsOneWrongElementThatTheInterpretersSampleLeavesOut) {
 INSTANTIATE_TEST_SUITE_P(Each, GpuExaminer, testing::Values("a100", "mi250x"),
                          [](const auto& test) { return test.param; });
 
-class NvidiaExaminer : public GpuExaminer {};
+class NvidiaExaminer : public GpuExaminer {
+ protected:
+  static bool is_sound(const Measurement& result) { return result.seconds() && !result.is_rough; }
+};
 
-TEST_P(NvidiaExaminer, DropsThrottledSamplesButNotThoseAtThePowerLimit) {
+TEST_P(NvidiaExaminer, TakesThrottledSamplesForRoughButNotThoseAtThePowerLimit) {
   control("clock_reasons", "32");
-  EXPECT_EQ(screen().failure, Failure::Disturbed);
+  EXPECT_TRUE(screen().is_rough);
   control("clock_reasons", "4");
-  EXPECT_TRUE(screen().seconds());
+  EXPECT_TRUE(is_sound(screen()));
 }
 
 TEST_P(NvidiaExaminer, ConfirmsNothingWhileAnotherProcessUsesTheDevice) {
   trial.confirm_seconds = 0.01;
-  EXPECT_TRUE(screen().seconds());
+  EXPECT_TRUE(is_sound(screen()));
   control("busy_percent", "60");
-  EXPECT_EQ(screen().failure, Failure::Disturbed);
+  EXPECT_TRUE(screen().is_rough);
   set("TUNEYARD_GPU_IDLE_PERCENT", "60");
   examiner.emplace(device(GetParam()), binaries, program(), WorkerLimits{});
-  EXPECT_TRUE(screen().seconds());
+  EXPECT_TRUE(is_sound(screen()));
 }
 
 TEST_P(NvidiaExaminer, DiscardsWhatItMeasuredUnderOtherClocks) {

@@ -48,11 +48,9 @@ class Measuring : public testing::Test {
     EXPECT_THAT(result.detail, HasSubstr(detail)) << body;
   }
 
-  /// Other work on the machine may spoil the timing, but only after the checks were passed.
   void expect_accepted(const std::string& body) {
     const Measurement result = screen(body);
-    EXPECT_TRUE(result.seconds() || result.failure == Failure::Disturbed)
-        << body << ": " << result.detail;
+    EXPECT_TRUE(result.seconds()) << body << ": " << result.detail;
   }
 
   TemporaryFolder folder;
@@ -171,8 +169,12 @@ TEST_F(Measuring, ACandidateFarBehindTheBestIsCutOffEarly) {
   EXPECT_THAT(slow.samples, testing::ElementsAre(testing::Ge(0.05)));
 }
 
-TEST_F(Measuring, SamplesInWhichTheProcessorWasLostAreNotRanked) {
-  expect_failure(std::string("usleep(2000);") + kDoubling, Failure::Disturbed, "another process");
+TEST_F(Measuring, SamplesInWhichTheProcessorWasLostAreRough) {
+  const std::string sleepy = std::string("usleep(2000);") + kDoubling;
+  EXPECT_TRUE(screen(sleepy).is_rough);
+  trial.confirm_seconds = 0.01;
+  const Measurement confirmed = referee().confirm({library(sleepy, "float")})[0];
+  EXPECT_TRUE(confirmed.is_rough && confirmed.seconds());
 }
 
 TEST_F(Measuring, ColdTimingFlushesTheCachesOutsideTheTimedSpan) {

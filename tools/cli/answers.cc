@@ -59,6 +59,7 @@ Json document_for(const Answer& answer, const Workload& workload, const Work& wo
       {"cached", answer.cached},
       {"trials", answer.trials},
       {"confirmed", winner.confirmed},
+      {"provisional", winner.provisional},
       {"stale", answer.stale},
       {"pinned", answer.pinned},
       {"gflops", or_null(work.operations * per_second)},
@@ -82,7 +83,9 @@ void print_times(const Winner& winner, const Work& work) {
       "  ({:.1f} {})", (by_arithmetic ? work.operations : work.bytes) / winner.seconds / 1e9,
       by_arithmetic ? "GFLOP/s" : "GB/s");
   row("time", fmt::format("{}{}{}", format_seconds(winner.seconds), work.bytes > 0 ? rate : "",
-                          winner.confirmed ? "" : ", the best so far, not confirmed"));
+                          winner.is_complete() ? "" : ", the best so far, not confirmed"));
+  if (winner.provisional)
+    row("note", "provisional: the device was busy, or workers disagreed; tune times it again");
   std::vector<std::string> gains;
   if (winner.naive_seconds > 0) {
     gains.push_back(fmt::format("{}{:.1f}x over naive", winner.naive_cut_off ? "more than " : "",

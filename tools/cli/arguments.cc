@@ -268,7 +268,7 @@ class Grammar {
     text(server, "--listen", "ADDRESS", a_.listen,
          "Besides the cache folder's own socket; the port may be *");
     text(server, "--allow", "FILE", a_.allow,
-         "A line for each peer: its public key, then read, submit or worker");
+         "A line for each peer: its public key, then read, submit, admin or worker");
     text(server, "--redis-expiry", "T", a_.redis_expiry,
          "How long the winners in Redis outlast the coordinator");
     text(server, "--metrics", "HOST:PORT", a_.metrics, "Serve /metrics and /healthz there");

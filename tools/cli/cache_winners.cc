@@ -25,7 +25,9 @@ std::vector<WinnerRecord> chosen_winners(const CacheAccess& cache, const Argumen
 std::string marks_of(const WinnerRecord& record) {
   std::vector<std::string> marks;
   if (record.pinned) marks.emplace_back("pinned");
-  if (!record.winner.confirmed) marks.emplace_back(record.withdrawn ? "withdrawn" : "unconfirmed");
+  if (record.winner.provisional) marks.emplace_back("provisional");
+  if (!record.winner.is_complete())
+    marks.emplace_back(record.withdrawn ? "withdrawn" : "unconfirmed");
   if (record.key.timing == Timing::Cold) marks.emplace_back("cold");
   return join(marks);
 }
@@ -40,6 +42,8 @@ Json document_for(const WinnerRecord& record) {
           {"time_us", record.winner.seconds * 1e6},
           {"baseline_time_us", or_null(record.baseline.seconds * 1e6)},
           {"confirmed", record.winner.confirmed},
+          {"provisional", record.winner.provisional},
+          {"owner", record.owner.empty() ? Json() : Json(record.owner)},
           {"pinned", record.pinned},
           {"withdrawn", record.withdrawn},
           {"tuned", format_date(record.unix_milliseconds)}};
@@ -60,6 +64,7 @@ Json show(const Shelves& shelves, const WinnerRecord& record, bool prints) {
   const Key& key = record.key;
   say(fmt::format("{} on {}", record.title, key.hardware.describe()));
   row("id", short_id(record) + (marks_of(record).empty() ? "" : ", " + marks_of(record)));
+  if (!record.owner.empty()) row("owner", record.owner);
   row("time", format_seconds(record.winner.seconds));
   if (record.baseline.seconds > 0) row("baseline", format_seconds(record.baseline.seconds));
   row("tuned", fmt::format("{}, with {} and code generator {}",
@@ -80,7 +85,7 @@ Json show(const Shelves& shelves, const WinnerRecord& record, bool prints) {
 /// Of several versions of one winner, that which is served.
 std::vector<WinnerRecord> one_for_each_case(std::vector<WinnerRecord> records) {
   std::ranges::stable_sort(records, std::greater<>(), [](const WinnerRecord& each) {
-    return std::tuple(each.pinned, each.winner.confirmed, each.unix_milliseconds);
+    return std::tuple(each.pinned, each.winner.is_complete(), each.unix_milliseconds);
   });
   std::set<std::string> seen;
   std::erase_if(records, [&](const WinnerRecord& each) {

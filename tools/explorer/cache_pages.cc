@@ -24,6 +24,7 @@ Json row_of(const WinnerRecord& record) {
           {"seconds", or_null(record.winner.seconds)},
           {"source", source_on(key.hardware, "cached")},
           {"confirmed", record.winner.confirmed},
+          {"provisional", record.winner.provisional},
           {"pinned", record.pinned},
           {"withdrawn", record.withdrawn},
           {"tuned", record.unix_milliseconds}};

@@ -25,6 +25,8 @@ class Answer:
     """A model's."""
     options: _core.MappingOptions | None = None
     """A kernel's."""
+    provisional: bool = False
+    """Instead of `confirmed`: it is right, but was timed on a busy device."""
 
 
 def query(
@@ -48,7 +50,14 @@ def query(
         it = _core.query(model_or_source, name, call.args, settings)
         options = it.options if it.found else None
         return Answer(
-            it.found, it.confirmed, it.stale, it.seconds, it.hardware, it.miss, options=options
+            it.found,
+            it.confirmed,
+            it.stale,
+            it.seconds,
+            it.hardware,
+            it.miss,
+            options=options,
+            provisional=it.provisional,
         )
     graph = json.dumps(capture(model_or_source, call).graph)
     return Answer(**json.loads(_core.query_model(graph, config._to_json(), settings)))

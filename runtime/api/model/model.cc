@@ -177,6 +177,7 @@ std::string query(const std::string& graph, const std::string& config, const Set
     return to_text(
         Json{{"found", answer.cached},
              {"confirmed", answer.winner.confirmed},
+             {"provisional", answer.winner.provisional},
              {"stale", answer.stale},
              {"seconds", answer.winner.seconds},
              {"hardware", answer.hardware.backend.empty() ? "" : answer.hardware.describe()},

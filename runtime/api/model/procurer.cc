@@ -14,7 +14,7 @@ namespace tuneyard::tt {
 namespace {
 
 bool has_winner(const Answer& answer) { return !answer.winner.plan.empty(); }
-bool is_confirmed(const Answer& answer) { return answer.winner.confirmed; }
+bool is_complete(const Answer& answer) { return answer.winner.is_complete(); }
 
 }  // namespace
 
@@ -94,7 +94,7 @@ std::vector<Build> Procurer::procure(const tc::Watcher& watcher) {
   if (missing != answers.end() && policy_ == "error")
     throw tc::CacheMiss(fmt::format("{} has no plan: {}", recipe_->graph().name, missing->miss));
   const bool may_search = !request_.only_looks() && request_.budget.seconds > 0 &&
-                          !std::ranges::all_of(answers, is_confirmed);
+                          !std::ranges::all_of(answers, is_complete);
   awaits_winner_ = may_search && policy_ == "background";
   if (may_search && policy_ == "tune") {
     bool was_stopped = false;
@@ -110,7 +110,7 @@ std::vector<Build> Procurer::procure(const tc::Watcher& watcher) {
 std::optional<std::vector<Build>> Procurer::poll() {
   if (!std::exchange(has_submitted_, true)) detach_job(site_.client, request_);
   const std::vector<Answer> answers = look_up();
-  if (!std::ranges::all_of(answers, is_confirmed)) return std::nullopt;
+  if (!std::ranges::all_of(answers, is_complete)) return std::nullopt;
   return builds_for(answers);
 }
 

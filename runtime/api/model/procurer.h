@@ -29,7 +29,7 @@ class Procurer {
   std::vector<Build> procure(const tc::Watcher& watcher);
   /// Whether `procure` has left a search to the background.
   bool awaits_winner() const { return awaits_winner_; }
-  /// Submits that search the first time. Gives the winners once they are confirmed.
+  /// Submits that search the first time. Gives the winners once it has ended.
   std::optional<std::vector<Build>> poll();
 
  private:

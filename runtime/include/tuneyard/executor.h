@@ -23,7 +23,8 @@ struct Provenance {
   /// For "best": "cached", "stale", "unconfirmed", "tuned", "adapted" or "default". Else "given",
   /// or "adapted" if they were another workload's.
   std::string origin;
-  std::string tier;  ///< That had the winner: "memory", "local", "redis", "coordinator" or "none".
+  /// That had the winner: "memory", "local", "redis", "coordinator", "fetched" or "none".
+  std::string tier;
   int64_t trials = 0;  ///< That the compile call has measured.
   double seconds = 0;  ///< The winner's measured time, or 0.
   std::string hardware;

@@ -85,8 +85,8 @@ class TUNEYARD_API Model {
 TUNEYARD_API Model compile(const std::string& graph, Tensors weights, const std::string& config,
                            const Settings& settings = {}, const Watcher& watcher = {});
 
-/// Never measures. Returns JSON with `found`, `confirmed`, `stale`, `seconds`, `hardware`, `miss`
-/// and `plan`.
+/// Never measures. Returns JSON with `found`, `confirmed`, `provisional`, `stale`, `seconds`,
+/// `hardware`, `miss` and `plan`.
 TUNEYARD_API std::string query(const std::string& graph, const std::string& config,
                                const Settings& settings = {});
 

@@ -33,6 +33,8 @@ struct Result {
   int64_t trials = 0;  ///< That this call has measured.
   std::string hardware;
   std::string miss;  ///< Why there is no winner.
+  /// Instead of `confirmed`: it is right, but was timed on a busy device. `tune` times it again.
+  bool provisional = false;
 };
 
 /// Tries `start` early on. The inputs only say what to tune for: workers make up their own. If

@@ -9,7 +9,8 @@ const TYPING_MILLISECONDS = 150;
 export function marksOf(winner) {
   const marks = [
     winner.pinned && "pinned",
-    winner.withdrawn ? "withdrawn" : !winner.confirmed && "unconfirmed",
+    winner.provisional && "provisional",
+    winner.withdrawn ? "withdrawn" : !winner.confirmed && !winner.provisional && "unconfirmed",
     winner.cold && "cold caches",
   ];
   return marks.filter(Boolean).map((each) => [" ", pill(each)]);

@@ -13,7 +13,7 @@ const SOURCES = {
 const TONES = {
   good: ["idle", "done", "confirmed"],
   active: ["busy", "running", "pinned"],
-  warning: ["waiting", "draining", "unconfirmed"],
+  warning: ["waiting", "draining", "unconfirmed", "provisional"],
   bad: ["quarantined", "failed", "withdrawn"],
 };
 
