@@ -37,7 +37,8 @@ Retimer::Retimer(Context& context) : context_(context) {
 bool Retimer::start(const WinnerRecord& record, Fleet& fleet) {
   const Key& key = record.key;
   const std::vector<Device> devices = fleet.devices(key.hardware.id());
-  if (devices.empty() || devices[0].compiler != key.compiler ||
+  // With another compiler it would be a new search. A key may name more after that one.
+  if (devices.empty() || !(key.compiler + ",").starts_with(devices[0].compiler + ",") ||
       !fleet.shares_of(devices[0]).all().empty())
     return false;
   for (WorkloadRecord& stored : context_.store.workloads(key.workload_id())) {

@@ -77,15 +77,21 @@ TEST_F(FalseReports, OfTwoWorkersTheOneThatIsFarTooFastIsPutInQuarantine) {
 }
 
 TEST_F(FalseReports, AThirdWorkerSettlesADisputeEitherWay) {
-  world.add_worker();
+  liar.trial_seconds = honest.trial_seconds = 2;
   for (const double factor : {0.3, 3.0}) {
     liar.measure = [factor](const Trial& trial, const Options& options) {
       return timing_with(trial.confirm_seconds > 0 ? factor : 1)(trial, options);
     };
-    const Answer answer = world.answer_to(request_for({20}, JobRequest::Mode::Retune));
-    EXPECT_TRUE(answer.winner.confirmed);
-    EXPECT_EQ(answer.winner.seconds, rig::made_up_seconds(answer.winner.options));
+    liar.trials = honest.trials = {};
+    const auto& job = world.add_client().submit(request_for({6}, JobRequest::Mode::Retune));
+    world.run_until([&] { return confirmations_of(liar) + confirmations_of(honest) > 0; });
+    world.pass(0.5);
+    FakeWorker& third = world.add_worker();
+    const Winner winner = world.await(job).answers.at(0).winner;
+    EXPECT_TRUE(winner.confirmed);
+    EXPECT_EQ(winner.seconds, rig::made_up_seconds(winner.options));
     EXPECT_THAT(quarantined(), ElementsAre("box 0")) << factor;
+    third.kill();
     world.restart();
     world.pass(3);
   }

@@ -41,7 +41,7 @@ TEST_F(Searching, SpendsItsTrialsOnAllWorkersAndConfirmsTheFastest) {
   EXPECT_TRUE(answer.winner.confirmed && !answer.cached);
   EXPECT_LE(answer.winner.seconds, fastest_true_seconds() * (1 + kTie));
   EXPECT_GT(answer.winner.naive_seconds, 0);
-  EXPECT_EQ(worker.trials.size() + other.trials.size(), 31);
+  EXPECT_EQ(worker.trials.size() + other.trials.size(), 30 + 2);
   EXPECT_GT(std::min(worker.trials.size(), other.trials.size()), 5);
 }
 
