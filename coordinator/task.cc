@@ -297,10 +297,10 @@ void Task::end_cross_check(const Assignment& assignment, Findings& findings) {
     findings.charge = verdict.reason;
     discredit(verdict.dissent->worker);
   }
-  for (Measurement& each : verdict.results) {
-    if (each.seconds()) each.detail.clear();
-  }
-  store_trials(assignment, verdict.results, true);
+  // The details are with each worker's own results.
+  std::vector<Measurement> summary = verdict.results;
+  for (Measurement& each : summary) each.detail.clear();
+  store_trials(assignment, summary, true);
   --outstanding_;
   conclude(assignment, verdict.results, yardstick_in(assignment, verdict.results));
 }

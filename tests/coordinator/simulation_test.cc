@@ -185,7 +185,9 @@ class Storm {
     std::set<std::pair<std::string, Options>> results;
     std::set<std::pair<uint64_t, Options>> counted;
     visit_trials([&](const TrialRecord& trial) {
-      const bool is_reported = trial.measurement.failure != Failure::WorkerLost;
+      // What two workers' confirmations come to is stored too, and is of no one lease.
+      const bool is_summary = trial.confirmation && trial.measurement.detail.empty();
+      const bool is_reported = trial.measurement.failure != Failure::WorkerLost && !is_summary;
       EXPECT_TRUE(!is_reported || results.emplace(trial.measurement.detail, trial.options).second)
           << "a result is stored twice";
       EXPECT_TRUE(!trial.counted || trial.confirmation ||
