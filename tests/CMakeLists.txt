@@ -16,12 +16,15 @@ target_link_libraries(service_tests PUBLIC conformance rig GTest::gmock GTest::g
 add_executable(coordinator-tests EXCLUDE_FROM_ALL)
 target_link_libraries(coordinator-tests PRIVATE service_tests)
 
+add_executable(lowered-operators python/lowered_operators.cc)
+target_link_libraries(lowered-operators PRIVATE tuneyard_ir)
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
-list(FILTER sources EXCLUDE REGEX "/emulator/(core|libraries)/|/tests/fuzz/")
+list(FILTER sources EXCLUDE REGEX "/emulator/(core|libraries)/|/tests/(fuzz|python)/")
 list(REMOVE_ITEM sources ${service_sources})
 add_executable(unit-tests ${sources})
 target_link_libraries(unit-tests PRIVATE service_tests Tuneyard::runtime)
-add_dependencies(unit-tests tuneyard emulators)
+add_dependencies(unit-tests tuneyard emulators lowered-operators)
 set_source_files_properties(helpers/project.cc PROPERTIES COMPILE_DEFINITIONS
   "TUNEYARD_PROGRAM=\"$<TARGET_FILE:tuneyard>\";TUNEYARD_ROOT=\"${PROJECT_SOURCE_DIR}\"")
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "executor/plan/reference.h"
+#include "ir/graph/passes.h"
 #include "kernels/cpu/host.h"
 #include "support/clock.h"
 #include "support/log.h"
@@ -84,7 +85,9 @@ void PlanHost::prepare(const SandboxRequest& request) {
   candidates_.clear();
   values_.clear();
   if (library_ == nullptr) open(request);
-  const graph::Graph& graph = *lowerings_.emplace(analyse(request.workload).graph).graph();
+  lowerings_.emplace(
+      std::make_shared<const graph::Graph>(without_checks(*analyse(request.workload).graph)));
+  const graph::Graph& graph = *lowerings_->graph();
   Random random(request.seed);
   for (const std::vector<int>& roots : {graph.inputs, graph.weights}) {
     for (const int root : roots)

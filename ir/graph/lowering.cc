@@ -10,7 +10,7 @@
 namespace tuneyard::graph {
 namespace {
 
-Rules all_rules() {
+Rules make_rules() {
   Rules rules;
   add_pointwise_rules(rules);
   add_movement_rules(rules);
@@ -59,10 +59,19 @@ const Rule* Rules::find(std::string_view op) const {
   return found == rules_.end() ? nullptr : &found->second;
 }
 
-const Rule* rule_for(const Node& node) {
-  static const Rules rules = all_rules();
-  return rules.find(node.op);
+std::vector<std::string> Rules::operators() const {
+  std::vector<std::string> names;
+  names.reserve(rules_.size());
+  for (const auto& [name, rule] : rules_) names.push_back(name);
+  return names;
 }
+
+const Rules& all_rules() {
+  static const Rules rules = make_rules();
+  return rules;
+}
+
+const Rule* rule_for(const Node& node) { return all_rules().find(node.op); }
 
 std::optional<Footprint> footprint_of(const Graph& graph, int node) {
   if (!rule_for(graph.nodes[node])) return std::nullopt;

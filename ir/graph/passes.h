@@ -8,12 +8,20 @@
 
 namespace tuneyard::graph {
 
+/// Whether the node is there only to fail on bad data, as an assertion is. Such a node is not
+/// random, and has no output that is read.
+bool is_check(const Node& node);
+
+/// For made-up data, which no check need accept. Each check becomes an operator that reads the same
+/// values and cannot fail, so the plans of the two graphs are the same.
+Graph without_checks(Graph graph);
+
 /// Folds each batch norm into the convolution or linear layer before it, by way of new nodes on the
-/// weights, and drops the nodes that nothing needs. Values keep their numbers.
+/// weights, and drops the nodes that nothing needs, but no check. Values keep their numbers.
 Graph simplify(Graph graph);
 
-/// By node: it reads only weights that are never written and other such nodes, is not random, and
-/// gives no result, so it can run once beforehand.
+/// By node: it reads only weights that are never written and other such nodes, is neither random
+/// nor a check, and gives no result, so it can run once beforehand.
 std::vector<bool> constant_nodes(const Graph& graph);
 /// By value: its root is such a weight, or comes from such a node.
 std::vector<bool> constant_values(const Graph& graph);

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "ir/graph/site.h"
 
@@ -32,6 +33,7 @@ class Rules {
   void add(std::string_view operators, Family family, const std::function<void(Site&)>& write);
   /// Null if there is none.
   const Rule* find(std::string_view op) const;
+  std::vector<std::string> operators() const;
 
  private:
   std::map<std::string, Rule, std::less<>> rules_;
@@ -46,6 +48,8 @@ void add_window_rules(Rules& rules);
 /// What a softmax subtracts from a row whose greatest element is `top`, so that a row of -inf gets
 /// weights of 0. Any other row's weights add up to at least 1.
 std::string finite_top(const std::string& top, ScalarType type);
+
+const Rules& all_rules();
 
 /// Null if there is none.
 const Rule* rule_for(const Node& node);

@@ -96,9 +96,8 @@ void write_padding(Site& site) {
     shape[axis] += pad[i] + pad[i + 1];
   }
   require_shape(site.result.shape, shape);
-  site.define(fmt::format(
-      "{} ? {} : {}", inside, site.element(input, at),
-      site.has("value") ? literal(site.argument("value"), site.work) : literal(0, site.work)));
+  site.define(fmt::format("{} ? {} : {}", inside, site.element(input, at),
+                          site.has("value") ? site.operand("value", {}) : literal(0, site.work)));
 }
 
 /// Matches runs of axes with equal products, so that only axes that are merged need a division.
@@ -176,7 +175,7 @@ void add_movement_rules(Rules& rules) {
   rules.add("slice_scatter", Family::Movement, write_slice_scatter);
   rules.add("select_scatter", Family::Movement, write_select_scatter);
   rules.add("constant_pad_nd pad", Family::Movement, write_padding);
-  rules.add("_unsafe_view view_copy _reshape_copy", Family::Movement, write_reshape);
+  rules.add("view_copy _reshape_copy", Family::Movement, write_reshape);
   rules.add("flip", Family::Movement, write_flip);
   rules.add("embedding", Family::Gather, write_embedding);
   rules.add("index_select", Family::Gather, write_index_select);

@@ -15,19 +15,21 @@ enum class Types : uint8_t { Any, Numbers, Floats, Bools };
 struct Formula {
   std::string_view operators;
   Types types;
-  std::string_view text;  // With {name} for an argument, and {?name} for whether it is not zero.
+  // With {name} for an argument, which is rounded to the result's type; {=name} for a number that
+  // is not; {*name} for what `scaling_operand` gives; and {?name} for whether it is not zero.
+  std::string_view text;
 };
 
 constexpr Formula kFormulas[] = {
-    {"clone _to_copy lift_fresh_copy alias_copy detach_copy expand_copy", Types::Any, "{self}"},
+    {"clone _to_copy alias_copy detach_copy expand_copy", Types::Any, "{self}"},
     {"copy", Types::Any, "{src}"},
     {"full full_like new_full", Types::Any, "{fill_value}"},
     {"zeros zeros_like new_zeros zero", Types::Any, "0"},
     {"ones ones_like new_ones", Types::Any, "1"},
     {"fill.Scalar fill.Tensor", Types::Any, "{value}"},
     {"scalar_tensor", Types::Any, "{s}"},
-    {"mul.Tensor mul.Scalar", Types::Any, "{self} * {other}"},
-    {"div.Tensor div.Scalar true_divide.Tensor", Types::Floats, "{self} / {other}"},
+    {"mul.Tensor mul.Scalar", Types::Any, "{*self} * {*other}"},
+    {"div.Tensor div.Scalar true_divide.Tensor", Types::Floats, "{self} / {*other}"},
     {"neg", Types::Numbers, "-{self}"},
     {"square", Types::Numbers, "{self} * {self}"},
     {"sign", Types::Numbers, "({self} > 0) - ({self} < 0)"},
@@ -42,15 +44,15 @@ constexpr Formula kFormulas[] = {
     {"sigmoid", Types::Floats, "1.0 / (1.0 + exp(-{self}))"},
     {"silu", Types::Floats, "{self} / (1.0 + exp(-{self}))"},
     {"mish", Types::Floats, "{self} * tanh(log1p(exp({self})))"},
-    {"leaky_relu", Types::Floats, "{self} > 0 ? {self} : {self} * {negative_slope}"},
+    {"leaky_relu", Types::Floats, "{self} > 0 ? {self} : {self} * {=negative_slope}"},
     {"elu", Types::Floats,
-     "{self} > 0 ? {self} * {scale} : expm1({self} * {input_scale}) * ({alpha} * {scale})"},
+     "{self} > 0 ? {self} * {=scale} : expm1({self} * {=input_scale}) * ({=alpha} * {=scale})"},
     {"hardswish", Types::Floats, "{self} * min(max({self} + 3, 0), 6) / 6"},
     {"hardsigmoid", Types::Floats, "min(max({self} + 3, 0), 6) / 6"},
     {"softplus", Types::Floats,
-     "{self} * {beta} > {threshold} ? {self} : log1p(exp({self} * {beta})) / {beta}"},
-    {"addcmul", Types::Floats, "{self} + {value} * {tensor1} * {tensor2}"},
-    {"addcdiv", Types::Floats, "{self} + {value} * {tensor1} / {tensor2}"},
+     "{self} * {=beta} > {=threshold} ? {self} : log1p(exp({self} * {=beta})) / {=beta}"},
+    {"addcmul", Types::Floats, "{self} + {=value} * {tensor1} * {*tensor2}"},
+    {"addcdiv", Types::Floats, "{self} + {=value} * {tensor1} / {tensor2}"},
     {"pow.Tensor_Tensor pow.Scalar", Types::Floats, "pow({self}, {exponent})"},
     {"where.self where.ScalarSelf where.ScalarOther where.Scalar", Types::Any,
      "{?condition} ? {self} : {other}"},
@@ -64,6 +66,33 @@ constexpr Formula kFormulas[] = {
      Types::Bools, "{?self} != {?other}"},
 };
 
+/// A term, a factor or a divisor. A GPU's kernels take a number, or a tensor of no
+/// axes on the host, as a parameter, which is not rounded to the result's 16 bits.
+std::string arithmetic_operand(Site& site, std::string_view name) {
+  const bool is_parameter = site.is_for_gpu() && (site.argument(name).kind != Kind::Tensor ||
+                                                  site.value(name).device == "cpu");
+  return is_parameter ? site.operand(name, site.space.at, site.work)
+                      : site.operand(name, site.space.at);
+}
+
+/// The CPU's products and quotients do not round a second operand of one element either.
+std::string scaling_operand(Site& site, std::string_view name) {
+  const bool is_single =
+      site.argument(name).kind != Kind::Tensor || product(site.value(name).shape) == 1;
+  return !site.is_for_gpu() && name == "other" && is_single
+             ? site.operand(name, site.space.at, site.work)
+             : arithmetic_operand(site, name);
+}
+
+std::string placeholder_value(Site& site, std::string_view name) {
+  switch (name[0]) {
+    case '?': return site.operand(name.substr(1), site.space.at, ScalarType::Bool);
+    case '=': return site.operand(name.substr(1), site.space.at, site.work);
+    case '*': return scaling_operand(site, name.substr(1));
+    default: return site.operand(name, site.space.at);
+  }
+}
+
 void write_formula(Site& site, Types types, std::string_view text) {
   require(types == Types::Any || (types == Types::Floats && is_float(site.type)) ||
               (types == Types::Numbers && site.type != ScalarType::Bool) ||
@@ -72,10 +101,8 @@ void write_formula(Site& site, Types types, std::string_view text) {
   std::string value;
   for (size_t open = text.find('{'); open != std::string_view::npos; open = text.find('{')) {
     const size_t close = text.find('}');
-    const std::string_view name = text.substr(open + 1, close - open - 1);
     value += text.substr(0, open);
-    value += name[0] == '?' ? site.operand(name.substr(1), site.space.at, ScalarType::Bool)
-                            : site.operand(name, site.space.at);
+    value += placeholder_value(site, text.substr(open + 1, close - open - 1));
     text.remove_prefix(close + 1);
   }
   site.define(value.append(text));
@@ -108,9 +135,9 @@ void write_comparison(Site& site, std::string_view symbol) {
 
 void write_addition(Site& site, std::string_view first, char sign, std::string_view second) {
   require(sign == '+' || site.type != ScalarType::Bool, "bools cannot be subtracted");
-  const std::string left = site.operand(first, site.space.at);
-  site.define(fmt::format("{} {} {}{}", left, sign, site.factor("alpha"),
-                          site.operand(second, site.space.at)));
+  const std::string left = arithmetic_operand(site, first);
+  const std::string alpha = site.factor("alpha", site.is_for_gpu() ? site.work : site.type);
+  site.define(fmt::format("{} {} {}{}", left, sign, alpha, arithmetic_operand(site, second)));
 }
 
 /// The language gives 0 for a zero divisor, where PyTorch fails, so the divisor must be known.
@@ -122,7 +149,7 @@ void write_integer_division(Site& site, std::string_view formula) {
 void write_rounded_division(Site& site) {
   const std::string& mode = site.argument("rounding_mode").text;
   if (!site.has("rounding_mode")) {
-    write_formula(site, Types::Floats, "{self} / {other}");
+    write_formula(site, Types::Floats, "{self} / {*other}");
   } else if (mode == "floor") {
     write_integer_division(site, "{self} / {other}");
   } else if (mode == "trunc" && is_integer(site.type)) {
@@ -145,7 +172,13 @@ void write_power(Site& site) {
   // For 16 bits, PyTorch takes other ways to the other powers.
   const bool is_product = found != short_ways.end() && exponent >= 0 && exponent != 0.5;
   require(site.type == site.work || is_product, "the rule is not for this type");
-  if (found == short_ways.end()) {
+  // The square within a cube is rounded, except by the CPU's kernel for float16.
+  const bool rounds_square =
+      site.type == ScalarType::BFloat16 || (site.type == ScalarType::Float16 && site.is_for_gpu());
+  if (exponent == 3 && rounds_square) {
+    const std::string square = converted("{self} * {self}", site.work, site.type);
+    write_formula(site, Types::Floats, converted(square, site.type, site.work) + " * {self}");
+  } else if (found == short_ways.end()) {
     write_formula(site, Types::Floats, "pow({self}, {exponent})");
   } else {
     write_formula(site, is_product ? Types::Numbers : Types::Floats, found->second);
@@ -166,8 +199,19 @@ void write_clamp(Site& site) {
   write_formula(site, Types::Numbers, site.has("max") ? "min(" + raised + ", {max})" : raised);
 }
 
+/// Whether 16 bits hold every element. How the CPU rounds others depends on its vectors' width.
+bool is_exact_range(const Site& site) {
+  const double start = site.has("start") ? site.number("start") : 0;
+  const double step = site.has("step") ? site.number("step") : 1;
+  const double last = start + step * real(site.result.shape[0] - 1);
+  return start == std::trunc(start) && step == std::trunc(step) &&
+         std::max(std::abs(start), std::abs(last)) <=
+             (site.type == ScalarType::BFloat16 ? 256 : 2048);
+}
+
 void write_arange(Site& site) {
   require(site.rank == 1 && site.type != ScalarType::Bool, "the rule is not for this type");
+  require(site.type == site.work || is_exact_range(site), "it rounds in a way that kernels lack");
   const ScalarType exact = is_float(site.type) ? ScalarType::Float64 : ScalarType::Int64;
   const auto given_or = [&](std::string_view name, double usual) {
     return site.has(name) ? literal(site.argument(name), exact) : literal(usual, exact);
@@ -185,7 +229,7 @@ void write_triangle(Site& site, std::string_view kept) {
 
 /// With its running statistics.
 void write_batch_norm(Site& site) {
-  require(!site.flag("training") && site.rank >= 2 && is_float(site.type), "it is training");
+  require(site.rank >= 2 && is_float(site.type), "the rule is not for this type");
   const auto read = [&](std::string_view name, const std::string& channel) {
     const Array array = site.array(name);
     require(array.shape == Shape{site.result.shape[1]}, "its tensors' shapes do not agree");
@@ -238,15 +282,14 @@ void add_pointwise_rules(Rules& rules) {
   add("div.Tensor_mode div.Scalar_mode", write_rounded_division);
   add("floor_divide floor_divide.Scalar",
       [](Site& s) { write_integer_division(s, "{self} / {other}"); });
-  add("remainder.Scalar remainder.Tensor",
-      [](Site& s) { write_integer_division(s, "{self} % {other}"); });
+  add("remainder.Scalar", [](Site& s) { write_integer_division(s, "{self} % {other}"); });
   add("pow.Tensor_Scalar", write_power);
   add("gelu", write_gelu);
   add("clamp clamp.Tensor clip clip.Tensor", write_clamp);
   add("arange arange.start arange.start_step", write_arange);
   add("tril", [](Site& s) { write_triangle(s, "<="); });
   add("triu", [](Site& s) { write_triangle(s, ">="); });
-  add("batch_norm native_batch_norm _native_batch_norm_legit_no_training", write_batch_norm);
+  add("_native_batch_norm_legit_no_training", write_batch_norm);
 }
 
 }  // namespace tuneyard::graph

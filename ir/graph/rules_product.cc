@@ -64,9 +64,9 @@ std::string product_of(Site& site, std::string_view left, std::string_view right
 void write_added_product(Site& site, std::string_view left, std::string_view right) {
   // PyTorch then skips the product, and its NaNs with it.
   require(site.number("alpha") != 0, "its alpha is 0");
-  std::string value = site.factor("alpha") + product_of(site, left, right);
+  std::string value = site.factor("alpha", site.work) + product_of(site, left, right);
   if (site.number("beta") != 0)
-    value += " + " + site.factor("beta") + site.operand("self", site.space.at);
+    value += " + " + site.factor("beta", site.work) + site.operand("self", site.space.at);
   site.define(value);
 }
 

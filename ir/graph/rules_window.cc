@@ -201,8 +201,9 @@ void add_window_rules(Rules& rules) {
         [axes](Site& s) { s.define(pooled(s, pooling_window(s, axes), "max=!", -HUGE_VAL)); });
     rules.add(fmt::format("avg_pool{}d", axes), Family::Pooling,
               [axes](Site& s) { write_average(s, axes); });
-    rules.add(fmt::format("adaptive_avg_pool{0}d _adaptive_avg_pool{0}d", axes), Family::Pooling,
-              [axes](Site& s) { write_adaptive_average(s, axes); });
+    const auto adaptive = [axes](Site& s) { write_adaptive_average(s, axes); };
+    rules.add(fmt::format("adaptive_avg_pool{}d", axes), Family::Pooling, adaptive);
+    if (axes > 1) rules.add(fmt::format("_adaptive_avg_pool{}d", axes), Family::Pooling, adaptive);
   }
 }
 

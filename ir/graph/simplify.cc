@@ -17,7 +17,7 @@ void drop_unneeded_nodes(Graph& graph) {
   std::vector<Node> kept;
   for (int index = count_of(graph.nodes) - 1; index >= 0; --index) {
     Node& node = graph.nodes[index];
-    if (!node.is_random) {
+    if (!node.is_random && !is_check(node)) {
       if (std::ranges::none_of(node.outputs, is_needed)) continue;
       for (int& id : node.outputs) id = is_needed(id) ? id : kNoValue;
     }
@@ -177,6 +177,21 @@ class Folder {
 };
 
 }  // namespace
+
+bool is_check(const Node& node) {
+  return !node.is_random && std::ranges::count(node.outputs, kNoValue) == count_of(node.outputs);
+}
+
+Graph without_checks(Graph graph) {
+  for (Node& node : graph.nodes) {
+    if (!is_check(node) || node.inputs().empty()) continue;
+    Argument read{.kind = Kind::List, .name = "self"};
+    for (const int id : node.inputs()) read.items.push_back(tensor_argument("", id));
+    // It takes tensors of any types, and on a GPU it has a launch to time, as a check has.
+    node = {.id = node.id, .op = "aten::_foreach_zero", .arguments = {std::move(read)}};
+  }
+  return graph;
+}
 
 Graph simplify(Graph graph) {
   drop_unneeded_nodes(graph);

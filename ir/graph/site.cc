@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ir/graph/arguments.h"
+#include "ir/scalar.h"
 
 namespace tuneyard::graph {
 namespace {
@@ -31,6 +32,16 @@ std::string integer_literal(int64_t number, ScalarType type) {
           "a number does not fit its type");
   if (number == INT64_MIN) return fmt::format("{}({}-1)", name_of(type), number + 1);
   return fmt::format("{}({})", name_of(type), number);
+}
+
+/// `number` in the type that `type` is computed in, after rounding to `type`.
+std::string rounded_literal(const Argument& number, ScalarType type) {
+  const ScalarType work = compute_type(type);
+  const std::string exact = literal(number, work);
+  if (work == type) return exact;
+  const double given = number.kind == Kind::Real ? number.real : real(number.integer);
+  const double rounded = round_to(given, type);
+  return rounded == given ? exact : literal(rounded, work);
 }
 
 }  // namespace
@@ -127,14 +138,12 @@ std::string Site::operand(std::string_view name, const Subscripts& at, ScalarTyp
 }
 
 std::string Site::operand(std::string_view name, const Subscripts& at) {
-  // PyTorch does not round a number, or a tensor of no axes, to the 16 bits of the other operand.
-  if (argument(name).kind != Kind::Tensor || value(name).shape.empty())
-    return operand(name, at, work);
+  if (argument(name).kind != Kind::Tensor) return rounded_literal(argument(name), type);
   return converted(operand(name, at, type), type, work);
 }
 
-std::string Site::factor(std::string_view name) const {
-  return !has(name) || number(name) == 1 ? "" : literal(argument(name), work) + " * ";
+std::string Site::factor(std::string_view name, ScalarType precision) const {
+  return !has(name) || number(name) == 1 ? "" : rounded_literal(argument(name), precision) + " * ";
 }
 
 Array Site::temporary(const Space& over, const std::string& value) {

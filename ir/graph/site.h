@@ -40,10 +40,13 @@ class Site {
   std::string element(const Array& array, const Subscripts& at) const;
   /// A tensor that broadcasts to the result, or a number, in the type `as`.
   std::string operand(std::string_view name, const Subscripts& at, ScalarType as);
-  /// Likewise, as `element` gives it.
+  /// Likewise, as `element` gives it, so a number too is rounded to `type`.
   std::string operand(std::string_view name, const Subscripts& at);
-  /// The factor "name * " for a sum's term, or nothing if the argument is 1 or absent.
-  std::string factor(std::string_view name) const;
+  /// The factor "name * " for a sum's term, rounded to `precision`, or nothing if the argument is 1
+  /// or absent.
+  std::string factor(std::string_view name, ScalarType precision) const;
+  /// Whether eager would run the node on a GPU, whose kernels round in other places than the CPU's.
+  bool is_for_gpu() const { return result.device != "cpu"; }
 
   /// Adds a tensor of the type `work`.
   Array temporary(const Space& over, const std::string& value);

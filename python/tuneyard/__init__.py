@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tuneyard import _core
-from tuneyard.errors import CacheMiss, Error, InputError, NumericsError
+from tuneyard.errors import AssertionFailure, CacheMiss, Error, InputError, NumericsError
 
 if TYPE_CHECKING:
     from tuneyard.models._compile import compile, compile_modules, load_compiled
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Answer",
+    "AssertionFailure",
     "CacheMiss",
     "CompileConfig",
     "CompiledModel",

@@ -12,3 +12,7 @@ class CacheMiss(Error):
 
 class NumericsError(Error):
     """A compiled model differs from eager on the example inputs."""
+
+
+class AssertionFailure(Error, AssertionError):
+    """An assertion that a compiled model makes about a tensor does not hold."""

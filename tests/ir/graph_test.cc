@@ -258,6 +258,31 @@ TEST_F(Graphs, SixteenBitFloatsRoundAfterEachOperator) {
   EXPECT_THAT(run(y), near({3, 2048}));
 }
 
+TEST_F(Graphs, ANumberInASumIsRoundedToSixteenBitsOnlyOnTheCpu) {
+  const auto difference_on = [](const char* device) {
+    Program program;
+    const int x = program.input({1}, {0.7}, "bfloat16");
+    const int y = program.op("sub.Tensor", {of("self", x), number("other", 0.7)}, {1}, "bfloat16");
+    for (Value& value : program.graph.values) value.device = device;
+    return program.run(y);
+  };
+  EXPECT_THAT(difference_on("cpu"), near({0}));
+  EXPECT_THAT(difference_on("cuda:0"), near({0.69921875 - 0.7}));
+}
+
+TEST_F(Graphs, ACheckRunsAtEveryCallAndItsStandInReadsTheSameValues) {
+  const int y = unary("relu", input({1}));
+  const int w = weight({1});
+  graph.nodes.push_back({"check", "aten::_assert_async", {of("self", w)}});
+  graph.results = graph.outputs = {y};
+  graph = simplify(graph);
+  EXPECT_EQ(groups({y}), (Groups{{0}, {1}}));
+  const Graph harmless = without_checks(graph);
+  EXPECT_NE(harmless.nodes[1].op, graph.nodes[1].op);
+  EXPECT_EQ(harmless.nodes[1].inputs(), std::vector{w});
+  EXPECT_EQ(constant_nodes(harmless), constant_nodes(graph));
+}
+
 TEST(GraphRules, GiveWhatPyTorchDoes) {
   struct Case {
     std::string op;
@@ -326,7 +351,7 @@ TEST(GraphRules, GiveWhatPyTorchDoes) {
        {2, 3, 2},
        {-3, -3, -1, -1, 0, 0, 1, 1, 2, 2, 7, 7}},
       {"constant_pad_nd", {list("pad", {1, -1}), whole("value", 9)}, {2, 3}, {9, -3, -1, 9, 1, 2}},
-      {"_unsafe_view", {}, {3, 1, 2}, {-3, -1, 0, 1, 2, 7}},
+      {"view_copy", {}, {3, 1, 2}, {-3, -1, 0, 1, 2, 7}},
       {"max_pool1d", {list("kernel_size", {2}), list("padding", {1})}, {2, 2}, {-3, 0, 1, 7}},
       {"avg_pool1d", {list("kernel_size", {2}), list("padding", {1})}, {2, 2}, {-3, -.5, 1, 4.5}},
       {"adaptive_avg_pool1d", {}, {2, 1}, {-4. / 3, 10. / 3}},

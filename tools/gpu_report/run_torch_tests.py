@@ -38,6 +38,8 @@ def main(folder: Path) -> int:
         "no:cacheprovider",
         "--rootdir",
         str(SOURCES),
+        # It runs only on the CPU, and needs what only a checkout has.
+        f"--ignore={SOURCES / 'tests/python/test_models_opinfo.py'}",
         str(SOURCES / "tests/python"),
     ]
     pytest = [sys.executable, "-m", "pytest", *tests, *sys.argv[1:]]

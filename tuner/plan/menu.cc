@@ -165,6 +165,13 @@ class Composer {
     return contests_[identity] = count_of(menu_.contests) - 1;
   }
 
+  /// A check of the host's tensors is an exception in eager. On a GPU it would ruin the context.
+  bool must_raise(const graph::Node& node) const {
+    const auto is_on_host = [&](int value) { return graph_.values[value].device == "cpu"; };
+    return is_check(node) && directions_.allow_cpu &&
+           std::ranges::all_of(node.inputs(), is_on_host);
+  }
+
   void add_group(std::vector<int> nodes) {
     const Override wish = wish_for(nodes);
     std::vector<int> contests(menu_.machine.size(), -1);
@@ -172,6 +179,7 @@ class Composer {
     std::string complaint;
     std::vector<int> places(contests.size());
     std::iota(places.begin(), places.end(), 0);
+    if (wish.device.empty() && must_raise(graph_.nodes[nodes[0]])) places = {kHost};
     if (const auto only = menu_.only_place;
         only && !ways_for(nodes, wish, menu_.machine[*only]).empty())
       places = {*only};

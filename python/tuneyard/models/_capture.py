@@ -12,9 +12,12 @@ from torch.export import ExportedProgram
 
 from tuneyard.errors import InputError
 from tuneyard.models._assignments import Assignments
+from tuneyard.models._checks import CheckTracer, assert_on_tensors, keeping_checks
 from tuneyard.models._graph import Weight, graph_of
 from tuneyard.models._operators import Json, named_arguments
 from tuneyard.models._owner import Model, owner_of
+from tuneyard.models._statistics import spell_out_norms
+from tuneyard.models._strides import EagerStrides, keep_strides_in_place
 from tuneyard.models._structure import Structure
 from tuneyard.models._trees import Call, Nesting
 
@@ -40,8 +43,8 @@ class Capture:
     nesting: Nesting
     programs: dict[str, torch.fx.Graph]
     """By stage."""
-    has_writes: bool
-    """Whether any operator works in place."""
+    minds_strides: bool
+    """Whether any operator works in place, or the model looks at a tensor's layout."""
 
 
 def capture(model: Model, call: Call) -> Capture:
@@ -49,11 +52,13 @@ def capture(model: Model, call: Call) -> Capture:
     _, examples = call.flatten()
     owner = owner_of(model)
     seen: list[tuple[Nesting, Assignments]] = []
+    strides = EagerStrides()
 
     def run(tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
         args, kwargs = call.with_tensors(tensors)
         assignments = Assignments(owner)
-        nesting, results = Nesting.split(model(*args, **kwargs))
+        with strides.watching(tensors), CheckTracer():
+            nesting, results = Nesting.split(model(*args, **kwargs))
         seen.append((nesting, assignments))
         # Here too, since torch.export undoes what the call has assigned.
         structure.settle()
@@ -64,16 +69,18 @@ def capture(model: Model, call: Call) -> Capture:
         raise InputError(f"the model must be a module or a function, not {name}")
     with in_eval_mode(model), capturing(name, owner):
         structure = Structure(owner)
-        exported = torch.export.export(_Flat(owner, run), tuple(map(_like, examples)), strict=False)
+        flat, likes = _Flat(owner, run), tuple(map(_like, examples))
+        exported = strides.settle(lambda: torch.export.export(flat, likes, strict=False))
         structure.settle()
         functional = make_functional(exported)
         graph, weights = graph_of(functional, name, examples, prefix="model.")
+        strides.pin_inputs(graph, examples)
         nesting, assignments = seen[-1]
         if state := assignments.lost & {path for weight in weights for path in weight.paths}:
             raise InputError(f"it reads and assigns to {min(state)}; make that a buffer")
     programs = {"captured": exported.graph, "functional": functional.graph}
     has_writes = any(node.target._schema.is_mutable for node in _operators_of(exported))
-    return Capture(graph, weights, structure, nesting, programs, has_writes)
+    return Capture(graph, weights, structure, nesting, programs, has_writes or strides.are_seen)
 
 
 def name_of(model: Model) -> str:
@@ -93,6 +100,9 @@ def make_functional(program: ExportedProgram) -> ExportedProgram:
                     user.replace_input_with(node, node.args[0])
             # The program's signature knows its outputs by name, so the node has to stay.
             node.target, node.args, node.kwargs = torch.ops.aten.alias.default, node.args[:1], {}
+        assert_on_tensors(module.graph)
+        spell_out_norms(module.graph)
+        keep_strides_in_place(module.graph)
         module.recompile()
     views = [node.target for node in _operators_of(program) if _is_undeclared_view(node)]
     table = torch.export.default_decompositions() if views else None
@@ -112,7 +122,8 @@ def capturing(name: str, owner: torch.nn.Module | None = None) -> Iterator[None]
         # Assignments sees to those that matter.
         warnings.filterwarnings("ignore", "The tensor attribute.* assigned during export")
         try:
-            yield
+            with keeping_checks():
+                yield
         except Exception as error:
             reason = str(error).strip().partition("\n")[0] or type(error).__name__
             if "DataDependent" in type(error).__name__:

@@ -14,8 +14,11 @@ from torch.utils import _pytree as pytree
 
 from tuneyard.errors import InputError
 from tuneyard.models import _operators
+from tuneyard.models._checks import is_check
 from tuneyard.models._layout import Window, dense_strides, restride
 from tuneyard.models._operators import Json
+from tuneyard.models._statistics import with_eagers_types
+from tuneyard.models._strides import READS_STORAGE
 
 FORMAT = 1
 NO_VALUE = -1
@@ -40,6 +43,8 @@ class _Root:
     example: torch.Tensor | None = None
     paths: list[str] = field(default_factory=list)
     number: int = NO_VALUE
+    in_eager: Window | None = None
+    """Where eager has its elements. None if eager has no such tensor."""
 
 
 @dataclass
@@ -61,11 +66,12 @@ def graph_of(
 
 
 def _live_operators(graph: torch.fx.Graph) -> list[Node]:
-    """Assertions go. Random operators stay, since they advance the generator."""
+    """Checks stay, and so do random operators, since they advance the generator."""
     live: set[Node] = set()
     for node in reversed(graph.nodes):
         is_operator = isinstance(node.target, torch._ops.OpOverload)
-        if node in live or node.op == "output" or (is_operator and _operators.is_random(node)):
+        has_effect = is_operator and (_operators.is_random(node) or is_check(node))
+        if node in live or node.op == "output" or has_effect:
             live.update([node, *node.all_input_nodes])
     return [node for node in graph.nodes if node in live and node.op == "call_function"]
 
@@ -85,7 +91,7 @@ def _dense_layout(like: torch.Tensor) -> torch.Tensor:
 def _is_plain_view(node: Node) -> bool:
     """Some operators alias although their schemas do not say so, so the memory is looked at."""
     source = node.all_input_nodes[0].meta["val"] if len(node.all_input_nodes) == 1 else None
-    if not isinstance(source, torch.Tensor):
+    if not isinstance(source, torch.Tensor) or node.meta.get("val") is None:
         return False
     is_declared = getattr(node.target, "is_view", False)
     return all(
@@ -150,6 +156,7 @@ class _Writer:
                 root = tied.setdefault((memory, tensor.dtype, _window(tensor)), root)
                 root.paths.append(path)
                 self._targets[spec.target] = root
+            root.in_eager = _window(like)
             self._targets.setdefault(node.name, root)
             self._known[node] = _Tensor(root, root.layout)
 
@@ -169,7 +176,9 @@ class _Writer:
         arguments = {key: self._argument(given) for key, given in _operators.named_arguments(node)}
         if op == "aten::lift_fresh_copy":
             op, arguments = "aten::clone", arguments | {"memory_format": None}
-        likes, tree = pytree.tree_flatten(node.meta["val"])
+        if short_name in READS_STORAGE:
+            self._require_eagers_storage(node.all_input_nodes[0], label)
+        likes, tree = pytree.tree_flatten(with_eagers_types(node))
         results = self._emit(label, op, arguments, likes, _operators.is_random(node))
         known = [result or like for result, like in zip(results, likes, strict=True)]
         self._known[node] = pytree.tree_unflatten(known, tree)
@@ -224,6 +233,7 @@ class _Writer:
                 continue
             own_name = f"{name}[{position}]" if position else name
             root = _Root("computed", own_name, _dense_layout(like), like.device)
+            root.in_eager = _window(like)
             results.append(_Tensor(root, root.layout))
         record = {"id": name, "op": op, "arguments": arguments, "random": is_random}
         self._nodes.append((record, results))
@@ -234,7 +244,7 @@ class _Writer:
         like = tensor.layout.new_empty(tensor.layout.shape)
         (copy,) = self._emit(label, "aten::clone", arguments, [like])
         assert copy is not None
-        copy.root.device = tensor.root.device
+        copy.root.device, copy.root.in_eager = tensor.root.device, None
         return copy
 
     def _views_by(self, node: Node, label: str) -> Any:
@@ -245,14 +255,18 @@ class _Writer:
 
         (parent,) = node.all_input_nodes
         source = self._known[parent]
-        is_moved = _window(source.layout) != _window(parent.meta["val"])
-        if node.target is torch.ops.aten.as_strided.default and is_moved:
-            raise InputError(f"{label} looks into the memory of a tensor that has gaps or overlaps")
+        if node.target.__name__.partition(".")[0] in READS_STORAGE:  # type: ignore[union-attr]
+            return _in_storage_of(source.root, _window(node.meta["val"]), label)
         try:
             return take(source)
         except RuntimeError:
             # Axes that could be merged in eager's layout cannot always be in the dense one.
             return take(self._contiguous_copy(source, label))
+
+    def _require_eagers_storage(self, source: Node, label: str) -> None:
+        root = self._known[source].root
+        if root.in_eager != _window(root.layout):
+            raise InputError(f"{label} looks into the memory of a tensor that has gaps or overlaps")
 
     def _argument(self, given: object) -> object:
         given = self._known[given] if isinstance(given, Node) else given
@@ -278,6 +292,20 @@ class _Writer:
             self._roots.append(root)
             self._values.append(_record(root.kind, root, root.layout) | _range_of(root.example))
         return root.number
+
+
+def _in_storage_of(root: _Root, wanted: Window, label: str) -> _Tensor:
+    """The elements that lie at `wanted` in eager's storage, of which a root has only its own."""
+    window = None
+    if root.in_eager and root.in_eager.strides == root.layout.stride():
+        window = wanted._replace(offset=wanted.offset - root.in_eager.offset)
+    elif root.in_eager:
+        window = restride(wanted, root.in_eager, root.layout.stride())
+    if 0 in wanted.shape:
+        window = wanted._replace(offset=0)
+    elif window is None or window.offset < 0 or window.end() > root.layout.numel():
+        raise InputError(f"{label} looks into memory between or beyond the elements of a tensor")
+    return _Tensor(root, root.layout.as_strided(*window))
 
 
 def _seen_in_what_was_written(output: _Tensor, written: list[tuple[_Root, _Tensor]]) -> _Tensor:

@@ -11,6 +11,12 @@ class Window(NamedTuple):
     strides: tuple[int, ...]
     offset: int = 0
 
+    def end(self) -> int:
+        """One past its last element."""
+        steps = zip(self.shape, self.strides, strict=True)
+        last = sum((extent - 1) * stride for extent, stride in steps)
+        return 0 if 0 in self.shape else self.offset + last + 1
+
 
 def dense_strides(shape: Sequence[int], strides: Sequence[int]) -> tuple[int, ...]:
     """Strides with no gaps or overlaps, which keep the order of the axes if they have one."""

@@ -7,8 +7,12 @@ from typing import Any, NamedTuple
 import torch
 
 from tuneyard import _core
+from tuneyard.errors import Error
+from tuneyard.models._capture import Uncapturable
+from tuneyard.models._checks import as_in_eager
 from tuneyard.models._layout import Window, restride
 from tuneyard.models._operators import Json
+from tuneyard.models._strides import pins_of
 from tuneyard.models._trees import Nesting
 from tuneyard.models._variants import key_of
 from tuneyard.models._weights import Weights
@@ -44,6 +48,7 @@ class Plan:
         self.written_weights = [i for i, value in enumerate(weight_values) if value in written]
         self._outputs = [self._output(*each) for each in core.outputs()]
         self._has_complex_inputs = any("complex" in values[each]["type"] for each in inputs)
+        self._pins = pins_of(self.graph)
 
     def __call__(self, inputs: Sequence[torch.Tensor]) -> Any:
         weights = self.weights
@@ -69,7 +74,13 @@ class Plan:
         weights, _aliases = self.weights.tensors, self.weights.held
         # DLPack cannot say that a tensor is conjugated.
         plain = [each.resolve_conj() for each in inputs] if self._has_complex_inputs else inputs
-        bases = (inputs, weights, self.core.run(plain))
+        for pin in self._pins:
+            if complaint := pin.complaint_about(inputs):
+                raise Uncapturable(f"{self.graph['name']} {complaint}")
+        try:
+            bases = (inputs, weights, self.core.run(plain))
+        except Error as error:
+            raise as_in_eager(error) from None
         if self._has_complex_inputs:
             for i in self.written_inputs:
                 inputs[i].copy_(plain[i])

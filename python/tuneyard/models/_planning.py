@@ -30,7 +30,7 @@ def make_plan(
         core = _core.compile_model(graph, weights.held, planning, settings, show)
     plan = Plan(core, weights, captured.nesting)
     plan.programs = captured.programs
-    plan.minds_strides = captured.has_writes
+    plan.minds_strides = captured.minds_strides
     plan.circumstances = plan.circumstances_of(call.flatten()[1])
     if config.validate_numerics and plan.report()["is_local"]:
         validate(plan, model, call, config)
