@@ -238,3 +238,19 @@ def test_the_statistics_of_bfloat16_have_eagers_types_and_values(parameters):
         return [torch.randn(3, 2, 2).bfloat16(), *vectors]
 
     assert_like_eager(jit(f), f, lambda: [{name: make_inputs(name) for name in NORMS}])
+
+
+def test_running_statistics_need_not_be_buffers():
+    def normaliser():
+        mean, variance = torch.zeros(2).bfloat16(), torch.ones(2).bfloat16()
+
+        def normalise(x):
+            return F.batch_norm(x, mean, variance, training=True) + mean * x
+
+        return normalise, mean, variance
+
+    (eager, *expected), (function, *actual) = normaliser(), normaliser()
+    compiled = jit(function)
+    for x in torch.randn(2, 3, 2).bfloat16():
+        torch.testing.assert_close((compiled(x), actual), (eager(x), expected))
+    assert compiled.report()["runs"] == 2

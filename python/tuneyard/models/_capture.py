@@ -16,7 +16,7 @@ from tuneyard.models._checks import CheckTracer, assert_on_tensors, keeping_chec
 from tuneyard.models._graph import Weight, graph_of
 from tuneyard.models._operators import Json, named_arguments
 from tuneyard.models._owner import Model, owner_of
-from tuneyard.models._statistics import spell_out_norms
+from tuneyard.models._statistics import make_statistics_buffers, spell_out_norms
 from tuneyard.models._strides import EagerStrides, keep_strides_in_place
 from tuneyard.models._structure import Structure
 from tuneyard.models._trees import Call, Nesting
@@ -91,6 +91,7 @@ def make_functional(program: ExportedProgram) -> ExportedProgram:
     """Operators that hand their argument back are taken out first. They would become copies, and
     a write to their result would no longer reach the argument. For the same reason, those that
     give a view without declaring it are decomposed."""
+    make_statistics_buffers(program)
     for module in program.graph_module.modules():
         if not isinstance(module, torch.fx.GraphModule):
             continue

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch.export import ExportedProgram
+from torch.export.graph_signature import InputKind
 from torch.fx import Node
 
 from tuneyard.models._operators import named_arguments
@@ -25,6 +27,18 @@ GIVE_RUNNING_STATISTICS = {
     "aten::_native_batch_norm_legit_functional",
 }
 """As their last two results."""
+
+
+def make_statistics_buffers(program: ExportedProgram) -> None:
+    """torch.export takes a global or a plain attribute for a constant, and writes only to buffers.
+    Other writes to a constant stay refused, since tracing may have carried them out."""
+    placeholders = program.graph.find_nodes(op="placeholder")
+    for node, spec in zip(placeholders, program.graph_signature.input_specs, strict=True):
+        if spec.kind != InputKind.CONSTANT_TENSOR:
+            continue
+        others = [user for user in node.users if not _has_as_statistics(user, node)]
+        if len(others) < len(node.users) and all(map(_only_reads, others)):
+            spec.kind, spec.persistent = InputKind.BUFFER, False
 
 
 def spell_out_norms(graph: torch.fx.Graph) -> None:
@@ -51,6 +65,18 @@ def with_eagers_types(node: Node) -> Any:
     arguments = dict(named_arguments(node))
     olds = [arguments[name].meta["val"] for name in ("running_mean", "running_var")]
     return (*results[:-2], *(old.new_empty(old.shape) for old in olds))
+
+
+def _has_as_statistics(user: Node, tensor: Node) -> bool:
+    return isinstance(user.target, torch._ops.OpOverload) and any(
+        name.startswith("running_") and given is tensor for name, given in named_arguments(user)
+    )
+
+
+def _only_reads(user: Node) -> bool:
+    if not isinstance(user.target, torch._ops.OpOverload):
+        return user.op == "output"
+    return not user.target._schema.is_mutable and not user.target.is_view
 
 
 def _replacement_for(node: Node) -> Callable[..., Any] | None:

@@ -113,6 +113,8 @@ class _Printer:
         words = [f"{key}={self._argument(given)}" for key, given in node["arguments"].items()]
         call = f"{node['op'].replace('::', '.')}({', '.join(words)})"
         call = re.sub(r"\bfrom=", "from_=", call)
+        if not node["outputs"]:
+            return f"{call}  # {node['id']}"
         if len(node["outputs"]) == len(kept) == 1:
             return f"{targets}: {forms} = {call}  # {node['id']}"
         return f"{targets} = {call}  # {forms}; {node['id']}"
