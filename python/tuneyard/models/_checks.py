@@ -85,6 +85,8 @@ class CheckTracer(TorchFunctionMode):
     def __torch_function__(
         self, func: Any, types: object, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
+        if torch.compiler.is_dynamo_compiling():  # As within torch.cond.
+            return func(*args, **(kwargs or {}))
         asks_truth = func is torch.Tensor.__bool__ and _is_unknown_truth(args[0])
         if asks_truth and (asserted := _assertion_at(sys._getframe(1))):
             truth, message = asserted

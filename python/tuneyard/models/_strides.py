@@ -99,9 +99,10 @@ class EagerStrides(TorchFunctionMode):
         self, func: Any, types: object, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
         kwargs = kwargs or {}
-        name = getattr(func, "__name__", "").partition(".")[0]
         result = func(*args, **kwargs)
-        if name == "__get__":
+        if torch.compiler.is_dynamo_compiling():  # As within torch.cond.
+            return result
+        if (name := getattr(func, "__name__", "").partition(".")[0]) == "__get__":
             return result
         with torch._C.DisableTorchFunction():
             given, made = _tensors_in((args, kwargs)), _tensors_in(result)
