@@ -66,8 +66,8 @@ constexpr Formula kFormulas[] = {
      Types::Bools, "{?self} != {?other}"},
 };
 
-/// A term, a factor or a divisor. A GPU's kernels take a number, or a tensor of no
-/// axes on the host, as a parameter, which is not rounded to the result's 16 bits.
+/// A term, a factor or a divisor. A GPU's kernels take a number, or a tensor of no axes on the
+/// host, as a parameter, which is not rounded to the result's 16 bits.
 std::string arithmetic_operand(Site& site, std::string_view name) {
   const bool is_parameter = site.is_for_gpu() && (site.argument(name).kind != Kind::Tensor ||
                                                   site.value(name).device == "cpu");

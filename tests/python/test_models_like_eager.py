@@ -19,10 +19,10 @@ def defined(statement):
     return scope["root"]
 
 
-def through_dynamo(function):
+def through_dynamo(function, fullgraph=True):
     torch.compiler.reset()
     options = {"optimization_level": 0, "executors": ["torch"]}
-    return torch.compile(function, backend="tuneyard", options=options, fullgraph=True)
+    return torch.compile(function, backend="tuneyard", options=options, fullgraph=fullgraph)
 
 
 def jit(function, **options):
@@ -165,6 +165,15 @@ def test_a_model_sees_the_strides_and_storage_that_eager_has(name):
 @pytest.mark.parametrize("name", ["as_strided", "own_strides"])
 def test_torch_compile_sees_eagers_storage(name):
     assert_like_eager(through_dynamo(LOOKS_AT_STORAGE[name]), LOOKS_AT_STORAGE[name], image)
+
+
+def test_storage_is_eagers_after_a_graph_break():
+    def function(x):
+        rolled = x.roll(1, 2)
+        torch._dynamo.graph_break()
+        return rolled.as_strided((5,), (2,)) + 1
+
+    assert_like_eager(through_dynamo(function, fullgraph=False), function, image)
 
 
 def test_a_window_into_an_input_with_gaps_has_its_elements_or_is_refused():

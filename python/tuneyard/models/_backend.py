@@ -15,7 +15,7 @@ from tuneyard.models._operators import MODULE_PATH
 from tuneyard.models._plan import Plan
 from tuneyard.models._planning import make_plan
 from tuneyard.models._reports import latest
-from tuneyard.models._strides import keep_baked_strides
+from tuneyard.models._strides import prepare_dynamos_graph
 from tuneyard.models._trees import Call
 from tuneyard.models._variants import Variants, key_of
 from tuneyard.models._weights import Outdated
@@ -69,7 +69,7 @@ class _Frame:
                 self._weights.append(i)
             else:
                 self._inputs.append(i)
-        keep_baked_strides(graph)
+        prepare_dynamos_graph(graph)
         for node in graph.graph.nodes:
             custom = node.meta.get("custom", {})
             node.meta["custom"] = custom | {MODULE_PATH: _dynamo.module_path(node)}

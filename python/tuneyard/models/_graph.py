@@ -76,6 +76,10 @@ def _live_operators(graph: torch.fx.Graph) -> list[Node]:
     return [node for node in graph.nodes if node in live and node.op == "call_function"]
 
 
+def _short_name(node: Node) -> str:
+    return str(getattr(node.target, "__name__", "")).partition(".")[0]
+
+
 def _window(layout: torch.Tensor) -> Window:
     offset = int(layout.storage_offset()) if layout.numel() else 0
     return Window(tuple(layout.shape), layout.stride(), offset)
@@ -164,7 +168,7 @@ class _Writer:
         if node.target is operator.getitem:
             self._known[node] = self._known[node.all_input_nodes[0]][node.args[1]]
             return
-        short_name = getattr(node.target, "__name__", "").partition(".")[0]
+        short_name = _short_name(node)
         path = _operators.module_path(node, self._prefix)
         label = f"{path}/{short_name}" if path else short_name
         _refuse_what_is_not_static(node, label)
@@ -255,7 +259,7 @@ class _Writer:
 
         (parent,) = node.all_input_nodes
         source = self._known[parent]
-        if node.target.__name__.partition(".")[0] in READS_STORAGE:  # type: ignore[union-attr]
+        if _short_name(node) in READS_STORAGE:
             return _in_storage_of(source.root, _window(node.meta["val"]), label)
         try:
             return take(source)

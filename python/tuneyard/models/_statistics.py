@@ -108,10 +108,16 @@ def _in_float32(norm: Callable[..., Any]) -> Callable[..., Any]:
     return norm_in_float32
 
 
-def _instance_norm_in_parts(*arguments: Any) -> Any:
-    # `decompose` would find the stand-in with which torch.export keeps the operator whole.
-    key = torch._C.DispatchKey.CompositeImplicitAutograd
-    return aten.instance_norm.default._op_dk(key, *arguments)
+def _instance_norm_in_parts(batch: torch.Tensor, *others: Any) -> torch.Tensor:
+    """A batch norm of one sample, whose channels are those of all the samples."""
+    vectors, settings = others[:4], others[4:]
+    tiled = [None if each is None else each.repeat(len(batch)) for each in vectors]
+    merged = batch.contiguous().flatten(0, 1)[None]
+    normalised: torch.Tensor = aten.batch_norm(merged, *tiled, *settings)
+    for running, updated in zip(vectors[2:], tiled[2:], strict=True):
+        if updated is not None:
+            running.copy_(updated.view(len(batch), -1).mean(0))
+    return normalised.view(batch.shape)
 
 
 def _update_statistics(

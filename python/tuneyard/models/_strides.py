@@ -13,6 +13,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 
+from tuneyard.errors import InputError
 from tuneyard.models._layout import Window
 from tuneyard.models._operators import Json
 
@@ -34,6 +35,7 @@ READS_STORAGE = {
 READS_STRIDES = {"stride", "is_contiguous", "dim_order", "storage_offset"}
 MAY_BE_VIEWS = {"contiguous", "flatten", "ravel", "reshape", "reshape_as", "to"}
 """Strides decide whether they copy, and so where a later write shows."""
+MOST_TRACES = 32
 
 
 @dataclass(frozen=True)
@@ -80,10 +82,11 @@ class EagerStrides(TorchFunctionMode):
 
     def settle(self, trace: Callable[[], T]) -> T:
         """Repeats `trace`, which watches the model, until that has seen only eager's strides."""
-        traced = trace()
-        while self.are_seen and self._find_corrections():
+        for _ in range(MOST_TRACES):
             traced = trace()
-        return traced
+            if not (self.are_seen and self._find_corrections()):
+                return traced
+        raise InputError("it depends on strides that tracing does not reproduce")
 
     def pin_inputs(self, graph: Json, examples: Sequence[torch.Tensor]) -> None:
         """Notes in the graph which layouts its views of storage are right for."""
@@ -221,27 +224,41 @@ def _computes_in_place(op: torch._ops.OpOverload) -> bool:
     return returns[0].alias_info is not None and op._schema.arguments[0].alias_info is not None
 
 
-def keep_baked_strides(module: torch.fx.GraphModule) -> None:
-    """Where the code that it compiles asks for strides, TorchDynamo puts its guesses into the graph
-    as numbers. So the tensors whose storage such a graph reads get those strides."""
+def prepare_dynamos_graph(module: torch.fx.GraphModule) -> None:
+    """For what the code that TorchDynamo is compiling does with strides outside the graph."""
     context = torch._guards.TracingContext.try_get()
-    if not any("stride" in code.co_names for code in getattr(context, "traced_code", ())):
-        return
+    names = {name for code in getattr(context, "traced_code", ()) for name in code.co_names}
+    if "stride" in names:
+        _keep_baked_strides(module.graph)
+    if names & READS_STORAGE:
+        # It may read a result's storage after a graph break. Asking gives the results eager's.
+        output = module.graph.output_node()
+        with module.graph.inserting_before(output):
+            for result in output.all_input_nodes:
+                if isinstance(result.meta.get("example_value"), torch.Tensor):
+                    module.graph.call_method("is_contiguous", (result,))
+    if "stride" in names or names & READS_STORAGE:
+        module.recompile()
+
+
+def _keep_baked_strides(graph: torch.fx.Graph) -> None:
+    """Where code asks for strides, TorchDynamo puts its guesses into the graph as numbers. So the
+    tensors whose storage such a graph reads get those strides."""
     makers: dict[torch.UntypedStorage, torch.fx.Node] = {}
     read: set[torch.fx.Node] = set()
-    for node in module.graph.nodes:
+    for node in graph.nodes:
         if getattr(node.target, "__name__", node.target) in READS_STORAGE:
-            read.add(makers.get(node.args[0].meta["example_value"].untyped_storage(), node))
+            source = node.all_input_nodes[0].meta["example_value"]
+            read.add(makers.get(source.untyped_storage(), node))
         if isinstance(fake := node.meta.get("example_value"), torch.Tensor) and _is_plain(fake):
             makers.setdefault(fake.untyped_storage(), node)
     for node in read:
         if node.op != "placeholder" and _is_plain(fake := node.meta["example_value"]):
             users = list(node.users)
-            with module.graph.inserting_after(node):
-                moved = module.graph.call_function(_with_strides, (node, fake.stride()))
+            with graph.inserting_after(node):
+                moved = graph.call_function(_with_strides, (node, fake.stride()))
             for user in users:
                 user.replace_input_with(node, moved)
-    module.recompile()
 
 
 class Pin(NamedTuple):
