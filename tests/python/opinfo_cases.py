@@ -31,6 +31,11 @@ BORROWED = {
     "zero": "clone",
 }
 """Operators that no OpInfo calls, each with one whose arguments suit it."""
+CAPTURED_AS = {
+    "native_batch_norm": "aten::_native_batch_norm_legit_no_training",
+    "nn.functional.batch_norm": "aten::_native_batch_norm_legit_no_training",
+}
+"""OpInfos whose operator becomes another one in a graph."""
 
 
 @dataclass
@@ -49,8 +54,7 @@ class Case:
     label: str = ""
 
     def may_reach(self, name):
-        """Capturing turns some operators into private variants of themselves."""
-        return name in self.operators or name.startswith(f"aten::_{self.info.name}_")
+        return name in self.operators or name == CAPTURED_AS.get(self.info.name)
 
     def tensors(self):
         return [x for x in pytree.tree_leaves((self.args, self.kwargs)) if torch.is_tensor(x)]
@@ -94,6 +98,7 @@ def infos():
 
     def is_lowered(info):
         names = [info.name, info.aten_name or "", *(alias.name for alias in info.aliases)]
+        names.append(_packet_of(CAPTURED_AS.get(info.name, "")))
         is_own = not info.name.startswith("masked.")  # Python functions of the same names.
         return is_own and any(name.removeprefix("nn.functional.") in packets for name in names)
 
