@@ -1,11 +1,9 @@
 #include "executor/plan/constants.h"
 
 #include <algorithm>
-#include <cstring>
 #include <set>
 
 #include "ir/graph/passes.h"
-#include "ir/tensor.h"
 
 namespace tuneyard::plan {
 namespace {
@@ -67,8 +65,13 @@ Constants::Constants(const Program& program, const Stations& stations,
   std::vector<int> to_make;
   for (int id = 0; id < count_of(memory_); ++id) {
     const Buffer& buffer = program.buffers[id];
-    if (buffer.kind != Buffer::Kind::Constant) continue;
     const int root = graph.root_of(buffer.value);
+    // An artifact keeps its weights on the host if LibTorch cannot reach their GPU.
+    const bool is_stranded = buffer.kind == Buffer::Kind::Given && given.contains(root) &&
+                             given[root]->device == "cpu" &&
+                             !stations[buffer.place]->has_library() &&
+                             std::ranges::count(graph.writes, root, &graph::Graph::Write::to) == 0;
+    if (buffer.kind != Buffer::Kind::Constant && !is_stranded) continue;
     if (earlier != nullptr && buffer.place != kHost && earlier->memory_[id].owner)
       memory_[id] = earlier->memory_[id];
     if (!memory_[id].owner && given.contains(root) && buffer.packed_strides.empty() &&
@@ -83,9 +86,7 @@ Constants::Constants(const Program& program, const Stations& stations,
 
   std::map<int, Memory> on_host;
   for (const auto& [root, tensor] : given) {
-    if (!copied.contains(root)) continue;
-    on_host[root] = conform(library, graph.values[root], *tensor, "cpu");
-    watch(graph.values[root], *tensor);
+    if (copied.contains(root)) on_host[root] = conform(library, graph.values[root], *tensor, "cpu");
   }
   evaluate(library, graph, nodes, {folded.begin(), folded.end()}, on_host, "cpu");
   for (const int id : to_make) {
@@ -104,24 +105,6 @@ Constants::Constants(const Program& program, const Stations& stations,
       memory_[id] = station.from_host(memory, buffer.bytes);
     }
   }
-}
-
-void Constants::watch(const graph::Value& value, const Strided& tensor) {
-  const int64_t count = product(value.shape);
-  if (tensor.device != "cpu" || count == 0) return;
-  for (const int64_t element : std::set<int64_t>{0, count / 3, count - 1}) {
-    const std::byte* address = tensor.data;
-    for (size_t axis = 0; const int64_t index : position_of(element, value.shape))
-      address += index * tensor.strides[axis++] * value.element_bytes;
-    samples_.emplace_back(address,
-                          std::string(reinterpret_cast<const char*>(address), value.element_bytes));
-  }
-}
-
-bool Constants::seems_stale() const {
-  return std::ranges::any_of(samples_, [](const auto& sample) {
-    return std::memcmp(sample.first, sample.second.data(), sample.second.size()) != 0;
-  });
 }
 
 }  // namespace tuneyard::plan

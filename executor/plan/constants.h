@@ -33,19 +33,12 @@ class Constants {
             std::vector<Strided> weights, const Constants* earlier);
 
   const std::vector<Strided>& weights() const { return weights_; }
-  /// By buffer; empty for one that is not constant.
+  /// By buffer; empty for one that a call is given or makes.
   const std::vector<Memory>& memory() const { return memory_; }
 
-  /// Whether a few elements of the weights in host memory show that one has changed since it was
-  /// copied. It catches writes that PyTorch keeps no record of, such as those through `.data`.
-  bool seems_stale() const;
-
  private:
-  void watch(const graph::Value& value, const Strided& tensor);
-
   std::vector<Strided> weights_;
   std::vector<Memory> memory_;
-  std::vector<std::pair<const std::byte*, std::string>> samples_;
 };
 
 }  // namespace tuneyard::plan

@@ -49,6 +49,10 @@ std::string text(const std::string& what, const Json& given) {
   return given.get<std::string>();
 }
 
+Json scalar_from(const std::string& text) {
+  return Json::accept(text) ? parse_json(text, "a scalar") : Json(text);
+}
+
 /// Its members that are not null.
 std::map<std::string, Json> members(const std::string& what, const Json& given,
                                     const Names& known = {}) {
@@ -172,8 +176,7 @@ Directions Directions::from_json(const Json& config) {
 
 Directions Directions::from_scalars(const Scalars& scalars) {
   Json config = Json::object();
-  for (const auto& [name, value] : scalars)
-    config[name] = Json::accept(value) ? parse_json(value, name) : Json(value);
+  for (const auto& [name, value] : scalars) config[name] = scalar_from(value);
   return from_json(config);
 }
 
@@ -213,8 +216,19 @@ void Directions::check(const graph::Graph& graph) const {
   }
 }
 
+std::string with_frozen_weights(const std::string& graph_text, const Json& choice) {
+  Json graph = parse_json(graph_text, "the graph");
+  if (!graph.is_object()) refuse("the graph", graph.type_name(), "an object");
+  graph["frozen"] = !choice.is_null() && flag("freeze_weights", choice);
+  return graph.dump();
+}
+
 void tidy_scalars(Workload& workload) {
-  if (workload.is_graph()) workload.scalars = Directions::from_scalars(workload.scalars).scalars();
+  if (!workload.is_graph()) return;
+  if (const auto choice = workload.scalars.extract("freeze_weights")) {
+    workload.source.text = with_frozen_weights(workload.source.text, scalar_from(choice.mapped()));
+  }
+  workload.scalars = Directions::from_scalars(workload.scalars).scalars();
 }
 
 Json to_json(const Machine& machine) {

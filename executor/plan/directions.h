@@ -72,6 +72,10 @@ struct Directions {
   void check(const graph::Graph& graph) const;
 };
 
+/// The graph's text, with its weights frozen if `choice`, the config's `freeze_weights`, is true.
+/// That belongs to the graph, whose operators it changes. Throws InputError.
+std::string with_frozen_weights(const std::string& graph_text, const Json& choice);
+
 /// Spells a graph's scalars in the one way that its key has them. Throws InputError.
 void tidy_scalars(Workload& workload);
 

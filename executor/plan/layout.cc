@@ -110,7 +110,8 @@ void lay_out(Program& program) {
   }
   // A graph has copies of its own of the inputs and the results.
   for (const Buffer& buffer : program.buffers) {
-    if (program.plan.is_replayed && (buffer.kind == Buffer::Kind::Given || buffer.is_result))
+    const bool is_input = program.graph->values[buffer.value].kind == graph::Value::Kind::Input;
+    if (program.plan.is_replayed && (is_input || buffer.is_result))
       program.footprints[buffer.place].passing += buffer.bytes;
   }
 }

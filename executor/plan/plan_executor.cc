@@ -111,16 +111,8 @@ void PlanExecutor::retire() {
 }
 
 std::shared_ptr<PlanExecutor::Prepared> PlanExecutor::current() {
-  std::unique_lock lock(mutex_);
-  std::shared_ptr<Prepared> prepared = prepared_;
-  lock.unlock();
-  if (!prepared->constants.seems_stale()) return prepared;
-  std::shared_ptr<Prepared> made = prepare(prepared->constants.weights(), prepared.get());
-  prepared->is_replaced = true;
-  const std::lock_guard again(mutex_);
-  // Weights that were set meanwhile stay.
-  if (prepared_ == prepared) prepared_ = made;
-  return made;
+  const std::lock_guard lock(mutex_);
+  return prepared_;
 }
 
 std::vector<Call> PlanExecutor::calls_for(const Invocation& how) const {
@@ -150,20 +142,21 @@ void PlanExecutor::synchronize(const Invocation& how) const {
   }
 }
 
-// The given buffers come first: the inputs in their order, and then the written weights.
+// The given buffers come first: the inputs, and then the weights that are not constant, in order.
 std::vector<Memory> PlanExecutor::take_in(const std::vector<Strided>& inputs,
                                           const Constants& constants) const {
   const graph::Graph& graph = *program().graph;
   std::vector<Memory> given;
+  size_t weight = 0;
   for (const Buffer& buffer : program().buffers) {
     if (buffer.kind != Buffer::Kind::Given) break;
-    const Strided& tensor =
-        given.size() < inputs.size()
-            ? inputs[given.size()]
-            : constants.weights()[std::ranges::find(graph.weights, buffer.value) -
-                                  graph.weights.begin()];
-    given.push_back(conform(library_, graph.values[buffer.value], tensor,
-                            loaded_.stations[buffer.place]->name()));
+    const size_t id = given.size();
+    while (id >= inputs.size() && graph.weights[weight] != buffer.value) ++weight;
+    const Strided& tensor = id < inputs.size() ? inputs[id] : constants.weights()[weight];
+    std::byte* const uploaded = constants.memory()[id].data;
+    given.push_back(uploaded != nullptr ? Memory{uploaded}
+                                        : conform(library_, graph.values[buffer.value], tensor,
+                                                  loaded_.stations[buffer.place]->name()));
   }
   return given;
 }
@@ -190,11 +183,19 @@ void PlanExecutor::capture(Prepared& prepared, const std::vector<Call>& calls,
                            const std::vector<Memory>& given) {
   // What loads itself at its first use cannot do so in a capture.
   run_steps(prepared.constants, calls, given, {});
+  // A weight keeps its address for as long as `prepared` lasts, so the graph reads it where it is.
+  const auto stays = [&](size_t id) {
+    return id >= program().graph->inputs.size() && !given[id].owner;
+  };
   std::vector<int64_t> input_bytes(given.size());
-  for (size_t id = 0; id < given.size(); ++id) input_bytes[id] = program().buffers[id].bytes;
+  for (size_t id = 0; id < given.size(); ++id)
+    input_bytes[id] = stays(id) ? 0 : program().buffers[id].bytes;
   std::vector<int64_t> result_bytes;
   for (const int id : program().results) result_bytes.push_back(program().buffers[id].bytes);
-  const auto enqueue = [&](const std::vector<Memory>& inputs, const Call& call) {
+  const auto enqueue = [&](std::vector<Memory> inputs, const Call& call) {
+    for (size_t id = 0; id < given.size(); ++id) {
+      if (stays(id)) inputs[id] = given[id];
+    }
     std::vector<Call> all = calls;
     all[home_] = call;
     return run_steps(prepared.constants, all, inputs, {});

@@ -38,7 +38,7 @@ class PlanExecutor {
   Station& station_of(int root) const;
 
   /// They must last until others are set and the requests under way have ended. It waits for the
-  /// GPUs. A graph that has captured a call gets them too.
+  /// GPUs. A graph that has captured a call gets the new values of those that are folded or packed.
   void set_weights(std::vector<Strided> weights);
 
   /// Says that calls may still be queued when it ends, so that it must then wait for the GPUs.

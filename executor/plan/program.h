@@ -43,7 +43,7 @@ class Lowerings {
 /// A value's memory on one place.
 struct Buffer {
   enum class Kind : uint8_t {
-    Given,     ///< An input, or a weight that is written.
+    Given,     ///< An input, or a weight that is written or not frozen.
     Constant,  ///< Made once, from the weights.
     Arena,     ///< At `offset` in its request's block, which other buffers use before and after it.
     Fresh,     ///< Allocated by its step: a result, or what LibTorch makes.

@@ -14,7 +14,7 @@ Constants find_constants(const Graph& graph) {
   Constants found{std::vector<bool>(graph.nodes.size()), std::vector<bool>(graph.values.size())};
   std::vector<bool> is_result(graph.values.size());
   for (const int id : graph.results) is_result[id] = true;
-  for (const int id : graph.weights) found.values[id] = true;
+  for (const int id : graph.weights) found.values[id] = graph.has_frozen_weights;
   for (const Graph::Write& write : graph.writes) found.values[graph.root_of(write.to)] = false;
   for (int index = 0; index < count_of(graph.nodes); ++index) {
     const Node& node = graph.nodes[index];

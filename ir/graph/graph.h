@@ -75,6 +75,8 @@ struct Graph {
   std::vector<int> results;  ///< Computed roots, each once, which a call gives fresh memory.
   std::vector<Write> writes;
   std::vector<int> outputs;  ///< What the caller gets. Each root is an input, a weight or a result.
+  /// Whether a plan may fold and pack copies of the weights. If not, it reads them at each call.
+  bool has_frozen_weights = true;
 
   int root_of(int value) const { return values[value].base < 0 ? value : values[value].base; }
 };

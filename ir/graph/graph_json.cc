@@ -50,6 +50,11 @@ int read_int(const Json& json) {
   return static_cast<int>(number);
 }
 
+bool read_flag(const Json& json) {
+  if (!json.is_boolean()) refuse(json, "true or false");
+  return json.get<bool>();
+}
+
 std::string read_text(const Json& json) {
   if (!json.is_string()) refuse(json, "a string");
   return json.get<std::string>();
@@ -109,10 +114,7 @@ Node read_node(const Json& json) {
   if (!arguments.is_object()) refuse(arguments, "arguments by name");
   for (const auto& entry : arguments.items())
     node.arguments.emplace_back(read_argument(entry.value())).name = entry.key();
-  if (const Json* random = optional_member(json, "random")) {
-    if (!random->is_boolean()) refuse(*random, "true or false");
-    node.is_random = random->get<bool>();
-  }
+  if (const Json* random = optional_member(json, "random")) node.is_random = read_flag(*random);
   return node;
 }
 
@@ -189,20 +191,24 @@ Graph read_graph(const std::string& text) {
   graph.results = read_list(member(json, "results"), read_int);
   graph.writes = read_list(member(json, "writes"), read_write);
   graph.outputs = read_list(member(json, "outputs"), read_int);
+  if (const Json* frozen = optional_member(json, "frozen"))
+    graph.has_frozen_weights = read_flag(*frozen);
   check_graph(graph);
   return graph;
 }
 
 std::string to_text(const Graph& graph) {
-  const Json json{{"format", kFormat},
-                  {"name", graph.name},
-                  {"values", list_json(graph.values, value_json)},
-                  {"nodes", list_json(graph.nodes, node_json)},
-                  {"inputs", graph.inputs},
-                  {"weights", graph.weights},
-                  {"results", graph.results},
-                  {"writes", list_json(graph.writes, write_json)},
-                  {"outputs", graph.outputs}};
+  Json json{{"format", kFormat},
+            {"name", graph.name},
+            {"values", list_json(graph.values, value_json)},
+            {"nodes", list_json(graph.nodes, node_json)},
+            {"inputs", graph.inputs},
+            {"weights", graph.weights},
+            {"results", graph.results},
+            {"writes", list_json(graph.writes, write_json)},
+            {"outputs", graph.outputs}};
+  // Cache keys hash this text, and those of frozen graphs have never had the member.
+  if (!graph.has_frozen_weights) json["frozen"] = false;
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 

@@ -12,8 +12,8 @@ namespace tuneyard::graph {
 /// weights, and drops the nodes that nothing needs. Values keep their numbers.
 Graph simplify(Graph graph);
 
-/// By node: it reads only weights that are never written and other such nodes, is not random, and
-/// gives no result, so it can run once beforehand.
+/// By node: it reads only frozen weights that are never written and other such nodes, is not
+/// random, and gives no result, so it can run once beforehand.
 std::vector<bool> constant_nodes(const Graph& graph);
 /// By value: its root is such a weight, or comes from such a node.
 std::vector<bool> constant_values(const Graph& graph);

@@ -77,6 +77,8 @@ nb::object call(const tc::Executor& executor, const Views& inputs, nb::handle gi
         inputs.tensors(), outputs.tensors(), stream);
   });
   if (is_checked && !allocates) helper("note_written")(outputs.objects());
+  if (wants_gradients(inputs.objects()))
+    helper("mark_as_lacking_a_derivative")(outputs.objects(), inputs.objects());
   return result_of(outputs.objects());
 }
 

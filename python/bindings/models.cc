@@ -4,7 +4,6 @@
 #include <nanobind/stl/vector.h>
 
 #include <array>
-#include <cstring>
 
 #include "python/bindings/watched.h"
 #include "tuneyard/model.h"
@@ -92,8 +91,7 @@ std::pair<std::vector<Model>, string> load(const string& folder, bool refresh,
   return {std::move(artifact.models), std::move(artifact.notes)};
 }
 
-/// Of where the tensors are, of their forms and, on the CPU, of a few elements of each. Those show
-/// most writes that PyTorch does not count, such as through `.data`.
+/// Of where the tensors are, and of their forms. Assigning to `.data` changes those uncounted.
 uint64_t fingerprint(nb::handle tensors) {
   uint64_t hash = 0;
   const auto mix = [&](uint64_t number) {
@@ -104,22 +102,9 @@ uint64_t fingerprint(nb::handle tensors) {
   for (const DLTensor& view : views.tensors()) {
     mix(reinterpret_cast<uintptr_t>(view.data) + view.byte_offset);
     mix(view.dtype.code << 8 | view.dtype.bits);
-    bool is_readable = view.device.device_type == kDLCPU && view.data != nullptr;
-    std::array<int64_t, 3> first_middle_last{};
     for (int axis = 0; axis < view.ndim; ++axis) {
       mix(view.shape[axis]);
       mix(view.strides[axis]);
-      is_readable = is_readable && view.shape[axis] > 0;
-      first_middle_last[1] += view.shape[axis] / 2 * view.strides[axis];
-      first_middle_last[2] += (view.shape[axis] - 1) * view.strides[axis];
-    }
-    if (!is_readable) continue;
-    const size_t size = view.dtype.bits / 8;
-    for (const int64_t at : first_middle_last) {
-      uint64_t element = 0;
-      std::memcpy(&element, static_cast<const char*>(view.data) + view.byte_offset + at * size,
-                  std::min(size, sizeof element));
-      mix(element);
     }
   }
   return hash;

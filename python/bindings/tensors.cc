@@ -205,6 +205,15 @@ bool may_be_traced() {
   return false;
 }
 
+bool wants_gradients(const nb::tuple& inputs) {
+  static const nb::handle name = interned("requires_grad");
+  for (const nb::handle input : inputs) {
+    if (is_tensor(input) && nb::getattr(input, name, nb::none()).ptr() == Py_True)
+      return nb::cast<bool>(torch().attr("is_grad_enabled")());
+  }
+  return false;
+}
+
 nb::handle torch_type(DLDataType type) {
   static std::array<std::array<PyObject*, 4>, kBoolCode + 1> known{};
   PyObject*& found = known.at(type.code).at(std::countr_zero(type.bits / 8U));

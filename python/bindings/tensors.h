@@ -43,6 +43,9 @@ void adopt_thread_count();
 /// Quick, and false unless something is watching PyTorch's operators.
 bool may_be_traced();
 
+/// Whether autograd would record an operator of these tensors and numbers.
+bool wants_gradients(const nb::tuple& inputs);
+
 nb::handle torch_type(DLDataType type);
 /// Throws std::invalid_argument if kernels do not take it.
 DLDataType from_torch_type(nb::handle dtype);

@@ -15,7 +15,7 @@ BAD_INPUT = 2
 
 
 def graph_in(file: Path) -> dict[str, Any]:
-    """Symbolic sizes take those of the example."""
+    """Symbolic sizes take those of the example. As for `compile`, the weights are not frozen."""
     if not file.is_file():
         raise InputError("there is no such file")
     if not zipfile.is_zipfile(file):
@@ -37,7 +37,7 @@ def graph_in(file: Path) -> dict[str, Any]:
         if program.range_constraints and program.example_inputs is not None:
             program = torch.export.export(program.module(), *program.example_inputs, strict=False)
         examples = [each for each in leaves if isinstance(each, torch.Tensor)]
-        return graph_of(make_functional(program), file.stem, examples)[0]
+        return graph_of(make_functional(program), file.stem, examples)[0] | {"frozen": False}
 
 
 def main(arguments: list[str]) -> int:

@@ -37,7 +37,9 @@ class ModelHandOff : public GpuCaller {
     x = on_gpu({1, 3}, {1, 2});
   }
 
-  tt::Model compile() { return tt::compile(layers.source.text, weights, "{}", {.level = 0}); }
+  tt::Model compile(const std::string& config = "{}") {
+    return tt::compile(layers.source.text, weights, config, {.level = 0});
+  }
 
   plan::Strided view(const DLTensor& tensor) const {
     return {static_cast<std::byte*>(tensor.data), {2, 1}, fmt::format("{}:1", GetParam())};
@@ -124,9 +126,26 @@ TEST_P(ModelHandOff, IsCapturedAndReplayedOnNewDataAndNewWeights) {
   replay();
   EXPECT_EQ(read(results[0].data, 2), Floats({0, 40}));
   write(weights[1].data, {1, 0, 0, 1});
-  model.set_weights(weights);
   replay();
   EXPECT_EQ(read(results[0].data, 2), Floats({20, 0}));
+}
+
+TEST_P(ModelHandOff, RefusesAWeightOnAnotherDeviceUnlessItIsFrozen) {
+  Floats on_host{1, 0, 0, 1};
+  weights[1].data = on_host.data();
+  weights[1].device = {kDLCPU, 0};
+  EXPECT_THAT([&] { compile(); }, ThrowsMessage<std::invalid_argument>(HasSubstr("on cpu")));
+  const tt::Model model = compile(R"({"freeze_weights": true})");
+  give_memory();
+  std::vector<tt::OwnedTensor> results;
+  const auto replay = captured([&] { results = model.run({x}, stream); });
+  replay();
+  EXPECT_EQ(read(results[0].data, 2), Floats({4, 12}));
+  on_host = {0, 2, 2, 0};
+  weights[1].data = on_host.data();
+  model.set_weights(weights);
+  replay();
+  EXPECT_EQ(read(results[0].data, 2), Floats({24, 8}));
 }
 
 TEST_P(ModelHandOff, WithoutAnAllocatorKeepsEachStreamsMemoryApart) {
@@ -145,6 +164,7 @@ TEST_P(ModelHandOff, WithoutAnAllocatorKeepsEachStreamsMemoryApart) {
 }
 
 TEST_P(ModelHandOff, AReplayedPlanIsOneGraphBetweenTwoCopies) {
+  layers.source.text = plan::with_frozen_weights(layers.source.text, false);
   plan::PlanExecutor& executor = load(true, [](const std::string& source) { return source; });
   const plan::Memory first = executor.run({view(x)}, {stream.handle})[0];
   const DLTensor other = on_gpu({5, -1}, {1, 2});
@@ -156,6 +176,8 @@ TEST_P(ModelHandOff, AReplayedPlanIsOneGraphBetweenTwoCopies) {
   // The graph's memory is shared, so another stream waits for that call, on the device.
   EXPECT_THAT(queued_by([&] { executor.run({view(x)}); }),
               ElementsAre("1 0 event", "1 0 copy", "1 0 graph", "1 0 copy"));
+  write(weights[1].data, {1, 0, 0, 1});
+  EXPECT_EQ(read(executor.run({view(x)}, {stream.handle})[0].data, 2), Floats({4, 12}));
 }
 
 TEST_P(ModelHandOff, APoisonedCallShowsWhatItsKernelsLeaveUnwritten) {

@@ -13,10 +13,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 from test_models_common import (
+    FRONT_ENDS,
+    IN_LIBRARY,
     assert_like_eager,
     assert_matches,
+    front_end,
     in_library,
     mlp,
+    never_eagerly,
     regions,
     run_plan,
     untuned,
@@ -26,16 +30,11 @@ from torch import nn
 import tuneyard as tt
 from tuneyard.models import _variants
 
-IN_LIBRARY = {"optimization_level": 0, "executors": ["torch"]}
 Pair = collections.namedtuple("Pair", "low high")
 
 
-@pytest.fixture(autouse=True)
-def _no_compiled_frames():
-    torch.compiler.reset()
-
-
 def backend(model, **options):
+    torch.compiler.reset()
     return torch.compile(model, backend="tuneyard", options=IN_LIBRARY, **options)
 
 
@@ -162,26 +161,13 @@ def test_torch_compile_runs_such_a_graph_eagerly():
     assert sum("eagerly" in str(each.message) for each in caught) == 1
 
 
-def front_end(name, model, x, **options):
-    """The compiled model, and what gives its report."""
-    if name == "torch.compile":
-        return torch.compile(model, backend="tuneyard", options=options), tt.last_report
-    config = tt.CompileConfig(**options)
-    compiled = tt.jit(model, config=config) if name == "jit" else tt.compile(model, (x,), config)
-    return compiled, compiled.report
-
-
-FRONT_ENDS = pytest.mark.parametrize("name", ["compile", "jit", "torch.compile"])
-
-
 @FRONT_ENDS
-def test_only_training_and_gradients_run_eagerly(name):
+def test_only_a_model_that_is_being_trained_runs_eagerly(name):
     model, x = mlp(), torch.randn(2, 8)
     compiled, report = front_end(name, model, x, **IN_LIBRARY)
     for mode in (torch.no_grad, torch.inference_mode, torch.enable_grad):
-        with mode(), warnings.catch_warnings():
-            warnings.filterwarnings("error", "tuneyard runs")
-            assert not compiled(x).requires_grad
+        with mode(), never_eagerly():
+            assert compiled(x).requires_grad == (mode is torch.enable_grad)
     runs = report()["runs"]
     assert runs > 0
 
@@ -192,16 +178,43 @@ def test_only_training_and_gradients_run_eagerly(name):
     assert model[0].weight.grad is not None
     model.eval()
     assert not compiled.training
-    with warnings.catch_warnings(action="ignore"):
-        compiled(leaf := x.clone().requires_grad_()).sum().backward()
-    assert leaf.grad is not None
     assert report()["runs"] == runs
     compiled(x)
     assert report()["runs"] == runs + 1
 
 
 @FRONT_ENDS
-def test_changed_weights_are_picked_up(name, device, tmp_path_factory):
+def test_a_helper_whose_mode_makes_no_difference_may_be_in_training_mode(name):
+    model, x, helpers = mlp(), torch.randn(2, 8), [nn.Softmax(-1), nn.Linear(4, 4)]
+    helpers[1].requires_grad_(False)
+
+    def f(x):
+        return helpers[1](helpers[0](model(x)))
+
+    compiled, report = front_end(name, f, x, **IN_LIBRARY)
+    for mode in (torch.no_grad, torch.enable_grad):
+        with mode(), never_eagerly():
+            torch.testing.assert_close(compiled(x), f(x))
+    assert report()["runs"] > 0
+
+
+@FRONT_ENDS
+@torch.no_grad()
+def test_a_mode_that_makes_a_difference_is_obeyed_without_gradients(name):
+    model, x = nn.Sequential(nn.BatchNorm1d(8), nn.Dropout(1.0)).eval(), torch.randn(4, 8)
+    twin = copy.deepcopy(model)
+    compiled, _ = front_end(name, model, x, **IN_LIBRARY)
+    for is_training in (False, True, False):
+        model.train(is_training), twin.train(is_training)
+        with warnings.catch_warnings(action="ignore"):
+            torch.testing.assert_close(compiled(x), twin(x))
+        torch.testing.assert_close(model.state_dict(), twin.state_dict())
+
+
+@FRONT_ENDS
+@pytest.mark.parametrize("is_frozen", [False, True])
+@torch.no_grad()
+def test_changed_weights_are_picked_up(name, is_frozen, device, tmp_path_factory):
     def make():
         model = nn.Sequential(nn.Conv2d(2, 4, 3), nn.BatchNorm2d(4)).eval().to(device)
         model[1].running_mean.normal_()
@@ -210,11 +223,12 @@ def test_changed_weights_are_picked_up(name, device, tmp_path_factory):
     def check():
         torch.testing.assert_close(compiled(x), model(x))
         assert report()["runs"] > 0
+        assert (report()["folded"] > 0) == is_frozen
 
     model, x = make(), torch.randn(1, 2, 5, 5, device=device)
     cache = tmp_path_factory.getbasetemp() / "changed-weights"
     options = {"optimization_level": 0, "executors": ["generated"], "cache": cache}
-    compiled, report = front_end(name, model, x, **options)
+    compiled, report = front_end(name, model, x, freeze_weights=is_frozen, **options)
     check()
     model.load_state_dict(make().state_dict())
     check()
@@ -224,62 +238,26 @@ def test_changed_weights_are_picked_up(name, device, tmp_path_factory):
     check()
     model[0].weight.data = torch.randn_like(model[0].weight) / 4
     check()
-    if device.type == "cpu":
-        model[0].weight.data.neg_()
+    if not is_frozen:
+        model[0].weight.data[1, 0, 0, 1] = 1
         check()
-    if name != "torch.compile":
-        compiled.load_state_dict(make().state_dict())
+        model[1].running_var.data[2] = 7
         check()
+    elif name != "torch.compile":
         model[0].weight.data[1, 0, 0, 1] = 1
         compiled.refresh_weights()
         check()
 
 
-def test_a_module_that_needs_another_graph():
-    model, x = mlp(), torch.randn(2, 8)
-    compiled, jitted = tt.compile(model, (x,), in_library()), tt.jit(model, config=in_library())
-    assert_matches(jitted, model, x)
-    model[2].bias = nn.Parameter(torch.ones(1))
-    with pytest.raises(tt.InputError, match=r"2\.bias was float32\(4\), but is now float32\(1\)"):
-        compiled(x)
-    torch.testing.assert_close(jitted(x), model(x))
-    model[1] = nn.Tanh().eval()
-    with pytest.raises(tt.InputError, match="submodule"):
-        compiled(x)
-    torch.testing.assert_close(jitted(x), model(x))
-    assert jitted.report()["runs"] == 1
-
-
 @pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        (lambda model: setattr(model[1], "negative_slope", 0.5), r"1\.negative_slope"),
-        (lambda model: setattr(model[0], "bias", nn.Parameter(torch.ones(4))), r"0\.bias"),
-        (lambda model: model[0].register_forward_hook(lambda _m, _x, y: -y), "hook"),
-    ],
+    "weight", [torch.ones(3, 8)[:, ::2], torch.ones(3, 4, dtype=torch.cfloat).conj()]
 )
-def test_a_changed_setting_needs_another_graph(change, message):
-    model = nn.Sequential(nn.Linear(8, 4, bias=False), nn.LeakyReLU()).eval()
-    x = torch.randn(9, 8)
-    compiled, jitted = tt.compile(model, (x,), in_library()), tt.jit(model, config=in_library())
-    assert_matches(jitted, model, x)
-    change(model)
-    with pytest.raises(tt.InputError, match=message):
-        compiled(x)
-    torch.testing.assert_close(jitted(x), model(x))
-
-
-def test_what_a_forward_counts_is_no_setting():
-    class Counting(nn.Module):
-        calls = 0
-
-        def forward(self, x):
-            self.calls += 1
-            return x + 1
-
-    model, x = Counting().eval(), torch.randn(3)
-    model(x)
-    assert_matches(tt.compile(model, (x,), in_library()), model, x)
+def test_a_weight_that_has_to_be_copied_is_copied_at_each_call(weight):
+    model, x = nn.Linear(4, 3, bias=False).eval(), torch.randn(2, 4, dtype=weight.dtype)
+    model.weight = nn.Parameter(weight, requires_grad=False)
+    compiled = tt.compile(model, (x,), in_library())
+    model.weight.data[1, 1] = 5
+    assert_matches(compiled, model, x)
 
 
 def test_the_modules_of_methods_and_closures_are_watched():
@@ -307,13 +285,15 @@ def test_a_model_that_was_made_in_inference_mode():
         compiled = tt.compile(model, (x,), in_library())
         model.load_state_dict(mlp().state_dict())
     assert_matches(compiled, model, x)
+    with pytest.raises(tt.Error, match="no gradients: Inference tensors"):
+        compiled(x).sum().backward()
 
 
 def test_a_small_change_is_loaded_in_inference_mode():
     with torch.inference_mode():
         model = nn.Sequential(nn.Conv2d(2, 8, 1), nn.BatchNorm2d(8)).eval()
         x = torch.randn(1, 2, 3, 3)
-        compiled = tt.compile(model, (x,), in_library())
+        compiled = tt.compile(model, (x,), in_library(freeze_weights=True))
         state = copy.deepcopy(model.state_dict())
         state["1.weight"][1] = 9
         model.load_state_dict(state)
@@ -470,6 +450,7 @@ def test_torch_compile_keeps_the_paths_and_the_weights_of_modules():
 
 
 def test_batch_sizes_from_1_to_64_take_one_search(device):
+    torch.compiler.reset()
     model = nn.Linear(8, 4).eval().to(device)
     compiled = torch.compile(model, backend="tuneyard", options={"time_budget": 2})
     trials = []

@@ -1,12 +1,18 @@
 """What the tests of whole models share."""
 
+import contextlib
 import itertools
+import warnings
 
+import pytest
 import torch
 from torch import nn
 from torch.utils import _pytree as pytree
 
 import tuneyard as tt
+
+IN_LIBRARY = {"optimization_level": 0, "executors": ["torch"]}
+FRONT_ENDS = pytest.mark.parametrize("name", ["compile", "jit", "torch.compile"])
 
 
 def untuned(**options):
@@ -16,6 +22,23 @@ def untuned(**options):
 def in_library(**options):
     """For tests of the front ends, which need not wait for a compiler."""
     return untuned(executors=["torch"], **options)
+
+
+def front_end(name, model, x, **options):
+    """The compiled model, and what gives its report."""
+    if name == "torch.compile":
+        torch.compiler.reset()
+        return torch.compile(model, backend="tuneyard", options=options), tt.last_report
+    config = tt.CompileConfig(**options)
+    compiled = tt.jit(model, config=config) if name == "jit" else tt.compile(model, (x,), config)
+    return compiled, compiled.report
+
+
+@contextlib.contextmanager
+def never_eagerly():
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "tuneyard runs")
+        yield
 
 
 def mlp(width=8):

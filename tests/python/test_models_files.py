@@ -11,9 +11,10 @@ from test_models_common import assert_matches, in_library, mlp, run_plan, untune
 from torch import nn
 
 import tuneyard as tt
-from tuneyard import _export
+from tuneyard import _core, _export
 from tuneyard.models._capture import capture
-from tuneyard.models._trees import Call
+from tuneyard.models._loaded import LoadedPlan, LoadedWeights
+from tuneyard.models._trees import Call, Nesting
 
 Scores = collections.namedtuple("Scores", "raw scaled")
 
@@ -61,6 +62,33 @@ def test_an_artifact_of_format_1_opens_whole(capfd):
     assert "of another release" not in capfd.readouterr().err
 
 
+def test_an_artifact_that_folds_unasked_follows_any_write_to_its_weights(tmp_path):
+    model = nn.Sequential(nn.Conv1d(2, 4, 3), nn.BatchNorm1d(4)).eval()
+    x = torch.randn(1, 2, 5)
+    tt.compile(model, (x,), in_library(freeze_weights=True)).save(tmp_path / "artifact")
+    (core,), _ = _core.load_models(str(tmp_path / "artifact"), False, _core.Settings(), print)
+    graph = json.loads(core.graph())
+    del graph["frozen"]
+    holder = LoadedWeights()
+    loaded = LoadedPlan(core, graph, Nesting.split(x)[0], holder)
+    for value in (3, 4):
+        for each in (model, holder):
+            each.state_dict()["0.weight"].data[1, 0, 1] = value
+        torch.testing.assert_close(loaded(Call((x,), {}), [x]), model(x))
+
+
+def test_a_loaded_model_follows_any_write_to_its_weights_and_refuses_gradients(tmp_path):
+    model = nn.Sequential(nn.Conv1d(2, 4, 3), nn.BatchNorm1d(4)).eval()
+    x = torch.randn(1, 2, 5)
+    tt.compile(model, (x,), in_library()).save(tmp_path / "artifact")
+    loaded = tt.load_compiled(tmp_path / "artifact")
+    for each in (model, loaded):
+        each.state_dict()["0.weight"].data[1, 0, 1] = 3
+    assert_matches(loaded, model, x)
+    with pytest.raises(tt.Error, match="give gradients"):
+        loaded(x.requires_grad_())
+
+
 def flip_a_bit(file):
     data = bytearray(file.read_bytes())
     data[len(data) // 2] ^= 1
@@ -99,7 +127,7 @@ def test_an_exported_program_gives_the_graph_that_its_model_does(is_symbolic, tm
     sizes = [{0: torch.export.Dim("batch")}] if is_symbolic else None
     torch.export.save(torch.export.export(model, (x,), dynamic_shapes=sizes), tmp_path / "net.pt2")
     assert _export.main([str(tmp_path / "net.pt2"), str(tmp_path / "graph.json")]) == 0
-    expected = capture(model, Call((x,), {})).graph | {"name": "net"}
+    expected = capture(model, Call((x,), {})).graph | {"name": "net", "frozen": False}
     assert json.loads((tmp_path / "graph.json").read_text()) == expected
 
 

@@ -82,7 +82,6 @@ def test_a_model_is_captured_and_replayed_on_new_data_and_new_weights(config):
     graph.replay()
     torch.testing.assert_close(y, model(x))
     model.load_state_dict(mlp().state_dict())
-    compiled.refresh_weights()
     graph.replay()
     torch.testing.assert_close(y, model(x))
 

@@ -8,7 +8,7 @@ import statistics
 import sys
 import tempfile
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import torch._inductor.config
@@ -26,12 +26,23 @@ from torch import nn
 from torch.utils import _pytree as pytree
 
 import tuneyard as tt
+from tuneyard.models._guarded import GuardedPlan
 
 TOKENS = 128
 PEERS = ("eager", "inductor", "onnx")
 LEAST_OVER_EAGER, LEAST_OVER_INDUCTOR = 1.2, 1.05
+MOST_GUARDS_SHARE = 0.02
+WEIGHTS = {"default": False, "frozen": True}
 
 Loaded = tuple[torch.nn.Module, dict[str, Any]]
+
+
+class Measured(NamedTuple):
+    gains: list[float]
+    """Over each of PEERS."""
+    guards_share: float
+    row: list[str]
+    """About the plan."""
 
 
 def mlp(_name: str) -> Loaded:
@@ -70,9 +81,9 @@ MODELS = {
 }
 
 
-def by_inductor(model: nn.Module, inputs: dict[str, Any]) -> Call:
+def by_inductor(model: nn.Module, inputs: dict[str, Any], is_frozen: bool) -> Call:
     torch.compiler.reset()
-    torch._inductor.config.freezing = True
+    torch._inductor.config.freezing = is_frozen
     return functools.partial(torch.compile(model, dynamic=False), **inputs)
 
 
@@ -102,19 +113,49 @@ def by_onnx_runtime(model: nn.Module, inputs: dict[str, Any]) -> Call:
     return functools.partial(runner.run, None, {name: x.numpy() for name, x in tensors.items()})
 
 
-def measure(name: str, options: argparse.Namespace, cache: str) -> tuple[list[float], list[str]]:
-    """Prints the times. Returns the gains over the peers, and the row about the plan."""
+def load(name: str) -> Loaded:
     torch.manual_seed(0)
     model, inputs = MODELS[name](name)
-    model.eval()
+    return model.eval(), inputs
+
+
+def time_guards(compiled: tt.CompiledModel, inputs: dict[str, Any]) -> tuple[float, float]:
+    """Their seconds, and their share of a call. They are timed between calls, which leave the
+    processor's caches as cold as the guards of a real call find them."""
+    (variant,) = compiled._plans.values()
+    assert isinstance(variant, GuardedPlan)
+    guards: list[float] = []
+    calls: list[float] = []
+    while len(calls) < 20 or sum(calls) < 1:
+        start = time.perf_counter()
+        compiled(**inputs)
+        middle = time.perf_counter()
+        is_current = variant.is_current()
+        guards.append(time.perf_counter() - middle)
+        calls.append(middle - start)
+        assert is_current, "the guards have failed"
+    return statistics.median(guards), statistics.median(guards) / statistics.median(calls)
+
+
+def config_for(weights: str, options: argparse.Namespace, cache: str) -> tt.CompileConfig:
+    return tt.CompileConfig(
+        optimization_level=options.level,
+        allow_gpu=False,
+        cache=cache,
+        freeze_weights=WEIGHTS[weights],
+    )
+
+
+def measure(name: str, config: tt.CompileConfig, options: argparse.Namespace) -> Measured:
+    """Prints the times."""
+    model, inputs = load(name)
     start = time.perf_counter()
-    config = tt.CompileConfig(optimization_level=options.level, allow_gpu=False, cache=cache)
     compiled = tt.compile(model, inputs, config)
     compile_seconds = time.perf_counter() - start
     eager = functools.partial(model, **inputs)
     calls: dict[str, Call] = {
         "eager": eager,
-        "inductor": by_inductor(model, inputs),
+        "inductor": by_inductor(model, inputs, config.freeze_weights),
         "onnx": by_onnx_runtime(model, inputs),
         "compiled": functools.partial(compiled, **inputs),
     }
@@ -124,6 +165,7 @@ def measure(name: str, options: argparse.Namespace, cache: str) -> tuple[list[fl
     gains = [times.gain("compiled", peer) for peer in PEERS]
     medians = (f"{times.seconds(each) * 1e3:.2f}" for each in calls)
     print_row(name, *medians, *(f"{each:.2f}" for each in gains), times.share_of_peak("compiled"))
+    guards_seconds, guards_share = time_guards(compiled, inputs)
     report = compiled.report()
     assert report["runs"] > 0, "the plan has not run"
     if options.explain:
@@ -140,8 +182,50 @@ def measure(name: str, options: argparse.Namespace, cache: str) -> tuple[list[fl
         f"{lowered} of {operators}",
         f"{simulated:+.0%}",
         f"{error:.0e}",
+        f"{guards_seconds * 1e6:.0f} µs, {guards_share:.2%}",
     ]
-    return gains, [name, *plan]
+    return Measured(gains, guards_share, [name, *plan])
+
+
+def race_all(names: list[str], weights: str, options: argparse.Namespace) -> bool:
+    times = "Eager, ms", "Inductor, ms", "ONNX Runtime, ms", "Compiled, ms"
+    print_heading("Model", *times, "Gain over eager", "Inductor", "ONNX Runtime", "Share of peak")
+    results = []
+    for name in names:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as empty:
+            config = config_for(weights, options, options.cache or empty)
+            results.append(measure(name, config, options))
+    print()
+    columns = "Compile", "Operators lowered", "Simulated against measured", "Error", "Guards"
+    print_heading("Model", *columns)
+    for result in results:
+        print_row(*result.row)
+    print()
+    gains = dict(zip(PEERS, zip(*(each.gains for each in results), strict=True), strict=True))
+    for peer, each in gains.items():
+        print(f"Over {peer}: {summary(each)}.")
+    eager, inductor, _ = map(statistics.geometric_mean, gains.values())
+    return (
+        eager >= LEAST_OVER_EAGER
+        and inductor >= LEAST_OVER_INDUCTOR
+        and min(gains["eager"]) >= 1
+        and max(each.guards_share for each in results) < MOST_GUARDS_SHARE
+    )
+
+
+def time_all_guards(names: list[str], weights: str, options: argparse.Namespace) -> bool:
+    print_heading("Model", "Call, ms", "Guards, µs", "Share")
+    shares = []
+    for name in names:
+        model, inputs = load(name)
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as empty:
+            compiled = tt.compile(
+                model, inputs, config_for(weights, options, options.cache or empty)
+            )
+            seconds, share = time_guards(compiled, inputs)
+        print_row(name, f"{seconds / share * 1e3:.2f}", f"{seconds * 1e6:.1f}", f"{share:.2%}")
+        shares.append(share)
+    return max(shares) < MOST_GUARDS_SHARE
 
 
 def main() -> bool:
@@ -151,6 +235,8 @@ def main() -> bool:
     parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--cache", help="a cache to use and keep, in place of an empty one")
     parser.add_argument("--explain", action="store_true", help="show each plan on stderr")
+    parser.add_argument("--weights", choices=WEIGHTS, help="one kind, in place of both")
+    parser.add_argument("--guards", action="store_true", help="time only them, and race no peer")
     options = parser.parse_args()
     for part in options.names:
         if not any(part in name for name in MODELS):
@@ -158,24 +244,13 @@ def main() -> bool:
     names = [name for name in MODELS if any(part in name for part in options.names or [""])]
     os.environ.update(TUNEYARD_COORDINATOR="", TUNEYARD_REDIS="")
     keep_freed_memory()
-    times = "Eager, ms", "Inductor, ms", "ONNX Runtime, ms", "Compiled, ms"
-    print_heading("Model", *times, "Gain over eager", "Inductor", "ONNX Runtime", "Share of peak")
-    results = []
-    for name in names:
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as empty, torch.no_grad():
-            results.append(measure(name, options, options.cache or empty))
-    print()
-    print_heading("Model", "Compile", "Operators lowered", "Simulated against measured", "Error")
-    for _, row in results:
-        print_row(*row)
-    print()
-    gains = dict(zip(PEERS, zip(*(own for own, _ in results), strict=True), strict=True))
-    for peer, each in gains.items():
-        print(f"Over {peer}: {summary(each)}.")
-    eager, inductor, _ = map(statistics.geometric_mean, gains.values())
-    return (
-        eager >= LEAST_OVER_EAGER and inductor >= LEAST_OVER_INDUCTOR and min(gains["eager"]) >= 1
-    )
+    run, passes = time_all_guards if options.guards else race_all, []
+    for weights in [options.weights] if options.weights else WEIGHTS:
+        print(f"With {weights} weights:\n")
+        with torch.no_grad():
+            passes.append(run(names, weights, options))
+        print()
+    return all(passes)
 
 
 if __name__ == "__main__":

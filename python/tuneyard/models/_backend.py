@@ -1,5 +1,6 @@
 """`torch.compile(model, backend="tuneyard", options={...})`."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -7,17 +8,23 @@ import torch
 import torch.fx.traceback
 
 from tuneyard.models import _dynamo
-from tuneyard.models._capture import Uncapturable
-from tuneyard.models._config import CompileConfig
-from tuneyard.models._eager import Gate
-from tuneyard.models._module_graph import ModuleGraph
+from tuneyard.models._capture import CAPTURING, Uncapturable, capture
+from tuneyard.models._config import CompileConfig, OnCacheMiss
+from tuneyard.models._eager import (
+    Gate,
+    NeedsEager,
+    has_parameters_to_train,
+    is_traced,
+    requires_grad,
+)
+from tuneyard.models._gradients import Recomputation, call_with_gradients
 from tuneyard.models._operators import MODULE_PATH
 from tuneyard.models._plan import Plan
 from tuneyard.models._planning import make_plan
 from tuneyard.models._reports import latest
-from tuneyard.models._trees import Call
+from tuneyard.models._trees import Call, Nesting
 from tuneyard.models._variants import Variants, key_of
-from tuneyard.models._weights import Outdated
+from tuneyard.models._weights import Outdated, Weights
 
 _planned_programs: set[int] = set()
 """TorchDynamo hands a program over anew once its sizes change, which is no first call."""
@@ -50,14 +57,14 @@ class _Frame:
         self._graph = graph
         self._config = config
         self._variants: Variants[Plan] = Variants()
-        self._gate = Gate(self.run, "a graph of torch.compile")
+        self._gate = Gate("a graph of torch.compile")
         modules = _dynamo.traced_modules()
-        self._knows_mode = modules is not None
-        training = [m for m in modules or () if m.training and not isinstance(m, ModuleGraph)]
-        self._why_eager = ""
-        if training:
-            self._why_eager = f"{type(training[0]).__name__} is in training mode; call eval()"
-        buffers = {id(each) for module in modules or () for each in module._buffers.values()}
+        trained = [each for each in modules if each.training and has_parameters_to_train(each)]
+        self._why_eager = _dynamo.why_not_recomputable(graph.graph)
+        if trained and torch.is_grad_enabled():
+            self._why_eager = f"{type(trained[0]).__name__} is in training mode; call eval()"
+        self._differentiable = _dynamo.differentiable_outputs(graph.graph)
+        buffers = {id(each) for module in modules for each in module._buffers.values()}
         self._weights: list[int] = []
         self._inputs: list[int] = []
         self._numbers: list[int] = []
@@ -76,25 +83,42 @@ class _Frame:
         self._is_first = not (_dynamo.is_recompiling() and self._program in _planned_programs)
 
     def run(self, *arguments: Any) -> Any:
-        inputs = [arguments[i] for i in self._inputs]
-        weights = [arguments[i] for i in self._weights]
-        # Where the mode is not known, a weight that wants a gradient has to be taken at its word.
-        watched = inputs if self._knows_mode else inputs + weights
-        if not (reason := self._why_eager or self._gate.why_eager(watched)):
-            numbers = [_number_of(arguments[i]) for i in self._numbers]
-            # A plan holds its weights, so their ids are not used again while it is kept.
-            key = (key_of(inputs), repr(numbers), *map(id, weights))
+        if is_traced():
+            return self._graph(*arguments)
+        if not (reason := self._why_eager):
             try:
-                plan = self._variants.get(key, lambda: self._compile(weights, inputs, numbers))
-                latest.plan = plan
-                return plan(inputs)
-            except Outdated:
-                self._variants.clear()
-                return self.run(*arguments)
+                return self._run_plan(arguments)
             except Uncapturable as error:
                 reason = self._why_eager = str(error)
+            except NeedsEager as error:
+                reason = str(error)
         self._gate.warn(reason)
         return self._graph(*arguments)
+
+    def _run_plan(self, arguments: Sequence[Any]) -> Any:
+        inputs = [arguments[i] for i in self._inputs]
+        weights = [arguments[i] for i in self._weights]
+        numbers = [_number_of(arguments[i]) for i in self._numbers]
+        # A plan holds its weights, so their ids are not used again while it is kept.
+        key = (key_of(inputs), repr(numbers), *map(id, weights))
+        plan = self._variants.get(key, lambda: self._compile(weights, inputs, numbers))
+        try:
+            plan.take_weights()
+        except Outdated:
+            self._variants.drop(key)
+            return self._run_plan(arguments)
+        latest.plan = plan
+        if not (torch.is_grad_enabled() and any(map(requires_grad, [*weights, *inputs]))):
+            return plan(inputs)
+        others = {i: arguments[i] for i in self._numbers}
+        run = functools.partial(self._recompute, others)
+        return call_with_gradients(plan, inputs, Recomputation(weights, run, self._differentiable))
+
+    def _recompute(
+        self, numbers: dict[int, Any], tensors: Sequence[torch.Tensor]
+    ) -> list[torch.Tensor]:
+        given = numbers | dict(zip([*self._inputs, *self._weights], tensors, strict=True))
+        return Nesting.split(self._graph(*map(given.get, range(len(given)))))[1]
 
     def _compile(
         self, weights: list[torch.Tensor], inputs: list[torch.Tensor], numbers: list[object]
@@ -102,7 +126,13 @@ class _Frame:
         order = [*self._weights, *self._inputs, *self._numbers]
         module = Graph(self._graph, order, weights, numbers)
         call = Call(tuple(inputs), {})
-        plan = make_plan(module, call, self._config, "tune" if self._is_first else "default")
+        config = self._config
+        config._check()
+        with CAPTURING:
+            captured = capture(module, call)
+            watched = Weights(captured.weights, lambda: weights, module, config.freeze_weights)
+        on_miss: OnCacheMiss = "tune" if self._is_first else "default"
+        plan = make_plan(module, call, captured, watched, config, on_miss)
         self._is_first = False
         _planned_programs.add(self._program)
         return plan
@@ -134,7 +164,16 @@ class Graph(torch.nn.Module):
         given = [*(getattr(self, name) for name in self.names), *inputs, *self.numbers]
         arguments = dict(zip(self.order, given, strict=True))
         with torch.fx.traceback.preserve_node_meta():
-            return torch.fx.Interpreter(self.graph).run(*map(arguments.get, range(len(given))))
+            return _WithoutGradients(self.graph).run(*map(arguments.get, range(len(given))))
+
+
+class _WithoutGradients(torch.fx.Interpreter):
+    """The end of a `no_grad` would turn them on, which torch.export cannot flatten."""
+
+    def call_function(self, target: Any, args: Any, kwargs: Any) -> Any:
+        if target is torch._C._set_grad_enabled:
+            return None
+        return super().call_function(target, args, kwargs)
 
 
 def _is_wrapped_float(node: torch.fx.Node) -> bool:

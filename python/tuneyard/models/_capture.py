@@ -15,7 +15,6 @@ from tuneyard.models._assignments import Assignments
 from tuneyard.models._graph import Weight, graph_of
 from tuneyard.models._operators import Json, named_arguments
 from tuneyard.models._owner import Model, owner_of
-from tuneyard.models._structure import Structure
 from tuneyard.models._trees import Call, Nesting
 
 CAPTURING = threading.RLock()
@@ -36,7 +35,6 @@ class Uncapturable(InputError):
 class Capture:
     graph: Json
     weights: list[Weight]
-    structure: Structure
     nesting: Nesting
     programs: dict[str, torch.fx.Graph]
     """By stage."""
@@ -55,17 +53,13 @@ def capture(model: Model, call: Call) -> Capture:
         assignments = Assignments(owner)
         nesting, results = Nesting.split(model(*args, **kwargs))
         seen.append((nesting, assignments))
-        # Here too, since torch.export undoes what the call has assigned.
-        structure.settle()
         return assignments.turn_into_writes(results)
 
     name = name_of(model)
     if not callable(model):
         raise InputError(f"the model must be a module or a function, not {name}")
     with in_eval_mode(model), capturing(name, owner):
-        structure = Structure(owner)
         exported = torch.export.export(_Flat(owner, run), tuple(map(_like, examples)), strict=False)
-        structure.settle()
         functional = make_functional(exported)
         graph, weights = graph_of(functional, name, examples, prefix="model.")
         nesting, assignments = seen[-1]
@@ -73,7 +67,7 @@ def capture(model: Model, call: Call) -> Capture:
             raise InputError(f"it reads and assigns to {min(state)}; make that a buffer")
     programs = {"captured": exported.graph, "functional": functional.graph}
     has_writes = any(node.target._schema.is_mutable for node in _operators_of(exported))
-    return Capture(graph, weights, structure, nesting, programs, has_writes)
+    return Capture(graph, weights, nesting, programs, has_writes)
 
 
 def name_of(model: Model) -> str:
@@ -111,6 +105,8 @@ def capturing(name: str, owner: torch.nn.Module | None = None) -> Iterator[None]
         warnings.filterwarnings("ignore", category=FutureWarning, module="copyreg|torch")
         # Assignments sees to those that matter.
         warnings.filterwarnings("ignore", "The tensor attribute.* assigned during export")
+        # Gradients do not come from the graph.
+        warnings.filterwarnings("ignore", "A model attribute .* requires gradient")
         try:
             yield
         except Exception as error:
@@ -131,6 +127,17 @@ def in_eval_mode(model: Model) -> Iterator[None]:
         finally:
             for module in training:
                 module.training = True
+
+
+@contextlib.contextmanager
+def without_fast_path() -> Iterator[None]:
+    """Only under no_grad does nn.TransformerEncoder take it, and then it zeroes the padding."""
+    was_enabled = torch.backends.mha.get_fastpath_enabled()
+    torch.backends.mha.set_fastpath_enabled(False)
+    try:
+        yield
+    finally:
+        torch.backends.mha.set_fastpath_enabled(was_enabled)
 
 
 class _Flat(torch.nn.Module):

@@ -9,17 +9,15 @@ from typing import Any
 import torch
 
 from tuneyard import _core
-from tuneyard.errors import Error, InputError
+from tuneyard.errors import InputError
 from tuneyard.models._config import CompileConfig
-from tuneyard.models._graph import Weight
+from tuneyard.models._guarded import GuardedPlan
+from tuneyard.models._loaded import LoadedPlan, LoadedWeights
 from tuneyard.models._module import CompiledModel, Signature, signature_of
 from tuneyard.models._module_graph import GraphInput, ModuleGraph, ModuleNode, NodeOutput
 from tuneyard.models._operators import Json
 from tuneyard.models._owner import Model
-from tuneyard.models._plan import Plan
-from tuneyard.models._planning import make_plan
 from tuneyard.models._trees import Call, Nesting
-from tuneyard.models._weights import Weights
 from tuneyard.tc._arguments import File
 from tuneyard.tc._progress import Progress
 
@@ -48,12 +46,12 @@ def compile(
     of each of `extra_inputs`, which take the same `example_kwargs`. The result shares the model's
     weights."""
     config = CompileConfig._of(config)
-    plans: dict[Signature, Plan] = {}
+    plans: dict[Signature, GuardedPlan] = {}
     for call in [call_of(each, example_kwargs) for each in (example_inputs, *extra_inputs)]:
         if (signature := signature_of(*call.flatten())) not in plans:
-            plans[signature] = make_plan(model, call, config, "tune", len(plans))
+            plans[signature] = GuardedPlan(model, call, config, "tune", len(plans))
     kept = copy.copy(config)
-    return CompiledModel(model, plans, lambda call: make_plan(model, call, kept, "default"))
+    return CompiledModel(model, plans, lambda call: GuardedPlan(model, call, kept, "default"))
 
 
 def compile_modules(
@@ -83,39 +81,12 @@ def load_compiled(
     with Progress() as show:
         cores, text = _core.load_models(os.fspath(folder), refresh_artifacts, settings, show)
     graphs = [json.loads(core.graph()) for core in cores]
-    holder = _Loaded()
-    # First all of them, since a plan takes a module that grows for one that has changed.
-    weights = [holder.hold(core, graph) for core, graph in zip(cores, graphs, strict=True)]
-    plans: dict[Signature, Plan] = {}
-    for core, graph, own, note in zip(cores, graphs, weights, _notes(text, graphs), strict=True):
+    holder = LoadedWeights()
+    plans: dict[Signature, LoadedPlan] = {}
+    for core, graph, (outline, nesting) in zip(cores, graphs, _notes(text, graphs), strict=True):
         forms = tuple(_form_of(graph["values"][value]) for value in graph["inputs"])
-        plans[note[0], forms] = Plan(core, Weights(holder, own), note[1])
+        plans[outline, forms] = LoadedPlan(core, graph, nesting, holder)
     return CompiledModel(holder.eval(), plans)
-
-
-class _Loaded(torch.nn.Module):
-    """An artifact's weights, as buffers under their old paths."""
-
-    def hold(self, core: _core.Model, graph: Json) -> list[Weight]:
-        names = [graph["values"][value]["name"] for value in graph["weights"]]
-        own = core.weights()
-        shared = list(map(self._hold, names, own))
-        if any(a.data_ptr() != b.data_ptr() for a, b in zip(own, shared, strict=True)):
-            core.set_weights(shared)
-        return [Weight(name, tensor, [name]) for name, tensor in zip(names, shared, strict=True)]
-
-    def forward(self, *args: Any, **kwargs: Any) -> Any:
-        raise Error("a loaded model has only its plans, so it cannot be trained or traced")
-
-    def _hold(self, path: str, tensor: torch.Tensor) -> torch.Tensor:
-        owner: Any = self
-        *parents, key = path.split(".")
-        for parent in parents:
-            owner = owner._modules.setdefault(parent, torch.nn.Module())
-        if key.startswith("lifted_tensor_"):
-            owner._non_persistent_buffers_set.add(key)
-        held: torch.Tensor = owner._buffers.setdefault(key, tensor)
-        return held
 
 
 def _notes(text: str, graphs: list[Json]) -> list[tuple[str, Nesting]]:

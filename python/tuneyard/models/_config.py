@@ -33,6 +33,7 @@ class CompileConfig:
     allow_cpu: bool = True
     allow_gpu: bool = True
     allow_mixed_vendor: bool = True
+    freeze_weights: bool = False
     validate_numerics: bool = True
     atol: float | None = None
     rtol: float | None = None
@@ -59,6 +60,11 @@ class CompileConfig:
         if unknown := sorted({*given, *changes} - {*names}):
             raise InputError(f"there is no option '{unknown[0]}'; choose from {', '.join(names)}")
         return cls(**{**given, **changes})
+
+    def _check(self) -> None:
+        """What can be refused before the model is captured."""
+        self._to_json()
+        self._settings("default")
 
     def _to_json(self) -> str:
         names = [field.name for field in dataclasses.fields(self)]

@@ -5,11 +5,12 @@ import contextlib
 import re
 
 import torch
+from torch.utils import _pytree as pytree
 
 
-def traced_modules() -> list[torch.nn.Module] | None:
+def traced_modules() -> list[torch.nn.Module]:
     """Those that the frame being compiled has used. From here on, it is compiled again when the
-    mode of one changes; TorchDynamo itself sees to that only where the mode is read."""
+    mode of one with parameters changes; TorchDynamo sees to that only where the mode is read."""
     with contextlib.suppress(ImportError, AttributeError):
         from torch._dynamo.guards import GuardBuilder, install_guard
         from torch._dynamo.source import AttrSource
@@ -20,11 +21,44 @@ def traced_modules() -> list[torch.nn.Module] | None:
         for variable in tracked.values():
             module = vars(variable).get("value")
             if isinstance(module, torch.nn.Module) and variable.source is not None:
-                mode = AttrSource(variable.source, "training")
-                install_guard(mode.make_guard(GuardBuilder.CONSTANT_MATCH))
                 modules.append(module)
+                if module._parameters:
+                    mode = AttrSource(variable.source, "training")
+                    install_guard(mode.make_guard(GuardBuilder.CONSTANT_MATCH))
         return modules
-    return None
+    return []
+
+
+def differentiable_outputs(graph: torch.fx.Graph) -> list[bool]:
+    """For each that is a tensor. The guards are on all that decides it."""
+    examples = map(_example_of, pytree.tree_leaves(graph.output_node().args))
+    return [each.requires_grad for each in examples if isinstance(each, torch.Tensor)]
+
+
+def why_not_recomputable(graph: torch.fx.Graph) -> str:
+    """Empty if running the graph again in the backward pass gives the gradients of a call."""
+    recorded = [
+        node for node in graph.nodes if getattr(_example_of(node), "grad_fn", None) is not None
+    ]
+    if not torch.is_grad_enabled():
+        is_on = any(
+            node.target is torch._C._set_grad_enabled and node.args[0] for node in graph.nodes
+        )
+        return "it turns gradients on" if is_on and recorded else ""
+    if recorded and any(
+        isinstance(node.target, torch._ops.HigherOrderOperator) or node.target == "register_hook"
+        for node in graph.nodes
+    ):
+        return "its gradients pass through a higher-order operator, such as an autograd.Function"
+    arguments = (node for node in recorded if node.op == "placeholder")
+    if any(not node.meta["grapharg"].example.requires_grad for node in arguments):
+        return "it stores a tensor that requires a gradient"
+    return ""
+
+
+def _example_of(node: object) -> object:
+    """A fake, in the state that the end of the graph has left it in."""
+    return node.meta.get("example_value") if isinstance(node, torch.fx.Node) else None
 
 
 def is_recompiling() -> bool:

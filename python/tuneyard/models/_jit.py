@@ -1,20 +1,21 @@
 """Compiling at the first call, and again for each new signature."""
 
+import contextlib
 import functools
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import torch
 
 from tuneyard.errors import Error, InputError
 from tuneyard.models._capture import name_of
-from tuneyard.models._config import CompileConfig
-from tuneyard.models._eager import Gate, is_traced
+from tuneyard.models._config import CompileConfig, OnCacheMiss
+from tuneyard.models._eager import Gate, NeedsEager, is_traced
+from tuneyard.models._guarded import GuardedPlan
 from tuneyard.models._module import Planned, StandIn
 from tuneyard.models._operators import Json
 from tuneyard.models._owner import Model
 from tuneyard.models._plan import Plan
-from tuneyard.models._planning import make_plan
 from tuneyard.models._traces import Trace, traces_of
 from tuneyard.models._trees import Call
 from tuneyard.models._variants import Variants, key_of
@@ -24,8 +25,10 @@ from tuneyard.models._weights import Outdated
 class Jitted(StandIn, Planned):
     def __init__(self, original: Model, config: CompileConfig) -> None:
         self._config = config
-        self._variants: Variants[Plan] = Variants()
-        self._gate = Gate(original, name_of(original))
+        self._variants: Variants[GuardedPlan] = Variants()
+        self._unsteady: set[Hashable] = set()
+        self._gate = Gate(name_of(original))
+        self._gate.watch(original)
         super().__init__(original)
         if not isinstance(original, torch.nn.Module):
             functools.update_wrapper(self, original, updated=())
@@ -34,35 +37,52 @@ class Jitted(StandIn, Planned):
         if is_traced():
             return self._original(*args, **kwargs)
         call = Call(args, kwargs)
-        outline, inputs = call.flatten()
-        if reason := self._gate.why_eager(inputs):
-            self._gate.warn(reason)
-            return self._original(*args, **kwargs)
-        plan = self._variants.get((outline, key_of(inputs)), lambda: self._compile(call))
         try:
-            return plan(inputs)
-        except Outdated:
-            self._variants.clear()
-            self._gate.watch(self._original)
-        return self.forward(*args, **kwargs)
+            self._gate.refuse_training()
+            return self._run(call)
+        except NeedsEager as reason:
+            self._gate.warn(reason)
+        return self._original(*args, **kwargs)
 
     def reports(self) -> list[Json]:
         """One for each variant that it keeps."""
-        return [plan.report() for plan in self._variants.all()]
+        return [each.report() for each in self._variants.all()]
 
     def refresh_weights(self) -> None:
-        """For writes that PyTorch does not count, such as to a part of a parameter's `.data`."""
-        for plan in self._variants.all():
-            plan.take_weights(even_if_unchanged=True)
+        """With `freeze_weights`, after a write that PyTorch does not count, as through `.data`."""
+        for each in self._variants.all():
+            # Its next call compiles one that is outdated again.
+            with contextlib.suppress(Outdated):
+                each.take_weights(even_if_unchanged=True)
 
-    def _compile(self, call: Call) -> Plan:
-        is_first = self._variants.made == 0
-        return make_plan(self._original, call, self._config, "tune" if is_first else "default")
+    def _run(self, call: Call) -> Any:
+        outline, inputs = call.flatten()
+        key = outline, key_of(inputs)
+        if key in self._unsteady:
+            raise NeedsEager("what it does changes from call to call")
+        is_new = False
+
+        def make() -> GuardedPlan:
+            nonlocal is_new
+            is_new = True
+            on_miss: OnCacheMiss = "default" if self._variants.made else "tune"
+            return GuardedPlan(self._original, call, self._config, on_miss)
+
+        try:
+            return self._variants.get(key, make)(call, inputs)
+        except Outdated:
+            # A plan that is outdated as soon as it is made would be made again for ever.
+            if is_new:
+                self._unsteady.add(key)
+            self._variants.drop(key)
+        self._gate.watch(self._original)
+        self._gate.refuse_training()
+        return self._run(call)
 
     def _latest_plan(self) -> Plan:
         if not (plans := self._variants.all()):
             raise Error(f"{name_of(self._original)} has no plan before its first call")
-        return plans[-1]
+        return plans[-1].plan
 
 
 def jit(
@@ -71,8 +91,8 @@ def jit(
     *,
     config: CompileConfig | None = None,
 ) -> Jitted:
-    """`executors=["torch"]` uses only the library. A function's globals, and what it closes over,
-    are read when it is compiled, but changes within their tensors and modules are seen."""
+    """`executors=["torch"]` uses only the library. It compiles again when anything that the
+    function reads has changed, other than the values of tensors."""
     if not callable(function_or_module):
         raise InputError(f"jit takes a module or a function, not {name_of(function_or_module)}")
     changes = {} if executors is None else {"executors": executors}

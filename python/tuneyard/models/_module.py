@@ -2,15 +2,15 @@
 
 import json
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import torch
 
 from tuneyard import _core
 from tuneyard.errors import Error, InputError
-from tuneyard.models._eager import Gate, is_traced
+from tuneyard.models._eager import Gate, NeedsEager, is_traced
 from tuneyard.models._operators import Json
 from tuneyard.models._owner import Model
 from tuneyard.models._plan import Plan
@@ -28,6 +28,18 @@ def signature_of(outline: str, tensors: Sequence[torch.Tensor]) -> Signature:
 
 def describe_signature(signature: Signature) -> str:
     return describe_call(signature[0], [describe_tensor(*form) for form in signature[1]])
+
+
+class Variant(Protocol):
+    """A plan, with what keeps it in step with its model."""
+
+    plan: Plan
+
+    def __call__(self, call: Call, inputs: Sequence[torch.Tensor]) -> Any: ...
+
+    def take_weights(self, even_if_unchanged: bool = False) -> None: ...
+
+    def report(self) -> Json: ...
 
 
 class Planned:
@@ -91,16 +103,17 @@ class CompiledModel(StandIn, Planned):
     def __init__(
         self,
         original: Model,
-        plans: dict[Signature, Plan],
-        replan: Callable[[Call], Plan] | None = None,
+        plans: Mapping[Signature, Variant],
+        replan: Callable[[Call], Variant] | None = None,
     ) -> None:
         """`replan` is for calls with one of the signatures, but in other circumstances."""
         self._plans = plans
         self._replan = replan
-        self._variants: Variants[Plan] = Variants()
+        self._variants: Variants[Variant] = Variants()
         # In a list, since setting a module's attribute is slow.
-        self._latest = [next(iter(plans.values()))]
-        self._gate = Gate(original, self._latest[0].graph["name"])
+        self._latest = [next(iter(plans.values())).plan]
+        self._gate = Gate(self._latest[0].graph["name"])
+        self._gate.watch(original)
         super().__init__(original)
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
@@ -109,46 +122,47 @@ class CompiledModel(StandIn, Planned):
         call = Call(args, kwargs)
         outline, inputs = call.flatten()
         signature = signature_of(outline, inputs)
-        plan = self._plans.get(signature)
-        if plan is None:
+        variant = self._plans.get(signature)
+        if variant is None:
             expected = " or ".join(map(describe_signature, self._plans))
             raise InputError(
                 f"{self._latest[0].graph['name']} is compiled for other arguments: "
                 f"expected {expected}, received {describe_signature(signature)}"
             )
-        if reason := self._gate.why_eager(inputs):
+        try:
+            self._gate.refuse_training()
+            now = variant.plan.circumstances_of(inputs)
+            if (replan := self._replan) and now != variant.plan.circumstances:
+                variant = self._variants.get((signature, now), lambda: replan(call))
+            self._latest[0] = variant.plan
+            return variant(call, inputs)
+        except NeedsEager as reason:
             self._gate.warn(reason)
-            return self._original(*args, **kwargs)
-        if (replan := self._replan) and (
-            now := plan.circumstances_of(inputs)
-        ) != plan.circumstances:
-            plan = self._variants.get((signature, now), lambda: replan(call))
-        self._latest[0] = plan
-        return plan(inputs)
+        return self._original(*args, **kwargs)
 
     def reports(self) -> list[Json]:
         """One for each signature, and then for each variant that it keeps."""
-        return [plan.report() for plan in self._all_plans()]
+        return [each.report() for each in self._all_variants()]
 
     def refresh_weights(self) -> None:
-        """For writes that PyTorch does not count, such as to a part of a parameter's `.data`."""
-        for plan in self._all_plans():
-            plan.take_weights(even_if_unchanged=True)
+        """With `freeze_weights`, after a write that PyTorch does not count, as through `.data`."""
+        for each in self._all_variants():
+            each.take_weights(even_if_unchanged=True)
 
     def save(self, folder: File) -> None:
         """Writes an artifact with the present weights, for `load_compiled` or C++."""
-        plans = self._plans.values()
+        variants = self._plans.values()
         notes = [
-            {"arguments": outline, "results": plan.nesting.to_json()}
-            for (outline, _), plan in self._plans.items()
+            {"arguments": outline, "results": each.plan.nesting.to_json()}
+            for (outline, _), each in self._plans.items()
         ]
-        for plan in plans:
-            plan.take_weights()
+        for each in variants:
+            each.take_weights()
         text = json.dumps({"signatures": notes})
-        _core.save_models([plan.core for plan in plans], text, os.fspath(folder))
+        _core.save_models([each.plan.core for each in variants], text, os.fspath(folder))
 
     def _latest_plan(self) -> Plan:
         return self._latest[0]
 
-    def _all_plans(self) -> list[Plan]:
+    def _all_variants(self) -> list[Variant]:
         return [*self._plans.values(), *self._variants.all()]

@@ -26,6 +26,11 @@ def owner_of(model: Model) -> torch.nn.Module:
     return owner
 
 
+def tensor_at(owner: torch.nn.Module, path: str) -> torch.Tensor | None:
+    found = functools.reduce(lambda part, key: getattr(part, key, None), path.split("."), owner)
+    return found if isinstance(found, torch.Tensor) else None
+
+
 def _modules_in(name: str, value: object, seen: set[int]) -> Iterator[tuple[str, torch.nn.Module]]:
     """Through containers, partials, methods, and the functions of the first one's Python module."""
     if id(value) in seen or not (callable(value) or isinstance(value, list | tuple | dict)):

@@ -14,15 +14,32 @@ from tuneyard.models._variants import key_of
 from tuneyard.models._weights import Weights
 
 BASES = ("input", "weight", "result")
+WEIGHT, RESULT = BASES.index("weight"), BASES.index("result")
 
 
-class _Output(NamedTuple):
+class Output(NamedTuple):
     kind: int
     """In BASES."""
-    index_in_kind: int
+    at: int
+    """Among those of its kind."""
     window: Window
     base: Window
     """As the graph has it, which a caller's tensor need not."""
+
+    def taken_from(self, tensor: torch.Tensor, is_differentiable: bool) -> torch.Tensor:
+        window, base = self.window, self.base
+        if tensor.requires_grad and not is_differentiable:
+            tensor = tensor.detach()
+        if window is base:
+            return tensor
+        if tensor.stride() != base.strides:
+            if moved := restride(window, base, tensor.stride()):
+                window = moved
+            else:
+                # Eager would have copied too.
+                tensor = tensor.new_empty_strided(base.shape, base.strides).copy_(tensor)
+        offset = tensor.storage_offset() + window.offset
+        return tensor.as_strided(window.shape, window.strides, offset)
 
 
 class Plan:
@@ -42,38 +59,50 @@ class Plan:
         inputs, weight_values = self.graph["inputs"], self.graph["weights"]
         self.written_inputs = [i for i, value in enumerate(inputs) if value in written]
         self.written_weights = [i for i, value in enumerate(weight_values) if value in written]
-        self._outputs = [self._output(*each) for each in core.outputs()]
+        self.outputs = [self._output(*each) for each in core.outputs()]
+        self.is_random = any(node.get("random") for node in self.graph["nodes"])
         self._has_complex_inputs = any("complex" in values[each]["type"] for each in inputs)
 
     def __call__(self, inputs: Sequence[torch.Tensor]) -> Any:
-        weights = self.weights
-        if weights.have_changed():
-            self.take_weights()
-        outputs = self.run(inputs)
-        if self.written_inputs:
-            torch.autograd.graph.increment_version([inputs[i] for i in self.written_inputs])
-        if self.written_weights:
-            torch.autograd.graph.increment_version([weights.held[i] for i in self.written_weights])
-            weights.note_seen()
-        return self.nesting.join(outputs)
+        """With the weights that it has last taken, and unseen by autograd."""
+        return self.nesting.join(self.outputs_of(inputs, self.execute(inputs)))
 
     def circumstances_of(self, inputs: Sequence[torch.Tensor]) -> Hashable:
         """What, beyond a call's signature, could have given another graph."""
         return key_of(inputs if self.minds_strides else ())
 
     def take_weights(self, even_if_unchanged: bool = False) -> None:
-        self.weights.hand_to(self.core, even_if_unchanged)
+        """Raises Outdated."""
+        if even_if_unchanged or self.weights.have_changed():
+            self.weights.hand_to(self.core, even_if_unchanged)
+
+    def execute(self, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+        """Gives the results, and has PyTorch count the writes."""
+        weights = self.weights
+        results = self.run(inputs)
+        if self.written_inputs:
+            torch.autograd.graph.increment_version([inputs[i] for i in self.written_inputs])
+        if self.written_weights:
+            torch.autograd.graph.increment_version([weights.held[i] for i in self.written_weights])
+            weights.note_seen()
+        return results
 
     def run(self, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
         # The aliases keep the memory alive, should another thread hand over new weights.
-        weights, _aliases = self.weights.tensors, self.weights.held
+        _aliases = self.weights.held
         # DLPack cannot say that a tensor is conjugated.
         plain = [each.resolve_conj() for each in inputs] if self._has_complex_inputs else inputs
-        bases = (inputs, weights, self.core.run(plain))
+        results = self.core.run(plain)
         if self._has_complex_inputs:
             for i in self.written_inputs:
                 inputs[i].copy_(plain[i])
-        return [_view(bases[kind][i], window, base) for kind, i, window, base in self._outputs]
+        return results
+
+    def outputs_of(
+        self, inputs: Sequence[torch.Tensor], results: Sequence[torch.Tensor]
+    ) -> list[torch.Tensor]:
+        bases = (inputs, self.weights.tensors, results)
+        return [x.taken_from(bases[x.kind][x.at], x.window is x.base) for x in self.outputs]
 
     def report(self) -> Json:
         report: Json = json.loads(self.core.report())
@@ -85,22 +114,8 @@ class Plan:
 
     def _output(
         self, kind: str, index: int, shape: list[int], strides: list[int], offset: int
-    ) -> _Output:
+    ) -> Output:
         base = self.graph["values"][self.graph[f"{kind}s"][index]]
         whole = Window(tuple(base["shape"]), tuple(base["strides"]))
         window = Window(tuple(shape), tuple(strides), offset)
-        return _Output(BASES.index(kind), index, whole if window == whole else window, whole)
-
-
-def _view(tensor: torch.Tensor, window: Window, base: Window) -> torch.Tensor:
-    if window is base:
-        return tensor
-    if tensor.requires_grad:
-        tensor = tensor.detach()
-    if tensor.stride() != base.strides:
-        if moved := restride(window, base, tensor.stride()):
-            window = moved
-        else:
-            # Eager would have copied too.
-            tensor = tensor.new_empty_strided(base.shape, base.strides).copy_(tensor)
-    return tensor.as_strided(window.shape, window.strides, tensor.storage_offset() + window.offset)
+        return Output(BASES.index(kind), index, whole if window == whole else window, whole)

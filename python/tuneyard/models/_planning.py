@@ -1,11 +1,11 @@
-"""From a model and a call of it to a plan. Every front end comes through here."""
+"""From a capture to a plan. Every front end comes through here."""
 
 import json
 
 from tuneyard import _core
-from tuneyard.models._capture import CAPTURING, capture
+from tuneyard.models._capture import Capture
 from tuneyard.models._config import CompileConfig, OnCacheMiss
-from tuneyard.models._owner import Model
+from tuneyard.models._owner import Model, owner_of, tensor_at
 from tuneyard.models._plan import Plan
 from tuneyard.models._trees import Call
 from tuneyard.models._validation import validate
@@ -14,16 +14,20 @@ from tuneyard.tc._progress import Progress
 
 
 def make_plan(
-    model: Model, call: Call, config: CompileConfig, usually_on_miss: OnCacheMiss, number: int = 0
+    model: Model,
+    call: Call,
+    captured: Capture,
+    weights: Weights,
+    config: CompileConfig,
+    usually_on_miss: OnCacheMiss,
+    number: int = 0,
 ) -> Plan:
     """`number` counts the signatures that may be saved together."""
     planning, settings = config._to_json(), config._settings(usually_on_miss)
-    with CAPTURING:
-        captured = capture(model, call)
-        weights = Weights(model, captured.weights, captured.structure)
-    for i, value in enumerate(captured.graph["weights"]):
+    owner = owner_of(model)
+    for value, weight in zip(captured.graph["weights"], captured.weights, strict=True):
         # Constants are numbered by each capture, but in an artifact one name is one tensor.
-        if number and not weights.is_in_module(i):
+        if number and tensor_at(owner, weight.name) is None:
             captured.graph["values"][value]["name"] += f"_of_signature_{number}"
     with Progress() as show:
         graph = json.dumps(captured.graph)

@@ -5,10 +5,11 @@ from typing import Any
 
 from tuneyard import _core
 from tuneyard.errors import InputError
-from tuneyard.models._capture import capture
+from tuneyard.models._capture import capture, in_eval_mode
 from tuneyard.models._compile import Examples, call_of
 from tuneyard.models._config import CompileConfig
 from tuneyard.models._owner import Model
+from tuneyard.models._rehearsal import warm_up
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,9 @@ def query(
         return Answer(
             it.found, it.confirmed, it.stale, it.seconds, it.hardware, it.miss, options=options
         )
-    graph = json.dumps(capture(model_or_source, call).graph)
+    with in_eval_mode(model_or_source):
+        warm_up(model_or_source, call)
+        graph = json.dumps(capture(model_or_source, call).graph)
     return Answer(**json.loads(_core.query_model(graph, config._to_json(), settings)))
 
 

@@ -7,11 +7,12 @@ import torch
 from torch.utils import _pytree as pytree
 
 from tuneyard.errors import NumericsError
-from tuneyard.models._capture import in_eval_mode
+from tuneyard.models._capture import in_eval_mode, without_fast_path
 from tuneyard.models._config import CompileConfig
 from tuneyard.models._operators import Json
-from tuneyard.models._owner import Model
+from tuneyard.models._owner import Model, owner_of, tensor_at
 from tuneyard.models._plan import Plan
+from tuneyard.models._rehearsal import copies_of, restoring_attributes, restoring_generators
 from tuneyard.models._trees import Call, Nesting, describe_tensor
 
 TOLERANCES = {
@@ -36,19 +37,22 @@ def validate(plan: Plan, model: Model, call: Call, config: CompileConfig) -> Non
 
     def outcome(outputs: list[torch.Tensor], inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
         written = [inputs[i] for i in plan.written_inputs]
-        written += [plan.weights.in_module()[i] for i in plan.written_weights]
+        for i in plan.written_weights:
+            # Eager may have assigned another tensor to the buffer.
+            now = tensor_at(owner_of(model), graph["values"][graph["weights"][i]]["name"])
+            written.append(plan.weights.tensors[i] if now is None else now)
         return [each.clone() for each in [*outputs, *written]]
 
     with in_eval_mode(model), torch.no_grad():
         # They may have changed during the search.
         plan.take_weights()
-        with _leaving_no_trace(plan), _without_fast_path():
-            inputs = _copies(examples)
+        with _leaving_no_trace(plan, model), without_fast_path():
+            inputs = copies_of(examples)
             args, kwargs = call.with_tensors(inputs)
             expected = outcome(Nesting.split(model(*args, **kwargs))[1], inputs)
-        with _leaving_no_trace(plan):
-            inputs = _copies(examples)
-            actual = outcome(plan.run(inputs), inputs)
+        with _leaving_no_trace(plan, model):
+            inputs = copies_of(examples)
+            actual = outcome(plan.outputs_of(inputs, plan.run(inputs)), inputs)
             plan.own_runs += 1
     if len(actual) != len(expected):
         raise NumericsError(f"{graph['name']} does not return as many tensors on every call")
@@ -59,8 +63,8 @@ def validate(plan: Plan, model: Model, call: Call, config: CompileConfig) -> Non
         if not problem and _root_of(graph, value) not in random:
             problem = _difference(ours, theirs, atol, rtol)
         if problem:
-            with _leaving_no_trace(plan):
-                region = plan.core.first_difference(_copies(examples), atol, rtol)
+            with _leaving_no_trace(plan, model):
+                region = plan.core.first_difference(copies_of(examples), atol, rtol)
             cause = region or "no region differs from LibTorch by as much"
             raise NumericsError(f"{what} of {graph['name']} differs from eager: {problem}; {cause}")
 
@@ -75,41 +79,17 @@ def _compared(plan: Plan) -> list[tuple[str, int]]:
     ]
 
 
-def _copies(examples: Sequence[torch.Tensor]) -> list[torch.Tensor]:
-    """With the same strides, on which it depends whether eager's `reshape` is a view."""
-    copies = []
-    for example in examples:
-        steps = zip(example.shape, example.stride(), strict=True)
-        span = 1 + sum((extent - 1) * stride for extent, stride in steps) if example.numel() else 0
-        memory = example.detach().as_strided((span,), (1,)).clone()
-        copies.append(memory.as_strided(example.shape, example.stride()))
-    return copies
-
-
 @contextlib.contextmanager
-def _leaving_no_trace(plan: Plan) -> Iterator[None]:
+def _leaving_no_trace(plan: Plan, model: Model) -> Iterator[None]:
     written = [plan.weights.held[i] for i in plan.written_weights]
     before = [each.clone() for each in written]
-    gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else ()
     try:
-        with torch.random.fork_rng(devices=gpus):
+        with restoring_generators(), restoring_attributes(model):
             yield
     finally:
-        plan.weights.put_back()
         for weight, value in zip(written, before, strict=True):
             with torch.inference_mode(weight.is_inference()):
                 weight.copy_(value)
-
-
-@contextlib.contextmanager
-def _without_fast_path() -> Iterator[None]:
-    """Only under no_grad does nn.TransformerEncoder take it, and then it zeroes the padding."""
-    was_enabled = torch.backends.mha.get_fastpath_enabled()
-    torch.backends.mha.set_fastpath_enabled(False)
-    try:
-        yield
-    finally:
-        torch.backends.mha.set_fastpath_enabled(was_enabled)
 
 
 def _root_of(graph: Json, value: int) -> int:

@@ -5,6 +5,7 @@ from typing import Generic, TypeVar
 
 import torch
 
+from tuneyard.models._eager import autocast_now
 from tuneyard.models._reports import Reporter
 
 T = TypeVar("T", bound=Reporter)
@@ -15,10 +16,7 @@ MOST_VARIANTS = 16
 def key_of(tensors: Sequence[torch.Tensor]) -> Hashable:
     """Strides count, since they decide whether eager's `reshape` and `contiguous` are views."""
     forms = [(each.dtype, each.shape, each.stride(), each.device) for each in tensors]
-    if torch._C._is_any_autocast_enabled():
-        kinds = filter(torch.is_autocast_enabled, ("cpu", "cuda"))
-        return *forms, *((kind, torch.get_autocast_dtype(kind)) for kind in kinds)
-    return tuple(forms)
+    return *forms, autocast_now(), torch.get_default_dtype()
 
 
 class Variants(Generic[T]):
@@ -52,9 +50,9 @@ class Variants(Generic[T]):
         with self._keeping:
             return list(self._kept.values())
 
-    def clear(self) -> None:
+    def drop(self, key: Hashable) -> None:
         with self._keeping:
-            self._kept.clear()
+            self._kept.pop(key, None)
 
     def _find(self, key: Hashable) -> T | None:
         with self._keeping:

@@ -1,8 +1,9 @@
-"""Keeping a plan's folded and packed weights in step with the module's."""
+"""Keeping the weights that a plan has in step with the model's."""
 
 import operator
 import weakref
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import torch
@@ -11,12 +12,10 @@ from tuneyard import _core
 from tuneyard.errors import InputError
 from tuneyard.models._capture import CAPTURING
 from tuneyard.models._graph import Weight
-from tuneyard.models._owner import Model, owner_of
-from tuneyard.models._structure import Structure
 from tuneyard.models._trees import describe_tensor
 
-Place = tuple[dict[str, Any], str]
-"""One of a module's dictionaries, and a key."""
+Finder = Callable[[], Sequence[Any]]
+"""Gives what stands now in each place where the model had a tensor."""
 
 _version_of = operator.attrgetter("_version")
 
@@ -25,46 +24,54 @@ _loads: weakref.WeakKeyDictionary[torch.nn.Module, int] = weakref.WeakKeyDiction
 
 
 class Outdated(InputError):
-    """The module has changed in a way that needs another graph."""
+    """The model has changed in a way that needs another capture."""
 
 
 class Weights:
-    """What the weights were when the plan last took them."""
+    """What the weights were when the plan last took them. A plan reads them at each call, so only
+    their addresses matter. If they are frozen it has copies, and PyTorch's count of writes matters
+    too."""
 
+    found: Sequence[torch.Tensor]
+    """All that `find` gave, of which some may be no weights."""
+    tensors: list[torch.Tensor]
     held: list[torch.Tensor]
     """Aliases, which keep the memory alive when a parameter's `.data` is replaced."""
 
     def __init__(
-        self, model: Model, weights: Sequence[Weight], structure: Structure | None = None
+        self, weights: Sequence[Weight], find: Finder, owner: torch.nn.Module, is_frozen: bool
     ) -> None:
-        owner = owner_of(model)
         self._names = [weight.name for weight in weights]
         self._forms = [_form(weight.tensor) for weight in weights]
-        self._places = [_places_of(owner, weight.paths) for weight in weights]
-        self._structure = structure or Structure(owner)
-        self._uncounted = [each for each in owner.modules() if _has_inference_tensors(each)]
+        self._find = find
+        self._is_frozen = is_frozen
+        is_uncounted = is_frozen and any(weight.tensor.is_inference() for weight in weights)
+        self._uncounted = list(owner.modules()) if is_uncounted else []
         for module in self._uncounted:
             if _count_load not in module._load_state_dict_post_hooks.values():
                 module.register_load_state_dict_post_hook(_count_load)
-        places = [place for places in self._places for place in places]
-        self._tables = [table for table, _ in places]
-        self._keys = [key for _, key in places]
+        found = find()
+        places = defaultdict(list)
+        for place, tensor in enumerate(found):
+            places[window_of(tensor)].append(place)
+        matches = [places[window_of(weight.tensor)] for weight in weights]
+        self._places = {i: match[0] for i, match in enumerate(matches) if len(match) == 1}
+        # Of the rest, the graph may have built in a size, or that two of them are one.
+        followed = set(self._places.values())
+        self._fixed = {i: (x, window_of(x)) for i, x in enumerate(found) if i not in followed}
         self.tensors = [weight.tensor for weight in weights]
-        self._take(self.in_module())
+        self._take(found)
         self.note_seen()
-
-    def is_in_module(self, index: int) -> bool:
-        return bool(self._places[index])
 
     def have_changed(self) -> bool:
         try:
-            found = map(operator.getitem, self._tables, self._keys)
-            is_in_place = all(map(operator.is_, found, self._in_places))
-        except KeyError:
+            is_in_place = all(map(operator.is_, self._find(), self.found))
+        except (LookupError, AttributeError, TypeError):
             return True
-        return not is_in_place or bool(self._structure.change()) or self._state() != self._seen
+        return not is_in_place or self._are_copies or self._state() != self._seen
 
     def hand_to(self, plan: _core.Model, even_if_unchanged: bool = False) -> None:
+        """Raises Outdated."""
         # The fakes that a capture on another thread puts into the module are gone after it.
         with CAPTURING:
             if not even_if_unchanged and not self.have_changed():
@@ -72,7 +79,11 @@ class Weights:
             # Until the plan has them, other threads must come here too.
             self._seen = None
             still_in_use = self.held
-            self._take(self.in_module())
+            try:
+                found = self._find()
+            except (LookupError, AttributeError, TypeError) as error:
+                raise Outdated(f"a tensor is gone ({error})") from None
+            self._take(found)
             state = self._state()
             try:
                 plan.set_weights(self.held)
@@ -81,45 +92,43 @@ class Weights:
                 raise
             self._seen = state
 
-    def put_back(self) -> None:
-        """After a forward that has assigned to a buffer."""
-        for table, key, tensor in zip(self._tables, self._keys, self._in_places, strict=True):
-            table[key] = tensor
-
     def note_seen(self) -> None:
         self._seen = self._state()
 
-    def _state(self) -> tuple[list[int | None], int] | None:
-        counts = [*map(_version_of, self._counted), *map(_loads.get, self._uncounted)]
-        return counts, _core.fingerprint(self.tensors)
+    def _state(self) -> Hashable:
+        addresses = _core.fingerprint(self._strided)
+        if not self._is_frozen:
+            return addresses
+        return addresses, *map(_version_of, self._counted), *map(_loads.get, self._uncounted)
 
-    def _take(self, tensors: list[torch.Tensor]) -> None:
-        self.tensors = tensors
-        self.held = [tensor.detach().resolve_conj().resolve_neg() for tensor in tensors]
-        self._counted = [tensor for tensor in tensors if not tensor.is_inference()]
-        self._in_places = list(map(operator.getitem, self._tables, self._keys))
-
-    def in_module(self) -> list[torch.Tensor]:
-        if change := self._structure.change():
-            raise Outdated(f"{change}; compile it again")
-        current = []
-        for i, name in enumerate(self._names):
-            first, *rest = [table.get(key) for table, key in self._places[i]] or [self.tensors[i]]
-            if _form(first) != self._forms[i]:
+    def _take(self, found: Sequence[Any]) -> None:
+        tensors = list(self.tensors)
+        for i, place in self._places.items():
+            tensors[i] = found[place]
+            if (form := _form(tensors[i])) != self._forms[i]:
                 raise Outdated(
-                    f"the weight {name} was {self._forms[i]}, but is now {_form(first)}; "
-                    "compile the model again"
+                    f"the weight {self._names[i]} was {self._forms[i]}, but is now {form}"
                 )
-            assert first is not None
-            if not all(isinstance(each, torch.Tensor) and first.is_set_to(each) for each in rest):
-                raise Outdated(f"the weight {name} is no longer tied; compile the model again")
-            current.append(first)
-        return current
+        for place, (tensor, window) in self._fixed.items():
+            if found[place] is not tensor or window_of(tensor) != window:
+                raise Outdated("a tensor that is tied to another, or is no weight, has changed")
+        self.found, self.tensors = found, tensors
+        self.held = [tensor.detach().resolve_conj().resolve_neg() for tensor in tensors]
+        self._are_copies = not self._is_frozen and any(x.is_conj() or x.is_neg() for x in tensors)
+        self._strided = tuple(filter(_is_strided, found))
+        self._counted = [tensor for tensor in tensors if not tensor.is_inference()]
 
 
-def _has_inference_tensors(module: torch.nn.Module) -> bool:
-    own = [*module._parameters.values(), *module._buffers.values()]
-    return any(each is not None and each.is_inference() for each in own)
+def window_of(tensor: torch.Tensor) -> Hashable:
+    """It is the same for a tensor and for the detached one that torch.export may have made."""
+    if not _is_strided(tensor) or tensor.numel() == 0:
+        return id(tensor), tensor.dtype, tensor.shape
+    return tensor.data_ptr(), tensor.dtype, tensor.shape, tensor.stride(), tensor.device
+
+
+def _is_strided(tensor: torch.Tensor) -> bool:
+    is_special = tensor.is_nested or tensor.is_quantized or tensor.is_meta
+    return tensor.layout == torch.strided and not is_special
 
 
 def _count_load(module: torch.nn.Module, _keys: object) -> None:
@@ -130,16 +139,3 @@ def _form(tensor: object) -> str:
     if not isinstance(tensor, torch.Tensor):
         return "no tensor"
     return describe_tensor(tensor.dtype, tensor.shape, tensor.device)
-
-
-def _places_of(root: torch.nn.Module, paths: Sequence[str]) -> list[Place]:
-    places: list[Place] = []
-    for path in paths:
-        *parents, key = path.split(".")
-        owner: object = root
-        for parent in parents:
-            owner = getattr(owner, parent, None)
-        if isinstance(owner, torch.nn.Module):
-            tables = (owner._parameters, owner._buffers, vars(owner))
-            places += [(each, key) for each in tables if isinstance(each.get(key), torch.Tensor)]
-    return places

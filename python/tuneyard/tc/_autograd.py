@@ -3,7 +3,6 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import torch
-from torch.autograd.function import once_differentiable
 
 from tuneyard.errors import InputError
 from tuneyard.tc._arguments import Input, Inputs, Results
@@ -48,7 +47,6 @@ class Layer(torch.autograd.Function):
         return forward(*inputs)
 
     @staticmethod
-    @once_differentiable
     def backward(context: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         return None, None, *input_gradients(context, context.backward_function, gradients)
 

@@ -30,7 +30,9 @@ std::vector<OwnedTensor> borrowed_weights(const graph::Graph& graph, Tensors wei
   std::vector<OwnedTensor> all(weights.size());
   for (size_t i = 0; i < all.size(); ++i) {
     const graph::Value& value = graph.values[graph.weights[i]];
-    if (const auto fault = mismatch(weights[i], value, ""))
+    // Only a frozen weight may be copied to its device once and for all.
+    if (const auto fault =
+            mismatch(weights[i], value, graph.has_frozen_weights ? "" : value.device))
       throw InputError("for the weight '{}', {}", value.name, *fault);
     const plan::Strided view = strided(weights[i]);
     all[i] = owned(value, {view.data}, view.device);
@@ -136,6 +138,8 @@ bool Model::takes(Tensors inputs) const {
 
 const std::vector<Output>& Model::outputs() const { return state_->outputs; }
 
+const std::vector<int>& Model::written_inputs() const { return state_->written_inputs; }
+
 std::vector<OwnedTensor> Model::weights() const { return *state_->weights(); }
 
 void Model::set_weights(Tensors weights) const {
@@ -161,7 +165,7 @@ std::string Model::timeline(bool measured) const {
 Model compile(const std::string& graph, Tensors weights, const std::string& config,
               const Settings& settings, const Watcher& watcher) {
   return publicly([&] {
-    const auto recipe = std::make_shared<const Recipe>(graph, config);
+    const auto recipe = Recipe::of_capture(graph, config);
     const auto state = std::make_shared<Model::State>(
         recipe, borrowed_weights(recipe->graph(), weights), settings);
     state->procure(recipe->target, watcher, true);
@@ -171,7 +175,7 @@ Model compile(const std::string& graph, Tensors weights, const std::string& conf
 
 std::string query(const std::string& graph, const std::string& config, const Settings& settings) {
   return publicly([&] {
-    const auto recipe = std::make_shared<const Recipe>(graph, config);
+    const auto recipe = Recipe::of_capture(graph, config);
     const Answer answer = Procurer(recipe, recipe->target, settings).look_up().front();
     const std::string& verdict = answer.winner.plan;
     return to_text(

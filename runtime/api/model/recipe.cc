@@ -5,6 +5,12 @@
 namespace tuneyard::tt {
 namespace {
 
+Json config_from(const std::string& text) {
+  Json config = parse_json(text.empty() ? "{}" : text, "the config");
+  if (!config.is_object()) throw InputError("the config must be an object");
+  return config;
+}
+
 Json take(Json& config, const char* name) {
   Json value = config.value(name, Json());
   config.erase(name);
@@ -23,8 +29,7 @@ std::optional<double> take_amount(Json& config, const char* name) {
 
 Recipe::Recipe(std::string graph_json, std::string config_json)
     : graph_text(std::move(graph_json)), config_text(std::move(config_json)) {
-  Json config = parse_json(config_text.empty() ? "{}" : config_text, "the config");
-  if (!config.is_object()) throw InputError("the config must be an object");
+  Json config = config_from(config_text);
   const Json selector = take(config, "target");
   if (!selector.is_null() && !selector.is_string())
     throw InputError("target is {}, but must name a device", selector.dump());
@@ -33,9 +38,16 @@ Recipe::Recipe(std::string graph_json, std::string config_json)
   validates = take(config, "validate_numerics") != false;
   atol = take_amount(config, "atol");
   rtol = take_amount(config, "rtol");
+  take(config, "freeze_weights");
   directions = plan::Directions::from_json(config);
   analysis = analyse(workload_under(directions));
   directions.check(graph());
+}
+
+std::shared_ptr<const Recipe> Recipe::of_capture(const std::string& graph_json,
+                                                 const std::string& config_json) {
+  const Json choice = config_from(config_json).value("freeze_weights", Json());
+  return std::make_shared<const Recipe>(plan::with_frozen_weights(graph_json, choice), config_json);
 }
 
 plan::Tolerance Recipe::tolerance_for(const plan::Program& program) const {

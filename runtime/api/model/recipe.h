@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -11,8 +12,11 @@
 namespace tuneyard::tt {
 
 struct Recipe {
-  /// Throws InputError.
+  /// The graph says whether its weights are frozen, as an artifact's does. Throws InputError.
   Recipe(std::string graph_json, std::string config_json);
+  /// The same, but the config says so.
+  static std::shared_ptr<const Recipe> of_capture(const std::string& graph_json,
+                                                  const std::string& config_json);
 
   const graph::Graph& graph() const { return *analysis.graph; }
   Workload workload_under(const plan::Directions& given) const;

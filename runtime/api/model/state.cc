@@ -12,7 +12,9 @@ namespace {
 
 Output output_for(const graph::Graph& graph, int id) {
   const graph::Value& value = graph.values[id];
-  Output output{Output::Base::Input, 0, value.shape, value.strides, value.offset};
+  Output output{Output::Base::Input, 0,
+                value.shape,         value.strides,
+                value.offset,        graph.values[graph.root_of(id)].strides};
   for (const auto& [base, roots] : {std::pair(Output::Base::Input, &graph.inputs),
                                     std::pair(Output::Base::Weight, &graph.weights),
                                     std::pair(Output::Base::Result, &graph.results)}) {
@@ -40,6 +42,11 @@ Model::State::State(std::shared_ptr<const Recipe> given, std::vector<OwnedTensor
       weights_(std::make_shared<const std::vector<OwnedTensor>>(std::move(weights))) {
   for (size_t i = 0; i < outputs.size(); ++i)
     outputs[i] = output_for(recipe->graph(), recipe->graph().outputs[i]);
+  for (int i = 0; const int root : recipe->graph().inputs) {
+    if (std::ranges::count(recipe->graph().writes, root, &graph::Graph::Write::to) > 0)
+      written_inputs.push_back(i);
+    ++i;
+  }
 }
 
 void Model::State::procure(const std::string& target, const Watcher& watcher,

@@ -41,6 +41,7 @@ class Model::State : public std::enable_shared_from_this<State> {
 
   const std::shared_ptr<const Recipe> recipe;
   std::vector<Output> outputs;
+  std::vector<int> written_inputs;
   std::atomic<int64_t> runs = 0;
 
  private:

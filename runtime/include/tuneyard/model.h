@@ -34,7 +34,8 @@ struct Output {
   int index = 0;
   std::vector<int64_t> shape;
   std::vector<int64_t> strides;
-  int64_t offset = 0;  ///< In elements, from the base's first.
+  int64_t offset = 0;                 ///< In elements, from the base's first.
+  std::vector<int64_t> base_strides;  ///< Those for which that holds. A caller's input may differ.
 };
 
 /// A graph with a plan. Copies share them. Safe from several threads.
@@ -54,18 +55,20 @@ class TUNEYARD_API Model {
   /// Whether `run` would take their number, types, shapes and devices.
   bool takes(Tensors inputs) const;
   const std::vector<Output>& outputs() const;
+  /// The positions of the inputs that a call writes to.
+  const std::vector<int>& written_inputs() const;
 
   /// In the graph's order.
   std::vector<OwnedTensor> weights() const;
-  /// Folds and packs them anew. Their memory must last until the next such call, or the model's
-  /// end.
+  /// Their memory must last until the next such call, or the model's end. Each call reads it,
+  /// unless the config has `freeze_weights`: then only this function folds and packs them anew.
   void set_weights(Tensors weights) const;
 
   /// Runs the plan beside LibTorch, and writes to nothing. Names the first region whose values
   /// differ by more than the tolerances, with the error; empty if there is none.
   std::string first_difference(Tensors inputs, double atol, double rtol) const;
 
-  /// The graph as it was given.
+  /// The graph as it was given, with its member `frozen` as the config's `freeze_weights`.
   std::string graph() const;
   /// The plan and all that is known of it, as the JSON that docs/models.md describes.
   std::string report() const;

@@ -41,6 +41,16 @@ class Views {
   std::vector<DLTensor> views_;
 };
 
+/// Kernels and models have no derivative, and a result that silently lacked one would be wrong.
+inline void refuse_gradients(at::TensorList inputs) {
+  for (const at::Tensor& input : inputs) {
+    if (input.defined() && input.requires_grad() && c10::GradMode::is_enabled())
+      throw std::invalid_argument(
+          "an input requires a gradient, which this call cannot record; detach it, or call under "
+          "at::NoGradGuard");
+  }
+}
+
 /// On a GPU, it runs on PyTorch's current stream, with memory from PyTorch's allocator.
 class Executor {
  public:
@@ -77,6 +87,7 @@ class Executor {
  private:
   std::vector<at::Tensor> call(decltype(&tc::Executor::run) method, at::TensorList inputs,
                                at::TensorList given) const {
+    refuse_gradients(inputs);
     std::vector<at::Tensor> outputs = given.empty() ? alloc_outputs() : given.vec();
     at::get_num_threads();  // Which tells OpenMP of that number, on a new thread.
     at::Tensor workspace;
@@ -139,12 +150,16 @@ class Model {
     throw std::invalid_argument("the artifact has no model for the inputs (" + given + ")");
   }
 
-  /// Returns the flat outputs, which record no gradients. On a GPU it runs on PyTorch's current
+  /// Returns the flat outputs. On a GPU it runs on PyTorch's current
   /// stream, with memory from PyTorch's allocator.
   std::vector<at::Tensor> run(at::TensorList inputs) const {
+    refuse_gradients(inputs);
     // With one model, its own refusal says more.
     const tt::Model& model = artifact_.models.size() == 1 ? artifact_.models[0] : model_for(inputs);
     const std::vector<tt::OwnedTensor> made = model.run(Views(inputs));
+    for (const int i : model.written_inputs()) {
+      if (!inputs[i].is_inference()) inputs[i].unsafeGetTensorImpl()->bump_version();
+    }
     std::vector<at::Tensor> results(made.size());
     for (size_t i = 0; i < made.size(); ++i) results[i] = tensor_of(made[i]);
 
@@ -152,10 +167,11 @@ class Model {
     outputs.reserve(model.outputs().size());
     for (const tt::Output& output : model.outputs()) {
       using Base = tt::Output::Base;
-      const at::Tensor base = output.base == Base::Result ? results[output.index]
-                              : output.base == Base::Input
-                                  ? inputs[output.index].detach()
-                                  : tensor_of(model.weights()[output.index]);
+      at::Tensor base = output.base == Base::Result  ? results[output.index]
+                        : output.base == Base::Input ? inputs[output.index].detach()
+                                                     : tensor_of(model.weights()[output.index]);
+      if (base.strides() != at::IntArrayRef(output.base_strides))
+        base = base.new_empty_strided(base.sizes(), output.base_strides).copy_(base);
       outputs.push_back(
           base.as_strided(output.shape, output.strides, base.storage_offset() + output.offset));
     }

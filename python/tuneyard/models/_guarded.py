@@ -1,0 +1,241 @@
+"""A plan that stands for a model in Python, for as long as it does what the model does."""
+
+import contextlib
+import operator
+import warnings
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple, NoReturn
+
+import torch
+
+from tuneyard.errors import Error
+from tuneyard.models._capture import (
+    CAPTURING,
+    Capture,
+    capture,
+    in_eval_mode,
+    name_of,
+    without_fast_path,
+)
+from tuneyard.models._config import CompileConfig, OnCacheMiss
+from tuneyard.models._eager import NeedsEager, in_training_mode, requires_grad
+from tuneyard.models._gradients import Recomputation, call_with_gradients
+from tuneyard.models._guards import Guards, Untraceable
+from tuneyard.models._operators import Json
+from tuneyard.models._owner import Model, owner_of, tensor_at
+from tuneyard.models._plan import RESULT, Plan
+from tuneyard.models._planning import make_plan
+from tuneyard.models._rehearsal import rehearse_with_gradients, warm_up
+from tuneyard.models._tape import Tape
+from tuneyard.models._trees import Call
+from tuneyard.models._variants import MOST_VARIANTS, key_of
+from tuneyard.models._weights import Outdated, Weights, window_of
+
+HOOKS = (torch.Tensor.register_hook, torch.Tensor.retain_grad)
+
+_Recorded = tuple[Sequence[torch.Tensor], Recomputation | str]
+"""The model's tensors at the time, and a recomputation or why there is none."""
+
+
+class _Unguarded:
+    """For a model whose changes nothing can tell."""
+
+    def hold(self) -> bool:
+        return False
+
+    def tensors(self) -> list[torch.Tensor]:
+        return []
+
+
+class _Study(NamedTuple):
+    """What one look at the model has found."""
+
+    guards: Guards | Tape | _Unguarded
+    weights: Weights
+    tape: Tape | None
+    """Of a call without gradients."""
+
+
+class GuardedPlan:
+    """Guards may fail for a change that makes no difference, such as to a count of calls. So the
+    model is then captured again, and the plan stays if the graph is the same."""
+
+    def __init__(
+        self,
+        model: Model,
+        call: Call,
+        config: CompileConfig,
+        usually_on_miss: OnCacheMiss,
+        number: int = 0,
+    ) -> None:
+        self._model = model
+        self._is_frozen = config.freeze_weights
+        self._recomputations: dict[Hashable, _Recorded] = {}
+        _, inputs = call.flatten()
+        self._devices = [each.device for each in inputs]
+        self._outline = call.with_tensors(
+            [torch.empty_strided(x.shape, x.stride(), dtype=x.dtype, device="meta") for x in inputs]
+        )
+        config._check()
+        captured, study = self._study(call)
+        self._essence = _essence_of(captured)
+        self.plan = make_plan(model, call, captured, study.weights, config, usually_on_miss, number)
+        self._adopt(study)
+        if study.tape and study.tape.keeps_tensors and not self.plan.written_weights:
+            warnings.warn(
+                f"{name_of(model)} stores a tensor in an attribute or a container, which the calls "
+                "of its plan will not; return the tensor, or use torch.compile",
+                stacklevel=2,
+            )
+
+    def __call__(self, call: Call, inputs: Sequence[torch.Tensor]) -> Any:
+        """Raises Outdated or NeedsEager."""
+        if not self.is_current():
+            self._catch_up(call)
+        plan = self.plan
+        if torch.is_grad_enabled() or self._enables_gradients:
+            tensors = [*inputs, *plan.weights.found]
+            if any(map(requires_grad, tensors)):
+                recomputation = self._recomputation_for(call, inputs, tensors)
+                return call_with_gradients(plan, inputs, recomputation)
+        return plan(inputs)
+
+    def is_current(self) -> bool:
+        """All that the guards add to a call."""
+        return self._guards.hold() and not self.plan.weights.have_changed()
+
+    def report(self) -> Json:
+        return self.plan.report()
+
+    def take_weights(self, even_if_unchanged: bool = False) -> None:
+        """Outside a call. Raises Outdated."""
+        with in_eval_mode(self._model):
+            if not self.is_current():
+                _, forms = self._outline.flatten()
+                zeros = [
+                    torch.empty_like(form, device=device).zero_()
+                    for form, device in zip(forms, self._devices, strict=True)
+                ]
+                self._follow(self._outline.with_tensors(zeros))
+            self.plan.take_weights(even_if_unchanged)
+
+    def _catch_up(self, call: Call) -> None:
+        # A capture on another thread has fakes in the module until it ends.
+        with CAPTURING:
+            if isinstance(self._guards, _Unguarded):
+                raise NeedsEager(
+                    "TorchDynamo cannot trace it and its calls do not repeat, so nothing would "
+                    "tell when it changes"
+                )
+            with in_eval_mode(self._model):
+                self._follow(call)
+            if not self._guards.hold():
+                training = (path for path, x in owner_of(self._model).named_modules() if x.training)
+                if (path := next(training, None)) is None:
+                    raise NeedsEager("what it does changes from call to call")
+                raise in_training_mode(path)
+
+    def _follow(self, call: Call) -> None:
+        guards = self._guards
+        if guards.hold():
+            try:
+                self.plan.take_weights()
+                return
+            except Outdated as error:
+                change = str(error)
+        else:
+            change = "it cannot be guarded" if isinstance(guards, _Unguarded) else guards.failure()
+        captured, study = self._study(call)
+        if _essence_of(captured) != self._essence:
+            raise Outdated(f"{name_of(self._model)} has changed: {change}; compile it again")
+        study.weights.hand_to(self.plan.core, even_if_unchanged=True)
+        self.plan.weights = study.weights
+        self._recomputations = {}
+        self._adopt(study)
+
+    def _study(self, call: Call) -> tuple[Capture, _Study]:
+        model, owner = self._model, owner_of(self._model)
+        with in_eval_mode(model):
+            tape = warm_up(model, call)
+            captured = capture(model, call)
+            guards = _guards_for(model, call, captured, tape)
+            weights = Weights(captured.weights, guards.tensors, owner, self._is_frozen)
+        return captured, _Study(guards, weights, tape)
+
+    def _adopt(self, study: _Study) -> None:
+        self._operations = study.tape.operations() if study.tape else None
+        self._enables_gradients = study.tape is not None and study.tape.enables_gradients()
+        # Last, since other threads run the plan as soon as these hold.
+        self._guards = study.guards
+
+    def _recomputation_for(
+        self, call: Call, inputs: Sequence[torch.Tensor], tensors: Sequence[torch.Tensor]
+    ) -> Recomputation:
+        if not torch.is_grad_enabled():
+            raise NeedsEager("it turns gradients on")
+        found = self.plan.weights.found
+        key = key_of(inputs), *map(requires_grad, tensors)
+        recorded_with, known = self._recomputations.get(key, ((), None))
+        if known is None or not all(map(operator.is_, found, recorded_with)):
+            with CAPTURING:
+                known = self._record(call)
+                # The recording is a call, which the model may count.
+                if not self.is_current():
+                    self._catch_up(call)
+                latest = [*self._recomputations.items(), (key, (found, known))]
+                self._recomputations = dict(latest[-MOST_VARIANTS:])
+        if isinstance(known, str):
+            raise NeedsEager(known)
+        return known
+
+    def _record(self, call: Call) -> Recomputation | str:
+        """Or why no tape gives the call's gradients."""
+        try:
+            tape = rehearse_with_gradients(self._model, call)
+        except Exception as error:
+            reason = str(error).partition("\n")[0]
+            if any(each.is_inference() for each in self.plan.weights.found):
+                return _failing(self.plan, reason)
+            return f"its gradients cannot be recomputed ({reason})"
+        if tape.has_own_backward or any(function in HOOKS for function, _ in tape.operations()):
+            return "its gradients pass through a torch.autograd.Function or a hook"
+        if tape.keeps_history:
+            return "it stores a tensor that requires a gradient"
+        if tape.operations() != self._operations:
+            return "it runs other operators when gradients are on"
+        return Recomputation(tape.tensors(), tape.play, tape.differentiable)
+
+
+def _failing(plan: Plan, reason: str) -> Recomputation:
+    """A model that was made in inference mode can be called, but not differentiated."""
+
+    def fail(_: Sequence[torch.Tensor]) -> NoReturn:
+        raise Error(f"{plan.graph['name']} has no gradients: {reason}")
+
+    types = [plan.graph["values"][value]["type"] for value in plan.graph["outputs"]]
+    differentiable = [
+        output.kind == RESULT and ("float" in name or "complex" in name)
+        for output, name in zip(plan.outputs, types, strict=True)
+    ]
+    return Recomputation(plan.weights.found, fail, differentiable)
+
+
+def _guards_for(
+    model: Model, call: Call, captured: Capture, tape: Tape | None
+) -> Guards | Tape | _Unguarded:
+    with contextlib.suppress(Untraceable):
+        # torch.export takes the slow path too.
+        with without_fast_path():
+            guards = Guards(model, call)
+        seen, owner = set(map(window_of, guards.tensors())), owner_of(model)
+        own = (tensor_at(owner, weight.name) for weight in captured.weights)
+        if all(each is None or window_of(each) in seen for each in own):
+            return guards
+    # A model that stores tensors would store the blanks with which a tape answers.
+    return tape if tape and not tape.keeps_tensors and tape.hold() else _Unguarded()
+
+
+def _essence_of(captured: Capture) -> object:
+    """The ranges of integers are only hints for the workers."""
+    values = [value | {"range": None} for value in captured.graph["values"]]
+    return captured.graph | {"values": values}, captured.nesting, captured.has_writes

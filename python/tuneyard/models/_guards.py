@@ -1,0 +1,121 @@
+"""TorchDynamo's guards on all that a call of a model reads: attributes, globals, hooks and code.
+
+`torch.compile` hands out no guards, so this goes by `fullgraph_capture`, on which PyTorch's own
+export and ahead-of-time compiling are built. It traces the call and does not make it."""
+
+import contextlib
+import re
+import types
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+from torch.utils import _pytree as pytree
+
+from tuneyard.models._owner import Model
+from tuneyard.models._trees import Call
+
+DYNAMO_CONFIG = {
+    "allow_rnn": True,
+    "assume_static_by_default": True,
+    "automatic_dynamic_shapes": False,
+    "skip_nnmodule_hook_guards": False,
+    "specialize_float": True,
+    "specialize_int": True,
+}
+"""A plan has every number built in, and runs no hook."""
+
+ON_MODES = {"GLOBAL_STATE", "GRAD_MODE", "DETERMINISTIC_ALGORITHMS", "AUTOGRAD_SAVED_TENSORS_HOOKS"}
+"""Guards that a plan does without. It serves every gradient mode, and autocast picks a variant."""
+
+READS_OF_DATA = {"item", "tolist", "numpy"}
+"""torch.export may build in what they give for a tensor outside the module. No guard is on that."""
+
+
+class Untraceable(Exception):
+    """TorchDynamo's guards would not cover all that the call reads."""
+
+
+class Guards:
+    """Those on tensors are left out, since they fail in inference mode and yet pass for another
+    tensor of the same form. `tensors` gives what stands in those places now."""
+
+    def __init__(self, model: Model, call: Call) -> None:
+        self._sources: list[str] = []
+        try:
+            self._manager, read = self._trace(model, call)
+        except Exception as error:
+            raise Untraceable(str(error).strip().partition("\n")[0]) from error
+        _, inputs = call.flatten()
+        args, kwargs = call.with_tensors([torch.empty(0, device="meta") for _ in inputs])
+        self._scope = {"model": model, "args": args, "kwargs": kwargs}
+        names = {**self._manager.closure_vars, **self._manager.global_scope, "L": self._scope}
+        self.tensors = eval(f"lambda: [{', '.join(self._sources)}]", names)
+        if not self.hold() or not all(isinstance(each, torch.Tensor) for each in self.tensors()):
+            raise Untraceable("the guards do not hold for the call that they were made for")
+        if not {*map(id, read)} <= {*map(id, self.tensors())}:
+            raise Untraceable("it reads a value that has no guard, such as a random number")
+
+    def hold(self) -> bool:
+        return bool(self._manager.check(self._scope))
+
+    def failure(self) -> str:
+        """As "0.negative_slope == 0.01 no longer holds"."""
+        parts = self._manager.check_verbose(self._scope).verbose_code_parts or ["a guard"]
+        check = parts[0].partition("  #")[0].strip()
+        check = re.sub(r"\._(?:modules|parameters|buffers)\['(\w+)'\]", r".\1", check)
+        check = re.sub(r"L\['model'\]|G\['__import_(\w+)'\]", lambda at: at[1] or "model", check)
+        return f"`{check.replace('_dot_', '.')}` no longer holds"
+
+    def _trace(self, model: Model, call: Call) -> tuple[Any, list[object]]:
+        """Gives the guards, and what the graph takes beside the inputs of the call."""
+        from torch._dynamo.convert_frame import fullgraph_capture
+        from torch._dynamo.hooks import Hooks
+
+        # TorchDynamo adds to the globals of what it traces, and remembers sizes by its code.
+        function = types.FunctionType(_call.__code__.replace(), dict(globals()))
+        _, inputs = call.flatten()
+        fresh = [each.new_empty_strided(each.shape, each.stride()) for each in inputs]
+        args, kwargs = call.with_tensors(fresh)
+        with _tracing():
+            traced = fullgraph_capture(function, (model, args, kwargs))
+            hooks = Hooks(guard_filter_fn=lambda entries: list(map(self._keeps, entries)))
+            guards = traced.graph_capture_output.build_guards(function.__code__, hooks)
+        if (graph := traced.backend_input) is None:
+            return guards.guard_manager, []
+        if any(node.target in READS_OF_DATA for node in graph.graph_module.graph.nodes):
+            raise Untraceable("it reads a tensor's data")
+        given = set(map(id, fresh))
+        return guards.guard_manager, [x for x in graph.example_inputs if id(x) not in given]
+
+    def _keeps(self, entry: Any) -> bool:
+        source = entry.orig_guard.name
+        if "L['args']" in source or "L['kwargs']" in source or "_is_fastpath_enabled" in source:
+            return False
+        if "___from_numpy" in source:
+            raise Untraceable("it reads a NumPy array, on whose elements there is no guard")
+        if entry.guard_type == "TENSOR_MATCH":
+            self._sources.append(source)
+            return False
+        return entry.guard_type not in ON_MODES
+
+
+def _call(model: Model, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    return pytree.tree_leaves(model(*args, **kwargs))
+
+
+@contextlib.contextmanager
+def _tracing() -> Iterator[None]:
+    from torch._dynamo.utils import dynamo_timed, get_metrics_context
+
+    with (
+        torch._dynamo.config.patch(DYNAMO_CONFIG),
+        get_metrics_context(),
+        dynamo_timed("fullgraph_capture"),
+        torch.inference_mode(False),
+        torch.no_grad(),
+        # They are advice on torch.compile, which the user has not called.
+        warnings.catch_warnings(action="ignore"),
+    ):
+        yield
