@@ -11,5 +11,6 @@ void bind_options(nb::module_& module);
 void bind_executor(nb::module_& module);
 void bind_calls(nb::module_& module);
 void bind_models(nb::module_& module);
+void bind_snapshot(nb::module_& module);
 
 }  // namespace tuneyard::python

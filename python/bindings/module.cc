@@ -39,5 +39,6 @@ NB_MODULE(_core, module) {
   bind_executor(module);
   bind_calls(module);
   bind_models(module);
+  bind_snapshot(module);
   module.def("version", tuneyard::tc::version).def("set_log_level", tuneyard::tc::set_log_level);
 }

@@ -45,6 +45,7 @@ def test_a_plan_is_tuned_once_and_then_found(cli, model):
     assert tuned["options"]["name"] in cli.run("cache", "show", "mlp").stdout
     cli.run("cache", "verify")
     assert not cli.result("query", model, "--scalar", "objective=memory", status=3)["cached"]
+    assert not cli.result("query", model, "--scalar", "freeze_weights=true", status=3)["cached"]
 
 
 def test_a_sweep_takes_a_model_but_no_sizes_for_it(cli, model):

@@ -217,6 +217,15 @@ TEST_F(Graphs, ABatchNormFoldsIntoTheConvolutionBeforeIt) {
   EXPECT_THAT(run(y), near({3, 6, 5, 17}));
 }
 
+TEST_F(Graphs, NothingIsMadeBeforehandOfWeightsThatAreNotFrozen) {
+  groups({normalise(convolve(input({1, 1, 2}), weight({2, 1, 1}), {1, 2, 2}, 0))});
+  EXPECT_EQ(to_text(graph).find("frozen"), std::string::npos);
+  graph.has_frozen_weights = false;
+  graph = simplify(read_graph(to_text(graph)));
+  EXPECT_EQ(constant_nodes(graph), std::vector<bool>(2, false));
+  EXPECT_EQ(std::ranges::count(constant_values(graph), true), 0);
+}
+
 TEST_F(Graphs, ANormStaysIfItsInputIsNeededOrAWeightIsWritten) {
   const int filters = weight({2, 1, 1});
   const int x = convolve(input({1, 1, 2}), filters, {1, 2, 2}, 0);

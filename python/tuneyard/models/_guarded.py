@@ -28,10 +28,14 @@ from tuneyard.models._planning import make_plan
 from tuneyard.models._rehearsal import rehearse_with_gradients, warm_up
 from tuneyard.models._tape import Tape
 from tuneyard.models._trees import Call
+from tuneyard.models._unchanged import Unchanged
 from tuneyard.models._variants import MOST_VARIANTS, key_of
 from tuneyard.models._weights import Outdated, Weights, window_of
 
 HOOKS = (torch.Tensor.register_hook, torch.Tensor.retain_grad)
+MOST_WALKS = 1024
+
+count_modes = torch._C._len_torch_function_stack
 
 _Recorded = tuple[Sequence[torch.Tensor], Recomputation | str]
 """The model's tensors at the time, and a recomputation or why there is none."""
@@ -69,6 +73,9 @@ class GuardedPlan:
         number: int = 0,
     ) -> None:
         self._model = model
+        self._proof: Unchanged | None = None
+        self._walks, self._patience = 0, 1
+        """Of the guards, since the latest proof and before the next."""
         self._is_frozen = config.freeze_weights
         self._recomputations: dict[Hashable, _Recorded] = {}
         _, inputs = call.flatten()
@@ -81,6 +88,7 @@ class GuardedPlan:
         self._essence = _essence_of(captured)
         self.plan = make_plan(model, call, captured, study.weights, config, usually_on_miss, number)
         self._adopt(study)
+        self._prove()
         if study.tape and study.tape.keeps_tensors and not self.plan.written_weights:
             warnings.warn(
                 f"{name_of(model)} stores a tensor in an attribute or a container, which the calls "
@@ -102,7 +110,16 @@ class GuardedPlan:
 
     def is_current(self) -> bool:
         """All that the guards add to a call."""
-        return self._guards.hold() and not self.plan.weights.have_changed()
+        if (proof := self._proof) is not None:
+            if proof.holds() and not count_modes():
+                return not self.plan.weights.have_changed_within()
+            self._proof = None
+        if not self._guards.hold() or self.plan.weights.have_changed():
+            return False
+        self._walks += 1
+        if self._walks >= self._patience:
+            self._prove()
+        return True
 
     def report(self) -> Json:
         return self.plan.report()
@@ -145,6 +162,7 @@ class GuardedPlan:
                 change = str(error)
         else:
             change = "it cannot be guarded" if isinstance(guards, _Unguarded) else guards.failure()
+        self._proof = None
         captured, study = self._study(call)
         if _essence_of(captured) != self._essence:
             raise Outdated(f"{name_of(self._model)} has changed: {change}; compile it again")
@@ -167,6 +185,15 @@ class GuardedPlan:
         self._enables_gradients = study.tape is not None and study.tape.enables_gradients()
         # Last, since other threads run the plan as soon as these hold.
         self._guards = study.guards
+
+    def _prove(self) -> None:
+        """It takes as long as hundreds of walks, so it waits longer each time."""
+        self._walks, self._patience = 0, min(4 * self._patience, MOST_WALKS)
+        with CAPTURING:
+            guards = self._guards
+            proof = guards.proof() if isinstance(guards, Guards) and not count_modes() else None
+            if proof and guards.hold() and not self.plan.weights.have_changed() and proof.holds():
+                self._proof = proof
 
     def _recomputation_for(
         self, call: Call, inputs: Sequence[torch.Tensor], tensors: Sequence[torch.Tensor]

@@ -11,10 +11,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
-from torch.utils import _pytree as pytree
 
 from tuneyard.models._owner import Model
 from tuneyard.models._trees import Call
+from tuneyard.models._unchanged import Unchanged
 
 DYNAMO_CONFIG = {
     "allow_rnn": True,
@@ -26,8 +26,9 @@ DYNAMO_CONFIG = {
 }
 """A plan has every number built in, and runs no hook."""
 
-ON_MODES = {"GLOBAL_STATE", "GRAD_MODE", "DETERMINISTIC_ALGORITHMS", "AUTOGRAD_SAVED_TENSORS_HOOKS"}
-"""Guards that a plan does without. It serves every gradient mode, and autocast picks a variant."""
+ON_MODES = {"DEFAULT_DEVICE", "TORCH_FUNCTION_STATE"}
+"""The guards on PyTorch's state that matter. A plan serves every gradient mode, and autocast and
+the default type pick a variant."""
 
 READS_OF_DATA = {"item", "tolist", "numpy"}
 """torch.export may build in what they give for a tensor outside the module. No guard is on that."""
@@ -43,6 +44,8 @@ class Guards:
 
     def __init__(self, model: Model, call: Call) -> None:
         self._sources: list[str] = []
+        self._paths: list[tuple[str, str]] = []
+        self._hooks = _global_hooks()
         try:
             self._manager, read = self._trace(model, call)
         except Exception as error:
@@ -50,19 +53,26 @@ class Guards:
         _, inputs = call.flatten()
         args, kwargs = call.with_tensors([torch.empty(0, device="meta") for _ in inputs])
         self._scope = {"model": model, "args": args, "kwargs": kwargs}
-        names = {**self._manager.closure_vars, **self._manager.global_scope, "L": self._scope}
-        self.tensors = eval(f"lambda: [{', '.join(self._sources)}]", names)
+        self._names = {**self._manager.closure_vars, **self._manager.global_scope, "L": self._scope}
+        self.tensors = eval(f"lambda: [{', '.join(self._sources)}]", self._names)
         if not self.hold() or not all(isinstance(each, torch.Tensor) for each in self.tensors()):
             raise Untraceable("the guards do not hold for the call that they were made for")
         if not {*map(id, read)} <= {*map(id, self.tensors())}:
             raise Untraceable("it reads a value that has no guard, such as a random number")
 
     def hold(self) -> bool:
-        return bool(self._manager.check(self._scope))
+        return bool(self._manager.check(self._scope)) and _global_hooks() == self._hooks
+
+    def proof(self) -> Unchanged | None:
+        """While it holds and there is no mode, `hold` and `tensors` give what they do now."""
+        # A path may be of a kind that only TorchDynamo can evaluate.
+        with contextlib.suppress(Exception):
+            return Unchanged(self._paths, self._names)
+        return None
 
     def failure(self) -> str:
         """As "0.negative_slope == 0.01 no longer holds"."""
-        parts = self._manager.check_verbose(self._scope).verbose_code_parts or ["a guard"]
+        parts = self._manager.check_verbose(self._scope).verbose_code_parts or ["global hooks"]
         check = parts[0].partition("  #")[0].strip()
         check = re.sub(r"\._(?:modules|parameters|buffers)\['(\w+)'\]", r".\1", check)
         check = re.sub(r"L\['model'\]|G\['__import_(\w+)'\]", lambda at: at[1] or "model", check)
@@ -91,18 +101,35 @@ class Guards:
 
     def _keeps(self, entry: Any) -> bool:
         source = entry.orig_guard.name
+        if not source:
+            return entry.guard_type in ON_MODES
         if "L['args']" in source or "L['kwargs']" in source or "_is_fastpath_enabled" in source:
             return False
         if "___from_numpy" in source:
             raise Untraceable("it reads a NumPy array, on whose elements there is no guard")
+        details = getattr(entry.orig_guard.create_fn, "keywords", {})
+        if entry.guard_type == "HASATTR":
+            source = f"hasattr({source}, {details['attr']!r})"
+        self._paths.append((entry.guard_type, source))
+        if entry.guard_type == "DUPLICATE_INPUT":
+            self._paths.append((entry.guard_type, details["source_b"].name))
         if entry.guard_type == "TENSOR_MATCH":
             self._sources.append(source)
             return False
-        return entry.guard_type not in ON_MODES
+        return True
 
 
 def _call(model: Model, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-    return pytree.tree_leaves(model(*args, **kwargs))
+    return model(*args, **kwargs)
+
+
+def _global_hooks() -> list[int]:
+    """TorchDynamo guards only the types of these."""
+    hooks = torch.nn.modules.module
+    return [
+        *(*hooks._global_forward_pre_hooks, *hooks._global_forward_hooks),
+        *(*hooks._global_backward_pre_hooks, *hooks._global_backward_hooks),
+    ]
 
 
 @contextlib.contextmanager

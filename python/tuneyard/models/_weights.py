@@ -68,7 +68,11 @@ class Weights:
             is_in_place = all(map(operator.is_, self._find(), self.found))
         except (LookupError, AttributeError, TypeError):
             return True
-        return not is_in_place or self._are_copies or self._state() != self._seen
+        return not is_in_place or self.have_changed_within()
+
+    def have_changed_within(self) -> bool:
+        """If `find` is known to give the same tensors."""
+        return self._are_copies or self._state() != self._seen
 
     def hand_to(self, plan: _core.Model, even_if_unchanged: bool = False) -> None:
         """Raises Outdated."""

@@ -1,0 +1,187 @@
+"""A quick proof that guards which have held still do.
+
+A call leaves the processor's caches cold, and walking TorchDynamo's tree of guards then takes
+several percent of a small model's time. But guards cannot fail while no object on their paths has
+been changed, which Python itself keeps count of. This never says that a guard fails."""
+
+import ast
+import collections
+import enum
+import inspect
+import types
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+
+from tuneyard import _core
+
+ON_IDENTITY = {
+    *("BOOL_MATCH", "BUILTIN_MATCH", "CLASS_MATCH", "CLOSURE_MATCH", "FUNCTION_MATCH", "ID_MATCH"),
+    *("MODULE_MATCH", "NONE_MATCH", "NOT_NONE_MATCH", "TENSOR_MATCH", "TYPE_MATCH"),
+    *("DUPLICATE_INPUT", "HASATTR", "NOT_PRESENT_IN_GENERIC_DICT"),
+}
+ON_MEMBERS = {
+    *("DICT_CONTAINS", "DICT_NOT_CONTAINS", "DICT_KEYS_MATCH", "DICT_VERSION", "SEQUENCE_LENGTH"),
+    *("EMPTY_NN_MODULE_HOOKS_DICT", "MAPPING_KEYS_CHECK", "SET_CONTAINS", "SET_NOT_CONTAINS"),
+}
+ON_VALUE = {"CONSTANT_MATCH", "EQUALS_MATCH"}
+"""By kind of guard, how much of its object it reads."""
+
+CONSTANTS = (
+    *(type(None), bool, int, float, complex, str, bytes, range, frozenset, enum.Enum, type),
+    *(types.CodeType, types.FunctionType, types.BuiltinFunctionType, torch.dtype, torch.device),
+)
+CONTAINERS = (dict, list, tuple, types.MappingProxyType, set, frozenset)
+PURE_CALLS = {"type", "dict", "list", "tuple", "dict.keys", "dict.__getitem__", "__import__"}
+COVERED_FIELDS = {
+    *("__class__", "__closure__", "__code__", "__defaults__", "__dict__", "__func__"),
+    *("__globals__", "__kwdefaults__", "__mro__", "__self__", "cell_contents"),
+}
+
+_ABSENT = object()
+_HEAP_TYPE = 1 << 9
+_KEYS = type({}.keys())
+
+
+class Unprovable(Exception):
+    """A guard could fail with no change that Python counts."""
+
+
+class Unchanged:
+    """`guards` are their kinds and their objects' paths, as Python among `names`."""
+
+    def __init__(self, guards: Iterable[tuple[str, str]], names: dict[str, Any]) -> None:
+        self._names = names = dict(names)
+        self._values: dict[str, Any] = {}
+        self._objects: dict[int, object] = {}
+        self._computed: dict[str, object] = {}
+        """What the snapshot does not cover, such as a property, is evaluated each time."""
+        for kind, path in guards:
+            value = self._follow(ast.parse(path, mode="eval").body)
+            if kind in ON_VALUE:
+                self._add_all_of(path, value)
+            elif kind in ON_MEMBERS:
+                self._add_members(path, value)
+            elif kind not in ON_IDENTITY:
+                raise Unprovable(kind)
+        self._snapshot = _core.Snapshot(list(self._objects.values()))
+        self._compute = eval(f"lambda: [{', '.join(self._computed)}]", names)
+        self._expected = list(self._computed.values())
+
+    def holds(self) -> bool:
+        if not self._snapshot.holds():
+            return False
+        try:
+            return not self._expected or all(map(_is_same, self._compute(), self._expected))
+        except Exception:
+            return False
+
+    def _follow(self, node: ast.expr) -> Any:
+        path = ast.unparse(node)
+        if path in self._values:
+            return self._values[path]
+        value = self._values[path] = eval(path, self._names)
+        if not self._is_covered(node, value):
+            self._computed[path] = value
+        self._add(value)
+        return value
+
+    def _is_covered(self, node: ast.expr, value: object) -> bool:
+        match node:
+            case ast.Attribute(base, name):
+                return _is_stored(self._follow(base), name, value, is_generic=False)
+            case ast.Call(function, [base, ast.Constant(str(name))]) if ast.unparse(function) in (
+                "getattr",
+                "object.__getattribute__",
+            ):
+                is_generic = isinstance(function, ast.Attribute)
+                return _is_stored(self._follow(base), name, value, is_generic)
+            case ast.Call(ast.Name("hasattr"), [base, ast.Constant(str(name))]):
+                return self._is_presence_covered(base, name)
+            case ast.Subscript(base, key):
+                self._follow(key)
+                container = self._follow(base)
+                return _is_plain(container, "__getitem__") and not _is_restless(container)
+            case ast.Call(function, arguments, []) if ast.unparse(function) in PURE_CALLS:
+                for argument in arguments:
+                    given = self._follow(argument)
+                    if ast.unparse(function) not in ("type", "__import__"):
+                        self._add_members(ast.unparse(argument), given)
+                return True
+        return isinstance(node, ast.Name | ast.Constant)
+
+    def _is_presence_covered(self, base: ast.expr, name: str) -> bool:
+        owner = self._follow(base)
+        if inspect.getattr_static(owner, name, _ABSENT) is not _ABSENT:
+            return _is_stored(owner, name, getattr(owner, name, _ABSENT), is_generic=False)
+        fallback = inspect.getattr_static(owner, "__getattr__", None)
+        if fallback is torch.nn.Module.__getattr__:
+            for table in ("_parameters", "_buffers", "_modules"):
+                self._follow(ast.Attribute(base, table))
+        elif fallback is not None:
+            return False
+        return _is_stored(owner, name, _ABSENT, is_generic=False)
+
+    def _add(self, value: object) -> None:
+        if id(value) in self._objects or _is_restless(value):
+            return
+        self._objects[id(value)] = value
+        for kind in (*type(value).__mro__, *(value.__mro__ if isinstance(value, type) else ())):
+            if kind.__flags__ & _HEAP_TYPE:
+                self._objects[id(kind)] = kind
+
+    def _add_members(self, path: str, value: Any) -> None:
+        if isinstance(value, str | _KEYS):
+            return
+        if not _is_plain(value, "__len__") or _is_restless(value):
+            raise Unprovable(path)
+        if isinstance(value, types.MappingProxyType) and not path.endswith(".__dict__"):
+            raise Unprovable(path)
+        is_ordered = isinstance(value, collections.OrderedDict) and len(value) > 1
+        if is_ordered or isinstance(value, set):
+            # Neither counts a change of this kind.
+            name = f"members_{len(self._names)}"
+            self._names[name] = list(value)
+            self._computed[f"list({path}) == {name}"] = True
+
+    def _add_all_of(self, path: str, value: Any) -> None:
+        if isinstance(value, list | tuple):
+            self._add(value)
+            for each in value:
+                self._add_all_of(path, each)
+        elif not isinstance(value, CONSTANTS):
+            raise Unprovable(path)
+
+
+def _is_same(now: object, then: object) -> bool:
+    """A text or a bound method may be made anew each time."""
+    kind = type(then)
+    return now is then or (
+        kind in (str, int, types.MethodType) and type(now) is kind and now == then
+    )
+
+
+def _is_plain(container: object, method: str) -> bool:
+    """Whether it is one of Python's own, or takes that method from one."""
+    found = inspect.getattr_static(type(container), method, None)
+    return isinstance(container, CONTAINERS) and not isinstance(found, types.FunctionType)
+
+
+def _is_restless(value: object) -> bool:
+    """A script's globals change with each turn of its loops, so they are read one by one."""
+    names = vars(value) if isinstance(value, types.ModuleType) else value
+    return type(names) is dict and names.get("__name__") == "__main__"
+
+
+def _is_stored(owner: object, name: str, value: object, is_generic: bool) -> bool:
+    """Whether the attribute comes from the dictionary of the object or of a class."""
+    hook = inspect.getattr_static(type(owner), "__getattribute__")
+    if _is_restless(owner) or (isinstance(hook, types.FunctionType) and not is_generic):
+        return False
+    stored = inspect.getattr_static(owner, name, _ABSENT)
+    if isinstance(stored, types.GetSetDescriptorType | types.MemberDescriptorType):
+        return name in COVERED_FIELDS
+    if isinstance(value, types.MethodType):
+        return value.__func__ is getattr(stored, "__func__", stored)
+    return value is stored or (isinstance(stored, staticmethod) and value is stored.__func__)
