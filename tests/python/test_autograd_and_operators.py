@@ -95,7 +95,7 @@ def test_a_gradient_through_a_bare_kernel_is_an_error_and_not_zero(device):
     x = torch.randn(2, dtype=torch.double, device=device, requires_grad=True)
     layer = tc.make_autograd(defs.scale, defs.scale_grad)
     (slope,) = torch.autograd.grad(layer(1.5, 2, x).sum(), x, create_graph=True)
-    given = torch.empty_like(x)
+    given = x.new_empty(1)
     defs.scale(1.5, 2, x, outputs=given)
     for result in (defs.scale(1.5, 2, x), defs.scale(1.5, 2, x, unchecked=True), given, slope):
         with pytest.raises(tc.InputError, match="no derivative"):

@@ -138,7 +138,14 @@ class Reverse(torch.autograd.Function):
         return -gradient
 
 
+def hooked(self, x):
+    if (y := self.first(x)).requires_grad:
+        y.register_hook(torch.neg)
+    return y * 2
+
+
 BEYOND_A_PLAN = {
+    "hook": hooked,
     "random": lambda self, x: nn.functional.dropout(self.first(x).t()),
     "function": lambda self, x: Reverse.apply(self.first(x)),
     "written": lambda self, x: self.first(x.relu_()),

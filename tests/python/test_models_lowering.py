@@ -186,7 +186,7 @@ def test_large_filters_are_packed_in_blocks(layout, device):
     model, x = (
         each.to(device, memory_format=layout) for each in (model, torch.randn(2, 160, 5, 6))
     )
-    compiled = tt.compile(model, (x,), untuned(executors=["generated"]))
+    compiled = tt.compile(model, (x,), untuned(executors=["generated"], freeze_weights=True))
     for _ in range(2):
         torch.testing.assert_close(run_plan(compiled, x), model(x))
         nn.init.normal_(model[0].weight, std=0.01)
@@ -202,7 +202,8 @@ def test_small_models_are_mostly_lowered(kind, device):
         )
 
     model = (ResNet() if kind == "resnet" else Transformer(kind == "gpt")).eval().to(device)
-    compiled = tt.compile(model, (example(),), untuned(executors=["generated"]))
+    config = untuned(executors=["generated"], freeze_weights=True)
+    compiled = tt.compile(model, (example(),), config)
     x = example()
     torch.testing.assert_close(run_plan(compiled, x), model(x))
     report = compiled.report()

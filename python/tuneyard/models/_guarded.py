@@ -32,7 +32,6 @@ from tuneyard.models._unchanged import Unchanged
 from tuneyard.models._variants import MOST_VARIANTS, key_of
 from tuneyard.models._weights import Outdated, Weights, window_of
 
-HOOKS = (torch.Tensor.register_hook, torch.Tensor.retain_grad)
 MOST_WALKS = 1024
 
 count_modes = torch._C._len_torch_function_stack
@@ -224,7 +223,7 @@ class GuardedPlan:
             if any(each.is_inference() for each in self.plan.weights.found):
                 return _failing(self.plan, reason)
             return f"its gradients cannot be recomputed ({reason})"
-        if tape.has_own_backward or any(function in HOOKS for function, _ in tape.operations()):
+        if tape.has_own_backward:
             return "its gradients pass through a torch.autograd.Function or a hook"
         if tape.keeps_history:
             return "it stores a tensor that requires a gradient"

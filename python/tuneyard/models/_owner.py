@@ -27,7 +27,9 @@ def owner_of(model: Model) -> torch.nn.Module:
 
 
 def tensor_at(owner: torch.nn.Module, path: str) -> torch.Tensor | None:
-    found = functools.reduce(lambda part, key: getattr(part, key, None), path.split("."), owner)
+    found: object = owner
+    for key in path.split("."):
+        found = getattr(found, key, None)
     return found if isinstance(found, torch.Tensor) else None
 
 

@@ -88,7 +88,7 @@ class _Journal(TorchDispatchMode):
     """Keeps the old value of each tensor that is written to and was there before."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.made: set[int | None] = set()
         self._written: list[tuple[torch.Tensor, torch.Tensor]] = []
         self._without_history: list[torch.Tensor] = []

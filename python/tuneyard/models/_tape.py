@@ -19,6 +19,8 @@ from tuneyard.models._eager import Autocast, Watching, autocast_now, under
 from tuneyard.models._owner import Model
 from tuneyard.models._trees import Call, Nesting
 
+HOOKS = (torch.Tensor.register_hook, torch.Tensor.retain_grad)
+
 
 @dataclass(frozen=True, slots=True)
 class _Slot:
@@ -134,8 +136,10 @@ class Tape:
         self._outputs = list(map(slot_of, outputs))
         self.differentiable = [each.requires_grad for each in outputs]
         """By output."""
-        self.has_own_backward = _reaches_custom_function(outputs, self.tensors())
-        """Whether gradients pass through a torch.autograd.Function, which the tape cannot see."""
+        self.has_own_backward = _reaches_custom_function(outputs, self.tensors()) or any(
+            step.function in HOOKS for step in self._steps
+        )
+        """Whether gradients pass through a torch.autograd.Function or a hook, which a tape lacks."""
 
     def _survivors(self, slots: WeakIdKeyDictionary) -> list[torch.Tensor]:
         return [

@@ -9,7 +9,7 @@ import collections
 import enum
 import inspect
 import types
-from collections.abc import Iterable
+from collections.abc import Iterable, KeysView
 from typing import Any
 
 import torch
@@ -32,7 +32,7 @@ CONSTANTS = (
     *(type(None), bool, int, float, complex, str, bytes, range, frozenset, enum.Enum, type),
     *(types.CodeType, types.FunctionType, types.BuiltinFunctionType, torch.dtype, torch.device),
 )
-CONTAINERS = (dict, list, tuple, types.MappingProxyType, set, frozenset)
+CONTAINERS = (dict, list, tuple, set, frozenset)
 PURE_CALLS = {"type", "dict", "list", "tuple", "dict.keys", "dict.__getitem__", "__import__"}
 COVERED_FIELDS = {
     *("__class__", "__closure__", "__code__", "__defaults__", "__dict__", "__func__"),
@@ -41,7 +41,6 @@ COVERED_FIELDS = {
 
 _ABSENT = object()
 _HEAP_TYPE = 1 << 9
-_KEYS = type({}.keys())
 
 
 class Unprovable(Exception):
@@ -102,7 +101,7 @@ class Unchanged:
             case ast.Subscript(base, key):
                 self._follow(key)
                 container = self._follow(base)
-                return _is_plain(container, "__getitem__") and not _is_restless(container)
+                return _is_counted(ast.unparse(base), container, "__getitem__")
             case ast.Call(function, arguments, []) if ast.unparse(function) in PURE_CALLS:
                 for argument in arguments:
                     given = self._follow(argument)
@@ -132,11 +131,12 @@ class Unchanged:
                 self._objects[id(kind)] = kind
 
     def _add_members(self, path: str, value: Any) -> None:
-        if isinstance(value, str | _KEYS):
+        # The view comes from a call, which has added its dictionary.
+        if isinstance(value, str) or (
+            isinstance(value, KeysView) and path.startswith("dict.keys(")
+        ):
             return
-        if not _is_plain(value, "__len__") or _is_restless(value):
-            raise Unprovable(path)
-        if isinstance(value, types.MappingProxyType) and not path.endswith(".__dict__"):
+        if not _is_counted(path, value, "__len__"):
             raise Unprovable(path)
         is_ordered = isinstance(value, collections.OrderedDict) and len(value) > 1
         if is_ordered or isinstance(value, set):
@@ -162,10 +162,12 @@ def _is_same(now: object, then: object) -> bool:
     )
 
 
-def _is_plain(container: object, method: str) -> bool:
-    """Whether it is one of Python's own, or takes that method from one."""
-    found = inspect.getattr_static(type(container), method, None)
-    return isinstance(container, CONTAINERS) and not isinstance(found, types.FunctionType)
+def _is_counted(path: str, container: object, method: str) -> bool:
+    """Whether it takes that method from one of Python's own containers, and is in the snapshot."""
+    if isinstance(container, types.MappingProxyType):
+        return path.endswith(".__dict__")
+    is_own = isinstance(inspect.getattr_static(type(container), method, None), types.FunctionType)
+    return isinstance(container, CONTAINERS) and not is_own and not _is_restless(container)
 
 
 def _is_restless(value: object) -> bool:
@@ -176,6 +178,8 @@ def _is_restless(value: object) -> bool:
 
 def _is_stored(owner: object, name: str, value: object, is_generic: bool) -> bool:
     """Whether the attribute comes from the dictionary of the object or of a class."""
+    if isinstance(owner, types.CodeType):
+        return True
     hook = inspect.getattr_static(type(owner), "__getattribute__")
     if _is_restless(owner) or (isinstance(hook, types.FunctionType) and not is_generic):
         return False
