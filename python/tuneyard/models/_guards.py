@@ -46,16 +46,18 @@ class Guards:
         self._sources: list[str] = []
         self._paths: list[tuple[str, str]] = []
         self._hooks = _global_hooks()
-        try:
-            self._manager, read = self._trace(model, call)
-        except Exception as error:
-            raise Untraceable(str(error).strip().partition("\n")[0]) from error
         _, inputs = call.flatten()
         args, kwargs = call.with_tensors([torch.empty(0, device="meta") for _ in inputs])
         self._scope = {"model": model, "args": args, "kwargs": kwargs}
-        self._names = {**self._manager.closure_vars, **self._manager.global_scope, "L": self._scope}
-        self.tensors = eval(f"lambda: [{', '.join(self._sources)}]", self._names)
-        if not self.hold() or not all(isinstance(each, torch.Tensor) for each in self.tensors()):
+        try:
+            manager, read = self._trace(model, call)
+            self._manager = manager
+            self._names = {**manager.closure_vars, **manager.global_scope, "L": self._scope}
+            self.tensors = eval(f"lambda: [{', '.join(self._sources)}]", self._names)
+            holds = self.hold() and all(isinstance(x, torch.Tensor) for x in self.tensors())
+        except Exception as error:
+            raise Untraceable(str(error).strip().partition("\n")[0]) from error
+        if not holds:
             raise Untraceable("the guards do not hold for the call that they were made for")
         if not {*map(id, read)} <= {*map(id, self.tensors())}:
             raise Untraceable("it reads a value that has no guard, such as a random number")
@@ -109,7 +111,9 @@ class Guards:
             raise Untraceable("it reads a NumPy array, on whose elements there is no guard")
         details = getattr(entry.orig_guard.create_fn, "keywords", {})
         if entry.guard_type == "HASATTR":
-            source = f"hasattr({source}, {details['attr']!r})"
+            # PyTorch 2.11 has the attribute in the path.
+            owner, name = (source, details["attr"]) if details else source.rsplit(".", 1)
+            source = f"hasattr({owner}, {name!r})"
         self._paths.append((entry.guard_type, source))
         if entry.guard_type == "DUPLICATE_INPUT":
             self._paths.append((entry.guard_type, details["source_b"].name))

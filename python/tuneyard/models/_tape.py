@@ -139,7 +139,7 @@ class Tape:
         self.has_own_backward = _reaches_custom_function(outputs, self.tensors()) or any(
             step.function in HOOKS for step in self._steps
         )
-        """Whether gradients pass through a torch.autograd.Function or a hook, which a tape lacks."""
+        """Whether gradients pass through an autograd.Function or a hook, which a tape lacks."""
 
     def _survivors(self, slots: WeakIdKeyDictionary) -> list[torch.Tensor]:
         return [
