@@ -89,6 +89,8 @@ class _Backward:
         is_recorded = torch.is_grad_enabled()
 
         def alias(tensor: torch.Tensor, is_needed: bool, is_written: bool) -> torch.Tensor:
+            if tensor.is_inference():
+                tensor = tensor.clone()
             # With the tensors themselves, their hooks would run here and then again.
             if is_needed:
                 return tensor.view_as(tensor) if is_recorded else tensor.detach().requires_grad_()

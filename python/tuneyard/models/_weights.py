@@ -103,7 +103,8 @@ class Weights:
         addresses = _core.fingerprint(self._strided)
         if not self._is_frozen:
             return addresses
-        return addresses, *map(_version_of, self._counted), *map(_loads.get, self._uncounted)
+        loads = tuple(map(_loads.get, self._uncounted)) if self._uncounted else ()
+        return addresses, loads, *map(_version_of, self._counted)
 
     def _take(self, found: Sequence[Any]) -> None:
         tensors = list(self.tensors)
