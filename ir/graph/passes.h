@@ -20,8 +20,8 @@ Graph without_checks(Graph graph);
 /// weights, and drops the nodes that nothing needs, but no check. Values keep their numbers.
 Graph simplify(Graph graph);
 
-/// By node: it reads only weights that are never written and other such nodes, is neither random
-/// nor a check, and gives no result, so it can run once beforehand.
+/// By node: it reads only frozen weights that are never written and other such nodes, is neither
+/// random nor a check, and gives no result, so it can run once beforehand.
 std::vector<bool> constant_nodes(const Graph& graph);
 /// By value: its root is such a weight, or comes from such a node.
 std::vector<bool> constant_values(const Graph& graph);

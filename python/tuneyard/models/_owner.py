@@ -26,6 +26,13 @@ def owner_of(model: Model) -> torch.nn.Module:
     return owner
 
 
+def tensor_at(owner: torch.nn.Module, path: str) -> torch.Tensor | None:
+    found: object = owner
+    for key in path.split("."):
+        found = getattr(found, key, None)
+    return found if isinstance(found, torch.Tensor) else None
+
+
 def _modules_in(name: str, value: object, seen: set[int]) -> Iterator[tuple[str, torch.nn.Module]]:
     """Through containers, partials, methods, and the functions of the first one's Python module."""
     if id(value) in seen or not (callable(value) or isinstance(value, list | tuple | dict)):
