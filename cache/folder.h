@@ -38,6 +38,8 @@ class Rendezvous {
   FileLock start_lock() const { return FileLock(path_ / "start.lock"); }
   /// Shared by the clients that have not got through yet, so that the coordinator waits for them.
   FileLock arrival_lock() const { return FileLock(path_ / "arrival.lock"); }
+  /// Held by a coordinator that listens elsewhere too, so that its jobs may be others'.
+  FileLock fleet_lock() const { return FileLock(path_ / "fleet.lock"); }
   Path log() const { return path_ / "coordinator.log"; }
 
  private:

@@ -47,6 +47,8 @@ Key Key::of(const Analysis& analysis, const Device& device, Timing timing) {
           device.compiler,    kGeneratorVersion};
   if (const std::string_view library = aten::library_of(device); analysis.graph && !library.empty())
     key.compiler += fmt::format(", LibTorch {}", library);
+  if (const std::string_view headers = device.headers().value_or(""); !headers.empty())
+    key.compiler += fmt::format(", headers {}", headers);
   return key;
 }
 

@@ -121,10 +121,10 @@ void Fleet::handle(const PeerId& peer, const message::Report& report) {
   }
 }
 
-std::vector<Device> Fleet::devices(std::string_view selector) const {
+std::vector<Device> Fleet::devices(std::string_view selector, bool for_users_code) const {
   std::vector<Device> found;
   for (const auto& [id, pool] : pools_) {
-    if (!pool.offers(selector)) continue;
+    if (!pool.offers(selector, for_users_code)) continue;
     Device device = pool.device();
     const auto is_older = [](const std::string& a, const std::string& b) {
       return strverscmp(a.c_str(), b.c_str()) < 0;

@@ -24,7 +24,7 @@ class Fleet {
 
   /// A device for each hardware class that `selector` matches, with the newest of its compilers.
   /// Its only label is that of the newest LibTorch among them.
-  std::vector<Device> devices(std::string_view selector) const;
+  std::vector<Device> devices(std::string_view selector, bool for_users_code = false) const;
   std::vector<DeviceStatus> statuses() const;
   /// The tasks for such a device, whether or not there is one.
   Shares& shares_of(const Device& device) { return pool_of(device).shares(); }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "coordinator/header_check.h"
 #include "coordinator/planning.h"
 #include "coordinator/race.h"
 #include "coordinator/retiming.h"
@@ -133,9 +134,10 @@ void Job::move_on(Fleet& fleet, bool is_fleet_complete) {
 }
 
 std::vector<Device> Job::suitable_devices(const Fleet& fleet) const {
-  std::vector<Device> devices = fleet.devices(record_.request.device);
   const Backends backends = preparation_->analysis.backends();
   const bool needs_library = record_.request.workload.is_graph() && !record_.request.only_looks();
+  std::vector<Device> devices = fleet.devices(
+      record_.request.device, needs_library || record_.request.workload.is_template());
   std::erase_if(devices, [&](const Device& each) {
     return !backends.has(each.hardware.backend) ||
            (needs_library && aten::library_of(each).empty());
@@ -213,6 +215,17 @@ void Job::wait_for_worker(const Fleet& fleet) {
                                         record_.request.workload.is_graph() ? "LibTorch and " : "",
                                         backends.empty() ? "" : join(backends, " or ") + " ",
                                         record_.request.device, join(offered, "; "));
+  const JobRequest& request = record_.request;
+  const auto is_unserved = [&](const Device& each) {
+    return preparation_->analysis.backends().has(each.hardware.backend) &&
+           fleet.devices(each.hardware.id(), true).empty();
+  };
+  if (request.workload.is_users_code() &&
+      std::ranges::any_of(fleet.devices(request.device), is_unserved)) {
+    note_ =
+        "the workers with such a device cannot confine others' code, so they take no templates or "
+        "models; 'tuneyard doctor' there says why, and 'tuneyard worker --unconfined' allows it";
+  }
   // Until the fleet is complete, the store has not been asked.
   const double patience = needs_worker_ ? patience_ : std::max(patience_, kShortPatienceSeconds);
   if (now - started_at_ > patience) throw Error("{}", note_);
@@ -229,8 +242,35 @@ Job::Stage Job::first_stage(const Lookup& lookup) const {
   return is_fresh ? Stage::Done : Stage::Retiming;
 }
 
+bool Job::awaits_headers(JobRecord::Target& target, Work& work, Fleet& fleet) {
+  const JobRequest& request = record_.request;
+  if (!request.workload.is_template() || target.device.headers() || target.stage == Stage::Done)
+    return false;
+  if (const auto check = std::dynamic_pointer_cast<HeaderCheck>(work.task)) {
+    const Answer& answer = *check->answer();
+    if (answer.failures.contains(Failure::BadWorkload)) throw InputError("{}", answer.error);
+    if (!answer.error.empty()) throw Error("{}", answer.error);
+    target.device.set_headers(check->headers());
+    work.key = Key::of(preparation_->analysis, target.device, request.timing);
+    return false;
+  }
+  // With every worker away, what is stored is all that there is to know.
+  if (fleet.devices(target.device.id(), true).empty() &&
+      first_stage(look_up(context_.store, work.key, work.mapper->space())) == Stage::Done)
+    return false;
+  Task::Brief brief{context_.next_number(), work.key, record_.title, request, work.mapper};
+  brief.earlier.answer = target.answer;
+  if (request.only_looks()) brief.request.patience = patience_;
+  work.task = std::make_shared<HeaderCheck>(context_, std::move(brief));
+  work.waits = true;
+  // It takes no device's time, and a lookup should not wait for others' searches.
+  work.task->follow(record_.token, INT32_MAX, true);
+  fleet.shares_of(target.device).add(work.task, record_.owner);
+  return true;
+}
+
 void Job::serve(JobRecord::Target& target, Work& work, Fleet& fleet) {
-  if (work.task && !work.task->answer()) return;
+  if ((work.task && !work.task->answer()) || awaits_headers(target, work, fleet)) return;
   if (const auto ended = std::exchange(work.task, nullptr); ended && !work.waits)
     absorb(target, *ended->answer());
   if (target.stage == Stage::Done) return;
@@ -264,6 +304,7 @@ void Job::serve(JobRecord::Target& target, Work& work, Fleet& fleet) {
     brief.principal = {record_.owner, record_.rights};
     const bool is_graph = request.workload.is_graph();
     if (is_graph) brief.library = aten::library_of(target.device);
+    brief.headers = target.device.headers().value_or("");
     if (stage == Stage::Searching && is_graph) {
       work.task = std::make_shared<Planning>(context_, std::move(brief), fleet, target.device);
     } else if (stage == Stage::Searching) {

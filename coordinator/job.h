@@ -59,6 +59,8 @@ class Job {
   void wait_for_worker(const Fleet& fleet);
   Stage first_stage(const Lookup& lookup) const;
   void serve(JobRecord::Target& target, Work& work, Fleet& fleet);
+  /// For a template, whether its key has to wait for a worker to say which headers it has.
+  bool awaits_headers(JobRecord::Target& target, Work& work, Fleet& fleet);
   void absorb(JobRecord::Target& target, Answer found);
   void end(JobState state, Outcome outcome);
 

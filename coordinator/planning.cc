@@ -141,6 +141,7 @@ Lookup Planning::look_up_kernel(int kernel, const Device& device) const {
 Task::Brief Planning::brief_for(Key key, Workload workload,
                                 std::shared_ptr<const Mapper> mapper) const {
   const JobRequest& own = brief().request;
+  workload.is_imported = own.workload.is_imported && workload.is_users_code();
   const JobRequest request{.workload = std::move(workload),
                            .timing = key.timing,
                            .mode = own.mode == Mode::Retune ? Mode::Retune : Mode::Resume,

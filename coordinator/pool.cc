@@ -19,11 +19,11 @@ constexpr double kTurnSeconds = 2;
 
 }  // namespace
 
-bool Pool::offers(std::string_view selector) const {
+bool Pool::offers(std::string_view selector, bool for_users_code) const {
   const bool all_match = device_.matches(selector);
   return std::ranges::any_of(seats_, [&](const auto& entry) {
     const Seat& seat = entry.second;
-    return seat.slots != 0U &&
+    return seat.slots != 0U && (!for_users_code || seat.status.device.takes_users_code()) &&
            (all_match || std::ranges::count(seat.status.device.labels, selector) > 0);
   });
 }
@@ -85,7 +85,25 @@ Taker Pool::taker_for(const Seat& seat) const {
           in_service_ > (seat.usable_slots() > 0 ? 1 : 0),
           seats_by_worker_.size() > seats_by_worker_.count(seat.worker),
           seat.health.is_suspect() && std::ranges::any_of(seats_, is_trusted),
-          aten::library_of(seat.status.device)};
+          aten::library_of(seat.status.device),
+          seat.status.device.takes_users_code()};
+}
+
+Capacity Pool::capacity_for(const Task& task, Capacity whole) const {
+  if (!task.brief().request.workload.is_template()) return whole;
+  Capacity own{.share = whole.share};
+  std::set<uint64_t> workers;
+  for (const auto& [number, seat] : seats_) {
+    if (seat.usable_slots() == 0 || !seat.status.device.takes_users_code() ||
+        task.has_barred(seat.worker))
+      continue;
+    own.slots += seat.usable_slots();
+    ++own.devices;
+    workers.insert(seat.worker);
+  }
+  own.workers = count_of(workers);
+  own.free_slots = std::min(whole.free_slots, own.slots);
+  return own;
 }
 
 std::vector<std::string> Pool::libraries() const {
@@ -230,6 +248,7 @@ void Pool::withdraw_unwanted() {
 
 void Pool::grant(Seat& seat, Share& share, const Taker& taker, double slack) {
   auto [assignment, trial] = share.task->assign(taker);
+  trial.owner = share.owner;
   const uint64_t id = context_.next_number();
   leases_[id] = {&seat,
                  &share,
@@ -270,7 +289,8 @@ void Pool::advance() {
   const auto free_slots = ceil_div(std::max(slots_ - count_of(leases_), 0), count_of(shares));
   for (auto& [number, share] : shares) {
     look_for_witness(*share.task);
-    share.task->advance({slots_, static_cast<int>(free_slots), share.fraction});
+    share.task->advance(
+        capacity_for(*share.task, {slots_, static_cast<int>(free_slots), share.fraction}));
   }
   withdraw_unwanted();
   shares_.remove_ended();

@@ -147,6 +147,9 @@ void run_coordinator(const CoordinatorSettings& settings, int interrupt,
     throw Error("the cache {} already has a coordinator; stop it, or name another cache",
                 settings.cache.path().string());
   }
+  FileLock is_fleets = rendezvous.fleet_lock();
+  if (!settings.listen.empty())
+    is_fleets.lock(FileLock::Mode::Exclusive, monotonic_seconds() + kElectionSeconds);
   if (settings.worker_program.empty()) allow_many_peers();
   Service service(settings);
   on_ready(service.listen(settings, rendezvous));

@@ -18,6 +18,7 @@ void Shares::add(std::shared_ptr<Task> task, const std::string& owner) {
   double& owner_used = owners_.try_emplace(owner, least_of_owners.value_or(0)).first->second;
   const uint64_t number = task->brief().number;
   shares_[number] = {std::move(task), &owner_used, least_of_siblings.value_or(0)};
+  shares_[number].owner = owner;
 }
 
 void Shares::remove_ended() {

@@ -21,6 +21,7 @@ struct Share {
   int phase = 0;        ///< The task's, when its leases were last looked at.
   double fraction = 0;  ///< Of the leases that were held after the last dispatch.
   bool has_begun = false;
+  std::string owner;
 
   void charge(double seconds) {
     used += seconds;

@@ -97,9 +97,12 @@ void Task::advance(const Capacity& capacity) {
   // A longer gap means that the coordinator stood still, and its workers soon after.
   const double passed = std::min(now - std::exchange(advanced_at_, now), 2 * kHeartbeatSeconds);
   if (has_begun_) spent_seconds_ += capacity.share * passed;
+  capacity_ = capacity;
   if (capacity.slots > 0) served_at_ = now;
   const double patience = brief_.request.patience > 0 ? brief_.request.patience : context_.patience;
-  if (now - served_at_ > patience) {
+  if (capacity.slots == 0 && !barred_.empty()) {
+    stop("the worker's headers that it includes have changed since the job began; tune again");
+  } else if (now - served_at_ > patience) {
     stop(fmt::format("no worker has offered this hardware for {}", format_seconds(patience)));
   } else {
     proceed(capacity);
@@ -111,19 +114,32 @@ std::string Task::note() const {
   return "no device of this class is in service: " + brief_.key.hardware.describe();
 }
 
+Taker Task::among_able(Taker taker) const {
+  if (!brief_.request.workload.is_template()) return taker;
+  taker.has_other_devices = taker.has_other_devices && capacity_.devices > 1;
+  taker.has_other_workers = taker.has_other_workers && capacity_.workers > 1;
+  taker.is_suspect = taker.is_suspect && capacity_.devices > 1;
+  return taker;
+}
+
 Task::Supply Task::supply_for(const Taker& taker) const {
+  if (brief_.request.workload.is_template() &&
+      (!taker.takes_users_code || has_barred(taker.worker)))
+    return Supply::None;
   const bool is_unequipped = taker.device != 0 && brief_.request.workload.is_graph() &&
                              (taker.library.empty() || taker.library != brief_.library);
   if (answer_ || is_unequipped) return Supply::None;
-  const auto is_for_it = [&](const Assignment& each) { return suits(each, taker, brief_); };
+  const auto is_for_it = [&](const Assignment& each) {
+    return suits(each, among_able(taker), brief_);
+  };
   return std::ranges::any_of(due_, is_for_it) ? Supply::Ready : supply();
 }
 
 std::pair<Assignment, Trial> Task::assign(const Taker& taker) {
   has_begun_ = true;
   Assignment assignment;
-  const auto due =
-      std::ranges::find_if(due_, [&](const auto& each) { return suits(each, taker, brief_); });
+  const auto due = std::ranges::find_if(
+      due_, [&](const auto& each) { return suits(each, among_able(taker), brief_); });
   if (due != due_.end()) {
     assignment = std::move(*due);
     due_.erase(due);
@@ -237,6 +253,13 @@ void Task::store_trials(const Assignment& assignment, const std::vector<Measurem
 }
 
 Findings Task::report(Assignment assignment, std::vector<Measurement> results, const Taker& taker) {
+  // Other headers make other code, whose results do not belong under this key.
+  if (taker.device != 0 && !results.empty() && results[0].failure != Failure::BadWorkload &&
+      results[0].headers != brief_.headers) {
+    barred_.insert(taker.worker);
+    release(std::move(assignment));
+    return {};
+  }
   Findings findings;
   tidy(assignment, results);
   refuse_impossible(results, taker, findings);
@@ -245,7 +268,8 @@ Findings Task::report(Assignment assignment, std::vector<Measurement> results, c
   const double yardstick_seconds = yardstick_in(assignment, results);
 
   const bool has_trouble = std::ranges::any_of(own, is_troubled);
-  const bool is_final = !has_trouble || !deserves_another_try(assignment, results, taker, findings);
+  const bool is_final =
+      !has_trouble || !deserves_another_try(assignment, results, among_able(taker), findings);
   // A plan may fail for what else its worker's box has or lacks, which says nothing of a device.
   if (!has_trouble && own[0].seconds() && !brief_.request.workload.is_graph()) {
     // A user's own code that fails only now and then says nothing against a device.
@@ -347,7 +371,9 @@ void Task::stop(const std::string& reason) {
 
 void Task::finish(Answer answer) {
   ++phase_;
-  log(LogLevel::Info, "{} on {}: {} after {}", brief_.title, brief_.key.hardware.describe(),
+  const bool has_news = !answer.error.empty() || answer.winner.seconds > 0;
+  log(has_news ? LogLevel::Info : LogLevel::Debug, "{} on {}: {} after {}", brief_.title,
+      brief_.key.hardware.describe(),
       answer.error.empty() ? format_seconds(answer.winner.seconds) : answer.error,
       counted(answer.trials, "trial"));
   answer_ = std::move(answer);

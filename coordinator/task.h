@@ -5,6 +5,7 @@
 #include <deque>
 #include <memory>
 #include <optional>
+#include <set>
 
 #include "cache/lookup.h"
 #include "coordinator/cross_check.h"
@@ -22,6 +23,7 @@ struct Taker {
   bool has_other_workers = false;
   bool is_suspect = false;   ///< It has misbehaved lately, and one of the others has not.
   std::string_view library;  ///< Its worker's LibTorch, if it has one.
+  bool takes_users_code = true;
 };
 
 /// A trial, as the coordinator remembers it.
@@ -53,6 +55,9 @@ struct Capacity {
   int slots = 0;
   int free_slots = 0;  ///< The task's part of them.
   double share = 0;    ///< Of their work since the last `advance`, the part that was the task's.
+  // For a template, which not every worker may take.
+  int devices = 0;
+  int workers = 0;
 };
 
 /// Must be owned by a shared_ptr. Any call that stores something may throw WriteError.
@@ -68,6 +73,7 @@ class Task : public std::enable_shared_from_this<Task> {
     std::string library;       ///< The LibTorch that its trials need, if any.
     double least_seconds = 0;  ///< No true time is shorter.
     Principal principal;       ///< Of the job that began it.
+    std::string headers;       ///< Those of its key, as `Measurement::headers`.
   };
   enum class Supply : uint8_t { None, Soon, Ready };
 
@@ -93,7 +99,10 @@ class Task : public std::enable_shared_from_this<Task> {
   std::pair<Assignment, Trial> assign(const Taker& taker);
   int phase() const { return phase_; }
   bool is_confirming() const { return phase_ > 0; }
-  Findings report(Assignment assignment, std::vector<Measurement> results, const Taker& taker);
+  /// Whether that worker has turned out to have other headers.
+  bool has_barred(uint64_t worker) const { return barred_.contains(worker); }
+  virtual Findings report(Assignment assignment, std::vector<Measurement> results,
+                          const Taker& taker);
   /// Whether a confirmation waits for another worker to repeat it.
   bool awaits_witness() const;
   /// Ends that wait, for lack of such a worker.
@@ -156,6 +165,8 @@ class Task : public std::enable_shared_from_this<Task> {
 
   bool deserves_another_try(Assignment& assignment, const std::vector<Measurement>& results,
                             const Taker& taker, Findings& findings) const;
+  /// Its others are only those that may take this task's trials.
+  Taker among_able(Taker taker) const;
   void refuse_impossible(std::vector<Measurement>& results, const Taker& taker,
                          Findings& findings) const;
   double yardstick_in(const Assignment& assignment, const std::vector<Measurement>& results) const;
@@ -176,6 +187,9 @@ class Task : public std::enable_shared_from_this<Task> {
   int64_t outstanding_ = 0;
   int phase_ = 0;
   std::deque<Yardstick> yardsticks_;  // The latest.
+
+  std::set<uint64_t> barred_;
+  Capacity capacity_;
 
   bool has_begun_ = false;
   double spent_seconds_ = 0;

@@ -44,9 +44,12 @@ struct Workload {
   std::map<std::string, Shape> strides;        ///< Of inputs that are not dense and row-major.
   Format format = Format::Kernel;
   std::map<std::string, Attachment> files;  ///< By their paths from the template's folder.
+  bool is_imported = false;                 ///< It came from another cache, so it may be anyone's.
 
   bool is_template() const { return format == Format::Template || format == Format::T1; }
   bool is_graph() const { return format == Format::Graph; }
+  /// Whether it can make a worker do more than run generated code.
+  bool is_users_code() const { return format != Format::Kernel; }
   bool operator==(const Workload&) const = default;
 };
 

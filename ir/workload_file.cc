@@ -77,7 +77,7 @@ class Gatherer {
     if (room_ < 0) {
       throw InputError(
           "{}: with {}, its code takes more than {}; install a library's headers on the workers, "
-          "and name them with -I in 'flags'",
+          "in a folder that is --readable, and name it with -I in 'flags'",
           stated_.name, name, format_bytes(kMaxAttachedBytes));
     }
     return files_[name].bytes = std::move(text);

@@ -7,6 +7,11 @@
 #include "support/text.h"
 
 namespace tuneyard {
+namespace {
+
+constexpr std::string_view kHeadersLabel = "headers=";
+
+}  // namespace
 
 std::vector<std::pair<std::string_view, std::string_view>> HardwareClass::field_views() const {
   using Field = std::pair<std::string_view, std::string_view>;
@@ -60,6 +65,17 @@ bool Device::matches(std::string_view selector) const {
   const auto model = hardware.speed.find("model");
   return model != hardware.speed.end() &&
          lowercase(model->second).find(wanted) != std::string::npos;
+}
+
+void Device::set_headers(std::string_view digest) {
+  labels.push_back(fmt::format("{}{}", kHeadersLabel, digest));
+}
+
+std::optional<std::string_view> Device::headers() const {
+  for (const std::string_view label : labels) {
+    if (label.starts_with(kHeadersLabel)) return label.substr(kHeadersLabel.size());
+  }
+  return std::nullopt;
 }
 
 std::vector<std::string> backend_names() {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -38,6 +39,9 @@ struct HardwareClass {
   bool operator==(const HardwareClass&) const = default;
 };
 
+/// The label of a device whose worker takes no templates or graphs, being unable to confine them.
+inline constexpr std::string_view kCannotConfine = "cannot-confine";
+
 /// A device as its worker offers it.
 struct Device {
   HardwareClass hardware;
@@ -49,6 +53,11 @@ struct Device {
   /// Whether `selector` is "all", the back end, a GPU's architecture, a label, a part of the
   /// device's name, or has its id.
   bool matches(std::string_view selector) const;
+
+  bool takes_users_code() const { return std::ranges::count(labels, kCannotConfine) == 0; }
+  /// In a job for a template, a label has the digest of the headers that it takes from the worker.
+  void set_headers(std::string_view digest);
+  std::optional<std::string_view> headers() const;
 };
 
 }  // namespace tuneyard

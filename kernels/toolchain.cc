@@ -2,6 +2,7 @@
 
 #include "kernels/cpu/compiler.h"
 #include "kernels/gpu/compiler.h"
+#include "kernels/template/surroundings.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -9,7 +10,7 @@ namespace tuneyard {
 
 Compiled Toolchain::run(const std::string& source, const std::string& file_name,
                         const std::function<Command(const Path&, const Path&)>& command_for,
-                        double seconds, const std::stop_token& stop, std::string* said) {
+                        double seconds, const std::stop_token& stop, std::string* said) const {
   constexpr int64_t kMemoryLimit = int64_t{4} << 30;
   const TemporaryFolder folder;
   const Path input = folder.path() / file_name;
@@ -20,6 +21,7 @@ Compiled Toolchain::run(const std::string& source, const std::string& file_name,
   command.environment.insert(command.environment.end(),
                              {"TMPDIR=" + folder.path().string(), "LC_ALL=C"});
   command.memory_limit = kMemoryLimit;
+  if (confinement_ != nullptr) command = confinement_->around(std::move(command), folder.path());
   const CommandResult result = run_command(command, seconds, stop);
   if (said != nullptr) *said = result.output;
   if (!result.status)
@@ -32,6 +34,12 @@ Compiled Toolchain::run(const std::string& source, const std::string& file_name,
   return {Compiled::Outcome::Refused,
           fmt::format("the compiler ended with {}: {}", result.status->describe(),
                       message.substr(0, 2000))};
+}
+
+// What was built without confinement may hold any file of this user's.
+std::string Toolchain::template_recipe() const {
+  if (!surroundings_) return "";
+  return fmt::format("{} {} {}\n", surroundings_->identity(), headers_, confinement_ != nullptr);
 }
 
 std::unique_ptr<Toolchain> find_toolchain(const HardwareClass& hardware, const std::string& program,

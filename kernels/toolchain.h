@@ -7,6 +7,7 @@
 #include <string>
 
 #include "kernels/hardware.h"
+#include "support/confinement.h"
 #include "support/files.h"
 #include "support/process.h"
 
@@ -42,15 +43,28 @@ class Toolchain {
   virtual Compiled compile(const std::string& source, Output output,
                            double seconds = kCompileSeconds,
                            const std::stop_token& stop = {}) const = 0;
-  /// The same compiler for a template's source, with its headers and flags. Throws InputError.
-  virtual std::unique_ptr<Toolchain> for_template(const templates::Template& bound) const = 0;
+  /// The same compiler for a template's source, with its flags, and with the headers as they are
+  /// now. It runs in `confinement` if there is one, which must outlive it. Throws InputError.
+  virtual std::unique_ptr<Toolchain> for_template(
+      const templates::Template& bound, const Confinement* confinement = nullptr) const = 0;
+  /// A digest of the headers that its template takes from this machine; empty for none.
+  const std::string& headers() const { return headers_; }
+  /// Makes what it needs to run readable.
+  virtual void add_own_files(Confinement& confinement) const = 0;
 
  protected:
   /// Runs the command that `command_for` gives for a file with `source` and one for the product.
   /// `said` gets what it printed.
-  static Compiled run(const std::string& source, const std::string& file_name,
-                      const std::function<Command(const Path&, const Path&)>& command_for,
-                      double seconds, const std::stop_token& stop, std::string* said = nullptr);
+  Compiled run(const std::string& source, const std::string& file_name,
+               const std::function<Command(const Path&, const Path&)>& command_for, double seconds,
+               const std::stop_token& stop, std::string* said = nullptr) const;
+  /// The part of `recipe` that comes from a template.
+  std::string template_recipe() const;
+
+  // Empty for generated code.
+  std::shared_ptr<const templates::Surroundings> surroundings_;
+  std::string headers_;
+  const Confinement* confinement_ = nullptr;
 };
 
 /// `program` is the tuneyard executable, in which a GPU's compiler runs. Throws Error with the

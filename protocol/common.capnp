@@ -54,6 +54,7 @@ struct Workload {
   strides @6 :List(Strides);
   format @7 :Format;
   files @8 :List(Attachment);
+  imported @9 :Bool;
 }
 
 enum Timing {
@@ -84,6 +85,7 @@ struct Measurement {
   detail @1 :Text;
   samples @2 :List(Float64);  # Seconds for one call.
   rough @3 :Bool;
+  headers @4 :Text;
 }
 
 struct Winner {

@@ -40,7 +40,8 @@ static message::Lease read(Lease::Reader from) {
           from.getDevice(),
           {read(from.getWorkload()), read(from.getTiming()), from.getSeed(),
            read_all(from.getCandidates()), from.getBestSeconds(), from.getCutoffSeconds(),
-           from.getConfirmSeconds(), from.getYardstickSeconds(), from.getSearch()}};
+           from.getConfirmSeconds(), from.getYardstickSeconds(), from.getSearch(),
+           read(from.getOwner())}};
 }
 
 static void check_versions(Envelope::Reader from) {

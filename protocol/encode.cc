@@ -99,6 +99,7 @@ struct Writer {
     body.setConfirmSeconds(trial.confirm_seconds);
     body.setYardstickSeconds(trial.yardstick_seconds);
     body.setSearch(trial.search);
+    body.setOwner(trial.owner);
   }
 
   void operator()(const message::Report& report) {

@@ -35,6 +35,7 @@ struct Lease {
   confirmSeconds @8 :Float64;
   yardstickSeconds @9 :Float64;
   search @10 :UInt64;
+  owner @11 :Text;
 }
 
 struct Report {

@@ -66,6 +66,7 @@ struct Trial {
   double confirm_seconds = 0;    ///< Above 0, the candidates are timed in turns for this long.
   double yardstick_seconds = 0;  ///< The yardstick's time on the scale of `best_seconds`.
   uint64_t search = 0;  ///< The same for the trials of one search, and greater for a later one.
+  std::string owner;    ///< Whose code may share a sandbox with it.
 };
 
 struct Measurement {
@@ -75,6 +76,8 @@ struct Measurement {
   std::vector<double> samples;
   /// The samples are estimates, since something else was using the device or it was throttled.
   bool is_rough = false;
+  /// For a template, `Toolchain::headers` on its worker. A trial with no candidates asks only that.
+  std::string headers;
 
   /// Nothing for a failure, or if no sample can be a time.
   std::optional<double> seconds() const;

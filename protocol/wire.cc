@@ -109,6 +109,7 @@ void write(Workload::Builder to, const tuneyard::Workload& workload) {
     strides[i++].setValues(list_of(values));
   }
   to.setFormat(static_cast<Workload::Format>(workload.format));
+  to.setImported(workload.is_imported);
   auto files = to.initFiles(workload.files.size());
   for (unsigned i = 0; const auto& [name, file] : workload.files) {
     files[i].setName(name);
@@ -127,6 +128,7 @@ tuneyard::Workload read(Workload::Reader from) {
   for (const auto each : from.getStrides())
     workload.strides[read(each.getName())] = read_numbers(each.getValues());
   workload.format = read_enum(from.getFormat(), tuneyard::Workload::Format::Graph);
+  workload.is_imported = from.getImported();
   for (const auto each : from.getFiles()) {
     workload.files[read(each.getName())] = {read(each.getBytes()), read(each.getPath()),
                                             read(each.getDigest())};
@@ -139,11 +141,12 @@ void write(Measurement::Builder to, const tuneyard::Measurement& measurement) {
   to.setDetail(measurement.detail);
   to.setSamples(list_of(measurement.samples));
   to.setRough(measurement.is_rough);
+  if (!measurement.headers.empty()) to.setHeaders(measurement.headers);
 }
 
 tuneyard::Measurement read(Measurement::Reader from) {
   return {read(from.getFailure()), read(from.getDetail()), read_numbers(from.getSamples()),
-          from.getRough()};
+          from.getRough(), read(from.getHeaders())};
 }
 
 void write(Winner::Builder to, const tuneyard::Winner& winner) {

@@ -13,13 +13,18 @@ namespace {
 
 namespace fs = std::filesystem;
 
+std::string encode_as_imported(WorkloadRecord record) {
+  record.workload.is_imported = record.workload.is_users_code();
+  return encode(record);
+}
+
 Imported import_export(const Path& file, CacheAccess& cache) {
   const Export contents = parse_export(read_text_file(file, kLongestExport), file.string());
   Imported imported{{{Shelf::Workloads, std::ssize(contents.workloads)},
                      {Shelf::Winners, std::ssize(contents.winners)}}};
   Amender amender(cache, &message::Amend::merged);
   for (const auto& [id, record] : contents.workloads)
-    amender.add({Shelf::Workloads, id, encode(record)});
+    amender.add({Shelf::Workloads, id, encode_as_imported(record)});
   imported.taken[Shelf::Workloads] = amender.finish();
   for (const WinnerRecord& record : contents.winners) amender.add(entry_of(record));
   imported.taken[Shelf::Winners] = amender.finish();
@@ -42,6 +47,7 @@ Imported import_folder(const Path& path, CacheAccess& cache) {
         log(LogLevel::Warning, "leaving out the record {}: {}", key, error.what());
         return true;
       }
+      if (shelf == Shelf::Workloads) entry.value = encode_as_imported(decode_workload(value));
       ++imported.offered[shelf];
       amender.add(std::move(entry));
       return true;

@@ -27,6 +27,7 @@ Analysis checked(const JobRequest& request) {
 /// As a local worker would offer them.
 std::vector<LocalDevice> devices_for(const JobRequest& request, const Analysis& analysis) {
   std::vector<LocalDevice> devices = find_devices_for(analysis.backends(), request.device);
+  for (LocalDevice& device : devices) find_headers(analysis, device);
   if (!analysis.graph) return devices;
   const std::string label = aten::label_for(aten::usable_installation().build);
   for (LocalDevice& device : devices) device.labels.push_back(label);

@@ -125,11 +125,13 @@ TemporaryFolder::TemporaryFolder() {
     throw Error("cannot make a temporary folder in {}: {}", parent, system_message(errno));
   }
   path_ = std::filesystem::absolute(name);
+  watchdog_.emplace(path_);
 }
 
 TemporaryFolder::~TemporaryFolder() {
-  std::error_code ignored;
-  std::filesystem::remove_all(path_, ignored);
+  std::error_code error;
+  std::filesystem::remove_all(path_, error);
+  if (error) watchdog_->trigger();
 }
 
 FileLock::FileLock(const Path& path) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "support/descriptor.h"
+#include "support/watchdog.h"
 
 namespace tuneyard {
 
@@ -38,7 +39,7 @@ void sync_to_disk(const Path& path);
 /// With its parents. Throws Error.
 void make_folder(const Path& path);
 
-/// A private folder, removed with its contents when this object goes.
+/// A private folder, removed with its contents when this object goes or this process ends.
 class TemporaryFolder {
  public:
   TemporaryFolder();
@@ -50,6 +51,7 @@ class TemporaryFolder {
 
  private:
   Path path_;
+  std::optional<Watchdog> watchdog_;
 };
 
 /// An advisory lock between processes, and between objects of one process. The system releases

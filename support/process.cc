@@ -15,6 +15,7 @@
 #include "support/clock.h"
 #include "support/descriptor.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace tuneyard {
 namespace {
@@ -96,6 +97,7 @@ Process::Process(const Command& command) : detached_(command.detached) {
     ssize_t got = 0;
     while ((got = read(report.get(), &code, sizeof code)) < 0 && errno == EINTR) {
     }
+    if (got <= 0 && !detached_) watchdog_.emplace(id_);
     if (got <= 0) return;
     kill();
   }
@@ -136,6 +138,7 @@ ExitStatus Process::kill() {
     int raw = 0;
     while (waitpid(id_, &raw, 0) < 0 && errno == EINTR) {
     }
+    watchdog_.reset();
     // Its orphans are ours to wait for if this process is a subreaper.
     while (waitpid(-id_, nullptr, 0) > 0) {
     }
@@ -162,6 +165,16 @@ CommandResult run_command(Command command, double seconds, const std::stop_token
   }
   while (!result.status && in_time()) result.status = process.wait(0.02);
   return result;
+}
+
+std::optional<std::filesystem::path> find_program(const std::string& name) {
+  const std::string folders =
+      name.find('/') == std::string::npos ? environment("PATH").value_or("") : ".";
+  for (const std::filesystem::path folder : split(folders, ':')) {
+    std::error_code ignored;
+    if (access((folder / name).c_str(), X_OK) == 0) return canonical(folder / name, ignored);
+  }
+  return std::nullopt;
 }
 
 std::string own_executable() { return std::filesystem::read_symlink("/proc/self/exe"); }

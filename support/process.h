@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "support/watchdog.h"
+
 namespace tuneyard {
 
 /// The descriptor at which a child finds `Command::channel`.
@@ -32,7 +34,7 @@ struct ExitStatus {
 };
 
 /// A child in a process group of its own. Unless it is detached, the group is killed when this
-/// object goes, and the child is killed when the thread that started it ends.
+/// object goes or this process ends, and the child is killed when the thread that started it ends.
 class Process {
  public:
   /// Throws Error if the program cannot be started.
@@ -52,6 +54,7 @@ class Process {
   pid_t id_ = -1;
   bool detached_;
   std::optional<ExitStatus> status_;
+  std::optional<Watchdog> watchdog_;
 };
 
 struct CommandResult {
@@ -61,6 +64,9 @@ struct CommandResult {
 
 /// Runs `command` for at most `seconds`. Throws Error if it cannot be started.
 CommandResult run_command(Command command, double seconds, const std::stop_token& stop = {});
+
+/// The file that a command of that name would run, with links resolved.
+std::optional<std::filesystem::path> find_program(const std::string& name);
 
 /// The path of the running program.
 std::string own_executable();

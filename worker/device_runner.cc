@@ -17,7 +17,7 @@ DeviceRunner::DeviceRunner(const LocalDevice& device, CompilePool& compilers, ui
       compilers_(compilers),
       slots_(slots),
       report_(std::move(report)),
-      examiner_(device, compilers.binaries(), program, limits),
+      examiner_(device, compilers.binaries(), program, std::move(limits)),
       thread_([this](const std::stop_token& stop) { work(stop); }) {}
 
 DeviceRunner::~DeviceRunner() { withdraw_all(); }
@@ -83,8 +83,11 @@ std::vector<std::jthread> DeviceRunner::start_compiling(const Batch& batch,
         task->binaries.push_back(job.get_future());
         jobs.push_back(std::move(job));
       }
+      task->headers = examiner_.headers_of(trial.workload);
+      if (trial.candidates.empty()) task->results.resize(1);
     } catch (const std::exception& error) {
-      task->results.assign(trial.candidates.size(), {Failure::BadWorkload, error.what()});
+      task->results.assign(std::max<size_t>(trial.candidates.size(), 1),
+                           {Failure::BadWorkload, error.what()});
     }
   }
   return compilers_.start(std::move(jobs), stop);
@@ -96,6 +99,7 @@ void DeviceRunner::finish(Task& task) {
                          [](auto& binary) { return binary.get(); });
   if (task.results.empty() && !task.stop.stop_requested())
     task.results = examiner_.measure(task.lease.trial, binaries, task.stop.get_token());
+  for (Measurement& each : task.results) each.headers = task.headers;
   const std::lock_guard lock(mutex_);
   if (task.stop.stop_requested()) return;
   stops_.erase(task.lease.id);

@@ -35,6 +35,7 @@ class DeviceRunner {
     std::stop_source stop;
     std::vector<std::future<CachedBinary>> binaries;  // By candidate.
     std::vector<Measurement> results;                 // Set at once if the workload is bad.
+    std::string headers;
   };
   using Batch = std::vector<std::shared_ptr<Task>>;
 

@@ -75,6 +75,12 @@ std::vector<LocalDevice> find_devices_for(const Backends& backends, const std::s
   }
 }
 
+void find_headers(const Analysis& analysis, Device& device) {
+  if (!analysis.user_template || device.compiler.empty()) return;
+  device.set_headers(
+      find_toolchain(device.hardware, "")->for_template(*analysis.user_template)->headers());
+}
+
 void keep_devices_with_compilers(std::vector<LocalDevice>& devices) {
   std::vector<std::string> reasons;
   std::erase_if(devices, [&](const LocalDevice& device) {

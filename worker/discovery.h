@@ -20,6 +20,10 @@ std::vector<LocalDevice> find_devices(const std::string& selector,
 /// The same, among those of `backends`.
 std::vector<LocalDevice> find_devices_for(const Backends& backends, const std::string& selector);
 
+/// For a template, notes in `device` which of this machine's headers it includes, as a local worker
+/// would. That is left open if the device has no compiler here.
+void find_headers(const Analysis& analysis, Device& device);
+
 /// Removes those that have no compiler, with a warning. Throws Error if that leaves none.
 void keep_devices_with_compilers(std::vector<LocalDevice>& devices);
 

@@ -53,9 +53,9 @@ Examiner::Examiner(LocalDevice device, const BinaryCache& binaries, const std::s
       binaries_(binaries),
       toolchain_(find_toolchain(device_.hardware, program)),
       program_(program),
-      limits_(limits),
+      limits_(std::move(limits)),
       idle_percent_(idle_percent()),
-      sandbox_(program, device_, *toolchain_, binaries) {}
+      sandbox_(program, device_, *toolchain_, binaries, &limits_.confining) {}
 
 Examiner::Memo& Examiner::memo_for(const Workload& workload) {
   const auto known = std::ranges::find(memos_, workload, &Memo::workload);
@@ -63,7 +63,7 @@ Examiner::Memo& Examiner::memo_for(const Workload& workload) {
   const Analysis analysis = analyse(workload);
   Memo memo{workload, make_mapper(analysis, device_.hardware), toolchain_, limits_.call_seconds};
   if (const auto& bound = analysis.user_template) {
-    memo.toolchain = toolchain_->for_template(*bound);
+    memo.user_template = bound;
     memo.call_seconds = std::min(memo.call_seconds, bound->call_seconds);
   }
   if (memos_.size() == kRememberedWorkloads) memos_.pop_front();
@@ -71,7 +71,16 @@ Examiner::Memo& Examiner::memo_for(const Workload& workload) {
 }
 
 std::vector<Examiner::Job> Examiner::compile_jobs(const Trial& trial, const std::stop_token& stop) {
-  const Memo& memo = memo_for(trial.workload);
+  if (trial.workload.is_users_code() && !device_.takes_users_code())
+    throw InputError("the worker cannot confine others' code, so it takes no templates or models");
+  Memo& memo = memo_for(trial.workload);
+  // A header may change between any two trials, and a trusted configuration's outputs with it.
+  if (memo.user_template) {
+    std::shared_ptr now =
+        toolchain_->for_template(*memo.user_template, limits_.confining.of(trial.workload));
+    if (now->recipe() != memo.toolchain->recipe()) sandbox_.forget(trial.workload);
+    memo.toolchain = std::move(now);
+  }
   const auto graph = trial.workload.is_graph() ? analyse(trial.workload).graph : nullptr;
   std::vector<Job> jobs;
   jobs.reserve(trial.candidates.size());

@@ -17,6 +17,7 @@ namespace tuneyard {
 struct WorkerLimits {
   double compile_seconds = kCompileSeconds;
   double call_seconds = 60;  ///< For one call of a candidate, if the trial sets no cutoff.
+  ConfinementPolicy confining;
 };
 
 /// For one thread, though the jobs that it makes may run on any.
@@ -29,6 +30,11 @@ class Examiner {
   using Job = std::packaged_task<CachedBinary()>;
   /// One for each candidate. Throws if the workload is bad.
   std::vector<Job> compile_jobs(const Trial& trial, const std::stop_token& stop);
+
+  /// As `Toolchain::headers`, for the jobs that were made last for `workload`.
+  std::string headers_of(const Workload& workload) {
+    return memo_for(workload).toolchain->headers();
+  }
 
   /// `binaries` are what those jobs gave. It waits for its turn on the device.
   std::vector<Measurement> measure(const Trial& trial, const std::vector<CachedBinary>& binaries,
@@ -44,6 +50,7 @@ class Examiner {
     std::shared_ptr<const Mapper> mapper;
     std::shared_ptr<const Toolchain> toolchain;
     double call_seconds = 0;
+    std::shared_ptr<const templates::Template> user_template;
     /// For each search, the candidates that were timed, by the fingerprints of their binaries.
     std::map<uint64_t, std::map<std::string, Options>> timed;
   };

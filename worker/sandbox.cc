@@ -1,13 +1,17 @@
 #include "worker/sandbox.h"
 
+#include <nlohmann/json.hpp>
+
 #include <algorithm>
 #include <csignal>
 
+#include "executor/aten/module_file.h"
 #include "kernels/cpu/host.h"
 #include "kernels/cpu/target.h"
 #include "kernels/template/source.h"
 #include "kernels/template/template_mapper.h"
 #include "support/clock.h"
+#include "support/json.h"
 #include "support/text.h"
 #include "worker/gpu_instruments.h"
 
@@ -33,16 +37,53 @@ std::vector<std::string> open_mp_threads(const LocalDevice& device) {
 }  // namespace
 
 Sandbox::Sandbox(std::string program, const LocalDevice& device, const Toolchain& toolchain,
-                 const BinaryCache& binaries)
-    : program_(std::move(program)), device_(device), toolchain_(&toolchain), binaries_(&binaries) {}
+                 const BinaryCache& binaries, const ConfinementPolicy* policy)
+    : program_(std::move(program)),
+      device_(device),
+      toolchain_(&toolchain),
+      binaries_(&binaries),
+      policy_(policy) {}
 
-void Sandbox::start(int64_t memory_limit, std::vector<std::string> environment) {
+void Sandbox::start(const Trial& trial, int64_t memory_limit, std::vector<std::string> environment,
+                    const std::stop_token& stop) {
+  workload_ = trial.workload;
+  owner_ = trial.owner;
   auto [ours, theirs] = make_socket_pair();
-  process_ = std::make_unique<Process>(Command{.arguments = {program_, "sandbox"},
-                                               .environment = std::move(environment),
-                                               .channel = theirs.get(),
-                                               .memory_limit = memory_limit});
+  Command command{.arguments = {program_, "sandbox"},
+                  .environment = std::move(environment),
+                  .channel = theirs.get(),
+                  .memory_limit = memory_limit};
+  if (confinement() != nullptr) command = confine(std::move(command), stop);
+  process_ = std::make_unique<Process>(command);
   channel_ = std::move(ours);
+}
+
+Command Sandbox::confine(Command command, const std::stop_token& stop) {
+  const Path scratch = folder_.emplace().path() / "scratch";
+  make_folder(scratch);
+  Confinement own = *confinement();
+  own.readable.push_back(folder_->path());
+  if (device_.gpu) add_gpu_drivers(own);
+  if (workload_.is_graph()) {
+    const aten::Installation installation = aten::usable_installation();
+    add_libtorch(own, installation.root);
+    aten::copy_module(installation, scratch, stop);
+  }
+  return own.around(std::move(command), scratch);
+}
+
+std::string Sandbox::hand_over(const SandboxRequest& request) const {
+  if (!folder_ || request.library.empty()) return request.library;
+  const auto copy = [&](const Path& file) {
+    const Path place = folder_->path() / file.filename();
+    copy_file(file, place, std::filesystem::copy_options::skip_existing);
+    return place.string();
+  };
+  if (!workload_.is_graph() || request.step == SandboxRequest::Step::Prepare)
+    return copy(request.library);
+  Json plan = Json::parse(request.library);
+  for (Json& file : plan["binaries"]) file = copy(file.get<std::string>());
+  return plan.dump();
 }
 
 CachedBinary Sandbox::instruments(const std::stop_token& stop) const {
@@ -53,9 +94,15 @@ CachedBinary Sandbox::instruments(const std::stop_token& stop) const {
 Measurement Sandbox::prepare_graph(const Trial& trial, const std::stop_token& stop) {
   const CachedBinary compiled = instruments(stop);
   if (compiled.outcome != Compiled::Outcome::Done) return {Failure::CompileError, compiled.bytes};
-  if (!process_ || process_->wait(0) || !workload_.is_graph()) {
+  if (!process_ || process_->wait(0) || !workload_.is_graph() || owner_ != trial.owner ||
+      workload_.is_imported != trial.workload.is_imported) {
     close();
-    start(0, open_mp_threads({{cpu::host_hardware()}}));
+    try {
+      start(trial, 0, open_mp_threads({{cpu::host_hardware()}}), stop);
+    } catch (const Error& error) {
+      close();
+      return {Failure::BadWorkload, error.what()};
+    }
   }
   workload_ = trial.workload;
   seed_ = trial.seed;
@@ -68,7 +115,8 @@ Measurement Sandbox::prepare_graph(const Trial& trial, const std::stop_token& st
 }
 
 Measurement Sandbox::prepare(const Trial& trial, const std::stop_token& stop) {
-  if (process_ && !process_->wait(0) && workload_ == trial.workload && seed_ == trial.seed)
+  if (process_ && !process_->wait(0) && workload_ == trial.workload && seed_ == trial.seed &&
+      (owner_ == trial.owner || !workload_.is_graph()))
     return {};
   if (trial.workload.is_graph()) return prepare_graph(trial, stop);
   close();
@@ -95,8 +143,8 @@ Measurement Sandbox::prepare(const Trial& trial, const std::stop_token& stop) {
   const int64_t limit =
       device_.gpu ? 0 : std::min(usable, 4 * needed + CacheFlusher::bytes() + kSpareBytes);
   // A template's threads have to be those of the hardware class that its winner is filed under.
-  start(limit, analysis.user_template ? open_mp_threads(device_) : std::vector<std::string>());
-  workload_ = trial.workload;
+  start(trial, limit,
+        analysis.user_template ? open_mp_threads(device_) : std::vector<std::string>(), stop);
   seed_ = trial.seed;
   Measurement result = call({.workload = trial.workload,
                              .seed = trial.seed,
@@ -122,7 +170,7 @@ Measurement Sandbox::run_trusted(const Analysis& analysis, const std::stop_token
   const templates::Template& bound = *analysis.user_template;
   const templates::TemplateMapper mapper(analysis.user_template, device_.hardware);
   const CachedBinary binary =
-      binaries_->get(*toolchain_->for_template(bound),
+      binaries_->get(*toolchain_->for_template(bound, confinement()),
                      source_for(bound, mapper.trusted_configuration()), kCompileSeconds, stop);
   if (binary.outcome != Compiled::Outcome::Done) return {Failure::CompileError, binary.bytes};
   Measurement result =
@@ -143,7 +191,9 @@ Measurement Sandbox::call(const SandboxRequest& request, double seconds,
   invariant(process_ != nullptr, "the sandbox was not prepared");
   const double deadline = monotonic_seconds() + seconds;
   std::optional<Measurement> reply;
-  if (send_request(channel_.get(), request)) {
+  SandboxRequest sent = request;
+  sent.library = hand_over(request);
+  if (send_request(channel_.get(), sent)) {
     if (!wait_readable(channel_.get(), deadline, stop))
       wait_readable(channel_.get(), std::min(deadline, monotonic_seconds() + patience_));
     if (wait_readable(channel_.get(), 0)) reply = receive_reply(channel_.get(), deadline);
@@ -163,6 +213,7 @@ Measurement Sandbox::call(const SandboxRequest& request, double seconds,
 
 void Sandbox::close() {
   process_.reset();
+  folder_.reset();
   patience_ = 0;
   channel_ = Descriptor();
 }

@@ -1,5 +1,6 @@
 // The child process in which candidates run. It is kept until one of them fails, since starting it
-// and making the reference costs more than a trial. It guards against accidents, not attacks.
+// and making the reference costs more than a trial. A template or a graph is a user's own code, so
+// its process may be confined, and never gets another user's.
 #pragma once
 
 #include <memory>
@@ -10,6 +11,7 @@
 #include "kernels/local_device.h"
 #include "support/descriptor.h"
 #include "support/process.h"
+#include "worker/confining.h"
 #include "worker/sandbox_channel.h"
 
 namespace tuneyard {
@@ -22,9 +24,9 @@ class Sandbox {
  public:
   /// For kernels on the CPU. `program` is the tuneyard executable.
   explicit Sandbox(std::string program) : program_(std::move(program)) {}
-  /// For any workload and device. `toolchain` and `binaries` must outlive it.
+  /// For any workload and device. The last three must outlive it.
   Sandbox(std::string program, const LocalDevice& device, const Toolchain& toolchain,
-          const BinaryCache& binaries);
+          const BinaryCache& binaries, const ConfinementPolicy* policy = nullptr);
 
   /// Makes sure that a process is ready for `trial`'s workload.
   Measurement prepare(const Trial& trial, const std::stop_token& stop);
@@ -40,11 +42,23 @@ class Sandbox {
   /// Frees its memory.
   void close();
 
+  /// Closes it if it has a reference for `workload`.
+  void forget(const Workload& workload) {
+    if (workload_ == workload) close();
+  }
+
   /// Of the process, or 0 if there is none.
   pid_t process_id() const { return process_ ? process_->id() : 0; }
 
  private:
-  void start(int64_t memory_limit, std::vector<std::string> environment);
+  void start(const Trial& trial, int64_t memory_limit, std::vector<std::string> environment,
+             const std::stop_token& stop);
+  const Confinement* confinement() const {
+    return policy_ != nullptr ? policy_->of(workload_) : nullptr;
+  }
+  Command confine(Command command, const std::stop_token& stop);
+  /// `library`, with copies that a confined process can read in place of the cache's files.
+  std::string hand_over(const SandboxRequest& request) const;
   /// Nothing for a CPU.
   CachedBinary instruments(const std::stop_token& stop) const;
   Measurement prepare_graph(const Trial& trial, const std::stop_token& stop);
@@ -54,9 +68,12 @@ class Sandbox {
   LocalDevice device_{{.hardware = {"cpu"}}};
   const Toolchain* toolchain_ = nullptr;
   const BinaryCache* binaries_ = nullptr;
+  const ConfinementPolicy* policy_ = nullptr;
+  std::optional<TemporaryFolder> folder_;  // Of a confined process.
   std::unique_ptr<Process> process_;
   Descriptor channel_;
   Workload workload_;
+  std::string owner_;
   uint64_t seed_ = 0;
   double patience_ = 0;
 };

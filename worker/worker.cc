@@ -3,6 +3,7 @@
 #include <sys/prctl.h>
 
 #include <algorithm>
+#include <map>
 
 #include "executor/aten/libtorch.h"
 #include "kernels/cpu/host.h"
@@ -10,6 +11,7 @@
 #include "support/interrupt.h"
 #include "support/log.h"
 #include "support/text.h"
+#include "worker/confining.h"
 #include "worker/discovery.h"
 
 namespace tuneyard {
@@ -24,6 +26,34 @@ std::vector<LocalDevice> usable_devices(const WorkerSettings& settings) {
     for (LocalDevice& device : devices) device.labels.push_back(aten::label_for(library->build));
   }
   return devices;
+}
+
+/// Labels the devices if it cannot confine.
+WorkerLimits limits_for(const WorkerSettings& settings, std::vector<LocalDevice>& devices) {
+  WorkerLimits limits = settings.limits;
+  if (!settings.confines) return limits;
+  Confinement& confinement =
+      limits.confining.confinement.emplace(confinement_for(devices, settings.program));
+  std::ranges::copy(settings.readable, std::back_inserter(confinement.readable));
+  confinement.hidden = settings.secrets;
+  // One's own jobs run regardless, and an imported one fails with the reason.
+  limits.confining.serves_one_user = settings.serves_one_user;
+  if (settings.serves_one_user) return limits;
+  std::map<std::string, bool> works;
+  for (LocalDevice& device : devices) {
+    const auto [known, is_new] = works.emplace(device.hardware.backend, true);
+    try {
+      if (is_new) try_confinement(confinement, known->first);
+    } catch (const Error& error) {
+      known->second = false;
+      log(LogLevel::Warning,
+          "{}; so it takes no templates or models, unless --unconfined allows it", error.what());
+    }
+    if (known->second) continue;
+    std::erase(device.labels, aten::label_for(std::string(aten::library_of(device))));
+    device.labels.emplace_back(kCannotConfine);
+  }
+  return limits;
 }
 
 int compiler_count(const std::vector<LocalDevice>& devices) {
@@ -41,6 +71,7 @@ class Worker {
   explicit Worker(const WorkerSettings& settings)
       : settings_(settings),
         devices_(usable_devices(settings)),
+        limits_(limits_for(settings, devices_)),
         compilers_(settings.binaries, compiler_count(devices_)),
         connection_(settings.coordinator, settings.credentials),
         session_(connection_, clock_, own_hello({devices_.begin(), devices_.end()})),
@@ -133,7 +164,7 @@ class Worker {
     log(LogLevel::Info, "offering {} with {} to {}", device.hardware.describe(), device.compiler,
         settings_.coordinator);
     return std::make_unique<DeviceRunner>(device, compilers_, slots_for(device), settings_.program,
-                                          settings_.limits, [this](message::Report report) {
+                                          limits_, [this](message::Report report) {
                                             const std::lock_guard lock(mutex_);
                                             reports_.push_back(std::move(report));
                                             finished_.ring();
@@ -164,6 +195,7 @@ class Worker {
 
   const WorkerSettings& settings_;
   std::vector<LocalDevice> devices_;
+  WorkerLimits limits_;
   CompilePool compilers_;
   Clock clock_;
   Connection connection_;

@@ -16,8 +16,12 @@ struct WorkerSettings {
   std::string program;  ///< The tuneyard executable, for sandboxes.
   WorkerLimits limits;
   std::optional<Credentials> credentials;
-  double drain_seconds = 0;  ///< How long it may take to finish its trials after SIGTERM.
-  double idle_seconds = 0;   ///< It ends after this long without a trial; 0 for never.
+  double drain_seconds = 0;      ///< How long it may take to finish its trials after SIGTERM.
+  double idle_seconds = 0;       ///< It ends after this long without a trial; 0 for never.
+  bool confines = true;          ///< Or else templates and graphs run as its user.
+  bool serves_one_user = false;  ///< Then it confines only those that were imported.
+  std::vector<Path> readable;    ///< By them, besides what compilers and drivers need.
+  std::vector<Path> secrets;     ///< Never by them.
 };
 
 /// Serves a coordinator until `interrupt` is readable or it has been idle, waiting for the

@@ -1,4 +1,5 @@
 # kubectl create secret generic tuneyard-worker --from-file=worker.key
+# To take templates and models, the nodes need Landlock; 'tuneyard doctor' in a pod says if they do.
 # For AMD GPUs, use the image tuneyard-hip, ask for amd.com/gpu and pass --device=hip.
 apiVersion: apps/v1
 kind: Deployment

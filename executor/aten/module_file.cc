@@ -15,6 +15,7 @@
 namespace tuneyard::aten {
 namespace {
 
+constexpr const char* kModuleFolder = "tuneyard-modules";
 constexpr double kLongestCompile = 600;
 constexpr int64_t kLargestModule = int64_t{1} << 28;
 
@@ -34,7 +35,7 @@ std::string first_error(const std::string& output) {
   return printable(trim(output));
 }
 
-std::string compile(const Installation& installation) {
+std::string compile(const Installation& installation, const std::stop_token& stop) {
   const TemporaryFolder work;
   const Path sources = work.path() / "executor/aten/module";
   make_folder(sources);
@@ -62,10 +63,12 @@ std::string compile(const Installation& installation) {
                                       "-ltorch_cpu",
                                       "-lc10",
                                       "-o",
-                                      output}};
+                                      output},
+                        // What a killed compiler leaves behind goes with the folder.
+                        .environment = {"TMPDIR=" + work.path().string()}};
   std::string problem;
   try {
-    const CommandResult result = run_command(command, kLongestCompile);
+    const CommandResult result = run_command(command, kLongestCompile, stop);
     if (result.status && result.status->ok()) return read_file(output, kLargestModule);
     problem = result.status ? first_error(result.output) : "it took too long";
     if (problem.empty()) problem = result.status->describe();
@@ -94,7 +97,7 @@ Path module_folder() {
   for (const Path& parent :
        {Path(environment("XDG_CACHE_HOME").value_or("")), Path(home) / ".cache"}) {
     if (!parent.is_absolute()) continue;
-    Path folder = parent / "tuneyard-modules";
+    Path folder = parent / kModuleFolder;
     std::error_code ignored;
     std::filesystem::create_directories(folder, ignored);
     if (access(folder.c_str(), W_OK | X_OK) == 0) return folder;
@@ -103,14 +106,22 @@ Path module_folder() {
   return temporary.path();
 }
 
-void build_module(const Installation& installation, const Path& file) {
+void build_module(const Installation& installation, const Path& file, const std::stop_token& stop) {
   const std::optional<std::string> before = try_read_file(file);
   FileLock lock(Path(file).replace_extension(".lock"));
   // The lock only saves work, so a holder that hangs is no reason to fail.
-  lock.lock(FileLock::Mode::Exclusive, monotonic_seconds() + kLongestCompile);
+  lock.lock(FileLock::Mode::Exclusive, monotonic_seconds() + kLongestCompile, stop);
   if (try_read_file(file) != before) return;
   log(LogLevel::Debug, "compiling the module for LibTorch {}", installation.build);
-  replace_file(file, {seal(compile(installation))});
+  replace_file(file, {seal(compile(installation, stop))});
+}
+
+void copy_module(const Installation& installation, const Path& home, const std::stop_token& stop) {
+  const Path file = module_folder() / module_name(installation);
+  if (!is_sealed(try_read_file(file).value_or(""))) build_module(installation, file, stop);
+  const Path folder = home / ".cache" / kModuleFolder;
+  make_folder(folder);
+  replace_file(folder / file.filename(), {read_file(file, kLargestModule)});
 }
 
 }  // namespace tuneyard::aten

@@ -1,6 +1,7 @@
 // The compiled form of module/. Its file is sealed, so that a damaged one is never loaded.
 #pragma once
 
+#include <stop_token>
 #include <string>
 
 #include "executor/aten/libtorch.h"
@@ -15,6 +16,10 @@ std::string module_name(const Installation& installation);
 Path module_folder();
 
 /// Compiles it into `file`, unless another process does so first. Throws Error with the remedy.
-void build_module(const Installation& installation, const Path& file);
+void build_module(const Installation& installation, const Path& file,
+                  const std::stop_token& stop = {});
+
+/// Puts it where a process whose home is `home` looks, compiling it first if need be.
+void copy_module(const Installation& installation, const Path& home, const std::stop_token& stop);
 
 }  // namespace tuneyard::aten

@@ -9,8 +9,8 @@ namespace tuneyard::graph {
 namespace {
 
 /// So that Python finds the package of this very release: a build folder's, or a wheel's.
-std::vector<std::string> exporter_environment() {
-  std::vector<std::string> variables{"PYTHONSAFEPATH=1"};
+std::vector<std::string> exporter_environment(const Path& temporary) {
+  std::vector<std::string> variables{"PYTHONSAFEPATH=1", "TMPDIR=" + temporary.string()};
   const Path prefix = own_binary().parent_path().parent_path();
   for (const Path& folder : {prefix / "python", prefix.parent_path()}) {
     std::error_code ignored;
@@ -43,7 +43,7 @@ std::string read_export(const Path& path) {
   try {
     result = run_command({{python, "-m", "tuneyard._export",
                            path.string().starts_with('-') ? "." / path : path, output},
-                          exporter_environment()},
+                          exporter_environment(folder.path())},
                          kSeconds);
   } catch (const Error& error) {
     throw unreadable(error.what());

@@ -17,8 +17,10 @@ std::string bytes_in(const Attachment& file) {
     if (digest(bytes) == file.digest) return bytes;
     throw InputError("{} has changed", file.path);
   } catch (const InputError& error) {
-    throw InputError("{}; only {} travel with a job, so workers must have that file at that path",
-                     error.what(), format_bytes(kMaxAttachedBytes));
+    throw InputError(
+        "{}; only {} travel with a job, so workers must have that file at that path, "
+        "and a fleet's in a folder that is --readable",
+        error.what(), format_bytes(kMaxAttachedBytes));
   }
 }
 

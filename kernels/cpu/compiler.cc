@@ -1,16 +1,18 @@
 #include "kernels/cpu/compiler.h"
 
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <fstream>
 #include <map>
+#include <mutex>
 
+#include "kernels/template/installed_headers.h"
 #include "kernels/template/surroundings.h"
 #include "support/error.h"
 #include "support/files.h"
+#include "support/fork.h"
 #include "support/hash.h"
 #include "support/log.h"
 #include "support/process.h"
@@ -42,24 +44,38 @@ std::string ask_identity(const std::string& program) {
 
 /// Changes whenever the compiler does. Nothing for a wrapper, such as ccache, which would not.
 std::optional<std::string> stamp_of(const std::string& program) {
-  const std::string folders =
-      program.find('/') == std::string::npos ? environment("PATH").value_or("") : ".";
-  for (const Path folder : split(folders, ':')) {
-    if (access((folder / program).c_str(), X_OK) != 0) continue;
-    std::error_code ignored;
-    const Path file = std::filesystem::canonical(folder / program, ignored);
-    const std::string name = file.filename();
-    std::array<char, 4> start{};
-    std::ifstream(file).read(start.data(), start.size());
-    struct stat status{};
-    if ((name.find("gcc") == std::string::npos && name.find("clang") == std::string::npos) ||
-        std::string_view(start.data(), start.size()) != "\177ELF" ||
-        stat(file.c_str(), &status) != 0)
-      break;
-    return fmt::format("{} {} {} {}.{}", file.string(), status.st_ino, status.st_size,
-                       status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
+  const Path file = find_program(program).value_or("");
+  const std::string name = file.filename();
+  std::array<char, 4> start{};
+  std::ifstream(file).read(start.data(), start.size());
+  struct stat status{};
+  if ((name.find("gcc") == std::string::npos && name.find("clang") == std::string::npos) ||
+      std::string_view(start.data(), start.size()) != "\177ELF" || stat(file.c_str(), &status) != 0)
+    return std::nullopt;
+  return fmt::format("{} {} {} {}.{}", file.string(), status.st_ino, status.st_size,
+                     status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
+}
+
+/// Where `program` looks for headers, which it says once in this process.
+std::vector<Path> header_folders_of(const std::string& program) {
+  struct Known {
+    std::mutex mutex;
+    std::map<std::string, std::vector<Path>> folders;
+  };
+  auto& known = of_this_process<Known>();
+  const std::lock_guard lock(known.mutex);
+  if (known.folders.contains(program)) return known.folders[program];
+  const CommandResult result =
+      run_command({{program, "-E", "-v", "-x", "c", "/dev/null"}, {"LC_ALL=C"}}, kCompileSeconds);
+  if (!result.status) throw Error("'{}' does not say where its headers are", program);
+  std::vector<Path>& folders = known.folders[program];
+  bool is_listing = false;
+  for (const std::string& line : split(result.output, '\n')) {
+    if (line == "End of search list.") break;
+    if (is_listing && line.starts_with('/')) folders.emplace_back(line);
+    is_listing = is_listing || line.ends_with("search starts here:");
   }
-  return std::nullopt;
+  return folders;
 }
 
 // Asking takes longer than all the rest of a compile call that finds its binary on disk.
@@ -107,11 +123,10 @@ Compiler::Compiler(const Isa& isa, const Path& notes) : isa_(isa), flags_(compil
   throw Error("no C compiler found; install gcc or clang, or name one in TUNEYARD_CC");
 }
 
-std::string Compiler::recipe() const {
-  return identity_ + join(flags_) + (surroundings_ ? surroundings_->identity() : "");
-}
+std::string Compiler::recipe() const { return identity_ + join(flags_) + template_recipe(); }
 
-std::unique_ptr<Toolchain> Compiler::for_template(const templates::Template& bound) const {
+std::unique_ptr<Toolchain> Compiler::for_template(const templates::Template& bound,
+                                                  const Confinement* confinement) const {
   auto compiler = std::make_unique<Compiler>(*this);
   // The call of the entry is only as sound as these checks make it.
   compiler->flags_ =
@@ -121,7 +136,17 @@ std::unique_ptr<Toolchain> Compiler::for_template(const templates::Template& bou
             ' ');
   std::erase(compiler->flags_, "");
   compiler->surroundings_ = std::make_shared<templates::Surroundings>(bound, "cpu");
+  compiler->confinement_ = confinement;
+  compiler->headers_ = templates::digest_of_installed_headers(
+      bound, {compiler->surroundings_->flags(), header_folders_of(program_), {}, confinement});
   return compiler;
+}
+
+void Compiler::add_own_files(Confinement& confinement) const {
+  const Path file = find_program(program_).value_or("");
+  confinement.readable.push_back(file);
+  if (file.parent_path().filename() == "bin")
+    confinement.add_software(file.parent_path().parent_path());
 }
 
 Compiled Compiler::compile(const std::string& source, Output output, double seconds,

@@ -5,6 +5,7 @@
 
 #include "kernels/gpu/dialect.h"
 #include "kernels/template/gpu_flags.h"
+#include "kernels/template/installed_headers.h"
 #include "kernels/template/stand_in_headers.h"
 #include "kernels/template/surroundings.h"
 #include "support/text.h"
@@ -28,16 +29,34 @@ Compiler::Compiler(Target target, std::string program)
 }
 
 std::string Compiler::recipe() const {
-  return fmt::format("{} {}{}", stamp_, join(flags_),
-                     surroundings_ ? surroundings_->identity() : "");
+  return fmt::format("{} {}{}", stamp_, join(flags_), template_recipe());
 }
 
-std::unique_ptr<Toolchain> Compiler::for_template(const templates::Template& bound) const {
+std::unique_ptr<Toolchain> Compiler::for_template(const templates::Template& bound,
+                                                  const Confinement* confinement) const {
   auto compiler = std::make_unique<Compiler>(*this);
   compiler->surroundings_ = std::make_shared<templates::Surroundings>(
       bound, target_.backend(), templates::stand_in_headers());
   compiler->flags_ = templates::gpu_flags(target_, library_.path, compiler->surroundings_->flags());
+  compiler->confinement_ = confinement;
+  // Being Clang, hipRTC also looks where the system's compiler does.
+  std::vector<Path> folders;
+  if (!target_.is_nvidia()) folders = {"/usr/local/include", "/usr/include"};
+  compiler->headers_ = templates::digest_of_installed_headers(
+      bound, {compiler->flags_, folders, templates::stand_in_headers(), confinement});
   return compiler;
+}
+
+void Compiler::add_own_files(Confinement& confinement) const {
+  const Path folder = library_.path.parent_path();
+  confinement.readable.push_back(folder);
+  confinement.add_software(folder.parent_path());
+  // pip spreads a toolkit over several wheels.
+  if (const Path wheels = folder.parent_path().parent_path(); wheels.filename() == "nvidia")
+    confinement.readable.push_back(wheels);
+  // Looking for it again could take a Python, which is out of reach.
+  confinement.variables.push_back(fmt::format(
+      "TUNEYARD_{}={}", target_.is_nvidia() ? "NVRTC" : "HIPRTC", library_.path.string()));
 }
 
 Compiled Compiler::compile(const std::string& source, Output output, double seconds,

@@ -20,7 +20,9 @@ class Compiler final : public Toolchain {
   std::string recipe() const override;
   Compiled compile(const std::string& source, Output output, double seconds,
                    const std::stop_token& stop) const override;
-  std::unique_ptr<Toolchain> for_template(const templates::Template& bound) const override;
+  std::unique_ptr<Toolchain> for_template(const templates::Template& bound,
+                                          const Confinement* confinement) const override;
+  void add_own_files(Confinement& confinement) const override;
 
  private:
   Target target_;
@@ -28,7 +30,6 @@ class Compiler final : public Toolchain {
   CompilerLibrary library_;
   std::string stamp_;
   std::vector<std::string> flags_;
-  std::shared_ptr<const templates::Surroundings> surroundings_;  // Null for generated code.
 };
 
 /// The child's side: `words` are what followed the command. Throws Error.

@@ -43,7 +43,12 @@ Surroundings::Surroundings(const Template& bound, const std::string& backend,
   if (!stand_ins.empty()) search_path_.emplace_back("stand-ins");
   if (bound.flags.contains(backend)) flags_ = bound.flags.at(backend);
 
-  std::string all = join(flags_, "\n") + "\n\n" + join(search_path_, "\n") + "\n\n";
+  // Each part has a fixed length, so that no template can pass for another's in the binary cache.
+  std::string all;
+  for (const std::vector<std::string>* list : {&flags_, &search_path_}) {
+    for (const std::string& each : *list) all += digest(each);
+    all += '\n';
+  }
   for (const auto& [name, text] : files_) all += digest(name) + digest(text);
   identity_ = digest(all);
 }

@@ -48,6 +48,8 @@ class Cli:
         self.cache = folder / "cache"
         self.environment = {k: v for k, v in os.environ.items() if not k.startswith("TUNEYARD_")}
         self.environment |= {"TUNEYARD_CACHE": str(self.cache), "TEST_FOLDER": str(folder)}
+        # A confined process keeps only this one.
+        self.environment["TUNEYARD_TEST_FOLDER"] = str(folder)
         # Any real GPUs stay out of it.
         self.environment |= {
             "CUDA_VISIBLE_DEVICES": "",

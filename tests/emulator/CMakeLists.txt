@@ -9,7 +9,11 @@ target_include_directories(emulated-gpu PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(emulated-gpu PRIVATE tuneyard_ir ${CMAKE_DL_LIBS} PUBLIC fmt::fmt)
 set_target_properties(emulated-gpu PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${folder})
 set_source_files_properties(core/compiler.cc PROPERTIES COMPILE_DEFINITIONS
-  "HOST_COMPILER=\"${CMAKE_CXX_COMPILER}\";EMULATOR_FOLDER=\"${CMAKE_CURRENT_SOURCE_DIR}\"")
+  "HOST_COMPILER=\"${CMAKE_CXX_COMPILER}\";EMULATOR_FOLDER=\"${folder}/include\"")
+# Where a toolkit has its headers, so that a confined compiler can read them.
+foreach(header prelude.h core/device_calls.h)
+  configure_file(${header} ${folder}/include/${header} COPYONLY)
+endforeach()
 add_custom_target(emulators DEPENDS emulated-gpu)
 
 function(emulated_library backend name version)

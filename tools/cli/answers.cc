@@ -107,10 +107,9 @@ void print_text(const Answer& answer, const Analysis& analysis, const Work& work
   for (const auto& [failure, count] : answer.failures)
     trials.push_back(fmt::format("{} {}", count, name_of(failure)));
   if (answer.cached)
-    row("cache",
-        answer.stale
-            ? "hit, but stale: of another compiler or release, or of other parameter values"
-            : "hit");
+    row("cache", answer.stale ? "hit, but stale: of another compiler or release, or of other "
+                                "headers or parameter values"
+                              : "hit");
   if (answer.pinned) row("pinned", "no search replaces it until 'tuneyard cache pin --unpin'");
   if (!answer.miss.empty()) row("cache", "miss: " + answer.miss);
   row("trials", join(trials));

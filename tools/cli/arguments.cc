@@ -285,6 +285,10 @@ class Grammar {
     text(helper, "--drain-timeout", "T", a_.drain_timeout,
          "How long it may take to finish its trials after SIGTERM");
     maybe(helper, "--exit-when-idle", "T", a_.exit_when_idle, "End after this long with no work");
+    list(helper, "--readable", "PATH", a_.readable,
+         "A folder of headers, libraries or data that templates may read");
+    helper.add_flag("--unconfined", a_.unconfined,
+                    "Run templates and models with this user's rights");
     helper.add_flag("--local", a_.on_demand)->group("");
 
     CLI::App& maker = command(
@@ -296,7 +300,10 @@ class Grammar {
         "tuneyard worker --coordinator tcp://tuner:5555 --coordinator-key tuner.pub --key box.key");
     text(maker, "name", "NAME", a_.file, "The files are NAME.key and NAME.pub")->required();
 
-    app_.add_subcommand("sandbox")->group("")->callback([this] { a_.command = sandbox; });
+    app_.add_subcommand("sandbox")
+        ->group("")
+        ->callback([this] { a_.command = sandbox; })
+        ->add_option("backend", a_.inputs);
     app_.add_subcommand(gpu::kCompileCommand)
         ->group("")
         ->callback([this] { a_.command = compile_for_gpu; })

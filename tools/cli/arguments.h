@@ -90,6 +90,8 @@ struct Arguments {
   std::string listen;
   std::string allow;
   std::vector<std::string> labels;
+  std::vector<std::string> readable;
+  bool unconfined = false;
   std::string compile_timeout = "120s";
   std::string call_timeout = "60s";
   std::string drain_timeout = "30s";

@@ -13,6 +13,7 @@
 #include "tools/cli/commands.h"
 #include "tools/cli/output.h"
 #include "tools/cli/request.h"
+#include "worker/confining.h"
 #include "worker/discovery.h"
 
 namespace tuneyard::cli {
@@ -70,6 +71,15 @@ std::string check_libtorch(const aten::Installation& found) {
       text, compiler);
 }
 
+std::string check_confinement(const std::vector<LocalDevice>& devices) {
+  const Confinement confinement = confinement_for(devices, own_executable());
+  std::vector<std::string> backends{"cpu"};
+  for (const LocalDevice& each : devices) backends.push_back(each.hardware.backend);
+  backends.erase(std::unique(backends.begin(), backends.end()), backends.end());
+  for (const std::string& backend : backends) try_confinement(confinement, backend);
+  return "Landlock and seccomp confine others' code on " + join(backends, " and ");
+}
+
 std::string check_cache(const Arguments& arguments) {
   const CacheFolder cache(arguments.cache);
   std::error_code ignored;
@@ -120,16 +130,26 @@ Exit doctor(const Arguments& arguments) {
   report("tuneyard", "ok", std::string(version()));
   examine("cpu", [] { return cpu::host_hardware().describe(); });
   examine("compiler", [] { return check_compiler({{cpu::host_hardware()}}); });
+  std::vector<LocalDevice> gpus;
   for (const char* backend : kGpuBackends) {
     try {
       for (const LocalDevice& device : devices_of(backend))
-        examine(backend, [&] { return check_gpu(device); });
+        examine(backend, [&] { return check_gpu(gpus.emplace_back(device)); });
     } catch (const Error& error) {
       // A driver that is there and fails is a problem. Having none is not.
       const bool is_broken = dynamic_cast<const gpu::DriverError*>(&error) != nullptr;
       report(backend, is_broken ? "problem" : "absent", error.what());
       healthy = healthy && !is_broken;
     }
+  }
+  // Only a fleet's worker needs it.
+  try {
+    report("confinement", "ok", check_confinement(gpus));
+  } catch (const Error& error) {
+    report(
+        "confinement", "absent",
+        fmt::format("{}; a fleet's worker here takes no templates or models without --unconfined",
+                    error.what()));
   }
   // Kernels and templates do without it, so only a variable that is wrong is a problem.
   try {

@@ -7,6 +7,7 @@
 #include "support/text.h"
 #include "tools/cli/output.h"
 #include "tools/cli/request.h"
+#include "worker/discovery.h"
 
 namespace tuneyard::cli {
 namespace {
@@ -22,6 +23,21 @@ Options options_in(Json document, const std::string& origin) {
   }
   if (document.is_object() && document.contains("options")) document = Json(document["options"]);
   return options_from(document, origin);
+}
+
+/// On a fleet, it is the workers' headers that make a template's winner stale, and not this box's.
+void ask_fleet(const Arguments& arguments, const HardwareClass& hardware, Answer& answer) {
+  const ClientSettings settings = client_settings(arguments);
+  if (settings.coordinator.empty()) return;
+  JobRequest request = query_for(workload_of(arguments), arguments);
+  request.device = hardware.id();
+  try {
+    const std::vector<Answer> answers = run_job(settings, request, {});
+    if (answers[0].cached) answer = answers[0];
+  } catch (const Error& error) {
+    log(LogLevel::Warning, "cannot tell whether the workers' headers have changed: {}",
+        error.what());
+  }
 }
 
 }  // namespace
@@ -41,13 +57,16 @@ OptionChoice choose_options(const Arguments& arguments, Finder& finder, const An
                             const Device& device, const Space& space) {
   const std::string& text = arguments.options;
   if (looks_up(arguments)) {
-    Found found = finder.find(Key::of(analysis, device, timing_of(arguments)), space);
+    Device here = device;
+    find_headers(analysis, here);
+    Found found = finder.find(Key::of(analysis, here, timing_of(arguments)), space);
     if (found.record) {
       // Hardware that is not here has no compiler to differ from.
       if (device.compiler.empty()) {
         found.answer.stale = found.record->key.generator != kGeneratorVersion ||
                              found.record->edition != space.edition;
       }
+      if (analysis.user_template) ask_fleet(arguments, device.hardware, found.answer);
       return {space.point_of(found.answer.winner.options), found.answer.origin(), found.tier};
     }
     log(LogLevel::Debug, "a miss: {}", found.answer.miss);

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "ir/source.h"
+#include "support/confinement.h"
 #include "support/log.h"
 #include "tools/cli/arguments.h"
 #include "tools/cli/output.h"
@@ -25,6 +26,7 @@ Exit main_with(std::span<char*> words) {
   // Known before parsing, so that a mistake in the arguments is a document too.
   const bool json = std::ranges::count(words, std::string_view("--json")) > 0;
   try {
+    if (words.size() > 1 && words[1] == kConfineCommand) become_confined(words.subspan(2));
     const Arguments arguments = parse_arguments(static_cast<int>(words.size()), words.data());
     if (arguments.command == nullptr) return Exit::Done;
     configure_logging(log_level(arguments, LogLevel::Warning), false);

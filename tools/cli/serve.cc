@@ -55,6 +55,16 @@ CoordinatorSettings coordinator_settings(const Arguments& arguments) {
   return settings;
 }
 
+std::vector<Path> readable_paths(const Arguments& arguments) {
+  std::vector<Path> paths;
+  for (const std::string& each : arguments.readable) {
+    std::error_code error;
+    paths.push_back(std::filesystem::canonical(each, error));
+    if (error) throw InputError("--readable names {}: {}", each, error.message());
+  }
+  return paths;
+}
+
 }  // namespace
 
 Exit coordinator(const Arguments& arguments) {
@@ -86,17 +96,35 @@ Exit worker(const Arguments& arguments) {
   check_address(address, arguments.insecure || client.credentials);
   const WorkerLimits limits{parse_duration(arguments.compile_timeout),
                             parse_duration(arguments.call_timeout)};
-  run_worker({address, arguments.device, arguments.labels, client.cache.binaries(), kThisProgram,
-              limits, client.credentials,
+  // A worker that a client lends to a fleet's coordinator gets others' jobs too.
+  const bool is_private =
+      arguments.on_demand && local && local->fleet_lock().try_lock(FileLock::Mode::Shared);
+  run_worker({address,
+              arguments.device,
+              arguments.labels,
+              client.cache.binaries(),
+              kThisProgram,
+              limits,
+              client.credentials,
               // The local coordinator ends its worker only when no trial is wanted.
               arguments.on_demand ? 0 : parse_duration(arguments.drain_timeout),
-              duration_or_zero(arguments.exit_when_idle)},
+              duration_or_zero(arguments.exit_when_idle),
+              !arguments.unconfined,
+              is_private,
+              readable_paths(arguments),
+              {given_or_variable(arguments.key, "TUNEYARD_KEY"), client.cache.binaries(),
+               client.cache.winners(), client.cache.trials()}},
              catch_interrupts());
   if (arguments.json) print_document({{"coordinator", address}});
   return Exit::Done;
 }
 
-Exit sandbox(const Arguments& /*arguments*/) { return static_cast<Exit>(run_sandbox()); }
+Exit sandbox(const Arguments& arguments) {
+  if (arguments.inputs.empty()) return static_cast<Exit>(run_sandbox());
+  // Given a back end, it only shows that its driver starts.
+  if (is_gpu_backend(arguments.inputs[0])) gpu::vendor_of(arguments.inputs[0]).devices();
+  return Exit::Done;
+}
 
 Exit compile_for_gpu(const Arguments& arguments) {
   gpu::serve_compile(arguments.inputs);

@@ -1,0 +1,39 @@
+#include "coordinator/header_check.h"
+
+namespace tuneyard {
+namespace {
+
+/// So that no job takes it for the search of its key.
+Task::Brief with_key_of_its_own(Task::Brief brief) {
+  brief.key.compiler = std::to_string(brief.number);
+  return brief;
+}
+
+}  // namespace
+
+HeaderCheck::HeaderCheck(Context& context, Brief given)
+    : Task(context, with_key_of_its_own(std::move(given))) {
+  confirm({});
+}
+
+Findings HeaderCheck::report(Assignment assignment, std::vector<Measurement> results,
+                             const Taker& taker) {
+  constexpr int kMostLosses = 5;
+  const Measurement reply = results.empty() ? Measurement{} : results[0];
+  Answer answer{.hardware = brief().key.hardware};
+  if (taker.device == 0) {
+    if (++assignment.retries <= kMostLosses) {
+      release(std::move(assignment));
+      return {};
+    }
+    answer.error = "the workers that were asked for its headers went away";
+  } else if (reply.failure != Failure::None) {
+    answer.error = reply.detail;
+    answer.failures = {{reply.failure, 1}};
+  }
+  headers_ = reply.headers.substr(0, kDigestLength);
+  finish(std::move(answer));
+  return {};
+}
+
+}  // namespace tuneyard

@@ -1,0 +1,29 @@
+// Asks a worker which of its own headers a template includes, since they belong in its key.
+#pragma once
+
+#include "coordinator/task.h"
+
+namespace tuneyard {
+
+/// Its one trial has no candidates, so nothing is compiled, run or stored.
+class HeaderCheck final : public Task {
+ public:
+  HeaderCheck(Context& context, Brief given);
+
+  /// As `Measurement::headers`, once it has ended without an error.
+  const std::string& headers() const { return headers_; }
+
+  Findings report(Assignment assignment, std::vector<Measurement> results,
+                  const Taker& taker) override;
+  Standing standing() const override { return {.hardware = brief().key.hardware}; }
+
+ private:
+  void proceed(const Capacity& /*capacity*/) override {}
+  void prepare(Assignment& /*assignment*/, Trial& /*trial*/) const override {}
+  void conclude(const Assignment& /*assignment*/, const std::vector<Measurement>& /*results*/,
+                double /*yardstick_seconds*/) override {}
+
+  std::string headers_;
+};
+
+}  // namespace tuneyard
