@@ -264,4 +264,4 @@ def _guards_for(
 def _essence_of(captured: Capture) -> object:
     """The ranges of integers are only hints for the workers."""
     values = [value | {"range": None} for value in captured.graph["values"]]
-    return captured.graph | {"values": values}, captured.nesting, captured.has_writes
+    return captured.graph | {"values": values}, captured.nesting, captured.minds_strides
