@@ -27,6 +27,11 @@ Findings HeaderCheck::report(Assignment assignment, std::vector<Measurement> res
       return {};
     }
     answer.error = "the workers that were asked for its headers went away";
+  } else if (results.empty() && taker.has_other_workers && ++assignment.retries <= kMostLosses) {
+    // It is of a release that cannot say.
+    assignment.failed_on = taker;
+    release(std::move(assignment));
+    return {};
   } else if (reply.failure != Failure::None) {
     answer.error = reply.detail;
     answer.failures = {{reply.failure, 1}};

@@ -18,6 +18,7 @@ using Mode = JobRequest::Mode;
 
 /// How often a job that has no worker looks for one.
 constexpr double kLookSeconds = 0.05;
+constexpr double kLookupPatienceSeconds = 10;
 
 void check(const JobRequest& request) {
   constexpr size_t kLongestSelector = size_t{16} << 10;
@@ -234,6 +235,7 @@ void Job::wait_for_worker(const Fleet& fleet) {
 Job::Stage Job::first_stage(const Lookup& lookup) const {
   const JobRequest& request = record_.request;
   if (request.mode == Mode::Pin) return Stage::Retiming;
+  if (only_retimes_ && !lookup.only_needs_retiming(request)) return Stage::Done;
   if (!lookup.settles(request)) return Stage::Searching;
   if (!request.audit || !lookup.record || request.mode == Mode::Query) return Stage::Done;
   const int64_t age = context_.clock.unix_milliseconds() - lookup.record->audited_milliseconds;
@@ -247,9 +249,20 @@ bool Job::awaits_headers(JobRecord::Target& target, Work& work, Fleet& fleet) {
   if (!request.workload.is_template() || target.device.headers() || target.stage == Stage::Done)
     return false;
   if (const auto check = std::dynamic_pointer_cast<HeaderCheck>(work.task)) {
+    // A lookup would rather have the newest winner than wait for a busy fleet.
+    if (!check->answer() && request.only_looks() &&
+        context_.clock.now() - started_at_ > kLookupPatienceSeconds)
+      check->abandon(record_.token, "no worker had time to say which headers it has");
+    if (!check->answer()) return true;
     const Answer& answer = *check->answer();
     if (answer.failures.contains(Failure::BadWorkload)) throw InputError("{}", answer.error);
-    if (!answer.error.empty()) throw Error("{}", answer.error);
+    if (!answer.error.empty()) {
+      if (request.only_looks()) return false;
+      target.answer.error = answer.error;
+      target.stage = Stage::Done;
+      has_changed_ = true;
+      return false;
+    }
     target.device.set_headers(check->headers());
     work.key = Key::of(preparation_->analysis, target.device, request.timing);
     return false;
@@ -260,17 +273,17 @@ bool Job::awaits_headers(JobRecord::Target& target, Work& work, Fleet& fleet) {
     return false;
   Task::Brief brief{context_.next_number(), work.key, record_.title, request, work.mapper};
   brief.earlier.answer = target.answer;
-  if (request.only_looks()) brief.request.patience = patience_;
   work.task = std::make_shared<HeaderCheck>(context_, std::move(brief));
   work.waits = true;
-  // It takes no device's time, and a lookup should not wait for others' searches.
-  work.task->follow(record_.token, INT32_MAX, true);
+  // It is brief, so it goes first, unless a flood of them could then starve other owners.
+  const bool is_limited = record_.rights == Principal::Rights::Own;
+  work.task->follow(record_.token, is_limited ? request.priority : INT32_MAX, true);
   fleet.shares_of(target.device).add(work.task, record_.owner);
   return true;
 }
 
 void Job::serve(JobRecord::Target& target, Work& work, Fleet& fleet) {
-  if ((work.task && !work.task->answer()) || awaits_headers(target, work, fleet)) return;
+  if (awaits_headers(target, work, fleet) || (work.task && !work.task->answer())) return;
   if (const auto ended = std::exchange(work.task, nullptr); ended && !work.waits)
     absorb(target, *ended->answer());
   if (target.stage == Stage::Done) return;

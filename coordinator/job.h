@@ -15,6 +15,9 @@ class Job {
   /// `record` is new, or one that was stored before the job had ended.
   Job(Context& context, JobRecord record);
 
+  /// It will time a provisional winner again, and start no other search.
+  void only_retime() { only_retimes_ = true; }
+
   /// `is_fleet_complete` says that workers have had the time to come back since the coordinator
   /// started.
   void advance(Fleet& fleet, bool is_fleet_complete);
@@ -73,6 +76,7 @@ class Job {
   std::shared_ptr<Preparation> preparation_ = std::make_shared<Preparation>();
   std::vector<Work> work_;  // By target.
   bool needs_worker_ = false;
+  bool only_retimes_ = false;
   std::string note_;
 };
 

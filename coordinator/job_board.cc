@@ -39,6 +39,7 @@ JobBoard::JobBoard(Context& context, Outbox& outbox) : context_(context), outbox
 void JobBoard::open(JobRecord record, int64_t bytes, std::string warning) {
   Load& load = loads_[{record.owner, record.request.only_looks()}];
   load = {load.count + 1, load.bytes + bytes};
+  lookups_ += record.request.only_looks() ? 1 : 0;
   const std::string token = record.token;
   open_.emplace(token, Open{Job(context_, std::move(record)), {}, bytes, std::move(warning)});
 }
@@ -46,6 +47,7 @@ void JobBoard::open(JobRecord record, int64_t bytes, std::string warning) {
 void JobBoard::unload(const Open& open) {
   const JobRecord& record = open.job.record();
   const auto load = loads_.find({record.owner, record.request.only_looks()});
+  lookups_ -= record.request.only_looks() ? 1 : 0;
   load->second.bytes -= open.bytes;
   if (--load->second.count == 0) loads_.erase(load);
 }
@@ -82,10 +84,12 @@ void JobBoard::handle(const PeerId& peer, const Principal& principal,
       principal.rights == Principal::Rights::Own && load != loads_.end() &&
       (load->second.count >= kMostJobsOfOwner ||
        load->second.bytes + bytes > (only_looks ? kMostLookupBytes : kMostJobBytes));
-  // Lookups end at once, so there will be room when the client repeats it. Nor are they turned away
-  // for the jobs of others.
+  // Lookups end soon, so there will be room when the client repeats it. Nor are they turned away
+  // for those of other owners.
   if (has_its_share && only_looks) return;
-  const bool is_full = open_count() >= (only_looks ? 2 : 1) * kMostOpenJobs;
+  const bool is_full = only_looks
+                           ? lookups_ >= kMostOpenJobs && principal.rights != Principal::Rights::Own
+                           : open_count() - lookups_ >= kMostOpenJobs;
   if (is_full || has_its_share || followed_[peer] >= kMostJobsFollowed) {
     const std::string error = fmt::format(
         "the coordinator takes at most {} jobs at a time, {} from one client, and {} or {} of them "

@@ -60,6 +60,7 @@ class JobBoard {
   std::map<std::pair<std::string, bool>, Load> loads_;  // By owner, and whether they only look.
   std::map<uint64_t, Ended> ended_;
   std::map<std::string, uint64_t> ended_numbers_;  // By token.
+  int lookups_ = 0;                                // Among the open jobs.
   uint64_t last_number_ = 0;
   double progress_at_ = 0;
   double tidy_at_ = 0;

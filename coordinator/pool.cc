@@ -99,6 +99,7 @@ Capacity Pool::capacity_for(const Task& task, Capacity whole) const {
       continue;
     own.slots += seat.usable_slots();
     ++own.devices;
+    own.trusted += seat.health.is_suspect() ? 0 : 1;
     workers.insert(seat.worker);
   }
   own.workers = count_of(workers);

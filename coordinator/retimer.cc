@@ -35,22 +35,23 @@ Retimer::Retimer(Context& context) : context_(context) {
 }
 
 bool Retimer::start(const WinnerRecord& record, Fleet& fleet) {
+  using Rights = Principal::Rights;
   const Key& key = record.key;
   const std::vector<Device> devices = fleet.devices(key.hardware.id());
-  // With another compiler it would be a new search. A key may name more after that one.
-  if (devices.empty() || !(key.compiler + ",").starts_with(devices[0].compiler + ",") ||
-      !fleet.shares_of(devices[0]).all().empty())
-    return false;
+  if (devices.empty() || !fleet.shares_of(devices[0]).all().empty()) return false;
   for (WorkloadRecord& stored : context_.store.workloads(key.workload_id())) {
     const Budget spent{std::max<int64_t>(record.spent_trials, 1),
                        record.spent_seconds > 0 ? record.spent_seconds : Budget::kAnyTime};
-    job_.emplace(context_, JobRecord{.token = "retiming " + key.id(),
-                                     .owner = record.owner,
-                                     .request = {.workload = std::move(stored.workload),
-                                                 .device = key.hardware.id(),
-                                                 .timing = key.timing,
-                                                 .budget = spent,
-                                                 .priority = INT32_MIN}});
+    job_.emplace(context_,
+                 JobRecord{.token = "retiming " + key.id(),
+                           .owner = record.owner,
+                           .request = {.workload = std::move(stored.workload),
+                                       .device = key.hardware.id(),
+                                       .timing = key.timing,
+                                       .budget = spent,
+                                       .priority = INT32_MIN},
+                           .rights = record.owner.empty() ? Rights::Keyless : Rights::Own})
+        .only_retime();
   }
   return true;
 }

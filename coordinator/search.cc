@@ -409,6 +409,17 @@ void Search::store_and_finish(const Winner& winner, const std::string& error) {
     finish(std::move(kept));
     return;
   }
+  // A template's values are not in its key, so these may have left out another's better winner.
+  for (const WinnerRecord& other : context().store.winners(brief().key.prefix())) {
+    if (latest.record || other.withdrawn || !brief().request.workload.is_template() ||
+        brief().principal.may_change_work_of(other.owner))
+      continue;
+    answer.error =
+        "this winner is not stored: it takes the role 'admin' to replace another's with "
+        "one from values that leave theirs out";
+    finish(std::move(answer));
+    return;
+  }
   WinnerRecord record = record_of(winner);
   record.baseline = first_or(latest.baseline, winner);
   if (answer.comparison.verdict == Comparison::Verdict::Steady)

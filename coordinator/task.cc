@@ -13,12 +13,18 @@ namespace {
 constexpr int kMostRetries = 2;
 /// A whole search is at stake in a confirmation.
 constexpr int kMostConfirmationRetries = 5;
+/// Time for a worker to reconnect, or to come out of its first quarantine.
+constexpr double kReturnSeconds = 90;
 constexpr size_t kLongestDetail = 4096;
 constexpr size_t kMostSamples = 1 << 14;
 
 bool is_troubled(const Measurement& each) { return !is_verdict(each.failure); }
 
 bool is_lost(const Measurement& each) { return is_circumstantial(each.failure); }
+
+bool has_run(const Measurement& each) {
+  return each.seconds() || each.failure == Failure::WrongResult;
+}
 
 bool is_for_witness(const Assignment& assignment) {
   return assignment.cross_check.has_begun() && assignment.failed_on.device == 0;
@@ -100,8 +106,8 @@ void Task::advance(const Capacity& capacity) {
   capacity_ = capacity;
   if (capacity.slots > 0) served_at_ = now;
   const double patience = brief_.request.patience > 0 ? brief_.request.patience : context_.patience;
-  if (capacity.slots == 0 && !barred_.empty()) {
-    stop("the worker's headers that it includes have changed since the job began; tune again");
+  if (!barred_.empty() && now - served_at_ > std::min(patience, kReturnSeconds)) {
+    stop("no worker has the headers any more that it included when the job began; tune again");
   } else if (now - served_at_ > patience) {
     stop(fmt::format("no worker has offered this hardware for {}", format_seconds(patience)));
   } else {
@@ -118,7 +124,7 @@ Taker Task::among_able(Taker taker) const {
   if (!brief_.request.workload.is_template()) return taker;
   taker.has_other_devices = taker.has_other_devices && capacity_.devices > 1;
   taker.has_other_workers = taker.has_other_workers && capacity_.workers > 1;
-  taker.is_suspect = taker.is_suspect && capacity_.devices > 1;
+  taker.is_suspect = taker.is_suspect && capacity_.trusted > 0;
   return taker;
 }
 
@@ -292,7 +298,9 @@ Findings Task::report(Assignment assignment, std::vector<Measurement> results, c
   ++context_.counters.results[own[0].failure];
 
   CrossCheck& check = assignment.cross_check;
-  const bool is_opinion = is_final && assignment.confirms && std::ranges::none_of(own, is_lost);
+  // A worker that can run none of them has shown nothing about them.
+  const bool is_opinion = is_final && assignment.confirms && std::ranges::none_of(own, is_lost) &&
+                          std::ranges::any_of(own, has_run);
   const bool is_cross_checked =
       check.has_begun() || (is_opinion && taker.has_other_workers &&
                             !std::ranges::all_of(own, is_troubled) && needs_witness(results));
@@ -311,7 +319,15 @@ Findings Task::report(Assignment assignment, std::vector<Measurement> results, c
     --outstanding_;
     conclude(assignment, results, yardstick_seconds);
   }
-  return findings;
+  return admissible(std::move(findings));
+}
+
+// A user's code can fake its times and its failures, and so could have any device put in
+// quarantine.
+Findings Task::admissible(Findings findings) const {
+  const bool may_be_faked =
+      brief_.request.workload.is_users_code() && brief_.principal.rights == Principal::Rights::Own;
+  return may_be_faked ? Findings() : std::move(findings);
 }
 
 void Task::end_cross_check(const Assignment& assignment, Findings& findings) {
@@ -338,7 +354,7 @@ Findings Task::do_without_witness() {
   due_.pop_front();
   Findings findings;
   end_cross_check(assignment, findings);
-  return findings;
+  return admissible(std::move(findings));
 }
 
 void Task::confirm(std::vector<Point> points) {

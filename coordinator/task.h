@@ -58,6 +58,7 @@ struct Capacity {
   // For a template, which not every worker may take.
   int devices = 0;
   int workers = 0;
+  int trusted = 0;  ///< The devices that are not suspect.
 };
 
 /// Must be owned by a shared_ptr. Any call that stores something may throw WriteError.
@@ -173,6 +174,7 @@ class Task : public std::enable_shared_from_this<Task> {
   double slowness_of(const Taker& taker, double yardstick_seconds);
   void store_trials(const Assignment& assignment, const std::vector<Measurement>& results,
                     bool counted);
+  Findings admissible(Findings findings) const;
   void end_cross_check(const Assignment& assignment, Findings& findings);
   void rank_followers();
 

@@ -22,15 +22,17 @@ bool is_legal(const Shelves& shelves, const WinnerRecord& record) {
   }
 }
 
-/// Between different compilers, only the date can tell.
+/// Between different compilers, or headers, only the date can tell.
 bool supersedes(const WinnerRecord& later, const WinnerRecord& earlier) {
   const Key& a = later.key;
   const Key& b = earlier.key;
   if (!later.winner.confirmed) return false;
   if (a.generator != b.generator) return a.generator > b.generator;
-  if (a.compiler.substr(0, a.compiler.find(' ')) != b.compiler.substr(0, b.compiler.find(' ')))
+  const std::string ours = a.compiler.substr(0, a.compiler.find(", headers "));
+  const std::string theirs = b.compiler.substr(0, b.compiler.find(", headers "));
+  if (ours == theirs || ours.substr(0, ours.find(' ')) != theirs.substr(0, theirs.find(' ')))
     return later.unix_milliseconds > earlier.unix_milliseconds;
-  return strverscmp(a.compiler.c_str(), b.compiler.c_str()) > 0;
+  return strverscmp(ours.c_str(), theirs.c_str()) > 0;
 }
 
 struct TrialSpan {

@@ -76,6 +76,14 @@ TEST_F(BusyDevices, AStandingCoordinatorConfirmsItOnceItIsQuietEvenAfterARestart
   EXPECT_THAT(world.coordinator()->jobs(), testing::SizeIs(1));
 }
 
+TEST_F(BusyDevices, AProvisionalWinnerThatHasGoneStaleIsNotSearchedForUnasked) {
+  tune();
+  worker.kill();
+  const FakeWorker& upgraded = world.add_worker({{cpu_class(), "gcc 14"}});
+  world.pass(200);
+  EXPECT_THAT(upgraded.trials, testing::IsEmpty());
+}
+
 TEST_F(BusyDevices, NeverDisplaceAConfirmedWinnerUnlessItIsStale) {
   worker.measure = timing_with(1);
   const Answer first = tune();

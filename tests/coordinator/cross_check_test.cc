@@ -128,6 +128,21 @@ TEST_F(FalseReports, WhatOneWorkerPassesAndTheOtherFindsWrongNeverWins) {
   EXPECT_FALSE(is_wrong(answer.winner.options));
 }
 
+TEST_F(FalseReports, WitnessesThatCanRunNothingTakeNothingFromTheWinner) {
+  honest.kill();
+  liar.trial_seconds = 2;
+  const auto& job = world.add_client().submit(request_for({3}));
+  ASSERT_TRUE(world.run_until([&] { return liar.trials.size() == 3; }));
+  world.pass(0.5);
+  for (int i = 0; i < 2; ++i) {
+    world.add_worker().measure = [](const Trial&, const Options&) {
+      return Measurement{Failure::OutOfMemory};
+    };
+  }
+  EXPECT_TRUE(world.await(job).answers.at(0).winner.confirmed);
+  EXPECT_FALSE(world.workers.back().trials.empty());
+}
+
 TEST_F(FalseReports, AnAuditLowersNoBaselineOnOneWorkersWord) {
   JobRequest request = request_for({10});
   request.audit.emplace();

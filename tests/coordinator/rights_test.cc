@@ -33,6 +33,20 @@ class Owners : public testing::Test {
     return client.refusal;
   }
 
+  static JobRequest template_with(const std::string& values, Mode mode = Mode::Resume) {
+    const std::string text = R"(source = "k.c"
+entry = "k"
+argument = [{name = "y", type = "int", shape = [100000], access = "out"}]
+reference = {def = "def k() -> (y) { y(i) = 1 where i in 0:100000 }"}
+parameters = {P = )" + values +
+                             "}";
+    return {.workload = {.source = {"t.toml", text},
+                         .format = Workload::Format::Template,
+                         .files = {{"k.c", {}}}},
+            .mode = mode,
+            .budget = {20}};
+  }
+
   WinnerRecord stored() { return world.store().winners("").at(0); }
 
   World world;
@@ -119,6 +133,37 @@ TEST_F(Owners, NoJobOfAnotherPinsOptionsOrRaisesTheBaseline) {
   EXPECT_FALSE(stored().pinned);
   EXPECT_EQ(answer_for("ann", accept).comparison.verdict, Comparison::Verdict::Accepted);
   EXPECT_TRUE(answer_for("ann", pin).pinned);
+}
+
+TEST_F(Owners, ATemplateThatFakesItsTimesPutsNoDeviceInQuarantine) {
+  worker.measure = timing_with(1e-7);
+  world.add_worker();
+  EXPECT_TRUE(answer_for("bob", template_with("'range(20)'")).winner.confirmed);
+  EXPECT_EQ(world.coordinator()->counters().quarantines, 0);
+  answer_for("admin", template_with("'range(20)'", Mode::Retune));
+  answer_for("admin", template_with("'range(40)'"));
+  EXPECT_EQ(world.coordinator()->counters().quarantines, 1);
+}
+
+TEST_F(Owners, ATemplatesWinnerGivesWayToAnothersOnlyIfItWasAmongTheRivals) {
+  const Options winner = answer_for("ann", template_with("[1, 2]")).winner.options;
+  EXPECT_THAT(answer_for("bob", template_with("[3]")).error, HasSubstr("is not stored"));
+  EXPECT_EQ(stored().winner.options, winner);
+  EXPECT_EQ(answer_for("bob", template_with("[1, 2, 3]")).error, "");
+  EXPECT_EQ(answer_for("ann", template_with("[4]")).error, "");
+}
+
+TEST_F(Owners, ATemplatesLookupNeitherJumpsTheQueueNorWaitsLongInIt) {
+  answer_for("ann", template_with("[1, 2]"));
+  JobRequest urgent = request_for({100'000});
+  urgent.strategy = "random";
+  urgent.priority = 1;
+  worker.trial_seconds = 30;
+  client_of("admin").submit(urgent);
+  world.pass(40);
+  const auto& lookup = client_of("bob").submit(template_with("[1, 2]", Mode::Query));
+  ASSERT_TRUE(world.run_until([&] { return lookup.outcome.has_value(); }, 15));
+  EXPECT_TRUE(world.await(lookup).answers.at(0).cached);
 }
 
 TEST_F(Owners, LookupsBeyondAnOwnersShareOfMemoryWaitTheirTurn) {

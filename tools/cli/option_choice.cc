@@ -66,7 +66,8 @@ OptionChoice choose_options(const Arguments& arguments, Finder& finder, const An
         found.answer.stale = found.record->key.generator != kGeneratorVersion ||
                              found.record->edition != space.edition;
       }
-      if (analysis.user_template) ask_fleet(arguments, device.hardware, found.answer);
+      if (analysis.user_template && found.tier != Tier::Fetched)
+        ask_fleet(arguments, device.hardware, found.answer);
       return {space.point_of(found.answer.winner.options), found.answer.origin(), found.tier};
     }
     log(LogLevel::Debug, "a miss: {}", found.answer.miss);

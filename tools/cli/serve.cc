@@ -113,7 +113,8 @@ Exit worker(const Arguments& arguments) {
               is_private,
               readable_paths(arguments),
               {given_or_variable(arguments.key, "TUNEYARD_KEY"), client.cache.binaries(),
-               client.cache.winners(), client.cache.trials()}},
+               client.cache.winners(), client.cache.trials(), client.cache.fetched(),
+               client.cache.path() / "run"}},
              catch_interrupts());
   if (arguments.json) print_document({{"coordinator", address}});
   return Exit::Done;
