@@ -167,8 +167,8 @@ def test_a_model_that_changes_from_call_to_call_runs_eagerly():
             return super().forward(x) * 0 + self.calls
 
     functions = [Stepping(3, 3).eval(), lambda x: x + random.random()]
-    for function, is_checked in zip(functions, (True, False), strict=True):
-        jitted = tt.jit(function, config=in_library(validate_numerics=is_checked))
+    for function in functions:
+        jitted = tt.jit(function, config=in_library())
         with pytest.warns(UserWarning, match="eagerly"):
             assert not torch.equal(jitted(torch.ones(3)), jitted(torch.ones(3)))
 
@@ -189,20 +189,36 @@ def test_a_model_may_fill_caches_of_its_own_at_its_first_call():
     assert type(model.mask) is type(table(3)) is torch.Tensor
 
 
-def test_a_hook_that_stores_a_tensor_gets_a_warning():
-    model, seen = mlp(), {}
-    model[1].register_forward_hook(lambda _m, _x, y: seen.update(hidden=y))
-    with pytest.warns(UserWarning, match="stores a tensor"):
-        tt.compile(model, (torch.randn(2, 8),), in_library())
+@pytest.mark.parametrize("is_late", [False, True])
+@pytest.mark.parametrize("stored", [lambda x, y: y, lambda x, y: x[0]], ids=["output", "input"])
+def test_a_hook_that_stores_a_tensor_runs_eagerly_while_it_is_there(is_late, stored):
+    model, seen, x = mlp(), {}, torch.randn(2, 8)
+    compiled = tt.compile(model, (x,), in_library()) if is_late else None
+    with model[0].register_forward_hook(lambda _m, x, y: seen.update(it=stored(x, y))):
+        compiled = compiled or tt.compile(model, (x,), in_library())
+        assert not seen
+        with pytest.warns(UserWarning, match="eagerly.*stores a tensor"):
+            compiled(-x)
+        assert torch.equal(seen["it"], stored([-x], model[0].forward(-x)))
+    assert_matches(compiled, model, x)
+
+
+def test_a_late_hook_on_an_untraceable_model_stores_real_tensors():
+    model, seen, x = Untraceable(), [], torch.randn(2, 4)
+    compiled = tt.compile(model, (x,), in_library())
+    model.layer.register_forward_hook(lambda _m, _x, y: seen.append(y))
+    with pytest.warns(UserWarning, match="eagerly.*stores a tensor"):
+        compiled(x)
+    torch.testing.assert_close(seen, [model.layer.forward(x)])
 
 
 def test_no_mode_of_gradients_has_the_model_captured_again():
     model, x = Counting(3, 3).eval(), torch.randn(3)
     compiled = tt.compile(model, (x,), in_library())
-    compiled(x)
-    calls = model.calls
+    (variant,) = compiled._plans.values()
+    guards = variant._guards
     model.requires_grad_(False)
     for mode in (torch.inference_mode, torch.enable_grad, torch.no_grad):
         with mode():
             run_plan(compiled, x)
-    assert model.calls == calls
+    assert variant._guards is guards

@@ -16,6 +16,7 @@ from tuneyard.models._checks import CheckTracer, assert_on_tensors, keeping_chec
 from tuneyard.models._graph import Weight, graph_of
 from tuneyard.models._operators import Json, named_arguments
 from tuneyard.models._owner import Model, owner_of
+from tuneyard.models._state import restoring_state
 from tuneyard.models._statistics import make_statistics_buffers, spell_out_norms
 from tuneyard.models._strides import EagerStrides, keep_strides_in_place
 from tuneyard.models._trees import Call, Nesting
@@ -46,7 +47,7 @@ class Capture:
 
 
 def capture(model: Model, call: Call) -> Capture:
-    """What `model` does in eval mode. It changes neither the model nor the arguments."""
+    """What `model` does in eval mode. Within `warmed_up`, it changes nothing."""
     _, examples = call.flatten()
     owner = owner_of(model)
     seen: list[tuple[Nesting, Assignments]] = []
@@ -63,7 +64,8 @@ def capture(model: Model, call: Call) -> Capture:
     name = name_of(model)
     if not callable(model):
         raise InputError(f"the model must be a module or a function, not {name}")
-    with in_eval_mode(model), capturing(name, owner):
+    # torch.export leaves copies in place of a module's lists and dictionaries, and fakes in others.
+    with in_eval_mode(model), restoring_state(model), capturing(name, owner):
         flat, likes = _Flat(owner, run), tuple(map(_like, examples))
         exported = strides.settle(lambda: torch.export.export(flat, likes, strict=False))
         functional = make_functional(exported)
@@ -109,9 +111,7 @@ def make_functional(program: ExportedProgram) -> ExportedProgram:
 @contextlib.contextmanager
 def capturing(name: str, owner: torch.nn.Module | None = None) -> Iterator[None]:
     """Whatever goes wrong within becomes Uncapturable."""
-    # torch.export needs the mode in which the parameters were made.
-    is_inference = owner is not None and any(each.is_inference() for each in owner.parameters())
-    with CAPTURING, torch.inference_mode(is_inference), torch.no_grad(), warnings.catch_warnings():
+    with CAPTURING, in_modes_of_capture(owner), warnings.catch_warnings():
         # These are about PyTorch's use of its own functions.
         warnings.filterwarnings("ignore", category=FutureWarning, module="copyreg|torch")
         # Assignments sees to those that matter.
@@ -126,6 +126,14 @@ def capturing(name: str, owner: torch.nn.Module | None = None) -> Iterator[None]
             if "DataDependent" in type(error).__name__:
                 reason = f"what it does depends on the data ({reason})"
             raise Uncapturable(f"{name} cannot be captured: {reason}") from error
+
+
+@contextlib.contextmanager
+def in_modes_of_capture(owner: torch.nn.Module | None) -> Iterator[None]:
+    # torch.export needs the mode in which the parameters were made.
+    is_inference = owner is not None and any(each.is_inference() for each in owner.parameters())
+    with torch.inference_mode(is_inference), torch.no_grad():
+        yield
 
 
 @contextlib.contextmanager

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import torch
 
 from tuneyard.models._eager import NeedsEager, autocast_now, under
-from tuneyard.models._layout import dense_strides
+from tuneyard.models._layout import copy_with_strides, dense_strides
 from tuneyard.models._plan import RESULT, Output, Plan
 
 MOST_COPIED_ELEMENTS = 1 << 16
@@ -47,7 +47,7 @@ def call_with_gradients(
     # A later write to what is not copied is an error, even if eager would not have needed it.
     cheap = {*map(id, inputs), *map(id, filter(_is_small_buffer, arguments))}
     saved = [
-        each.clone() if recorded and (it or id(each) in cheap) else each
+        _copy(each) if recorded and (it or id(each) in cheap) else each
         for each, it in zip(arguments, is_written, strict=True)
     ]
     results = plan.execute(inputs)
@@ -63,6 +63,23 @@ def call_with_gradients(
 
 def _is_small_buffer(tensor: torch.Tensor) -> bool:
     return not isinstance(tensor, torch.nn.Parameter) and tensor.numel() <= MOST_COPIED_ELEMENTS
+
+
+def _copy(tensor: torch.Tensor) -> torch.Tensor:
+    """With its strides, which the recomputation has built in."""
+    copy: torch.Tensor = tensor.clone() if tensor.is_contiguous() else _Copy.apply(tensor)
+    return copy
+
+
+class _Copy(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, tensor: torch.Tensor) -> torch.Tensor:
+        context.set_materialize_grads(False)
+        return copy_with_strides(tensor)
+
+    @staticmethod
+    def backward(_context: Any, gradient: torch.Tensor | None) -> torch.Tensor | None:
+        return gradient
 
 
 class _Backward:
@@ -90,11 +107,11 @@ class _Backward:
 
         def alias(tensor: torch.Tensor, is_needed: bool, is_written: bool) -> torch.Tensor:
             if tensor.is_inference():
-                tensor = tensor.clone()
+                tensor = _copy(tensor)
             # With the tensors themselves, their hooks would run here and then again.
             if is_needed:
                 return tensor.view_as(tensor) if is_recorded else tensor.detach().requires_grad_()
-            return tensor.clone() if is_written else tensor.detach()
+            return _copy(tensor) if is_written else tensor.detach()
 
         with torch.enable_grad(), under(self._autocast):
             arguments = list(map(alias, saved, needed, self._is_written))

@@ -2,7 +2,6 @@
 
 import contextlib
 import operator
-import warnings
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple, NoReturn
 
@@ -14,6 +13,7 @@ from tuneyard.models._capture import (
     Capture,
     capture,
     in_eval_mode,
+    in_modes_of_capture,
     name_of,
     without_fast_path,
 )
@@ -22,10 +22,11 @@ from tuneyard.models._eager import NeedsEager, in_training_mode, requires_grad
 from tuneyard.models._gradients import Recomputation, call_with_gradients
 from tuneyard.models._guards import Guards, Untraceable
 from tuneyard.models._operators import Json
-from tuneyard.models._owner import Model, owner_of, tensor_at
+from tuneyard.models._owner import Model, forward_hooks_of, owner_of, tensor_at
 from tuneyard.models._plan import RESULT, Plan
 from tuneyard.models._planning import make_plan
-from tuneyard.models._rehearsal import rehearse_with_gradients, warm_up
+from tuneyard.models._rehearsal import UNSTEADY, Warm, rehearse, warmed_up
+from tuneyard.models._state import restoring_state
 from tuneyard.models._tape import Tape
 from tuneyard.models._trees import Call
 from tuneyard.models._unchanged import Unchanged
@@ -34,6 +35,14 @@ from tuneyard.models._weights import Outdated, Weights, window_of
 
 MOST_WALKS = 1024
 
+NEVER_RUN: dict[str, Any] = {
+    "optimization_level": 0,
+    "time_budget": None,
+    "on_cache_miss": "default",
+    "validate_numerics": False,
+}
+"""For a plan that is there only to be reported."""
+
 count_modes = torch._C._len_torch_function_stack
 
 _Recorded = tuple[Sequence[torch.Tensor], Recomputation | str]
@@ -41,7 +50,18 @@ _Recorded = tuple[Sequence[torch.Tensor], Recomputation | str]
 
 
 class _Unguarded:
-    """For a model whose changes nothing can tell."""
+    """For a model whose changes nothing can tell, or whose calls no plan can stand for."""
+
+    def __init__(self, model: Model, why_eager: str) -> None:
+        """Without a reason, the next call is to study the model again."""
+        self.why_eager = why_eager
+        self._model = model
+        self._hooks = forward_hooks_of(model)
+
+    def is_settled(self) -> bool:
+        """A hook that stores tensors is often there for only a few calls."""
+        is_final = self.why_eager == UNSTEADY
+        return is_final or (bool(self.why_eager) and forward_hooks_of(self._model) == self._hooks)
 
     def hold(self) -> bool:
         return False
@@ -57,6 +77,8 @@ class _Study(NamedTuple):
     weights: Weights
     tape: Tape | None
     """Of a call without gradients."""
+    failure: Exception | None
+    """What the model raises for the inputs, which leaves the study incomplete."""
 
 
 class GuardedPlan:
@@ -77,6 +99,8 @@ class GuardedPlan:
         """Of the guards, since the latest proof and before the next."""
         self._is_frozen = config.freeze_weights
         self._recomputations: dict[Hashable, _Recorded] = {}
+        self._in_other_modes: dict[Hashable, tuple[Tape, bool]] = {}
+        """Of a model that asks about autograd: a call's tape, and whether the plan does that."""
         _, inputs = call.flatten()
         self._devices = [each.device for each in inputs]
         self._outline = call.with_tensors(
@@ -84,21 +108,24 @@ class GuardedPlan:
         )
         config._check()
         captured, study = self._study(call)
+        if study.failure:
+            raise study.failure
         self._essence = _essence_of(captured)
-        self.plan = make_plan(model, call, captured, study.weights, config, usually_on_miss, number)
+        if isinstance(study.guards, _Unguarded) and study.guards.why_eager == UNSTEADY:
+            config = CompileConfig._of(config, **NEVER_RUN)
+        asks = study.tape and study.tape.asks_of_autograd
+        with in_modes_of_capture(owner_of(model)) if asks else contextlib.nullcontext():
+            weights = study.weights
+            self.plan = make_plan(model, call, captured, weights, config, usually_on_miss, number)
         self._adopt(study)
         self._prove()
-        if study.tape and study.tape.keeps_tensors and not self.plan.written_weights:
-            warnings.warn(
-                f"{name_of(model)} stores a tensor in an attribute or a container, which the calls "
-                "of its plan will not; return the tensor, or use torch.compile",
-                stacklevel=2,
-            )
 
     def __call__(self, call: Call, inputs: Sequence[torch.Tensor]) -> Any:
         """Raises Outdated or NeedsEager."""
         if not self.is_current():
             self._catch_up(call)
+        if self._asks_of_autograd:
+            self._check_modes(call, inputs)
         plan = self.plan
         if torch.is_grad_enabled() or self._enables_gradients:
             tensors = [*inputs, *plan.weights.found]
@@ -126,34 +153,46 @@ class GuardedPlan:
     def take_weights(self, even_if_unchanged: bool = False) -> None:
         """Outside a call. Raises Outdated."""
         with in_eval_mode(self._model):
+            if isinstance(self._guards, _Unguarded) and self._guards.why_eager == UNSTEADY:
+                if even_if_unchanged:
+                    return
+                raise Outdated(f"{name_of(self._model)} has no plan to save, since {UNSTEADY}")
             if not self.is_current():
                 _, forms = self._outline.flatten()
                 zeros = [
                     torch.empty_like(form, device=device).zero_()
                     for form, device in zip(forms, self._devices, strict=True)
                 ]
-                self._follow(self._outline.with_tensors(zeros))
+                try:
+                    self._follow(self._outline.with_tensors(zeros), is_made_up=True)
+                except NeedsEager as error:
+                    raise Outdated(f"{name_of(self._model)} has changed: {error}") from None
             self.plan.take_weights(even_if_unchanged)
 
     def _catch_up(self, call: Call) -> None:
         # A capture on another thread has fakes in the module until it ends.
         with CAPTURING:
+            if not (isinstance(self._guards, _Unguarded) and self._guards.is_settled()):
+                with in_eval_mode(self._model):
+                    self._follow(call)
             if isinstance(self._guards, _Unguarded):
-                raise NeedsEager(
-                    "TorchDynamo cannot trace it and its calls do not repeat, so nothing would "
-                    "tell when it changes"
-                )
-            with in_eval_mode(self._model):
-                self._follow(call)
-            if not self._guards.hold():
+                raise NeedsEager(self._guards.why_eager)
+            if not self._holds():
                 training = (path for path, x in owner_of(self._model).named_modules() if x.training)
                 if (path := next(training, None)) is None:
-                    raise NeedsEager("what it does changes from call to call")
+                    raise NeedsEager(UNSTEADY)
                 raise in_training_mode(path)
 
-    def _follow(self, call: Call) -> None:
+    def _holds(self) -> bool:
+        """A tape runs the model's Python, which is not to count as a call."""
+        if not isinstance(self._guards, Tape):
+            return self._guards.hold()
+        with restoring_state(self._model):
+            return self._guards.hold()
+
+    def _follow(self, call: Call, is_made_up: bool = False) -> None:
         guards = self._guards
-        if guards.hold():
+        if self._holds():
             try:
                 self.plan.take_weights()
                 return
@@ -162,24 +201,58 @@ class GuardedPlan:
         else:
             change = "it cannot be guarded" if isinstance(guards, _Unguarded) else guards.failure()
         self._proof = None
-        captured, study = self._study(call)
+        captured, study = self._study(call, is_made_up)
+        if study.failure and not is_made_up:
+            raise study.failure
         if _essence_of(captured) != self._essence:
             raise Outdated(f"{name_of(self._model)} has changed: {change}; compile it again")
         study.weights.hand_to(self.plan.core, even_if_unchanged=True)
         self.plan.weights = study.weights
-        self._recomputations = {}
+        self._recomputations, self._in_other_modes = {}, {}
         self._adopt(study)
 
-    def _study(self, call: Call) -> tuple[Capture, _Study]:
+    def _study(self, call: Call, is_made_up: bool = False) -> tuple[Capture, _Study]:
         model, owner = self._model, owner_of(self._model)
-        with in_eval_mode(model):
-            tape = warm_up(model, call)
+        with in_eval_mode(model), warmed_up(model, call, is_made_up) as warm:
+            if warm.tape and warm.tape.asks_of_autograd:
+                with in_modes_of_capture(owner):
+                    warm = warm._replace(tape=rehearse(model, call).tape)
             captured = capture(model, call)
-            guards = _guards_for(model, call, captured, tape)
+            guards = _guards_for(model, call, captured, warm)
             weights = Weights(captured.weights, guards.tensors, owner, self._is_frozen)
-        return captured, _Study(guards, weights, tape)
+        return captured, _Study(guards, weights, warm.tape, warm.failure)
+
+    def _check_modes(self, call: Call, inputs: Sequence[torch.Tensor]) -> None:
+        """The guards know only the branches that the capture took. A tape guards the others."""
+        modes = torch.is_grad_enabled(), torch.is_inference_mode_enabled()
+        key = modes, *map(requires_grad, [*inputs, *self.plan.weights.found])
+        tape, is_planned = self._in_other_modes.get(key, (None, False))
+        if tape is None or not tape.hold():
+            with CAPTURING:
+                tape = rehearse(self._model, call, with_requires_grad=True).tape
+                is_planned = self._is_planned(tape, call)
+                # A model that stores tensors would store the blanks with which a tape answers.
+                if tape and not tape.keeps_tensors:
+                    latest = [*self._in_other_modes.items(), (key, (tape, is_planned))]
+                    self._in_other_modes = dict(latest[-MOST_VARIANTS:])
+        if not is_planned:
+            raise NeedsEager("what it does depends on the gradient mode or on `requires_grad`")
+
+    def _is_planned(self, tape: Tape | None, call: Call) -> bool:
+        """With a new tape of the plan's own modes, since weights may have been replaced. Raises
+        what the model does for these inputs."""
+        owner = owner_of(self._model)
+        with in_modes_of_capture(owner) if self._asks_of_autograd else torch.no_grad():
+            plain = rehearse(self._model, call)
+        if plain.failure and tape is None:
+            raise plain.failure
+        if not (tape and plain.tape and tape.operations() == self._operations):
+            return False
+        stores_more = tape.keeps_tensors and not plain.tape.keeps_tensors
+        return tape.does_the_same_as(plain.tape) and not stores_more
 
     def _adopt(self, study: _Study) -> None:
+        self._asks_of_autograd = study.tape is not None and study.tape.asks_of_autograd
         self._operations = study.tape.operations() if study.tape else None
         self._enables_gradients = study.tape is not None and study.tape.enables_gradients()
         # Last, since other threads run the plan as soon as these hold.
@@ -205,9 +278,6 @@ class GuardedPlan:
         if known is None or not all(map(operator.is_, found, recorded_with)):
             with CAPTURING:
                 known = self._record(call)
-                # The recording is a call, which the model may count.
-                if not self.is_current():
-                    self._catch_up(call)
                 latest = [*self._recomputations.items(), (key, (found, known))]
                 self._recomputations = dict(latest[-MOST_VARIANTS:])
         if isinstance(known, str):
@@ -216,18 +286,23 @@ class GuardedPlan:
 
     def _record(self, call: Call) -> Recomputation | str:
         """Or why no tape gives the call's gradients."""
-        try:
-            tape = rehearse_with_gradients(self._model, call)
-        except Exception as error:
-            reason = str(error).partition("\n")[0]
-            if any(each.is_inference() for each in self.plan.weights.found):
+        rehearsal = rehearse(self._model, call, with_requires_grad=True)
+        if (failure := rehearsal.failure) is not None:
+            # What is raised is not remembered, since it may be due to these inputs alone.
+            reason = str(failure).partition("\n")[0]
+            is_inference = any(each.is_inference() for each in self.plan.weights.found)
+            if is_inference and "inference" in reason.lower():
                 return _failing(self.plan, reason)
-            return f"its gradients cannot be recomputed ({reason})"
+            if isinstance(failure, AssertionError):
+                raise failure
+            raise NeedsEager(f"this call's gradients cannot be recomputed ({reason})")
+        if (tape := rehearsal.tape) is None:
+            return "its gradients cannot be recomputed from its calls of PyTorch"
         if tape.has_own_backward:
             return "its gradients pass through a torch.autograd.Function or a hook"
         if tape.keeps_history:
             return "it stores a tensor that requires a gradient"
-        if tape.operations() != self._operations:
+        if not self._is_planned(tape, call):
             return "it runs other operators when gradients are on"
         return Recomputation(tape.tensors(), tape.play, tape.differentiable)
 
@@ -247,8 +322,10 @@ def _failing(plan: Plan, reason: str) -> Recomputation:
 
 
 def _guards_for(
-    model: Model, call: Call, captured: Capture, tape: Tape | None
+    model: Model, call: Call, captured: Capture, warm: Warm
 ) -> Guards | Tape | _Unguarded:
+    if warm.why_eager or warm.failure:
+        return _Unguarded(model, warm.why_eager)
     with contextlib.suppress(Untraceable):
         # torch.export takes the slow path too.
         with without_fast_path():
@@ -258,7 +335,9 @@ def _guards_for(
         if all(each is None or window_of(each) in seen for each in own):
             return guards
     # A model that stores tensors would store the blanks with which a tape answers.
-    return tape if tape and not tape.keeps_tensors and tape.hold() else _Unguarded()
+    if (tape := warm.tape) is None or tape.keeps_tensors:
+        return _Unguarded(model, "TorchDynamo cannot trace it, and nothing else can guard it")
+    return tape if tape.hold() else _Unguarded(model, UNSTEADY)
 
 
 def _essence_of(captured: Capture) -> object:

@@ -16,6 +16,7 @@ from tuneyard.models._module import Planned, StandIn
 from tuneyard.models._operators import Json
 from tuneyard.models._owner import Model
 from tuneyard.models._plan import Plan
+from tuneyard.models._rehearsal import UNSTEADY, NeverPlanned
 from tuneyard.models._traces import Trace, traces_of
 from tuneyard.models._trees import Call
 from tuneyard.models._variants import Variants, key_of
@@ -26,7 +27,7 @@ class Jitted(StandIn, Planned):
     def __init__(self, original: Model, config: CompileConfig) -> None:
         self._config = config
         self._variants: Variants[GuardedPlan] = Variants()
-        self._unsteady: set[Hashable] = set()
+        self._why_eager: dict[Hashable, str] = {}
         self._gate = Gate(name_of(original))
         self._gate.watch(original)
         super().__init__(original)
@@ -58,8 +59,8 @@ class Jitted(StandIn, Planned):
     def _run(self, call: Call) -> Any:
         outline, inputs = call.flatten()
         key = outline, key_of(inputs)
-        if key in self._unsteady:
-            raise NeedsEager("what it does changes from call to call")
+        if key in self._why_eager:
+            raise NeedsEager(self._why_eager[key])
         is_new = False
 
         def make() -> GuardedPlan:
@@ -70,10 +71,13 @@ class Jitted(StandIn, Planned):
 
         try:
             return self._variants.get(key, make)(call, inputs)
+        except NeverPlanned as reason:
+            self._why_eager[key] = str(reason)
+            raise
         except Outdated:
             # A plan that is outdated as soon as it is made would be made again for ever.
             if is_new:
-                self._unsteady.add(key)
+                self._why_eager[key] = UNSTEADY
             self._variants.drop(key)
         self._gate.watch(self._original)
         self._gate.refuse_training()

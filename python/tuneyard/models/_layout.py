@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import torch
+
 
 class Window(NamedTuple):
     """Where a view lies in the memory of its base, in elements."""
@@ -81,3 +83,11 @@ def _index_of(address: int, axes: list[_Axis]) -> list[int] | None:
 
 def _address_of(index: list[int], axes: list[_Axis]) -> int:
     return sum(at * axis.new for at, axis in zip(index, axes, strict=True))
+
+
+def copy_with_strides(tensor: torch.Tensor) -> torch.Tensor:
+    """`clone` would close its gaps. The copy is no view, and has no history."""
+    steps = zip(tensor.shape, tensor.stride(), strict=True)
+    span = 1 + sum((extent - 1) * stride for extent, stride in steps) if tensor.numel() else 0
+    memory = tensor.detach().as_strided((span,), (1,)).clone()
+    return memory.as_strided(tensor.shape, tensor.stride()).detach()

@@ -26,6 +26,15 @@ def owner_of(model: Model) -> torch.nn.Module:
     return owner
 
 
+def forward_hooks_of(model: Model) -> list[int]:
+    """Their ids, with those of the global ones."""
+    hooks = torch.nn.modules.module
+    found = [*hooks._global_forward_pre_hooks, *hooks._global_forward_hooks]
+    for module in owner_of(model).modules():
+        found += [*module._forward_pre_hooks, *module._forward_hooks]
+    return found
+
+
 def tensor_at(owner: torch.nn.Module, path: str) -> torch.Tensor | None:
     found: object = owner
     for key in path.split("."):

@@ -9,7 +9,7 @@ from tuneyard.models._capture import capture, in_eval_mode
 from tuneyard.models._compile import Examples, call_of
 from tuneyard.models._config import CompileConfig
 from tuneyard.models._owner import Model
-from tuneyard.models._rehearsal import warm_up
+from tuneyard.models._rehearsal import warmed_up
 
 
 @dataclass(frozen=True)
@@ -60,8 +60,7 @@ def query(
             options=options,
             provisional=it.provisional,
         )
-    with in_eval_mode(model_or_source):
-        warm_up(model_or_source, call)
+    with in_eval_mode(model_or_source), warmed_up(model_or_source, call):
         graph = json.dumps(capture(model_or_source, call).graph)
     return Answer(**json.loads(_core.query_model(graph, config._to_json(), settings)))
 

@@ -6,20 +6,29 @@ asks for now, it guards a model that TorchDynamo cannot trace."""
 import contextlib
 import copy
 import gc
-from collections.abc import Callable, Hashable, Sequence
+import sys
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
+from types import FrameType
 from typing import Any, NamedTuple
 
 import torch
 from torch.fx.node import map_aggregate
 from torch.utils import _pytree as pytree
+from torch.utils.hooks import RemovableHandle
 from torch.utils.weak import WeakIdKeyDictionary
 
 from tuneyard.models._eager import Autocast, Watching, autocast_now, under
-from tuneyard.models._owner import Model
+from tuneyard.models._owner import Model, forward_hooks_of
 from tuneyard.models._trees import Call, Nesting
 
 HOOKS = (torch.Tensor.register_hook, torch.Tensor.retain_grad)
+ASKS_OF_MODES = (torch.is_grad_enabled, torch.is_inference_mode_enabled)
+ASKS_OF_HISTORY = {"requires_grad", "grad_fn", "is_leaf", "is_inference"}
+READS_OF_DATA = {
+    *("item", "tolist", "numpy", "equal", "allclose", "is_nonzero", "__array__", "__contains__"),
+    *("__bool__", "__int__", "__index__", "__float__", "__complex__", "__format__"),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +60,12 @@ class _Step(NamedTuple):
 class Tape:
     """Making one calls the model. It keeps no tensor that the call has made."""
 
-    def __init__(self, model: Model, call: Call) -> None:
+    def __init__(
+        self, model: Model, call: Call, see_results: Callable[[list[torch.Tensor]], None]
+    ) -> None:
+        self._modes = torch.is_inference_mode_enabled(), torch.is_grad_enabled()
+        self.asks_of_autograd = False
+        """Whether the model has asked for the gradient mode, or what requires a gradient."""
         self._model = model
         self._steps: list[_Step] = []
         self._held: dict[int, torch.Tensor] = {}
@@ -60,7 +74,11 @@ class Tape:
         self._blanks = [_blank() for _ in inputs]
         self._call = call.with_tensors(self._blanks)
         slots = WeakIdKeyDictionary({each: _Slot(i) for i, each in enumerate(inputs)})
-        self._record(call, slots)
+        self._slots = slots
+        see_results(self._record(call, slots))
+        self._next_hook, self._hooks = RemovableHandle.next_id, set(forward_hooks_of(model))
+        self._sources = self._trace_sources()
+        self._read = [(each, each.detach().clone()) for each in self._read_through_others()]
         if self._survivors(slots):
             gc.collect()
         survivors = self._survivors(slots)
@@ -72,12 +90,24 @@ class Tape:
         """Those that the call has read, and neither been given nor made."""
         return list(self._held.values())
 
-    def operations(self) -> list[tuple[Callable[..., Any], Any]]:
-        """With their constants. It leaves out the questions about tensors, and changes of mode."""
-        return [
-            (step.function, map_aggregate(step.arguments, lambda x: isinstance(x, _Slot) or x))
-            for step in filter(_does_work, self._steps)
-        ]
+    def kept(self) -> list[tuple[torch.Tensor, bool]]:
+        """Those that the call has stored, and whether each is a weight that it derives from others
+        for its own use, as `weight_norm` does."""
+        used = {number for step in filter(_does_work, self._steps) for number in step.reads}
+        numbered = [(each, self._slots[each].number) for each in self._survivors(self._slots)]
+        return [(each, i in used and not self._is_from_inputs(i)) for each, i in numbered]
+
+    def operations(self) -> object:
+        """With their constants, and what flows between them. It leaves out the questions about
+        tensors, changes of mode, and which of the model's tensors they read."""
+        return self._work()[0]
+
+    def does_the_same_as(self, other: "Tape") -> bool:
+        """The same operations on the same tensors."""
+        (ours, our_tensors), (theirs, their_tensors) = self._work(), other._work()
+        return ours == theirs and all(
+            a is b or _is_same_array(a, b) for a, b in zip(our_tensors, their_tensors, strict=True)
+        )
 
     def enables_gradients(self) -> bool:
         return any(step.is_grad_enabled for step in self._steps)
@@ -99,8 +129,20 @@ class Tape:
     def hold(self) -> bool:
         """Whether the model still makes these calls. It runs the model's Python, and answers each
         call from the tape, so nothing is computed."""
+        # A new hook may store a blank without making any call.
+        if (next_hook := RemovableHandle.next_id) != self._next_hook:
+            if not self._hooks.issuperset(forward_hooks_of(self._model)):
+                return False
+            self._next_hook = next_hook
         comparer = _Comparer(self._steps, self._held, self._blanks)
-        with contextlib.suppress(Exception), torch.no_grad():
+        is_inference, is_grad_enabled = self._modes
+        with (
+            contextlib.suppress(Exception),
+            torch.inference_mode(is_inference),
+            torch.set_grad_enabled(is_grad_enabled),
+        ):
+            if not all(torch.allclose(now, old, 0, 0, equal_nan=True) for now, old in self._read):
+                return False
             with comparer:
                 result = self._model(*self._call.args, **self._call.kwargs)
             nesting, outputs = Nesting.split(result)
@@ -111,7 +153,68 @@ class Tape:
     def failure(self) -> str:
         return "it makes other calls of PyTorch than it did"
 
-    def _record(self, call: Call, slots: WeakIdKeyDictionary) -> None:
+    def _work(self) -> tuple[object, list[torch.Tensor]]:
+        # Numbered anew, since a mere question about a tensor gives it a slot.
+        numbers = {i: i for i in range(self._inputs)}
+
+        def renumber(leaf: Any) -> Any:
+            is_slot = isinstance(leaf, _Slot)
+            return numbers.setdefault(leaf.number, len(numbers)) if is_slot else leaf
+
+        steps = [
+            (step.function, map_aggregate((step.arguments, [*map(_Slot, step.gives)]), renumber))
+            for step in filter(_does_work, self._steps)
+        ]
+        outputs = list(map(renumber, self._outputs))
+        held = {new: self._held[old] for old, new in numbers.items() if old in self._held}
+        return (steps, outputs, list(held)), list(held.values())
+
+    def _trace_sources(self) -> list[int]:
+        """By slot, a bit for each input or held tensor that its values may come from."""
+        count = len(self._blanks)
+        sources = [1 << i if i < self._inputs or i in self._held else 0 for i in range(count)]
+        for step in filter(_does_work, self._steps):
+            read = 0
+            for number in step.reads:
+                read |= sources[number]
+            for number in step.gives or step.reads[:1]:
+                sources[number] |= read
+        return sources
+
+    def _is_from_inputs(self, number: int) -> bool:
+        return bool(self._sources[number] & ((1 << self._inputs) - 1))
+
+    def _read_through_others(self) -> list[torch.Tensor]:
+        """The held tensors behind the numbers that Python takes out of computed ones. A capture
+        builds those numbers in, and `hold` does not compute them."""
+        read = 0
+        for step in self._steps:
+            if _name_of(step) in READS_OF_DATA and not all(i in self._held for i in step.reads):
+                for number in step.reads:
+                    read |= 0 if self._is_from_inputs(number) else self._sources[number]
+        return [each for i, each in self._held.items() if read >> i & 1]
+
+    @contextlib.contextmanager
+    def _listening_for_modes(self) -> Iterator[None]:
+        """No mode of PyTorch's sees these questions. Its own code asks them only to choose between
+        ways to one result."""
+
+        def listen(frame: FrameType, event: str, callee: object) -> None:
+            if event == "c_call" and callee in ASKS_OF_MODES:
+                package = frame.f_globals.get("__name__", "").partition(".")[0]
+                self.asks_of_autograd |= package not in ("torch", "tuneyard")
+
+        if sys.getprofile() is not None:  # A profiler could not be put back.
+            self.asks_of_autograd = True
+            yield
+            return
+        sys.setprofile(listen)
+        try:
+            yield
+        finally:
+            sys.setprofile(None)
+
+    def _record(self, call: Call, slots: WeakIdKeyDictionary) -> list[torch.Tensor]:
         def slot_of(tensor: torch.Tensor, is_made: bool = False) -> _Slot:
             if tensor not in slots:
                 slots[tensor] = _Slot(len(self._blanks))
@@ -130,16 +233,20 @@ class Tape:
             self._steps.append(_Step(function, arguments, outline, *modes, reads, gives))
             return result
 
-        with _Interceptor(note):
+        with _Interceptor(note), self._listening_for_modes():
             result = self._model(*call.args, **call.kwargs)
         self._nesting, outputs = Nesting.split(result)
         self._outputs = list(map(slot_of, outputs))
         self.differentiable = [each.requires_grad for each in outputs]
         """By output."""
         self.has_own_backward = _reaches_custom_function(outputs, self.tensors()) or any(
-            step.function in HOOKS for step in self._steps
+            # What has a node of autograd's may hook it, as `register_backward_hook` does.
+            step.function in HOOKS or (_name_of(step) == "grad_fn" and step.result is not None)
+            for step in self._steps
         )
         """Whether gradients pass through an autograd.Function or a hook, which a tape lacks."""
+        self.asks_of_autograd |= any(_name_of(step) in ASKS_OF_HISTORY for step in self._steps)
+        return outputs
 
     def _survivors(self, slots: WeakIdKeyDictionary) -> list[torch.Tensor]:
         return [
@@ -205,6 +312,12 @@ def _does_work(step: _Step) -> bool:
 
 def _is_getter(step: _Step) -> bool:
     return getattr(step.function, "__name__", "") == "__get__"
+
+
+def _name_of(step: _Step) -> str:
+    """Of its function or property."""
+    named = getattr(step.function, "__self__", None) if _is_getter(step) else step.function
+    return getattr(named, "__name__", "")
 
 
 def _tensors_in(tree: object) -> list[torch.Tensor]:

@@ -12,7 +12,8 @@ from tuneyard.models._config import CompileConfig
 from tuneyard.models._operators import Json
 from tuneyard.models._owner import Model, owner_of, tensor_at
 from tuneyard.models._plan import Plan
-from tuneyard.models._rehearsal import copies_of, restoring_attributes, restoring_generators
+from tuneyard.models._rehearsal import copies_of, restoring_generators
+from tuneyard.models._state import restoring_state
 from tuneyard.models._trees import Call, Nesting, describe_tensor
 
 TOLERANCES = {
@@ -84,7 +85,7 @@ def _leaving_no_trace(plan: Plan, model: Model) -> Iterator[None]:
     written = [plan.weights.held[i] for i in plan.written_weights]
     before = [each.clone() for each in written]
     try:
-        with restoring_generators(), restoring_attributes(model):
+        with restoring_generators(), restoring_state(model):
             yield
     finally:
         for weight, value in zip(written, before, strict=True):
