@@ -109,6 +109,8 @@ def test_an_operator_that_returns_nothing_is_called():
     note.register_fake(lambda x: None)
     compiled = jit(lambda x: (note(x + 1), x * 2)[1], validate_numerics=False)
     compiled(torch.ones(1))
+    seen.clear()  # Compiling calls the model eagerly too.
+    compiled(torch.ones(1))
     compiled(torch.zeros(1))
     assert seen == [2, 1]
 

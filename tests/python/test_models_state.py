@@ -103,6 +103,18 @@ def test_derived_and_lazy_weights_still_run_a_plan():
     assert_matches(tt.compile(model, (x,), in_library()), model, x)
 
 
+@pytest.mark.filterwarnings("error:tuneyard runs")
+def test_a_cached_table_may_grow():
+    def rotary(self, x):
+        if len(x) > self.step:
+            self.step, self.mean = len(x), torch.arange(len(x)).type_as(x).cos()
+        return x * self.mean[: len(x)]
+
+    jitted = jit(model := Stateful(rotary))
+    for x in map(torch.randn, (3, 5, 3)):
+        torch.testing.assert_close(run_plan(jitted, x), model(x))
+
+
 def test_a_refused_capture_writes_nothing():
     n = torch.zeros(3)
     for attempt in (lambda f, x: jit(f)(x), tt.query):

@@ -213,12 +213,13 @@ class GuardedPlan:
 
     def _study(self, call: Call, is_made_up: bool = False) -> tuple[Capture, _Study]:
         model, owner = self._model, owner_of(self._model)
-        with in_eval_mode(model), warmed_up(model, call, is_made_up) as warm:
-            if warm.tape and warm.tape.asks_of_autograd:
-                with in_modes_of_capture(owner):
-                    warm = warm._replace(tape=rehearse(model, call).tape)
-            captured = capture(model, call)
-            guards = _guards_for(model, call, captured, warm)
+        with in_eval_mode(model):
+            with warmed_up(model, call, is_made_up) as warm:
+                if warm.tape and warm.tape.asks_of_autograd:
+                    with in_modes_of_capture(owner):
+                        warm = warm._replace(tape=rehearse(model, call).tape)
+                captured = capture(model, call)
+                guards = _guards_for(model, call, captured, warm)
             weights = Weights(captured.weights, guards.tensors, owner, self._is_frozen)
         return captured, _Study(guards, weights, warm.tape, warm.failure)
 

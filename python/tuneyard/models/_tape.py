@@ -161,10 +161,10 @@ class Tape:
             is_slot = isinstance(leaf, _Slot)
             return numbers.setdefault(leaf.number, len(numbers)) if is_slot else leaf
 
-        steps = [
-            (step.function, map_aggregate((step.arguments, [*map(_Slot, step.gives)]), renumber))
-            for step in filter(_does_work, self._steps)
-        ]
+        steps = []
+        for step in filter(_does_work, self._steps):
+            arguments = map_aggregate(step.arguments, renumber)
+            steps.append((step.function, arguments, [renumber(_Slot(i)) for i in step.gives]))
         outputs = list(map(renumber, self._outputs))
         held = {new: self._held[old] for old, new in numbers.items() if old in self._held}
         return (steps, outputs, list(held)), list(held.values())
