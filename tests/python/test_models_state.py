@@ -112,7 +112,8 @@ def test_a_cached_table_may_grow():
 
     jitted = jit(model := Stateful(rotary))
     for x in map(torch.randn, (3, 5, 3)):
-        torch.testing.assert_close(run_plan(jitted, x), model(x))
+        torch.testing.assert_close(jitted(x), model(x))
+        assert jitted.report()["runs"] > 0
 
 
 def test_a_refused_capture_writes_nothing():
