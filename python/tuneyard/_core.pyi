@@ -57,6 +57,7 @@ class Result:
     options: MappingOptions
     found: bool
     confirmed: bool
+    provisional: bool
     stale: bool
     seconds: float
     trials: int
