@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-LARGE = ("matmul.tc", "--size", "M=768,K=768,N=768")
+LARGE = ("slow.tc", "--size", "N=1024")
 
 
 @pytest.fixture
@@ -18,6 +18,9 @@ def one_core():
 
 @pytest.mark.usefixtures("one_core")
 def test_a_call_that_outlasts_every_time_slice_still_gets_a_winner(cli):
+    cli.write(
+        "slow.tc", "def f(float(N) A) -> (O) { O(i) +=! tgamma(A(i) + k % 7) where k in 0:1500 }"
+    )
     cli.started.append(subprocess.Popen(["sh", "-c", "while :; do :; done"]))
     tuned = cli.result("tune", *LARGE, "--trials", 1)
     assert (tuned["provisional"], tuned["confirmed"], tuned["failures"]) == (True, False, {})

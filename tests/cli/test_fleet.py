@@ -21,7 +21,7 @@ def test_two_workers_tune_and_a_restarted_coordinator_has_the_hit(cli):
         hit = cli.result(command, *SMALL, *remote)
         assert hit == tuned | {"cached": True, "trials": 0, "failures": {}}
     assert cli.result("tune", *SMALL, "--trials", 14, *remote)["trials"] == 2
-    assert not cli.cache.exists()
+    assert [each.name for each in cli.cache.iterdir()] == ["fetched"]
 
 
 def test_the_printed_address_of_a_cache_with_a_long_path_serves_others(cli):

@@ -163,12 +163,15 @@ def test_a_worker_follows_a_change_of_power_limit_and_discards_its_trials(cli):
     assert (again["hardware_class"]["power_limit"], again["trials"]) == ("250 W", 2)
 
 
-def test_a_hot_amd_gpu_stores_no_winner(cli):
+def test_a_hot_amd_gpu_gives_a_provisional_winner(cli):
     cli.emulate("hip")
     cli.write(f"{AMD_FILES}/hwmon/hwmon0/temp2_crit", 100_000)
     cli.write(f"{AMD_FILES}/hwmon/hwmon0/temp2_input", 101_000)
-    assert "throttled" in cli.run("tune", *SMALL, "--device=hip", "--trials=1", status=1).stderr
-    cli.result("query", *SMALL, "--device=hip", status=3)
+    assert "provisional" in cli.run("tune", *SMALL, "--device=hip", "--trials=1").stdout
+    assert cli.result("query", *SMALL, "--device=hip")["provisional"]
+    cli.write(f"{AMD_FILES}/hwmon/hwmon0/temp2_input", 50_000)
+    cooled = cli.result("tune", *SMALL, "--device=hip")
+    assert (cooled["confirmed"], cooled["trials"]) == (True, 0)
 
 
 def test_a_radeon_that_looks_busy_while_we_hold_it_gets_a_winner(cli):

@@ -134,6 +134,7 @@ def test_anothers_work_takes_an_admin_and_the_key_names_the_owner(cli, fleet):
     fleet.allow(
         submit="submit owner=ann", stranger="submit owner=bob", read="admin", worker="worker"
     )
+    wait_until(lambda: "has changed" in fleet.log(), "the new owners hold")
     ann, bob, admin = map(fleet.words, ("submit", "stranger", "read"))
     fleet.start_worker()
     cli.run("tune", *SMALL, "--trials", 1, *ann)

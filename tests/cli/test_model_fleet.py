@@ -141,7 +141,8 @@ def test_a_model_that_no_gpu_has_room_for_runs_across_three_devices(cli):
         from concurrent.futures import ThreadPoolExecutor
         model, x = make(512)
         def compile(**options):
-            return tt.compile(model, (x,), tt.CompileConfig(optimization_level=0, **options))
+            config = tt.CompileConfig(optimization_level=0, freeze_weights=True, **options)
+            return tt.compile(model, (x,), config)
         check(compile(vram_budget_bytes={budget}, allow_mixed_vendor=False))
         check(compiled := compile(vram_budget_bytes={budget}))
         inputs = torch.randn(4, *x.shape)

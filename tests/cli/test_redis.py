@@ -29,7 +29,7 @@ def test_a_compile_call_gets_the_teams_winner_from_redis_while_the_coordinator_i
     emitted = cli.json("emit", *SMALL, "--coordinator", address)
     assert (emitted["tier"], emitted["options"]) == ("redis", tuned["options"])
     assert cli.result("tune", *SMALL)["trials"] == 0
-    assert not cli.cache.exists()
+    assert [each.name for each in cli.cache.iterdir()] == ["fetched"]
     assert cli.json("doctor")["healthy"]
 
     redis.kill()

@@ -6,8 +6,6 @@ import os
 import pty
 import shlex
 import signal
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -181,24 +179,6 @@ def test_candidates_that_crash_hang_or_are_wrong_but_fast_cost_one_trial_each(cl
     result["failures"].pop("disturbed", None)
     assert result["failures"] == {"crash": 1, "too_slow": 1, "wrong_result": 1}
     assert is_complete(result)
-
-
-def test_no_winner_is_stored_while_other_processes_hold_the_processors(cli):
-    # A call is longer than a time slice, so no sample can slip between the others' turns.
-    (cli.folder / "slow.tc").write_text(
-        "def f(float(N) A) -> (O) { O(i) +=! tgamma(A(i) + k % 7) where k in 0:1500 }"
-    )
-    spin = [sys.executable, "-c", "import time\nt = time.time()\nwhile time.time() < t + 240: pass"]
-    hogs = [subprocess.Popen(spin) for _ in range(2 * len(os.sched_getaffinity(0)))]
-    words = ("slow.tc", "--size", f"N={512 * len(hogs)}")
-    try:
-        result = cli.result("tune", *words, "--trials", 1, status=1)
-    finally:
-        for hog in hogs:
-            hog.kill()
-            hog.wait()
-    assert "another process was using the device" in result["error"]
-    assert not cli.result("query", *words, status=3)["cached"]
 
 
 def test_a_damaged_cache_is_a_miss_and_a_damaged_binary_is_rebuilt(cli):
