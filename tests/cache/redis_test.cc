@@ -90,7 +90,8 @@ TEST_F(RedisCopy, IsRefilledAfterAnEmptyingAndAfterARestart) {
 
 TEST_F(RedisCopy, LosesWhatWasPrunedBehindItsBackAndNothingElse) {
   Redis redis(address, 30);
-  redis.run({{"SET", redis_key(record.key.prefix()), encode(std::vector{record})}, {"SET", "a/b/", "x"}});
+  redis.run(
+      {{"SET", redis_key(record.key.prefix()), encode(std::vector{record})}, {"SET", "a/b/", "x"}});
   ASSERT_TRUE(comes_to_have(1));
   start();
   EXPECT_TRUE(comes_to_have(0));

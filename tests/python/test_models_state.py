@@ -86,6 +86,105 @@ def test_calls_and_the_state_after_them_are_eagers(body):
     torch.testing.assert_close(outcomes[1], outcomes[0])
 
 
+class Tally:
+    __slots__ = ("calls",)
+    total = 0
+
+
+def warms_up(self, x):
+    self.step += 1
+    return x * (2 if self.step > 5 else 3)
+
+
+def counts_in_a_slot(self, x):
+    self.tally.calls += 1
+    return x * (2 if self.tally.calls > 5 else 3)
+
+
+def counts_in_a_class(_self, x):
+    Tally.total += 1
+    return x * (2 if Tally.total > 5 else 3)
+
+
+def skips_at_times(self, x):
+    self.step += 1
+    return x if self.step % 5 == 0 else x * 3
+
+
+def counts_with_gradients(self, x):
+    self.step += 1 + torch.is_grad_enabled()
+    return x * self.first.bias
+
+
+def counts_and_assigns(self, x):
+    self.mean = self.mean + 1
+    return warms_up(self, x) + self.mean
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        *(warms_up, counts_in_a_slot, counts_in_a_class, skips_at_times),
+        *(counts_with_gradients, counts_and_assigns),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:tuneyard runs")
+def test_a_count_advances_once_in_each_call_and_what_depends_on_it_follows(body):
+    x, outcomes = torch.randn(2), []
+    for wrap in (lambda model: model, jit):
+        torch.manual_seed(0)
+        f = wrap(model := Stateful(body))
+        model.tally = Tally()
+        model.tally.calls = Tally.total = 0
+        outcomes.append([(f(x), model.step, model.tally.calls, Tally.total) for _ in range(8)])
+    torch.testing.assert_close(outcomes[1], outcomes[0])
+    assert (f.report()["runs"] > 0) == (body is not counts_and_assigns)
+
+
+@torch.no_grad()
+def test_a_compiled_model_refuses_once_a_count_changes_what_it_does(tmp_path):
+    model, x = Stateful(warms_up), torch.ones(2)
+    compiled = tt.compile(model, (x,), in_library())
+    compiled.save(tmp_path / "artifact")
+    assert [run_plan(compiled, x)[0] for _ in range(5)] == [3] * 5
+    with pytest.raises(tt.InputError, match="has changed"):
+        compiled(x)
+    assert model.step == 5
+
+
+@torch.no_grad()
+def test_what_a_forward_notes_of_its_inputs_is_of_the_latest_call():
+    def notes(self, x):
+        self.step = len(x)
+        return x * 2
+
+    model = Stateful(notes)
+    model.step, jitted = 3, jit(model)
+    for size in (3, 5, 3):
+        with never_eagerly():
+            jitted(torch.ones(size))
+        assert model.step == size
+
+
+@torch.no_grad()
+def test_a_flag_that_has_an_untraceable_model_store_tensors_gets_real_ones():
+    @torch.compiler.disable
+    def records(self, x):
+        y = x * 2
+        if self.ready:
+            self.h.append({"y": y})
+        return y
+
+    model, x = Stateful(records), torch.ones(2)
+    compiled = tt.compile(model, (x,), in_library())
+    model.h = []
+    run_plan(compiled, x)
+    model.ready = True
+    with pytest.warns(UserWarning, match="eagerly.*stores a tensor"):
+        compiled(x)
+    torch.testing.assert_close(model.h, [{"y": x * 2}])
+
+
 def test_a_model_keeps_its_own_containers():
     model, x = Stateful(lambda self, x: x * self.config["scale"]), torch.ones(2)
     model.config = config = {"scale": 2.0}

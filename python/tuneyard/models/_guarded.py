@@ -26,7 +26,6 @@ from tuneyard.models._owner import Model, forward_hooks_of, owner_of, tensor_at
 from tuneyard.models._plan import RESULT, Plan
 from tuneyard.models._planning import make_plan
 from tuneyard.models._rehearsal import UNSTEADY, Warm, rehearse, warmed_up
-from tuneyard.models._state import restoring_state
 from tuneyard.models._tape import Tape
 from tuneyard.models._trees import Call
 from tuneyard.models._unchanged import Unchanged
@@ -34,6 +33,8 @@ from tuneyard.models._variants import MOST_VARIANTS, key_of
 from tuneyard.models._weights import Outdated, Weights, window_of
 
 MOST_WALKS = 1024
+
+COUNTS = "its calls assign to tensors and also change other attributes, which a plan would not"
 
 NEVER_RUN: dict[str, Any] = {
     "optimization_level": 0,
@@ -82,7 +83,7 @@ class _Study(NamedTuple):
 
 
 class GuardedPlan:
-    """Guards may fail for a change that makes no difference, such as to a count of calls. So the
+    """Guards may fail for a change that makes no difference, such as to an equal list. So the
     model is then captured again, and the plan stays if the graph is the same."""
 
     def __init__(
@@ -122,17 +123,20 @@ class GuardedPlan:
 
     def __call__(self, call: Call, inputs: Sequence[torch.Tensor]) -> Any:
         """Raises Outdated or NeedsEager."""
-        if not self.is_current():
-            self._catch_up(call)
-        if self._asks_of_autograd:
-            self._check_modes(call, inputs)
-        plan = self.plan
-        if torch.is_grad_enabled() or self._enables_gradients:
-            tensors = [*inputs, *plan.weights.found]
-            if any(map(requires_grad, tensors)):
-                recomputation = self._recomputation_for(call, inputs, tensors)
-                return call_with_gradients(plan, inputs, recomputation)
-        return plan(inputs)
+        if self._runs_python or not self.is_current():
+            # A capture on another thread has fakes in the module until it ends.
+            with CAPTURING:
+                if not self.is_current():
+                    self._catch_up(call)
+                guards = self._check_modes(call, inputs) if self._asks_of_autograd else self._guards
+                recomputation = self._recomputation_for(call, inputs)
+                if isinstance(guards, Tape):
+                    guards.take_effect()
+        else:
+            recomputation = self._recomputation_for(call, inputs)
+        if recomputation is None:
+            return self.plan(inputs)
+        return call_with_gradients(self.plan, inputs, recomputation)
 
     def is_current(self) -> bool:
         """All that the guards add to a call."""
@@ -170,29 +174,20 @@ class GuardedPlan:
             self.plan.take_weights(even_if_unchanged)
 
     def _catch_up(self, call: Call) -> None:
-        # A capture on another thread has fakes in the module until it ends.
-        with CAPTURING:
-            if not (isinstance(self._guards, _Unguarded) and self._guards.is_settled()):
-                with in_eval_mode(self._model):
-                    self._follow(call)
-            if isinstance(self._guards, _Unguarded):
-                raise NeedsEager(self._guards.why_eager)
-            if not self._holds():
-                training = (path for path, x in owner_of(self._model).named_modules() if x.training)
-                if (path := next(training, None)) is None:
-                    raise NeedsEager(UNSTEADY)
-                raise in_training_mode(path)
-
-    def _holds(self) -> bool:
-        """A tape runs the model's Python, which is not to count as a call."""
-        if not isinstance(self._guards, Tape):
-            return self._guards.hold()
-        with restoring_state(self._model):
-            return self._guards.hold()
+        if not (isinstance(self._guards, _Unguarded) and self._guards.is_settled()):
+            with in_eval_mode(self._model):
+                self._follow(call)
+        if isinstance(self._guards, _Unguarded):
+            raise NeedsEager(self._guards.why_eager)
+        if not self._guards.hold():
+            training = (path for path, x in owner_of(self._model).named_modules() if x.training)
+            if (path := next(training, None)) is None:
+                raise NeedsEager(UNSTEADY)
+            raise in_training_mode(path)
 
     def _follow(self, call: Call, is_made_up: bool = False) -> None:
         guards = self._guards
-        if self._holds():
+        if guards.hold():
             try:
                 self.plan.take_weights()
                 return
@@ -223,21 +218,22 @@ class GuardedPlan:
             weights = Weights(captured.weights, guards.tensors, owner, self._is_frozen)
         return captured, _Study(guards, weights, warm.tape, warm.failure)
 
-    def _check_modes(self, call: Call, inputs: Sequence[torch.Tensor]) -> None:
-        """The guards know only the branches that the capture took. A tape guards the others."""
+    def _check_modes(self, call: Call, inputs: Sequence[torch.Tensor]) -> Tape | None:
+        """The guards know only the branches that the capture took. A tape guards the others, and
+        is given if it has held."""
         modes = torch.is_grad_enabled(), torch.is_inference_mode_enabled()
         key = modes, *map(requires_grad, [*inputs, *self.plan.weights.found])
         tape, is_planned = self._in_other_modes.get(key, (None, False))
-        if tape is None or not tape.hold():
-            with CAPTURING:
-                tape = rehearse(self._model, call, with_requires_grad=True).tape
-                is_planned = self._is_planned(tape, call)
-                # A model that stores tensors would store the blanks with which a tape answers.
-                if tape and not tape.keeps_tensors:
-                    latest = [*self._in_other_modes.items(), (key, (tape, is_planned))]
-                    self._in_other_modes = dict(latest[-MOST_VARIANTS:])
+        holds = tape is not None and tape.hold()
+        if not holds:
+            tape = rehearse(self._model, call, with_requires_grad=True).tape
+            is_planned = self._is_planned(tape, call)
+            if tape and not tape.keeps_tensors and (holds := tape.hold()):
+                latest = [*self._in_other_modes.items(), (key, (tape, is_planned))]
+                self._in_other_modes = dict(latest[-MOST_VARIANTS:])
         if not is_planned:
             raise NeedsEager("what it does depends on the gradient mode or on `requires_grad`")
+        return tape if holds else None
 
     def _is_planned(self, tape: Tape | None, call: Call) -> bool:
         """With a new tape of the plan's own modes, since weights may have been replaced. Raises
@@ -256,6 +252,7 @@ class GuardedPlan:
         self._asks_of_autograd = study.tape is not None and study.tape.asks_of_autograd
         self._operations = study.tape.operations() if study.tape else None
         self._enables_gradients = study.tape is not None and study.tape.enables_gradients()
+        self._runs_python = self._asks_of_autograd or isinstance(study.guards, Tape)
         # Last, since other threads run the plan as soon as these hold.
         self._guards = study.guards
 
@@ -269,11 +266,17 @@ class GuardedPlan:
                 self._proof = proof
 
     def _recomputation_for(
-        self, call: Call, inputs: Sequence[torch.Tensor], tensors: Sequence[torch.Tensor]
-    ) -> Recomputation:
+        self, call: Call, inputs: Sequence[torch.Tensor]
+    ) -> Recomputation | None:
+        """None where autograd records nothing."""
+        if not (torch.is_grad_enabled() or self._enables_gradients):
+            return None
+        found = self.plan.weights.found
+        tensors = [*inputs, *found]
+        if not any(map(requires_grad, tensors)):
+            return None
         if not torch.is_grad_enabled():
             raise NeedsEager("it turns gradients on")
-        found = self.plan.weights.found
         key = key_of(inputs), *map(requires_grad, tensors)
         recorded_with, known = self._recomputations.get(key, ((), None))
         if known is None or not all(map(operator.is_, found, recorded_with)):
@@ -327,17 +330,21 @@ def _guards_for(
 ) -> Guards | Tape | _Unguarded:
     if warm.why_eager or warm.failure:
         return _Unguarded(model, warm.why_eager)
+    tape = warm.tape
+    # A plan stands for assignments to buffers, and for weights that the model derives.
+    keeps_tensors = tape is not None and tape.keeps_tensors
     with contextlib.suppress(Untraceable):
         # torch.export takes the slow path too.
         with without_fast_path():
-            guards = Guards(model, call)
+            guards = Guards(model, call, may_have_effects=keeps_tensors and not warm.counts)
         seen, owner = set(map(window_of, guards.tensors())), owner_of(model)
         own = (tensor_at(owner, weight.name) for weight in captured.weights)
         if all(each is None or window_of(each) in seen for each in own):
             return guards
     # A model that stores tensors would store the blanks with which a tape answers.
-    if (tape := warm.tape) is None or tape.keeps_tensors:
-        return _Unguarded(model, "TorchDynamo cannot trace it, and nothing else can guard it")
+    if tape is None or keeps_tensors:
+        unguarded = "TorchDynamo cannot trace it, and nothing else can guard it"
+        return _Unguarded(model, COUNTS if warm.counts else unguarded)
     return tape if tape.hold() else _Unguarded(model, UNSTEADY)
 
 

@@ -35,14 +35,15 @@ READS_OF_DATA = {"item", "tolist", "numpy"}
 
 
 class Untraceable(Exception):
-    """TorchDynamo's guards would not cover all that the call reads."""
+    """TorchDynamo's guards would not cover all that the call reads, or it has effects."""
 
 
 class Guards:
     """Those on tensors are left out, since they fail in inference mode and yet pass for another
     tensor of the same form. `tensors` gives what stands in those places now."""
 
-    def __init__(self, model: Model, call: Call) -> None:
+    def __init__(self, model: Model, call: Call, may_have_effects: bool) -> None:
+        """Effects are changes to what was there before the call, such as to an attribute."""
         self._sources: list[str] = []
         self._paths: list[tuple[str, str]] = []
         self._hooks = _global_hooks()
@@ -50,7 +51,7 @@ class Guards:
         args, kwargs = call.with_tensors([torch.empty(0, device="meta") for _ in inputs])
         self._scope = {"model": model, "args": args, "kwargs": kwargs}
         try:
-            manager, read = self._trace(model, call)
+            manager, read = self._trace(model, call, may_have_effects)
             self._manager = manager
             self._names = {**manager.closure_vars, **manager.global_scope, "L": self._scope}
             self.tensors = eval(f"lambda: [{', '.join(self._sources)}]", self._names)
@@ -80,7 +81,7 @@ class Guards:
         check = re.sub(r"L\['model'\]|G\['__import_(\w+)'\]", lambda at: at[1] or "model", check)
         return f"`{check.replace('_dot_', '.')}` no longer holds"
 
-    def _trace(self, model: Model, call: Call) -> tuple[Any, list[object]]:
+    def _trace(self, model: Model, call: Call, may_have_effects: bool) -> tuple[Any, list[object]]:
         """Gives the guards, and what the graph takes beside the inputs of the call."""
         from torch._dynamo.convert_frame import fullgraph_capture
         from torch._dynamo.hooks import Hooks
@@ -90,7 +91,8 @@ class Guards:
         _, inputs = call.flatten()
         fresh = [each.new_empty_strided(each.shape, each.stride()) for each in inputs]
         args, kwargs = call.with_tensors(fresh)
-        with _tracing():
+        policy = "silent" if may_have_effects else "error"
+        with _tracing(), torch._dynamo.config.patch(side_effect_replay_policy=policy):
             traced = fullgraph_capture(function, (model, args, kwargs))
             hooks = Hooks(guard_filter_fn=lambda entries: list(map(self._keeps, entries)))
             guards = traced.graph_capture_output.build_guards(function.__code__, hooks)

@@ -3,13 +3,14 @@
 import collections
 import contextlib
 import functools
+import inspect
 import operator
 import pickle
 import random
 import sys
 import types
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 import torch
 
@@ -23,8 +24,14 @@ LIBRARIES = sys.stdlib_module_names | {"numpy", "torch", "tuneyard"}
 """Their objects, such as loggers and queues, are not the model's to put back."""
 
 _ABSENT = object()
-_Change = tuple[Place, Callable[[], object]]
-"""With what undoes it."""
+_PLAIN = {bool, int, float, str, type(None)}
+
+
+class _Change(NamedTuple):
+    place: Place
+    old: Any
+    new: Any
+    put: Callable[[Any], object]
 
 
 class State:
@@ -32,6 +39,8 @@ class State:
 
     def __init__(self, model: Model) -> None:
         self._watches: list[Callable[[], Iterable[_Change]]] = []
+        self._tables: list[tuple[dict[Any, Any], dict[Any, Any]]] = []
+        """With a copy of each. A module has a dozen, so they go without a watch of their own."""
         self.objects: dict[int, object] = {}
         hooks = torch.nn.modules.module
         waiting: list[Any] = [model, owner_of(model), vars(random)["_inst"]]
@@ -41,30 +50,43 @@ class State:
         with torch._C.DisableTorchFunction():
             while waiting:
                 each = waiting.pop()
-                if type(each) not in (bool, int, float, str) and id(each) not in self.objects:
+                if type(each) not in _PLAIN and id(each) not in self.objects:
                     self.objects[id(each)] = each
                     waiting += self._enter(each)
 
-    def changes(self) -> set[Place]:
-        return {place for place, _ in self._changes()}
+    def changes(self) -> dict[Place, object]:
+        """With what each place has now."""
+        return {change.place: change.new for change in self._changes()}
 
     def restore(self, but: Collection[Place] = ()) -> None:
-        for place, undo in self._changes():
-            if place not in but:
-                undo()
+        for change in self._changes():
+            if change.place not in but:
+                change.put(change.old)
+
+    def take_back(self) -> list[Callable[[], object]]:
+        """Restores it, and gives what makes the changes again."""
+        changes = self._changes()
+        for change in changes:
+            change.put(change.old)
+        return [functools.partial(change.put, change.new) for change in changes]
 
     def _changes(self) -> list[_Change]:
         with torch._C.DisableTorchFunction():
-            return [change for watch in self._watches for change in watch()]
+            changes = [change for watch in self._watches for change in watch()]
+        for table, old in self._tables:
+            if old or dict.__len__(table):
+                changes += _changes_in(table, old, dict(dict.items(table)))
+        return changes
 
     def _enter(self, it: Any) -> Iterable[object]:
         """Watches it, and gives what it leads to."""
         kind = type(it)
+        if issubclass(kind, dict):
+            self._tables.append((it, old := dict(dict.items(it))))
+            return old.values()
         if issubclass(kind, torch.Tensor):
             if kind in (torch.Tensor, torch.nn.Parameter) and _window_of(it):
                 self._watch_data(it)
-        elif issubclass(kind, dict):
-            return self._watch_table(it, None)
         elif issubclass(kind, list | set | collections.deque):
             return self._watch_contents(it)
         elif issubclass(kind, tuple):
@@ -88,21 +110,44 @@ class State:
         elif issubclass(kind, torch.nn.Module):
             # Its first call changes its class, which cannot be undone.
             is_lazy = "_initialize_hook" in vars(it)
-            return [it._modules] if is_lazy else [vars(it), kind.forward]
+            return [it._modules] if is_lazy else [vars(it), kind.forward, kind]
+        elif issubclass(kind, type):
+            return () if _is_of_a_library(it) else self._watch_class(it)
         elif kind is types.SimpleNamespace or not _is_of_a_library(kind):
             table = vars(it) if kind.__dictoffset__ else None
-            return table, vars(kind).get("__call__")
+            return table, vars(kind).get("__call__"), kind, *self._watch_slots(it)
         return ()
 
     def _enter_function(self, function: types.FunctionType) -> list[object]:
         found: list[object] = [*(function.__closure__ or ()), function.__defaults__]
         if _is_of_a_library(function):
             return [getattr(function, "__wrapped__", None)]
+        table, names = function.__globals__, function.__code__.co_names
+
+        def read() -> dict[str, object]:
+            return {name: table[name] for name in names if name in table}
+
+        old = read()
+        self._watches.append(lambda: _changes_in(table, old, read()))
         return found + [
             each
-            for each in self._watch_table(function.__globals__, function.__code__.co_names)
+            for each in old.values()
             if type(each) is not types.FunctionType or each.__module__ == function.__module__
         ]
+
+    def _watch_class(self, kind: type) -> list[object]:
+        old = dict(vars(kind))
+        self._watches.append(lambda: _changes_in(kind, old, vars(kind)))
+        data = [each for name, each in old.items() if name[:2] != "__" and not callable(each)]
+        return [*kind.__bases__, *data]
+
+    def _watch_slots(self, it: object) -> list[object]:
+        classes = [vars(each) for each in type(it).__mro__ if "__slots__" in vars(each)]
+        slots = [x for each in classes for x in each.values() if inspect.ismemberdescriptor(x)]
+        for slot in slots:
+            get, put = functools.partial(_in_slot, it, slot), functools.partial(_put_slot, it, slot)
+            self._watch(it, slot.__name__, get, put)
+        return [_in_slot(it, slot) for slot in slots]
 
     def _watch(
         self,
@@ -113,8 +158,9 @@ class State:
         is_same: Callable[[Any, Any], bool] = operator.is_,
     ) -> None:
         old = get()
-        change = (id(it), key), lambda: put(old)
-        self._watches.append(lambda: () if is_same(get(), old) else [change])
+        self._watches.append(
+            lambda: () if is_same(new := get(), old) else [_Change((id(it), key), old, new, put)]
+        )
 
     def _watch_data(self, tensor: torch.Tensor) -> None:
         def put(old: torch.Tensor) -> None:
@@ -133,30 +179,6 @@ class State:
         self._watch(container, CONTENTS, lambda: list(container), put, is_same)
         return list(container)
 
-    def _watch_table(self, table: dict[Any, Any], keys: Collection[str] | None) -> list[object]:
-        # A subclass's own methods may do anything.
-        base: Any = collections.OrderedDict if isinstance(table, collections.OrderedDict) else dict
-
-        def read() -> dict[Any, Any]:
-            return dict(dict.items(table)) if keys is None else {k: get(k) for k in keys}
-
-        def get(key: Hashable) -> object:
-            return dict.get(table, key, _ABSENT)
-
-        def put(key: Hashable) -> None:
-            if key in old and old[key] is not _ABSENT:
-                base.__setitem__(table, key, old[key])
-            elif get(key) is not _ABSENT:
-                base.__delitem__(table, key)
-
-        def changes() -> list[_Change]:
-            changed = [key for key in old | read() if get(key) is not old.get(key, _ABSENT)]
-            return [((id(table), key), functools.partial(put, key)) for key in changed]
-
-        old = read()
-        self._watches.append(changes)
-        return list(old.values())
-
 
 @contextlib.contextmanager
 def restoring_state(model: Model) -> Iterator[None]:
@@ -165,6 +187,40 @@ def restoring_state(model: Model) -> Iterator[None]:
         yield
     finally:
         state.restore()
+
+
+def _changes_in(owner: object, old: Mapping[Any, Any], new: Mapping[Any, Any]) -> list[_Change]:
+    """Among the entries of a dictionary, or the attributes of a class."""
+    changes = []
+    for key in {**old, **new}:
+        if (then := old.get(key, _ABSENT)) is not (now := new.get(key, _ABSENT)):
+            put = functools.partial(_put_entry, owner, key)
+            changes.append(_Change((id(owner), key), then, now, put))
+    return changes
+
+
+def _put_entry(owner: Any, key: Any, value: object) -> None:
+    # A subclass's own methods may do anything.
+    base: Any = collections.OrderedDict if isinstance(owner, collections.OrderedDict) else dict
+    is_class = isinstance(owner, type)
+    if value is _ABSENT:
+        (type.__delattr__ if is_class else base.__delitem__)(owner, key)
+    else:
+        (type.__setattr__ if is_class else base.__setitem__)(owner, key, value)
+
+
+def _in_slot(owner: object, slot: Any) -> object:
+    try:
+        return slot.__get__(owner)
+    except AttributeError:
+        return _ABSENT
+
+
+def _put_slot(owner: object, slot: Any, value: object) -> None:
+    if value is _ABSENT:
+        slot.__delete__(owner)
+    else:
+        slot.__set__(owner, value)
 
 
 def _is_of_a_library(it: object) -> bool:

@@ -1,7 +1,7 @@
 """The calls of PyTorch that one eager call of a model makes.
 
 Played on other tensors, a tape recomputes the call for its gradients. Compared with what the model
-asks for now, it guards a model that TorchDynamo cannot trace."""
+asks for now, it guards a model that TorchDynamo cannot trace, or whose Python has effects."""
 
 import contextlib
 import copy
@@ -15,11 +15,11 @@ from typing import Any, NamedTuple
 import torch
 from torch.fx.node import map_aggregate
 from torch.utils import _pytree as pytree
-from torch.utils.hooks import RemovableHandle
 from torch.utils.weak import WeakIdKeyDictionary
 
 from tuneyard.models._eager import Autocast, Watching, autocast_now, under
-from tuneyard.models._owner import Model, forward_hooks_of
+from tuneyard.models._owner import Model
+from tuneyard.models._state import State
 from tuneyard.models._trees import Call, Nesting
 
 HOOKS = (torch.Tensor.register_hook, torch.Tensor.retain_grad)
@@ -67,6 +67,7 @@ class Tape:
         self.asks_of_autograd = False
         """Whether the model has asked for the gradient mode, or what requires a gradient."""
         self._model = model
+        self._effects: list[Callable[[], object]] = []
         self._steps: list[_Step] = []
         self._held: dict[int, torch.Tensor] = {}
         _, inputs = call.flatten()
@@ -76,7 +77,6 @@ class Tape:
         slots = WeakIdKeyDictionary({each: _Slot(i) for i, each in enumerate(inputs)})
         self._slots = slots
         see_results(self._record(call, slots))
-        self._next_hook, self._hooks = RemovableHandle.next_id, set(forward_hooks_of(model))
         self._sources = self._trace_sources()
         self._read = [(each, each.detach().clone()) for each in self._read_through_others()]
         if self._survivors(slots):
@@ -128,12 +128,31 @@ class Tape:
 
     def hold(self) -> bool:
         """Whether the model still makes these calls. It runs the model's Python, and answers each
-        call from the tape, so nothing is computed."""
-        # A new hook may store a blank without making any call.
-        if (next_hook := RemovableHandle.next_id) != self._next_hook:
-            if not self._hooks.issuperset(forward_hooks_of(self._model)):
-                return False
-            self._next_hook = next_hook
+        call from the tape, so nothing is computed. What that changes waits for `take_effect`."""
+        state, references = State(self._model), self._references_to_blanks()
+        try:
+            is_repeated = self._is_repeated()
+            # A hook or a flag may have the model store a tensor, which takes no call of PyTorch.
+            if is_repeated and self._references_to_blanks() > references:
+                gc.collect()
+                return self._references_to_blanks() <= references
+            return is_repeated
+        finally:
+            self._effects = state.take_back()
+
+    def take_effect(self) -> None:
+        """Changes what the model's Python has changed in the latest `hold`."""
+        effects, self._effects = self._effects, []
+        for effect in effects:
+            effect()
+
+    def failure(self) -> str:
+        return "it makes other calls of PyTorch than it did"
+
+    def _references_to_blanks(self) -> int:
+        return sum(sys.getrefcount(x) for i, x in enumerate(self._blanks) if i not in self._held)
+
+    def _is_repeated(self) -> bool:
         comparer = _Comparer(self._steps, self._held, self._blanks)
         is_inference, is_grad_enabled = self._modes
         with (
@@ -149,9 +168,6 @@ class Tape:
             slots = list(map(comparer.slot_of, outputs))
             return comparer.has_agreed() and (nesting, slots) == (self._nesting, self._outputs)
         return False
-
-    def failure(self) -> str:
-        return "it makes other calls of PyTorch than it did"
 
     def _work(self) -> tuple[object, list[torch.Tensor]]:
         # Numbered anew, since a mere question about a tensor gives it a slot.
