@@ -43,6 +43,27 @@ def backward(f, _model, x):
     f(x).square().sum().backward()
 
 
+def features_and_logits(self, x):
+    features = self.first(x).tanh()
+    top, _ = (middle := self.second(features) + features).max(1)
+    return features, middle.sin() * top[:, None] + features * x, top, middle.t(), features
+
+
+@FRONT_ENDS
+def test_an_output_gets_the_gradients_of_those_that_are_computed_from_it(name):
+    def attribute(f, _model, x):
+        features, logits, top, turned, _ = f(x)
+        (direct,) = torch.autograd.grad(logits.sum(), features, retain_graph=True)
+        (slope,) = torch.autograd.grad(logits.square().sum(), top, create_graph=True)
+        slope.sum().backward(retain_graph=True)
+        features.retain_grad()
+        top.register_hook(lambda gradient: gradient * 3)
+        (logits.square().sum() + top.sum() + turned[0].sum()).backward()
+        return direct, slope, features.grad
+
+    compare(name, Around(features_and_logits), attribute)
+
+
 @FRONT_ENDS
 def test_a_backbone_in_eval_mode_learns_under_a_head(name):
     def train(f, model, x):

@@ -64,7 +64,7 @@ class _Frame:
         self._why_eager = _dynamo.why_not_recomputable(graph.graph)
         if trained and torch.is_grad_enabled():
             self._why_eager = f"{type(trained[0]).__name__} is in training mode; call eval()"
-        self._differentiable = _dynamo.differentiable_outputs(graph.graph)
+        self._history = _dynamo.history_of_outputs(graph.graph)
         buffers = {id(each) for module in modules for each in module._buffers.values()}
         self._weights: list[int] = []
         self._inputs: list[int] = []
@@ -114,7 +114,7 @@ class _Frame:
             return plan(inputs)
         others = {i: arguments[i] for i in self._numbers}
         run = functools.partial(self._recompute, others)
-        return call_with_gradients(plan, inputs, Recomputation(weights, run, self._differentiable))
+        return call_with_gradients(plan, inputs, Recomputation(weights, run, self._history))
 
     def _recompute(
         self, numbers: dict[int, Any], tensors: Sequence[torch.Tensor]

@@ -7,6 +7,8 @@ import re
 import torch
 from torch.utils import _pytree as pytree
 
+from tuneyard.models._history import History, history_of
+
 
 def traced_modules() -> list[torch.nn.Module]:
     """Those that the frame being compiled has used. From here on, it is compiled again when the
@@ -29,10 +31,10 @@ def traced_modules() -> list[torch.nn.Module]:
     return []
 
 
-def differentiable_outputs(graph: torch.fx.Graph) -> list[bool]:
-    """For each that is a tensor. The guards are on all that decides it."""
+def history_of_outputs(graph: torch.fx.Graph) -> History:
+    """Of those that are tensors. The guards are on all that decides it."""
     examples = map(_example_of, pytree.tree_leaves(graph.output_node().args))
-    return [each.requires_grad for each in examples if isinstance(each, torch.Tensor)]
+    return history_of([each for each in examples if isinstance(each, torch.Tensor)])
 
 
 def why_not_recomputable(graph: torch.fx.Graph) -> str:

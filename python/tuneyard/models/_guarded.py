@@ -21,6 +21,7 @@ from tuneyard.models._config import CompileConfig, OnCacheMiss
 from tuneyard.models._eager import NeedsEager, in_training_mode, requires_grad
 from tuneyard.models._gradients import Recomputation, call_with_gradients
 from tuneyard.models._guards import Guards, Untraceable
+from tuneyard.models._history import History
 from tuneyard.models._operators import Json
 from tuneyard.models._owner import Model, forward_hooks_of, owner_of, tensor_at
 from tuneyard.models._plan import RESULT, Plan
@@ -308,7 +309,7 @@ class GuardedPlan:
             return "it stores a tensor that requires a gradient"
         if not self._is_planned(tape, call):
             return "it runs other operators when gradients are on"
-        return Recomputation(tape.tensors(), tape.play, tape.differentiable)
+        return Recomputation(tape.tensors(), tape.play, tape.history)
 
 
 def _failing(plan: Plan, reason: str) -> Recomputation:
@@ -322,7 +323,7 @@ def _failing(plan: Plan, reason: str) -> Recomputation:
         output.kind == RESULT and ("float" in name or "complex" in name)
         for output, name in zip(plan.outputs, types, strict=True)
     ]
-    return Recomputation(plan.weights.found, fail, differentiable)
+    return Recomputation(plan.weights.found, fail, History(differentiable, [set() for _ in types]))
 
 
 def _guards_for(

@@ -18,6 +18,7 @@ from torch.utils import _pytree as pytree
 from torch.utils.weak import WeakIdKeyDictionary
 
 from tuneyard.models._eager import Autocast, Watching, autocast_now, under
+from tuneyard.models._history import history_of
 from tuneyard.models._owner import Model
 from tuneyard.models._state import State
 from tuneyard.models._trees import Call, Nesting
@@ -253,8 +254,7 @@ class Tape:
             result = self._model(*call.args, **call.kwargs)
         self._nesting, outputs = Nesting.split(result)
         self._outputs = list(map(slot_of, outputs))
-        self.differentiable = [each.requires_grad for each in outputs]
-        """By output."""
+        self.history = history_of(outputs)
         self.has_own_backward = _reaches_custom_function(outputs, self.tensors()) or any(
             # What has a node of autograd's may hook it, as `register_backward_hook` does.
             step.function in HOOKS or (_name_of(step) == "grad_fn" and step.result is not None)
