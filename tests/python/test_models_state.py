@@ -141,6 +141,23 @@ def test_a_count_advances_once_in_each_call_and_what_depends_on_it_follows(body)
     assert (f.report()["runs"] > 0) == (body is not counts_and_assigns)
 
 
+CALLS = [0]
+
+
+class Helper:
+    def count(self):
+        CALLS[0] += 1
+        return CALLS[0]
+
+
+@torch.no_grad()
+def test_a_count_that_only_torchdynamo_finds_is_followed():
+    helper = Helper()
+    jitted = jit(lambda x: x * (2 if helper.count() > 40 else 3))
+    for _ in range(45):
+        assert jitted(torch.ones(1)) == (2 if CALLS[0] > 40 else 3)
+
+
 @torch.no_grad()
 def test_a_compiled_model_refuses_once_a_count_changes_what_it_does(tmp_path):
     model, x = Stateful(warms_up), torch.ones(2)

@@ -26,7 +26,7 @@ from tuneyard.models._operators import Json
 from tuneyard.models._owner import Model, forward_hooks_of, owner_of, tensor_at
 from tuneyard.models._plan import RESULT, Plan
 from tuneyard.models._planning import make_plan
-from tuneyard.models._rehearsal import UNSTEADY, Warm, rehearse, warmed_up
+from tuneyard.models._rehearsal import UNSTEADY, Rehearsal, Warm, rehearse, warmed_up
 from tuneyard.models._tape import Tape
 from tuneyard.models._trees import Call
 from tuneyard.models._unchanged import Unchanged
@@ -34,8 +34,6 @@ from tuneyard.models._variants import MOST_VARIANTS, key_of
 from tuneyard.models._weights import Outdated, Weights, window_of
 
 MOST_WALKS = 1024
-
-COUNTS = "its calls assign to tensors and also change other attributes, which a plan would not"
 
 NEVER_RUN: dict[str, Any] = {
     "optimization_level": 0,
@@ -337,16 +335,30 @@ def _guards_for(
     with contextlib.suppress(Untraceable):
         # torch.export takes the slow path too.
         with without_fast_path():
-            guards = Guards(model, call, may_have_effects=keeps_tensors and not warm.counts)
+            guards = Guards(model, call)
         seen, owner = set(map(window_of, guards.tensors())), owner_of(model)
         own = (tensor_at(owner, weight.name) for weight in captured.weights)
-        if all(each is None or window_of(each) in seen for each in own):
+        is_covered = all(each is None or window_of(each) in seen for each in own)
+        if (
+            is_covered
+            and (keeps_tensors or not guards.has_effects)
+            and _outlast(guards, model, call)
+        ):
             return guards
     # A model that stores tensors would store the blanks with which a tape answers.
     if tape is None or keeps_tensors:
-        unguarded = "TorchDynamo cannot trace it, and nothing else can guard it"
-        return _Unguarded(model, COUNTS if warm.counts else unguarded)
+        return _Unguarded(model, "neither TorchDynamo's guards nor any others can cover it")
     return tape if tape.hold() else _Unguarded(model, UNSTEADY)
+
+
+def _outlast(guards: Guards, model: Model, call: Call) -> bool:
+    """Otherwise a call changes what the next one reads, as a count does."""
+    with torch.no_grad():
+        rehearsal = Rehearsal(model, call)
+        try:
+            return guards.hold()
+        finally:
+            rehearsal.undo()
 
 
 def _essence_of(captured: Capture) -> object:

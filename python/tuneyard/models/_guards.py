@@ -3,7 +3,10 @@
 `torch.compile` hands out no guards, so this goes by `fullgraph_capture`, on which PyTorch's own
 export and ahead-of-time compiling are built. It traces the call and does not make it."""
 
+import ast
 import contextlib
+import functools
+import importlib.metadata
 import re
 import types
 import warnings
@@ -20,6 +23,7 @@ DYNAMO_CONFIG = {
     "allow_rnn": True,
     "assume_static_by_default": True,
     "automatic_dynamic_shapes": False,
+    "side_effect_replay_policy": "warn",
     "skip_nnmodule_hook_guards": False,
     "specialize_float": True,
     "specialize_int": True,
@@ -35,15 +39,16 @@ READS_OF_DATA = {"item", "tolist", "numpy"}
 
 
 class Untraceable(Exception):
-    """TorchDynamo's guards would not cover all that the call reads, or it has effects."""
+    """TorchDynamo's guards would not cover all that the call reads."""
 
 
 class Guards:
     """Those on tensors are left out, since they fail in inference mode and yet pass for another
     tensor of the same form. `tensors` gives what stands in those places now."""
 
-    def __init__(self, model: Model, call: Call, may_have_effects: bool) -> None:
-        """Effects are changes to what was there before the call, such as to an attribute."""
+    def __init__(self, model: Model, call: Call) -> None:
+        self.has_effects = False
+        """Whether the call assigns to anything that was there before, such as an attribute."""
         self._sources: list[str] = []
         self._paths: list[tuple[str, str]] = []
         self._hooks = _global_hooks()
@@ -51,7 +56,7 @@ class Guards:
         args, kwargs = call.with_tensors([torch.empty(0, device="meta") for _ in inputs])
         self._scope = {"model": model, "args": args, "kwargs": kwargs}
         try:
-            manager, read = self._trace(model, call, may_have_effects)
+            manager, read = self._trace(model, call)
             self._manager = manager
             self._names = {**manager.closure_vars, **manager.global_scope, "L": self._scope}
             self.tensors = eval(f"lambda: [{', '.join(self._sources)}]", self._names)
@@ -81,7 +86,7 @@ class Guards:
         check = re.sub(r"L\['model'\]|G\['__import_(\w+)'\]", lambda at: at[1] or "model", check)
         return f"`{check.replace('_dot_', '.')}` no longer holds"
 
-    def _trace(self, model: Model, call: Call, may_have_effects: bool) -> tuple[Any, list[object]]:
+    def _trace(self, model: Model, call: Call) -> tuple[Any, list[object]]:
         """Gives the guards, and what the graph takes beside the inputs of the call."""
         from torch._dynamo.convert_frame import fullgraph_capture
         from torch._dynamo.hooks import Hooks
@@ -91,11 +96,11 @@ class Guards:
         _, inputs = call.flatten()
         fresh = [each.new_empty_strided(each.shape, each.stride()) for each in inputs]
         args, kwargs = call.with_tensors(fresh)
-        policy = "silent" if may_have_effects else "error"
-        with _tracing(), torch._dynamo.config.patch(side_effect_replay_policy=policy):
+        with _tracing() as warned:
             traced = fullgraph_capture(function, (model, args, kwargs))
             hooks = Hooks(guard_filter_fn=lambda entries: list(map(self._keeps, entries)))
             guards = traced.graph_capture_output.build_guards(function.__code__, hooks)
+        self.has_effects = not all(map(_is_of_a_package, _changed_by(warned)))
         if (graph := traced.backend_input) is None:
             return guards.guard_manager, []
         if any(node.target in READS_OF_DATA for node in graph.graph_module.graph.nodes):
@@ -138,8 +143,24 @@ def _global_hooks() -> list[int]:
     ]
 
 
+def _changed_by(warned: Sequence[warnings.WarningMessage]) -> Iterator[str]:
+    """The paths of the objects with which TorchDynamo's warning of side effects ends."""
+    for text in (str(each.message) for each in warned):
+        if "side effects happened" in text:
+            yield from ast.literal_eval(text[text.index("[") :])
+
+
+def _is_of_a_package(path: str) -> bool:
+    """Libraries such as transformers set globals of their own for the length of a call."""
+    module = re.match(r"G\['__import_(\w+?)(?:_dot_|')", path)
+    return module is not None and module[1] in _installed_packages()
+
+
+_installed_packages = functools.cache(importlib.metadata.packages_distributions)
+
+
 @contextlib.contextmanager
-def _tracing() -> Iterator[None]:
+def _tracing() -> Iterator[list[warnings.WarningMessage]]:
     from torch._dynamo.utils import dynamo_timed, get_metrics_context
 
     with (
@@ -149,6 +170,6 @@ def _tracing() -> Iterator[None]:
         torch.inference_mode(False),
         torch.no_grad(),
         # They are advice on torch.compile, which the user has not called.
-        warnings.catch_warnings(action="ignore"),
+        warnings.catch_warnings(action="always", record=True) as warned,
     ):
-        yield
+        yield warned

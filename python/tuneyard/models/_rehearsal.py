@@ -38,8 +38,6 @@ class Warm(NamedTuple):
     why_eager: str = ""
     failure: Exception | None = None
     """What the model raises for these inputs."""
-    counts: bool = False
-    """Whether each call changes something in Python that is no tensor, such as a count."""
 
 
 @contextlib.contextmanager
@@ -85,9 +83,7 @@ class Rehearsal:
         except BaseException:
             self.undo()
             raise
-        changes = self._state.changes()
-        self.changes = set(changes)
-        self.counts = not all(isinstance(each, torch.Tensor) for each in changes.values())
+        self.changes = self._state.changes()
         self._assigned = self.changes & buffers.keys()
         self.stores = self._stores(model, inputs)
         """Whether it has left a tensor where a plan's call would leave none."""
@@ -196,7 +192,7 @@ def _settle(first: Rehearsal, model: Model, call: Call, is_made_up: bool) -> War
     is_like_second = _operations_of(last) == _operations_of(second)
     if not (is_like_first and is_like_second) or (once and is_made_up):
         raise NeedsFirstCall("its first call differs from the later ones; make that call first")
-    return Warm(last.tape, STORES if second.stores else "", counts=second.counts)
+    return Warm(last.tape, STORES if second.stores else "")
 
 
 def _is_steady(second: Rehearsal, model: Model, call: Call) -> bool:

@@ -37,7 +37,8 @@ class _Change(NamedTuple):
 class State:
     """Attributes, containers, closures, globals, generators, and which memory each tensor has."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, with_tensors: bool = True) -> None:
+        self._with_tensors = with_tensors
         self._watches: list[Callable[[], Iterable[_Change]]] = []
         self._tables: list[tuple[dict[Any, Any], dict[Any, Any]]] = []
         """With a copy of each. A module has a dozen, so they go without a watch of their own."""
@@ -54,9 +55,8 @@ class State:
                     self.objects[id(each)] = each
                     waiting += self._enter(each)
 
-    def changes(self) -> dict[Place, object]:
-        """With what each place has now."""
-        return {change.place: change.new for change in self._changes()}
+    def changes(self) -> set[Place]:
+        return {change.place for change in self._changes()}
 
     def restore(self, but: Collection[Place] = ()) -> None:
         for change in self._changes():
@@ -74,7 +74,10 @@ class State:
         with torch._C.DisableTorchFunction():
             changes = [change for watch in self._watches for change in watch()]
         for table, old in self._tables:
-            if old or dict.__len__(table):
+            is_same = dict.__len__(table) == len(old) and (
+                not old or all(map(operator.is_, dict.values(table), old.values()))
+            )
+            if not (is_same and dict.keys(table) == old.keys()):
                 changes += _changes_in(table, old, dict(dict.items(table)))
         return changes
 
@@ -85,7 +88,7 @@ class State:
             self._tables.append((it, old := dict(dict.items(it))))
             return old.values()
         if issubclass(kind, torch.Tensor):
-            if kind in (torch.Tensor, torch.nn.Parameter) and _window_of(it):
+            if self._with_tensors and kind in (torch.Tensor, torch.nn.Parameter) and _window_of(it):
                 self._watch_data(it)
         elif issubclass(kind, list | set | collections.deque):
             return self._watch_contents(it)

@@ -130,7 +130,7 @@ class Tape:
     def hold(self) -> bool:
         """Whether the model still makes these calls. It runs the model's Python, and answers each
         call from the tape, so nothing is computed. What that changes waits for `take_effect`."""
-        state, references = State(self._model), self._references_to_blanks()
+        state, references = State(self._model, with_tensors=False), self._references_to_blanks()
         try:
             is_repeated = self._is_repeated()
             # A hook or a flag may have the model store a tensor, which takes no call of PyTorch.
