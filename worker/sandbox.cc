@@ -166,20 +166,19 @@ Measurement Sandbox::prepare(const Trial& trial, const std::stop_token& stop) {
 }
 
 Measurement Sandbox::run_trusted(const Analysis& analysis, const std::stop_token& stop) {
-  using Step = SandboxRequest::Step;
+  using enum SandboxRequest::Step;
   const templates::Template& bound = *analysis.user_template;
   const templates::TemplateMapper mapper(analysis.user_template, device_.hardware);
   const CachedBinary binary =
       binaries_->get(*toolchain_->for_template(bound, confinement()),
                      source_for(bound, mapper.trusted_configuration()), kCompileSeconds, stop);
   if (binary.outcome != Compiled::Outcome::Done) return {Failure::CompileError, binary.bytes};
-  Measurement result =
-      call({.step = Step::Load, .library = binary.bytes}, kHousekeepingSeconds, stop);
+  Measurement result = call({.step = Load, .library = binary.bytes}, kHousekeepingSeconds, stop);
   for (const InputKind inputs : {InputKind::Whole, InputKind::Real}) {
-    for (const Step step : {Step::Poison, Step::Run, Step::Trust}) {
+    for (const SandboxRequest::Step step : {Poison, Run, Trust}) {
       if (result.failure != Failure::None) return result;
       result = call({.step = step, .inputs = inputs},
-                    step == Step::Run ? bound.call_seconds : kHousekeepingSeconds, stop);
+                    step == Run ? bound.call_seconds : kHousekeepingSeconds, stop);
       if (result.failure == Failure::Timeout) result.detail += "; 'timeout' can allow more";
     }
   }

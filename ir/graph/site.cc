@@ -37,7 +37,7 @@ std::string integer_literal(int64_t number, ScalarType type) {
 /// `number` in the type that `type` is computed in, after rounding to `type`.
 std::string rounded_literal(const Argument& number, ScalarType type) {
   const ScalarType work = compute_type(type);
-  const std::string exact = literal(number, work);
+  std::string exact = literal(number, work);
   if (work == type) return exact;
   const double given = number.kind == Kind::Real ? number.real : real(number.integer);
   const double rounded = round_to(given, type);
