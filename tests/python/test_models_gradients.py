@@ -14,7 +14,7 @@ import tuneyard as tt
 
 def compare(name, model, use, runs_plan=True):
     """`use(f, model, x)` gives anything to compare, beside the gradients that it leaves."""
-    x, outcomes = torch.randn(4, 8), []
+    x, outcomes = torch.randn(4, 8, dtype=next(model.parameters()).dtype), []
     for is_compiled in (False, True):
         own, leaf = copy.deepcopy(model), x.clone().requires_grad_()
         f, report = front_end(name, own, x, **IN_LIBRARY) if is_compiled else (own, None)
@@ -61,7 +61,33 @@ def test_an_output_gets_the_gradients_of_those_that_are_computed_from_it(name):
         (logits.square().sum() + top.sum() + turned[0].sum()).backward()
         return direct, slope, features.grad
 
-    compare(name, Around(features_and_logits), attribute)
+    compare(name, Around(features_and_logits).double(), attribute)
+
+
+@FRONT_ENDS
+def test_gradients_of_gradients_reach_an_output_too(name):
+    def penalise(f, _model, x):
+        features, logits, *_ = f(x)
+        (slope,) = torch.autograd.grad(logits.square().sum(), features, create_graph=True)
+        (bend,) = torch.autograd.grad(slope.square().sum(), features, create_graph=True)
+        bend.square().sum().backward()
+        return bend
+
+    compare(name, Around(features_and_logits).double(), penalise)
+
+
+@FRONT_ENDS
+def test_an_output_that_is_a_view_gets_the_gradients_of_its_own_views_and_uses(name):
+    def views(self, x):
+        turned, rows = self.first(x).tanh().t(), x[1:]
+        return turned, rows, turned[:, 0], turned, turned.view_as(turned), self.second(rows)
+
+    def use(f, _model, x):
+        outputs = f(x)
+        total = sum(each.square().sum() * i for i, each in enumerate(outputs, 1))
+        return torch.autograd.grad(total, [*outputs, x])
+
+    compare(name, Around(views).double(), use)
 
 
 @FRONT_ENDS

@@ -86,9 +86,17 @@ def test_calls_and_the_state_after_them_are_eagers(body):
     torch.testing.assert_close(outcomes[1], outcomes[0])
 
 
+CALLS = 0
+
+
 class Tally:
     __slots__ = ("calls",)
     total = 0
+
+    def count(self):
+        global CALLS  # noqa: PLW0603
+        CALLS += 1
+        return CALLS
 
 
 def warms_up(self, x):
@@ -116,6 +124,21 @@ def counts_with_gradients(self, x):
     return x * self.first.bias
 
 
+def counts_in_a_global(self, x):
+    return x * (2 if self.tally.count() > 5 else 3)
+
+
+def counts_more_later(self, x):
+    if self.step >= 5:
+        self.ready += 1
+    return warms_up(self, x)
+
+
+def counts_and_draws(self, x):
+    self.step += 1
+    return self.first(x) + torch.randn(2)
+
+
 def counts_and_assigns(self, x):
     self.mean = self.mean + 1
     return warms_up(self, x) + self.mean
@@ -125,37 +148,74 @@ def counts_and_assigns(self, x):
     "body",
     [
         *(warms_up, counts_in_a_slot, counts_in_a_class, skips_at_times),
-        *(counts_with_gradients, counts_and_assigns),
+        *(counts_in_a_global, counts_more_later, counts_with_gradients),
+        *(counts_and_draws, counts_and_assigns),
     ],
 )
 @pytest.mark.filterwarnings("ignore:tuneyard runs")
-def test_a_count_advances_once_in_each_call_and_what_depends_on_it_follows(body):
+def test_a_count_advances_once_in_each_call_and_what_depends_on_it_follows(body, monkeypatch):
     x, outcomes = torch.randn(2), []
     for wrap in (lambda model: model, jit):
         torch.manual_seed(0)
         f = wrap(model := Stateful(body))
         model.tally = Tally()
         model.tally.calls = Tally.total = 0
-        outcomes.append([(f(x), model.step, model.tally.calls, Tally.total) for _ in range(8)])
+        monkeypatch.setitem(globals(), "CALLS", 0)
+        outcomes.append(
+            [(f(x), model.step, model.ready, model.tally.calls, Tally.total) for _ in range(8)]
+        )
     torch.testing.assert_close(outcomes[1], outcomes[0])
-    assert (f.report()["runs"] > 0) == (body is not counts_and_assigns)
-
-
-CALLS = [0]
-
-
-class Helper:
-    def count(self):
-        CALLS[0] += 1
-        return CALLS[0]
+    assert (f.report()["runs"] > 0) == (body not in (counts_and_draws, counts_and_assigns))
 
 
 @torch.no_grad()
-def test_a_count_that_only_torchdynamo_finds_is_followed():
-    helper = Helper()
-    jitted = jit(lambda x: x * (2 if helper.count() > 40 else 3))
-    for _ in range(45):
-        assert jitted(torch.ones(1)) == (2 if CALLS[0] > 40 else 3)
+def test_guards_hold_a_count_back_and_leave_other_writes_alone():
+    def counts(self, x):
+        self.step += 1
+        if self.ready:  # As another thread might, in the middle of the call.
+            self.seen += 1
+        return x * 2
+
+    compiled = tt.compile(model := Stateful(counts), (torch.ones(2),), in_library())
+    (variant,) = compiled._plans.values()
+    model.ready, model.seen = True, 0
+    assert variant.is_current()
+    assert (model.step, model.seen) == (0, 1)
+
+
+@pytest.mark.parametrize("use", ["stored", "printed"])
+@torch.no_grad()
+def test_values_that_python_reads_and_keeps_are_each_calls_own(use, capsys):
+    seen = []
+
+    def f(x):
+        (seen.append if use == "stored" else print)(x.sum().item())
+        return x * 2
+
+    jitted = jit(f)
+    with pytest.warns(UserWarning, match="eagerly.*stores or prints"):
+        jitted(torch.ones(1))
+    capsys.readouterr()
+    jitted(torch.ones(1) * 5)
+    assert seen == [1, 5] if use == "stored" else capsys.readouterr().out == "5.0\n"
+
+
+@pytest.mark.filterwarnings("ignore:tuneyard runs")
+@torch.no_grad()
+def test_a_call_that_counts_and_then_raises_is_counted():
+    def fails_once(self, x):
+        self.step += 1
+        if self.step == 5:
+            raise KeyError
+        return x * 2
+
+    jitted, x = jit(model := Stateful(fails_once)), torch.ones(2)
+    for _ in range(4):
+        jitted(x)
+    with pytest.raises(KeyError):
+        jitted(x)
+    assert run_plan(jitted, x).tolist() == [2, 2]
+    assert model.step == 6
 
 
 @torch.no_grad()
@@ -169,16 +229,19 @@ def test_a_compiled_model_refuses_once_a_count_changes_what_it_does(tmp_path):
     assert model.step == 5
 
 
+@pytest.mark.parametrize("assigns", [False, True])
 @torch.no_grad()
-def test_what_a_forward_notes_of_its_inputs_is_of_the_latest_call():
+def test_what_a_forward_notes_of_its_inputs_is_of_the_latest_call(assigns):
     def notes(self, x):
         self.step = len(x)
+        if assigns:
+            self.mean = self.mean + 1
         return x * 2
 
     model = Stateful(notes)
-    model.step, jitted = 3, jit(model)
+    model.step, jitted = 0 if assigns else 3, jit(model)
     for size in (3, 5, 3):
-        with never_eagerly():
+        with warnings.catch_warnings(action="ignore") if assigns else never_eagerly():
             jitted(torch.ones(size))
         assert model.step == size
 

@@ -17,7 +17,7 @@ from tuneyard.models._eager import (
     is_traced,
     requires_grad,
 )
-from tuneyard.models._gradients import Recomputation, call_with_gradients
+from tuneyard.models._gradients import Recomputation, RecordedCall
 from tuneyard.models._operators import MODULE_PATH
 from tuneyard.models._plan import Plan
 from tuneyard.models._planning import make_plan
@@ -114,7 +114,7 @@ class _Frame:
             return plan(inputs)
         others = {i: arguments[i] for i in self._numbers}
         run = functools.partial(self._recompute, others)
-        return call_with_gradients(plan, inputs, Recomputation(weights, run, self._history))
+        return RecordedCall(plan, inputs, Recomputation(weights, run, self._history))()
 
     def _recompute(
         self, numbers: dict[int, Any], tensors: Sequence[torch.Tensor]

@@ -1,10 +1,10 @@
 """A call that autograd records. The forward pass runs the plan, and the backward one repeats the
 call eagerly and differentiates that."""
 
-import contextlib
 import functools
 import graphlib
-from collections.abc import Callable, Iterator, Sequence
+import itertools
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -12,6 +12,7 @@ import torch
 from tuneyard.models._eager import NeedsEager, autocast_now, under
 from tuneyard.models._history import History
 from tuneyard.models._layout import copy_with_strides, dense_strides
+from tuneyard.models._nested_autograd import Gradients, edge_to, gradients_of
 from tuneyard.models._plan import RESULT, Output, Plan
 
 MOST_COPIED_ELEMENTS = 1 << 16
@@ -35,69 +36,84 @@ class _Stage(NamedTuple):
     """Outputs, of earlier stages."""
 
 
-def call_with_gradients(
-    plan: Plan,
-    inputs: Sequence[torch.Tensor],
-    recomputation: Recomputation,
-) -> Any:
-    """Raises NeedsEager."""
-    arguments = [*inputs, *recomputation.tensors]
-    outputs = list(zip(plan.outputs, recomputation.history.differentiable, strict=True))
-    given = (inputs, plan.weights.tensors)
-    written = [inputs[i] for i in plan.written_inputs]
-    written += [given[1][i] for i in plan.written_weights]
-    memory = {each.untyped_storage().data_ptr() for each in written if each.numel()}
-    is_written = [bool(memory) and x.untyped_storage().data_ptr() in memory for x in arguments]
-    if any(each.requires_grad for each, it in zip(arguments, is_written, strict=True) if it):
-        raise NeedsEager("it writes to a tensor that requires a gradient")
-    if any(it and o.kind != RESULT and not given[o.kind][o.at].requires_grad for o, it in outputs):
-        raise NeedsEager("it returns one of several tensors that share their memory")
-    stages = _stages_of(plan.outputs, recomputation.history)
-    if stages and plan.is_random:
-        raise NeedsEager("its gradients depend on the random numbers that it draws")
+class RecordedCall:
+    """Making one raises NeedsEager, and calling it runs the plan."""
 
-    # A later write to what is not copied is an error, even if eager would not have needed it.
-    cheap = {*map(id, inputs), *map(id, filter(_is_small_buffer, arguments))}
-    saved = [
-        _copy(each) if stages and (it or id(each) in cheap) else each
-        for each, it in zip(arguments, is_written, strict=True)
-    ]
-    results = plan.execute(inputs)
-    bases = (*given, results)
+    def __init__(
+        self, plan: Plan, inputs: Sequence[torch.Tensor], recomputation: Recomputation
+    ) -> None:
+        self._plan, self._inputs, self._recomputation = plan, inputs, recomputation
+        self._arguments = arguments = [*inputs, *recomputation.tensors]
+        given = (inputs, plan.weights.tensors)
+        written = [inputs[i] for i in plan.written_inputs]
+        written += [given[1][i] for i in plan.written_weights]
+        memory = {_memory_of(each) for each in written if each.numel()}
+        self._is_written = [bool(memory) and _memory_of(each) in memory for each in arguments]
+        if any(each.requires_grad for each in itertools.compress(arguments, self._is_written)):
+            raise NeedsEager("it writes to a tensor that requires a gradient")
+        outputs = itertools.compress(plan.outputs, recomputation.history.differentiable)
+        if any(o.kind != RESULT and not given[o.kind][o.at].requires_grad for o in outputs):
+            raise NeedsEager("it returns one of several tensors that share their memory")
+        self._stages = _stages_of(plan.outputs, recomputation.history)
+        if self._stages and plan.is_random:
+            raise NeedsEager("its gradients depend on the random numbers that it draws")
+        self._results: list[torch.Tensor] = []
+        self._outputs: dict[int, torch.Tensor] = {}
 
-    @functools.cache
-    def output_at(i: int) -> torch.Tensor:
-        # Taken in autograd's sight, so that a later write to a view reaches the others' history.
-        output, is_differentiable = outputs[i]
-        return output.taken_from(bases[output.kind][output.at], is_differentiable)
+    def __call__(self) -> Any:
+        plan, arguments = self._plan, self._arguments
+        # A later write to what is not copied is an error, even if eager would not have needed it.
+        cheap = {*map(id, self._inputs), *map(id, filter(_is_small_buffer, arguments))}
+        saved = [
+            _copy(each) if self._stages and (is_written or id(each) in cheap) else each
+            for each, is_written in zip(arguments, self._is_written, strict=True)
+        ]
+        self._results = results = plan.execute(self._inputs)
+        backward = _Backward(plan.outputs, self._recomputation, self._is_written)
+        for stage in self._stages:
+            attached = _Recompute.apply(
+                functools.partial(backward, stage),
+                [results[i] for i in stage.results],
+                len(saved),
+                *saved,
+                *(edge_to(self._output(i)) for i in stage.parents),
+            )
+            for i, result in zip(stage.results, attached, strict=True):
+                results[i] = result
+        return plan.nesting.join(list(map(self._output, range(len(plan.outputs)))))
 
-    backward = _Backward(plan.outputs, recomputation, is_written)
-    for stage in stages:
-        attached = _Recompute.apply(
-            functools.partial(backward, stage),
-            [results[i] for i in stage.results],
-            len(saved),
-            *saved,
-            *map(output_at, stage.parents),
-        )
-        for i, result in zip(stage.results, attached, strict=True):
-            results[i] = result
-    return plan.nesting.join(list(map(output_at, range(len(outputs)))))
+    def _output(self, i: int) -> torch.Tensor:
+        """Taken in autograd's sight, so that a write to a view reaches the others' history."""
+        history = self._recomputation.history
+        if (i := history.firsts[i]) not in self._outputs:
+            outputs = self._plan.outputs
+            kind, at, _, _ = outputs[i]
+            base = (self._inputs, self._plan.weights.tensors, self._results)[kind][at]
+            view = outputs[i].taken_from(base, history.differentiable[i])
+            for parent in (
+                self._output(j) for j in history.parents[i] if outputs[j][:2] == (kind, at)
+            ):
+                if _memory_of(parent) == _memory_of(view):
+                    view = parent.as_strided(view.shape, view.stride(), view.storage_offset())
+            self._outputs[i] = view
+        return self._outputs[i]
 
 
 def _stages_of(outputs: Sequence[Output], history: History) -> list[_Stage]:
     """Of the results that autograd records."""
-    recorded = {
-        i: output.at
-        for i, output in enumerate(outputs)
-        if output.kind == RESULT and history.differentiable[i]
-    }
-    parents: dict[int, set[int]] = {result: set() for result in recorded.values()}
-    for i, result in recorded.items():
-        parents[result] |= {j for j in history.parents[i] if recorded.get(j, result) != result}
+    parents: dict[int, set[int]] = {}
+    for output, is_differentiable, its in zip(
+        outputs, history.differentiable, history.parents, strict=True
+    ):
+        if output.kind == RESULT and is_differentiable:
+            parents.setdefault(output.at, set()).update(
+                j for j in its if _is_apart(outputs[j], output)
+            )
     if not any(parents.values()):
         return [_Stage(sorted(parents), [])] if parents else []
-    order = graphlib.TopologicalSorter({i: {recorded[j] for j in parents[i]} for i in parents})
+    order = graphlib.TopologicalSorter(
+        {i: {outputs[j].at for j in parents[i] if outputs[j].kind == RESULT} for i in parents}
+    )
     try:
         order.prepare()
     except graphlib.CycleError:
@@ -107,6 +123,15 @@ def _stages_of(outputs: Sequence[Output], history: History) -> list[_Stage]:
         stages.append(_Stage(ready, sorted({j for i in ready for j in parents[i]})))
         order.done(*ready)
     return stages
+
+
+def _is_apart(parent: Output, child: Output) -> bool:
+    """Whether it is neither part of the child's result, nor an argument itself."""
+    return parent.at != child.at if parent.kind == RESULT else parent.window is not parent.base
+
+
+def _memory_of(tensor: torch.Tensor) -> int:
+    return tensor.untyped_storage().data_ptr()
 
 
 def _is_small_buffer(tensor: torch.Tensor) -> bool:
@@ -143,61 +168,49 @@ class _Backward:
         self._is_written = is_written
         self._autocast = autocast_now()
         self._repeats: dict[int, tuple[Sequence[torch.Tensor], Sequence[torch.Tensor]]] = {}
-        """By backward pass, the arguments and the outputs."""
+        """The arguments and the outputs, under the number of the latest backward pass."""
 
     def __call__(
         self,
         stage: _Stage,
         saved: Sequence[torch.Tensor],
+        edges: Sequence[torch.Tensor],
         needed: Sequence[bool],
-        gradients: Sequence[torch.Tensor | None],
-    ) -> list[torch.Tensor | None]:
+        gradients: Gradients,
+    ) -> Gradients:
         """Gives the gradients of the arguments, and then of the stage's parents."""
-        arguments, outputs = self._repeat(saved, needed[: len(saved)])
+        arguments, outputs = self._repeat(saved, needed)
         seeds: dict[int, torch.Tensor] = {}
         for result, gradient in zip(stage.results, gradients, strict=True):
             if gradient is not None:
                 seeds |= self._shares_of(result, gradient)
-        seeds = {i: seed for i, seed in seeds.items() if outputs[i].requires_grad}
-        if not seeds:
-            return [None] * len(needed)
-        parents = [outputs[i] for i in stage.parents]
-        sources = zip([*arguments, *parents], needed, strict=True)
-        with _stopping_at(parents):
-            found = iter(
-                torch.autograd.grad(
-                    [outputs[i] for i in seeds],
-                    [each for each, is_needed in sources if is_needed],
-                    list(seeds.values()),
-                    retain_graph=self._is_shared or torch.is_grad_enabled(),
-                    create_graph=torch.is_grad_enabled(),
-                    allow_unused=True,
-                )
-            )
+        inner = list(itertools.compress([*arguments, *(outputs[i] for i in stage.parents)], needed))
+        outer = list(itertools.compress([*saved, *edges], needed))
+        seeded = [outputs[i] for i in seeds]
+        found = iter(gradients_of(seeded, [*seeds.values()], inner, outer, self._is_shared))
         return [next(found) if is_needed else None for is_needed in needed]
 
     def _repeat(
         self, saved: Sequence[torch.Tensor], needed: Sequence[bool]
     ) -> tuple[Sequence[torch.Tensor], Sequence[torch.Tensor]]:
-        if (task := torch._C._current_graph_task_id()) in self._repeats:
-            return self._repeats[task]
-        is_recorded = torch.is_grad_enabled()
+        task = torch._C._current_graph_task_id()
+        if repeat := self._repeats.get(task):
+            return repeat
 
         def alias(tensor: torch.Tensor, is_needed: bool, is_written: bool) -> torch.Tensor:
             if tensor.is_inference():
                 tensor = _copy(tensor)
             # With the tensors themselves, their hooks would run here and then again.
             if is_needed:
-                return tensor.view_as(tensor) if is_recorded else tensor.detach().requires_grad_()
+                return tensor.detach().requires_grad_()
             return _copy(tensor) if is_written else tensor.detach()
 
         with torch.enable_grad(), under(self._autocast):
             arguments = list(map(alias, saved, needed, self._is_written))
             repeat = arguments, self._run(arguments)
         if self._is_shared:
-            self._repeats[task] = repeat
-            forget = functools.partial(self._repeats.__delitem__, task)
-            torch.autograd.Variable._execution_engine.queue_callback(forget)
+            self._repeats = {task: repeat}
+            torch.autograd.Variable._execution_engine.queue_callback(self._repeats.clear)
         return repeat
 
     def _shares_of(self, result: int, gradient: torch.Tensor) -> dict[int, torch.Tensor]:
@@ -220,32 +233,17 @@ class _Backward:
         return {i: output.taken_from(share, True) for i, output in views.items()}
 
 
-@contextlib.contextmanager
-def _stopping_at(tensors: Sequence[torch.Tensor]) -> Iterator[None]:
-    """Gradients reach them, and go no further."""
-
-    def without(number: int, gradients: tuple[torch.Tensor | None, ...]) -> object:
-        return tuple(None if i == number else each for i, each in enumerate(gradients))
-
-    with contextlib.ExitStack() as stack:
-        for each in tensors:
-            assert each.grad_fn is not None
-            hook = functools.partial(without, each.output_nr)
-            stack.enter_context(each.grad_fn.register_prehook(hook))
-        yield
-
-
 class _Recompute(torch.autograd.Function):
     @staticmethod
     def forward(
         context: Any,
-        backward: Callable[..., list[torch.Tensor | None]],
+        backward: Callable[..., Gradients],
         results: list[torch.Tensor],
         count: int,
         *sources: torch.Tensor,
     ) -> tuple[torch.Tensor, ...]:
-        """`sources` are `count` arguments, and then the parents, of which it needs no values."""
-        arguments = sources[:count]
+        """`sources` are `count` arguments, and then an edge to each of the stage's parents."""
+        arguments, context.edges = sources[:count], sources[count:]
         context.backward_pass = backward
         context.set_materialize_grads(False)
         # Autograd refuses to save a tensor of inference mode, which eager may not need to.
@@ -257,4 +255,4 @@ class _Recompute(torch.autograd.Function):
     def backward(context: Any, *gradients: torch.Tensor | None) -> tuple[torch.Tensor | None, ...]:
         saved = [context.unsaved.get(i, each) for i, each in enumerate(context.saved_tensors)]
         needed = context.needs_input_grad[3:]
-        return None, None, None, *context.backward_pass(saved, needed, gradients)
+        return None, None, None, *context.backward_pass(saved, context.edges, needed, gradients)

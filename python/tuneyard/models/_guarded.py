@@ -19,7 +19,7 @@ from tuneyard.models._capture import (
 )
 from tuneyard.models._config import CompileConfig, OnCacheMiss
 from tuneyard.models._eager import NeedsEager, in_training_mode, requires_grad
-from tuneyard.models._gradients import Recomputation, call_with_gradients
+from tuneyard.models._gradients import Recomputation, RecordedCall
 from tuneyard.models._guards import Guards, Untraceable
 from tuneyard.models._history import History
 from tuneyard.models._operators import Json
@@ -128,14 +128,12 @@ class GuardedPlan:
                 if not self.is_current():
                     self._catch_up(call)
                 guards = self._check_modes(call, inputs) if self._asks_of_autograd else self._guards
-                recomputation = self._recomputation_for(call, inputs)
+                recorded = self._recorded(call, inputs)
                 if isinstance(guards, Tape):
-                    guards.take_effect()
+                    guards.effects.apply()
         else:
-            recomputation = self._recomputation_for(call, inputs)
-        if recomputation is None:
-            return self.plan(inputs)
-        return call_with_gradients(self.plan, inputs, recomputation)
+            recorded = self._recorded(call, inputs)
+        return self.plan(inputs) if recorded is None else recorded()
 
     def is_current(self) -> bool:
         """All that the guards add to a call."""
@@ -195,6 +193,9 @@ class GuardedPlan:
         else:
             change = "it cannot be guarded" if isinstance(guards, _Unguarded) else guards.failure()
         self._proof = None
+        has_effects = isinstance(guards, Tape) and guards.effects.are_known()
+        if has_effects and not is_made_up and rehearse(self._model, call).failure:
+            raise NeedsEager("this call changes it and then raises an error")
         captured, study = self._study(call, is_made_up)
         if study.failure and not is_made_up:
             raise study.failure
@@ -264,9 +265,7 @@ class GuardedPlan:
             if proof and guards.hold() and not self.plan.weights.have_changed() and proof.holds():
                 self._proof = proof
 
-    def _recomputation_for(
-        self, call: Call, inputs: Sequence[torch.Tensor]
-    ) -> Recomputation | None:
+    def _recorded(self, call: Call, inputs: Sequence[torch.Tensor]) -> RecordedCall | None:
         """None where autograd records nothing."""
         if not (torch.is_grad_enabled() or self._enables_gradients):
             return None
@@ -285,7 +284,7 @@ class GuardedPlan:
                 self._recomputations = dict(latest[-MOST_VARIANTS:])
         if isinstance(known, str):
             raise NeedsEager(known)
-        return known
+        return RecordedCall(self.plan, inputs, known)
 
     def _record(self, call: Call) -> Recomputation | str:
         """Or why no tape gives the call's gradients."""
@@ -321,7 +320,8 @@ def _failing(plan: Plan, reason: str) -> Recomputation:
         output.kind == RESULT and ("float" in name or "complex" in name)
         for output, name in zip(plan.outputs, types, strict=True)
     ]
-    return Recomputation(plan.weights.found, fail, History(differentiable, [set() for _ in types]))
+    history = History(differentiable, [set() for _ in types], range(len(types)))
+    return Recomputation(plan.weights.found, fail, history)
 
 
 def _guards_for(
@@ -332,6 +332,7 @@ def _guards_for(
     tape = warm.tape
     # A plan stands for assignments to buffers, and for weights that the model derives.
     keeps_tensors = tape is not None and tape.keeps_tensors
+    has_planned_effects = keeps_tensors and not warm.changes_others
     with contextlib.suppress(Untraceable):
         # torch.export takes the slow path too.
         with without_fast_path():
@@ -341,7 +342,7 @@ def _guards_for(
         is_covered = all(each is None or window_of(each) in seen for each in own)
         if (
             is_covered
-            and (keeps_tensors or not guards.has_effects)
+            and (has_planned_effects or not guards.has_effects)
             and _outlast(guards, model, call)
         ):
             return guards

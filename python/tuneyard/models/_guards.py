@@ -5,8 +5,6 @@ export and ahead-of-time compiling are built. It traces the call and does not ma
 
 import ast
 import contextlib
-import functools
-import importlib.metadata
 import re
 import types
 import warnings
@@ -16,6 +14,7 @@ from typing import Any
 import torch
 
 from tuneyard.models._owner import Model
+from tuneyard.models._state import is_of_a_package
 from tuneyard.models._trees import Call
 from tuneyard.models._unchanged import Unchanged
 
@@ -100,7 +99,7 @@ class Guards:
             traced = fullgraph_capture(function, (model, args, kwargs))
             hooks = Hooks(guard_filter_fn=lambda entries: list(map(self._keeps, entries)))
             guards = traced.graph_capture_output.build_guards(function.__code__, hooks)
-        self.has_effects = not all(map(_is_of_a_package, _changed_by(warned)))
+        self.has_effects = not all(map(_is_in_a_package, _changed_by(warned)))
         if (graph := traced.backend_input) is None:
             return guards.guard_manager, []
         if any(node.target in READS_OF_DATA for node in graph.graph_module.graph.nodes):
@@ -150,13 +149,10 @@ def _changed_by(warned: Sequence[warnings.WarningMessage]) -> Iterator[str]:
             yield from ast.literal_eval(text[text.index("[") :])
 
 
-def _is_of_a_package(path: str) -> bool:
+def _is_in_a_package(path: str) -> bool:
     """Libraries such as transformers set globals of their own for the length of a call."""
     module = re.match(r"G\['__import_(\w+?)(?:_dot_|')", path)
-    return module is not None and module[1] in _installed_packages()
-
-
-_installed_packages = functools.cache(importlib.metadata.packages_distributions)
+    return module is not None and is_of_a_package(module[1])
 
 
 @contextlib.contextmanager

@@ -7,11 +7,13 @@ import torch
 
 
 class History(NamedTuple):
-    """Both are by output."""
+    """Each is by output."""
 
     differentiable: Sequence[bool]
     parents: Sequence[set[int]]
     """The outputs that it is computed from with none between, as logits are from features."""
+    firsts: Sequence[int]
+    """The first output that is the same tensor."""
 
 
 def history_of(outputs: Sequence[torch.Tensor]) -> History:
@@ -32,4 +34,5 @@ def history_of(outputs: Sequence[torch.Tensor]) -> History:
                 waiting += node.next_functions
         return parents
 
-    return History([each.requires_grad for each in outputs], list(map(parents_of, outputs)))
+    firsts = [numbers.get((each.grad_fn, each.output_nr), i) for i, each in enumerate(outputs)]
+    return History([x.requires_grad for x in outputs], list(map(parents_of, outputs)), firsts)

@@ -11,6 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from tuneyard.errors import AssertionFailure, InputError
 from tuneyard.models._eager import NeedsEager
+from tuneyard.models._effects import Effects
 from tuneyard.models._layout import copy_with_strides
 from tuneyard.models._owner import Model, owner_of
 from tuneyard.models._state import DATA, DRAWS, Place, State, restoring_state
@@ -22,6 +23,7 @@ STATISTICS = ("running_mean", "running_var")
 
 UNSTEADY = "what it does changes from call to call"
 STORES = "it stores a tensor in an attribute or a container, which a plan would not"
+READS = "it stores or prints values that it reads from a tensor"
 
 
 class NeedsFirstCall(InputError, NeedsEager):
@@ -38,6 +40,8 @@ class Warm(NamedTuple):
     why_eager: str = ""
     failure: Exception | None = None
     """What the model raises for these inputs."""
+    changes_others: bool = False
+    """Whether the first call has changed more in Python than the places of tensors."""
 
 
 @contextlib.contextmanager
@@ -71,7 +75,7 @@ class Rehearsal:
     """Making one calls the model on copies of the inputs. Its effects last until `undo`."""
 
     def __init__(self, model: Model, call: Call, with_requires_grad: bool = False) -> None:
-        self._state = State(model)
+        self._state = State.of(model)
         self.journal = _Journal()
         self.tape: Tape | None = None
         self.failure: Exception | None = None
@@ -83,7 +87,13 @@ class Rehearsal:
         except BaseException:
             self.undo()
             raise
-        self.changes = self._state.changes()
+        changes = self._state.differences()
+        self.changes = {each.place for each in changes}
+        self.changes_others = not all(isinstance(each.new, torch.Tensor) for each in changes)
+        """Than the places of tensors."""
+        if self.tape:
+            owners = {id(each.owner): each.owner for each in changes}
+            self.tape.effects = Effects(owners.values(), self.changes)
         self._assigned = self.changes & buffers.keys()
         self.stores = self._stores(model, inputs)
         """Whether it has left a tensor where a plan's call would leave none."""
@@ -150,7 +160,7 @@ class Rehearsal:
         buffers = _buffers_of(model)
         # A plan makes writes of these assignments.
         assigned = {_memory_of(buffers.get(place)) for place in self._assigned}
-        reached = State(model).objects
+        reached = State.of(model).objects
         if any(id(each) in reached and _memory_of(each) not in assigned for each in inputs):
             return True
         modules = owner_of(model).modules()
@@ -165,7 +175,8 @@ def _settle(first: Rehearsal, model: Model, call: Call, is_made_up: bool) -> War
     """What only the first of several calls does is initialisation, which stays whole."""
     if first.failure or not first.has_effects():
         first.undo()
-        return Warm(first.tape, failure=first.failure)
+        is_reading = first.tape and first.tape.prints and first.tape.reads_inputs()
+        return Warm(first.tape, READS if is_reading else "", first.failure)
     after_first = {_memory_of(each): each.clone() for each in first.journal.written()}
     second = Rehearsal(model, call)
     try:
@@ -192,7 +203,10 @@ def _settle(first: Rehearsal, model: Model, call: Call, is_made_up: bool) -> War
     is_like_second = _operations_of(last) == _operations_of(second)
     if not (is_like_first and is_like_second) or (once and is_made_up):
         raise NeedsFirstCall("its first call differs from the later ones; make that call first")
-    return Warm(last.tape, STORES if second.stores else "")
+    tape = last.tape
+    is_reading = tape and (tape.prints or first.changes_others) and tape.reads_inputs()
+    why_eager = STORES if second.stores else READS if is_reading else ""
+    return Warm(tape, why_eager, changes_others=first.changes_others)
 
 
 def _is_steady(second: Rehearsal, model: Model, call: Call) -> bool:

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import functools
+import importlib.metadata
 import inspect
 import operator
 import pickle
@@ -10,7 +11,7 @@ import random
 import sys
 import types
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import torch
 
@@ -27,23 +28,28 @@ _ABSENT = object()
 _PLAIN = {bool, int, float, str, type(None)}
 
 
-class _Change(NamedTuple):
-    place: Place
+class Change(NamedTuple):
+    owner: object
+    key: Hashable
     old: Any
     new: Any
     put: Callable[[Any], object]
+
+    @property
+    def place(self) -> Place:
+        return id(self.owner), self.key
 
 
 class State:
     """Attributes, containers, closures, globals, generators, and which memory each tensor has."""
 
-    def __init__(self, model: Model, with_tensors: bool = True) -> None:
-        self._with_tensors = with_tensors
-        self._watches: list[Callable[[], Iterable[_Change]]] = []
-        self._tables: list[tuple[dict[Any, Any], dict[Any, Any]]] = []
-        """With a copy of each. A module has a dozen, so they go without a watch of their own."""
+    def __init__(self) -> None:
+        self._watches: list[Callable[[], Iterable[Change]]] = []
         self.objects: dict[int, object] = {}
-        hooks = torch.nn.modules.module
+
+    @classmethod
+    def of(cls, model: Model) -> Self:
+        state, hooks = cls(), torch.nn.modules.module
         waiting: list[Any] = [model, owner_of(model), vars(random)["_inst"]]
         waiting += [hooks._global_forward_pre_hooks, hooks._global_forward_hooks]
         if numpy := sys.modules.get("numpy.random"):
@@ -51,44 +57,37 @@ class State:
         with torch._C.DisableTorchFunction():
             while waiting:
                 each = waiting.pop()
-                if type(each) not in _PLAIN and id(each) not in self.objects:
-                    self.objects[id(each)] = each
-                    waiting += self._enter(each)
+                if type(each) not in _PLAIN and id(each) not in state.objects:
+                    state.objects[id(each)] = each
+                    waiting += state._enter(each)
+        return state
 
-    def changes(self) -> set[Place]:
-        return {change.place for change in self._changes()}
+    @classmethod
+    def of_only(cls, owners: Iterable[object]) -> Self:
+        """Without what they lead to."""
+        state = cls()
+        for each in owners:
+            state._enter(each)
+        return state
 
     def restore(self, but: Collection[Place] = ()) -> None:
-        for change in self._changes():
+        for change in self.differences():
             if change.place not in but:
                 change.put(change.old)
 
-    def take_back(self) -> list[Callable[[], object]]:
-        """Restores it, and gives what makes the changes again."""
-        changes = self._changes()
-        for change in changes:
-            change.put(change.old)
-        return [functools.partial(change.put, change.new) for change in changes]
-
-    def _changes(self) -> list[_Change]:
+    def differences(self) -> list[Change]:
         with torch._C.DisableTorchFunction():
-            changes = [change for watch in self._watches for change in watch()]
-        for table, old in self._tables:
-            is_same = dict.__len__(table) == len(old) and (
-                not old or all(map(operator.is_, dict.values(table), old.values()))
-            )
-            if not (is_same and dict.keys(table) == old.keys()):
-                changes += _changes_in(table, old, dict(dict.items(table)))
-        return changes
+            return [change for watch in self._watches for change in watch()]
 
     def _enter(self, it: Any) -> Iterable[object]:
         """Watches it, and gives what it leads to."""
         kind = type(it)
         if issubclass(kind, dict):
-            self._tables.append((it, old := dict(dict.items(it))))
+            old = dict(dict.items(it))
+            self._watches.append(lambda: _changes_in(it, old, dict(dict.items(it))))
             return old.values()
         if issubclass(kind, torch.Tensor):
-            if self._with_tensors and kind in (torch.Tensor, torch.nn.Parameter) and _window_of(it):
+            if kind in (torch.Tensor, torch.nn.Parameter) and _window_of(it):
                 self._watch_data(it)
         elif issubclass(kind, list | set | collections.deque):
             return self._watch_contents(it)
@@ -101,6 +100,8 @@ class State:
             return self._enter_function(it)
         elif kind is types.MethodType:
             return it.__self__, it.__func__
+        elif kind in (staticmethod, classmethod):
+            return [it.__func__]
         elif kind is functools.partial:
             return it.func, it.args, it.keywords
         elif kind is random.Random:
@@ -123,6 +124,7 @@ class State:
 
     def _enter_function(self, function: types.FunctionType) -> list[object]:
         found: list[object] = [*(function.__closure__ or ()), function.__defaults__]
+        found.append(vars(function))
         if _is_of_a_library(function):
             return [getattr(function, "__wrapped__", None)]
         table, names = function.__globals__, function.__code__.co_names
@@ -141,8 +143,10 @@ class State:
     def _watch_class(self, kind: type) -> list[object]:
         old = dict(vars(kind))
         self._watches.append(lambda: _changes_in(kind, old, vars(kind)))
-        data = [each for name, each in old.items() if name[:2] != "__" and not callable(each)]
-        return [*kind.__bases__, *data]
+        # The methods of a package's class may lead to all of the package.
+        is_installed = is_of_a_package(kind.__module__)
+        named = [each for name, each in old.items() if name[:2] != "__"]
+        return [*kind.__bases__, *(x for x in named if not (is_installed and _is_code(x)))]
 
     def _watch_slots(self, it: object) -> list[object]:
         classes = [vars(each) for each in type(it).__mro__ if "__slots__" in vars(each)]
@@ -162,7 +166,7 @@ class State:
     ) -> None:
         old = get()
         self._watches.append(
-            lambda: () if is_same(new := get(), old) else [_Change((id(it), key), old, new, put)]
+            lambda: () if is_same(new := get(), old) else [Change(it, key, old, new, put)]
         )
 
     def _watch_data(self, tensor: torch.Tensor) -> None:
@@ -185,20 +189,28 @@ class State:
 
 @contextlib.contextmanager
 def restoring_state(model: Model) -> Iterator[None]:
-    state = State(model)
+    state = State.of(model)
     try:
         yield
     finally:
         state.restore()
 
 
-def _changes_in(owner: object, old: Mapping[Any, Any], new: Mapping[Any, Any]) -> list[_Change]:
+def is_of_a_package(module: str) -> bool:
+    """One that has been installed, unlike the user's own code."""
+    return module.partition(".")[0] in _installed_packages()
+
+
+_installed_packages = functools.cache(importlib.metadata.packages_distributions)
+
+
+def _changes_in(owner: object, old: Mapping[Any, Any], new: Mapping[Any, Any]) -> list[Change]:
     """Among the entries of a dictionary, or the attributes of a class."""
     changes = []
     for key in {**old, **new}:
         if (then := old.get(key, _ABSENT)) is not (now := new.get(key, _ABSENT)):
             put = functools.partial(_put_entry, owner, key)
-            changes.append(_Change((id(owner), key), then, now, put))
+            changes.append(Change(owner, key, then, now, put))
     return changes
 
 
@@ -224,6 +236,10 @@ def _put_slot(owner: object, slot: Any, value: object) -> None:
         slot.__delete__(owner)
     else:
         slot.__set__(owner, value)
+
+
+def _is_code(it: object) -> bool:
+    return callable(it) or isinstance(it, classmethod)
 
 
 def _is_of_a_library(it: object) -> bool:

@@ -18,9 +18,9 @@ from torch.utils import _pytree as pytree
 from torch.utils.weak import WeakIdKeyDictionary
 
 from tuneyard.models._eager import Autocast, Watching, autocast_now, under
+from tuneyard.models._effects import Effects, remove_from_sequences
 from tuneyard.models._history import history_of
 from tuneyard.models._owner import Model
-from tuneyard.models._state import State
 from tuneyard.models._trees import Call, Nesting
 
 HOOKS = (torch.Tensor.register_hook, torch.Tensor.retain_grad)
@@ -28,7 +28,7 @@ ASKS_OF_MODES = (torch.is_grad_enabled, torch.is_inference_mode_enabled)
 ASKS_OF_HISTORY = {"requires_grad", "grad_fn", "is_leaf", "is_inference"}
 READS_OF_DATA = {
     *("item", "tolist", "numpy", "equal", "allclose", "is_nonzero", "__array__", "__contains__"),
-    *("__bool__", "__int__", "__index__", "__float__", "__complex__", "__format__"),
+    *("__bool__", "__int__", "__index__", "__float__", "__complex__", "__format__", "__repr__"),
 }
 
 
@@ -68,7 +68,8 @@ class Tape:
         self.asks_of_autograd = False
         """Whether the model has asked for the gradient mode, or what requires a gradient."""
         self._model = model
-        self._effects: list[Callable[[], object]] = []
+        self.effects = Effects()
+        self.prints = False
         self._steps: list[_Step] = []
         self._held: dict[int, torch.Tensor] = {}
         _, inputs = call.flatten()
@@ -129,29 +130,28 @@ class Tape:
 
     def hold(self) -> bool:
         """Whether the model still makes these calls. It runs the model's Python, and answers each
-        call from the tape, so nothing is computed. What that changes waits for `take_effect`."""
-        state, references = State(self._model, with_tensors=False), self._references_to_blanks()
-        try:
-            is_repeated = self._is_repeated()
-            # A hook or a flag may have the model store a tensor, which takes no call of PyTorch.
-            if is_repeated and self._references_to_blanks() > references:
-                gc.collect()
-                return self._references_to_blanks() <= references
-            return is_repeated
-        finally:
-            self._effects = state.take_back()
+        call from the tape, so nothing is computed. What that changes waits in `effects`."""
+        return self.effects.hold_back(self._is_repeated_and_stores_nothing)
 
-    def take_effect(self) -> None:
-        """Changes what the model's Python has changed in the latest `hold`."""
-        effects, self._effects = self._effects, []
-        for effect in effects:
-            effect()
+    def reads_inputs(self) -> bool:
+        """Whether Python gets values that depend on them, which `hold` answers with old ones."""
+        reading = (step for step in self._steps if _name_of(step) in READS_OF_DATA)
+        return any(self._is_from_inputs(number) for step in reading for number in step.reads)
 
     def failure(self) -> str:
         return "it makes other calls of PyTorch than it did"
 
-    def _references_to_blanks(self) -> int:
-        return sum(sys.getrefcount(x) for i, x in enumerate(self._blanks) if i not in self._held)
+    def _is_repeated_and_stores_nothing(self) -> bool:
+        """A hook or a flag may have the model store a tensor, which takes no call of PyTorch."""
+        blanks = [each for i, each in enumerate(self._blanks) if i not in self._held]
+        references = sum(map(sys.getrefcount, blanks))
+        is_repeated = self._is_repeated()
+        if sum(map(sys.getrefcount, blanks)) > references:
+            gc.collect()
+        if sum(map(sys.getrefcount, blanks)) <= references:
+            return is_repeated
+        remove_from_sequences(self._model, blanks)
+        return False
 
     def _is_repeated(self) -> bool:
         comparer = _Comparer(self._steps, self._held, self._blanks)
@@ -212,14 +212,16 @@ class Tape:
         return [each for i, each in self._held.items() if read >> i & 1]
 
     @contextlib.contextmanager
-    def _listening_for_modes(self) -> Iterator[None]:
-        """No mode of PyTorch's sees these questions. Its own code asks them only to choose between
-        ways to one result."""
+    def _listening(self) -> Iterator[None]:
+        """No mode of PyTorch's sees output, or questions about modes. Its own code asks those only
+        to choose between ways to one result."""
 
         def listen(frame: FrameType, event: str, callee: object) -> None:
             if event == "c_call" and callee in ASKS_OF_MODES:
                 package = frame.f_globals.get("__name__", "").partition(".")[0]
                 self.asks_of_autograd |= package not in ("torch", "tuneyard")
+            elif event == "c_call" and getattr(callee, "__name__", "") in ("print", "write"):
+                self.prints = True
 
         if sys.getprofile() is not None:  # A profiler could not be put back.
             self.asks_of_autograd = True
@@ -250,7 +252,7 @@ class Tape:
             self._steps.append(_Step(function, arguments, outline, *modes, reads, gives))
             return result
 
-        with _Interceptor(note), self._listening_for_modes():
+        with _Interceptor(note), self._listening():
             result = self._model(*call.args, **call.kwargs)
         self._nesting, outputs = Nesting.split(result)
         self._outputs = list(map(slot_of, outputs))
