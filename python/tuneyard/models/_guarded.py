@@ -347,8 +347,10 @@ def _guards_for(
         ):
             return guards
     # A model that stores tensors would store the blanks with which a tape answers.
+    if keeps_tensors and warm.changes_others:
+        return _Unguarded(model, "it assigns to a tensor and changes other attributes too")
     if tape is None or keeps_tensors:
-        return _Unguarded(model, "neither TorchDynamo's guards nor any others can cover it")
+        return _Unguarded(model, "TorchDynamo cannot trace it, and nothing else can guard it")
     return tape if tape.hold() else _Unguarded(model, UNSTEADY)
 
 
