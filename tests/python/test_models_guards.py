@@ -8,6 +8,7 @@ import types
 import numpy as np
 import pytest
 import torch
+import torch._inductor.config
 from test_models_common import assert_matches, in_library, mlp, never_eagerly, run_plan
 from torch import nn
 
@@ -83,6 +84,15 @@ def test_a_compiled_model_refuses_after_each_kind_of_change(kind):
             compiled(x)
         undo()
         assert_matches(compiled, model, x)
+
+
+def test_inductors_freezing_has_no_say_in_the_guards():
+    model, x = Net(), torch.randn(9, 4)
+    with torch._inductor.config.patch(freezing=True):
+        compiled = tt.compile(model, (x,), in_library())
+    model._gain = 2.0
+    with pytest.raises(tt.InputError, match=r"_gain.*no longer holds"):
+        compiled(x)
 
 
 def test_a_changed_model_is_not_saved(tmp_path):

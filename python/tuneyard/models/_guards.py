@@ -158,9 +158,12 @@ def _is_in_a_package(path: str) -> bool:
 @contextlib.contextmanager
 def _tracing() -> Iterator[list[warnings.WarningMessage]]:
     from torch._dynamo.utils import dynamo_timed, get_metrics_context
+    from torch._inductor import config as inductor_config
 
     with (
         torch._dynamo.config.patch(DYNAMO_CONFIG),
+        # It would have the weights taken for constants, which get no guards of their own.
+        inductor_config.patch(freezing=False),
         get_metrics_context(),
         dynamo_timed("fullgraph_capture"),
         torch.inference_mode(False),
