@@ -265,6 +265,12 @@ def test_a_flag_that_has_an_untraceable_model_store_tensors_gets_real_ones():
     torch.testing.assert_close(model.h, [{"y": x * 2}])
 
 
+def test_a_write_to_a_new_empty_tensor_is_no_store():
+    jitted = jit(lambda x: (x * 2).add_(1))
+    with never_eagerly():
+        assert jitted(torch.ones(0, 3)).shape == (0, 3)
+
+
 def test_a_model_keeps_its_own_containers():
     model, x = Stateful(lambda self, x: x * self.config["scale"]), torch.ones(2)
     model.config = config = {"scale": 2.0}

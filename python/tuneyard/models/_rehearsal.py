@@ -273,7 +273,8 @@ class _Journal(TorchDispatchMode):
         # None of this is for the tape.
         with torch._C.DisableTorchFunction():
             for each in pytree.tree_leaves(written):
-                if isinstance(each, torch.Tensor) and _memory_of(each) not in self.made:
+                is_written = isinstance(each, torch.Tensor) and each.numel() > 0
+                if is_written and _memory_of(each) not in self.made:
                     self._note_write(each)
             result = func(*args, **kwargs or {})
             read = set(map(_memory_of, pytree.tree_leaves(given)))
