@@ -104,12 +104,13 @@ void Retiming::fail(const Options& options, Failure failure, const std::string& 
 }
 
 /// If the job may not, it ends with that error.
-bool Retiming::has_right_to(std::string_view act, Answer answer) {
+bool Retiming::has_right_to(std::string_view act) {
   try {
     for (const WinnerRecord& record : context().store.winners(brief().key.prefix()))
       brief().principal.require_right_to(fmt::format("{} {}", act, record.title), record.owner);
     return true;
   } catch (const Error& error) {
+    Answer answer = answer_so_far();
     answer.error = error.what();
     finish(std::move(answer));
     return false;
@@ -117,7 +118,7 @@ bool Retiming::has_right_to(std::string_view act, Answer answer) {
 }
 
 void Retiming::pin(const Winner& winner) {
-  if (!has_right_to("replace the winner of", answer_so_far())) return;
+  if (!has_right_to("replace the winner of")) return;
   const Lookup& earlier = brief().earlier;
   WinnerRecord record = earlier.record && !earlier.answer.stale ? *earlier.record : WinnerRecord{};
   record.key = brief().key;
@@ -136,7 +137,7 @@ void Retiming::pin(const Winner& winner) {
 void Retiming::judge(const Winner& winner, Comparison comparison) {
   if (comparison.verdict == Verdict::Regressed && brief().request.audit->accept &&
       winner.confirmed) {
-    if (!has_right_to("accept a regression in the winner of", answer_so_far())) return;
+    if (!has_right_to("accept a regression in the winner of")) return;
     comparison.verdict = Verdict::Accepted;
   }
   const bool passes = comparison.verdict != Verdict::Regressed && winner.confirmed;

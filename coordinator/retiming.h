@@ -18,10 +18,10 @@ class Retiming final : public Task {
                 double yardstick_seconds) override;
 
   bool pins() const { return brief().request.mode == JobRequest::Mode::Pin; }
-  /// A stored winner with these options is no longer fresh, and if it was wrong, no longer served.
   bool needs_witness(const std::vector<Measurement>& results) const override;
   Comparison compared(const Winner& winner) const;
-  bool has_right_to(std::string_view act, Answer answer);
+  bool has_right_to(std::string_view act);
+  /// A stored winner with these options is no longer fresh, and if it was wrong, no longer served.
   void fail(const Options& options, Failure failure, const std::string& detail);
   void pin(const Winner& winner);
   void judge(const Winner& winner, Comparison comparison);

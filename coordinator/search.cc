@@ -392,8 +392,8 @@ WinnerRecord Search::record_of(const Winner& winner) const {
 void Search::store_and_finish(const Winner& winner, const std::string& error) {
   const std::optional<Audit>& audit = brief().request.audit;
   // A user may have pinned or imported something meanwhile.
-  const Lookup latest =
-      choose_among(context().store.winners(brief().key.prefix()), brief().key, space());
+  const std::vector<WinnerRecord> versions = context().store.winners(brief().key.prefix());
+  const Lookup latest = choose_among(versions, brief().key, space());
   Answer answer = answer_with(winner, error);
   answer.cached = only_retimes_;
   if (audit && winner.is_complete() && !latest.answer.pinned)
@@ -410,10 +410,11 @@ void Search::store_and_finish(const Winner& winner, const std::string& error) {
     return;
   }
   // A template's values are not in its key, so these may have left out another's better winner.
-  for (const WinnerRecord& other : context().store.winners(brief().key.prefix())) {
-    if (latest.record || other.withdrawn || !brief().request.workload.is_template() ||
-        brief().principal.may_change_work_of(other.owner))
-      continue;
+  const auto is_anothers = [&](const WinnerRecord& each) {
+    return !each.withdrawn && !brief().principal.may_change_work_of(each.owner);
+  };
+  if (!latest.record && brief().request.workload.is_template() &&
+      std::ranges::any_of(versions, is_anothers)) {
     answer.error =
         "this winner is not stored: it takes the role 'admin' to replace another's with "
         "one from values that leave theirs out";

@@ -11,7 +11,7 @@ import torch
 
 from tuneyard.models._eager import NeedsEager, autocast_now, under
 from tuneyard.models._history import History
-from tuneyard.models._layout import copy_with_strides, dense_strides
+from tuneyard.models._layout import copy_with_strides, dense_strides, memory_of
 from tuneyard.models._nested_autograd import Gradients, edge_to, gradients_of
 from tuneyard.models._plan import RESULT, Output, Plan
 
@@ -47,8 +47,8 @@ class RecordedCall:
         given = (inputs, plan.weights.tensors)
         written = [inputs[i] for i in plan.written_inputs]
         written += [given[1][i] for i in plan.written_weights]
-        memory = {_memory_of(each) for each in written if each.numel()}
-        self._is_written = [bool(memory) and _memory_of(each) in memory for each in arguments]
+        memory = {memory_of(each) for each in written if each.numel()}
+        self._is_written = [bool(memory) and memory_of(each) in memory for each in arguments]
         if any(each.requires_grad for each in itertools.compress(arguments, self._is_written)):
             raise NeedsEager("it writes to a tensor that requires a gradient")
         outputs = itertools.compress(plan.outputs, recomputation.history.differentiable)
@@ -93,7 +93,7 @@ class RecordedCall:
             for parent in (
                 self._output(j) for j in history.parents[i] if outputs[j][:2] == (kind, at)
             ):
-                if _memory_of(parent) == _memory_of(view):
+                if memory_of(parent) == memory_of(view):
                     view = parent.as_strided(view.shape, view.stride(), view.storage_offset())
             self._outputs[i] = view
         return self._outputs[i]
@@ -128,10 +128,6 @@ def _stages_of(outputs: Sequence[Output], history: History) -> list[_Stage]:
 def _is_apart(parent: Output, child: Output) -> bool:
     """Whether it is neither part of the child's result, nor an argument itself."""
     return parent.at != child.at if parent.kind == RESULT else parent.window is not parent.base
-
-
-def _memory_of(tensor: torch.Tensor) -> int:
-    return tensor.untyped_storage().data_ptr()
 
 
 def _is_small_buffer(tensor: torch.Tensor) -> bool:

@@ -91,3 +91,10 @@ def copy_with_strides(tensor: torch.Tensor) -> torch.Tensor:
     span = 1 + sum((extent - 1) * stride for extent, stride in steps) if tensor.numel() else 0
     memory = tensor.detach().as_strided((span,), (1,)).clone()
     return memory.as_strided(tensor.shape, tensor.stride()).detach()
+
+
+def memory_of(tensor: object) -> int | None:
+    """The address of its storage, which its views share."""
+    if not isinstance(tensor, torch.Tensor) or tensor.layout != torch.strided:
+        return None
+    return tensor.untyped_storage().data_ptr() or None

@@ -12,7 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from tuneyard.errors import AssertionFailure, InputError
 from tuneyard.models._eager import NeedsEager
 from tuneyard.models._effects import Effects
-from tuneyard.models._layout import copy_with_strides
+from tuneyard.models._layout import copy_with_strides, memory_of
 from tuneyard.models._owner import Model, owner_of
 from tuneyard.models._state import DATA, DRAWS, Place, State, restoring_state
 from tuneyard.models._tape import Tape
@@ -124,7 +124,7 @@ class Rehearsal:
             with self._watching():
                 tape = Tape(model, call.with_tensors(inputs), self._keep)
             # Otherwise it computes a tensor out of PyTorch's sight, as an extension does.
-            if not any(_memory_of(each) in self.journal.made for each in tape.tensors()):
+            if not any(memory_of(each) in self.journal.made for each in tape.tensors()):
                 self.tape = tape
             return inputs
         # The fault may have been the tape's.
@@ -159,14 +159,14 @@ class Rehearsal:
             return False
         buffers = _buffers_of(model)
         # A plan makes writes of these assignments.
-        assigned = {_memory_of(buffers.get(place)) for place in self._assigned}
+        assigned = {memory_of(buffers.get(place)) for place in self._assigned}
         reached = State.of(model).objects
-        if any(id(each) in reached and _memory_of(each) not in assigned for each in inputs):
+        if any(id(each) in reached and memory_of(each) not in assigned for each in inputs):
             return True
         modules = owner_of(model).modules()
-        attributes = {_memory_of(each) for module in modules for each in vars(module).values()}
+        attributes = {memory_of(each) for module in modules for each in vars(module).values()}
         return any(
-            _memory_of(each) not in assigned and not (is_weight and _memory_of(each) in attributes)
+            memory_of(each) not in assigned and not (is_weight and memory_of(each) in attributes)
             for each, is_weight in (self.tape.kept() if self.tape else ())
         )
 
@@ -177,7 +177,7 @@ def _settle(first: Rehearsal, model: Model, call: Call, is_made_up: bool) -> War
         first.undo()
         is_reading = first.tape and first.tape.prints and first.tape.reads_inputs()
         return Warm(first.tape, READS if is_reading else "", first.failure)
-    after_first = {_memory_of(each): each.clone() for each in first.journal.written()}
+    after_first = {memory_of(each): each.clone() for each in first.journal.written()}
     second = Rehearsal(model, call)
     try:
         is_steady = _is_steady(second, model, call)
@@ -187,11 +187,11 @@ def _settle(first: Rehearsal, model: Model, call: Call, is_made_up: bool) -> War
         first.undo()
         return Warm(why_eager=UNSTEADY)
     once = first.changes - second.changes
-    written_again = set(map(_memory_of, second.journal.written()))
+    written_again = set(map(memory_of, second.journal.written()))
     first.undo(once, after_first.keys() - written_again)
     last = Rehearsal(model, call)
     try:
-        now = {_memory_of(each): each for each in last.journal.written()}
+        now = {memory_of(each): each for each in last.journal.written()}
         both = list(now.keys() & after_first.keys())
         ours = [*last.outcome, *map(now.__getitem__, both)]
         theirs = [*first.outcome, *map(after_first.__getitem__, both)]
@@ -274,11 +274,11 @@ class _Journal(TorchDispatchMode):
         with torch._C.DisableTorchFunction():
             for each in pytree.tree_leaves(written):
                 is_written = isinstance(each, torch.Tensor) and each.numel() > 0
-                if is_written and _memory_of(each) not in self.made:
+                if is_written and memory_of(each) not in self.made:
                     self._note_write(each)
             result = func(*args, **kwargs or {})
-            read = set(map(_memory_of, pytree.tree_leaves(given)))
-            self.made |= set(map(_memory_of, pytree.tree_leaves(result))) - read - {None}
+            read = set(map(memory_of, pytree.tree_leaves(given)))
+            self.made |= set(map(memory_of, pytree.tree_leaves(result))) - read - {None}
         return result
 
     def written(self) -> list[torch.Tensor]:
@@ -289,7 +289,7 @@ class _Journal(TorchDispatchMode):
         with_history = [each for each in self._without_history if each.requires_grad]
         for tensor in with_history:
             tensor.detach_()
-        _write_back([each for each in self._written if _memory_of(each[0]) not in but_memory])
+        _write_back([each for each in self._written if memory_of(each[0]) not in but_memory])
         return bool(with_history)
 
     def _note_write(self, tensor: torch.Tensor) -> None:
@@ -297,12 +297,6 @@ class _Journal(TorchDispatchMode):
         self._written.append((tensor.detach(), tensor.clone()))
         if not tensor.requires_grad and not tensor.is_inference():
             self._without_history.append(tensor if tensor._base is None else tensor._base)
-
-
-def _memory_of(tensor: object) -> int | None:
-    if not isinstance(tensor, torch.Tensor) or tensor.layout != torch.strided:
-        return None
-    return tensor.untyped_storage().data_ptr() or None
 
 
 def _write_back(written: list[tuple[torch.Tensor, torch.Tensor]]) -> None:
