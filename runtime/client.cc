@@ -1,5 +1,7 @@
 #include "runtime/client.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "executor/aten/libtorch.h"
@@ -40,13 +42,17 @@ std::optional<std::vector<Answer>> answer_from_cache(ClientSettings settings,
                                                      const std::vector<LocalDevice>& devices) {
   if (request.audit || request.mode == JobRequest::Mode::Pin) return std::nullopt;
   settings.coordinator.clear();
+  const bool is_writable = access(settings.cache.winners().c_str(), W_OK) == 0;
   Finder finder(std::move(settings));
   std::vector<Answer> answers;
   for (const Device& device : devices) {
     if (std::ranges::count(answers, device.hardware, &Answer::hardware) > 0) continue;
     const auto mapper = make_mapper(analysis, device.hardware);
     Found found = finder.find(Key::of(analysis, device, request.timing), mapper->space());
-    if (!found.settles(request)) return std::nullopt;
+    // Only the coordinator whose store has a provisional winner can time it again.
+    const bool can_retime = found.tier == Tier::Local && is_writable;
+    if (!found.settles(request) && (can_retime || !found.only_needs_retiming(request)))
+      return std::nullopt;
     answers.push_back(std::move(found.answer));
   }
   return answers;

@@ -35,6 +35,13 @@ def is_complete(result):
     return result["confirmed"] != result["provisional"]
 
 
+def assert_is_hit(result, tuned):
+    """No candidate was tried again. The figures are the same too, unless they were provisional."""
+    expected = tuned | {"cached": True, "trials": 0, "failures": {}}
+    fields = expected if tuned["confirmed"] else ("hardware", "cached", "trials", "failures")
+    assert {name: result[name] for name in fields} == {name: expected[name] for name in fields}
+
+
 def wait_until(condition, what, seconds=60):
     deadline = time.monotonic() + seconds
     while not condition():
@@ -104,6 +111,13 @@ class Cli:
         wait_until(lambda: "joined" in log(), "the worker has joined")
         return process
 
+    def stop_workers(self):
+        """So that no provisional winner is timed again, and perhaps replaced, under a test."""
+        for process in self.started:
+            if process.args[1] == "worker":
+                process.terminate()
+                process.wait(timeout=60)
+
     def run(self, *words, status=0, **options):
         process = self.start(*words, **options)
         out, err = process.communicate(timeout=300)
@@ -122,6 +136,16 @@ class Cli:
 
     def winners(self, *words):
         return self.json("cache", "list", *words)["winners"]
+
+    def import_winner(self, *words, provisional):
+        """Tunes SMALL elsewhere, and imports it as a quiet or a busy machine would have left it."""
+        tuned = self.result("tune", *SMALL, "--trials", 1, "--cache", "elsewhere")
+        self.run("cache", "export", "winner.json", "--cache", "elsewhere")
+        export = json.loads((self.folder / "winner.json").read_text())
+        export["winners"][0] |= {"confirmed": not provisional, "provisional": provisional}
+        self.write("winner.json", json.dumps(export))
+        self.run("cache", "import", "winner.json", *words)
+        return tuned
 
     def refusal(self, *words):
         return self.run(*words, status=2).stderr

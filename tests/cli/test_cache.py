@@ -130,14 +130,15 @@ def test_pinned_options_are_checked_and_then_outlast_searches_and_compilers(cli)
     assert cli.result("tune", *SMALL, "--trials", 3)["options"] != naive
 
 
-def test_lookups_work_in_a_read_only_folder(cli):
+@pytest.mark.parametrize("provisional", [False, True])
+def test_lookups_work_in_a_read_only_folder(cli, provisional):
     disk, remount = cli.mount_disk("32m")
     cli.environment["TUNEYARD_CACHE"] = str(disk / "cache")
-    tuned = cli.result("tune", *SMALL, "--trials", 1)
-    shutil.rmtree(disk / "cache/binaries")
+    tuned = cli.import_winner(provisional=provisional)
     remount("ro")
     for command in ("query", "tune"):
-        assert cli.result(command, *SMALL)["options"] == tuned["options"]
+        found = cli.result(command, *SMALL)
+        assert (found["options"], found["provisional"]) == (tuned["options"], provisional)
     assert cli.json("emit", *SMALL, "--format", "asm")["origin"] == "cached"
     assert len(cli.winners()) == 1
     assert "Read-only file system" in cli.run("tune", *SMALL, "--trials", 2, status=1).stderr

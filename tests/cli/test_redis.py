@@ -23,6 +23,7 @@ def test_a_compile_call_gets_the_teams_winner_from_redis_while_the_coordinator_i
     coordinator, address, log = cli.start_coordinator("ipc://socket")
     cli.start_worker(address, "--cache", "worker")
     tuned = cli.result("tune", *SMALL, "--trials", 2, "--coordinator", address)
+    cli.stop_workers()
     wait_until(lambda: cli.json("emit", *SMALL)["tier"] == "redis", "the winner is published")
     coordinator.kill()
     assert "s3cret" not in log()
@@ -38,6 +39,15 @@ def test_a_compile_call_gets_the_teams_winner_from_redis_while_the_coordinator_i
     assert "tuneyard_kernel" in done.stdout
     assert done.stderr.count("going on without it") == len(done.stderr.splitlines()) == 2
     assert "s3cret" not in done.stderr + cli.run("doctor", status=1).stdout
+
+
+def test_a_provisional_winner_in_redis_costs_no_second_search(cli, redis):
+    _, address, _ = cli.start_coordinator("ipc://socket")
+    tuned = cli.import_winner("--coordinator", address, provisional=True)
+    wait_until(lambda: cli.json("emit", *SMALL)["tier"] == "redis", "the winner is published")
+    found = cli.result("tune", *SMALL)
+    assert (found["options"], found["provisional"], found["trials"]) == (tuned["options"], True, 0)
+    assert cli.result("tune", *SMALL, "--trials", 2)["trials"] == 2
 
 
 def test_tls_is_refused_by_name(cli):
