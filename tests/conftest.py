@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+pytest.register_assert_rewrite("harness")
+
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():

@@ -2,7 +2,7 @@
 
 import json
 
-from harness import SMALL, is_complete
+from harness import SMALL, assert_is_hit, is_complete
 
 
 def test_two_workers_tune_and_a_restarted_coordinator_has_the_hit(cli):
@@ -18,8 +18,7 @@ def test_two_workers_tune_and_a_restarted_coordinator_has_the_hit(cli):
     coordinator.wait()
     cli.start_coordinator(address)
     for command in ("tune", "query"):
-        hit = cli.result(command, *SMALL, *remote)
-        assert hit == tuned | {"cached": True, "trials": 0, "failures": {}}
+        assert_is_hit(cli.result(command, *SMALL, *remote), tuned)
     assert cli.result("tune", *SMALL, "--trials", 14, *remote)["trials"] == 2
     assert [each.name for each in cli.cache.iterdir()] == ["fetched"]
 

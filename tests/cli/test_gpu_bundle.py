@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from harness import ROOT
+from harness import ROOT, assert_is_hit, is_complete
 
 MANIFEST = """
 [[workload]]
@@ -77,11 +77,10 @@ def test_it_alone_tunes_a_kernel_for_matrix_units_and_a_model(cli, bundle, backe
     kernel = (bundle / "share/suite/large.tc", "--entry=matmul_float16", "--size=M=64,K=64,N=64")
     for job in (kernel, ("model.pt2",)):
         tuned = cli.result("tune", *job, "--device", backend, "--trials", 4)
-        assert (tuned["confirmed"], tuned["hardware_class"]["backend"]) == (True, backend)
+        assert (is_complete(tuned), tuned["hardware_class"]["backend"]) == (True, backend)
         # LibTorch cannot load its operators on an emulated GPU.
         assert set(tuned["failures"]) <= {"too_slow", "duplicate", "compile_error"}
-        again = cli.result("tune", *job, "--device", backend, "--trials", 4)
-        assert (again["cached"], again["options"]) == (True, tuned["options"])
+        assert_is_hit(cli.result("query", *job, "--device", backend), tuned)
 
 
 def test_a_record_can_be_replayed_and_compared_with(cli, bundle):

@@ -8,7 +8,7 @@ import time
 
 import numpy as np
 import pytest
-from harness import EMULATORS, ROOT, SMALL, SUITE, wait_until
+from harness import EMULATORS, ROOT, SMALL, SUITE, is_complete, wait_until
 
 AMD_FILES = "root/sys/bus/pci/devices/0000:c1:00.0"
 BOTH = pytest.mark.parametrize("backend", ["cuda", "hip"])
@@ -33,11 +33,12 @@ def test_one_job_on_three_kinds_of_worker_stores_three_winners(cli):
         cli.start_worker(address, "--device", backend)
     job = (*SMALL, "--device", "all", "--coordinator", address)
     results = cli.json("tune", *job, "--trials", 5)["results"]
+    cli.stop_workers()
     classes = {each["hardware_class"]["backend"]: each["hardware_class"] for each in results}
     assert sorted(classes) == ["cpu", "cuda", "hip"]
     assert classes["cuda"]["model"] == "Emulated A100"
     assert classes["hip"]["model"] == "Emulated MI250X"
-    assert all(each["confirmed"] and each["trials"] == 5 for each in results)
+    assert all(is_complete(each) and each["trials"] == 5 for each in results)
     hits = cli.json("query", *job)["results"]
     assert [each["options"] for each in hits] == [each["options"] for each in results]
     assert "with 3 winners" in cli.run("doctor", "--cache", "s").stdout

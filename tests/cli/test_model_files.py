@@ -52,7 +52,8 @@ def test_a_sweep_takes_a_model_but_no_sizes_for_it(cli, model):
     manifest = f'[defaults]\ntrials = 8\n[[workload]]\nfile = "{model}"\n'
     cli.write("nightly.toml", manifest)
     (row,) = cli.json("sweep", "nightly.toml")["results"]
-    assert (row["name"], row["status"]) == ("mlp (4,32)", "new")
+    assert row["name"] == "mlp (4,32)"
+    assert row["status"] == ("new" if cli.result("query", model)["confirmed"] else "busy")
     cli.write("nightly.toml", manifest + "sizes = { N = 2 }\n")
     assert "line 5: a model has the sizes" in cli.refusal("sweep", "nightly.toml")
 

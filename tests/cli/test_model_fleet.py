@@ -59,6 +59,7 @@ def test_a_detached_job_is_spread_over_three_workers_of_two_classes(cli):
     number = int(cli.run("tune", "model.pt2", "--trials", 8, "--detach").stdout)
     assert cli.job(number)["state"] != "done"
     wait_until(lambda: cli.job(number)["state"] == "done", "the job is done", seconds=300)
+    cli.stop_workers()
 
     results = cli.json("query", "model.pt2")["results"]
     assert len({result["hardware"] for result in results}) == 2

@@ -6,7 +6,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from harness import is_complete
+from harness import assert_is_hit, is_complete
 from templates import COUNT, DOUBLE, EXAMPLES, SCALE_C, array, write_template
 
 TRUSTED = {"configuration": {"PAUSE": 0, "FAULT": 0}}
@@ -18,7 +18,6 @@ def test_the_c_example_tunes_and_its_winner_builds_outside(cli):
     assert (result["trials"], is_complete(result), result["naive_time_us"]) == (12, True, None)
     assert set(result["failures"]) <= {"duplicate"}
     assert result["gb_per_s"] > 0
-    assert cli.result("tune", *words) == result | {"cached": True, "trials": 0, "failures": {}}
     assert json.loads(cli.run("emit", *words, "--format=json").stdout) == result["options"]
 
     header = cli.run("emit", *words, "--format=header").stdout
@@ -28,6 +27,7 @@ def test_the_c_example_tunes_and_its_winner_builds_outside(cli):
     cli.write("tuned.h", header)
     build = ["cc", "-c", "-include", "tuned.h", EXAMPLES / "transpose.c"]
     subprocess.run(build, cwd=cli.folder, check=True)
+    assert_is_hit(cli.result("tune", *words), result)
 
 
 @pytest.mark.parametrize("reference", ["def", "configuration", "files"])
@@ -214,10 +214,8 @@ def test_a_fleet_tunes_sweeps_and_exports_it_without_the_files(cli):
     cli.write("m.toml", '[[workload]]\nfile = "t.toml"\nsizes = { N = [10, 20] }\n')
     cli.start_worker(address)
     rows = cli.json("sweep", "m.toml", "--insecure")["results"]
-    assert [(row["name"], row["status"]) for row in rows] == [
-        ("scale N=10", "new"),
-        ("scale N=20", "new"),
-    ]
+    assert [row["name"] for row in rows] == ["scale N=10", "scale N=20"]
+    assert all(row["status"] in ("new", "busy") for row in rows)
     cli.run("cache", "export", "all.json", "--insecure")
 
     del cli.environment["TUNEYARD_COORDINATOR"]
@@ -229,7 +227,11 @@ def test_a_fleet_tunes_sweeps_and_exports_it_without_the_files(cli):
     for name in ("t.toml", "scale.c", "extra.h"):
         (cli.folder / name).unlink()
     cli.run("cache", "verify")
-    assert len(cli.json("sweep", "--known", "--accept")["results"]) == 2
+    # The pin is slower than its baseline, which only a quiet machine can accept.
+    rows = json.loads(cli.start("sweep", "--known", "--json").communicate(timeout=300)[0])[
+        "results"
+    ]
+    assert [row["options"] for row in rows if row["time_us"]] == [{"PAUSE": 1}, {"PAUSE": 9}]
 
 
 def test_values_of_every_kind_become_defines(cli):

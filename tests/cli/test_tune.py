@@ -9,7 +9,7 @@ import signal
 
 import numpy as np
 import pytest
-from harness import MATMUL, SMALL, is_complete, wait_until
+from harness import MATMUL, SMALL, assert_is_hit, is_complete, wait_until
 
 
 def test_a_tune_is_followed_by_hits_with_the_same_numbers(cli):
@@ -20,11 +20,8 @@ def test_a_tune_is_followed_by_hits_with_the_same_numbers(cli):
     assert not cli.processes()
 
     (cli.folder / "renamed.tc").write_text(MATMUL.replace("A", "Left").replace("k", "depth"))
-    for words in (["tune", *SMALL], ["query", *SMALL], ["query", "renamed.tc", *SMALL[1:]]):
-        assert cli.result(*words) == cold | {"cached": True, "trials": 0, "failures": {}}
-    text = cli.run("tune", *SMALL).stdout
-    for expected in ("GFLOP/s", "over naive", "over the default", "hit"):
-        assert expected in text
+    for words in (SMALL, ["renamed.tc", *SMALL[1:]]):
+        assert cli.result("query", *words) == cold | {"cached": True, "trials": 0, "failures": {}}
 
     inputs = cli.inputs(A=np.ones((24, 20), "f4"), B=np.ones((20, 36), "f4"))
     ran = cli.json("run", "matmul.tc", *inputs, "--out", "out")
@@ -33,6 +30,11 @@ def test_a_tune_is_followed_by_hits_with_the_same_numbers(cli):
     miss = cli.result("query", "matmul.tc", "--size", "M=25,K=20,N=36", status=3)
     assert "shapes (24,20)" in miss["miss"]
     assert miss["nearest"] == {"options": cold["options"], "measured": False}
+
+    assert_is_hit(cli.result("tune", *SMALL), cold)
+    text = cli.run("tune", *SMALL).stdout
+    for expected in ("GFLOP/s", "over naive", "over the default", "hit"):
+        assert expected in text
     assert cli.result("tune", *SMALL, "--trials", 11, "--strategy", "random")["trials"] == 3
 
 

@@ -38,7 +38,7 @@ def inputs(device):
 
 @pytest.fixture
 def team(tmp_path):
-    """The address of a coordinator that has a worker, each with a cache of its own."""
+    """A coordinator's address and its worker's process. Each has a cache of its own."""
     with tempfile.TemporaryDirectory() as short:
         address = f"ipc://{short}/socket"
         words = [*COMMAND, "coordinator", "--listen", address, "--cache", tmp_path / "team"]
@@ -49,18 +49,22 @@ def team(tmp_path):
                 [*COMMAND, "worker", "--coordinator", address, "--cache", tmp_path / "box"]
             )
         )
-        yield address
+        yield address, services[1]
         for each in reversed(services):
             each.terminate()
             each.wait(60)
 
 
 def test_tensordot_is_tuned_into_a_file_and_then_served_to_another_process(device, team, tmp_path):
+    address, worker = team
     inputs = tuple(torch.randn(shape, device=device) for shape in TENSORDOT_SHAPES)
-    config = tc.TunerConfig().threads(8).pop_size(25).generations(3).devices("0").coordinator(team)
+    config = tc.TunerConfig().threads(8).pop_size(25).generations(3)
+    config = config.devices("0").coordinator(address)
     with tempfile.NamedTemporaryFile() as f:
         tuner = tc.Tuner(SUITE, f.name)
         winner = tuner.tune("tensordot", inputs, tc.MappingOptions("naive"), config)
+        # It would time a provisional winner again, and might replace it.
+        worker.terminate()
         loaded = tc.MappingOptionsCache(f.name).load(SUITE, "tensordot", inputs, 10)
         assert os.stat(f.name).st_mode & 0o777 == 0o600
     assert [str(each) for each in loaded] == [str(winner)]
@@ -75,16 +79,18 @@ def test_tensordot_is_tuned_into_a_file_and_then_served_to_another_process(devic
         best = tc.compile(SUITE, "tensordot", "best", *inputs)
         print(best.origin, best.tier, best.trials, best.options)
     """
-    elsewhere = {"TUNEYARD_CACHE": str(tmp_path / "empty"), "TUNEYARD_COORDINATOR": team}
+    elsewhere = {"TUNEYARD_CACHE": str(tmp_path / "empty"), "TUNEYARD_COORDINATOR": address}
     assert run_python(script, elsewhere) == f"cached coordinator 0 {winner}\n"
 
 
 def test_a_file_collects_winners_and_can_be_imported(inputs, tmp_path):
     file = tmp_path / "my winners"
     stored = {"cache_filename": file, "store_to_cache": True}
-    first = tc.autotune(MATMUL, "matmul", *inputs, tuner_config=trials(3), **stored)
+    tuned = tc.autotune(MATMUL, "matmul", *inputs, tuner_config=trials(3), **stored)
+    was_provisional = tc.query(MATMUL, "matmul", *inputs).provisional
     tuner = tc.Tuner(MATMUL, file)
-    assert tuner.tune("matmul", inputs, "naive", trials(3)) == first
+    first = tuner.tune("matmul", inputs, "naive", trials(3))
+    assert first == tuned or was_provisional
     assert tuner.result.trials == 0
     thin = inputs[0][:8], inputs[1]
     cache = tc.MappingOptionsCache(file)
