@@ -13,7 +13,11 @@ add_library(service_tests OBJECT ${service_sources})
 target_compile_options(service_tests PUBLIC -O0 ${TUNEYARD_WARNINGS})
 target_link_libraries(service_tests PUBLIC conformance rig GTest::gmock GTest::gtest_main
   PRIVATE PkgConfig::httplib PkgConfig::zmq)
-add_executable(coordinator-tests EXCLUDE_FROM_ALL)
+# The linker keeps the first copy of each template that it meets. With the tests' unoptimised ones,
+# the fleet's simulation takes twice as long.
+set(optimised_first support protocol cache tuner coordinator)
+list(TRANSFORM optimised_first REPLACE ".+" "$<TARGET_OBJECTS:tuneyard_\\0>")
+add_executable(coordinator-tests EXCLUDE_FROM_ALL ${optimised_first})
 target_link_libraries(coordinator-tests PRIVATE service_tests)
 
 add_executable(lowered-operators python/lowered_operators.cc)
@@ -22,7 +26,7 @@ target_link_libraries(lowered-operators PRIVATE tuneyard_ir)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 list(FILTER sources EXCLUDE REGEX "/emulator/(core|libraries)/|/tests/(fuzz|python)/")
 list(REMOVE_ITEM sources ${service_sources})
-add_executable(unit-tests ${sources})
+add_executable(unit-tests ${optimised_first} ${sources})
 target_link_libraries(unit-tests PRIVATE service_tests Tuneyard::runtime)
 add_dependencies(unit-tests tuneyard emulators lowered-operators)
 set_source_files_properties(helpers/project.cc PROPERTIES COMPILE_DEFINITIONS

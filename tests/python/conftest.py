@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -18,6 +19,11 @@ def own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("TUNEYARD_CACHE", os.fspath(tmp_path / "cache"))
     monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", os.fspath(tmp_path / "inductor"))
     torch.manual_seed(0)
+
+
+def pytest_collection_finish():
+    """Each full garbage collection would walk all that importing PyTorch has made."""
+    gc.freeze()
 
 
 def pytest_collection_modifyitems(config, items):
