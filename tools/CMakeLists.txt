@@ -31,6 +31,10 @@ if(TUNEYARD_TESTS)
   endforeach()
   target_link_libraries(bench-cache PRIVATE PkgConfig::hiredis)
 
+  add_executable(dump-code dump/dump_code.cc)
+  target_compile_options(dump-code PRIVATE ${TUNEYARD_WARNINGS})
+  target_link_libraries(dump-code PRIVATE tuneyard_runtime)
+
   file(GLOB report_sources CONFIGURE_DEPENDS gpu_report/*.cc)
   add_executable(gpu-report ${report_sources})
   target_compile_options(gpu-report PRIVATE -O1 ${TUNEYARD_WARNINGS})

@@ -8,6 +8,8 @@ namespace tuneyard::test {
 
 std::string program() { return TUNEYARD_PROGRAM; }
 
+Path project_folder() { return TUNEYARD_ROOT; }
+
 int64_t setting(const char* name, int64_t usual) {
   return parse_integer(environment(name).value_or("")).value_or(usual);
 }

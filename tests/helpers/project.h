@@ -4,10 +4,15 @@
 #include <functional>
 #include <string>
 
+#include "support/files.h"
+
 namespace tuneyard::test {
 
 /// The tuneyard executable.
 std::string program();
+
+/// The root of the source tree.
+Path project_folder();
 
 /// A number from the environment.
 int64_t setting(const char* name, int64_t usual);
