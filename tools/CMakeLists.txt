@@ -7,7 +7,7 @@ target_compile_options(cli PRIVATE ${TUNEYARD_WARNINGS})
 target_link_libraries(cli PUBLIC explorer PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 add_executable(tuneyard cli/main.cc)
 target_link_libraries(tuneyard PRIVATE cli)
-tuneyard_embed(cli/completion_scripts.cc completions
+tuneyard_embed(cli/completion.cc completions
   cli/completions/bash cli/completions/fish cli/completions/zsh)
 
 if(TUNEYARD_TESTS)

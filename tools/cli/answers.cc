@@ -5,16 +5,19 @@
 #include <algorithm>
 
 #include "cache/t4_file.h"
+#include "ir/graph/graph.h"
 #include "runtime/cache_access.h"
+#include "runtime/report/wording.h"
 #include "support/interrupt.h"
+#include "support/numbers.h"
 #include "support/text.h"
-#include "tools/cli/model_output.h"
 #include "tools/cli/output.h"
-#include "tools/cli/progress.h"
-#include "tools/cli/request.h"
 
 namespace tuneyard::cli {
 namespace {
+
+using report::items_in;
+using report::text_in;
 
 /// With this many operations to a byte, arithmetic rather than memory sets the pace.
 constexpr double kComputeBound = 4;
@@ -45,6 +48,30 @@ std::string command_to_reproduce(const Answer& answer, const Workload& workload)
   return join(words, " ");
 }
 
+Json verdict_of(const Winner& winner) { return parse_json(winner.plan, "the stored plan"); }
+
+std::string operators_of(const Json& region, const graph::Graph* graph) {
+  const Json& nodes = items_in(region, "nodes");
+  const auto is_known = [&](const Json& node) {
+    return graph != nullptr && node.is_number_unsigned() && node < graph->nodes.size();
+  };
+  if (nodes.empty() || !is_known(nodes.front()) || !is_known(nodes.back()))
+    return counted(count_of(nodes), "operator");
+  const std::string& first = graph->nodes[nodes.front().get<size_t>()].id;
+  if (nodes.size() == 1) return first;
+  return fmt::format("{} operators, from {} to {}", nodes.size(), first,
+                     graph->nodes[nodes.back().get<size_t>()].id);
+}
+
+/// Whether a plan's time was measured, and what it beat. For a kernel, an empty object.
+Json ranking_of(const Winner& winner) {
+  if (winner.plan.empty()) return Json::object();
+  const Json verdict = verdict_of(winner);
+  return {{"source", text_in(verdict, "source")},
+          {"simulated_time_us", or_null(report::number_in(verdict, "simulated_seconds") * 1e6)},
+          {"runners_up", items_in(verdict, "runners_up")}};
+}
+
 Json document_for(const Answer& answer, const Workload& workload, const Work& work) {
   const Winner& winner = answer.winner;
   const double per_second = winner.seconds > 0 ? 1e-9 / winner.seconds : 0;
@@ -54,7 +81,7 @@ Json document_for(const Answer& answer, const Workload& workload, const Work& wo
   Json result{
       {"hardware", answer.hardware.backend.empty() ? Json() : Json(answer.hardware.describe())},
       {"hardware_class", answer.hardware.fields()},
-      {"options", choices_of(winner)},
+      {"options", report::choices_of(winner)},
       {"time_us", or_null(winner.seconds * 1e6)},
       {"cached", answer.cached},
       {"trials", answer.trials},
@@ -131,14 +158,14 @@ void check_replaceable(const Path& path) {
 }
 
 /// With several hardware classes, each file has a number before its ending.
-void write_t4(const std::vector<Answer>& answers, const Analysis& analysis,
-              const Arguments& arguments) {
+void write_t4(const std::vector<Answer>& answers, const Analysis& analysis, Timing timing,
+              const CommonArguments& arguments, const Path& file) {
   const CacheAccess cache(client_settings(arguments), true);
   for (size_t i = 0; i < answers.size(); ++i) {
-    Path path = arguments.t4;
+    Path path = file;
     if (answers.size() > 1)
       path.replace_extension(std::to_string(i + 1) + path.extension().string());
-    const Key key = Key::of(analysis, {answers[i].hardware}, timing_of(arguments));
+    const Key key = Key::of(analysis, {answers[i].hardware}, timing);
     check_replaceable(path);
     const std::string text = t4_results(cache.shelves(), key, analysis);
     replace_file(path, {text});
@@ -150,8 +177,28 @@ void write_t4(const std::vector<Answer>& answers, const Analysis& analysis,
 
 }  // namespace
 
+void print_plan(const Winner& winner, const graph::Graph* graph) {
+  if (winner.plan.empty()) return;
+  const Json verdict = verdict_of(winner);
+  const Json& plan = items_in(verdict, "plan");
+  row("plan", fmt::format("{} ({})", text_in(plan, "name"), text_in(verdict, "source")));
+  std::string_view label = "regions";
+  for (const Json& region : items_in(plan, "regions")) {
+    row(std::exchange(label, ""),
+        fmt::format("{} on {}: {}", text_in(region, "executor"), text_in(region, "device"),
+                    operators_of(region, graph)));
+  }
+  label = "beat";
+  for (const Json& other : items_in(verdict, "runners_up")) {
+    const bool has_time = report::number_in(other, "seconds") > 0;
+    row(std::exchange(label, ""),
+        fmt::format("{}{}: {}", text_in(other, "plan"),
+                    has_time ? ", " + report::time_of(other) : "", text_in(other, "reason")));
+  }
+}
+
 void print_answers(const std::vector<Answer>& answers, const Workload& workload,
-                   const Analysis& analysis, const Arguments& arguments) {
+                   const Analysis& analysis, const CommonArguments& arguments) {
   const Work work = analysis.graph ? Work() : analysis.work();
   Json results = Json::array();
   for (const Answer& answer : answers) {
@@ -165,13 +212,14 @@ void print_answers(const std::vector<Answer>& answers, const Workload& workload,
   if (arguments.json) print_document({{"results", results}});
 }
 
-std::vector<Answer> run_and_print(const Arguments& arguments, const JobRequest& request) {
+std::vector<Answer> run_and_print(const CommonArguments& arguments, const JobRequest& request,
+                                  const Path& t4) {
   const Analysis analysis = analyse_aloud(request.workload, arguments);
-  check_replaceable(arguments.t4);
+  check_replaceable(t4);
   std::vector<Answer> answers = run_job(client_settings(arguments), request,
-                                        {progress_display(arguments), catch_interrupts()});
+                                        {progress_display(arguments.quiet), catch_interrupts()});
   print_answers(answers, request.workload, analysis, arguments);
-  if (!arguments.t4.empty()) write_t4(answers, analysis, arguments);
+  if (!t4.empty()) write_t4(answers, analysis, request.timing, arguments, t4);
   return answers;
 }
 

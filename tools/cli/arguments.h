@@ -1,108 +1,94 @@
-// The command line, as it was typed. Commands make sense of the values.
+// The arguments that several commands take, and what the library takes for them. Functions that
+// read them throw InputError.
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
+#include <map>
+
+#include "runtime/client.h"
+#include "support/log.h"
+#include "tools/cli/parser.h"
 
 namespace tuneyard::cli {
 
-enum class Exit { Done = 0, Failed = 1, BadInput = 2, Miss = 3 };
-
-struct Arguments {
-  Exit (*command)(const Arguments&) = nullptr;
-
-  // Everywhere.
-  std::string cache;
-  std::string coordinator;
-  std::string key;
-  std::string coordinator_key;
-  std::string redis;
-  bool insecure = false;
-  bool json = false;
-  bool verbose = false;
-  bool quiet = false;
-
-  // The workload.
-  std::string file;
-  std::string entry;
-  std::vector<std::string> sizes;
-  std::vector<std::string> scalars;
-  std::vector<std::string> values;
-
-  std::string device = "all";
-  std::string timing;  ///< Empty unless it is given.
-  std::string options = "best";
-  bool space = false;
-
-  // tune and sweep
-  std::optional<std::string> level;
-  std::optional<std::string> trials;
-  std::optional<std::string> time;
-  std::string seed = "0";
-  std::string strategy;
-  std::string t4;
-  bool retune = false;
-  bool detach = false;
-  std::string priority = "0";
-  std::optional<std::string> patience;
-
-  // sweep
-  std::vector<std::string> devices;
-  std::vector<std::string> only;
-  std::optional<std::string> tolerance;
-  std::optional<std::string> fresh;
-  bool known = false;
-  bool accept = false;
-
-  // replay
-  std::string in_flight = "1";
-
-  // jobs, wait and cancel
-  std::string job;
-  bool all = false;
-
-  // cache
-  std::string path;
-  std::optional<std::string> pinned_options;
-  std::optional<std::string> older_than;
-  bool unpin = false;
-  bool superseded = false;
-  bool trials_only = false;
-  bool dry_run = false;
-  bool repair = false;
-
-  // run and emit
-  std::vector<std::string> inputs;
-  std::string out;
-  std::string target;
-  std::string format = "source";
-  std::string lookup_timeout = "2s";
-
-  // explore
-  std::string port = "0";
-  bool read_only = false;
-
-  // completion
-  std::string shell;
-
-  // coordinator and worker
-  std::string listen;
-  std::string allow;
-  std::vector<std::string> labels;
-  std::vector<std::string> readable;
-  bool unconfined = false;
-  std::string compile_timeout = "120s";
-  std::string call_timeout = "60s";
-  std::string drain_timeout = "30s";
-  std::optional<std::string> exit_when_idle;
-  std::string redis_expiry = "7d";
-  std::string metrics;
-  bool on_demand = false;
+/// Those of every command that is not hidden.
+struct CommonArguments {
+  Parser parser;
+  Text cache =
+      parser.text("--cache", "DIR", "The cache folder (TUNEYARD_CACHE, else ~/.cache/tuneyard)");
+  Text coordinator =
+      parser.text("--coordinator", "ADDRESS",
+                  "tcp://HOST:PORT or ipc://PATH (TUNEYARD_COORDINATOR, else the local one)");
+  Text key = parser.text("--key", "FILE", "This side's secret key (TUNEYARD_KEY)");
+  Text coordinator_key =
+      parser.text("--coordinator-key", "KEY",
+                  "The coordinator's public key, or its file (TUNEYARD_COORDINATOR_KEY)");
+  Text redis = parser.text(
+      "--redis", "URL",
+      "redis://[:PASSWORD@]HOST[:PORT][/DATABASE], with a copy of the winners (TUNEYARD_REDIS)");
+  Flag insecure =
+      parser.flag("--insecure", "Allow TCP without keys, so with no authentication or encryption");
+  Flag json = parser.flag("--json", "Print one JSON document on stdout");
+  Flag verbose = parser.flag("-v,--verbose", "Log more");
+  Flag quiet = parser.flag("-q,--quiet", "Show no progress, and log only errors");
 };
 
-/// `command` is null if help, completions or the version was asked for, and has been printed.
-/// Throws InputError.
-Arguments parse_arguments(int count, const char* const* words);
+ClientSettings client_settings(const CommonArguments& arguments);
+/// `usual`, unless the user asked for more or less.
+LogLevel log_level(const CommonArguments& arguments, LogLevel usual);
+
+struct WorkloadArguments {
+  Text file;
+  Text entry;
+  List scalars;
+  List sizes;
+  List values;
+
+  /// Reads the file, and those that it names. `for_t4` refuses a model.
+  Workload read(bool for_t4 = false) const;
+  /// Throws if the file is a model, without the seconds that reading one takes. `what` does not
+  /// take one, and `instead` says what does.
+  void refuse_model(std::string_view what, std::string_view instead) const;
+};
+
+/// Without `has_sizes`, there is no --size or --values.
+WorkloadArguments add_workload(const Parser& parser, bool has_sizes = true);
+/// Also shows the warnings.
+Analysis analyse_aloud(const Workload& workload, const CommonArguments& arguments);
+
+struct BudgetArguments {
+  Parser parser;
+  OptionalText level = parser.optional_text(
+      "--level", "0..5", "The budget: 0 never searches, 3 is the default, 5 is an hour");
+  OptionalText trials = parser.optional_text(
+      "--trials", "N", "Stop after this many candidates, counting earlier searches");
+  OptionalText time =
+      parser.optional_text("--time", "30s", "Stop after this long, counting earlier searches");
+  Flag retune = parser.flag("--retune", "Spend the budget anew, even if there is a winner");
+  Text priority = parser.text("--priority", "N", "Jobs with a higher one get the devices first",
+                              {.initial = "0"});
+  OptionalText patience = parser.optional_text("--wait-for-worker", "T",
+                                               "How long to wait for hardware that is offline");
+};
+
+/// Nothing if none was named. A level gives a model more than a kernel.
+std::optional<Budget> budget_of(const BudgetArguments& arguments, const Workload& workload);
+int32_t priority_of(const BudgetArguments& arguments);
+
+Text add_device(const Parser& parser);
+Text add_strategy(const Parser& parser);
+/// Empty unless it is given.
+Text add_timing(const Parser& parser,
+                const char* help = "cold flushes the caches before each timed call");
+Timing timing_of(const std::string& text);
+
+/// A request that never measures.
+JobRequest query_for(Workload workload, const std::string& device, const std::string& timing);
+
+/// Splits the NAME=VALUE items that were given to `flag`.
+std::map<std::string, std::string> named_values(const std::vector<std::string>& items,
+                                                std::string_view flag, std::string_view example);
+
+int64_t whole_number(const std::string& text, std::string_view flag, int64_t least, int64_t most);
+double duration_or_zero(const std::optional<std::string>& text);
 
 }  // namespace tuneyard::cli

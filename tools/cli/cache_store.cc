@@ -7,10 +7,9 @@
 #include "cache/table.h"
 #include "runtime/cache_upkeep.h"
 #include "support/text.h"
-#include "tools/cli/commands.h"
+#include "tools/cli/arguments.h"
+#include "tools/cli/cache.h"
 #include "tools/cli/output.h"
-#include "tools/cli/request.h"
-#include "tools/cli/selection.h"
 
 namespace tuneyard::cli {
 namespace {
@@ -33,14 +32,6 @@ std::string describe(RecordCounts counts) {
   return join(parts);
 }
 
-void conclude(const Arguments& arguments, const Json& document, const std::string& line) {
-  if (arguments.json) {
-    print_document(document);
-  } else {
-    say(line);
-  }
-}
-
 void remove_all(CacheAccess& cache, const std::vector<Entry>& entries) {
   Amender amender(cache, &message::Amend::removed);
   for (const Entry& entry : entries) amender.add(entry);
@@ -48,52 +39,75 @@ void remove_all(CacheAccess& cache, const std::vector<Entry>& entries) {
 }
 
 /// Copying or checking a cache that is not there must not look like a success.
-ClientSettings for_existing_cache(const Arguments& arguments) {
+ClientSettings for_existing_cache(const CommonArguments& arguments) {
   ClientSettings settings = client_settings(arguments);
   if (settings.coordinator.empty() && !has_table(settings.cache.winners()))
     throw InputError("there is no cache in {}", settings.cache.path().string());
   return settings;
 }
 
-}  // namespace
+struct ExportArguments : CommonArguments {
+  Text path = parser.text("file", "FILE", "Where to; else stdout");
+  SelectionArguments selection = add_selection(parser, {}, "--only");
+};
 
-Exit cache_export(const Arguments& arguments) {
+Exit cache_export(const ExportArguments& arguments) {
   const CacheAccess cache(for_existing_cache(arguments), false);
   const Export contents =
-      export_of(cache.shelves(), selected(all_winners(cache.shelves()), arguments));
-  if (contents.winners.empty() && selection_of(arguments)) return nothing_matches(arguments);
+      export_of(cache.shelves(), selected(all_winners(cache.shelves()), arguments.selection));
+  if (contents.winners.empty() && selection_of(arguments.selection))
+    return nothing_matches(arguments);
   if (arguments.path.empty() || arguments.path == "-") {
     write_bytes(to_text(contents));
     return Exit::Done;
   }
   write_export(arguments.path, contents);
-  conclude(arguments, {{"file", arguments.path}, {"winners", contents.winners.size()}},
-           fmt::format("wrote {} to {}", counted(std::ssize(contents.winners), "winner"),
-                       arguments.path));
+  print_result(arguments.json, {{"file", arguments.path}, {"winners", contents.winners.size()}},
+               fmt::format("wrote {} to {}", counted(std::ssize(contents.winners), "winner"),
+                           arguments.path));
   return Exit::Done;
 }
 
-Exit cache_import(const Arguments& arguments) {
+struct ImportArguments : CommonArguments {
+  Text path = parser.text("source", "PATH", "An export, or a folder", {.required = true});
+};
+
+Exit cache_import(const ImportArguments& arguments) {
   CacheAccess cache(client_settings(arguments), false);
   const Imported imported =
       import_from(arguments.path == "-" ? "/dev/stdin" : arguments.path, cache);
-  conclude(arguments,
-           {{"offered", document_for(imported.offered)}, {"taken", document_for(imported.taken)}},
-           fmt::format("took {} of {}", describe(imported.taken), describe(imported.offered)));
+  print_result(
+      arguments.json,
+      {{"offered", document_for(imported.offered)}, {"taken", document_for(imported.taken)}},
+      fmt::format("took {} of {}", describe(imported.taken), describe(imported.offered)));
   return Exit::Done;
 }
 
-Exit cache_backup(const Arguments& arguments) {
+struct BackupArguments : CommonArguments {
+  Text path = parser.text("folder", "DIR", "A new or empty folder", {.required = true});
+};
+
+Exit cache_backup(const BackupArguments& arguments) {
   if (arguments.path.empty()) throw InputError("name the folder for the backup");
   const CacheAccess cache(for_existing_cache(arguments), true);
   const RecordCounts counts = back_up(cache.shelves(), arguments.path);
-  conclude(arguments, {{"folder", arguments.path}, {"copied", document_for(counts)}},
-           fmt::format("copied {} to {}", describe(counts), arguments.path));
+  print_result(arguments.json, {{"folder", arguments.path}, {"copied", document_for(counts)}},
+               fmt::format("copied {} to {}", describe(counts), arguments.path));
   return Exit::Done;
 }
 
-Exit cache_prune(const Arguments& arguments) {
-  PruneRule rule{selection_of(arguments), 0, arguments.superseded, arguments.trials_only};
+struct PruneArguments : CommonArguments {
+  SelectionArguments selection = add_selection(parser);
+  OptionalText older_than =
+      parser.optional_text("--older-than", "90d", "Only those not tuned or swept for this long");
+  Flag superseded =
+      parser.flag("--superseded", "Only those that a newer compiler or release has a winner for");
+  Flag trials_only = parser.flag("--trials-only", "Keep the winners themselves");
+  Flag dry_run = parser.flag("--dry-run", "Only show what would go");
+};
+
+Exit cache_prune(const PruneArguments& arguments) {
+  PruneRule rule{selection_of(arguments.selection), 0, arguments.superseded, arguments.trials_only};
   if (arguments.older_than) {
     // Whoever writes 9 or 1m does not mean seconds or minutes.
     if (!arguments.older_than->ends_with('d') && !arguments.older_than->ends_with('h'))
@@ -112,18 +126,22 @@ Exit cache_prune(const Arguments& arguments) {
     say(fmt::format("{}  {} on {}, with {}", short_id(record), record.title,
                     record.key.hardware.describe(), record.key.compiler));
   }
-  conclude(arguments,
-           {{"dry_run", arguments.dry_run},
-            {"winners", ids},
-            {"trials", plan.trials},
-            {"pins_kept", plan.pins_kept}},
-           fmt::format("{} {} and {}{}", arguments.dry_run ? "would remove" : "removed",
-                       counted(std::ssize(ids), "winner"), counted(plan.trials, "trial"),
-                       plan.pins_kept > 0 ? "; kept " + counted(plan.pins_kept, "pin") : ""));
+  print_result(arguments.json,
+               {{"dry_run", arguments.dry_run},
+                {"winners", ids},
+                {"trials", plan.trials},
+                {"pins_kept", plan.pins_kept}},
+               fmt::format("{} {} and {}{}", arguments.dry_run ? "would remove" : "removed",
+                           counted(std::ssize(ids), "winner"), counted(plan.trials, "trial"),
+                           plan.pins_kept > 0 ? "; kept " + counted(plan.pins_kept, "pin") : ""));
   return Exit::Done;
 }
 
-Exit cache_verify(const Arguments& arguments) {
+struct VerifyArguments : CommonArguments {
+  Flag repair = parser.flag("--repair", "Remove the records that are damaged");
+};
+
+Exit cache_verify(const VerifyArguments& arguments) {
   CacheAccess cache(for_existing_cache(arguments), true);
   const Verification result = verify(cache.shelves());
   Json problems = Json::array();
@@ -146,13 +164,29 @@ Exit cache_verify(const Arguments& arguments) {
                 ? "; --repair removes the damaged records"
                 : "; restore a backup, or move the damaged store's folder aside";
   }
-  conclude(arguments,
-           {{"healthy", is_sound},
-            {"sound", document_for(result.sound)},
-            {"problems", problems},
-            {"removed", removed}},
-           line);
+  print_result(arguments.json,
+               {{"healthy", is_sound},
+                {"sound", document_for(result.sound)},
+                {"problems", problems},
+                {"removed", removed}},
+               line);
   return is_sound ? Exit::Done : Exit::Failed;
+}
+
+}  // namespace
+
+void add_cache_store(const Parser& parser) {
+  parser.command("export", cache_export, "Write winners as text",
+                 "tuneyard cache export winners.json\n"
+                 "tuneyard cache export --only matmul --device cuda");
+  parser.command("import", cache_import, "Merge an export, a backup or another cache into this one",
+                 "tuneyard cache import winners.json");
+  parser.command("backup", cache_backup, "Copy the winners, workloads and trials to a new cache",
+                 "tuneyard cache backup /backups/tuneyard-monday");
+  parser.command(
+      "prune", cache_prune, "Remove winners and their trials; with no rule, the superseded ones",
+      "tuneyard cache prune --older-than 90d --dry-run\ntuneyard cache prune --device v100");
+  parser.command("verify", cache_verify, "Check every record", "tuneyard cache verify");
 }
 
 }  // namespace tuneyard::cli

@@ -4,19 +4,19 @@
 #include <algorithm>
 
 #include "runtime/cache_transfer.h"
+#include "runtime/report/wording.h"
 #include "support/text.h"
 #include "tools/cli/answers.h"
-#include "tools/cli/commands.h"
-#include "tools/cli/model_output.h"
+#include "tools/cli/arguments.h"
+#include "tools/cli/cache.h"
 #include "tools/cli/option_choice.h"
 #include "tools/cli/output.h"
-#include "tools/cli/request.h"
-#include "tools/cli/selection.h"
 
 namespace tuneyard::cli {
 namespace {
 
-std::vector<WinnerRecord> chosen_winners(const CacheAccess& cache, const Arguments& arguments) {
+std::vector<WinnerRecord> chosen_winners(const CacheAccess& cache,
+                                         const SelectionArguments& arguments) {
   std::vector<WinnerRecord> records = selected(all_winners(cache.shelves()), arguments);
   std::ranges::stable_sort(records, {}, &WinnerRecord::title);
   return records;
@@ -38,7 +38,7 @@ Json document_for(const WinnerRecord& record) {
           {"hardware", record.key.hardware.describe()},
           {"compiler", record.key.compiler},
           {"timing", name_of(record.key.timing)},
-          {"options", choices_of(record.winner)},
+          {"options", report::choices_of(record.winner)},
           {"time_us", record.winner.seconds * 1e6},
           {"baseline_time_us", or_null(record.baseline.seconds * 1e6)},
           {"confirmed", record.winner.confirmed},
@@ -94,44 +94,58 @@ std::vector<WinnerRecord> one_for_each_case(std::vector<WinnerRecord> records) {
   return records;
 }
 
-}  // namespace
+struct ListArguments : CommonArguments {
+  SelectionArguments selection = add_selection(parser);
+};
 
-Exit cache_list(const Arguments& arguments) {
+Exit cache_list(const ListArguments& arguments) {
   Json listed = Json::array();
   std::vector<std::vector<std::string>> table{
       {"ID", "WORKLOAD", "TIME", "HARDWARE", "COMPILER", "TUNED", "NOTE"}};
   for (const WinnerRecord& record :
-       chosen_winners({client_settings(arguments), false}, arguments)) {
+       chosen_winners({client_settings(arguments), false}, arguments.selection)) {
     listed.push_back(document_for(record));
     table.push_back({short_id(record), record.title, format_seconds(record.winner.seconds),
                      record.key.hardware.describe(), record.key.compiler,
                      format_date(record.unix_milliseconds), marks_of(record)});
   }
-  print_listing(arguments, {{"winners", listed}}, table, "there are no such winners");
+  print_listing(arguments.json, {{"winners", listed}}, table, "there are no such winners");
   return Exit::Done;
 }
 
-Exit cache_show(const Arguments& arguments) {
+struct ShowArguments : CommonArguments {
+  SelectionArguments selection = add_selection(parser, {.required = true});
+};
+
+Exit cache_show(const ShowArguments& arguments) {
   const CacheAccess cache(client_settings(arguments), true);
   Json shown = Json::array();
-  for (const WinnerRecord& record : chosen_winners(cache, arguments))
+  for (const WinnerRecord& record : chosen_winners(cache, arguments.selection))
     shown.push_back(show(cache.shelves(), record, !arguments.json));
   if (shown.empty()) return nothing_matches(arguments);
   if (arguments.json) print_document({{"winners", shown}});
   return Exit::Done;
 }
 
-Exit cache_pin(const Arguments& arguments) {
-  if (arguments.pinned_options) {
-    refuse_model(arguments, "--options", "tune it, and pin the plan that wins");
-    JobRequest request = query_for(workload_of(arguments), arguments);
+struct PinArguments : CommonArguments {
+  SelectionArguments selection = add_selection(parser, {.required = true});
+  OptionalText options = parser.optional_text(
+      "--options", "O", "Check, time and pin these instead: a JSON file or a JSON object");
+  Flag unpin = parser.flag("--unpin", "Take the pin off", /*excludes=*/"--options");
+};
+
+Exit cache_pin(const PinArguments& arguments) {
+  const auto& [workload, device, timing] = arguments.selection;
+  if (arguments.options) {
+    workload.refuse_model("--options", "tune it, and pin the plan that wins");
+    JobRequest request = query_for(workload.read(), device, timing);
     request.mode = JobRequest::Mode::Pin;
-    request.options = given_options(*arguments.pinned_options);
+    request.options = given_options(*arguments.options);
     return exit_for(run_and_print(arguments, request));
   }
-  if (arguments.file.empty()) throw InputError("name the winner to pin");
+  if (workload.file.empty()) throw InputError("name the winner to pin");
   CacheAccess cache(client_settings(arguments), false);
-  std::vector<WinnerRecord> records = one_for_each_case(chosen_winners(cache, arguments));
+  std::vector<WinnerRecord> records = one_for_each_case(chosen_winners(cache, arguments.selection));
   if (records.empty()) return nothing_matches(arguments);
   message::Amend amend;
   for (const WinnerRecord& record : records)
@@ -147,6 +161,19 @@ Exit cache_pin(const Arguments& arguments) {
   }
   if (arguments.json) print_document({{"winners", listed}});
   return Exit::Done;
+}
+
+}  // namespace
+
+void add_cache_winners(const Parser& parser) {
+  parser.command("list", cache_list, "List winners",
+                 "tuneyard cache list\ntuneyard cache list matmul --device h100");
+  parser.command("show", cache_show, "Show all that is stored of a winner",
+                 "tuneyard cache show 3fa85f6457b1\n"
+                 "tuneyard cache show examples/matmul.tc --size M=256,K=256,N=256");
+  parser.command("pin", cache_pin, "Keep a winner, whatever searches and upgrades come",
+                 "tuneyard cache pin 3fa85f6457b1\n"
+                 "tuneyard cache pin examples/matmul.tc --size M=64,K=64,N=64 --options mine.json");
 }
 
 }  // namespace tuneyard::cli

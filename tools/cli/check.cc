@@ -1,17 +1,23 @@
 #include <nlohmann/json.hpp>
 
+#include "ir/graph/graph.h"
 #include "ir/template/contents.h"
 #include "kernels/mapper.h"
+#include "support/numbers.h"
 #include "support/text.h"
-#include "tools/cli/commands.h"
-#include "tools/cli/model_output.h"
+#include "tools/cli/arguments.h"
 #include "tools/cli/output.h"
-#include "tools/cli/request.h"
 #include "tools/cli/target.h"
 #include "worker/input_ranges.h"
 
 namespace tuneyard::cli {
 namespace {
+
+struct CheckArguments : CommonArguments {
+  WorkloadArguments workload = add_workload(parser);
+  Flag space = parser.flag("--space", "Also list its mapping options on the target");
+  Text target = add_target(parser);
+};
 
 struct Role {
   std::string_view word;
@@ -42,12 +48,46 @@ void list_space(const Space& space, Json& document, std::vector<std::string>& li
   }
 }
 
-}  // namespace
+Json list_values(const graph::Graph& graph, const std::vector<int>& values, std::string_view role,
+                 std::vector<std::string>& lines) {
+  Json listed = Json::array();
+  for (const int number : values) {
+    const graph::Value& value = graph.values[number];
+    listed.push_back({{"name", value.name}, {"type", value.type}, {"shape", value.shape}});
+    lines.push_back(fmt::format("  {:<10} {} {}", role, value.describe(), value.name));
+  }
+  return listed;
+}
 
-Exit check(const Arguments& arguments) {
+void print_graph(const Analysis& analysis, const CommonArguments& arguments) {
+  const graph::Graph& graph = *analysis.graph;
+  std::vector<std::string> lines{analysis.kernel.name};
+  int64_t weight_bytes = 0;
+  for (const int weight : graph.weights) weight_bytes += graph.values[weight].bytes();
+  Json document{{"entry", analysis.kernel.name},
+                {"structure", analysis.structure},
+                {"inputs", list_values(graph, graph.inputs, "input", lines)},
+                {"outputs", list_values(graph, graph.outputs, "output", lines)},
+                {"weights", graph.weights.size()},
+                {"weight_bytes", weight_bytes},
+                {"operators", Json::array()},
+                {"warnings", analysis.warnings}};
+  lines.push_back(fmt::format("  {:<10} {}, of {}", "weights", graph.weights.size(),
+                              format_bytes(weight_bytes)));
+  size_t width = 0;
+  for (const graph::Node& node : graph.nodes) width = std::max(width, node.id.size());
+  lines.push_back(counted(count_of(graph.nodes), "operator") + ", by id");
+  for (const graph::Node& node : graph.nodes) {
+    document["operators"].push_back({{"id", node.id}, {"op", node.op}});
+    lines.push_back(fmt::format("  {:<{}}  {}", node.id, width, node.op));
+  }
+  print_result(arguments.json, document, join(lines, "\n"));
+}
+
+Exit check(const CheckArguments& arguments) {
   if (arguments.space)
-    refuse_model(arguments, "--space", "each of its regions has a space of its own");
-  const Workload workload = workload_of(arguments);
+    arguments.workload.refuse_model("--space", "each of its regions has a space of its own");
+  const Workload workload = arguments.workload.read();
   const Analysis analysis = analyse_aloud(workload, arguments);
   if (analysis.graph) {
     print_graph(analysis, arguments);
@@ -74,12 +114,16 @@ Exit check(const Arguments& arguments) {
     const Target target = target_for(arguments.target, analysis.backends());
     list_space(make_mapper(analysis, target.hardware)->space(), document, lines);
   }
-  if (arguments.json) {
-    print_document(document);
-  } else {
-    say(join(lines, "\n"));
-  }
+  print_result(arguments.json, document, join(lines, "\n"));
   return Exit::Done;
+}
+
+}  // namespace
+
+void add_check(const Parser& parser) {
+  parser.command("check", check,
+                 "Show a kernel's errors, warnings and shapes, or a model's operators",
+                 "tuneyard check examples/matmul.tc --size M=128,K=32,N=256");
 }
 
 }  // namespace tuneyard::cli

@@ -10,9 +10,8 @@
 #include "support/process.h"
 #include "support/text.h"
 #include "support/version.h"
-#include "tools/cli/commands.h"
+#include "tools/cli/arguments.h"
 #include "tools/cli/output.h"
-#include "tools/cli/request.h"
 #include "worker/confining.h"
 #include "worker/discovery.h"
 
@@ -80,7 +79,7 @@ std::string check_confinement(const std::vector<LocalDevice>& devices) {
   return "Landlock and seccomp confine others' code on " + join(backends, " and ");
 }
 
-std::string check_cache(const Arguments& arguments) {
+std::string check_cache(const CommonArguments& arguments) {
   const CacheFolder cache(arguments.cache);
   std::error_code ignored;
   Path existing = cache.path();
@@ -95,7 +94,7 @@ std::string check_cache(const Arguments& arguments) {
                      Store::open_to_read(cache).winners("").size());
 }
 
-std::string check_link(const Arguments& arguments) {
+std::string check_link(const CommonArguments& arguments) {
   const ClientSettings settings = client_settings(arguments);
   if (settings.coordinator.empty()) return "local, started when needed";
   // Any key may ask this, whatever its roles.
@@ -103,15 +102,13 @@ std::string check_link(const Arguments& arguments) {
   return settings.coordinator + " answers";
 }
 
-std::string check_redis(const Arguments& arguments) {
-  const RedisAddress address = redis_of(arguments).value();
+std::string check_redis(const CommonArguments& arguments) {
+  const RedisAddress address = redis_from(arguments.redis).value();
   Redis(address, 2).run({{"PING"}});
   return address.describe() + " answers";
 }
 
-}  // namespace
-
-Exit doctor(const Arguments& arguments) {
+Exit doctor(const CommonArguments& arguments) {
   Json checks = Json::array();
   bool healthy = true;
   const auto report = [&](std::string_view name, std::string_view status,
@@ -165,6 +162,12 @@ Exit doctor(const Arguments& arguments) {
     examine("redis", [&] { return check_redis(arguments); });
   if (arguments.json) print_document({{"healthy", healthy}, {"checks", checks}});
   return healthy ? Exit::Done : Exit::Failed;
+}
+
+}  // namespace
+
+void add_doctor(const Parser& parser) {
+  parser.command("doctor", doctor, "Show what this machine has and lacks", "tuneyard doctor");
 }
 
 }  // namespace tuneyard::cli

@@ -7,15 +7,23 @@
 #include "kernels/template/template_mapper.h"
 #include "kernels/toolchain.h"
 #include "support/text.h"
-#include "tools/cli/commands.h"
+#include "tools/cli/arguments.h"
 #include "tools/cli/option_choice.h"
 #include "tools/cli/output.h"
-#include "tools/cli/request.h"
 #include "tools/cli/target.h"
 #include "worker/discovery.h"
 
 namespace tuneyard::cli {
 namespace {
+
+struct EmitArguments : CommonArguments {
+  WorkloadArguments workload = add_workload(parser);
+  Text target = add_target(parser);
+  Text format =
+      parser.text("--format", "F", "What to print",
+                  {.initial = "source", .choices = {"source", "asm", "binary", "header", "json"}});
+  OptionArguments lookup{parser};
+};
 
 std::string compile_to(Toolchain::Output output, const std::string& source,
                        const Analysis& analysis, const HardwareClass& hardware) {
@@ -64,25 +72,25 @@ std::string header_for(const Workload& workload, const Analysis& analysis, const
   return text + "#pragma once\n" + defines_for(bound, configuration);
 }
 
-}  // namespace
-
-Exit emit(const Arguments& arguments) {
-  refuse_model(arguments, "emit", "'tuneyard query' shows its plan");
+Exit emit(const EmitArguments& arguments) {
+  arguments.workload.refuse_model("emit", "'tuneyard query' shows its plan");
   const bool is_binary = arguments.format == "binary";
   if (is_binary && (arguments.json || isatty(STDOUT_FILENO) != 0)) {
     throw InputError("--format binary needs stdout to itself; send it to a file, without --json");
   }
-  const Workload workload = workload_of(arguments);
+  const Workload workload = arguments.workload.read();
   const Analysis analysis = analyse_aloud(workload, arguments);
   if (arguments.format == "header" && !analysis.user_template)
     throw InputError("--format header is for templates; a kernel's options are in its source");
   const Target target = target_for(arguments.target, analysis.backends());
   HardwareClass hardware = target.hardware;
-  Finder finder(client_settings(arguments));
-  const bool wants_best = looks_up(arguments);
+  const ClientSettings client = client_settings(arguments, arguments.lookup);
+  Finder finder(client);
+  const bool wants_best = arguments.lookup.looks_up();
   // An architecture stands for whichever of its devices has a winner.
   if (wants_best && !target.stands_for.empty()) {
-    for (const Device& device : finder.devices_with_winners(analysis, timing_of(arguments))) {
+    for (const Device& device :
+         finder.devices_with_winners(analysis, timing_of(arguments.lookup.timing))) {
       if (!device.matches(target.stands_for) || !analysis.backends().has(device.hardware.backend))
         continue;
       hardware = device.hardware;
@@ -91,7 +99,7 @@ Exit emit(const Arguments& arguments) {
   }
   const auto mapper = make_mapper(analysis, hardware);
   const OptionChoice choice =
-      choose_options(arguments, finder, analysis,
+      choose_options(arguments.lookup, client, finder, workload, analysis,
                      {hardware, wants_best ? compiler_here(hardware) : ""}, mapper->space());
   if (analysis.user_template && wants_best && choice.origin == "default") {
     log(LogLevel::Warning, "it has no winner on {}; this is its default configuration, unchecked",
@@ -116,6 +124,16 @@ Exit emit(const Arguments& arguments) {
     write_bytes(code);
   }
   return Exit::Done;
+}
+
+}  // namespace
+
+void add_emit(const Parser& parser) {
+  parser.command(
+      "emit", emit, "Print a kernel's generated code, or a template's winner",
+      "tuneyard emit examples/matmul.tc --size M=64,K=64,N=64 --target cpu --format asm\n"
+      "tuneyard emit examples/matmul.tc --size M=64,K=64,N=64 --target sm_90\n"
+      "tuneyard emit examples/templates/transpose.toml --format header > tuned.h");
 }
 
 }  // namespace tuneyard::cli

@@ -4,15 +4,22 @@
 
 #include "support/descriptor.h"
 #include "support/interrupt.h"
-#include "tools/cli/commands.h"
+#include "tools/cli/arguments.h"
 #include "tools/cli/output.h"
-#include "tools/cli/request.h"
 #include "tools/explorer/probe.h"
 #include "tools/explorer/site.h"
 
 namespace tuneyard::cli {
+namespace {
 
-Exit explore(const Arguments& arguments) {
+struct ExploreArguments : CommonArguments {
+  Text file = parser.text("file", "FILE", "A model (.pt2) or an artifact's folder, to open");
+  Text port =
+      parser.text("--port", "N", "On 127.0.0.1; 0 takes any that is free", {.initial = "0"});
+  Flag read_only = parser.flag("--read-only", "Refuse to execute, cancel or pin");
+};
+
+Exit explore(const ExploreArguments& arguments) {
   const int port = static_cast<int>(whole_number(arguments.port, "--port", 0, UINT16_MAX));
   ClientSettings settings = client_settings(arguments);
   std::vector<explorer::Model> models;
@@ -22,11 +29,7 @@ Exit explore(const Arguments& arguments) {
   explorer::Site site(std::move(settings), std::move(models), arguments.read_only);
   const explorer::HttpServer server(
       port, [&](const explorer::Request& request) { return respond(site, request); });
-  if (arguments.json) {
-    print_document({{"url", server.url()}});
-  } else {
-    say(server.url());
-  }
+  print_result(arguments.json, {{"url", server.url()}}, server.url());
   std::fflush(stdout);
   if (!arguments.quiet) tell("Open that URL in a browser. Ctrl-C stops the explorer.");
   wait_readable(interrupt, Budget::kAnyTime);
@@ -34,9 +37,24 @@ Exit explore(const Arguments& arguments) {
   return Exit::Done;
 }
 
-Exit probe(const Arguments& arguments) {
-  explorer::serve_probe(arguments.path);
+struct ProbeArguments {
+  Parser parser;
+  Text folder = parser.text("folder", "TEXT", "", {.required = true});
+};
+
+Exit probe(const ProbeArguments& arguments) {
+  explorer::serve_probe(arguments.folder);
   return Exit::Done;
+}
+
+}  // namespace
+
+void add_explore(const Parser& parser) {
+  parser.command("explore", explore, "Serve a web page of the fleet, the cache and models' plans",
+                 "tuneyard explore\n"
+                 "tuneyard explore model.pt2\n"
+                 "tuneyard explore --coordinator tcp://tuner:5555 --read-only --port 8080");
+  parser.command(explorer::kProbeCommand, probe);
 }
 
 }  // namespace tuneyard::cli

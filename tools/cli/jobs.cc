@@ -6,21 +6,25 @@
 #include "executor/aten/libtorch.h"
 #include "support/text.h"
 #include "tools/cli/answers.h"
-#include "tools/cli/commands.h"
+#include "tools/cli/arguments.h"
 #include "tools/cli/output.h"
-#include "tools/cli/progress.h"
-#include "tools/cli/request.h"
 
 namespace tuneyard::cli {
 namespace {
 
-uint64_t job_number(const Arguments& arguments) {
-  return whole_number(arguments.job, "a job's id", 1, INT64_MAX);
+struct JobsArguments : CommonArguments {
+  Flag all = parser.flag("--all", "List more of those that have ended");
+};
+
+struct OneJobArguments : CommonArguments {
+  Text id = parser.text("id", "ID", "The job's number", {.required = true});
+};
+
+uint64_t job_number(const OneJobArguments& arguments) {
+  return whole_number(arguments.id, "a job's id", 1, INT64_MAX);
 }
 
-}  // namespace
-
-Exit jobs(const Arguments& arguments) {
+Exit jobs(const JobsArguments& arguments) {
   constexpr int64_t kEndedShown = 10;
   const std::vector<JobSummary> all = list_jobs(client_settings(arguments));
   const auto is_over = [](const JobSummary& job) { return has_ended(job.state); };
@@ -44,19 +48,19 @@ Exit jobs(const Arguments& arguments) {
                      std::to_string(job.priority), submitted, std::to_string(job.trials), job.title,
                      job.device, job.note});
   }
-  print_listing(arguments, {{"jobs", listed}}, table, "there are no jobs");
+  print_listing(arguments.json, {{"jobs", listed}}, table, "there are no jobs");
   return Exit::Done;
 }
 
-Exit wait(const Arguments& arguments) {
-  JobRecord job =
-      wait_for_job(client_settings(arguments), job_number(arguments), progress_display(arguments));
+Exit wait(const OneJobArguments& arguments) {
+  JobRecord job = wait_for_job(client_settings(arguments), job_number(arguments),
+                               progress_display(arguments.quiet));
   const std::vector<Answer> answers = answers_of(std::move(job.outcome));
   print_answers(answers, job.request.workload, analyse(job.request.workload), arguments);
   return exit_for(answers);
 }
 
-Exit cancel(const Arguments& arguments) {
+Exit cancel(const OneJobArguments& arguments) {
   const JobRecord job = cancel_job(client_settings(arguments), job_number(arguments));
   if (arguments.json) {
     print_document({{"id", job.number}, {"state", name_of(job.state)}});
@@ -68,7 +72,7 @@ Exit cancel(const Arguments& arguments) {
   return Exit::Done;
 }
 
-Exit workers(const Arguments& arguments) {
+Exit workers(const CommonArguments& arguments) {
   std::vector<DeviceStatus> all = list_devices(client_settings(arguments));
   std::ranges::sort(all, {},
                     [](const DeviceStatus& each) { return std::tie(each.worker, each.index); });
@@ -98,8 +102,20 @@ Exit workers(const Arguments& arguments) {
                      std::to_string(status.trials), device.hardware.describe(), device.compiler,
                      libtorch, join(labels, ","), status.note});
   }
-  print_listing(arguments, {{"workers", listed}}, table, "no worker is connected");
+  print_listing(arguments.json, {{"workers", listed}}, table, "no worker is connected");
   return Exit::Done;
+}
+
+}  // namespace
+
+void add_jobs(const Parser& parser) {
+  parser.command("jobs", jobs, "List the jobs under way, and the latest that have ended",
+                 "tuneyard jobs");
+  parser.command("wait", wait, "Follow a job, and show its winners",
+                 "tuneyard wait 7\n"
+                 "tuneyard wait $(tuneyard tune k.tc --size N=4096 --detach)");
+  parser.command("cancel", cancel, "End a job, keeping its best so far", "tuneyard cancel 7");
+  parser.command("workers", workers, "List the devices that are connected", "tuneyard workers");
 }
 
 }  // namespace tuneyard::cli

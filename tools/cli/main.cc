@@ -1,3 +1,3 @@
-#include "tools/cli/run_command_line.h"
+#include "tools/cli/command_line.h"
 
 int main(int count, char** words) { return tuneyard::cli::run_command_line(count, words); }

@@ -5,8 +5,6 @@
 #include "ir/limits.h"
 #include "kernels/mapper.h"
 #include "support/text.h"
-#include "tools/cli/output.h"
-#include "tools/cli/request.h"
 #include "worker/discovery.h"
 
 namespace tuneyard::cli {
@@ -26,11 +24,8 @@ Options options_in(Json document, const std::string& origin) {
 }
 
 /// On a fleet, it is the workers' headers that make a template's winner stale, and not this box's.
-void ask_fleet(const Arguments& arguments, const HardwareClass& hardware, Answer& answer) {
-  const ClientSettings settings = client_settings(arguments);
+void ask_fleet(const ClientSettings& settings, const JobRequest& request, Answer& answer) {
   if (settings.coordinator.empty()) return;
-  JobRequest request = query_for(workload_of(arguments), arguments);
-  request.device = hardware.id();
   try {
     const std::vector<Answer> answers = run_job(settings, request, {});
     if (answers[0].cached) answer = answers[0];
@@ -49,17 +44,20 @@ Options given_options(const std::string& text) {
                     origin);
 }
 
-bool looks_up(const Arguments& arguments) {
-  return arguments.options == "best" || arguments.options == "nearest";
+ClientSettings client_settings(const CommonArguments& arguments, const OptionArguments& lookup) {
+  ClientSettings settings = client_settings(arguments);
+  settings.lookup_seconds = parse_duration(lookup.lookup_timeout);
+  return settings;
 }
 
-OptionChoice choose_options(const Arguments& arguments, Finder& finder, const Analysis& analysis,
+OptionChoice choose_options(const OptionArguments& arguments, const ClientSettings& settings,
+                            Finder& finder, const Workload& workload, const Analysis& analysis,
                             const Device& device, const Space& space) {
   const std::string& text = arguments.options;
-  if (looks_up(arguments)) {
+  if (arguments.looks_up()) {
     Device here = device;
     find_headers(analysis, here);
-    Found found = finder.find(Key::of(analysis, here, timing_of(arguments)), space);
+    Found found = finder.find(Key::of(analysis, here, timing_of(arguments.timing)), space);
     if (found.record) {
       // Hardware that is not here has no compiler to differ from.
       if (device.compiler.empty()) {
@@ -67,7 +65,8 @@ OptionChoice choose_options(const Arguments& arguments, Finder& finder, const An
                              found.record->edition != space.edition;
       }
       if (analysis.user_template && found.tier != Tier::Fetched)
-        ask_fleet(arguments, device.hardware, found.answer);
+        ask_fleet(settings, query_for(workload, device.hardware.id(), arguments.timing),
+                  found.answer);
       return {space.point_of(found.answer.winner.options), found.answer.origin(), found.tier};
     }
     log(LogLevel::Debug, "a miss: {}", found.answer.miss);
@@ -77,7 +76,7 @@ OptionChoice choose_options(const Arguments& arguments, Finder& finder, const An
       return {space.adapt(found.neighbour->winner.options), "adapted"};
     }
   }
-  if (looks_up(arguments) || text == "default") return {space.default_point(), "default"};
+  if (arguments.looks_up() || text == "default") return {space.default_point(), "default"};
   if (text == "naive") return {space.canonical(space.naive), text};
   if (text.starts_with("random:")) {
     Random random(

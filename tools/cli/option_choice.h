@@ -8,6 +8,20 @@
 
 namespace tuneyard::cli {
 
+struct OptionArguments {
+  Parser parser;
+  Text options = parser.text(
+      "--options", "O", "best, nearest, default, naive, random:SEED, a JSON file or a JSON object",
+      {.initial = "best"});
+  Text lookup_timeout =
+      parser.text("--lookup-timeout", "T", "How long best waits for Redis and the coordinator",
+                  {.initial = "2s"});
+  Text timing = add_timing(parser);
+
+  /// Whether --options asks the cache.
+  bool looks_up() const { return options == "best" || options == "nearest"; }
+};
+
 struct OptionChoice {
   Point point;
   /// "cached", "stale", "unconfirmed", "adapted", "default", "naive", "random" or "given".
@@ -18,11 +32,12 @@ struct OptionChoice {
 /// From a JSON object, or a file with one. Throws InputError.
 Options given_options(const std::string& text);
 
-/// Whether --options asks the cache.
-bool looks_up(const Arguments& arguments);
+/// With the timeout of `lookup`. Throws InputError.
+ClientSettings client_settings(const CommonArguments& arguments, const OptionArguments& lookup);
 
 /// Throws InputError.
-OptionChoice choose_options(const Arguments& arguments, Finder& finder, const Analysis& analysis,
+OptionChoice choose_options(const OptionArguments& arguments, const ClientSettings& settings,
+                            Finder& finder, const Workload& workload, const Analysis& analysis,
                             const Device& device, const Space& space);
 
 }  // namespace tuneyard::cli

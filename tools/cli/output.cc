@@ -1,12 +1,63 @@
 #include "tools/cli/output.h"
 
 #include <nlohmann/json.hpp>
+#include <sys/ioctl.h>
+#include <unistd.h>
 
 #include <cstdio>
+#include <memory>
 
+#include "runtime/progress_text.h"
+#include "support/clock.h"
 #include "support/text.h"
 
 namespace tuneyard::cli {
+namespace {
+
+constexpr const char* kClearLine = "\r\x1b[K";
+constexpr double kLineSeconds = 5;
+
+class ProgressDisplay {
+ public:
+  ProgressDisplay();
+  ProgressDisplay(const ProgressDisplay&) = delete;
+  ProgressDisplay& operator=(const ProgressDisplay&) = delete;
+  ~ProgressDisplay();
+
+  void show(const message::Progress& progress);
+
+ private:
+  bool is_terminal_;
+  bool has_live_line_ = false;
+  double started_at_;
+  double next_line_at_ = 0;
+};
+
+ProgressDisplay::ProgressDisplay()
+    : is_terminal_(isatty(STDERR_FILENO) != 0 && environment("TERM") != "dumb"),
+      started_at_(monotonic_seconds()) {}
+
+ProgressDisplay::~ProgressDisplay() {
+  if (has_live_line_) std::fputs(kClearLine, stderr);
+}
+
+void ProgressDisplay::show(const message::Progress& progress) {
+  const double now = monotonic_seconds();
+  const auto [parts, has_news] = ProgressText(progress, now - started_at_);
+  if (is_terminal_ && !parts.empty()) {
+    // A line that wraps could not be overwritten.
+    winsize window{};
+    const size_t width =
+        ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 1 ? window.ws_col : 80;
+    std::fputs((kClearLine + printable(join(parts, " | ")).substr(0, width - 1)).c_str(), stderr);
+    has_live_line_ = true;
+  } else if (has_news && now >= next_line_at_) {
+    tell(join(parts, "\n"));
+    next_line_at_ = now + kLineSeconds;
+  }
+}
+
+}  // namespace
 
 // A failed write is noticed once, when the program ends.
 void write_bytes(std::string_view bytes) { std::fwrite(bytes.data(), 1, bytes.size(), stdout); }
@@ -33,9 +84,9 @@ void print_options(std::string_view label, const Options& options) {
   if (!line.empty()) row(label, line);
 }
 
-void print_listing(const Arguments& arguments, const Json& document,
+void print_listing(bool json, const Json& document,
                    const std::vector<std::vector<std::string>>& rows, std::string_view if_empty) {
-  if (arguments.json) {
+  if (json) {
     print_document(document);
     return;
   }
@@ -57,11 +108,21 @@ void print_listing(const Arguments& arguments, const Json& document,
 
 void print_document(const Json& document) { write_bytes(to_text(document)); }
 
+void print_result(bool json, const Json& document, std::string_view text) {
+  if (json) {
+    print_document(document);
+  } else {
+    say(text);
+  }
+}
+
 void print_error_document(const std::string& message) { print_document({{"error", message}}); }
 
-LogLevel log_level(const Arguments& arguments, LogLevel usual) {
-  if (arguments.verbose) return LogLevel::Debug;
-  return arguments.quiet ? LogLevel::Error : usual;
+std::function<void(const message::Progress&)> progress_display(bool quiet) {
+  if (quiet) return {};
+  return [display = std::make_shared<ProgressDisplay>()](const message::Progress& progress) {
+    display->show(progress);
+  };
 }
 
 }  // namespace tuneyard::cli

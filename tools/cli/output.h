@@ -1,13 +1,13 @@
 // What commands write: results on stdout, and all else on stderr.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "executor/options_json.h"
-#include "support/log.h"
-#include "tools/cli/arguments.h"
+#include "protocol/messages.h"
 
 namespace tuneyard::cli {
 
@@ -20,15 +20,18 @@ void write_bytes(std::string_view bytes);
 /// An indented line with a label, on stdout.
 void row(std::string_view label, std::string_view text);
 void print_options(std::string_view label, const Options& options);
-/// `document` if JSON was asked for. Else `rows` in aligned columns, the first being the heading,
+/// `document` if `json`. Else `rows` in aligned columns, the first being the heading,
 /// or `if_empty` on stderr.
-void print_listing(const Arguments& arguments, const Json& document,
+void print_listing(bool json, const Json& document,
                    const std::vector<std::vector<std::string>>& rows, std::string_view if_empty);
 
 void print_document(const Json& document);
+/// `document` if `json`, else `text`.
+void print_result(bool json, const Json& document, std::string_view text);
 void print_error_document(const std::string& message);
 
-/// `usual`, unless the user asked for more or less.
-LogLevel log_level(const Arguments& arguments, LogLevel usual);
+/// Shows a job's progress on stderr: as one live line on a terminal, which goes when the function
+/// does, and else a line now and then. Empty if `quiet`.
+std::function<void(const message::Progress&)> progress_display(bool quiet);
 
 }  // namespace tuneyard::cli

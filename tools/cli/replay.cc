@@ -2,14 +2,27 @@
 
 #include "runtime/recorded_file.h"
 #include "support/text.h"
-#include "tools/cli/commands.h"
+#include "tools/cli/arguments.h"
 #include "tools/cli/output.h"
-#include "tools/cli/request.h"
 #include "tuner/budget.h"
 
 namespace tuneyard::cli {
+namespace {
 
-Exit replay(const Arguments& arguments) {
+struct ReplayArguments : CommonArguments {
+  Text file = parser.text("space", "SPACE.csv", "A column for each parameter, and time_ms",
+                          {.required = true});
+  OptionalText trials =
+      parser.optional_text("--trials", "N", "How many rows it may see; 100 unless set");
+  Text seed = parser.text("--seed", "N", "For the search", {.initial = "0"});
+  Text strategy = add_strategy(parser);
+  Text seed_from =
+      parser.text("--seed-from", "OTHER.csv", "Start from the results on another device");
+  Text in_flight =
+      parser.text("--in-flight", "N", "How many trials are out at a time", {.initial = "1"});
+};
+
+Exit replay(const ReplayArguments& arguments) {
   constexpr int64_t kMostInFlight = 4096;
   check_strategy(arguments.strategy);
   const ReplaySettings settings{
@@ -19,10 +32,10 @@ Exit replay(const Arguments& arguments) {
       static_cast<int>(whole_number(arguments.in_flight, "--in-flight", 1, kMostInFlight))};
   const auto recorded = read_recorded_space(arguments.file);
   std::vector<Observation> related;
-  if (!arguments.path.empty()) {
-    related = read_recorded_space(arguments.path)->observations_in(recorded->space());
+  if (!arguments.seed_from.empty()) {
+    related = read_recorded_space(arguments.seed_from)->observations_in(recorded->space());
     if (related.empty())
-      throw InputError("{} has nothing in common with {}", arguments.path, arguments.file);
+      throw InputError("{} has nothing in common with {}", arguments.seed_from, arguments.file);
   }
 
   const Replayed result = tuneyard::replay(*recorded, settings, related);
@@ -47,6 +60,14 @@ Exit replay(const Arguments& arguments) {
                             result.has_converged ? "; it has converged" : ""));
   print_options("options", options);
   return Exit::Done;
+}
+
+}  // namespace
+
+void add_replay(const Parser& parser) {
+  parser.command("replay", replay, "Search a space that has been measured before",
+                 "tuneyard replay gemm-a100.csv --trials 50 --seed 1\n"
+                 "tuneyard replay gemm-a100.csv --trials 25 --seed-from gemm-v100.csv");
 }
 
 }  // namespace tuneyard::cli

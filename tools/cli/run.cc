@@ -7,17 +7,24 @@
 #include "ir/parser.h"
 #include "kernels/mapper.h"
 #include "support/text.h"
-#include "tools/cli/commands.h"
+#include "tools/cli/arguments.h"
 #include "tools/cli/option_choice.h"
 #include "tools/cli/output.h"
-#include "tools/cli/request.h"
 #include "worker/discovery.h"
 
 namespace tuneyard::cli {
 namespace {
 
+struct RunArguments : CommonArguments {
+  WorkloadArguments workload = add_workload(parser, /*has_sizes=*/false);
+  List inputs = parser.list("--input", "A=a.npy", "A file for an input", /*greedy=*/true);
+  Text out = parser.text("--out", "DIR", "Gets NAME.npy for each output", {.required = true});
+  Text device = add_device(parser);
+  OptionArguments lookup{parser};
+};
+
 /// Also gives `workload` the sizes and the scalars that they imply.
-std::vector<Tensor> read_inputs(const Arguments& arguments, Workload& workload) {
+std::vector<Tensor> read_inputs(const RunArguments& arguments, Workload& workload) {
   const ResolvedDef def = resolve(parse_entry(workload.source, workload.entry), workload.source);
   const std::map<std::string, std::string> files =
       named_values(arguments.inputs, "--input", "A=a.npy");
@@ -54,10 +61,8 @@ std::vector<Tensor> read_inputs(const Arguments& arguments, Workload& workload) 
   return inputs;
 }
 
-}  // namespace
-
-Exit run(const Arguments& arguments) {
-  refuse_model(arguments, "run", "run it from Python, with tuneyard.compile");
+Exit run(const RunArguments& arguments) {
+  arguments.workload.refuse_model("run", "run it from Python, with tuneyard.compile");
   std::error_code ignored;
   const Path folder = arguments.out;
   if (folder.empty() || (std::filesystem::exists(folder, ignored) &&
@@ -68,7 +73,7 @@ Exit run(const Arguments& arguments) {
   const LocalDevice device =
       find_devices(arguments.device == "all" ? "cpu" : arguments.device).front();
   const HardwareClass& hardware = device.hardware;
-  Workload workload = workload_of(arguments);
+  Workload workload = arguments.workload.read();
   if (workload.is_template()) {
     throw InputError(
         "run takes a kernel; a template's winner goes into your own build, by way of 'tuneyard "
@@ -78,8 +83,10 @@ Exit run(const Arguments& arguments) {
   const Analysis analysis = analyse_aloud(workload, arguments);
   const Kernel& kernel = analysis.kernel;
   const auto mapper = make_mapper(kernel, hardware);
-  Finder finder(client_settings(arguments));
-  const OptionChoice choice = choose_options(arguments, finder, analysis, device, mapper->space());
+  const ClientSettings client = client_settings(arguments, arguments.lookup);
+  Finder finder(client);
+  const OptionChoice choice =
+      choose_options(arguments.lookup, client, finder, workload, analysis, device, mapper->space());
   const std::vector<Tensor> outputs =
       compile(kernel, mapper->generate(choice.point), device,
               CacheFolder(arguments.cache).binaries(), own_executable())
@@ -107,6 +114,13 @@ Exit run(const Arguments& arguments) {
                     {"outputs", written}});
   }
   return Exit::Done;
+}
+
+}  // namespace
+
+void add_run(const Parser& parser) {
+  parser.command("run", run, "Run a kernel on .npy files",
+                 "tuneyard run examples/matmul.tc --input A=a.npy --input B=b.npy --out results");
 }
 
 }  // namespace tuneyard::cli

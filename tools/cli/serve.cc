@@ -9,9 +9,8 @@
 #include "runtime/local_coordinator.h"
 #include "support/interrupt.h"
 #include "support/text.h"
-#include "tools/cli/commands.h"
+#include "tools/cli/arguments.h"
 #include "tools/cli/output.h"
-#include "tools/cli/request.h"
 #include "worker/sandbox_main.h"
 #include "worker/worker.h"
 
@@ -21,22 +20,35 @@ namespace {
 /// Stays the same program even if the file is replaced by an upgrade while a service runs.
 constexpr const char* kThisProgram = "/proc/self/exe";
 
-void announce(const Arguments& arguments, const CoordinatorAddresses& addresses) {
-  if (arguments.json) {
-    print_document({{"address", addresses.peers},
-                    {"metrics", addresses.metrics.empty() ? Json() : Json(addresses.metrics)}});
-  } else {
-    say(addresses.peers);
-  }
+struct CoordinatorArguments : CommonArguments {
+  Text listen = parser.text("--listen", "ADDRESS",
+                            "Besides the cache folder's own socket; the port may be *");
+  Text allow =
+      parser.text("--allow", "FILE",
+                  "A line for each peer: its public key, then read, submit, admin or worker");
+  Text redis_expiry =
+      parser.text("--redis-expiry", "T", "How long the winners in Redis outlast the coordinator",
+                  {.initial = "7d"});
+  Text metrics = parser.text("--metrics", "HOST:PORT", "Serve /metrics and /healthz there");
+  Flag on_demand = parser.flag("--on-demand");
+};
+
+void announce(const CommonArguments& arguments, const CoordinatorAddresses& addresses) {
+  print_result(arguments.json,
+               {{"address", addresses.peers},
+                {"metrics", addresses.metrics.empty() ? Json() : Json(addresses.metrics)}},
+               addresses.peers);
   std::fflush(stdout);
 }
 
-CoordinatorSettings coordinator_settings(const Arguments& arguments) {
-  CoordinatorSettings settings{.cache = CacheFolder(arguments.cache),
-                               .listen = arguments.listen,
-                               .redis = redis_of(arguments),
-                               .redis_expiry_seconds = parse_duration(arguments.redis_expiry),
-                               .metrics = arguments.metrics};
+CoordinatorSettings coordinator_settings(const CoordinatorArguments& arguments) {
+  // What one user's local coordinator finds is not for it to publish to a team.
+  CoordinatorSettings settings{
+      .cache = CacheFolder(arguments.cache),
+      .listen = arguments.listen,
+      .redis = arguments.on_demand ? std::nullopt : redis_from(arguments.redis),
+      .redis_expiry_seconds = parse_duration(arguments.redis_expiry),
+      .metrics = arguments.metrics};
   if (arguments.listen.empty()) {
     if (arguments.key.empty() && arguments.allow.empty()) return settings;
     throw InputError("keys guard the address that --listen names, and there is none");
@@ -55,19 +67,7 @@ CoordinatorSettings coordinator_settings(const Arguments& arguments) {
   return settings;
 }
 
-std::vector<Path> readable_paths(const Arguments& arguments) {
-  std::vector<Path> paths;
-  for (const std::string& each : arguments.readable) {
-    std::error_code error;
-    paths.push_back(std::filesystem::canonical(each, error));
-    if (error) throw InputError("--readable names {}: {}", each, error.message());
-  }
-  return paths;
-}
-
-}  // namespace
-
-Exit coordinator(const Arguments& arguments) {
+Exit coordinator(const CoordinatorArguments& arguments) {
   configure_logging(log_level(arguments, LogLevel::Info), true);
   CoordinatorSettings settings = coordinator_settings(arguments);
   if (!arguments.on_demand) {
@@ -87,9 +87,42 @@ Exit coordinator(const Arguments& arguments) {
   return Exit::Done;
 }
 
-Exit worker(const Arguments& arguments) {
+struct WorkerArguments : CommonArguments {
+  Text device = add_device(parser);
+  List labels =
+      parser.list("--label", "NAME", "A name by which --device can ask for this worker's hardware");
+  Text compile_timeout =
+      parser.text("--compile-timeout", "T", "How long a compile may take", {.initial = "120s"});
+  Text call_timeout = parser.text("--call-timeout", "T", "How long one call of a kernel may take",
+                                  {.initial = "60s"});
+  Text drain_timeout =
+      parser.text("--drain-timeout", "T", "How long it may take to finish its trials after SIGTERM",
+                  {.initial = "30s"});
+  OptionalText exit_when_idle =
+      parser.optional_text("--exit-when-idle", "T", "End after this long with no work");
+  List readable = parser.list("--readable", "PATH",
+                              "A folder of headers, libraries or data that templates may read");
+  Flag unconfined = parser.flag("--unconfined", "Run templates and models with this user's rights");
+  Flag is_local = parser.flag("--local");
+};
+
+std::vector<Path> readable_paths(const WorkerArguments& arguments) {
+  std::vector<Path> paths;
+  for (const std::string& each : arguments.readable) {
+    std::error_code error;
+    paths.push_back(std::filesystem::canonical(each, error));
+    if (error) throw InputError("--readable names {}: {}", each, error.message());
+  }
+  return paths;
+}
+
+Exit worker(const WorkerArguments& arguments) {
   configure_logging(log_level(arguments, LogLevel::Info), true);
-  const ClientSettings client = client_settings(arguments);
+  // The local coordinator's worker ignores the services that its user has named.
+  const ClientSettings client =
+      arguments.is_local
+          ? ClientSettings{.cache = CacheFolder(arguments.cache), .program = own_executable()}
+          : client_settings(arguments);
   std::optional<Rendezvous> local;
   if (client.coordinator.empty()) local.emplace(client.cache);
   const std::string address = local ? local->address() : client.coordinator;
@@ -98,7 +131,7 @@ Exit worker(const Arguments& arguments) {
                             parse_duration(arguments.call_timeout)};
   // A worker that a client lends to a fleet's coordinator gets others' jobs too.
   const bool is_private =
-      arguments.on_demand && local && local->fleet_lock().try_lock(FileLock::Mode::Shared);
+      arguments.is_local && local && local->fleet_lock().try_lock(FileLock::Mode::Shared);
   run_worker({address,
               arguments.device,
               arguments.labels,
@@ -107,7 +140,7 @@ Exit worker(const Arguments& arguments) {
               limits,
               client.credentials,
               // The local coordinator ends its worker only when no trial is wanted.
-              arguments.on_demand ? 0 : parse_duration(arguments.drain_timeout),
+              arguments.is_local ? 0 : parse_duration(arguments.drain_timeout),
               duration_or_zero(arguments.exit_when_idle),
               !arguments.unconfined,
               is_private,
@@ -120,16 +153,39 @@ Exit worker(const Arguments& arguments) {
   return Exit::Done;
 }
 
-Exit sandbox(const Arguments& arguments) {
-  if (arguments.inputs.empty()) return static_cast<Exit>(run_sandbox());
+struct SandboxArguments {
+  Parser parser;
+  List backend = parser.list("backend", "TEXT", "", /*greedy=*/true);
+};
+
+Exit sandbox(const SandboxArguments& arguments) {
+  if (arguments.backend.empty()) return static_cast<Exit>(run_sandbox());
   // Given a back end, it only shows that its driver starts.
-  if (is_gpu_backend(arguments.inputs[0])) gpu::vendor_of(arguments.inputs[0]).devices();
+  if (is_gpu_backend(arguments.backend[0])) gpu::vendor_of(arguments.backend[0]).devices();
   return Exit::Done;
 }
 
-Exit compile_for_gpu(const Arguments& arguments) {
-  gpu::serve_compile(arguments.inputs);
+struct CompileArguments {
+  Parser parser;
+  List words = parser.list("words", "TEXT", "", /*greedy=*/true);
+};
+
+Exit compile_for_gpu(const CompileArguments& arguments) {
+  gpu::serve_compile(arguments.words);
   return Exit::Done;
+}
+
+}  // namespace
+
+void add_serve(const Parser& parser) {
+  parser.command(
+      "coordinator", coordinator, "Serve jobs and keep the cache",
+      "tuneyard coordinator --listen tcp://0.0.0.0:5555 --key tuner.key --allow allowed");
+  parser.command(
+      "worker", worker, "Check and time candidates for a coordinator",
+      "tuneyard worker --coordinator tcp://tuner:5555 --coordinator-key tuner.pub --key box.key");
+  parser.command("sandbox", sandbox);
+  parser.command(gpu::kCompileCommand, compile_for_gpu);
 }
 
 }  // namespace tuneyard::cli

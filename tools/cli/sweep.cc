@@ -6,12 +6,27 @@
 #include "runtime/sweep/reports.h"
 #include "support/interrupt.h"
 #include "support/text.h"
-#include "tools/cli/commands.h"
+#include "tools/cli/arguments.h"
 #include "tools/cli/output.h"
-#include "tools/cli/request.h"
 
 namespace tuneyard::cli {
 namespace {
+
+struct SweepArguments : CommonArguments {
+  Text manifest = parser.text("manifest", "MANIFEST", "A TOML file of workloads");
+  Flag known =
+      parser.flag("--known", "Instead, every workload that the cache has had a winner for");
+  List devices = parser.list("--device", "D", "Instead of the manifest's; each must come online");
+  List only = parser.list("--only", "NAME", "Only the cases with this name");
+  BudgetArguments budget{parser};
+  OptionalText tolerance =
+      parser.optional_text("--tolerance", "5%", "A smaller slowdown is never a regression");
+  Flag accept = parser.flag("--accept", "Make regressions the new baseline");
+  OptionalText fresh =
+      parser.optional_text("--fresh", "20h", "Do not time again what has passed within this long");
+  Text out = parser.text("--out", "DIR", "Gets report.md, report.json and junit.xml");
+  Flag dry_run = parser.flag("--dry-run", "Only list the cases");
+};
 
 bool is_called(const SweepCase& each, const std::string& name) {
   return (each.name + " ").starts_with(name + " ");
@@ -30,15 +45,15 @@ void keep_only(const std::vector<std::string>& names, std::vector<SweepCase>& ca
   });
 }
 
-std::vector<SweepCase> cases_of(const Arguments& arguments, const ClientSettings& client) {
-  if (arguments.known != arguments.file.empty())
+std::vector<SweepCase> cases_of(const SweepArguments& arguments, const ClientSettings& client) {
+  if (arguments.known != arguments.manifest.empty())
     throw InputError("name a manifest, or else pass --known for all that the cache knows");
   std::vector<SweepCase> cases = arguments.known ? known_cases(CacheAccess(client, false).shelves())
-                                                 : read_manifest(arguments.file);
+                                                 : read_manifest(arguments.manifest);
   if (cases.empty()) throw Error("the cache knows no workload");
   if (!arguments.only.empty()) keep_only(arguments.only, cases);
   for (SweepCase& each : cases) {
-    if (const auto budget = budget_of(arguments, each.workload)) each.stages = {{*budget}};
+    if (const auto budget = budget_of(arguments.budget, each.workload)) each.stages = {{*budget}};
     if (arguments.tolerance) each.tolerance = parse_tolerance(*arguments.tolerance);
     if (arguments.devices.empty()) continue;
     each.devices = arguments.devices;
@@ -47,7 +62,7 @@ std::vector<SweepCase> cases_of(const Arguments& arguments, const ClientSettings
   return cases;
 }
 
-Exit list_cases(const Arguments& arguments, const std::vector<SweepCase>& cases) {
+Exit list_cases(const CommonArguments& arguments, const std::vector<SweepCase>& cases) {
   Json listed = Json::array();
   std::vector<std::vector<std::string>> table{{"CASE", "DEVICES", "OPTIONAL DEVICES"}};
   for (const SweepCase& each : cases) {
@@ -59,7 +74,7 @@ Exit list_cases(const Arguments& arguments, const std::vector<SweepCase>& cases)
     table.push_back({each.name, join(each.devices) + (each.gpu_only ? " (GPUs only)" : ""),
                      join(each.optional_devices)});
   }
-  print_listing(arguments, {{"cases", listed}}, table, "");
+  print_listing(arguments.json, {{"cases", listed}}, table, "");
   return Exit::Done;
 }
 
@@ -78,17 +93,15 @@ void clear_reports(const Path& folder) {
   }
 }
 
-}  // namespace
-
-Exit sweep(const Arguments& arguments) {
+Exit sweep(const SweepArguments& arguments) {
   const ClientSettings client = client_settings(arguments);
   const std::vector<SweepCase> cases = cases_of(arguments, client);
   if (arguments.dry_run) return list_cases(arguments, cases);
   SweepSettings settings{arguments.accept,
-                         arguments.retune,
+                         arguments.budget.retune,
                          duration_or_zero(arguments.fresh),
-                         priority_of(arguments),
-                         duration_or_zero(arguments.patience),
+                         priority_of(arguments.budget),
+                         duration_or_zero(arguments.budget.patience),
                          catch_interrupts()};
   if (!arguments.quiet) {
     settings.on_row = [](const SweepRow& row, int done, int total) {
@@ -115,6 +128,14 @@ Exit sweep(const Arguments& arguments) {
   }
   tell("error: the sweep failed: " + tally_of(rows));
   return Exit::Failed;
+}
+
+}  // namespace
+
+void add_sweep(const Parser& parser) {
+  parser.command("sweep", sweep, "Tune many workloads, and catch regressions",
+                 "tuneyard sweep examples/suite/workloads.toml --level 1 --out reports\n"
+                 "tuneyard sweep --known --device h200");
 }
 
 }  // namespace tuneyard::cli

@@ -27,6 +27,12 @@ HardwareClass hardware_named(const std::string& target) {
 
 }  // namespace
 
+Text add_target(const Parser& parser) {
+  return parser.text(
+      "--target", "T",
+      "This machine's cpu, cuda or hip; sse2, avx2, avx512 or neon; or sm_90, gfx90a and the like");
+}
+
 Target target_for(const std::string& name, const Backends& backends) {
   if (!name.empty()) return {hardware_named(name), gpu::Target::typical(name) ? name : ""};
   if (backends.has("cpu")) return {hardware_named("cpu")};

@@ -5,6 +5,7 @@
 
 #include "ir/workload.h"
 #include "kernels/hardware.h"
+#include "tools/cli/parser.h"
 
 namespace tuneyard::cli {
 
@@ -13,6 +14,8 @@ struct Target {
   /// If it is only a typical GPU, a selector for those whose winners it can stand for.
   std::string stands_for;
 };
+
+Text add_target(const Parser& parser);
 
 /// With no name, the first of this machine's devices among `backends`, else a typical one. Throws
 /// InputError.

@@ -5,12 +5,33 @@
 
 #include "ir/template/template.h"
 #include "tools/cli/answers.h"
-#include "tools/cli/commands.h"
+#include "tools/cli/arguments.h"
 #include "tools/cli/output.h"
-#include "tools/cli/request.h"
 
 namespace tuneyard::cli {
 namespace {
+
+Text add_t4(const Parser& parser) {
+  return parser.text("--t4", "FILE", "Also write every stored trial there, in the T4 format");
+}
+
+struct QueryArguments : CommonArguments {
+  WorkloadArguments workload = add_workload(parser);
+  Text device = add_device(parser);
+  Text timing = add_timing(parser);
+  Text t4 = add_t4(parser);
+};
+
+struct TuneArguments : CommonArguments {
+  WorkloadArguments workload = add_workload(parser);
+  Text device = add_device(parser);
+  BudgetArguments budget{parser};
+  Flag detach = parser.flag("--detach", "Print the job's number and return; see 'tuneyard wait'");
+  Text seed = parser.text("--seed", "N", "For the search and the made-up inputs", {.initial = "0"});
+  Text strategy = add_strategy(parser);
+  Text timing = add_timing(parser);
+  Text t4 = add_t4(parser);
+};
 
 std::optional<Budget> stated_budget(const Workload& workload) {
   const templates::Template stated = templates::read_template(workload);
@@ -21,45 +42,54 @@ std::optional<Budget> stated_budget(const Workload& workload) {
   return budget;
 }
 
-JobRequest tuning_request(const Arguments& arguments) {
-  JobRequest request = query_for(workload_of(arguments), arguments);
-  std::optional<Budget> budget = budget_of(arguments, request.workload);
+JobRequest tuning_request(const TuneArguments& arguments) {
+  JobRequest request =
+      query_for(arguments.workload.read(!arguments.t4.empty()), arguments.device, arguments.timing);
+  std::optional<Budget> budget = budget_of(arguments.budget, request.workload);
   if (!budget && request.workload.is_template()) budget = stated_budget(request.workload);
   request.mode = budget ? JobRequest::Mode::Resume : JobRequest::Mode::Tune;
-  if (arguments.retune) request.mode = JobRequest::Mode::Retune;
+  if (arguments.budget.retune) request.mode = JobRequest::Mode::Retune;
   if (budget) request.budget = *budget;
-  request.priority = priority_of(arguments);
-  request.patience = duration_or_zero(arguments.patience);
+  request.priority = priority_of(arguments.budget);
+  request.patience = duration_or_zero(arguments.budget.patience);
   request.seed = whole_number(arguments.seed, "--seed", 0, INT64_MAX);
   request.strategy = arguments.strategy;
   return request;
 }
 
-Exit detach(const Arguments& arguments, const JobRequest& request) {
+Exit detach(const TuneArguments& arguments, const JobRequest& request) {
   if (!arguments.t4.empty())
     throw InputError("--t4 does not go with --detach; give it to 'tuneyard query' afterwards");
   analyse_aloud(request.workload, arguments);
   const uint64_t number = detach_job(client_settings(arguments), request);
-  if (arguments.json) {
-    print_document({{"id", number}});
-  } else {
-    say(std::to_string(number));
-  }
+  print_result(arguments.json, {{"id", number}}, std::to_string(number));
   return Exit::Done;
+}
+
+Exit tune(const TuneArguments& arguments) {
+  const JobRequest request = tuning_request(arguments);
+  return arguments.detach ? detach(arguments, request)
+                          : exit_for(run_and_print(arguments, request, arguments.t4));
+}
+
+Exit query(const QueryArguments& arguments) {
+  const JobRequest request =
+      query_for(arguments.workload.read(!arguments.t4.empty()), arguments.device, arguments.timing);
+  const std::vector<Answer> answers = run_and_print(arguments, request, arguments.t4);
+  return std::ranges::all_of(answers, &Answer::cached) ? Exit::Done : Exit::Miss;
 }
 
 }  // namespace
 
-Exit tune(const Arguments& arguments) {
-  const JobRequest request = tuning_request(arguments);
-  return arguments.detach ? detach(arguments, request)
-                          : exit_for(run_and_print(arguments, request));
-}
-
-Exit query(const Arguments& arguments) {
-  const std::vector<Answer> answers =
-      run_and_print(arguments, query_for(workload_of(arguments), arguments));
-  return std::ranges::all_of(answers, &Answer::cached) ? Exit::Done : Exit::Miss;
+void add_tune(const Parser& parser) {
+  parser.command(
+      "tune", tune, "Find a kernel's fastest mapping options or a model's plan, and cache them",
+      "tuneyard tune examples/matmul.tc --size M=256,K=256,N=256\n"
+      "tuneyard tune examples/templates/transpose.toml\n"
+      "tuneyard tune model.pt2 --scalar objective=memory\n"
+      "tuneyard tune examples/suite/kernels.tc --entry softmax --size N=1024,D=1024 --time 30s");
+  parser.command("query", query, "Show the cached winner, or why there is none; never measures",
+                 "tuneyard query examples/matmul.tc --size M=256,K=256,N=256 --json");
 }
 
 }  // namespace tuneyard::cli

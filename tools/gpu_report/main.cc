@@ -2,7 +2,7 @@
 // so that it holds their code once.
 #include <string_view>
 
-#include "tools/cli/run_command_line.h"
+#include "tools/cli/command_line.h"
 #include "tools/gpu_report/parts.h"
 
 int main(int count, char** words) {
