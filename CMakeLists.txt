@@ -42,7 +42,8 @@ include(cmake/layer.cmake)
 include(cmake/schema.cmake)
 include(cmake/unity.cmake)
 
-foreach(folder support ir kernels executor tuner protocol cache worker coordinator runtime tools)
+foreach(folder support tunable tuner protocol cache worker coordinator
+    ir kernels executor planner harness kinds runtime tools)
   add_subdirectory(${folder})
 endforeach()
 if(TUNEYARD_PYTHON)

@@ -69,12 +69,12 @@ void hand_on_baseline(Store& store, const std::string& id) {
 }
 
 bool merge(Store& store, Entry entry) {
-  const std::optional<std::string> stored = find(store, entry);
   if (entry.shelf == Shelf::Winners) {
-    for (const WinnerRecord& ours : store.winners(entry.key))
+    for (const WinnerRecord& ours : store.winners(entry.key)) {
       entry.value = encode(merged(ours, decode_winner(entry.value)));
-    if (stored == entry.value) return false;
-  } else if (stored && is_sealed(*stored)) {
+      if (entry.value == encode(ours)) return false;
+    }
+  } else if (const auto stored = find(store, entry); stored && is_sealed(*stored)) {
     return false;
   }
   store.write(entry);

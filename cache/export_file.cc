@@ -27,9 +27,7 @@ Json workload_entry(const std::string& id, const WorkloadRecord& record) {
               {"values", workload.values},
               {"strides", workload.strides},
               {"timing", name_of(record.timing)}};
-  if (workload.is_graph()) object["language"] = "graph";
-  if (!workload.is_template()) return object;
-  object["language"] = workload.format == Workload::Format::T1 ? "t1" : "template";
+  if (workload.kind != kDefaultKind) object["language"] = workload.kind;
   for (const auto& [name, file] : workload.files) {
     object["files"][name] = file.path.empty() ? Json{{"digest", digest(file.bytes)}}
                                               : Json{{"digest", file.digest}, {"path", file.path}};
@@ -105,16 +103,7 @@ WinnerRecord winner_from(const Json& object) {
   return record;
 }
 
-void take_language(const Json& object, const Json& document, Workload& workload) {
-  std::string language;
-  take(object, "language", language);
-  if (language == "graph") {
-    workload.format = Workload::Format::Graph;
-    return;
-  }
-  if (language != "template" && language != "t1")
-    throw InputError("its 'language' is not template, t1 or graph");
-  workload.format = language == "t1" ? Workload::Format::T1 : Workload::Format::Template;
+void take_files(const Json& object, const Json& document, Workload& workload) {
   for (const auto& [name, stated] : part(object, "files", Json::value_t::object).items()) {
     Attachment& file = workload.files[name];
     take(stated, "digest", file.digest);
@@ -145,7 +134,8 @@ WorkloadRecord workload_from(const Json& object, const Json& document) {
   take(object, "scalars", workload.scalars);
   take(object, "values", workload.values);
   take(object, "strides", workload.strides);
-  if (object.contains("language")) take_language(object, document, workload);
+  if (object.contains("language")) take(object, "language", workload.kind);
+  if (object.contains("files")) take_files(object, document, workload);
   return record;
 }
 

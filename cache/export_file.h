@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cache/records.h"
-#include "executor/options_json.h"
+#include "tunable/options_json.h"
 
 namespace tuneyard {
 

@@ -126,13 +126,13 @@ Lookup look_up(const Shelves& store, const Key& key, const Space& space) {
   return result;
 }
 
-std::vector<Device> devices_among(std::vector<WinnerRecord> records, const Analysis& analysis,
+std::vector<Device> devices_among(std::vector<WinnerRecord> records, const Summary& summary,
                                   Timing timing) {
   std::ranges::sort(records, std::greater<>(), &WinnerRecord::unix_milliseconds);
   std::vector<Device> devices;
   for (const WinnerRecord& record : records) {
     const Key& key = record.key;
-    if (key.signature == analysis.signature && key.timing == timing &&
+    if (key.signature == summary.signature && key.timing == timing &&
         std::ranges::count(devices, key.hardware, &Device::hardware) == 0) {
       devices.push_back({key.hardware, key.compiler});
     }

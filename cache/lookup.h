@@ -40,7 +40,7 @@ Lookup look_up(const Shelves& store, const Key& key, const Space& space);
 
 /// A device for each hardware class on which the workload has one of `records`, which must have
 /// its structure. The newest comes first.
-std::vector<Device> devices_among(std::vector<WinnerRecord> records, const Analysis& analysis,
+std::vector<Device> devices_among(std::vector<WinnerRecord> records, const Summary& summary,
                                   Timing timing);
 
 }  // namespace tuneyard

@@ -49,6 +49,7 @@ struct TrialRecord {
   task @5 :UInt64;
   counted @6 :Bool;
   spentSeconds @7 :Float64;
+  plan @8 :Text;
 }
 
 struct JobRecord {

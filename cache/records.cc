@@ -5,65 +5,110 @@
 #include <array>
 #include <cmath>
 
-#include "protocol/wire.h"
+#include "protocol/common_fields.h"
 #include "support/hash.h"
 #include "support/text.h"
+#include "tunable/tunable.h"
+
+namespace tuneyard::wire {
+
+void fields(SideOf<Key> auto side, auto& key) {
+  WIRE_FIELD(Structure, key.structure);
+  WIRE_FIELD(Types, key.signature.types);
+  WIRE_FIELD(Shapes, key.signature.shapes);
+  WIRE_FIELD(Strides, key.signature.strides);
+  WIRE_FIELD(Scalars, key.signature.scalars);
+  WIRE_FIELD(Hardware, key.hardware);
+  WIRE_FIELD(Timing, key.timing);
+  WIRE_FIELD(Compiler, key.compiler);
+  WIRE_FIELD(Generator, key.generator);
+}
+
+void fields(SideOf<WinnerRecord> auto side, auto& record) {
+  WIRE_FIELD(Key, record.key);
+  WIRE_FIELD(Winner, record.winner);
+  WIRE_FIELD(SpentTrials, record.spent_trials);
+  WIRE_FIELD(SpentSeconds, record.spent_seconds);
+  WIRE_FIELD(Exhausted, record.exhausted);
+  WIRE_FIELD(UnixMilliseconds, record.unix_milliseconds);
+  WIRE_FIELD(Title, record.title);
+  WIRE_FIELD(Pinned, record.pinned);
+  WIRE_FIELD(BaselineSeconds, record.baseline.seconds);
+  WIRE_FIELD(BaselineSpread, record.baseline.spread);
+  WIRE_FIELD(AuditedMilliseconds, record.audited_milliseconds);
+  WIRE_FIELD(Task, record.task);
+  WIRE_FIELD(Withdrawn, record.withdrawn);
+  WIRE_FIELD(Edition, record.edition);
+  WIRE_FIELD(Owner, record.owner);
+}
+
+void fields(SideOf<WorkloadRecord> auto side, auto& record) {
+  WIRE_FIELD(Workload, record.workload);
+  WIRE_FIELD(Timing, record.timing);
+}
+
+void fields(SideOf<TrialRecord> auto side, auto& record) {
+  WIRE_FIELD(Options, record.candidate.options);
+  WIRE_FIELD(Plan, record.candidate.plan);
+  WIRE_FIELD(Measurement, record.measurement);
+  WIRE_FIELD(Confirmation, record.confirmation);
+  WIRE_FIELD(UnixMilliseconds, record.unix_milliseconds);
+  WIRE_FIELD(YardstickSeconds, record.yardstick_seconds);
+  WIRE_FIELD(Task, record.task);
+  WIRE_FIELD(Counted, record.counted);
+  WIRE_FIELD(SpentSeconds, record.spent_seconds);
+  if constexpr (Reads<decltype(side)>) move_plan_out_of_options(record.candidate);
+}
+
+void fields(SideOf<JobRecord::Target> auto side, auto& target) {
+  WIRE_FIELD(Device, target.device);
+  WIRE_FIELD(Stage, target.stage);
+  WIRE_FIELD(Task, target.task);
+  WIRE_FIELD(Leads, target.leads);
+  WIRE_FIELD(Answer, target.answer);
+}
+
+void fields(SideOf<JobRecord> auto side, auto& record) {
+  WIRE_FIELD(Number, record.number);
+  WIRE_FIELD(Token, record.token);
+  WIRE_FIELD(Owner, record.owner);
+  WIRE_FIELD(Title, record.title);
+  WIRE_FIELD(Request, record.request);
+  WIRE_FIELD(State, record.state);
+  WIRE_FIELD(UnixMilliseconds, record.unix_milliseconds);
+  WIRE_FIELD(EndedMilliseconds, record.ended_milliseconds);
+  WIRE_FIELD(Targets, record.targets);
+  WIRE_FIELD(Outcome, record.outcome);
+  WIRE_FIELD(Rights, record.rights);
+}
+
+}  // namespace tuneyard::wire
 
 namespace tuneyard {
 namespace {
 
-using wire::read;
-using wire::write;
-
-void write(wire::Key::Builder to, const Key& key) {
-  to.setStructure(key.structure);
-  to.setTypes(key.signature.types);
-  to.setShapes(key.signature.shapes);
-  to.setStrides(key.signature.strides);
-  to.setScalars(key.signature.scalars);
-  write(to.initHardware(), key.hardware);
-  to.setTiming(write(key.timing));
-  to.setCompiler(key.compiler);
-  to.setGenerator(key.generator);
-}
-
-Key read(wire::Key::Reader from) {
-  return {read(from.getStructure()),
-          {read(from.getTypes()), read(from.getShapes()), read(from.getStrides()),
-           read(from.getScalars())},
-          read(from.getHardware()),
-          read(from.getTiming()),
-          read(from.getCompiler()),
-          from.getGenerator()};
-}
-
-void read_sealed(std::string_view bytes,
-                 const std::function<void(capnp::MessageReader&)>& read_message) {
+template <typename Root, typename Record>
+Record read_sealed(std::string_view bytes) {
   if (!is_sealed(bytes)) throw Error("its checksum is wrong");
-  wire::from_bytes(bytes.substr(0, bytes.size() - kDigestLength), read_message);
+  return wire::from_bytes<Root, Record>(bytes.substr(0, bytes.size() - kDigestLength));
 }
 
 }  // namespace
 
 std::string encode(const WinnerRecord& record) {
-  capnp::MallocMessageBuilder builder;
-  auto to = builder.initRoot<wire::WinnerRecord>();
-  write(to.initKey(), record.key);
-  write(to.initWinner(), record.winner);
-  to.setSpentTrials(record.spent_trials);
-  to.setSpentSeconds(record.spent_seconds);
-  to.setExhausted(record.exhausted);
-  to.setUnixMilliseconds(record.unix_milliseconds);
-  to.setTitle(record.title);
-  to.setPinned(record.pinned);
-  to.setBaselineSeconds(record.baseline.seconds);
-  to.setBaselineSpread(record.baseline.spread);
-  to.setAuditedMilliseconds(record.audited_milliseconds);
-  to.setTask(record.task);
-  to.setWithdrawn(record.withdrawn);
-  if (!record.edition.empty()) to.setEdition(record.edition);
-  if (!record.owner.empty()) to.setOwner(record.owner);
-  return seal(wire::to_bytes(builder));
+  return seal(wire::to_bytes<wire::WinnerRecord>(record));
+}
+
+std::string encode(const TrialRecord& record) {
+  return seal(wire::to_bytes<wire::TrialRecord>(record));
+}
+
+std::string encode(const WorkloadRecord& record) {
+  return seal(wire::to_bytes<wire::WorkloadRecord>(record));
+}
+
+std::string encode(const JobRecord& record) {
+  return seal(wire::to_bytes<wire::JobRecord>(record));
 }
 
 std::string encode(const std::vector<WinnerRecord>& records) {
@@ -76,24 +121,7 @@ std::string encode(const std::vector<WinnerRecord>& records) {
 }
 
 WinnerRecord decode_winner(std::string_view bytes) {
-  WinnerRecord record;
-  read_sealed(bytes, [&](capnp::MessageReader& reader) {
-    const auto from = reader.getRoot<wire::WinnerRecord>();
-    record = {read(from.getKey()),
-              read(from.getWinner()),
-              from.getSpentTrials(),
-              from.getSpentSeconds(),
-              from.getExhausted(),
-              from.getUnixMilliseconds(),
-              read(from.getTitle()),
-              from.getPinned(),
-              {from.getBaselineSeconds(), from.getBaselineSpread()},
-              from.getAuditedMilliseconds(),
-              from.getTask(),
-              from.getWithdrawn(),
-              read(from.getEdition()),
-              read(from.getOwner())};
-  });
+  auto record = read_sealed<wire::WinnerRecord, WinnerRecord>(bytes);
   const auto is_amount = [](double value) { return std::isfinite(value) && value >= 0; };
   const Winner& winner = record.winner;
   if (winner.seconds == 0 ||
@@ -124,99 +152,20 @@ WinnerRecord decode_version(std::string_view bytes, const Key& key) {
   return record;
 }
 
-std::string encode(const TrialRecord& record) {
-  capnp::MallocMessageBuilder builder;
-  auto to = builder.initRoot<wire::TrialRecord>();
-  write(to.initOptions(record.options.size()), record.options);
-  write(to.initMeasurement(), record.measurement);
-  to.setConfirmation(record.confirmation);
-  to.setYardstickSeconds(record.yardstick_seconds);
-  to.setTask(record.task);
-  to.setCounted(record.counted);
-  to.setSpentSeconds(record.spent_seconds);
-  to.setUnixMilliseconds(record.unix_milliseconds);
-  return seal(wire::to_bytes(builder));
-}
-
 TrialRecord decode_trial(std::string_view bytes) {
-  TrialRecord record;
-  read_sealed(bytes, [&](capnp::MessageReader& reader) {
-    const auto from = reader.getRoot<wire::TrialRecord>();
-    record = {read(from.getOptions()),    read(from.getMeasurement()), from.getConfirmation(),
-              from.getUnixMilliseconds(), from.getYardstickSeconds(),  from.getTask(),
-              from.getCounted(),          from.getSpentSeconds()};
-  });
-  return record;
-}
-
-std::string WorkloadRecord::id() const {
-  return Key::of(analyse(workload), {}, timing).workload_id();
-}
-
-std::string encode(const WorkloadRecord& record) {
-  capnp::MallocMessageBuilder builder;
-  auto to = builder.initRoot<wire::WorkloadRecord>();
-  write(to.initWorkload(), record.workload);
-  to.setTiming(write(record.timing));
-  return seal(wire::to_bytes(builder));
+  return read_sealed<wire::TrialRecord, TrialRecord>(bytes);
 }
 
 WorkloadRecord decode_workload(std::string_view bytes) {
-  WorkloadRecord record;
-  read_sealed(bytes, [&](capnp::MessageReader& reader) {
-    const auto from = reader.getRoot<wire::WorkloadRecord>();
-    record = {read(from.getWorkload()), read(from.getTiming())};
-  });
-  return record;
-}
-
-std::string encode(const JobRecord& record) {
-  capnp::MallocMessageBuilder builder;
-  auto to = builder.initRoot<wire::JobRecord>();
-  to.setNumber(record.number);
-  to.setToken(record.token);
-  to.setOwner(record.owner);
-  to.setTitle(record.title);
-  write(to.initRequest(), record.request);
-  to.setState(write(record.state));
-  to.setUnixMilliseconds(record.unix_milliseconds);
-  to.setEndedMilliseconds(record.ended_milliseconds);
-  write(to.initOutcome(), record.outcome);
-  to.setRights(static_cast<wire::JobRecord::Rights>(record.rights));
-  auto targets = to.initTargets(record.targets.size());
-  for (unsigned i = 0; const JobRecord::Target& target : record.targets) {
-    auto each = targets[i++];
-    write(each.initDevice(), target.device);
-    each.setStage(static_cast<wire::JobRecord::Target::Stage>(target.stage));
-    each.setTask(target.task);
-    each.setLeads(target.leads);
-    write(each.initAnswer(), target.answer);
-  }
-  return seal(wire::to_bytes(builder));
+  return read_sealed<wire::WorkloadRecord, WorkloadRecord>(bytes);
 }
 
 JobRecord decode_job(std::string_view bytes) {
-  JobRecord record;
-  read_sealed(bytes, [&](capnp::MessageReader& reader) {
-    const auto from = reader.getRoot<wire::JobRecord>();
-    record = {from.getNumber(),
-              read(from.getToken()),
-              read(from.getOwner()),
-              read(from.getTitle()),
-              read(from.getRequest()),
-              read(from.getState()),
-              from.getUnixMilliseconds(),
-              from.getEndedMilliseconds(),
-              {},
-              read(from.getOutcome()),
-              wire::read_enum(from.getRights(), Principal::Rights::Own)};
-    for (const auto each : from.getTargets()) {
-      record.targets.push_back({read(each.getDevice()),
-                                wire::read_enum(each.getStage(), JobRecord::Target::Stage::Done),
-                                each.getTask(), each.getLeads(), read(each.getAnswer())});
-    }
-  });
-  return record;
+  return read_sealed<wire::JobRecord, JobRecord>(bytes);
+}
+
+std::string WorkloadRecord::id() const {
+  return make_tunable(workload)->key({}, timing).workload_id();
 }
 
 Entry entry_of(const WinnerRecord& record) {

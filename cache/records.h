@@ -4,9 +4,9 @@
 #include <string>
 #include <string_view>
 
-#include "cache/key.h"
 #include "protocol/job.h"
 #include "protocol/shelf.h"
+#include "tunable/key.h"
 
 namespace tuneyard {
 
@@ -40,7 +40,7 @@ struct WinnerRecord {
 };
 
 struct TrialRecord {
-  Options options;
+  Candidate candidate;
   Measurement measurement;
   bool confirmation = false;  ///< It was timed as a finalist.
   int64_t unix_milliseconds = 0;

@@ -16,17 +16,17 @@ install(TARGETS gpu-report
   LIBRARY DESTINATION lib ${bundle})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/examples/suite DESTINATION share ${bundle}
   PATTERN __pycache__ EXCLUDE)
-install(FILES gpu_report/race_torch.py DESTINATION share ${bundle})
-install(FILES gpu_report/README.md ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION . ${bundle})
+install(FILES race_torch.py DESTINATION share ${bundle})
+install(FILES README.md ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION . ${bundle})
 
 set(root ${PROJECT_SOURCE_DIR})
 install(TARGETS runtime LIBRARY DESTINATION lib ${bundle})
 install(DIRECTORY ${root}/runtime/include/tuneyard ${DLPACK_HEADERS}/dlpack DESTINATION include
   ${bundle})
-install(FILES gpu_report/run_torch_tests.py DESTINATION share/torch ${bundle})
+install(FILES run_torch_tests.py DESTINATION share/torch ${bundle})
 install(FILES ${root}/docs/python.md ${root}/docs/models.md DESTINATION share/torch/docs ${bundle})
 install(DIRECTORY ${root}/python/tuneyard DESTINATION python ${bundle} PATTERN __pycache__ EXCLUDE)
-install(FILES gpu_report/build_core.py DESTINATION python/tuneyard RENAME _core.py ${bundle})
+install(FILES build_core.py DESTINATION python/tuneyard RENAME _core.py ${bundle})
 foreach(folder python/bindings tests/python examples/cpp examples/suite)
   install(DIRECTORY ${root}/${folder}/ DESTINATION share/torch/${folder} ${bundle}
     PATTERN __pycache__ EXCLUDE)

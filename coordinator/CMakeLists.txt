@@ -1,1 +1,1 @@
-tuneyard_layer(coordinator USES cache LINKS PkgConfig::httplib)
+tuneyard_layer(coordinator USES cache tuner LINKS PkgConfig::httplib)

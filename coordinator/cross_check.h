@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "protocol/trial.h"
+#include "tunable/trial.h"
 
 namespace tuneyard {
 

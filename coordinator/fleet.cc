@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "executor/aten/libtorch.h"
 #include "support/log.h"
 #include "support/numbers.h"
 #include "support/text.h"
+#include "support/version.h"
 
 namespace tuneyard {
 namespace {
@@ -15,14 +15,15 @@ constexpr int kMostSlots = 64;
 constexpr size_t kLongestDescription = 4096;
 
 size_t size_of(const Device& device) {
-  size_t size = device.compiler.size() + tuneyard::join(device.labels).size();
+  size_t size = device.compiler.size() + tuneyard::join(device.labels).size() +
+                tuneyard::join(device.kinds).size();
   for (const auto& [name, value] : device.hardware.fields()) size += name.size() + value.size() + 1;
   return size;
 }
 
 }  // namespace
 
-// A class that no mapper can serve would otherwise fail every job for all devices.
+// A class that a kind cannot serve would otherwise fail every job for all devices.
 void Fleet::check(const message::Hello& hello) const {
   if (hello.generator != kGeneratorVersion) {
     throw InputError(
@@ -40,8 +41,9 @@ void Fleet::check(const message::Hello& hello) const {
     const std::string id = device.id();
     if (pools_.contains(id) || !seen.insert(id).second) continue;
     try {
-      make_mapper(analyse({.source = {"", "def f(float a) -> (O) { O = a }"}}).kernel,
-                  device.hardware);
+      for (const Kind& kind : registered_kinds()) {
+        if (kind.check_hardware != nullptr) kind.check_hardware(device.hardware);
+      }
     } catch (const Error& error) {
       throw InputError("the coordinator cannot use {}: {}", device.hardware.describe(),
                        error.what());
@@ -77,7 +79,7 @@ void Fleet::join(const PeerId& peer, const message::Hello& hello) {
 
 void Fleet::abandon(const Device& was, const HardwareClass& is) {
   Pool& pool = pool_of(was);
-  if (pool.offers("all")) return;
+  if (pool.offer("all")) return;
   for (const auto& [number, share] : pool.shares().all()) {
     const Key& key = share.task->brief().key;
     Key changed = key;
@@ -121,21 +123,16 @@ void Fleet::handle(const PeerId& peer, const message::Report& report) {
   }
 }
 
-std::vector<Device> Fleet::devices(std::string_view selector, bool for_users_code) const {
+std::vector<Device> Fleet::devices(std::string_view selector, const Kind* kind) const {
   std::vector<Device> found;
   for (const auto& [id, pool] : pools_) {
-    if (!pool.offers(selector, for_users_code)) continue;
-    Device device = pool.device();
-    const auto is_older = [](const std::string& a, const std::string& b) {
-      return strverscmp(a.c_str(), b.c_str()) < 0;
-    };
-    if (const std::string newest = std::ranges::max(pool.libraries(), is_older); !newest.empty())
-      device.labels = {aten::label_for(newest)};
-    const auto twin = std::ranges::find(found, device.hardware, &Device::hardware);
+    std::optional<Device> device = pool.offer(selector, kind);
+    if (!device) continue;
+    const auto twin = std::ranges::find(found, device->hardware, &Device::hardware);
     if (twin == found.end()) {
-      found.push_back(device);
-    } else if (is_older(twin->compiler, device.compiler)) {
-      *twin = device;
+      found.push_back(std::move(*device));
+    } else if (is_older(twin->compiler, device->compiler)) {
+      *twin = std::move(*device);
     }
   }
   return found;

@@ -23,16 +23,13 @@ class Fleet {
   void handle(const PeerId& peer, const message::Report& report);
 
   /// A device for each hardware class that `selector` matches, with the newest of its compilers.
-  /// Its only label is that of the newest LibTorch among them.
-  std::vector<Device> devices(std::string_view selector, bool for_users_code = false) const;
+  /// See `Pool::offer`.
+  std::vector<Device> devices(std::string_view selector, const Kind* kind = nullptr) const;
   std::vector<DeviceStatus> statuses() const;
   /// The tasks for such a device, whether or not there is one.
   Shares& shares_of(const Device& device) { return pool_of(device).shares(); }
 
-  /// As `Pool::libraries`.
-  std::vector<std::string> libraries_of(const Device& device) {
-    return pool_of(device).libraries();
-  }
+  int count_like(const Device& device) { return pool_of(device).in_service(); }
 
   void tick();
   void advance();

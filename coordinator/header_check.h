@@ -1,4 +1,4 @@
-// Asks a worker which of its own headers a template includes, since they belong in its key.
+// Asks a worker which of its own headers a workload includes, since they belong in its key.
 #pragma once
 
 #include "coordinator/task.h"
@@ -18,11 +18,6 @@ class HeaderCheck final : public Task {
   Standing standing() const override { return {.hardware = brief().key.hardware}; }
 
  private:
-  void proceed(const Capacity& /*capacity*/) override {}
-  void prepare(Assignment& /*assignment*/, Trial& /*trial*/) const override {}
-  void conclude(const Assignment& /*assignment*/, const std::vector<Measurement>& /*results*/,
-                double /*yardstick_seconds*/) override {}
-
   std::string headers_;
 };
 

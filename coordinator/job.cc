@@ -7,8 +7,6 @@
 #include "coordinator/race.h"
 #include "coordinator/retiming.h"
 #include "coordinator/search.h"
-#include "coordinator/speed_limit.h"
-#include "executor/aten/libtorch.h"
 #include "support/text.h"
 
 namespace tuneyard {
@@ -29,10 +27,9 @@ void check(const JobRequest& request) {
   }
   if (request.device.size() > kLongestSelector) throw InputError("the device's name is too long");
   check_strategy(request.strategy);
-  if (!request.workload.is_graph()) return;
-  plan::Directions::from_scalars(request.workload.scalars);
-  if (request.mode == Mode::Pin || request.timing == Timing::Cold)
-    throw InputError("a graph has no options to pin, and is timed only with warm caches");
+  const Kind& kind = kind_of(request.workload);
+  if (kind.is_planned && (request.mode == Mode::Pin || request.timing == Timing::Cold))
+    throw InputError("a {} has no options to pin, and is timed only with warm caches", kind.name);
 }
 
 /// A lookup would take damage for a miss, and an audit would then pass with no baseline.
@@ -66,7 +63,8 @@ Job::Job(Context& context, JobRecord record)
   if (request.patience > 0) patience_ = request.patience;
   prepare([request](Preparation& result) {
     check(request);
-    result.analysis = analyse(request.workload);
+    result.tunable = make_tunable(request.workload);
+    result.tunable->validate();
   });
 }
 
@@ -93,10 +91,10 @@ void Job::prepare_for(std::vector<Device> devices) {
            options = record_.request.options](Preparation& result) {
     result.devices = devices;
     for (const Device& device : devices) {
-      result.work.push_back({Key::of(result.analysis, device, timing),
-                             make_mapper(result.analysis, device.hardware),
-                             least_seconds(result.analysis, device.hardware)});
-      if (pins) result.work.back().mapper->space().point_of(options);
+      const Tunable& tunable = *result.tunable;
+      result.work.push_back({tunable.key(device, timing), tunable.space(device.hardware),
+                             tunable.least_seconds(device.hardware)});
+      if (pins) result.work.back().space->point_of(options);
     }
   });
 }
@@ -115,8 +113,7 @@ void Job::advance(Fleet& fleet, bool is_fleet_complete) {
 
 void Job::move_on(Fleet& fleet, bool is_fleet_complete) {
   if (preparation_->error) std::rethrow_exception(preparation_->error);
-  if (record_.title.empty())
-    record_.title = title_of(record_.request.workload, preparation_->analysis);
+  if (record_.title.empty()) record_.title = tunable().title();
   if (!preparation_->work.empty()) take_targets(fleet);
   if (work_.empty()) {
     if (context_.clock.now() >= look_at_) choose_targets(fleet, is_fleet_complete);
@@ -135,14 +132,18 @@ void Job::move_on(Fleet& fleet, bool is_fleet_complete) {
 }
 
 std::vector<Device> Job::suitable_devices(const Fleet& fleet) const {
-  const Backends backends = preparation_->analysis.backends();
-  const bool needs_library = record_.request.workload.is_graph() && !record_.request.only_looks();
-  std::vector<Device> devices = fleet.devices(
-      record_.request.device, needs_library || record_.request.workload.is_template());
-  std::erase_if(devices, [&](const Device& each) {
-    return !backends.has(each.hardware.backend) ||
-           (needs_library && aten::library_of(each).empty());
-  });
+  const JobRequest& request = record_.request;
+  const Kind& kind = tunable().kind();
+  std::vector<Device> devices = fleet.devices(request.device, &kind);
+  // A lookup needs no library, and its miss should still name the class.
+  if (request.only_looks() && !kind.library.empty()) {
+    for (const Device& each : fleet.devices(request.device)) {
+      if (std::ranges::count(devices, each.hardware, &Device::hardware) == 0)
+        devices.push_back(each);
+    }
+  }
+  const Backends backends = tunable().backends();
+  std::erase_if(devices, [&](const Device& each) { return !backends.has(each.hardware.backend); });
   return devices;
 }
 
@@ -157,12 +158,12 @@ void Job::choose_targets(const Fleet& fleet, bool is_fleet_complete) {
   if (is_fleet_complete) devices = suitable_devices(fleet);
   // What is stored can be served with every worker away.
   if (is_fleet_complete && !needs_worker_ && (devices.empty() || request.only_looks())) {
-    const Analysis& analysis = preparation_->analysis;
+    const Summary& summary = tunable().summary();
     for (const Device& stored :
-         devices_among(context_.store.winners(analysis.structure), analysis, request.timing)) {
+         devices_among(context_.store.winners(summary.structure), summary, request.timing)) {
       const bool is_new = std::ranges::count(devices, stored.hardware, &Device::hardware) == 0;
       if (is_new && stored.matches(request.device) &&
-          analysis.backends().has(stored.hardware.backend))
+          tunable().backends().has(stored.hardware.backend))
         devices.push_back(stored);
     }
     if (devices.empty() && request.only_looks()) {
@@ -187,7 +188,7 @@ void Job::take_targets(const Fleet& fleet) {
   work_ = std::exchange(preparation_->work, {});
   if (!record_.targets.empty()) return;
   const auto is_settled = [&](const Work& work) {
-    return first_stage(look_up(context_.store, work.key, work.mapper->space())) == Stage::Done;
+    return first_stage(look_up(context_.store, work.key, *work.space)) == Stage::Done;
   };
   // A search should be for the hardware that turns up, which need not be what was stored.
   needs_worker_ = suitable_devices(fleet).empty() && !std::ranges::all_of(work_, is_settled);
@@ -210,19 +211,20 @@ void Job::wait_for_worker(const Fleet& fleet) {
     note_ = "the coordinator has just started, and more workers may be on their way";
     return;
   }
-  const std::vector<std::string> backends = preparation_->analysis.backends().names;
+  const Kind& kind = tunable().kind();
+  const std::vector<std::string> backends = tunable().backends().names;
   note_ = offered.empty() ? "no worker is connected; start one with 'tuneyard worker'"
                           : fmt::format("no worker has {}a {}device like '{}'; on offer are {}",
-                                        record_.request.workload.is_graph() ? "LibTorch and " : "",
+                                        kind.library.empty() ? "" : kind.library + " and ",
                                         backends.empty() ? "" : join(backends, " or ") + " ",
                                         record_.request.device, join(offered, "; "));
   const JobRequest& request = record_.request;
-  const auto is_unserved = [&](const Device& each) {
-    return preparation_->analysis.backends().has(each.hardware.backend) &&
-           fleet.devices(each.hardware.id(), true).empty();
+  const std::vector<Device> unconfined = fleet.devices(kCannotConfine);
+  const auto cannot_confine = [&](const Device& each) {
+    return tunable().backends().has(each.hardware.backend) &&
+           std::ranges::count(unconfined, each.hardware, &Device::hardware) > 0;
   };
-  if (request.workload.is_users_code() &&
-      std::ranges::any_of(fleet.devices(request.device), is_unserved)) {
+  if (kind.is_users_code && std::ranges::any_of(fleet.devices(request.device), cannot_confine)) {
     note_ =
         "the workers with such a device cannot confine others' code, so they take no templates or "
         "models; 'tuneyard doctor' there says why, and 'tuneyard worker --unconfined' allows it";
@@ -246,7 +248,8 @@ Job::Stage Job::first_stage(const Lookup& lookup) const {
 
 bool Job::awaits_headers(JobRecord::Target& target, Work& work, Fleet& fleet) {
   const JobRequest& request = record_.request;
-  if (!request.workload.is_template() || target.device.headers() || target.stage == Stage::Done)
+  if (!tunable().kind().uses_installed_headers || target.device.version_of(kHeaders) ||
+      target.stage == Stage::Done)
     return false;
   if (const auto check = std::dynamic_pointer_cast<HeaderCheck>(work.task)) {
     // A lookup would rather have the newest winner than wait for a busy fleet.
@@ -263,15 +266,15 @@ bool Job::awaits_headers(JobRecord::Target& target, Work& work, Fleet& fleet) {
       has_changed_ = true;
       return false;
     }
-    target.device.set_headers(check->headers());
-    work.key = Key::of(preparation_->analysis, target.device, request.timing);
+    target.device.set_version(kHeaders, check->headers());
+    work.key = tunable().key(target.device, request.timing);
     return false;
   }
   // With every worker away, what is stored is all that there is to know.
-  if (fleet.devices(target.device.id(), true).empty() &&
-      first_stage(look_up(context_.store, work.key, work.mapper->space())) == Stage::Done)
+  if (fleet.devices(target.device.id(), &tunable().kind()).empty() &&
+      first_stage(look_up(context_.store, work.key, *work.space)) == Stage::Done)
     return false;
-  Task::Brief brief{context_.next_number(), work.key, record_.title, request, work.mapper};
+  Task::Brief brief{context_.next_number(), work.key, record_.title, request, work.space};
   brief.earlier.answer = target.answer;
   work.task = std::make_shared<HeaderCheck>(context_, std::move(brief));
   work.waits = true;
@@ -289,7 +292,7 @@ void Job::serve(JobRecord::Target& target, Work& work, Fleet& fleet) {
   if (target.stage == Stage::Done) return;
 
   if (record_.request.audit) check_records(context_.store, work.key);
-  Lookup lookup = look_up(context_.store, work.key, work.mapper->space());
+  Lookup lookup = look_up(context_.store, work.key, *work.space);
   Stage stage = target.stage == Stage::Searched ? Stage::Retiming : target.stage;
   // The winner that was to be timed again may have been pruned.
   if (stage == Stage::New ||
@@ -311,21 +314,16 @@ void Job::serve(JobRecord::Target& target, Work& work, Fleet& fleet) {
   if (is_new) {
     if (target.task == 0)
       target = {target.device, stage, context_.next_number(), true, target.answer};
-    Task::Brief brief{target.task, work.key,    record_.title,
-                      request,     work.mapper, std::move(lookup)};
-    brief.least_seconds = work.least_seconds;
-    brief.principal = {record_.owner, record_.rights};
-    const bool is_graph = request.workload.is_graph();
-    if (is_graph) brief.library = aten::library_of(target.device);
-    brief.headers = target.device.headers().value_or("");
-    if (stage == Stage::Searching && is_graph) {
-      work.task = std::make_shared<Planning>(context_, std::move(brief), fleet, target.device);
-    } else if (stage == Stage::Searching) {
-      work.task = std::make_shared<Search>(context_, std::move(brief));
-    } else {
-      if (is_graph)
-        brief.mapper = mapper_of({plan::read_verdict(brief.earlier.answer.winner.plan).plan});
+    Task::Brief brief{target.task,   work.key,           record_.title,
+                      request,       work.space,         std::move(lookup),
+                      target.device, work.least_seconds, {record_.owner, record_.rights}};
+    if (stage != Stage::Searching) {
       work.task = std::make_shared<Retiming>(context_, std::move(brief));
+    } else if (tunable().kind().is_planned) {
+      work.task =
+          std::make_shared<Planning>(context_, std::move(brief), preparation_->tunable, fleet);
+    } else {
+      work.task = std::make_shared<Search>(context_, std::move(brief));
     }
     shares.add(work.task, record_.owner);
   }
@@ -333,7 +331,7 @@ void Job::serve(JobRecord::Target& target, Work& work, Fleet& fleet) {
   if (target.task == 0 && is_search == (stage == Stage::Searching) &&
       dynamic_cast<const Race*>(work.task.get()) == nullptr &&
       are_alike(request, work.task->brief().request) &&
-      work.mapper->space().edition == work.task->brief().mapper->space().edition)
+      work.space->edition == work.task->brief().space->edition)
     target = {target.device, stage, work.task->brief().number, false, target.answer};
   work.waits = target.task != work.task->brief().number;
   work.task->follow(record_.token, request.priority, !work.waits);
@@ -354,7 +352,7 @@ void Job::absorb(JobRecord::Target& target, Answer found) {
   const bool had_searched = !answer.cached;
   if (std::exchange(target.stage, Stage::Done) == Stage::Searching) {
     if (!answer.error.empty()) {
-      const char* sequel = found.winner.options == answer.culprit
+      const char* sequel = found.winner.candidate() == answer.culprit
                                ? "it has since passed a new search's checks"
                                : "a new search has replaced it";
       found.error = fmt::format("{}; {}", answer.error, found.error.empty() ? sequel : found.error);

@@ -39,20 +39,21 @@ class Job {
   /// What a target needs besides its record.
   struct Work {
     Key key;
-    std::shared_ptr<const Mapper> mapper;
+    std::shared_ptr<const Space> space;
     double least_seconds = 0;
     std::shared_ptr<Task> task;
     bool waits = false;  // The task is another job's, and unlike its own. It looks again after it.
   };
   /// What a background thread fills in.
   struct Preparation {
-    Analysis analysis;
+    std::shared_ptr<const Tunable> tunable;
     std::vector<Device> devices;
     std::vector<Work> work;
     bool is_running = false;
     std::exception_ptr error;
   };
 
+  const Tunable& tunable() const { return *preparation_->tunable; }
   void prepare(std::function<void(Preparation&)> step);
   void prepare_for(std::vector<Device> devices);
   void move_on(Fleet& fleet, bool is_fleet_complete);
@@ -62,7 +63,7 @@ class Job {
   void wait_for_worker(const Fleet& fleet);
   Stage first_stage(const Lookup& lookup) const;
   void serve(JobRecord::Target& target, Work& work, Fleet& fleet);
-  /// For a template, whether its key has to wait for a worker to say which headers it has.
+  /// Whether its key has to wait for a worker to say which headers it has.
   bool awaits_headers(JobRecord::Target& target, Work& work, Fleet& fleet);
   void absorb(JobRecord::Target& target, Answer found);
   void end(JobState state, Outcome outcome);

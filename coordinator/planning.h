@@ -1,75 +1,59 @@
-// The search for a graph's plan. It measures nothing itself, but has other tasks race the variants
-// of each distinct region, tune the kernels in which the time goes, race those again, and at last
-// race the plans that simulate best. All that they find is stored, so after a restart it starts
-// over and finds it there.
+// The task for a planned workload. It runs the searches and races that its Planner asks for as
+// other tasks, on any hardware class and in the share of its owner, and stores the winner.
 #pragma once
 
-#include <memory>
-#include <optional>
-#include <vector>
+#include <list>
 
-#include "coordinator/errands.h"
-#include "tuner/plan/planner.h"
+#include "coordinator/fleet.h"
+#include "tunable/planner.h"
 
 namespace tuneyard {
 
 class Planning final : public Task {
  public:
-  /// `device` is that of the key. The fleet must outlive it.
-  Planning(Context& context, Brief given, Fleet& fleet, Device device);
+  /// The fleet must outlive it.
+  Planning(Context& context, Brief given, std::shared_ptr<const Tunable> tunable, Fleet& fleet);
 
   void stop(const std::string& reason) override;
   Standing standing() const override;
-  std::string note() const override;
 
  private:
-  enum class Stage : uint8_t { New, Composed, Surveyed, Tuned, Resurveyed, Ranked, Raced };
-
   /// What background threads work on.
-  struct Desk {
-    std::optional<plan::Menu> menu;
-    std::vector<Analysis> regions;                       // By contest.
-    std::vector<std::shared_ptr<const Mapper>> mappers;  // By kernel.
-    std::vector<plan::Candidate> ranked;
-    std::vector<int> finalists;  // Positions in that.
+  struct State {
+    std::shared_ptr<const Tunable> tunable;
+    std::unique_ptr<Planner> planner;
+    std::optional<Planner::Round> round;  // Until it has begun.
+    std::string refusal;                  // What is wrong with the workload.
+  };
+
+  struct Child {
+    Subtask subtask;
+    Device device;
+    Key key;
+    std::shared_ptr<Task> task;  // Once it has started.
   };
 
   void proceed(const Capacity& capacity) override;
-  void prepare(Assignment& /*assignment*/, Trial& /*trial*/) const override {}
-  void conclude(const Assignment& /*assignment*/, const std::vector<Measurement>& /*results*/,
-                double /*yardstick_seconds*/) override {}
   Answer answer_so_far() const override;
 
-  void think(std::function<void(Desk&)> work);
-  void move_on();
-  void compose();
-  void survey();
-  void measure_links();
-  void tune();
-  void tune(int kernel, const Budget& budget);
-  void race_finalists();
-  void store_winner();
-
-  /// Nothing if no worker offers its class.
-  std::optional<Device> device_for(int place) const;
-  Lookup look_up_kernel(int kernel, const Device& device) const;
-  Brief brief_for(Key key, Workload workload, std::shared_ptr<const Mapper> mapper) const;
-  void race(const Device& device, const Key& key, const Workload& workload,
-            const std::vector<plan::Plan>& plans, double seconds,
-            std::function<void(const std::vector<Measurement>&)> on_results);
+  void ask_for_round();
+  void begin(Planner::Round round);
+  void start_children();
+  /// Null if the cache has all that it would find.
+  std::shared_ptr<Task> task_for(const Child& child) const;
+  void collect_children();
+  void store_winner(const Winner& winner);
+  std::string token() const { return fmt::format("task {}", brief().number); }
 
   Fleet& fleet_;
-  Device device_;
-  Errands errands_;
-  std::shared_ptr<Desk> desk_ = std::make_shared<Desk>();
-  Stage stage_ = Stage::New;
-  bool is_thinking_ = false;
+  std::shared_ptr<State> state_;
+  std::list<Child> waiting_;
+  std::list<Child> running_;
   double started_at_;
-  double equipped_at_;  // When a worker with LibTorch was last seen.
-  bool is_equipped_ = true;
-  double final_spread_ = 0;
-  bool is_final_rough_ = false;
-  std::vector<std::vector<Options>> raced_;  // By contest, the plans as they last were.
+  bool is_in_final_ = false;
+  // Of the children that have ended.
+  int64_t trials_ = 0;
+  std::map<Failure, int64_t> failures_;
 };
 
 }  // namespace tuneyard

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "executor/aten/libtorch.h"
 #include "support/log.h"
 #include "support/numbers.h"
 #include "support/text.h"
+#include "support/version.h"
 
 namespace tuneyard {
 namespace {
@@ -19,13 +19,20 @@ constexpr double kTurnSeconds = 2;
 
 }  // namespace
 
-bool Pool::offers(std::string_view selector, bool for_users_code) const {
+std::optional<Device> Pool::offer(std::string_view selector, const Kind* kind) const {
   const bool all_match = device_.matches(selector);
-  return std::ranges::any_of(seats_, [&](const auto& entry) {
-    const Seat& seat = entry.second;
-    return seat.slots != 0U && (!for_users_code || seat.status.device.takes_users_code()) &&
-           (all_match || std::ranges::count(seat.status.device.labels, selector) > 0);
-  });
+  std::optional<Device> found;
+  for (const auto& [number, seat] : seats_) {
+    const Device& each = seat.status.device;
+    if (seat.slots == 0U || (kind != nullptr && !kind->runs_on(each)) ||
+        (!all_match && std::ranges::count(each.labels, selector) == 0))
+      continue;
+    if (kind == nullptr || kind->library.empty()) return device_;
+    const std::string_view version = *each.version_of(kind->library);
+    if (!found || is_older(*found->version_of(kind->library), version))
+      found.emplace(device_).set_version(kind->library, version);
+  }
+  return found;
 }
 
 void Pool::unlist(const Seat& seat) {
@@ -85,34 +92,22 @@ Taker Pool::taker_for(const Seat& seat) const {
           in_service_ > (seat.usable_slots() > 0 ? 1 : 0),
           seats_by_worker_.size() > seats_by_worker_.count(seat.worker),
           seat.health.is_suspect() && std::ranges::any_of(seats_, is_trusted),
-          aten::library_of(seat.status.device),
-          seat.status.device.takes_users_code()};
+          &seat.status.device};
 }
 
-Capacity Pool::capacity_for(const Task& task, Capacity whole) const {
-  if (!task.brief().request.workload.is_template()) return whole;
-  Capacity own{.share = whole.share};
+Capacity Pool::capacity_for(const Task& task) const {
+  if (!task.kind().is_users_code) return {.slots = slots_};
+  Capacity own{.has_any = slots_ > 0};
   std::set<uint64_t> workers;
   for (const auto& [number, seat] : seats_) {
-    if (seat.usable_slots() == 0 || !seat.status.device.takes_users_code() ||
-        task.has_barred(seat.worker))
-      continue;
+    if (seat.usable_slots() == 0 || !task.may_run_on(seat.status.device, seat.worker)) continue;
     own.slots += seat.usable_slots();
     ++own.devices;
     own.trusted += seat.health.is_suspect() ? 0 : 1;
     workers.insert(seat.worker);
   }
   own.workers = count_of(workers);
-  own.free_slots = std::min(whole.free_slots, own.slots);
   return own;
-}
-
-std::vector<std::string> Pool::libraries() const {
-  std::vector<std::string> all;
-  for (const auto& [number, seat] : seats_) {
-    if (seat.slots != 0U) all.emplace_back(aten::library_of(seat.status.device));
-  }
-  return all;
 }
 
 Pool::Lease* Pool::held_by(uint64_t worker, uint64_t lease) {
@@ -288,10 +283,18 @@ void Pool::advance() {
   auto& shares = shares_.all();
   if (shares.empty()) return;
   const auto free_slots = ceil_div(std::max(slots_ - count_of(leases_), 0), count_of(shares));
+  // A planner may have a task for each device, and they all need the same.
+  std::map<std::tuple<const Kind*, std::vector<std::string>, std::set<uint64_t>>, Capacity> known;
   for (auto& [number, share] : shares) {
-    look_for_witness(*share.task);
-    share.task->advance(
-        capacity_for(*share.task, {slots_, static_cast<int>(free_slots), share.fraction}));
+    Task& task = *share.task;
+    look_for_witness(task);
+    const auto [alike, is_new] =
+        known.try_emplace({&task.kind(), task.brief().device.labels, task.barred()});
+    if (is_new) alike->second = capacity_for(task);
+    Capacity capacity = alike->second;
+    capacity.free_slots = std::min(static_cast<int>(free_slots), capacity.slots);
+    capacity.share = share.fraction;
+    task.advance(capacity);
   }
   withdraw_unwanted();
   shares_.remove_ended();

@@ -19,10 +19,10 @@ class Pool {
 
   /// Without labels.
   const Device& device() const { return device_; }
-  /// Whether it has a device that matches, and is not on its way out.
-  bool offers(std::string_view selector, bool for_users_code = false) const;
-  /// The LibTorch of each device that is in service; empty for one that has none.
-  std::vector<std::string> libraries() const;
+  /// Nothing unless it has a device that matches, is not on its way out, and can run `kind` if that
+  /// is given. Its only label is then the newest version of the kind's library among those.
+  std::optional<Device> offer(std::string_view selector, const Kind* kind = nullptr) const;
+  int in_service() const { return in_service_; }
   bool is_empty() { return seats_.empty() && shares_.all().empty(); }
   Shares& shares() { return shares_; }
 
@@ -80,8 +80,8 @@ class Pool {
 
   Lease* held_by(uint64_t worker, uint64_t lease);
   Taker taker_for(const Seat& seat) const;
-  /// The part of `whole` that may take the task's trials.
-  Capacity capacity_for(const Task& task, Capacity whole) const;
+  /// Of the devices that may take the task's trials.
+  Capacity capacity_for(const Task& task) const;
   Lease end_lease(uint64_t id);
   void take_back(uint64_t id, Ending ending, const std::string& reason = "");
   void weigh(Seat& seat, const Findings& findings);

@@ -5,12 +5,12 @@
 
 namespace tuneyard {
 
-Proposer::Proposer(std::shared_ptr<const Mapper> mapper, const std::string& strategy, uint64_t seed)
-    : mapper_(std::move(mapper)), strategy_(make_strategy(strategy, mapper_->space(), seed)) {}
+Proposer::Proposer(std::shared_ptr<const Space> space, const std::string& strategy, uint64_t seed)
+    : space_(std::move(space)), strategy_(make_strategy(strategy, *space_, seed)) {}
 
 const Point& Proposer::first_like(const Point& point) {
   if (const auto known = likes_.find(point); known != likes_.end()) return *known->second;
-  const Point& first = firsts_.try_emplace(digest(mapper_->generate(point)), point).first->second;
+  const Point& first = firsts_.try_emplace(digest(space_->identity(point)), point).first->second;
   return *(likes_[point] = &first);
 }
 
@@ -18,13 +18,14 @@ std::vector<Point> Proposer::propose(const News& news, const Order& order) {
   // Generating all of a long history again would cost more than the repeats that it saves.
   constexpr size_t kMostRegenerated = 256;
   constexpr int kMostRepeats = 200;
+  const bool compares = space_->identity && !order.is_in_hurry;
   for (const Point& point : news.taken) {
     strategy_->pass_over(point);
-    if (!order.is_in_hurry) first_like(point);
+    if (compares) first_like(point);
   }
   for (size_t left = news.results.size(); const auto& [point, seconds] : news.results) {
     strategy_->tell(point, seconds);
-    if (left-- <= kMostRegenerated && !order.is_in_hurry) times_[first_like(point)] = seconds;
+    if (left-- <= kMostRegenerated && compares) times_[first_like(point)] = seconds;
   }
   std::vector<Point> proposals;
   std::vector<Observation> known;
@@ -32,7 +33,7 @@ std::vector<Point> Proposer::propose(const News& news, const Order& order) {
     strategy_->expect(order.trials_left - count_of(proposals));
     std::vector<Point> points = strategy_->ask(1);
     if (points.empty()) break;
-    if (order.is_in_hurry || first_like(points[0]) == points[0]) {
+    if (!compares || first_like(points[0]) == points[0]) {
       proposals.push_back(std::move(points[0]));
       repeats = 0;
       continue;

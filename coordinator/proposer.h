@@ -7,7 +7,6 @@
 #include <string>
 #include <vector>
 
-#include "kernels/mapper.h"
 #include "tuner/strategy.h"
 
 namespace tuneyard {
@@ -29,7 +28,7 @@ class Proposer {
   };
 
   /// Throws InputError for an unknown strategy.
-  Proposer(std::shared_ptr<const Mapper> mapper, const std::string& strategy, uint64_t seed);
+  Proposer(std::shared_ptr<const Space> space, const std::string& strategy, uint64_t seed);
 
   /// As `Strategy::borrow`.
   void borrow(const std::vector<Observation>& related) { strategy_->borrow(related); }
@@ -41,7 +40,7 @@ class Proposer {
   /// The first point that had the same code.
   const Point& first_like(const Point& point);
 
-  std::shared_ptr<const Mapper> mapper_;
+  std::shared_ptr<const Space> space_;
   std::unique_ptr<Strategy> strategy_;
   std::map<std::string, Point> firsts_;  // By the digest of their code.
   std::map<Point, const Point*> likes_;

@@ -30,6 +30,10 @@ Retiming::Retiming(Context& context, Brief given) : Task(context, std::move(give
       {space().point_of(pins() ? brief().request.options : brief().earlier.answer.winner.options)});
 }
 
+Candidate Retiming::candidate_at(const Point& point) const {
+  return {space().options_at(point), brief().earlier.answer.winner.plan};
+}
+
 void Retiming::prepare(Assignment& /*assignment*/, Trial& trial) const {
   trial.confirm_seconds = kTimingSeconds.at(timings_.size());
 }
@@ -47,10 +51,10 @@ Comparison Retiming::compared(const Winner& winner) const {
 
 void Retiming::conclude(const Assignment& assignment, const std::vector<Measurement>& results,
                         double /*yardstick_seconds*/) {
-  const Options options = space().options_at(assignment.points[0]);
+  const Candidate candidate = candidate_at(assignment.points[0]);
   const Reading reading = Reading::of(results[0]);
   if (reading.failure != Failure::None) {
-    fail(options, reading.failure, results[0].detail);
+    fail(candidate, reading.failure, results[0].detail);
     return;
   }
   if (results[0].is_rough && !pins() && !std::exchange(has_waited_, true)) {
@@ -58,11 +62,8 @@ void Retiming::conclude(const Assignment& assignment, const std::vector<Measurem
     return;
   }
   Winner winner = timed_as(results[0]);
-  winner.options = options;
-  if (brief().request.workload.is_graph()) {
-    winner.options.clear();
-    winner.plan = brief().earlier.answer.winner.plan;
-  }
+  winner.options = candidate.options;
+  winner.plan = candidate.plan;
   if (pins()) {
     pin(winner);
     return;
@@ -81,18 +82,15 @@ void Retiming::conclude(const Assignment& assignment, const std::vector<Measurem
   }
 }
 
-void Retiming::fail(const Options& options, Failure failure, const std::string& detail) {
+void Retiming::fail(const Candidate& candidate, Failure failure, const std::string& detail) {
   Answer answer = answer_so_far();
   answer.failures = {{failure, 1}};
   answer.error =
       fmt::format("{} failed with {}: {}", pins() ? "these options" : "the stored winner",
                   name_of(failure), detail);
-  if (!is_circumstantial(failure)) answer.culprit = options;
+  if (!is_circumstantial(failure)) answer.culprit = candidate;
   for (WinnerRecord& record : context().store.winners(brief().key.prefix())) {
-    const bool was_timed = brief().request.workload.is_graph()
-                               ? !answer.culprit.empty() && record.winner.plan == answer.winner.plan
-                               : record.winner.options == answer.culprit;
-    if (!was_timed) continue;
+    if (is_circumstantial(failure) || record.winner.candidate() != candidate) continue;
     record.audited_milliseconds = 0;
     if (failure == Failure::WrongResult) {
       record.withdrawn = true;
@@ -149,8 +147,7 @@ void Retiming::judge(const Winner& winner, Comparison comparison) {
   // It is read again, since a user may have pinned, replaced or removed it meanwhile.
   for (WinnerRecord& record : context().store.winners(brief().key.prefix())) {
     const bool was_timed = record.key == brief().earlier.record->key &&
-                           record.winner.options == answer.winner.options &&
-                           record.winner.plan == answer.winner.plan;
+                           record.winner.candidate() == answer.winner.candidate();
     if (!was_timed && !moves) continue;
     if (moves) record.baseline = {winner.seconds, winner.spread};
     if (was_timed) record.audited_milliseconds = passes ? now : 0;

@@ -12,7 +12,7 @@ class Retiming final : public Task {
   Retiming(Context& context, Brief given);
 
  private:
-  void proceed(const Capacity& /*capacity*/) override {}
+  Candidate candidate_at(const Point& point) const override;
   void prepare(Assignment& assignment, Trial& trial) const override;
   void conclude(const Assignment& assignment, const std::vector<Measurement>& results,
                 double yardstick_seconds) override;
@@ -21,8 +21,8 @@ class Retiming final : public Task {
   bool needs_witness(const std::vector<Measurement>& results) const override;
   Comparison compared(const Winner& winner) const;
   bool has_right_to(std::string_view act);
-  /// A stored winner with these options is no longer fresh, and if it was wrong, no longer served.
-  void fail(const Options& options, Failure failure, const std::string& detail);
+  /// A stored winner with this candidate is no longer fresh, and if it was wrong, no longer served.
+  void fail(const Candidate& candidate, Failure failure, const std::string& detail);
   void pin(const Winner& winner);
   void judge(const Winner& winner, Comparison comparison);
 

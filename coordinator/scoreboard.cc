@@ -7,8 +7,7 @@
 namespace tuneyard {
 
 Reading Reading::of(const Measurement& measurement, double yardstick_seconds) {
-  std::vector<double> times = measurement.samples;
-  std::erase_if(times, [](double sample) { return !std::isfinite(sample) || sample <= 0; });
+  const std::vector<double> times = measurement.times();
   if (times.empty())
     return {measurement.failure == Failure::None ? Failure::Disturbed : measurement.failure};
   return {measurement.failure, median(times), relative_spread(times), yardstick_seconds};

@@ -36,39 +36,22 @@ Search::Search(Context& context, Brief given)
     : Task(context, std::move(given)),
       naive_(space().canonical(space().naive)),
       incumbent_(space().point_of(brief().earlier.answer.winner.options)),
-      proposer_(std::make_shared<Proposer>(brief().mapper, brief().request.strategy,
+      proposer_(std::make_shared<Proposer>(brief().space, brief().request.strategy,
                                            brief().request.seed)),
       left_(brief().request.budget),
       only_retimes_(brief().earlier.only_needs_retiming(brief().request)) {}
 
-void Search::in_background(std::function<void()> work, std::function<void()> then) {
-  is_thinking_ = true;
-  context().background.run(
-      brief().principal.owner, std::move(work),
-      [this, alive = weak_from_this(), then = std::move(then)](const std::exception_ptr& error) {
-        if (alive.expired() || answer()) return;
-        is_thinking_ = false;
-        try {
-          if (error) std::rethrow_exception(error);
-        } catch (const std::exception& thrown) {
-          stop(thrown.what());
-          return;
-        }
-        then();
-      });
-}
-
 void Search::load_history() {
   const auto history = std::make_shared<std::vector<Memory>>();
   in_background(
-      [&shelves = context().store, key = brief().key, mapper = brief().mapper,
+      [&shelves = context().store, key = brief().key, space = brief().space,
        number = brief().number, least = brief().least_seconds, history, proposer = proposer_] {
-        for (const auto& related : related_searches(shelves, key, mapper->space()))
+        for (const auto& related : related_searches(shelves, key, *space))
           proposer->borrow(related);
         shelves.visit_trials(key, [&](TrialRecord trial) {
           const bool is_own = trial.task == number;
           if (!trial.counted || trial.measurement.seconds().value_or(least) < least) return;
-          if (auto point = mapper->space().try_point_of(trial.options)) {
+          if (auto point = space->try_point_of(trial.candidate.options)) {
             history->push_back({std::move(*point),
                                 Reading::of(trial.measurement, trial.yardstick_seconds),
                                 is_own ? std::move(trial.measurement.detail) : "", is_own,
@@ -153,7 +136,7 @@ bool Search::is_hopeless() const {
 }
 
 void Search::proceed(const Capacity& capacity) {
-  if (!has_history_ && !is_thinking_) load_history();
+  if (!has_history_ && !is_in_background()) load_history();
   if (!has_history_ || confirming_) return;
   const bool has_result = scores_.best_seconds() > 0;
   // A trial whose workers were lost says nothing, and is no reason to give up.
@@ -172,7 +155,7 @@ void Search::proceed(const Capacity& capacity) {
   const int64_t in_hand = 1 + capacity.free_slots + outstanding() / 4;
   const int64_t wanted =
       std::min(in_hand, left_.trials - measured_ - outstanding()) - std::ssize(ready_);
-  if (wanted > 0 && !is_thinking_ && !has_no_more_)
+  if (wanted > 0 && !is_in_background() && !has_no_more_)
     request_proposals(
         {static_cast<int>(wanted), trials_to_come(), capacity.slots > kMostUnhurriedSlots});
 }
@@ -333,7 +316,7 @@ void Search::fail_with_commonest() {
       std::nullopt,
       fmt::format("every candidate failed; the commonest reason, with {} of {}, is {}: {}", count,
                   std::max(count, measured_), name_of(failure), detail));
-  if (!is_circumstantial(failure)) answer.culprit = space().options_at(point);
+  if (!is_circumstantial(failure)) answer.culprit = candidate_at(point);
   finish(std::move(answer));
 }
 
@@ -413,8 +396,7 @@ void Search::store_and_finish(const Winner& winner, const std::string& error) {
   const auto is_anothers = [&](const WinnerRecord& each) {
     return !each.withdrawn && !brief().principal.may_change_work_of(each.owner);
   };
-  if (!latest.record && brief().request.workload.is_template() &&
-      std::ranges::any_of(versions, is_anothers)) {
+  if (!latest.record && space().is_fallible() && std::ranges::any_of(versions, is_anothers)) {
     answer.error =
         "this winner is not stored: it takes the role 'admin' to replace another's with "
         "one from values that leave theirs out";

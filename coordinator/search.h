@@ -42,7 +42,6 @@ class Search final : public Task {
   void discredit(uint64_t worker) override;
   Answer answer_so_far() const override;
 
-  void in_background(std::function<void()> work, std::function<void()> then);
   void load_history();
   void remember(const std::vector<Memory>& history);
   int64_t opening_trials() const;
@@ -72,7 +71,6 @@ class Search final : public Task {
 
   bool only_retimes_;  // The earlier winner is provisional, and the budget has been spent.
   bool has_history_ = false;
-  bool is_thinking_ = false;  // It has work in the background.
   bool has_no_more_ = false;  // The proposer has run out of candidates, or has converged.
   bool has_converged_ = false;
   bool confirming_ = false;

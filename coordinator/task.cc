@@ -30,11 +30,9 @@ bool is_for_witness(const Assignment& assignment) {
   return assignment.cross_check.has_begun() && assignment.failed_on.device == 0;
 }
 
-bool suits(const Assignment& assignment, const Taker& taker, const Task::Brief& brief) {
+bool suits(const Assignment& assignment, const Taker& taker) {
   if (is_for_witness(assignment))
     return !assignment.cross_check.has_asked(taker.worker) && !taker.is_suspect;
-  // The others may lack its LibTorch, so waiting for one of them could be for ever.
-  if (brief.request.workload.is_graph()) return true;
   const Taker& last = assignment.failed_on;
   if (last.device == 0) return !(assignment.confirms && taker.is_suspect);
   // The devices of one box share its compiler and its driver.
@@ -71,10 +69,32 @@ void log_failure(const Measurement& measurement, const Options& options, bool is
 Task::Task(Context& context, Brief brief)
     : context_(context),
       brief_(std::move(brief)),
+      kind_(kind_of(brief_.request.workload)),
       id_(brief_.key.id()),
       default_options_(space().options_at(space().default_point())),
       advanced_at_(context.clock.now()),
       served_at_(advanced_at_) {}
+
+void Task::in_background(std::function<void()> work, std::function<void()> then) {
+  is_in_background_ = true;
+  context().background.run(
+      brief().principal.owner, std::move(work),
+      [this, alive = weak_from_this(), then = std::move(then)](const std::exception_ptr& error) {
+        if (alive.expired() || answer()) return;
+        is_in_background_ = false;
+        try {
+          if (error) std::rethrow_exception(error);
+        } catch (const std::exception& thrown) {
+          stop(thrown.what());
+          return;
+        }
+        then();
+      });
+}
+
+Candidate Task::candidate_at(const Point& point) const {
+  return {point == space().default_point() ? default_options_ : space().options_at(point)};
+}
 
 void Task::rank_followers() {
   priority_ = INT32_MIN;
@@ -109,7 +129,9 @@ void Task::advance(const Capacity& capacity) {
   if (!barred_.empty() && now - served_at_ > std::min(patience, kReturnSeconds)) {
     stop("no worker has the headers any more that it included when the job began; tune again");
   } else if (now - served_at_ > patience) {
-    stop(fmt::format("no worker has offered this hardware for {}", format_seconds(patience)));
+    stop(lacks_library()
+             ? note()
+             : fmt::format("no worker has offered this hardware for {}", format_seconds(patience)));
   } else {
     proceed(capacity);
   }
@@ -117,11 +139,21 @@ void Task::advance(const Capacity& capacity) {
 
 std::string Task::note() const {
   if (served_at_ == advanced_at_) return "";
+  if (lacks_library()) {
+    return fmt::format("no worker of {} has {} {}", brief_.key.hardware.describe(), kind_.library,
+                       brief_.device.version_of(kind_.library).value_or(""));
+  }
   return "no device of this class is in service: " + brief_.key.hardware.describe();
 }
 
+bool Task::may_run_on(const Device& device, uint64_t worker) const {
+  return kind_.runs_on(device) && !barred_.contains(worker) &&
+         (kind_.library.empty() ||
+          device.version_of(kind_.library) == brief_.device.version_of(kind_.library));
+}
+
 Taker Task::among_able(Taker taker) const {
-  if (!brief_.request.workload.is_template()) return taker;
+  if (!kind_.is_users_code) return taker;
   taker.has_other_devices = taker.has_other_devices && capacity_.devices > 1;
   taker.has_other_workers = taker.has_other_workers && capacity_.workers > 1;
   taker.is_suspect = taker.is_suspect && capacity_.trusted > 0;
@@ -129,23 +161,17 @@ Taker Task::among_able(Taker taker) const {
 }
 
 Task::Supply Task::supply_for(const Taker& taker) const {
-  if (brief_.request.workload.is_template() &&
-      (!taker.takes_users_code || has_barred(taker.worker)))
+  if (answer_ || (taker.device != 0 && !may_run_on(*taker.description, taker.worker)))
     return Supply::None;
-  const bool is_unequipped = taker.device != 0 && brief_.request.workload.is_graph() &&
-                             (taker.library.empty() || taker.library != brief_.library);
-  if (answer_ || is_unequipped) return Supply::None;
-  const auto is_for_it = [&](const Assignment& each) {
-    return suits(each, among_able(taker), brief_);
-  };
+  const auto is_for_it = [&](const Assignment& each) { return suits(each, among_able(taker)); };
   return std::ranges::any_of(due_, is_for_it) ? Supply::Ready : supply();
 }
 
 std::pair<Assignment, Trial> Task::assign(const Taker& taker) {
   has_begun_ = true;
   Assignment assignment;
-  const auto due = std::ranges::find_if(
-      due_, [&](const auto& each) { return suits(each, among_able(taker), brief_); });
+  const auto due =
+      std::ranges::find_if(due_, [&](const auto& each) { return suits(each, among_able(taker)); });
   if (due != due_.end()) {
     assignment = std::move(*due);
     due_.erase(due);
@@ -159,9 +185,7 @@ std::pair<Assignment, Trial> Task::assign(const Taker& taker) {
   trial.search = brief_.number;
   prepare(assignment, trial);
   trial.candidates.reserve(assignment.points.size());
-  for (const Point& point : assignment.points)
-    trial.candidates.push_back(point == space().default_point() ? default_options_
-                                                                : space().options_at(point));
+  for (const Point& point : assignment.points) trial.candidates.push_back(candidate_at(point));
   return {std::move(assignment), std::move(trial)};
 }
 
@@ -226,7 +250,7 @@ bool Task::deserves_another_try(Assignment& assignment, const std::vector<Measur
     if (++assignment.retries > (assignment.confirms ? kMostConfirmationRetries : kMostRetries))
       return false;
   } else {
-    if (!taker.has_other_devices || brief_.request.workload.is_graph() ||
+    if (!taker.has_other_devices || kind_.is_planned ||
         std::exchange(assignment.is_second_opinion, true))
       return false;
     // A race could pass next time. Several failures at once point to the device instead, and
@@ -252,7 +276,7 @@ void Task::store_trials(const Assignment& assignment, const std::vector<Measurem
                         bool counted) {
   const double yardstick_seconds = yardstick_in(assignment, results);
   for (size_t i = 0; const Measurement& each : own_results(assignment, results)) {
-    context_.store.add(id_, {space().options_at(assignment.points[i++]), each, assignment.confirms,
+    context_.store.add(id_, {candidate_at(assignment.points[i++]), each, assignment.confirms,
                              context_.clock.unix_milliseconds(), yardstick_seconds, brief_.number,
                              counted, spent_seconds_});
   }
@@ -261,7 +285,7 @@ void Task::store_trials(const Assignment& assignment, const std::vector<Measurem
 Findings Task::report(Assignment assignment, std::vector<Measurement> results, const Taker& taker) {
   // Other headers make other code, whose results do not belong under this key.
   if (taker.device != 0 && !results.empty() && results[0].failure != Failure::BadWorkload &&
-      results[0].headers != brief_.headers) {
+      results[0].headers != brief_.device.version_of(kHeaders).value_or("")) {
     barred_.insert(taker.worker);
     release(std::move(assignment));
     return {};
@@ -277,7 +301,7 @@ Findings Task::report(Assignment assignment, std::vector<Measurement> results, c
   const bool is_final =
       !has_trouble || !deserves_another_try(assignment, results, among_able(taker), findings);
   // A plan may fail for what else its worker's box has or lacks, which says nothing of a device.
-  if (!has_trouble && own[0].seconds() && !brief_.request.workload.is_graph()) {
+  if (!has_trouble && own[0].seconds() && !kind_.is_planned) {
     // A user's own code that fails only now and then says nothing against a device.
     const bool is_flaky = space().is_fallible() && assignment.is_second_opinion;
     const bool shows_speed =
@@ -293,7 +317,7 @@ Findings Task::report(Assignment assignment, std::vector<Measurement> results, c
   }
   for (size_t i = 0; i < own.size(); ++i) {
     if (own[i].failure != Failure::None)
-      log_failure(own[i], space().options_at(assignment.points[i]), space().is_fallible());
+      log_failure(own[i], candidate_at(assignment.points[i]).options, space().is_fallible());
   }
   ++context_.counters.results[own[0].failure];
 
@@ -326,7 +350,7 @@ Findings Task::report(Assignment assignment, std::vector<Measurement> results, c
 // quarantine.
 Findings Task::admissible(Findings findings) const {
   const bool may_be_faked =
-      brief_.request.workload.is_users_code() && brief_.principal.rights == Principal::Rights::Own;
+      kind_.is_users_code && brief_.principal.rights == Principal::Rights::Own;
   return may_be_faked ? Findings() : std::move(findings);
 }
 

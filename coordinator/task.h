@@ -10,7 +10,7 @@
 #include "cache/lookup.h"
 #include "coordinator/cross_check.h"
 #include "coordinator/services.h"
-#include "kernels/mapper.h"
+#include "tunable/tunable.h"
 
 namespace tuneyard {
 
@@ -21,9 +21,8 @@ struct Taker {
   // Whether others of its class are in service.
   bool has_other_devices = false;
   bool has_other_workers = false;
-  bool is_suspect = false;   ///< It has misbehaved lately, and one of the others has not.
-  std::string_view library;  ///< Its worker's LibTorch, if it has one.
-  bool takes_users_code = true;
+  bool is_suspect = false;  ///< It has misbehaved lately, and one of the others has not.
+  const Device* description = nullptr;  ///< Only for the call that gets it.
 };
 
 /// A trial, as the coordinator remembers it.
@@ -53,9 +52,10 @@ struct Findings {
 /// The devices of a task's hardware class.
 struct Capacity {
   int slots = 0;
-  int free_slots = 0;  ///< The task's part of them.
-  double share = 0;    ///< Of their work since the last `advance`, the part that was the task's.
-  // For a template, which not every worker may take.
+  int free_slots = 0;    ///< The task's part of them.
+  double share = 0;      ///< Of their work since the last `advance`, the part that was the task's.
+  bool has_any = false;  ///< Whether or not they may take the task's trials.
+  // For a user's code, which not every worker may take.
   int devices = 0;
   int workers = 0;
   int trusted = 0;  ///< The devices that are not suspect.
@@ -69,12 +69,11 @@ class Task : public std::enable_shared_from_this<Task> {
     Key key;
     std::string title;
     JobRequest request;
-    std::shared_ptr<const Mapper> mapper;
+    std::shared_ptr<const Space> space;
     Lookup earlier;
-    std::string library;       ///< The LibTorch that its trials need, if any.
+    Device device;             ///< That of its key, with the versions of what its trials need.
     double least_seconds = 0;  ///< No true time is shorter.
     Principal principal;       ///< Of the job that began it.
-    std::string headers;       ///< Those of its key, as `Measurement::headers`.
   };
   enum class Supply : uint8_t { None, Soon, Ready };
 
@@ -83,6 +82,7 @@ class Task : public std::enable_shared_from_this<Task> {
 
   const Brief& brief() const { return brief_; }
   const std::string& id() const { return id_; }
+  const Kind& kind() const { return kind_; }
 
   /// A job wants its answer, or else waits for it to end. Either way it lends its priority.
   void follow(const std::string& token, int32_t priority, bool wants_answer);
@@ -100,8 +100,9 @@ class Task : public std::enable_shared_from_this<Task> {
   std::pair<Assignment, Trial> assign(const Taker& taker);
   int phase() const { return phase_; }
   bool is_confirming() const { return phase_ > 0; }
-  /// Whether that worker has turned out to have other headers.
-  bool has_barred(uint64_t worker) const { return barred_.contains(worker); }
+  /// Whether it has what the trials need, and has not turned out to have other headers.
+  bool may_run_on(const Device& device, uint64_t worker) const;
+  const std::set<uint64_t>& barred() const { return barred_; }
   virtual Findings report(Assignment assignment, std::vector<Measurement> results,
                           const Taker& taker);
   /// Whether a confirmation waits for another worker to repeat it.
@@ -118,33 +119,38 @@ class Task : public std::enable_shared_from_this<Task> {
     return {.hardware = brief_.key.hardware, .confirming = true};
   }
   /// What it is waiting for, if anything.
-  virtual std::string note() const;
+  std::string note() const;
   /// Set once it has ended.
   const std::optional<Answer>& answer() const { return answer_; }
 
  protected:
-  virtual void proceed(const Capacity& capacity) = 0;
+  virtual void proceed(const Capacity& /*capacity*/) {}
+  virtual Candidate candidate_at(const Point& point) const;
   /// Of candidates to screen, which `next_candidate` gives.
   virtual Supply supply() const { return Supply::None; }
   virtual Point next_candidate() { return {}; }
   /// Sets the trial's limits, and may add a yardstick to the assignment.
-  virtual void prepare(Assignment& assignment, Trial& trial) const = 0;
+  virtual void prepare(Assignment& /*assignment*/, Trial& /*trial*/) const {}
   /// Takes the results of an assignment that is not to be tried again.
-  virtual void conclude(const Assignment& assignment, const std::vector<Measurement>& results,
-                        double yardstick_seconds) = 0;
+  virtual void conclude(const Assignment& /*assignment*/,
+                        const std::vector<Measurement>& /*results*/, double /*yardstick_seconds*/) {
+  }
   /// Whether another worker should repeat the confirmation that has given these results.
   virtual bool needs_witness(const std::vector<Measurement>& /*results*/) const { return true; }
   /// That worker's times have proved false. The confirmation that showed it is concluded next.
   virtual void discredit(uint64_t /*worker*/) {}
   virtual Answer answer_so_far() const { return brief_.earlier.answer; }
 
+  /// If `work` throws, the task stops. Else `then` runs on this thread, unless the task has ended.
+  void in_background(std::function<void()> work, std::function<void()> then);
+  bool is_in_background() const { return is_in_background_; }
   /// Has these timed in turns, and drops all else that is under way.
   void confirm(std::vector<Point> points);
   /// Along with its workload, and for the owner of its earlier versions if there are any.
   void store(WinnerRecord record);
   void finish(Answer answer);
 
-  const Space& space() const { return brief_.mapper->space(); }
+  const Space& space() const { return *brief_.space; }
   Context& context() const { return context_; }
   /// Assignments that have been made and not concluded.
   int64_t outstanding() const { return outstanding_; }
@@ -177,9 +183,11 @@ class Task : public std::enable_shared_from_this<Task> {
   Findings admissible(Findings findings) const;
   void end_cross_check(const Assignment& assignment, Findings& findings);
   void rank_followers();
+  bool lacks_library() const { return capacity_.has_any && !kind_.library.empty(); }
 
   Context& context_;
   Brief brief_;
+  const Kind& kind_;
   std::string id_;
   Options default_options_;  // The yardstick of nearly every trial.
   std::map<std::string, Follower> followers_;
@@ -194,6 +202,7 @@ class Task : public std::enable_shared_from_this<Task> {
   Capacity capacity_;
 
   bool has_begun_ = false;
+  bool is_in_background_ = false;
   double spent_seconds_ = 0;
   double advanced_at_;
   double served_at_;  // When it last had a device.

@@ -24,7 +24,7 @@ std::vector<std::pair<double, Options>> results_of(const Shelves& shelves, const
         failure == Failure::Duplicate)
       return;
     scores.add({count_of(tried)}, Reading::of(trial.measurement, trial.yardstick_seconds));
-    tried.push_back(std::move(trial.options));
+    tried.push_back(std::move(trial.candidate.options));
   });
   std::vector<std::pair<double, Options>> results(tried.size());
   for (int i = 0; i < count_of(tried); ++i)

@@ -5,13 +5,13 @@
 
 namespace tuneyard {
 
-Builder make_builder(std::shared_ptr<const Toolchain> toolchain, const Path& binaries) {
+Compile make_compile(std::shared_ptr<const Toolchain> toolchain, const Path& binaries) {
   return [toolchain = std::move(toolchain), cache = std::make_shared<BinaryCache>(binaries)](
              const std::string& source) { return cache->get(*toolchain, source).path(); };
 }
 
 std::unique_ptr<KernelExecutor> load(const Kernel& kernel, const Path& binary,
-                                     const LocalDevice& device, const Builder& builder) {
+                                     const LocalDevice& device, const Compile& builder) {
   return std::make_unique<KernelExecutor>(
       kernel, device.gpu ? load_on_gpu(binary, kernel, *device.gpu, builder) : load_on_cpu(binary));
 }
@@ -19,7 +19,7 @@ std::unique_ptr<KernelExecutor> load(const Kernel& kernel, const Path& binary,
 std::unique_ptr<KernelExecutor> compile(const Kernel& kernel, const std::string& source,
                                         const LocalDevice& device, const Path& binaries,
                                         const std::string& program) {
-  const Builder builder = make_builder(find_toolchain(device.hardware, program), binaries);
+  const Compile builder = make_compile(find_toolchain(device.hardware, program), binaries);
   return load(kernel, builder(source), device, builder);
 }
 

@@ -10,11 +10,11 @@
 namespace tuneyard {
 
 /// Its binaries come from the folder `binaries` if they are there. They last as long as it does.
-Builder make_builder(std::shared_ptr<const Toolchain> toolchain, const Path& binaries);
+Compile make_compile(std::shared_ptr<const Toolchain> toolchain, const Path& binaries);
 
 /// `builder` has made `binary` from a mapper's source for `kernel` on `device`. Throws Error.
 std::unique_ptr<KernelExecutor> load(const Kernel& kernel, const Path& binary,
-                                     const LocalDevice& device, const Builder& builder);
+                                     const LocalDevice& device, const Compile& builder);
 
 /// Both steps. `source` is what a mapper generated for `kernel` on `device`. The binary comes from
 /// the folder `binaries` if it is there. A GPU needs `program`, the tuneyard executable. Throws

@@ -51,7 +51,7 @@ std::string GpuCopier::source() {
 )";
 }
 
-GpuCopier::GpuCopier(gpu::Context& context, const Builder& builder)
+GpuCopier::GpuCopier(gpu::Context& context, const Compile& builder)
     : context_(context),
       image_(read_file(builder(source()), gpu::kMaxBinaryBytes)),
       module_(context.load(image_)),

@@ -8,7 +8,7 @@ namespace tuneyard {
 class GpuCopier {
  public:
   /// `context` must outlive it. Throws as that does.
-  GpuCopier(gpu::Context& context, const Builder& builder);
+  GpuCopier(gpu::Context& context, const Compile& builder);
 
   /// What it asks its builder for.
   static std::string source();

@@ -42,7 +42,7 @@ struct Abandoned {
 
 class GpuLauncher final : public Launcher {
  public:
-  GpuLauncher(const Path& binary, const Kernel& kernel, const gpu::Gpu& gpu, Builder builder)
+  GpuLauncher(const Path& binary, const Kernel& kernel, const gpu::Gpu& gpu, Compile builder)
       : model_(gpu.target.model),
         builder_(std::move(builder)),
         may_fault_(std::ranges::any_of(kernel.statements, gpu::has_checks, &Statement::value)),
@@ -196,7 +196,7 @@ class GpuLauncher final : public Launcher {
   }
 
   std::string model_;
-  Builder builder_;
+  Compile builder_;
   bool may_fault_;
   int depth_ = fork_depth();
   std::mutex turn_;
@@ -210,7 +210,7 @@ class GpuLauncher final : public Launcher {
 }  // namespace
 
 std::unique_ptr<Launcher> load_on_gpu(const Path& binary, const Kernel& kernel, const gpu::Gpu& gpu,
-                                      Builder builder) {
+                                      Compile builder) {
   try {
     return std::make_unique<GpuLauncher>(binary, kernel, gpu, std::move(builder));
   } catch (const std::bad_alloc&) {

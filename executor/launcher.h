@@ -37,13 +37,13 @@ class Launcher {
 };
 
 /// Gives the binary for a source.
-using Builder = std::function<Path(const std::string& source)>;
+using Compile = std::function<Path(const std::string& source)>;
 
 // These throw Error if the binary does not load.
 
 std::unique_ptr<Launcher> load_on_cpu(const Path& binary);
 /// Its calls return once they are queued, unless a tensor is in host memory. A scalar may be.
 std::unique_ptr<Launcher> load_on_gpu(const Path& binary, const Kernel& kernel, const gpu::Gpu& gpu,
-                                      Builder builder);
+                                      Compile builder);
 
 }  // namespace tuneyard

@@ -13,16 +13,6 @@ namespace tuneyard {
 /// of ranges, and the inputs' types and sizes do not affect it.
 std::string structure_hash(const ResolvedDef& def);
 
-/// What `structure_hash` leaves out, as text, by position of the inputs.
-struct Signature {
-  std::string types;
-  std::string shapes;
-  std::string strides;  ///< Empty if every input is dense and row-major.
-  std::string scalars;  ///< Those that the kernel is specialised on.
-
-  bool operator==(const Signature&) const = default;
-};
-
 Signature signature_of(const Kernel& kernel);
 
 }  // namespace tuneyard

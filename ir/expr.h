@@ -8,7 +8,7 @@
 
 #include "ir/op.h"
 #include "ir/scalar.h"
-#include "ir/source.h"
+#include "support/source.h"
 
 namespace tuneyard {
 

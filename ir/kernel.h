@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ir/expr.h"
+#include "tunable/workload.h"
 
 namespace tuneyard {
 
@@ -57,12 +58,6 @@ struct Kernel {
   std::vector<Statement> statements;
 
   int argument_count() const { return input_count + output_count; }
-};
-
-/// The arithmetic and the traffic that the statements ask for, to quote rates with.
-struct Work {
-  double operations = 0;  ///< On floats; a call counts as one.
-  double bytes = 0;       ///< Of the outputs, and of the inputs as far as they can be read.
 };
 
 Work work_of(const Kernel& kernel);

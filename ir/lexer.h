@@ -3,7 +3,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ir/source.h"
+#include "support/source.h"
 
 namespace tuneyard {
 

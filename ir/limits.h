@@ -1,11 +1,10 @@
 // Limits on what users hand us. docs/language.md lists them.
 #pragma once
 
-#include <cstdint>
+#include "support/source.h"
 
 namespace tuneyard {
 
-inline constexpr int64_t kMaxSourceBytes = int64_t{1} << 20;
 /// All the files that travel with a template.
 inline constexpr int64_t kMaxAttachedBytes = int64_t{4} << 20;
 inline constexpr int kMaxNesting = 500;

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
@@ -35,9 +34,7 @@ Path CachedBinary::path() const {
 }
 
 BinaryCache::BinaryCache(const Path& folder) : folder_(std::filesystem::absolute(folder)) {
-  std::error_code ignored;
-  std::filesystem::create_directories(folder_, ignored);
-  if (access(folder_.c_str(), W_OK) != 0) spare_.emplace();
+  if (!is_writable_folder(folder_)) spare_.emplace();
 }
 
 CachedBinary BinaryCache::get(const Toolchain& toolchain, const std::string& source, double seconds,
@@ -58,22 +55,6 @@ CachedBinary BinaryCache::get(const Toolchain& toolchain, const std::string& sou
   make_folder(path.parent_path());
   replace_file(path, {sealed});
   return describe(path, sealed);
-}
-
-void BinaryCache::trim(int64_t bytes) const {
-  namespace fs = std::filesystem;
-  std::error_code error;  // Another process may be trimming too.
-  std::vector<std::pair<fs::file_time_type, Path>> files;
-  for (fs::directory_iterator each(folder_, error); each != fs::directory_iterator();
-       each.increment(error)) {
-    files.emplace_back(each->last_write_time(error), each->path());
-  }
-  std::ranges::sort(files, std::greater<>());
-  for (const auto& [used, path] : files) {
-    const auto size = fs::file_size(path, error);
-    if (!error) bytes -= static_cast<int64_t>(size);
-    if (bytes < 0) fs::remove(path, error);
-  }
 }
 
 }  // namespace tuneyard

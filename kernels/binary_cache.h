@@ -29,9 +29,6 @@ class BinaryCache {
   CachedBinary get(const Toolchain& toolchain, const std::string& source,
                    double seconds = kCompileSeconds, const std::stop_token& stop = {}) const;
 
-  /// Removes the least recently used binaries beyond `bytes`.
-  void trim(int64_t bytes) const;
-
  private:
   Path folder_;
   std::optional<TemporaryFolder> spare_;

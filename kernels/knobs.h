@@ -12,8 +12,8 @@
 #include <utility>
 #include <vector>
 
-#include "kernels/space.h"
 #include "support/numbers.h"
+#include "tunable/space.h"
 
 namespace tuneyard {
 

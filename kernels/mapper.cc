@@ -8,7 +8,6 @@
 #include "kernels/gpu/option_space.h"
 #include "kernels/gpu/printer.h"
 #include "kernels/gpu/scheduler.h"
-#include "kernels/template/template_mapper.h"
 
 namespace tuneyard {
 namespace {
@@ -57,18 +56,6 @@ class GpuMapper final : public Mapper {
   KnobSpace<gpu::Schedule> options_;
 };
 
-/// What is chosen for a graph is a plan, which is no point of a space.
-class GraphMapper final : public Mapper {
- public:
-  const Space& space() const override { return space_; }
-  std::string generate(const Point& /*point*/) const override {
-    throw InputError("a graph has no one source");
-  }
-
- private:
-  Space space_{.suggestions = {Point()}};
-};
-
 }  // namespace
 
 std::unique_ptr<Mapper> make_mapper(const Kernel& kernel, const HardwareClass& hardware) {
@@ -77,10 +64,12 @@ std::unique_ptr<Mapper> make_mapper(const Kernel& kernel, const HardwareClass& h
   return std::make_unique<CpuMapper>(kernel, cpu::Target::of(hardware));
 }
 
-std::unique_ptr<Mapper> make_mapper(const Analysis& analysis, const HardwareClass& hardware) {
-  if (analysis.graph) return std::make_unique<GraphMapper>();
-  if (!analysis.user_template) return make_mapper(analysis.kernel, hardware);
-  return std::make_unique<templates::TemplateMapper>(analysis.user_template, hardware);
+std::shared_ptr<const Space> space_of(std::shared_ptr<const Mapper> mapper) {
+  auto space = std::make_shared<Space>(mapper->space());
+  space->identity = [owner = std::move(mapper)](const Point& point) {
+    return owner->generate(point);
+  };
+  return space;
 }
 
 }  // namespace tuneyard

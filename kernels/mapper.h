@@ -4,16 +4,13 @@
 #include <memory>
 #include <string>
 
-#include "ir/workload.h"
-#include "kernels/hardware.h"
-#include "kernels/space.h"
+#include "ir/analysis.h"
+#include "tunable/hardware.h"
+#include "tunable/space.h"
 
 namespace tuneyard {
 
 struct Hints;
-
-/// Part of the cache key. Raise it when the same options start to give code of another speed.
-inline constexpr int kGeneratorVersion = 1;
 
 /// The ways of putting one kernel on one class of hardware. Needs no such device, and is safe from
 /// several threads.
@@ -30,7 +27,8 @@ class Mapper {
 
 /// Throws InputError if no back end serves `hardware`.
 std::unique_ptr<Mapper> make_mapper(const Kernel& kernel, const HardwareClass& hardware);
-/// The same for a kernel or a template.
-std::unique_ptr<Mapper> make_mapper(const Analysis& analysis, const HardwareClass& hardware);
+
+/// A copy of its space that keeps it alive, in which a point's identity is its source.
+std::shared_ptr<const Space> space_of(std::shared_ptr<const Mapper> mapper);
 
 }  // namespace tuneyard

@@ -6,10 +6,10 @@
 #include <stop_token>
 #include <string>
 
-#include "kernels/hardware.h"
 #include "support/confinement.h"
 #include "support/files.h"
 #include "support/process.h"
+#include "tunable/builder.h"
 
 namespace tuneyard {
 
@@ -17,8 +17,6 @@ namespace templates {
 struct Template;
 class Surroundings;
 }  // namespace templates
-
-inline constexpr double kCompileSeconds = 120;
 
 struct Compiled {
   enum class Outcome { Done, Refused, Late };

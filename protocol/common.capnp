@@ -33,11 +33,13 @@ struct Workload {
     name @0 :Text;
     values @1 :List(Int64);
   }
+  # The kinds that format 1 has are stored by number, and others by name.
   enum Format {
     kernel @0;
     template @1;
     t1 @2;
     graph @3;
+    named @4;
   }
   struct Attachment {
     name @0 :Text;
@@ -55,6 +57,7 @@ struct Workload {
   format @7 :Format;
   files @8 :List(Attachment);
   imported @9 :Bool;
+  kind @10 :Text;
 }
 
 enum Timing {
@@ -105,6 +108,7 @@ struct Device {
   hardware @0 :HardwareClass;
   compiler @1 :Text;
   labels @2 :List(Text);
+  kinds @3 :List(Text);
 }
 
 struct Job {
@@ -162,6 +166,7 @@ struct Answer {
   verdict @12 :Verdict;
   comparedSeconds @13 :Float64;
   allowance @14 :Float64;
+  culpritPlan @15 :Text;
 }
 
 struct Outcome {

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "kernels/hardware.h"
-#include "protocol/trial.h"
-#include "tuner/budget.h"
+#include "tunable/budget.h"
+#include "tunable/hardware.h"
+#include "tunable/trial.h"
 
 namespace tuneyard {
 
@@ -71,24 +71,6 @@ struct JobRequest {
   }
 };
 
-/// Times are in seconds, and 0 where they were not measured.
-struct Winner {
-  Options options;
-  double seconds = 0;
-  /// It was timed in turns with its rivals. A search that was cut short leaves one that was not.
-  bool confirmed = false;
-  double default_seconds = 0;
-  double naive_seconds = 0;
-  bool naive_cut_off = false;  ///< The naive schedule takes longer than `naive_seconds`.
-  double spread = 0;           ///< The `relative_spread` of the samples behind `seconds`.
-  std::string plan;            ///< A graph has no options, but this: see `plan::Verdict`.
-  /// Instead of `confirmed`: its search ran to the end, but its time is rough or disputed.
-  bool provisional = false;
-
-  /// Whether its search ran to the end, so that compile calls have no need of another.
-  bool is_complete() const { return confirmed || provisional; }
-};
-
 /// How a search on one hardware class is going.
 struct Standing {
   HardwareClass hardware;
@@ -123,7 +105,7 @@ struct Answer {
   std::optional<Winner> nearest;
 
   std::string error;  ///< Why the search has not run to its end.
-  Options culprit;    ///< A candidate that failed in that way.
+  Candidate culprit;  ///< One that failed in that way.
 
   bool pinned = false;
   double baseline_seconds = 0;  ///< As it was before the job; 0 if there was none.
@@ -147,8 +129,5 @@ enum class JobState : uint8_t { Waiting, Running, Done, Failed, Cancelled };
 
 constexpr bool has_ended(JobState state) { return state > JobState::Running; }
 std::string_view name_of(JobState state);
-
-/// As in "matmul K=32 M=128 N=256".
-std::string title_of(const Workload& workload, const Analysis& analysis);
 
 }  // namespace tuneyard

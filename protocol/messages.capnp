@@ -36,6 +36,7 @@ struct Lease {
   yardstickSeconds @9 :Float64;
   search @10 :UInt64;
   owner @11 :Text;
+  plans @12 :List(Text);  # By candidate.
 }
 
 struct Report {

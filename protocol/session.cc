@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <array>
 
-#include "kernels/mapper.h"
 #include "support/text.h"
 #include "support/version.h"
+#include "tunable/key.h"
 
 namespace tuneyard {
 namespace {

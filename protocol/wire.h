@@ -1,95 +1,139 @@
-// Conversions to and from common.capnp. Only source files that encode include this, which keeps
-// Cap'n Proto's headers out of everything else.
+// Values to and from Cap'n Proto. Each struct of a schema has one `fields` function, which pairs
+// its fields with our members and serves both to write and to read. Only source files that encode
+// include this, which keeps Cap'n Proto's headers out of everything else.
 #pragma once
 
 #include <capnp/message.h>
-#include <protocol/common.capnp.h>
+#include <capnp/schema.h>
+#include <capnp/serialize.h>
 
-#include <algorithm>
-#include <functional>
-#include <string>
-#include <vector>
+#include <cstring>
 
-#include "protocol/job.h"
+#include "support/error.h"
+#include "tunable/trial.h"
+
+/// In a `fields` function: writes `member` to the field `Name` of `side`, or reads it from there.
+#define WIRE_FIELD(Name, member)                                         \
+  transfer(                                                              \
+      side, member, [](auto& each) { return each.get##Name(); },         \
+      [](auto& each, auto... size) { return each.init##Name(size...); }, \
+      [](auto& each, auto given) { each.set##Name(given); })
 
 namespace tuneyard::wire {
 
 inline constexpr unsigned kLongestList = 1 << 16;
 
-std::string to_bytes(capnp::MessageBuilder& message);
-/// Calls `read` on a message. Throws Error if `bytes` turn out to be malformed.
-void from_bytes(std::string_view bytes, const std::function<void(capnp::MessageReader&)>& read);
+/// The builder or the reader of a struct.
+template <typename Side, typename Struct>
+concept SideOf =
+    std::same_as<Side, typename Struct::Builder> || std::same_as<Side, typename Struct::Reader>;
 
-/// Throws Error if it has a zero byte, at which it would be cut when it is written again.
-std::string read(capnp::Text::Reader text);
-inline std::string read(capnp::Data::Reader data) { return {data.asChars().begin(), data.size()}; }
+template <typename Side>
+concept Reads = requires { typename Side::Reads; };
 
-/// Throws Error unless `value` is one that `Ours`, which ends at `last`, has.
-template <typename Ours, typename Theirs>
-Ours read_enum(Theirs value, Ours last) {
-  if (static_cast<int>(value) > static_cast<int>(last))
-    throw Error("it holds a choice that this release does not know");
-  return static_cast<Ours>(value);
-}
-
-void write(capnp::List<Option>::Builder to, const Options& options);
-void write(HardwareClass::Builder to, const tuneyard::HardwareClass& hardware);
-void write(Workload::Builder to, const tuneyard::Workload& workload);
-void write(Measurement::Builder to, const tuneyard::Measurement& measurement);
-void write(Winner::Builder to, const tuneyard::Winner& winner);
-void write(Device::Builder to, const tuneyard::Device& device);
-void write(Job::Builder to, const JobRequest& request);
-void write(Answer::Builder to, const tuneyard::Answer& answer);
-void write(Outcome::Builder to, const tuneyard::Outcome& outcome);
-void write(capnp::List<capnp::Text>::Builder to, const std::vector<std::string>& texts);
-inline Timing write(tuneyard::Timing timing) { return static_cast<Timing>(timing); }
-inline JobState write(tuneyard::JobState state) { return static_cast<JobState>(state); }
-inline capnp::Data::Reader data_of(const std::string& bytes) {
-  return kj::arrayPtr(bytes.data(), bytes.size()).asBytes();
-}
-template <typename Number>
-kj::ArrayPtr<const Number> list_of(const std::vector<Number>& numbers) {
-  return {numbers.data(), numbers.size()};
-}
-
-Options read(capnp::List<Option>::Reader from);
-tuneyard::HardwareClass read(HardwareClass::Reader from);
-tuneyard::Workload read(Workload::Reader from);
-tuneyard::Measurement read(Measurement::Reader from);
-tuneyard::Winner read(Winner::Reader from);
-tuneyard::Device read(Device::Reader from);
-JobRequest read(Job::Reader from);
-tuneyard::Answer read(Answer::Reader from);
-tuneyard::Outcome read(Outcome::Reader from);
-inline tuneyard::Timing read(Timing from) { return read_enum(from, tuneyard::Timing::Cold); }
-inline tuneyard::JobState read(JobState from) {
-  return read_enum(from, tuneyard::JobState::Cancelled);
-}
-inline tuneyard::Failure read(Failure from) {
-  return static_cast<tuneyard::Failure>(std::min(from, Failure::OTHER));
-}
-
-template <typename List, typename Item>
-void write_all(List to, const std::vector<Item>& items) {
-  for (unsigned i = 0; i < to.size(); ++i) write(to[i], items[i]);
-}
-
-/// Nothing is reserved, since a list of empty structs claims any length at no cost to its sender.
-template <typename List>
-auto read_all(List from) {
-  std::vector<decltype(read(from[0]))> items;
-  for (unsigned i = 0; i < from.size(); ++i) {
-    if (i == kLongestList) throw Error("it has a list of over {} items", kLongestList);
-    items.push_back(read(from[i]));
+/// `Wire` is what reading the field gives. `init` makes room in `side` for a struct or a list, and
+/// `set` stores anything else. An empty text takes no room.
+template <typename Wire>
+void put(auto& side, const auto& value, auto init, auto set) {
+  if constexpr (std::same_as<Wire, capnp::Void>) {
+    set(side, capnp::VOID);
+  } else if constexpr (std::is_scalar_v<Wire>) {
+    set(side, static_cast<Wire>(value));
+  } else if constexpr (std::same_as<Wire, capnp::Text::Reader>) {
+    if (!value.empty()) set(side, Wire(value.c_str()));
+  } else if constexpr (std::same_as<Wire, capnp::Data::Reader>) {
+    if (!value.empty()) set(side, Wire(kj::arrayPtr(value.data(), value.size()).asBytes()));
+  } else if constexpr (!requires(Wire list) { list.size(); }) {
+    fields(init(side), value);
+  } else {
+    auto list = init(side, value.size());
+    for (unsigned i = 0; const auto& item : value) {
+      const auto init_item = [i](auto& each, auto... size) {
+        if constexpr (sizeof...(size) == 0) {
+          return each[i];
+        } else {
+          return each.init(i, size...);
+        }
+      };
+      put<decltype(std::declval<Wire>()[0])>(list, item, init_item,
+                                             [i](auto& each, auto given) { each.set(i, given); });
+      ++i;
+    }
   }
-  return items;
 }
 
-template <typename List>
-auto read_numbers(List from) {
-  std::vector<decltype(from[0])> numbers(from.size());
-  for (unsigned i = 0; i < from.size(); ++i) numbers[i] = from[i];
-  return numbers;
+/// Our enumerations are numbered as the schemas' are. Throws Error.
+template <typename Wire, typename Value>
+void take(Wire from, Value& value) {
+  if constexpr (std::is_enum_v<Wire>) {
+    static const unsigned count = capnp::Schema::from<Wire>().getEnumerants().size();
+    const bool is_known = static_cast<unsigned>(from) < count;
+    if (!is_known && !std::same_as<Value, tuneyard::Failure>)
+      throw Error("it holds a choice that this release does not know");
+    value = static_cast<Value>(is_known ? static_cast<unsigned>(from) : count - 1);
+  } else if constexpr (std::is_scalar_v<Wire>) {
+    value = static_cast<Value>(from);
+  } else if constexpr (std::same_as<Wire, capnp::Text::Reader>) {
+    value.assign(from.begin(), from.size());
+    // It would be cut there when it is written again.
+    if (value.find('\0') != std::string::npos) throw Error("one of its texts has a zero byte");
+  } else if constexpr (std::same_as<Wire, capnp::Data::Reader>) {
+    value.assign(from.asChars().begin(), from.size());
+  } else if constexpr (requires { from.size(); }) {
+    // Nothing is reserved, since a list of empty structs claims any length at no cost to its
+    // sender.
+    if (!std::is_scalar_v<decltype(from[0])> && from.size() > kLongestList)
+      throw Error("it has a list of over {} items", kLongestList);
+    for (const auto each : from) {
+      if constexpr (requires { typename Value::mapped_type; }) {
+        std::pair<typename Value::key_type, typename Value::mapped_type> entry;
+        take(each, entry);
+        value.insert_or_assign(value.end(), std::move(entry.first), std::move(entry.second));
+      } else {
+        take(each, value.emplace_back());
+      }
+    }
+  } else if constexpr (!std::same_as<Wire, capnp::Void>) {
+    fields(from, value);
+  }
+}
+
+template <typename Side>
+void transfer(Side side, auto& member, auto get, auto init, auto set) {
+  if constexpr (Reads<Side>) {
+    take(get(side), member);
+  } else {
+    using Wire = decltype(get(std::declval<typename Side::Builds::Reader&>()));
+    put<Wire>(side, member, init, set);
+  }
+}
+
+template <typename Root>
+std::string to_bytes(const auto& value) {
+  capnp::MallocMessageBuilder message;
+  fields(message.initRoot<Root>(), value);
+  const kj::Array<capnp::word> words = capnp::messageToFlatArray(message);
+  return {words.asChars().begin(), words.asChars().size()};
+}
+
+/// Throws Error if `bytes` turn out to be malformed.
+template <typename Root, typename Value>
+Value from_bytes(std::string_view bytes) {
+  constexpr int kDeepest = 16;
+  if (bytes.empty() || bytes.size() % sizeof(capnp::word) != 0)
+    throw Error("it is not a Cap'n Proto message");
+  kj::Array<capnp::word> aligned = kj::heapArray<capnp::word>(bytes.size() / sizeof(capnp::word));
+  std::memcpy(aligned.asBytes().begin(), bytes.data(), bytes.size());
+  try {
+    // Pointers that share a target could make a small message unfold into a huge one.
+    capnp::FlatArrayMessageReader reader(
+        aligned, {.traversalLimitInWords = 4 * aligned.size(), .nestingLimit = kDeepest});
+    Value value;
+    fields(reader.getRoot<Root>(), value);
+    return value;
+  } catch (const kj::Exception& exception) {
+    throw Error("it is malformed: {}", exception.getDescription().cStr());
+  }
 }
 
 }  // namespace tuneyard::wire

@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "protocol/messages.h"
+#include "support/numbers.h"
 
 namespace tuneyard {
 

@@ -1,6 +1,8 @@
 find_library(CSV_LIBRARY csv REQUIRED)
-tuneyard_layer(runtime USES coordinator worker LINKS ${CSV_LIBRARY} nlohmann_json::nlohmann_json
+tuneyard_layer(runtime USES coordinator worker kinds LINKS ${CSV_LIBRARY} nlohmann_json::nlohmann_json
   tomlplusplus::tomlplusplus EXCEPT "/runtime/api/(model/)?[^/]*$")
+# Nothing calls kinds.cc, so the linker is told to keep it.
+target_link_options(tuneyard_runtime INTERFACE -Wl,--undefined=tuneyard_kinds)
 
 # The public API: libtuneyard.so, which shows nothing but what include/ declares.
 find_path(DLPACK_HEADERS dlpack/dlpack.h REQUIRED)

@@ -7,6 +7,7 @@
 
 #include "cache/table.h"
 #include "support/log.h"
+#include "tunable/tunable.h"
 
 namespace tuneyard {
 namespace {
@@ -14,7 +15,7 @@ namespace {
 namespace fs = std::filesystem;
 
 std::string encode_as_imported(WorkloadRecord record) {
-  record.workload.is_imported = record.workload.is_users_code();
+  record.workload.is_imported = kind_of(record.workload).is_users_code;
   return encode(record);
 }
 

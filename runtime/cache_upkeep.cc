@@ -4,7 +4,8 @@
 #include <cstring>
 #include <set>
 
-#include "kernels/mapper.h"
+#include "support/version.h"
+#include "tunable/tunable.h"
 
 namespace tuneyard {
 namespace {
@@ -12,9 +13,7 @@ namespace {
 bool is_legal(const Shelves& shelves, const WinnerRecord& record) {
   try {
     for (const WorkloadRecord& stored : shelves.workloads(record.key.workload_id())) {
-      make_mapper(analyse(stored.workload), record.key.hardware)
-          ->space()
-          .point_of(record.winner.options);
+      make_tunable(stored.workload)->space(record.key.hardware)->point_of(record.winner.options);
     }
     return true;
   } catch (const InputError&) {
@@ -32,7 +31,7 @@ bool supersedes(const WinnerRecord& later, const WinnerRecord& earlier) {
   const std::string theirs = b.compiler.substr(0, b.compiler.find(", headers "));
   if (ours == theirs || ours.substr(0, ours.find(' ')) != theirs.substr(0, theirs.find(' ')))
     return later.unix_milliseconds > earlier.unix_milliseconds;
-  return strverscmp(ours.c_str(), theirs.c_str()) > 0;
+  return is_older(theirs, ours);
 }
 
 struct TrialSpan {

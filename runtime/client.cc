@@ -5,40 +5,36 @@
 #include <algorithm>
 
 #include "executor/aten/libtorch.h"
-#include "executor/plan/directions.h"
-#include "kernels/mapper.h"
 #include "runtime/finder.h"
+#include "runtime/local_worker.h"
 #include "support/log.h"
 #include "tuner/strategy.h"
-#include "worker/discovery.h"
-#include "worker/input_ranges.h"
 
 namespace tuneyard {
 namespace {
 
 /// Bad input is found here, whether or not there is a coordinator to find it too.
-Analysis checked(const JobRequest& request) {
-  Analysis analysis = analyse(request.workload);
-  input_ranges(analysis, request.workload);
+std::shared_ptr<const Tunable> checked(const JobRequest& request) {
+  std::shared_ptr<const Tunable> tunable = make_tunable(request.workload);
+  tunable->validate();
   check_strategy(request.strategy);
-  if (analysis.graph)
-    plan::Directions::from_scalars(request.workload.scalars).check(*analysis.graph);
-  return analysis;
+  return tunable;
 }
 
 /// As a local worker would offer them.
-std::vector<LocalDevice> devices_for(const JobRequest& request, const Analysis& analysis) {
-  std::vector<LocalDevice> devices = find_devices_for(analysis.backends(), request.device);
-  for (LocalDevice& device : devices) find_headers(analysis, device);
-  if (!analysis.graph) return devices;
-  const std::string label = aten::label_for(aten::usable_installation().build);
-  for (LocalDevice& device : devices) device.labels.push_back(label);
+std::vector<LocalDevice> devices_for(const JobRequest& request, const Tunable& tunable) {
+  std::vector<LocalDevice> devices = find_devices_for(tunable.backends(), request.device);
+  for (LocalDevice& device : devices) {
+    find_headers(tunable, device);
+    if (tunable.kind().library == aten::kLibTorch)
+      device.set_version(aten::kLibTorch, aten::usable_installation().build);
+  }
   return devices;
 }
 
 std::optional<std::vector<Answer>> answer_from_cache(ClientSettings settings,
                                                      const JobRequest& request,
-                                                     const Analysis& analysis,
+                                                     const Tunable& tunable,
                                                      const std::vector<LocalDevice>& devices) {
   if (request.audit || request.mode == JobRequest::Mode::Pin) return std::nullopt;
   settings.coordinator.clear();
@@ -47,8 +43,7 @@ std::optional<std::vector<Answer>> answer_from_cache(ClientSettings settings,
   std::vector<Answer> answers;
   for (const Device& device : devices) {
     if (std::ranges::count(answers, device.hardware, &Answer::hardware) > 0) continue;
-    const auto mapper = make_mapper(analysis, device.hardware);
-    Found found = finder.find(Key::of(analysis, device, request.timing), mapper->space());
+    Found found = finder.find(tunable.key(device, request.timing), *tunable.space(device.hardware));
     // Only the coordinator whose store has a provisional winner can time it again.
     const bool can_retime = found.tier == Tier::Local && is_writable;
     if (!found.settles(request) && (can_retime || !found.only_needs_retiming(request)))
@@ -98,13 +93,13 @@ Outcome follow(Conversation& conversation, const std::string& token, const JobOb
 }
 
 /// So that they outlast the coordinator, whether or not a compile call has asked for them by then.
-void keep_copies(const ClientSettings& settings, Conversation& conversation,
-                 const Analysis& analysis, Timing timing, const std::vector<Answer>& answers) {
+void keep_copies(const ClientSettings& settings, Conversation& conversation, const Tunable& tunable,
+                 Timing timing, const std::vector<Answer>& answers) {
   const RemoteShelves shelves(conversation, monotonic_seconds() + settings.lookup_seconds);
   try {
     for (const Answer& answer : answers) {
       if (answer.hardware.backend.empty()) continue;
-      const std::string prefix = Key::of(analysis, {answer.hardware}, timing).prefix();
+      const std::string prefix = tunable.key({answer.hardware}, timing).prefix();
       fetched_winners(settings).keep(prefix, shelves.winners(prefix));
     }
   } catch (const Error& error) {
@@ -113,28 +108,27 @@ void keep_copies(const ClientSettings& settings, Conversation& conversation,
 }
 
 std::vector<Answer> answer_from_copies(const ClientSettings& settings, const JobRequest& request,
-                                       const Analysis& analysis) {
+                                       const Tunable& tunable) {
   const FetchedWinners fetched = fetched_winners(settings);
   std::vector<Answer> answers;
-  for (const Device& device :
-       devices_among(fetched.with_structure(analysis.structure), analysis, request.timing)) {
-    if (!device.matches(request.device) || !analysis.backends().has(device.hardware.backend))
+  for (const Device& device : devices_among(fetched.with_structure(tunable.summary().structure),
+                                            tunable.summary(), request.timing)) {
+    if (!device.matches(request.device) || !tunable.backends().has(device.hardware.backend))
       continue;
-    const Key key = Key::of(analysis, device, request.timing);
-    Lookup found =
-        choose_among(fetched.versions(key), key, make_mapper(analysis, device.hardware)->space());
+    const Key key = tunable.key(device, request.timing);
+    Lookup found = choose_among(fetched.versions(key), key, *tunable.space(device.hardware));
     if (found.record) answers.push_back(std::move(found.answer));
   }
   return answers;
 }
 
 std::vector<Answer> answer_in_outage(const ClientSettings& settings, const JobRequest& request,
-                                     const Analysis& analysis) {
-  std::vector<Answer> copies = answer_from_copies(settings, request, analysis);
+                                     const Tunable& tunable) {
+  std::vector<Answer> copies = answer_from_copies(settings, request, tunable);
   if (!settings.redis) return copies;
   try {
     const auto answers =
-        answer_from_cache(settings, request, analysis, devices_for(request, analysis));
+        answer_from_cache(settings, request, tunable, devices_for(request, tunable));
     if (answers && (copies.empty() || std::ranges::all_of(*answers, &Answer::cached)))
       return *answers;
   } catch (const Error&) {
@@ -144,13 +138,13 @@ std::vector<Answer> answer_in_outage(const ClientSettings& settings, const JobRe
 }
 
 std::vector<Answer> submit_and_follow(const ClientSettings& settings, const JobRequest& request,
-                                      const Analysis& analysis, const JobObserver& observer) {
+                                      const Tunable& tunable, const JobObserver& observer) {
   Conversation conversation(settings);
   const std::string token = make_token();
   conversation.jobs().add({token, request});
   std::vector<Answer> answers = answers_of(follow(conversation, token, observer));
   if (!settings.coordinator.empty())
-    keep_copies(settings, conversation, analysis, request.timing, answers);
+    keep_copies(settings, conversation, tunable, request.timing, answers);
   return answers;
 }
 
@@ -169,31 +163,33 @@ std::vector<Answer> answers_of(Outcome outcome) {
 
 std::vector<Answer> run_job(const ClientSettings& settings, const JobRequest& request,
                             const JobObserver& observer) {
-  const Analysis analysis = checked(request);
+  const auto owner = checked(request);
+  const Tunable& tunable = *owner;
   if (!settings.coordinator.empty()) {
     try {
-      return submit_and_follow(settings, request, analysis, observer);
+      return submit_and_follow(settings, request, tunable, observer);
     } catch (const UnreachableError& error) {
       if (!request.only_looks()) throw;
-      std::vector<Answer> answers = answer_in_outage(settings, request, analysis);
+      std::vector<Answer> answers = answer_in_outage(settings, request, tunable);
       if (answers.empty()) throw;
       log(LogLevel::Warning, "{}; looking in {}", error.what(),
           settings.redis ? "Redis for this machine's devices" : "what it gave before");
       return answers;
     }
   }
-  std::vector<LocalDevice> devices = devices_for(request, analysis);
-  if (auto answers = answer_from_cache(settings, request, analysis, devices))
+  std::vector<LocalDevice> devices = devices_for(request, tunable);
+  if (auto answers = answer_from_cache(settings, request, tunable, devices))
     return std::move(*answers);
-  return submit_and_follow(settings, for_exactly(std::move(devices), request), analysis, observer);
+  return submit_and_follow(settings, for_exactly(std::move(devices), request), tunable, observer);
 }
 
 uint64_t detach_job(const ClientSettings& settings, JobRequest request) {
-  const Analysis analysis = checked(request);
+  const auto owner = checked(request);
+  const Tunable& tunable = *owner;
   if (request.only_looks())
     throw InputError("a job that measures nothing ends at once, so it cannot be detached");
   request.detached = true;
-  if (settings.coordinator.empty()) request = for_exactly(devices_for(request, analysis), request);
+  if (settings.coordinator.empty()) request = for_exactly(devices_for(request, tunable), request);
   Conversation conversation(settings);
   LocalCoordinator* local = conversation.local();
   conversation.jobs().add({make_token(), std::move(request)});

@@ -148,10 +148,10 @@ void Finder::forget(const Key& key) {
   memory_.erase(key.id());
 }
 
-std::vector<Device> Finder::devices_with_winners(const Analysis& analysis, Timing timing) {
+std::vector<Device> Finder::devices_with_winners(const Summary& summary, Timing timing) {
   const double deadline = monotonic_seconds() + settings_.lookup_seconds;
   const std::lock_guard lock(mutex_);
-  return devices_among(relatives(analysis.structure, deadline), analysis, timing);
+  return devices_among(relatives(summary.structure, deadline), summary, timing);
 }
 
 }  // namespace tuneyard

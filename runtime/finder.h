@@ -38,7 +38,7 @@ class Finder {
   Found find(const Key& key, const Space& space);
 
   /// A device for each hardware class that has a winner, in the local store or the coordinator's.
-  std::vector<Device> devices_with_winners(const Analysis& analysis, Timing timing);
+  std::vector<Device> devices_with_winners(const Summary& summary, Timing timing);
 
   /// After a search, whose winner the memory would hide.
   void forget(const Key& key);

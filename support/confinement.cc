@@ -217,4 +217,20 @@ void become_confined(std::span<char*> words) {
   throw Error("cannot start {} in confinement: {}", words[1], system_message(errno));
 }
 
+void Confinement::add_gpu_drivers() {
+  // NVIDIA's, a Jetson's, AMD's, and WSL's.
+  gpus = {"/dev/kfd", "/dev/dxg"};
+  for (const char* name : {"nvidia*", "nvgpu", "nvhost*", "nvmap", "host1x-fence"})
+    std::ranges::copy(files_matching("/dev", name), std::back_inserter(gpus));
+  std::ranges::copy(files_matching("/dev/dri", "renderD*"), std::back_inserter(gpus));
+  for (const char* path :
+       {"/proc/driver", "/proc/devices", "/proc/modules", "/proc/version", "/proc/sys/vm",
+        "/proc/sys/kernel", "/sys/devices", "/sys/bus", "/sys/class", "/sys/dev", "/sys/module",
+        "/sys/firmware/devicetree", "/usr/share/libdrm", "/usr/share/nvidia", "/opt/amdgpu"})
+    readable.emplace_back(path);
+  for (const char* path :
+       {"/sys/devices", "/sys/bus", "/sys/class", "/etc/nvpmodel.conf", "/var/lib/nvpmodel"})
+    readable.push_back(system_path(path));
+}
+
 }  // namespace tuneyard

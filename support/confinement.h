@@ -28,6 +28,7 @@ struct Confinement {
 
   /// The programs, libraries and headers under `prefix`, but not its settings or its data.
   void add_software(const Path& prefix);
+  void add_gpu_drivers();
   bool can_read(const Path& file) const;
 
   /// `command`, which may also write in `scratch`, and runs there.

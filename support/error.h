@@ -36,4 +36,17 @@ inline void invariant(bool holds, std::string_view what,
 /// What the system says of an `errno` value.
 std::string system_message(int code);
 
+/// A call of a GPU's driver failed. After a kernel's fault every later call does, until the process
+/// ends.
+class DriverError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// Another process has the device, and it serves only one at a time.
+class DeviceTaken : public DriverError {
+ public:
+  using DriverError::DriverError;
+};
+
 }  // namespace tuneyard

@@ -15,6 +15,7 @@
 
 #include "support/clock.h"
 #include "support/error.h"
+#include "support/process.h"
 #include "support/text.h"
 
 namespace tuneyard {
@@ -158,6 +159,32 @@ bool FileLock::lock(Mode mode, double deadline, const std::stop_token& stop) {
 // Closing is not enough: a child between fork and exec holds a copy of the descriptor.
 void FileLock::unlock() {
   if (file_) flock(file_.get(), LOCK_UN);
+}
+
+bool is_writable_folder(const Path& folder) {
+  std::error_code ignored;
+  std::filesystem::create_directories(folder, ignored);
+  return access(folder.c_str(), W_OK) == 0;
+}
+
+Path system_path(const Path& path) {
+  return environment("TUNEYARD_SYSTEM_ROOT").value_or("/") / path.relative_path();
+}
+
+void trim_folder(const Path& folder, int64_t bytes) {
+  namespace fs = std::filesystem;
+  std::error_code error;  // Another process may be trimming too.
+  std::vector<std::pair<fs::file_time_type, Path>> files;
+  for (fs::directory_iterator each(folder, error); each != fs::directory_iterator();
+       each.increment(error)) {
+    files.emplace_back(each->last_write_time(error), each->path());
+  }
+  std::ranges::sort(files, std::greater<>());
+  for (const auto& [used, path] : files) {
+    const auto size = fs::file_size(path, error);
+    if (!error) bytes -= static_cast<int64_t>(size);
+    if (bytes < 0) fs::remove(path, error);
+  }
 }
 
 }  // namespace tuneyard

@@ -74,4 +74,13 @@ class FileLock {
   Descriptor file_;
 };
 
+/// Makes it first, if it can.
+bool is_writable_folder(const Path& folder);
+
+/// `path` under TUNEYARD_SYSTEM_ROOT, for a container that has the host's /sys and /var elsewhere.
+Path system_path(const Path& path);
+
+/// Removes the least recently changed files of `folder` beyond `bytes`.
+void trim_folder(const Path& folder, int64_t bytes);
+
 }  // namespace tuneyard

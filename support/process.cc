@@ -1,6 +1,7 @@
 #include "support/process.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -178,5 +179,15 @@ std::optional<std::filesystem::path> find_program(const std::string& name) {
 }
 
 std::string own_executable() { return std::filesystem::read_symlink("/proc/self/exe"); }
+
+std::vector<int64_t> allowed_processors() {
+  cpu_set_t mask;
+  if (sched_getaffinity(0, sizeof mask, &mask) != 0) return {0};
+  std::vector<int64_t> processors;
+  for (int processor = 0; processor < CPU_SETSIZE; ++processor) {
+    if (CPU_ISSET(processor, &mask)) processors.push_back(processor);
+  }
+  return processors;
+}
 
 }  // namespace tuneyard

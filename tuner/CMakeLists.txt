@@ -1,1 +1,1 @@
-tuneyard_layer(tuner USES executor LINKS Eigen3::Eigen)
+tuneyard_layer(tuner USES tunable LINKS Eigen3::Eigen)

@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "kernels/space.h"
+#include "tunable/space.h"
 
 namespace tuneyard {
 

@@ -3,15 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "support/statistics.h"
+#include "support/error.h"
 
 namespace tuneyard {
-
-std::optional<double> typical_seconds(std::vector<double> samples) {
-  std::erase_if(samples, [](double sample) { return !std::isfinite(sample) || sample <= 0; });
-  if (samples.empty()) return std::nullopt;
-  return median(std::move(samples));
-}
 
 Finalist choose_winner(const std::vector<Finalist>& finalists,
                        const std::optional<Options>& incumbent) {

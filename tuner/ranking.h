@@ -1,15 +1,12 @@
-// From samples to a winner.
+// From finalists to a winner.
 #pragma once
 
 #include <optional>
 #include <vector>
 
-#include "kernels/space.h"
+#include "tunable/space.h"
 
 namespace tuneyard {
-
-/// The median of the samples that can be times: finite and above zero.
-std::optional<double> typical_seconds(std::vector<double> samples);
 
 struct Finalist {
   Options options;

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "kernels/space.h"
+#include "tunable/space.h"
 
 namespace tuneyard {
 

@@ -1,19 +1,19 @@
 #include "worker/device_lock.h"
 
-#include "kernels/cpu/host.h"
 #include "support/clock.h"
 #include "support/error.h"
 #include "support/hash.h"
 #include "support/log.h"
+#include "support/process.h"
 #include "support/text.h"
 
 namespace tuneyard {
 
 DeviceLock::DeviceLock(FileLock::Mode mode, const std::stop_token& stop)
-    : DeviceLock("cpu", join(cpu::allowed_processors()), mode, stop) {}
+    : DeviceLock("cpu", join(allowed_processors()), mode, stop) {}
 
-DeviceLock::DeviceLock(const gpu::Gpu& gpu, const std::stop_token& stop)
-    : DeviceLock("gpu", gpu.serial, FileLock::Mode::Exclusive, stop) {}
+DeviceLock::DeviceLock(const std::string& serial, const std::stop_token& stop)
+    : DeviceLock("gpu", serial, FileLock::Mode::Exclusive, stop) {}
 
 DeviceLock::DeviceLock(const std::string& kind, const std::string& name, FileLock::Mode mode,
                        const std::stop_token& stop) {

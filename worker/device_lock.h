@@ -3,7 +3,6 @@
 #include <optional>
 #include <stop_token>
 
-#include "kernels/gpu/vendor.h"
 #include "support/files.h"
 
 namespace tuneyard {
@@ -15,7 +14,8 @@ class DeviceLock {
  public:
   /// For the processors that this process may run on.
   DeviceLock(FileLock::Mode mode, const std::stop_token& stop);
-  DeviceLock(const gpu::Gpu& gpu, const std::stop_token& stop);
+  /// For the GPU with that serial.
+  DeviceLock(const std::string& serial, const std::stop_token& stop);
 
  private:
   DeviceLock(const std::string& kind, const std::string& name, FileLock::Mode mode,

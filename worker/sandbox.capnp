@@ -9,10 +9,12 @@ struct SandboxRequest {
   workload @1 :Common.Workload;
   timing @2 :Common.Timing;
   seed @3 :UInt64;
-  library @4 :Text;
+  files @4 :List(Common.Field);
   inputs @5 :UInt8;
   samples @6 :Int32;
   seconds @7 :Float64;
   backend @8 :Text;
   ordinal @9 :Int32;
+  options @10 :List(Common.Option);
+  plan @11 :Text;
 }

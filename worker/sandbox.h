@@ -1,17 +1,14 @@
 // The child process in which candidates run. It is kept until one of them fails, since starting it
-// and making the reference costs more than a trial. A template or a graph is a user's own code, so
-// its process may be confined, and never gets another user's.
+// and making the reference costs more than a trial. One for a user's own code may be
+// confined, and never gets another user's.
 #pragma once
 
 #include <memory>
 #include <stop_token>
 #include <string>
 
-#include "kernels/binary_cache.h"
-#include "kernels/local_device.h"
 #include "support/descriptor.h"
 #include "support/process.h"
-#include "worker/confining.h"
 #include "worker/sandbox_channel.h"
 
 namespace tuneyard {
@@ -22,18 +19,11 @@ inline constexpr double kHousekeepingSeconds = 300;
 /// For one thread, which must outlive the process.
 class Sandbox {
  public:
-  /// For kernels on the CPU. `program` is the tuneyard executable.
-  explicit Sandbox(std::string program) : program_(std::move(program)) {}
-  /// For any workload and device. The last three must outlive it.
-  Sandbox(std::string program, const LocalDevice& device, const Toolchain& toolchain,
-          const BinaryCache& binaries, const ConfinementPolicy* policy = nullptr);
-
-  /// Makes sure that a process is ready for `trial`'s workload.
-  Measurement prepare(const Trial& trial, const std::stop_token& stop);
-
+  /// Makes sure that a process is ready for `trial`'s workload, which is that of `builder`.
+  Measurement prepare(const Trial& trial, const Builder& builder, const std::stop_token& stop);
   /// After any failure the process is gone, and `prepare` starts a clean one. No reply within
   /// `seconds`, or within `patience` of a stop, is `Failure::Timeout`.
-  Measurement call(const SandboxRequest& request, double seconds, const std::stop_token& stop);
+  Measurement call(SandboxRequest request, double seconds, const std::stop_token& stop);
 
   /// For how many seconds waiting for a call is cheaper than killing it. On a GPU, that is what the
   /// process took to start, since opening the device and fetching its tensors can take seconds.
@@ -51,24 +41,9 @@ class Sandbox {
   pid_t process_id() const { return process_ ? process_->id() : 0; }
 
  private:
-  void start(const Trial& trial, int64_t memory_limit, std::vector<std::string> environment,
-             const std::stop_token& stop);
-  const Confinement* confinement() const {
-    return policy_ != nullptr ? policy_->of(workload_) : nullptr;
-  }
-  Command confine(Command command, const std::stop_token& stop);
-  /// `library`, with copies that a confined process can read in place of the cache's files.
-  std::string hand_over(const SandboxRequest& request) const;
-  /// Nothing for a CPU.
-  CachedBinary instruments(const std::stop_token& stop) const;
-  Measurement prepare_graph(const Trial& trial, const std::stop_token& stop);
-  Measurement run_trusted(const Analysis& analysis, const std::stop_token& stop);
+  Command confine(Command command, const Builder& builder, const std::stop_token& stop);
+  Measurement trust(const Artifact& artifact, double call_seconds, const std::stop_token& stop);
 
-  std::string program_;
-  LocalDevice device_{{.hardware = {"cpu"}}};
-  const Toolchain* toolchain_ = nullptr;
-  const BinaryCache* binaries_ = nullptr;
-  const ConfinementPolicy* policy_ = nullptr;
   std::optional<TemporaryFolder> folder_;  // Of a confined process.
   std::unique_ptr<Process> process_;
   Descriptor channel_;
@@ -77,5 +52,9 @@ class Sandbox {
   uint64_t seed_ = 0;
   double patience_ = 0;
 };
+
+/// The main function of a sandbox process: serves the requests that arrive at kChannelDescriptor
+/// until that is closed.
+int run_sandbox();
 
 }  // namespace tuneyard

@@ -1,4 +1,4 @@
-#include "worker/sandbox_main.h"
+// What runs in a sandbox.
 
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -9,99 +9,41 @@
 #include <csignal>
 
 #include "support/process.h"
-#include "worker/bench.h"
-#include "worker/kernel_fixture.h"
-#include "worker/plan_host.h"
-#include "worker/sandbox_channel.h"
-#include "worker/template_fixture.h"
+#include "tunable/tunable.h"
+#include "worker/sandbox.h"
 
 namespace tuneyard {
 namespace {
 
 using Step = SandboxRequest::Step;
 
-class Host {
- public:
-  Measurement serve(const SandboxRequest& request) {
-    if (!plans_ && request.workload.is_graph()) plans_.emplace();
-    if (plans_) return plans_->serve(request);
-    try {
-      if (request.step == Step::Prepare) return prepare(request);
-      if (request.step == Step::Load) return load(request.library);
-      return exercise(request, *fixtures_.at(static_cast<size_t>(request.inputs)));
-    } catch (const gpu::DriverError& error) {
-      return failure_of(error);
-    }
+Measurement take_step(Runner& runner, const SandboxRequest& request) {
+  errno = 0;
+  switch (request.step) {
+    case Step::Prepare: return runner.prepare(request.setup, request.artifact.files);
+    case Step::Load: runner.load(request.artifact); break;
+    case Step::Poison: runner.poison(request.inputs); break;
+    case Step::Run: return runner.run(request.inputs);
+    case Step::Verify: return runner.verify(request.inputs);
+    case Step::Trust: return runner.trust(request.inputs);
+    case Step::Sample: return runner.sample(request.plan, request.timing);
   }
+  return {};
+}
 
- private:
-  Measurement exercise(const SandboxRequest& request, Fixture& fixture) {
-    errno = 0;
-    if (request.step == Step::Poison) {
-      bench_->poison(fixture);
-      return {};
-    }
-    if (request.step == Step::Run) return {.samples = {bench_->run(fixture)}};
-    if (request.step == Step::Sample) return bench_->sample(fixture, request.plan, request.timing);
-    if (const auto tensor = bench_->fault)
-      return {Failure::WrongResult, fmt::format("it found a subscript outside '{}'",
-                                                analysis_.kernel.tensors.at(*tensor).name)};
-    if (!bench_->has_kept_to_its_scratch())
-      return {Failure::WrongResult, "it wrote outside its scratch memory"};
-    const std::optional<std::string> problem =
-        request.step == Step::Trust ? dynamic_cast<TemplateFixture&>(fixture).trust_outputs()
-                                    : fixture.verify();
-    return problem ? Measurement{Failure::WrongResult, *problem} : Measurement{};
+Measurement reply_to(const SandboxRequest& request, std::unique_ptr<Runner>& runner) {
+  try {
+    if (!runner) runner = kind_of(request.setup.workload).make_runner();
+    return take_step(*runner, request);
+  } catch (const DeviceTaken& error) {
+    return {Failure::Disturbed, error.what()};
+  } catch (const DriverError& error) {
+    return {Failure::DeviceError, error.what()};
+  } catch (const Error& error) {
+    if (request.step == Step::Prepare) return {Failure::BadWorkload, error.what()};
+    return {request.step == Step::Load ? Failure::CompileError : Failure::Crash, error.what()};
   }
-
-  std::unique_ptr<Bench> open_bench(const SandboxRequest& request) const {
-    if (request.backend == "cpu") return make_cpu_bench(analysis_);
-    return make_gpu_bench(analysis_, leased_gpu(request), request.library);
-  }
-
-  std::unique_ptr<Fixture> make_fixture(const std::vector<InputRange>& ranges, InputKind kind,
-                                        uint64_t seed) const {
-    if (analysis_.user_template)
-      return std::make_unique<TemplateFixture>(analysis_, bench_->memory(), ranges, kind, seed);
-    return std::make_unique<KernelFixture>(analysis_.kernel, bench_->memory(), ranges, kind, seed);
-  }
-
-  Measurement prepare(const SandboxRequest& request) {
-    try {
-      analysis_ = analyse(request.workload);
-      const std::vector<InputRange> ranges = input_ranges(analysis_, request.workload);
-      bench_ = open_bench(request);
-      for (const InputKind kind : {InputKind::Real, InputKind::Whole})
-        fixtures_.push_back(make_fixture(ranges, kind, request.seed));
-      return {};
-    } catch (const gpu::DriverError& error) {
-      return failure_of(error);
-    } catch (const InputError& error) {
-      if (request.workload.is_template()) return {Failure::BadWorkload, error.what()};
-      return {Failure::BadWorkload,
-              fmt::format(
-                  "with made-up inputs, {}; say which values are valid, as in --values Ids=0:100",
-                  error.what())};
-    } catch (const Error& error) {
-      return {Failure::WrongResult, error.what()};
-    }
-  }
-
-  Measurement load(const std::string& library) {
-    bench_->fault.reset();
-    try {
-      bench_->load(library);
-      return {};
-    } catch (const Error& error) {
-      return {Failure::CompileError, error.what()};
-    }
-  }
-
-  Analysis analysis_;
-  std::unique_ptr<Bench> bench_;
-  std::vector<std::unique_ptr<Fixture>> fixtures_;  // By InputKind.
-  std::optional<PlanHost> plans_;
-};
+}
 
 void expect_crashes() {
   const rlimit no_core{0, 0};
@@ -124,10 +66,10 @@ void expect_crashes() {
 int run_sandbox() {
   prctl(PR_SET_NAME, "tuneyard");  // Or it would be called after /proc/self/exe.
   expect_crashes();
-  Host host;
+  std::unique_ptr<Runner> runner;
   try {
     while (const auto request = receive_request(kChannelDescriptor)) {
-      if (!send_reply(kChannelDescriptor, host.serve(*request))) break;
+      if (!send_reply(kChannelDescriptor, reply_to(*request, runner))) break;
     }
   } catch (const std::bad_alloc&) {
     return kOutOfMemoryStatus;

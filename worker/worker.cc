@@ -5,85 +5,38 @@
 #include <algorithm>
 #include <map>
 
-#include "executor/aten/libtorch.h"
-#include "kernels/cpu/host.h"
 #include "protocol/lease_book.h"
 #include "support/interrupt.h"
 #include "support/log.h"
 #include "support/text.h"
-#include "worker/confining.h"
-#include "worker/discovery.h"
 
 namespace tuneyard {
 namespace {
 
-constexpr int kMostCompilers = 16;
-
-std::vector<LocalDevice> usable_devices(const WorkerSettings& settings) {
-  std::vector<LocalDevice> devices = find_devices(settings.device, settings.labels);
-  keep_devices_with_compilers(devices);
-  if (const auto library = aten::find_installation()) {
-    for (LocalDevice& device : devices) device.labels.push_back(aten::label_for(library->build));
+std::vector<WorkerDevice> with_own_kinds(std::vector<WorkerDevice> devices) {
+  for (WorkerDevice& device : devices) {
+    for (const Kind& kind : registered_kinds()) device.kinds.push_back(kind.name);
   }
   return devices;
-}
-
-/// Labels the devices if it cannot confine.
-WorkerLimits limits_for(const WorkerSettings& settings, std::vector<LocalDevice>& devices) {
-  WorkerLimits limits = settings.limits;
-  if (!settings.confines) return limits;
-  Confinement& confinement =
-      limits.confining.confinement.emplace(confinement_for(devices, settings.program));
-  std::ranges::copy(settings.readable, std::back_inserter(confinement.readable));
-  confinement.hidden = settings.secrets;
-  // One's own jobs run regardless, and an imported one fails with the reason.
-  limits.confining.serves_one_user = settings.serves_one_user;
-  if (settings.serves_one_user) return limits;
-  std::map<std::string, bool> works;
-  for (LocalDevice& device : devices) {
-    const auto [known, is_new] = works.emplace(device.hardware.backend, true);
-    try {
-      if (is_new) try_confinement(confinement, known->first);
-    } catch (const Error& error) {
-      known->second = false;
-      log(LogLevel::Warning,
-          "{}; so it takes no templates or models, unless --unconfined allows it", error.what());
-    }
-    if (known->second) continue;
-    std::erase(device.labels, aten::label_for(std::string(aten::library_of(device))));
-    device.labels.emplace_back(kCannotConfine);
-  }
-  return limits;
-}
-
-int compiler_count(const std::vector<LocalDevice>& devices) {
-  const int usual =
-      std::min(cpu::Target::of(cpu::host_hardware()).threads, kMostCompilers * count_of(devices));
-  const std::optional<std::string> text = environment("TUNEYARD_COMPILERS");
-  const int64_t most = text ? parse_integer(*text).value_or(0) : usual;
-  if (most < 1)
-    throw InputError("TUNEYARD_COMPILERS is '{}', but must be from 1 up", text.value_or(""));
-  return static_cast<int>(std::min<int64_t>(usual, most));
 }
 
 class Worker {
  public:
   explicit Worker(const WorkerSettings& settings)
       : settings_(settings),
-        devices_(usable_devices(settings)),
-        limits_(limits_for(settings, devices_)),
-        compilers_(settings.binaries, compiler_count(devices_)),
+        devices_(with_own_kinds(settings.devices)),
+        compilers_(settings.binaries, settings.compilers),
         connection_(settings.coordinator, settings.credentials),
         session_(connection_, clock_, own_hello({devices_.begin(), devices_.end()})),
         leases_(session_, all_slots()) {
-    for (const LocalDevice& device : devices_) runners_.push_back(make_runner(device));
+    for (const WorkerDevice& device : devices_) queues_.push_back(make_queue(device));
   }
 
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
-  // A runner that ends may be waiting for the compilers of another.
+  // A queue that ends may be waiting for the compilers of another.
   ~Worker() {
-    for (const auto& runner : runners_) runner->withdraw_all();
+    for (const auto& queue : queues_) queue->withdraw_all();
   }
 
   void run(int interrupt) {
@@ -135,9 +88,9 @@ class Worker {
 
   void follow(LeaseBook::Orders orders) {
     for (const uint64_t lease : orders.stop) {
-      for (const auto& runner : runners_) runner->withdraw(lease);
+      for (const auto& queue : queues_) queue->withdraw(lease);
     }
-    if (orders.start) runners_[orders.start->device]->add(*orders.start);
+    if (orders.start) queues_[orders.start->device]->add(*orders.start);
   }
 
   static bool is_disturbed(const message::Report& report) {
@@ -145,8 +98,8 @@ class Worker {
   }
 
   /// Enough to keep its share of the compilers busy. More would only delay what the search learns.
-  uint32_t slots_for(const LocalDevice& device) const {
-    const auto is_alike = [&](const LocalDevice& other) {
+  uint32_t slots_for(const WorkerDevice& device) const {
+    const auto is_alike = [&](const WorkerDevice& other) {
       return other.gpu.has_value() == device.gpu.has_value();
     };
     return 2 * std::clamp<int64_t>(compilers_.width() / std::ranges::count_if(devices_, is_alike),
@@ -160,15 +113,15 @@ class Worker {
     return slots;
   }
 
-  std::unique_ptr<DeviceRunner> make_runner(const LocalDevice& device) {
+  std::unique_ptr<DeviceQueue> make_queue(const WorkerDevice& device) {
     log(LogLevel::Info, "offering {} with {} to {}", device.hardware.describe(), device.compiler,
         settings_.coordinator);
-    return std::make_unique<DeviceRunner>(device, compilers_, slots_for(device), settings_.program,
-                                          limits_, [this](message::Report report) {
-                                            const std::lock_guard lock(mutex_);
-                                            reports_.push_back(std::move(report));
-                                            finished_.ring();
-                                          });
+    return std::make_unique<DeviceQueue>(device, compilers_, slots_for(device), settings_.program,
+                                         settings_.limits, [this](message::Report report) {
+                                           const std::lock_guard lock(mutex_);
+                                           reports_.push_back(std::move(report));
+                                           finished_.ring();
+                                         });
   }
 
   std::vector<message::Report> take_reports() {
@@ -181,7 +134,7 @@ class Worker {
   void follow_hardware() {
     look_at_ = clock_.now() + kHeartbeatSeconds;
     for (size_t i = 0; i < devices_.size(); ++i) {
-      LocalDevice& device = devices_[i];
+      WorkerDevice& device = devices_[i];
       HardwareClass now = device.gpu ? device.gpu->hardware() : device.hardware;
       if (now == device.hardware) continue;
       log(LogLevel::Warning, "{} has changed its settings; discarding the trials in flight",
@@ -189,13 +142,12 @@ class Worker {
       device.hardware = std::move(now);
       session_.offer({devices_.begin(), devices_.end()});
       follow(leases_.update(std::nullopt));
-      runners_[i] = make_runner(device);
+      queues_[i] = make_queue(device);
     }
   }
 
   const WorkerSettings& settings_;
-  std::vector<LocalDevice> devices_;
-  WorkerLimits limits_;
+  std::vector<WorkerDevice> devices_;
   CompilePool compilers_;
   Clock clock_;
   Connection connection_;
@@ -207,7 +159,7 @@ class Worker {
   Doorbell finished_;
   std::mutex mutex_;
   std::vector<message::Report> reports_;
-  std::vector<std::unique_ptr<DeviceRunner>> runners_;  // By device.
+  std::vector<std::unique_ptr<DeviceQueue>> queues_;  // By device.
 };
 
 }  // namespace

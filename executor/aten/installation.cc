@@ -7,8 +7,6 @@
 namespace tuneyard::aten {
 namespace {
 
-constexpr std::string_view kLabelPrefix = "libtorch=";
-
 /// The first quoted text after `marker` in a file, or "".
 std::string quoted_after(const Path& file, std::string_view marker) {
   const std::string text = try_read_file(file).value_or("");
@@ -83,15 +81,6 @@ Installation usable_installation() {
                 found->build, kOldest.first, kOldest.second);
   }
   return *found;
-}
-
-std::string label_for(const std::string& build) { return std::string(kLabelPrefix) + build; }
-
-std::string_view library_of(const Device& device) {
-  for (const std::string_view label : device.labels) {
-    if (label.starts_with(kLabelPrefix)) return label.substr(kLabelPrefix.size());
-  }
-  return {};
 }
 
 }  // namespace tuneyard::aten

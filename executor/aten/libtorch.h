@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "ir/graph/graph.h"
-#include "kernels/hardware.h"
 #include "support/files.h"
+#include "tunable/hardware.h"
 
 namespace tuneyard::aten {
 
@@ -27,10 +27,8 @@ std::optional<Installation> find_installation();
 /// That one. Throws Error, with the remedy, if there is none or it is too old.
 Installation usable_installation();
 
-/// A device says which LibTorch its worker has with a label.
-std::string label_for(const std::string& build);
-/// That build, or nothing. It points into `device`.
-std::string_view library_of(const Device& device);
+/// For `Device::version_of`, which gives its build.
+inline constexpr const char* kLibTorch = "LibTorch";
 
 /// Memory of a value on some device, which lasts as long as `owner` if there is one.
 struct Memory {

@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <array>
 
-#include "kernels/hardware.h"
 #include "support/dynamic_library.h"
 #include "support/error.h"
 #include "support/log.h"
+#include "tunable/hardware.h"
 
 namespace tuneyard::aten {
 namespace {

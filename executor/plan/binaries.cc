@@ -31,7 +31,7 @@ Binaries build(const Program& program, const Compiler& compile, int width, const
     if (!step.fragment) continue;
     const Place& place = program.plan.machine[step.place];
     want(binary_name(program, step), place, [&] {
-      const auto mapper = make_mapper(*step.fragment->analysis, place.hardware);
+      const auto mapper = make_mapper(step.fragment->analysis->kernel, place.hardware);
       return mapper->generate(mapper->space().adapt(program.plan.regions[step.region].options));
     });
     if (place.is_gpu()) want(copier_name(place), place, GpuCopier::source);

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "executor/options_json.h"
 #include "ir/graph/passes.h"
 #include "support/text.h"
+#include "tunable/options_json.h"
 
 namespace tuneyard::plan {
 namespace {
@@ -224,7 +224,6 @@ std::string with_frozen_weights(const std::string& graph_text, const Json& choic
 }
 
 void tidy_scalars(Workload& workload) {
-  if (!workload.is_graph()) return;
   if (const auto choice = workload.scalars.extract("freeze_weights")) {
     workload.source.text = with_frozen_weights(workload.source.text, scalar_from(choice.mapped()));
   }

@@ -6,10 +6,10 @@
 #include <string>
 
 #include "executor/plan/machine.h"
+#include "ir/analysis.h"
 #include "ir/graph/graph.h"
-#include "ir/workload.h"
-#include "kernels/space.h"
 #include "support/json.h"
+#include "tunable/space.h"
 
 namespace tuneyard::plan {
 

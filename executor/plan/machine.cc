@@ -10,7 +10,7 @@ namespace tuneyard::plan {
 Machine machine_of(const Device& device) {
   const HardwareClass& hardware = device.hardware;
   if (!hardware.is_gpu()) return {{"cpu", hardware}};
-  const std::string_view build = aten::library_of(device);
+  const std::string_view build = device.version_of(aten::kLibTorch).value_or("");
   const bool is_for_amd = build.find("+rocm") != std::string_view::npos;
   const bool has_library =
       !build.empty() && !build.ends_with("+cpu") && is_for_amd == (hardware.backend == "hip");

@@ -4,12 +4,10 @@
 
 #include <algorithm>
 
-#include "executor/options_json.h"
+#include "tunable/options_json.h"
 
 namespace tuneyard::plan {
 namespace {
-
-constexpr const char* kOption = "plan";
 
 const char* source_of(bool is_measured) { return is_measured ? "measured" : "predicted"; }
 
@@ -96,7 +94,10 @@ std::string to_text(const Verdict& verdict) {
   return compact(document);
 }
 
-Plan read_plan(const std::string& text) { return reading(text, plan_from); }
+Plan read_plan(const std::string& text) {
+  return reading(text,
+                 [](const Json& document) { return plan_from(document.value("plan", document)); });
+}
 
 Verdict read_verdict(const std::string& text) {
   return reading(text, [](const Json& document) {
@@ -109,14 +110,6 @@ Verdict read_verdict(const std::string& text) {
     verdict.directions = document.at("directions").get<Directions::Scalars>();
     return verdict;
   });
-}
-
-Options as_options(const Plan& plan) { return {{kOption, plan.essence()}}; }
-
-Plan from_options(const Options& options) {
-  const auto found = options.find(kOption);
-  if (found == options.end()) throw InputError("a graph's candidate has no plan");
-  return read_plan(to_string(found->second));
 }
 
 }  // namespace tuneyard::plan

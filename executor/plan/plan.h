@@ -62,12 +62,8 @@ struct Verdict {
 };
 
 std::string to_text(const Verdict& verdict);
-/// Both throw InputError. The first takes a plan's essence.
+/// Both throw InputError. The first takes a plan's essence, or a verdict.
 Plan read_plan(const std::string& text);
 Verdict read_verdict(const std::string& text);
-
-/// As the one option of a graph's trial.
-Options as_options(const Plan& plan);
-Plan from_options(const Options& options);
 
 }  // namespace tuneyard::plan

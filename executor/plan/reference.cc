@@ -5,36 +5,61 @@
 #include <cstring>
 #include <numeric>
 
-#include "support/statistics.h"
 #include "support/text.h"
 
 namespace tuneyard::plan {
 namespace {
 
-/// Among an even spread of the elements that are finite and not zero.
-double typical_size_of(const graph::Value& root, const std::byte* data, ScalarType type) {
+double scale_of(const graph::Value& root, const std::byte* data, const TolerancePolicy& policy) {
   constexpr int64_t kSamples = 4096;
+  const ScalarType type = *root.scalar_type();
   const int64_t count = product(root.shape);
-  const int64_t samples = std::min(count, kSamples);
-  std::vector<double> sizes;
+  const int64_t samples = policy.is_on_users_data ? count : std::min(count, kSamples);
+  std::vector<double> spread;
+  double largest = 0;
   for (int64_t i = 0; i < samples; ++i) {
-    const double value =
-        to_double(load_scalar(data + i * count / samples * root.element_bytes, type), type);
-    if (std::isfinite(value) && value != 0) sizes.push_back(std::fabs(value));
+    const int64_t element = samples == count ? i : i * count / samples;
+    const double value = to_double(load_scalar(data + element * root.element_bytes, type), type);
+    if (std::isfinite(value)) largest = std::max(largest, std::fabs(value));
+    if (!policy.is_on_users_data) spread.push_back(value);
   }
-  return sizes.empty() ? 0 : median(std::move(sizes));
+  return policy.is_on_users_data ? largest : typical_size(std::move(spread));
+}
+
+ScalarType narrowest_float(const graph::Graph& graph) {
+  const auto has = [&](const char* type) {
+    return std::ranges::count(graph.values, type, &graph::Value::type) > 0;
+  };
+  if (has("bfloat16")) return ScalarType::BFloat16;
+  if (has("float16") || has("complex32")) return ScalarType::Float16;
+  return has("float32") || has("complex64") ? ScalarType::Float32 : ScalarType::Float64;
+}
+
+/// About how many terms go into one element of what a node computes.
+double terms_of(const graph::Graph& graph, int node) {
+  const auto largest_among = [&](const std::vector<int>& values) {
+    int64_t count = 1;
+    for (const int value : values)
+      count = std::max(count, value == graph::kNoValue ? 0 : product(graph.values[value].shape));
+    return real(count);
+  };
+  const double read = largest_among(graph.nodes[node].inputs());
+  return std::max(operations_of(graph, node) / 2, read) / largest_among(graph.nodes[node].outputs);
 }
 
 /// Whether LibTorch may round some float32 operands to TF32 on a GPU. cuDNN does so unless it is
-/// told not to, and cuBLAS only if it is told to.
-bool may_use_tf32(const Program& program, const std::string& precision) {
+/// told not to, and cuBLAS only if it is told to. Eager, as the reference, runs every region in it.
+bool may_use_tf32(const Program& program, const std::string& precision, bool is_against_eager) {
   const std::vector<std::string> settings = split(precision, ' ');
   std::vector<std::string_view> operators;
   if (std::ranges::count(settings, "cudnn_tf32=0") == 0) operators = {"conv", "lstm", "gru", "rnn"};
   if (std::ranges::count(settings, "matmul=high") > 0)
     operators.insert(operators.end(), {"mm", "linear", "matmul", "einsum", "attention", "conv"});
+  const auto is_on_gpu = [](const graph::Value& value) { return value.device != "cpu"; };
+  const bool is_eager_on_gpu =
+      is_against_eager && std::ranges::any_of(program.graph->values, is_on_gpu);
   for (const Region& region : program.plan.regions) {
-    if (region.engine != Engine::Library || region.place == kHost) continue;
+    if (!is_eager_on_gpu && (region.engine != Engine::Library || region.place == kHost)) continue;
     for (const int node : region.nodes) {
       const std::string& op = program.graph->nodes[node].op;
       const auto is_in_op = [&](std::string_view word) {
@@ -48,18 +73,32 @@ bool may_use_tf32(const Program& program, const std::string& precision) {
 
 }  // namespace
 
-Tolerance rounding_of(const Program& program, const std::string& precision) {
-  // TF32 has as many digits as float16.
-  constexpr double kElevenBits = 2e-2;
-  const double single = may_use_tf32(program, precision) ? kElevenBits : 1e-3;
-  double share = 1e-9;
-  for (const graph::Value& value : program.graph->values) {
-    const auto type = value.scalar_type();
-    if (type == ScalarType::Float32) share = std::max(share, single);
-    if (type == ScalarType::Float16) share = std::max(share, kElevenBits);
-    if (type == ScalarType::BFloat16) share = std::max(share, 1e-1);
+TolerancePolicy tolerance_of(const Program& program, const std::string& precision,
+                             bool is_on_users_data) {
+  const graph::Graph& graph = *program.graph;
+  TolerancePolicy policy{narrowest_float(graph), 1, 0, is_on_users_data};
+  // An operator may round what passes between its own steps. TF32 has as many digits as float16,
+  // but cuts both operands of each product short.
+  double per_operator = 4;
+  if (policy.type == ScalarType::Float32 && may_use_tf32(program, precision, is_on_users_data)) {
+    policy.type = ScalarType::Float16;
+    per_operator = 16;
   }
-  return {0, share, share};
+  // By root, along the longest way to it.
+  std::vector<double> roundings(graph.values.size());
+  std::vector<double> terms(graph.values.size());
+  for (int node = 0; node < count_of(graph.nodes); ++node) {
+    for (const int root : graph.nodes[node].outputs) {
+      if (root == graph::kNoValue) continue;
+      for (const int input : graph.nodes[node].inputs()) {
+        roundings[root] = std::max(roundings[root], roundings[graph.root_of(input)]);
+        terms[root] = std::max(terms[root], terms[graph.root_of(input)]);
+      }
+      policy.roundings = std::max(policy.roundings, roundings[root] += per_operator);
+      policy.terms = std::max(policy.terms, terms[root] += terms_of(graph, node));
+    }
+  }
+  return policy;
 }
 
 std::map<int, Memory> reference_values(const aten::LibTorch& library, const graph::Graph& graph,
@@ -92,12 +131,12 @@ std::vector<bool> random_values(const graph::Graph& graph) {
 }
 
 std::optional<std::string> find_difference(const graph::Value& root, const std::byte* actual,
-                                           const std::byte* expected, const Tolerance& tolerance) {
+                                           const std::byte* expected,
+                                           const TolerancePolicy& policy) {
   // Only LibTorch computes other types, and what it makes of them shows in later values.
   const std::optional<ScalarType> type = root.scalar_type();
   if (!type) return std::nullopt;
-  const double absolute =
-      tolerance.absolute + tolerance.of_typical * typical_size_of(root, expected, *type);
+  const Tolerance tolerance = policy.at_scale(scale_of(root, expected, policy));
   int64_t wrong = 0;
   double worst = -1;
   std::string example;
@@ -106,8 +145,7 @@ std::optional<std::string> find_difference(const graph::Value& root, const std::
     const double got = to_double(load_scalar(actual + at, *type), *type);
     const double wanted = to_double(load_scalar(expected + at, *type), *type);
     const double error = std::isfinite(got - wanted) ? std::fabs(got - wanted) : HUGE_VAL;
-    const bool is_close =
-        std::isfinite(wanted) && error <= absolute + tolerance.relative * std::fabs(wanted);
+    const bool is_close = std::isfinite(wanted) && error <= tolerance.around(wanted);
     if (is_float(*type) && (is_close || (std::isnan(got) && std::isnan(wanted)))) continue;
     ++wrong;
     if (error <= worst) continue;
@@ -122,7 +160,7 @@ std::optional<std::string> find_difference(const graph::Value& root, const std::
 
 std::string first_difference(PlanExecutor& executor, const aten::LibTorch& library,
                              const std::vector<Strided>& inputs,
-                             const std::vector<Strided>& weights, const Tolerance& tolerance) {
+                             const std::vector<Strided>& weights, const TolerancePolicy& policy) {
   const Program& program = executor.program();
   const graph::Graph& graph = *program.graph;
   const std::vector<bool> is_random = random_values(graph);
@@ -135,7 +173,7 @@ std::string first_difference(PlanExecutor& executor, const aten::LibTorch& libra
   std::map<int, std::string> faults;  // By region.
   const Observer compare = [&](const Step& step, int root, const std::byte* data) {
     if (is_random[root]) return;
-    if (auto fault = find_difference(graph.values[root], data, expected.at(root).data, tolerance))
+    if (auto fault = find_difference(graph.values[root], data, expected.at(root).data, policy))
       faults.emplace(step.region, std::move(*fault));
   };
   executor.run(inputs, {.observer = compare});

@@ -7,19 +7,14 @@
 #include <vector>
 
 #include "executor/plan/plan_executor.h"
+#include "ir/tolerance.h"
 
 namespace tuneyard::plan {
 
-/// An element may be off by the sum of these three.
-struct Tolerance {
-  double absolute = 0;
-  double relative = 0;    ///< Times the size of what is expected.
-  double of_typical = 0;  ///< Times the median size in its tensor, for sums that cancel.
-};
-
-/// How far a whole program may stray through rounding, by the narrowest float that it computes in.
+/// For all of a program's values, by its narrowest float and its longest chain of operators.
 /// `precision` is as `LibTorch::precision` has it.
-Tolerance rounding_of(const Program& program, const std::string& precision);
+TolerancePolicy tolerance_of(const Program& program, const std::string& precision,
+                             bool is_on_users_data = false);
 
 /// The memory on `device` of the computed roots that are `wanted`. Throws Error.
 std::map<int, Memory> reference_values(const aten::LibTorch& library, const graph::Graph& graph,
@@ -34,12 +29,13 @@ std::vector<bool> random_values(const graph::Graph& graph);
 /// Compares two copies of a root, and describes the worst element if it is beyond the tolerance.
 /// NaNs and infinities must be in the same places, and integers equal.
 std::optional<std::string> find_difference(const graph::Value& root, const std::byte* actual,
-                                           const std::byte* expected, const Tolerance& tolerance);
+                                           const std::byte* expected,
+                                           const TolerancePolicy& policy);
 
 /// Runs both, with the reference on the host, and names the first region whose values differ; empty
 /// if none does.
 std::string first_difference(PlanExecutor& executor, const aten::LibTorch& library,
                              const std::vector<Strided>& inputs,
-                             const std::vector<Strided>& weights, const Tolerance& tolerance);
+                             const std::vector<Strided>& weights, const TolerancePolicy& policy);
 
 }  // namespace tuneyard::plan

@@ -41,7 +41,7 @@ std::string anonymous_text(Graph graph) {
 
 }  // namespace
 
-Analysis analyse_graph(const Workload& workload) {
+GraphAnalysis analyse_graph(const Workload& workload) {
   auto graph = std::make_shared<const Graph>(simplify(read_graph(workload.source.text)));
   std::vector<std::string> types;
   std::vector<std::string> shapes;
@@ -55,12 +55,9 @@ Analysis analyse_graph(const Workload& workload) {
   }
   for (const auto& [name, value] : workload.scalars)
     scalars.push_back(fmt::format("{}={}", name, value));
-  Analysis analysis{.structure = digest(wiring_of(*graph))};
-  analysis.kernel.name = graph->name.empty() ? "graph" : graph->name;
-  analysis.signature = {join(types, " "), join(shapes, " "), digest(anonymous_text(*graph)),
-                        join(scalars, " ")};
-  analysis.graph = std::move(graph);
-  return analysis;
+  const Signature signature{join(types, " "), join(shapes, " "), digest(anonymous_text(*graph)),
+                            join(scalars, " ")};
+  return {{graph->name.empty() ? kKind : graph->name, digest(wiring_of(*graph)), signature}, graph};
 }
 
 }  // namespace tuneyard::graph

@@ -3,8 +3,8 @@
 
 #include <vector>
 
+#include "ir/analysis.h"
 #include "ir/graph/graph.h"
-#include "ir/workload.h"
 
 namespace tuneyard::graph {
 

@@ -3,8 +3,8 @@
 
 #include <vector>
 
+#include "ir/analysis.h"
 #include "ir/graph/graph.h"
-#include "ir/workload.h"
 
 namespace tuneyard::graph {
 
@@ -34,9 +34,16 @@ std::vector<int> escaping_roots(const Graph& graph, const std::vector<int>& node
 /// all on `device`. It holds no name of the user's, so that equal regions have equal texts.
 Graph subgraph(const Graph& graph, const std::vector<int>& nodes, const std::string& device);
 
-/// For a workload of Format::Graph. Its structure has the operators and their wiring, but no name,
-/// size or number. The signature has the inputs' types and shapes, a digest of all else that is not
-/// a name or a range as `strides`, and the workload's scalars. Throws InputError.
-Analysis analyse_graph(const Workload& workload);
+/// The `Workload::kind` of a graph.
+inline constexpr const char* kKind = "graph";
+
+struct GraphAnalysis : Summary {
+  std::shared_ptr<const Graph> graph;  ///< Simplified.
+};
+
+/// Its structure has the operators and their wiring, but no name, size or number. The signature has
+/// the inputs' types and shapes, a digest of all else that is not a name or a range as `strides`,
+/// and the workload's scalars. Throws InputError.
+GraphAnalysis analyse_graph(const Workload& workload);
 
 }  // namespace tuneyard::graph

@@ -47,12 +47,12 @@ class Binder {
     }
     scope_.constants = t_.constants;
     for (const auto& [name, size] : t_.sizes) scope_.constants[name] = {size};
-    for (Tunable& parameter : t_.parameters) bind_parameter(parameter);
+    for (TuningParameter& parameter : t_.parameters) bind_parameter(parameter);
     // An array serves every configuration, so there a parameter stands for all of its values.
-    for (const Tunable& each : t_.parameters)
+    for (const TuningParameter& each : t_.parameters)
       scope_.constants[each.name] = Value::list_of(each.values);
     Kernel kernel = bind_arguments();
-    for (const Tunable& each : t_.parameters) scope_.variables.push_back(each.name);
+    for (const TuningParameter& each : t_.parameters) scope_.variables.push_back(each.name);
     bind_tuned_formulas();
     bind_reference(t_, kernel);
     if (t_.def) {
@@ -110,7 +110,7 @@ class Binder {
     }
   }
 
-  void bind_parameter(Tunable& parameter) {
+  void bind_parameter(TuningParameter& parameter) {
     Formula& stated = parameter.stated;
     claim(parameter.name, macros_, stated.origin());
     if (scope_.constants.contains(parameter.name))
@@ -134,7 +134,7 @@ class Binder {
   }
 
   /// T1 files often have "2" for 2, or the other way round.
-  void bind_default(Tunable& parameter, const Value& usual) {
+  void bind_default(TuningParameter& parameter, const Value& usual) {
     const std::vector<Value>& values = parameter.values;
     auto found = std::ranges::find(values, usual);
     if (found == values.end() && !t_.insists_on_defaults)
@@ -168,7 +168,7 @@ class Binder {
     try {
       formula.evaluate(std::array{Value()}).number();
     } catch (const InputError&) {
-      for (const Tunable& each : t_.parameters) {
+      for (const TuningParameter& each : t_.parameters) {
         if (std::ranges::count(formula.names(), each.name) == 0) continue;
         formula.fail(fmt::format(
             "arguments are the same for every configuration, so '{0}' is the list of its values "
@@ -267,12 +267,12 @@ class Binder {
 
 }  // namespace
 
-Analysis analyse_template(const Workload& workload) {
+TemplateAnalysis analyse_template(const Workload& workload) {
   const StepLimit limit(kMostSteps);
   const auto bound = std::make_shared<Template>(read_template(workload));
   Kernel kernel = Binder(workload, *bound).run();
-  Signature signature = signature_of(*bound, kernel);
-  return {std::move(kernel), structure_of(*bound), std::move(signature), bound->warnings, bound};
+  Summary summary{kernel.name, structure_of(*bound), signature_of(*bound, kernel), bound->warnings};
+  return {{std::move(summary), std::move(kernel)}, bound};
 }
 
 std::string definition_of(const Value& value) {

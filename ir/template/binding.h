@@ -5,8 +5,13 @@
 
 namespace tuneyard::templates {
 
+/// Its kernel has no statements, and its tensors are the arguments.
+struct TemplateAnalysis : Analysis {
+  std::shared_ptr<const Template> bound;
+};
+
 /// Throws InputError.
-Analysis analyse_template(const Workload& workload);
+TemplateAnalysis analyse_template(const Workload& workload);
 
 /// The text of `value` in a #define. Throws InputError if it could reach beyond its line.
 std::string definition_of(const Value& value);

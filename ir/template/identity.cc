@@ -39,7 +39,7 @@ std::string word_for(const Template& bound, const Contents& contents) {
   return contents.file.empty() ? "" : digest_of(bound.files.at(contents.file));
 }
 
-std::string word_for(const Tolerance& tolerance) {
+std::string word_for(const StatedTolerance& tolerance) {
   return fmt::format("{} {} {}", tolerance.relative.value_or(-1), tolerance.absolute.value_or(-1),
                      tolerance.is_total);
 }
@@ -56,7 +56,7 @@ void add_code(const Template& bound, Digester& all) {
     for (const std::string& flag : flags) all.add({"flag", backend, flag});
   }
   std::set<std::string> macros;
-  for (const Tunable& each : bound.parameters) macros.insert(each.name);
+  for (const TuningParameter& each : bound.parameters) macros.insert(each.name);
   for (const auto& [name, formula] : bound.defines) macros.insert(name + "=" + unspaced(formula));
   for (const std::string& each : macros) all.add({"define", each});
   if (!bound.launch) return;
@@ -128,7 +128,7 @@ Signature signature_of(const Template& bound, const Kernel& interface) {
 
 std::string space_of(const Template& bound) {
   std::set<std::string> parts;
-  for (const Tunable& each : bound.parameters) {
+  for (const TuningParameter& each : bound.parameters) {
     for (const Value& value : each.values) parts.insert(each.name + "=" + value.in_c());
   }
   for (const Formula& constraint : bound.constraints) parts.insert("if " + unspaced(constraint));

@@ -132,7 +132,7 @@ void bind_reference(Template& bound, const Kernel& interface) {
   }
   if (!bound.trusted) return;
   for (const auto& [name, value] : *bound.trusted) {
-    if (std::ranges::count(bound.parameters, name, &Tunable::name) > 0) continue;
+    if (std::ranges::count(bound.parameters, name, &TuningParameter::name) > 0) continue;
     throw InputError("{}: the trusted configuration sets '{}', which is not a parameter",
                      bound.name, name);
   }

@@ -81,8 +81,8 @@ class Node {
   std::string path_;
 };
 
-Tunable parameter_from(const Node& from) {
-  Tunable parameter{from["Name"].text()};
+TuningParameter parameter_from(const Node& from) {
+  TuningParameter parameter{from["Name"].text()};
   Value::List listed;
   for (const Node& each : from.items("Values")) listed.push_back(each.value());
   const Node values = from["Values"];
@@ -190,8 +190,8 @@ void take_reference(const Node& from, std::vector<Argument>& arguments) {
   if (!from.has("ValidationThreshold")) return;
   const double threshold = from["ValidationThreshold"].amount();
   argument->tolerance = method == "SideBySideRelativeComparison"
-                            ? Tolerance{threshold, 0}
-                            : Tolerance{0, threshold, method == "AbsoluteDifference"};
+                            ? StatedTolerance{threshold, 0}
+                            : StatedTolerance{0, threshold, method == "AbsoluteDifference"};
 }
 
 void take_kernel(const Node& kernel, Template& made) {

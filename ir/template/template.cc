@@ -37,8 +37,7 @@ std::vector<std::string> Template::data_files() const {
 }
 
 Template read_template(const Workload& workload) {
-  Template stated = workload.format == Workload::Format::T1 ? read_t1(workload.source)
-                                                            : read_toml(workload.source);
+  Template stated = (workload.kind == kT1Kind ? read_t1 : read_toml)(workload.source);
   for (auto& [backend, flags] : stated.flags) take_includes(flags, stated.includes);
   return stated;
 }

@@ -4,19 +4,24 @@
 
 #include <array>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "ir/analysis.h"
 #include "ir/template/formula.h"
-#include "ir/workload.h"
+#include "ir/tolerance.h"
 
 namespace tuneyard::templates {
+
+/// The `Workload::kind` of one that is stated in T1, and not in TOML.
+inline constexpr const char* kT1Kind = "t1";
 
 /// A value for each parameter.
 using Configuration = std::vector<Value>;
 
-struct Tunable {
+struct TuningParameter {
   std::string name;
   Formula stated;  ///< Gives the values.
   std::optional<Value> usual;
@@ -34,13 +39,6 @@ struct Contents {
   bool is_stated() const { return formula || !file.empty(); }
 };
 
-/// An element may be off by `absolute` plus `relative` times what it should be.
-struct Tolerance {
-  std::optional<double> relative;
-  std::optional<double> absolute;
-  bool is_total = false;  ///< `absolute` bounds the sum of all the differences instead.
-};
-
 struct Argument {
   enum class Access : uint8_t { In, Out, InOut, Scratch };
   /// A symbol is a variable of a GPU's module that has the argument's name.
@@ -55,7 +53,7 @@ struct Argument {
   std::string values;  ///< The range of made-up ones.
   Contents start;
   Contents expected;
-  Tolerance tolerance;
+  StatedTolerance tolerance;
   bool is_checked = false;  ///< Against the reference.
   int tensor = 0;           ///< Once bound, its place in `Analysis::kernel`.
 
@@ -91,7 +89,7 @@ struct Template {
 
   std::map<std::string, int64_t> sizes;
   std::map<std::string, Value> constants;  ///< Beside the sizes.
-  std::vector<Tunable> parameters;
+  std::vector<TuningParameter> parameters;
   bool insists_on_defaults = true;  ///< Or else those that are illegal are passed over.
   std::vector<Formula> constraints;
   std::vector<std::pair<std::string, Formula>> defines;

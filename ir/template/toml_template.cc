@@ -133,7 +133,7 @@ class Reader : TomlReader {
   }
 
   void take_parameter(const std::string& name, const toml::node& node) {
-    Tunable& parameter = made_.parameters.emplace_back(Tunable{name});
+    TuningParameter& parameter = made_.parameters.emplace_back(TuningParameter{name});
     const toml::node* values = &node;
     if (node.is_table()) {
       const toml::table& from = table(node, "a parameter", {"values", "default"});
@@ -165,7 +165,7 @@ class Reader : TomlReader {
                     from.contains("shared") ? formula(*from.get("shared")) : Formula()};
   }
 
-  Tolerance tolerance_in(const toml::table& from, Tolerance tolerance) const {
+  StatedTolerance tolerance_in(const toml::table& from, StatedTolerance tolerance) const {
     for (const auto& [key, bound] :
          {std::pair("rtol", &tolerance.relative), std::pair("atol", &tolerance.absolute)}) {
       if (!from.contains(key)) continue;
@@ -228,7 +228,7 @@ class Reader : TomlReader {
   }
 
   Template made_;
-  Tolerance tolerance_;
+  StatedTolerance tolerance_;
 };
 
 }  // namespace

@@ -135,16 +135,6 @@ HardwareClass host_hardware() {
   return hardware;
 }
 
-std::vector<int64_t> allowed_processors() {
-  cpu_set_t mask;
-  if (sched_getaffinity(0, sizeof mask, &mask) != 0) return {0};
-  std::vector<int64_t> processors;
-  for (int processor = 0; processor < CPU_SETSIZE; ++processor) {
-    if (CPU_ISSET(processor, &mask)) processors.push_back(processor);
-  }
-  return processors;
-}
-
 int64_t last_level_cache_bytes() {
   std::map<std::string, int64_t> distinct;
   for (const int64_t processor : allowed_processors()) {

@@ -4,7 +4,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "kernels/hardware.h"
+#include "support/process.h"
+#include "tunable/hardware.h"
 
 namespace tuneyard::cpu {
 
@@ -12,9 +13,6 @@ namespace tuneyard::cpu {
 /// TUNEYARD_THREADS. TUNEYARD_CPU_ISA picks an older instruction set. Throws InputError if either
 /// is out of range.
 HardwareClass host_hardware();
-
-/// The logical processors that this process may run on.
-std::vector<int64_t> allowed_processors();
 
 /// Of all last-level caches together.
 int64_t last_level_cache_bytes();

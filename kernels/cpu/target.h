@@ -5,7 +5,7 @@
 #include <span>
 #include <string_view>
 
-#include "kernels/hardware.h"
+#include "tunable/hardware.h"
 
 namespace tuneyard::cpu {
 

@@ -14,19 +14,6 @@
 
 namespace tuneyard::gpu {
 
-/// A call of the driver failed. After a kernel's fault every later call does, until the process
-/// ends.
-class DriverError : public Error {
- public:
-  using Error::Error;
-};
-
-/// Another process has the device, and it serves only one at a time.
-class DeviceTaken : public DriverError {
- public:
-  using DriverError::DriverError;
-};
-
 /// Device memory, a module, a stream, an event or a graph, which is released with the last copy.
 /// The address of memory is `get()`, and means nothing on the host.
 using Handle = std::shared_ptr<void>;

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "ir/scalar_type.h"
-#include "kernels/hardware.h"
+#include "tunable/hardware.h"
 
 namespace tuneyard::gpu {
 

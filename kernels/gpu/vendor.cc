@@ -34,8 +34,4 @@ const Dialect& dialect_of(const Target& target) {
   return target.is_nvidia() ? cuda::dialect() : hip::dialect();
 }
 
-Path system_path(const Path& path) {
-  return environment("TUNEYARD_SYSTEM_ROOT").value_or("/") / path.relative_path();
-}
-
 }  // namespace tuneyard::gpu

@@ -73,9 +73,6 @@ struct Vendor {
 /// For "cuda" or "hip". Throws Error if this build lacks it.
 const Vendor& vendor_of(const std::string& backend);
 
-/// `path` under TUNEYARD_SYSTEM_ROOT, for a container that has the host's /sys and /var elsewhere.
-Path system_path(const Path& path);
-
 }  // namespace tuneyard::gpu
 
 namespace tuneyard::cuda {

@@ -8,7 +8,7 @@ namespace {
 class AmdMonitor final : public gpu::Monitor {
  public:
   AmdMonitor(const std::string& bus, const std::string& architecture)
-      : device_(gpu::system_path("/sys/bus/pci/devices") / lowercase(bus)) {
+      : device_(system_path("/sys/bus/pci/devices") / lowercase(bus)) {
     for (const std::string& feature : split(architecture, ':')) {
       const char* state = feature.ends_with('+') ? "on" : "off";
       if (feature.starts_with("sramecc")) features_["ecc"] = state;

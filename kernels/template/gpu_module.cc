@@ -55,7 +55,7 @@ GpuModule::GpuModule(gpu::Context& context, const Path& binary, const Template& 
       if (bytes < interface.tensors[each.tensor].bytes())
         throw Error("the kernel's variable '{}' has only {} bytes", each.name, bytes);
       symbols_.emplace_back(each.tensor, address);
-    } catch (const gpu::DriverError&) {
+    } catch (const DriverError&) {
       // One that is a parameter too need only be a variable in the configurations that use it so.
       if (each.passing == Argument::Passing::Symbol) throw;
     }

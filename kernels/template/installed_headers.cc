@@ -31,7 +31,7 @@ class HeaderScan {
 
   std::string run() {
     read_flags();
-    for (const Tunable& each : bound_.parameters) {
+    for (const TuningParameter& each : bound_.parameters) {
       for (const Value& value : each.values) read_macro(value.in_c());
     }
     for (const auto& [name, formula] : bound_.defines) read_macro(formula.text());

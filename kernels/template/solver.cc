@@ -126,7 +126,7 @@ class Solver::Walk {
   int64_t effort_;
 };
 
-Solver::Solver(const std::vector<Tunable>& parameters, const std::vector<Rule>& rules)
+Solver::Solver(const std::vector<TuningParameter>& parameters, const std::vector<Rule>& rules)
     : parameters_(parameters), rules_of_(parameters.size()) {
   // The fewer parameters a rule has, the sooner it cuts a hopeless branch off.
   for (const Rule& rule : rules) {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "ir/template/template.h"
-#include "kernels/space.h"
+#include "tunable/space.h"
 
 namespace tuneyard::templates {
 
@@ -18,7 +18,7 @@ class Solver {
     std::vector<int> variables;  ///< Set by the solver, in ascending order.
   };
 
-  Solver(const std::vector<Tunable>& parameters, const std::vector<Rule>& rules);
+  Solver(const std::vector<TuningParameter>& parameters, const std::vector<Rule>& rules);
 
   Configuration configuration_at(const Point& point) const;
 
@@ -42,7 +42,7 @@ class Solver {
   void check_speed(const Configuration& configuration) const;
   Point anywhere(Random& random) const;
 
-  const std::vector<Tunable>& parameters_;
+  const std::vector<TuningParameter>& parameters_;
   std::vector<Rule> rules_;
   std::vector<std::vector<int>> rules_of_;  // By parameter.
 };

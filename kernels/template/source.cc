@@ -109,7 +109,7 @@ std::string defines_for(const Template& bound, const Configuration& configuratio
        {std::pair("block_size_", geometry.block), std::pair("grid_size_", geometry.grid)}) {
     for (size_t axis = 0; axis < extents.size(); ++axis) {
       const std::string name = fmt::format("{}{}", stem, "xyz"[axis]);
-      if (std::ranges::count(bound.parameters, name, &Tunable::name) == 0)
+      if (std::ranges::count(bound.parameters, name, &TuningParameter::name) == 0)
         lines += fmt::format("#define {} {}\n", name, extents.at(axis));
     }
   }

@@ -14,7 +14,7 @@ namespace {
 using Rule = Solver::Rule;
 
 /// Options hold no floats, so those go by their text.
-Parameter parameter_for(const Tunable& tunable) {
+Parameter parameter_for(const TuningParameter& tunable) {
   const auto all_are = [&]<typename Kind>(Kind) {
     return std::ranges::all_of(
         tunable.values, [](const Value& each) { return std::holds_alternative<Kind>(each.held); });
@@ -32,7 +32,7 @@ Parameter parameter_for(const Tunable& tunable) {
 Scope scope_of(const Template& bound) {
   Scope scope{bound.constants};
   for (const auto& [name, size] : bound.sizes) scope.constants[name] = {size};
-  for (const Tunable& each : bound.parameters) scope.variables.push_back(each.name);
+  for (const TuningParameter& each : bound.parameters) scope.variables.push_back(each.name);
   return scope;
 }
 
@@ -91,7 +91,8 @@ std::vector<Rule> rules_for(const Template& bound, const HardwareClass& hardware
 
 TemplateMapper::TemplateMapper(std::shared_ptr<const Template> bound, const HardwareClass& hardware)
     : bound_(std::move(bound)), solver_(bound_->parameters, rules_for(*bound_, hardware)) {
-  for (const Tunable& each : bound_->parameters) space_.parameters.push_back(parameter_for(each));
+  for (const TuningParameter& each : bound_->parameters)
+    space_.parameters.push_back(parameter_for(each));
   space_.naive = find_default();
   space_.suggestions = {space_.naive};
   space_.edition = space_of(*bound_);
@@ -111,7 +112,7 @@ TemplateMapper::TemplateMapper(std::shared_ptr<const Template> bound, const Hard
 Point TemplateMapper::find_default() const {
   Point start;
   std::vector<bool> is_stated;
-  for (const Tunable& each : bound_->parameters) {
+  for (const TuningParameter& each : bound_->parameters) {
     start.push_back(
         static_cast<int>(std::ranges::find(each.values, each.preferred) - each.values.begin()));
     is_stated.push_back(each.usual.has_value());

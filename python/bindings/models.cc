@@ -60,6 +60,10 @@ string first_difference(const Model& model, nb::handle inputs, double atol, doub
   return without_gil([&] { return model.first_difference(views.tensors(), atol, rtol); });
 }
 
+std::pair<double, double> tolerances(const Model& model, double largest) {
+  return without_gil([&] { return model.tolerances(largest); });
+}
+
 template <auto kMethod, typename... Arguments>
 string text(const Model& model, Arguments... arguments) {
   return without_gil([&] { return (model.*kMethod)(arguments...); });
@@ -119,6 +123,7 @@ void bind_models(nb::module_& module) {
       .def("weights", weights)
       .def("set_weights", set_weights)
       .def("first_difference", first_difference)
+      .def("tolerances", tolerances)
       .def("graph", text<&Model::graph>)
       .def("report", text<&Model::report>)
       .def("explain", text<&Model::explain>)

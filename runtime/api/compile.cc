@@ -37,7 +37,7 @@ class Compilation {
       : problem_(std::move(problem)),
         options_(std::move(options)),
         site_(settings, problem_.place),
-        mapper_(make_mapper(problem_.analysis, site_.device.hardware)),
+        mapper_(make_mapper(problem_.analysis.kernel, site_.device.hardware)),
         request_(site_.request_for(problem_.workload, settings.level)) {}
 
   Found find() const { return site_.finder->find(site_.key_of(problem_.analysis), space()); }
@@ -72,7 +72,7 @@ class Compilation {
     for (const std::string& warning : problem_.analysis.warnings)
       write_log(LogLevel::Warning, replace_all(warning, " warning: ", " "));
     return std::make_shared<Executor::State>(
-        problem_, site_.device, make_builder(site_.toolchain, site_.client.cache.binaries()),
+        problem_, site_.device, make_compile(site_.toolchain, site_.client.cache.binaries()),
         generate(best));
   }
 
@@ -90,7 +90,7 @@ class Compilation {
 
  private:
   const Space& space() const { return mapper_->space(); }
-  std::string title() const { return title_of(problem_.workload, problem_.analysis); }
+  std::string title() const { return problem_.title(); }
 
   Best search(const Watcher& watcher) const {
     bool was_stopped = false;
@@ -124,7 +124,7 @@ std::string emit_for_absent(const Problem& problem, const MappingOptions& option
         std::ranges::find_if(tuned, [&](const Device& each) { return each.matches(architecture); });
     if (found != tuned.end()) device = *found;
   }
-  const auto mapper = make_mapper(problem.analysis, device.hardware);
+  const auto mapper = make_mapper(problem.analysis.kernel, device.hardware);
   const Space& space = mapper->space();
   const Found found =
       finder ? finder->find(Key::of(problem.analysis, device, Timing::Warm), space) : Found();

@@ -6,7 +6,7 @@
 
 namespace tuneyard::tc {
 
-Executor::State::State(const Problem& problem, LocalDevice device, Builder builder,
+Executor::State::State(const Problem& problem, LocalDevice device, Compile builder,
                        Provenance provenance)
     : kernel_(problem.analysis.kernel),
       place_(problem.place),

@@ -11,7 +11,7 @@ namespace tuneyard::tc {
 class Executor::State {
  public:
   /// Compiles `provenance.code`. Throws Error.
-  State(const Problem& problem, LocalDevice device, Builder builder, Provenance provenance);
+  State(const Problem& problem, LocalDevice device, Compile builder, Provenance provenance);
 
   const Kernel& kernel() const { return kernel_; }
   DLDevice place() const { return place_; }
@@ -36,7 +36,7 @@ class Executor::State {
   DLDevice place_;
   std::vector<TensorSpec> outputs_;
   LocalDevice device_;
-  Builder builder_;
+  Compile builder_;
   Version first_;  // It stays, since calls and graphs may still be using it.
   Version successor_;
   std::atomic<const Version*> current_ = &first_;

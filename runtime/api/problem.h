@@ -1,7 +1,8 @@
 // What a caller's source and tensors ask for.
 #pragma once
 
-#include "ir/workload.h"
+#include "ir/analysis.h"
+#include "tunable/tunable.h"
 #include "tuneyard/tensors.h"
 
 namespace tuneyard::tc {
@@ -11,6 +12,7 @@ struct Problem {
   Problem(const std::string& source, const std::string& entry, Tensors inputs);
 
   std::vector<TensorSpec> outputs() const;
+  std::string title() const { return title_of(analysis.name, workload.sizes, workload.scalars); }
 
   DLDevice place;
   Workload workload;

@@ -1,6 +1,7 @@
 // Where a call's work is done: this machine's device, and the caches and the fleet that serve it.
 #pragma once
 
+#include "ir/analysis.h"
 #include "kernels/local_device.h"
 #include "kernels/toolchain.h"
 #include "runtime/client.h"

@@ -60,7 +60,7 @@ void store(const Path& file, const Problem& problem, const Site& site,
     more.winners.push_back({.key = key,
                             .winner = answer.winner,
                             .unix_milliseconds = Clock().unix_milliseconds(),
-                            .title = title_of(problem.workload, problem.analysis)});
+                            .title = problem.title()});
     more.workloads[key.workload_id()] = {problem.workload};
   }
   if (!more.winners.empty()) add_to_winners_file(file, more);
@@ -73,7 +73,7 @@ Result search(const Problem& problem, const MappingOptions& start, const TunerCo
   set_budget(config, request);
   request.strategy = config.strategy;
   request.seed = config.seed;
-  const auto mapper = make_mapper(problem.analysis, site.device.hardware);
+  const auto mapper = make_mapper(problem.analysis.kernel, site.device.hardware);
   const Space& space = mapper->space();
   const Options first =
       space.options_at(resolve_options(start, *mapper, space.default_point()).point);
@@ -118,7 +118,7 @@ Result query(const std::string& source, const std::string& entry, Tensors inputs
   return publicly([&] {
     const Problem problem(source, entry, inputs);
     const Site site(settings, problem.place);
-    const auto mapper = make_mapper(problem.analysis, site.device.hardware);
+    const auto mapper = make_mapper(problem.analysis.kernel, site.device.hardware);
     const Found found = site.finder->find(site.key_of(problem.analysis), mapper->space());
     return result_of(found.answer, found.record.has_value());
   });
@@ -131,7 +131,7 @@ std::vector<MappingOptions> load_options(const std::string& cache_file, const st
     const Problem problem(source, entry, inputs);
     const Device device = device_at(problem.place);
     const Key key = Key::of(problem.analysis, device, Timing::Warm);
-    const auto mapper = make_mapper(problem.analysis, device.hardware);
+    const auto mapper = make_mapper(problem.analysis.kernel, device.hardware);
     std::vector<WinnerRecord> winners = read_winners_file(cache_file).winners;
     std::erase_if(winners, [&](const WinnerRecord& each) {
       return each.withdrawn || !each.key.has_case_of(key) ||

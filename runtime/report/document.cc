@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "executor/options_json.h"
-#include "tuner/plan/menu.h"
-#include "tuner/plan/simulator.h"
+#include "planner/menu.h"
+#include "planner/simulator.h"
+#include "tunable/options_json.h"
 
 namespace tuneyard::report {
 namespace {

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "executor/options_json.h"
 #include "support/text.h"
+#include "tunable/options_json.h"
 
 namespace tuneyard::report {
 

@@ -3,14 +3,12 @@
 #include <algorithm>
 #include <set>
 
-#include "executor/plan/directions.h"
 #include "ir/limits.h"
-#include "ir/workload_file.h"
 #include "support/log.h"
 #include "support/text.h"
 #include "support/toml_reader.h"
+#include "tunable/tunable.h"
 #include "tuner/strategy.h"
-#include "worker/input_ranges.h"
 
 namespace tuneyard {
 namespace {
@@ -64,7 +62,7 @@ class Reader : TomlReader {
     Budget budget;
     if (const toml::node* node = from.get("level")) {
       const int64_t level = number(*node, "level", 0, kHighestLevel);
-      budget = budget_of_level(level, workload.is_graph());
+      budget = budget_of_level(level, kind_of(workload).is_planned);
     }
     if (budget.trials == 0 && (is_given("trials") || is_given("time")))
       fail(*from.get("level"), "level 0 never searches, so it does not go with trials or a time");
@@ -150,7 +148,7 @@ class Reader : TomlReader {
     if (const toml::node* node = from.get("scalars")) {
       for (const auto& [key, value] : table(*node, "'scalars'", {}))
         workload.scalars[std::string(key.str())] = scalar(value, key.str());
-      at(*node, [&] { plan::tidy_scalars(workload); });
+      at(*node, [&] { normalise(workload); });
     }
     if (const toml::node* node = from.get("values")) {
       for (const auto& [key, value] : table(*node, "'values'", {}))
@@ -167,19 +165,17 @@ class Reader : TomlReader {
     if (common.devices.empty() && common.optional_devices.empty()) common.devices = {"all"};
     const toml::node* name = from.get("name");
     const toml::node* sizes = from.get("sizes");
-    if (sizes != nullptr && common.workload.is_graph())
+    if (sizes != nullptr && kind_of(common.workload).is_planned)
       fail(*sizes, "a model has the sizes that it was exported with; export it again for others");
     const std::vector<Sizes> all = sizes != nullptr ? sizes_in(*sizes) : std::vector<Sizes>(1);
     for (const Sizes& each : all) {
       SweepCase& added = cases_.emplace_back(common);
       added.workload.sizes = each;
-      Analysis analysis = at(from, [&] { return analyse(added.workload); });
-      at(from, [&] { input_ranges(analysis, added.workload); });
-      added.backends = analysis.backends();
-      Kernel& kernel = analysis.kernel;
-      if (name != nullptr) kernel.name = text(*name, "name");
-      added.name =
-          name != nullptr && all.size() == 1 ? kernel.name : title_of(added.workload, analysis);
+      const auto tunable = at(from, [&] { return make_tunable(added.workload); });
+      at(from, [&] { tunable->validate(); });
+      added.backends = tunable->backends();
+      added.name = name != nullptr ? text(*name, "name") : tunable->summary().name;
+      if (name == nullptr || all.size() > 1) added.name = tunable->title_as(added.name);
       if (added.timing == Timing::Cold && name == nullptr) added.name += " cold";
       if (!names_.insert(added.name).second)
         fail(from, fmt::format("there are two cases called '{}'; give each a 'name'", added.name));
@@ -206,11 +202,11 @@ std::vector<SweepCase> known_cases(const Shelves& shelves) {
   std::vector<SweepCase> cases;
   for (WorkloadRecord& record : shelves.workloads("")) {
     try {
-      const Analysis analysis = analyse(record.workload);
-      std::string name = title_of(record.workload, analysis);
+      const auto tunable = make_tunable(record.workload);
+      std::string name = tunable->title();
       if (record.timing == Timing::Cold) name += " cold";
       cases.push_back({std::move(name), std::move(record.workload), record.timing});
-      cases.back().backends = analysis.backends();
+      cases.back().backends = tunable->backends();
     } catch (const InputError& error) {
       log(LogLevel::Warning, "passing over a stored workload: {}", error.what());
     }

@@ -6,6 +6,7 @@
 
 #include "cache/shelves.h"
 #include "support/files.h"
+#include "tunable/tunable.h"
 
 namespace tuneyard {
 

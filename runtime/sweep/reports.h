@@ -1,8 +1,8 @@
 // A sweep's rows for people, for scripts and for CI systems.
 #pragma once
 
-#include "executor/options_json.h"
 #include "runtime/sweep/sweep.h"
+#include "tunable/options_json.h"
 
 namespace tuneyard {
 

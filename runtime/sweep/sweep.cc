@@ -6,10 +6,10 @@
 #include <set>
 
 #include "coordinator/services.h"
+#include "kernels/local_device.h"
 #include "runtime/conversation.h"
 #include "support/numbers.h"
 #include "support/text.h"
-#include "worker/discovery.h"
 
 namespace tuneyard {
 namespace {
@@ -200,7 +200,7 @@ class Sweep {
         .seed = each.seed,
         .priority = settings_.priority,
         .patience = settings_.patience};
-    request.budget = budget_of_level(kDefaultLevel, each.workload.is_graph());
+    request.budget = budget_of_level(kDefaultLevel, kind_of(each.workload).is_planned);
     if (!unit.budgets.empty()) {
       request.mode = Mode::Resume;
       request.budget = unit.budgets.front();

@@ -3,12 +3,12 @@
 
 #include <deque>
 
+#include "kernels/local_device.h"
 #include "support/dynamic_library.h"
 #include "support/text.h"
 #include "tests/helpers/gpus.h"
 #include "tests/helpers/project.h"
 #include "tuneyard/runtime.h"
-#include "worker/discovery.h"
 
 namespace tuneyard::test {
 

@@ -124,7 +124,7 @@ TEST_P(HandOff, EndsInAnErrorOfTheDeviceForASubscriptThatItCannotWaitFor) {
     if (!is_captured) gather.unchecked_run({table, wrong}, {out}, stream);
     try {
       read(out.data, 2);
-    } catch (const gpu::DriverError&) {
+    } catch (const DriverError&) {
       std::_Exit(7);
     }
   };

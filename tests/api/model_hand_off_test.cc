@@ -5,10 +5,10 @@
 
 #include "executor/compile.h"
 #include "executor/plan/plan_executor.h"
+#include "planner/planner.h"
 #include "tests/api/gpu_caller.h"
 #include "tests/helpers/graphs.h"
 #include "tests/helpers/kernels.h"
-#include "tuner/plan/planner.h"
 #include "tuneyard/model.h"
 
 namespace tuneyard::test {
@@ -49,14 +49,14 @@ class ModelHandOff : public GpuCaller {
   plan::PlanExecutor& load(bool is_replayed,
                            const std::function<std::string(const std::string&)>& edit) {
     const LocalDevice gpu = devices_of(GetParam())[1];
-    plan::Menu menu(analyse(layers).graph, {},
+    plan::Menu menu(graph::analyse_graph(layers).graph, {},
                     {{"cpu", cpu_class()}, {plan::name_of(gpu), gpu.hardware, false}});
-    std::vector<plan::Candidate> ranked = rank_plans(menu);
+    std::vector<plan::RankedPlan> ranked = rank_plans(menu);
     std::vector<int> finalists{0};
     add_replays(menu, ranked, finalists);
     const plan::Program scheduled =
         schedule(menu.lowerings, ranked[finalists.at(is_replayed ? 1 : 0)].plan);
-    const Builder builder = make_builder(find_toolchain(gpu.hardware, program()), binaries.path());
+    const Compile builder = make_compile(find_toolchain(gpu.hardware, program()), binaries.path());
     loaded = std::make_unique<plan::PlanExecutor>(
         scheduled, std::vector<LocalDevice>{{{cpu_class()}}, gpu},
         plan::build(

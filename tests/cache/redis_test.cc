@@ -5,7 +5,7 @@
 #include "cache/store.h"
 #include "tests/helpers/project.h"
 #include "tests/helpers/winners.h"
-#include "tools/rig/redis_server.h"
+#include "tools/bench/support/redis_server.h"
 
 namespace tuneyard::test {
 namespace {
@@ -53,7 +53,7 @@ class RedisCopy : public testing::Test {
     return comes_true([&] { return fetch().size() == count; });
   }
 
-  rig::RedisServer server{"secret"};
+  bench::RedisServer server{"secret"};
   RedisAddress address = server.address();
   TemporaryFolder folder;
   Store store = Store::open(CacheFolder(folder.path()));

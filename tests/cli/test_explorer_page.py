@@ -261,9 +261,9 @@ def test_faulty_generated_code_is_reported_and_the_server_lives_on(cli, files, f
     model = explorer.get("status")["opened"]
     asked = {"model": model, "run": explorer.get("runs", model=model)["runs"][0]["id"]}
     if fault == "crash":
-        assert "crashed" in explorer.refusal("probe", status=503, **asked)
+        assert "crashed" in explorer.refusal("check", status=503, **asked)
     else:
-        assert "differ" in explorer.post("probe", **asked)["deviations"][-1]["fault"]
+        assert "differ" in explorer.post("check", **asked)["deviations"][-1]["fault"]
     assert explorer.get("run", **asked)["source"] == "predicted"
 
 

@@ -7,7 +7,7 @@ import pytest
 from exploring import UNEVEN_C, UNEVEN_TOML, Explorer
 from harness import SMALL
 
-ACTIONS = ("execute", "stop", "probe", "cancel", "pin")
+ACTIONS = ("execute", "stop", "check", "cancel", "pin")
 
 
 def test_it_listens_only_on_loopback_and_needs_its_token(cli):

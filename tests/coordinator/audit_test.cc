@@ -3,7 +3,7 @@
 
 #include "cache/amend.h"
 #include "tests/helpers/world.h"
-#include "tools/rig/stand_in_worker.h"
+#include "tools/bench/support/fake_worker.h"
 
 namespace tuneyard::test {
 namespace {
@@ -66,7 +66,7 @@ TEST_F(Audits, ASlowSpellOrAWideSpreadIsNoRegression) {
   };
   EXPECT_EQ(verdict(), Verdict::Steady);
   worker.measure = [](const Trial&, const Options& options) {
-    const double usual = 1.1 * rig::made_up_seconds(options);
+    const double usual = 1.1 * bench::made_up_seconds(options);
     return Measurement{.samples = {0.7 * usual, 0.8 * usual, usual, 1.2 * usual, 1.3 * usual}};
   };
   EXPECT_EQ(verdict(), Verdict::Steady);
@@ -164,7 +164,7 @@ TEST_F(Audits, OneLuckySearchDoesNotLowerABaseline) {
 }
 
 TEST_F(Audits, APinOutlastsSearchesAndUpgradesAndIsStillTimed) {
-  const Options mine = worker.trials[4].candidates[0];
+  const Options mine = worker.trials[4].candidates[0].options;
   EXPECT_TRUE(pin(mine).pinned);
   EXPECT_EQ(world.answer_to(request_for({50}, Mode::Retune)).trials, 0);
   upgrade(2.5);
@@ -177,7 +177,8 @@ TEST_F(Audits, APinOutlastsSearchesAndUpgradesAndIsStillTimed) {
 TEST_F(Audits, OptionsThatAreWrongOrIllegalAreNotPinned) {
   EXPECT_THROW(pin({{"s0.absent", 1}}), Error);
   worker.measure = [](const Trial&, const Options&) { return Measurement{Failure::WrongResult}; };
-  EXPECT_THAT(pin(worker.trials[4].candidates[0]).error, testing::HasSubstr("wrong_result"));
+  EXPECT_THAT(pin(worker.trials[4].candidates[0].options).error,
+              testing::HasSubstr("wrong_result"));
   EXPECT_FALSE(world.answer_to(request_for({}, Mode::Query)).pinned);
 }
 

@@ -2,7 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "tests/helpers/world.h"
-#include "tools/rig/stand_in_worker.h"
+#include "tools/bench/support/fake_worker.h"
 
 namespace tuneyard::test {
 namespace {
@@ -46,7 +46,7 @@ TEST_F(BusyDevices, TheNextTuneTimesOnlyTheFinalistsAgain) {
   worker.measure = timing_with(1);
   const Answer quiet = tune({1000}, Mode::Tune);
   EXPECT_TRUE(quiet.cached && quiet.winner.confirmed && !quiet.winner.provisional);
-  EXPECT_EQ(quiet.winner.seconds, rig::made_up_seconds(quiet.winner.options));
+  EXPECT_EQ(quiet.winner.seconds, bench::made_up_seconds(quiet.winner.options));
   EXPECT_THAT(worker.trials, testing::SizeIs(12 + 3));
   EXPECT_EQ(stored().baseline.seconds, quiet.winner.seconds);
   EXPECT_EQ(tune({20}).trials, 8) << "the budget that was spent is as it was";
@@ -103,7 +103,7 @@ TEST_F(BusyDevices, AQuietTwinConfirmsTheWinner) {
   world.add_worker();
   const Answer answer = tune();
   EXPECT_TRUE(answer.winner.confirmed);
-  EXPECT_EQ(answer.winner.seconds, rig::made_up_seconds(answer.winner.options));
+  EXPECT_EQ(answer.winner.seconds, bench::made_up_seconds(answer.winner.options));
   EXPECT_EQ(world.coordinator()->counters().quarantines, 0);
 }
 

@@ -1,9 +1,8 @@
 // Workers whose times or checks are false.
 #include <gmock/gmock.h>
 
-#include "coordinator/speed_limit.h"
 #include "tests/helpers/world.h"
-#include "tools/rig/stand_in_worker.h"
+#include "tools/bench/support/fake_worker.h"
 
 namespace tuneyard::test {
 namespace {
@@ -14,7 +13,7 @@ using testing::HasSubstr;
 /// The slowest seem the fastest.
 Measure backwards_with(double factor) {
   return [factor](const Trial& /*trial*/, const Options& options) {
-    return Measurement{.samples = {factor * (3e-3 - rig::made_up_seconds(options))}};
+    return Measurement{.samples = {factor * (3e-3 - bench::made_up_seconds(options))}};
   };
 }
 
@@ -31,7 +30,7 @@ class FalseReports : public testing::Test {
   void expect_a_true_winner(int64_t trials = 60) {
     const Answer answer = world.answer_to(request_for({trials}));
     EXPECT_TRUE(answer.winner.confirmed) << answer.error;
-    EXPECT_EQ(answer.winner.seconds, rig::made_up_seconds(answer.winner.options));
+    EXPECT_EQ(answer.winner.seconds, bench::made_up_seconds(answer.winner.options));
     EXPECT_LE(answer.winner.seconds, answer.winner.default_seconds);
   }
 
@@ -89,7 +88,7 @@ TEST_F(FalseReports, AThirdWorkerSettlesADisputeEitherWay) {
     FakeWorker& third = world.add_worker();
     const Winner winner = world.await(job).answers.at(0).winner;
     EXPECT_TRUE(winner.confirmed);
-    EXPECT_EQ(winner.seconds, rig::made_up_seconds(winner.options));
+    EXPECT_EQ(winner.seconds, bench::made_up_seconds(winner.options));
     EXPECT_THAT(quarantined(), ElementsAre("box 0")) << factor;
     third.kill();
     world.restart();
@@ -103,7 +102,7 @@ TEST_F(FalseReports, ADisputeThatNoOneCanSettleLeavesTheLongerTimeAsProvisional)
   };
   const Winner winner = world.answer_to(request_for({20})).winner;
   EXPECT_TRUE(winner.provisional);
-  EXPECT_EQ(winner.seconds, rig::made_up_seconds(winner.options));
+  EXPECT_EQ(winner.seconds, bench::made_up_seconds(winner.options));
   EXPECT_THAT(quarantined(), testing::IsEmpty());
 }
 
@@ -112,12 +111,12 @@ TEST_F(FalseReports, ABusyWorkersTimesStillKeepFalseOnesFromBeingConfirmed) {
   honest.measure = rough_timing_with(1);
   const Winner winner = world.answer_to(request_for({20})).winner;
   EXPECT_TRUE(winner.provisional);
-  EXPECT_EQ(winner.seconds, rig::made_up_seconds(winner.options));
+  EXPECT_EQ(winner.seconds, bench::made_up_seconds(winner.options));
 }
 
 TEST_F(FalseReports, WhatOneWorkerPassesAndTheOtherFindsWrongNeverWins) {
   const auto is_wrong = [](const Options& options) {
-    return rig::made_up_seconds(options) < 1.1e-3;
+    return bench::made_up_seconds(options) < 1.1e-3;
   };
   honest.measure = [&](const Trial& trial, const Options& options) {
     return trial.confirm_seconds > 0 && is_wrong(options) ? Measurement{Failure::WrongResult}
@@ -165,7 +164,7 @@ TEST_F(FalseReports, AConfirmationDoesNotWaitForAWitnessThatHasGone) {
 TEST(SpeedLimits, CountOnlyWorkThatNoScheduleCanAvoid) {
   const auto least = [](const std::string& body) {
     const std::string source = "def f(float(N) A, int(N) I) -> (O) { " + body + " }";
-    return least_seconds(analyse(workload(source, {{"N", 1 << 20}})), cpu_class());
+    return make_tunable(workload(source, {{"N", 1 << 20}}))->least_seconds(cpu_class());
   };
   const double call = least("O = A(0) * I(0)");
   EXPECT_LT(call, 1e-9);

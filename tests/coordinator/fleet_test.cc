@@ -3,7 +3,7 @@
 
 #include "coordinator/metrics.h"
 #include "tests/helpers/world.h"
-#include "tools/rig/stand_in_worker.h"
+#include "tools/bench/support/fake_worker.h"
 
 namespace tuneyard::test {
 namespace {
@@ -35,7 +35,7 @@ class Workers : public testing::Test {
     EXPECT_EQ(answer.trials, job.request.budget.trials);
     EXPECT_THAT(answer.failures, testing::IsEmpty());
     EXPECT_TRUE(answer.winner.confirmed);
-    EXPECT_EQ(answer.winner.seconds, rig::made_up_seconds(answer.winner.options));
+    EXPECT_EQ(answer.winner.seconds, bench::made_up_seconds(answer.winner.options));
   }
 
   const Counters& counters() { return world.coordinator()->counters(); }
@@ -135,8 +135,8 @@ TEST_F(Workers, OneThatDriftsIsPutInQuarantineAndTimesNoWinner) {
 
 TEST_F(Workers, CandidatesThatFailEverywhereAreNoOnesFault) {
   good.measure = bad.measure = [](const Trial& trial, const Options& options) {
-    const bool crashes = trial.best_seconds > 0 && options == trial.candidates[0] &&
-                         trial.confirm_seconds == 0 && rig::made_up_seconds(options) > 1.3e-3;
+    const bool crashes = trial.best_seconds > 0 && options == trial.candidates[0].options &&
+                         trial.confirm_seconds == 0 && bench::made_up_seconds(options) > 1.3e-3;
     return crashes ? Measurement{Failure::Crash, "signal 11"} : timing_with(1)(trial, options);
   };
   EXPECT_GT(world.answer_to(request_for({60})).failures[Failure::Crash], 10);

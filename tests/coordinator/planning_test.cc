@@ -20,11 +20,10 @@ class Plans : public testing::Test {
   /// A fused region beats the library's, unless `judge` says otherwise.
   FakeWorker& add_worker(const std::string& library = "2.16.0") {
     Device device{cpu_class(), "gcc 12"};
-    if (!library.empty()) device.labels = {aten::label_for(library)};
+    if (!library.empty()) device.set_version(aten::kLibTorch, library);
     FakeWorker& worker = world.add_worker({device});
-    worker.measure = [this](const Trial& trial, const Options& options) -> Measurement {
-      if (!trial.workload.is_graph()) return timing_with(1)(trial, options);
-      const plan::Plan plan = plan::from_options(options);
+    worker.measure_plan = [this](const Trial& trial, const std::string& text) -> Measurement {
+      const plan::Plan plan = plan::read_plan(text);
       if (const auto verdict = judge(trial, plan)) return *verdict;
       const double seconds = 2e-3 * real(count_of(plan.regions)) - 1e-3 * real(generated_in(plan));
       return {.samples = std::vector(9, seconds)};
@@ -38,7 +37,7 @@ class Plans : public testing::Test {
 
   static int64_t trials_of(const FakeWorker& worker, bool of_graphs) {
     return std::ranges::count(worker.trials, of_graphs,
-                              [](const Trial& each) { return each.workload.is_graph(); });
+                              [](const Trial& each) { return kind_of(each.workload).is_planned; });
   }
 
   World world;
@@ -48,15 +47,17 @@ class Plans : public testing::Test {
 
 TEST_F(Plans, FromABusyDeviceAreProvisionalUntilItIsQuiet) {
   FakeWorker& worker = add_worker();
-  const Measure quiet = worker.measure;
-  worker.measure = [&](const Trial& trial, const Options& options) {
-    Measurement result = quiet(trial, options);
+  const auto quiet = worker.measure_plan;
+  worker.measure = rough_timing_with(1);
+  worker.measure_plan = [&](const Trial& trial, const std::string& plan) {
+    Measurement result = quiet(trial, plan);
     result.is_rough = true;
     return result;
   };
   const Answer answer = world.answer_to(request());
   EXPECT_TRUE(answer.winner.provisional && answer.error.empty());
-  worker.measure = quiet;
+  worker.measure = timing_with(1);
+  worker.measure_plan = quiet;
   const auto is_confirmed = [](const WinnerRecord& each) { return each.winner.confirmed; };
   EXPECT_TRUE(world.run_until(
       [&] { return std::ranges::all_of(world.store().winners(""), is_confirmed); }, 100));
@@ -114,6 +115,15 @@ TEST_F(Plans, AreRacedOnlyWhereLibTorchIs) {
   EXPECT_EQ(trials_of(bare, true), 0);
   EXPECT_GT(trials_of(bare, false), 0);
   EXPECT_GT(trials_of(equipped, true), 0);
+}
+
+TEST_F(Plans, GoToNoWorkerThatDoesNotKnowTheirKind) {
+  const FakeWorker& earlier =
+      world.add_worker({{cpu_class(), "gcc 12", {"libtorch=2.16.0"}, {"kernel"}}});
+  add_worker();
+  EXPECT_TRUE(world.answer_to(request()).winner.confirmed);
+  EXPECT_EQ(trials_of(earlier, true), 0);
+  EXPECT_GT(trials_of(earlier, false), 0);
 }
 
 TEST_F(Plans, OutlastARestartAtAnyPoint) {

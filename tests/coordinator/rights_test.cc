@@ -40,9 +40,7 @@ argument = [{name = "y", type = "int", shape = [100000], access = "out"}]
 reference = {def = "def k() -> (y) { y(i) = 1 where i in 0:100000 }"}
 parameters = {P = )" + values +
                              "}";
-    return {.workload = {.source = {"t.toml", text},
-                         .format = Workload::Format::Template,
-                         .files = {{"k.c", {}}}},
+    return {.workload = {.source = {"t.toml", text}, .kind = "template", .files = {{"k.c", {}}}},
             .mode = mode,
             .budget = {20}};
   }

@@ -4,14 +4,14 @@
 #include <gmock/gmock.h>
 
 #include "tests/helpers/world.h"
-#include "tools/rig/stand_in_worker.h"
+#include "tools/bench/support/fake_worker.h"
 #include "tuner/ranking.h"
 
 namespace tuneyard::test {
 namespace {
 
 using Mode = JobRequest::Mode;
-using rig::made_up_seconds;
+using bench::made_up_seconds;
 using testing::HasSubstr;
 
 class Searching : public testing::Test {
@@ -25,7 +25,7 @@ class Searching : public testing::Test {
     double fastest = 1;
     for (const FakeWorker& each : world.workers) {
       for (const Trial& trial : each.trials)
-        fastest = std::min(fastest, made_up_seconds(trial.candidates[0]));
+        fastest = std::min(fastest, made_up_seconds(trial.candidates[0].options));
     }
     return fastest;
   }
@@ -58,7 +58,7 @@ TEST_F(Searching, ALargerBudgetResumesAndAnyOtherIsAHit) {
   EXPECT_EQ(tune({4}, Mode::Retune).trials, 4);
   std::set<Options> screened;
   for (const Trial& trial : worker.trials)
-    EXPECT_TRUE(trial.confirm_seconds > 0 || screened.insert(trial.candidates[0]).second);
+    EXPECT_TRUE(trial.confirm_seconds > 0 || screened.insert(trial.candidates[0].options).second);
 }
 
 TEST_F(Searching, ATimeBudgetIncludesTheConfirmation) {
@@ -98,7 +98,7 @@ TEST_F(Searching, ZeroAndNegativeSamplesNeverWin) {
 
 TEST_F(Searching, FinalistsThatCannotBeTimedLeaveTheBestSoFar) {
   worker.measure = [&](const Trial& trial, const Options& options) {
-    return trial.confirm_seconds > 0 && options == trial.candidates[0]
+    return trial.confirm_seconds > 0 && options == trial.candidates[0].options
                ? Measurement{Failure::Disturbed, "its class changed"}
                : timing_with(1)(trial, options);
   };
@@ -143,9 +143,9 @@ TEST_F(Searching, StartsFromTheWinnersOfANearbyShapeAndOfOtherHardware) {
     world.answer_to(request);
     const auto mapper = make_mapper(analyse(request.workload).kernel, cpu_class(isa));
     const Options adapted = mapper->space().options_at(mapper->space().adapt(first));
-    ASSERT_NE(adapted, by.trials[before].candidates[0]) << "the default would show nothing";
+    ASSERT_NE(adapted, by.trials[before].candidates[0].options) << "the default would show nothing";
     EXPECT_TRUE(std::ranges::any_of(std::span(by.trials).subspan(before), [&](const Trial& each) {
-      return each.candidates[0] == adapted;
+      return each.candidates[0].options == adapted;
     }));
   };
   expect_early_try(worker, request_for({3}, Mode::Resume, 48), "avx2");
@@ -164,19 +164,6 @@ TEST_F(Searching, StopsWhenItHasConvergedAndALargerBudgetGoesOn) {
 }
 
 /// One parameter, with the given values.
-class Tiles final : public Mapper {
- public:
-  explicit Tiles(std::vector<OptionValue> values)
-      : space_{{{"tile", std::move(values)}}, {0}, {{0}}} {}
-  const Space& space() const override { return space_; }
-  std::string generate(const Point& point) const override {
-    return to_string(space_.options_at(point));
-  }
-
- private:
-  Space space_;
-};
-
 class AtOnce final : public Background {
  public:
   void run(const std::string& /*owner*/, std::function<void()> work, Done done) override {
@@ -191,20 +178,20 @@ std::vector<Options> search_tiles(World& world, const std::vector<OptionValue>& 
   Context context{{world, world.store(), background}, kLongPatienceSeconds};
   const JobRequest request = request_for({100}, Mode::Retune);
   const Key key = Key::of(analyse(request.workload), {cpu_class(), "gcc 12"}, Timing::Warm);
-  const auto mapper = std::make_shared<Tiles>(values);
-  const auto search = std::make_shared<Search>(
-      context, Task::Brief{context.next_number(), key, "tiles", request, mapper,
-                           look_up(world.store(), key, mapper->space())});
+  const auto space = std::make_shared<Space>(Space{{{"tile", values}}, {0}, {{0}}});
+  const auto search =
+      std::make_shared<Search>(context, Task::Brief{context.next_number(), key, "tiles", request,
+                                                    space, look_up(world.store(), key, *space)});
   std::vector<Options> screened;
   while (!search->answer()) {
     world.step();
     search->advance({1, 1, 1});
     if (search->supply_for({}) != Task::Supply::Ready) continue;
     auto [assignment, trial] = search->assign({});
-    if (!assignment.confirms) screened.push_back(trial.candidates[0]);
+    if (!assignment.confirms) screened.push_back(trial.candidates[0].options);
     std::vector<Measurement> results(trial.candidates.size());
     for (size_t i = 0; i < results.size(); ++i)
-      results[i] = timing_with(1)(trial, trial.candidates[i]);
+      results[i] = timing_with(1)(trial, trial.candidates[i].options);
     search->report(std::move(assignment), std::move(results), {});
   }
   return screened;

@@ -8,8 +8,8 @@
 #include "tests/helpers/project.h"
 #include "tests/helpers/served.h"
 #include "tests/helpers/world.h"
-#include "tools/rig/redis_server.h"
-#include "tools/rig/stand_in_worker.h"
+#include "tools/bench/support/fake_worker.h"
+#include "tools/bench/support/redis_server.h"
 
 namespace tuneyard::test {
 namespace {
@@ -21,14 +21,14 @@ class Service : public testing::Test {
  protected:
   Service() {
     for (const char* isa : {"avx2", "avx2", "neon"}) {
-      workers.emplace_back(rig::StandInWorker::Settings{
+      workers.emplace_back(bench::FakeWorker::Settings{
           client.coordinator, {}, std::vector<Device>(2, {cpu_class(isa), "gcc 12"}), 0.005});
     }
   }
 
   int64_t acknowledged() const {
     int64_t count = 0;
-    for (const rig::StandInWorker& worker : workers) count += worker.acknowledged();
+    for (const bench::FakeWorker& worker : workers) count += worker.acknowledged();
     return count;
   }
 
@@ -38,12 +38,12 @@ class Service : public testing::Test {
   }
 
   TemporaryFolder folder;
-  rig::RedisServer redis;
+  bench::RedisServer redis;
   CoordinatorSettings settings{
       .cache = CacheFolder(folder.path()), .redis = redis.address(), .metrics = "127.0.0.1:*"};
   std::optional<Served> served{std::in_place, settings};
   ClientSettings client{CacheFolder(folder.path() / "client"), served->addresses().peers};
-  std::list<rig::StandInWorker> workers;
+  std::list<bench::FakeWorker> workers;
 };
 
 TEST_F(Service, ASweepCarriesOnThroughARestartAndShowsInTheMetrics) {

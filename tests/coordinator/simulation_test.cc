@@ -4,7 +4,7 @@
 
 #include "tests/helpers/project.h"
 #include "tests/helpers/world.h"
-#include "tools/rig/stand_in_worker.h"
+#include "tools/bench/support/fake_worker.h"
 #include "tuner/ranking.h"
 
 namespace tuneyard::test {
@@ -16,7 +16,7 @@ using Job = FakeClient::Job;
 constexpr double kStormSeconds = 30;
 
 /// Fast, so that they would win if their results were overlooked.
-bool is_wrong(const Options& options) { return rig::made_up_seconds(options) < 1.05e-3; }
+bool is_wrong(const Options& options) { return bench::made_up_seconds(options) < 1.05e-3; }
 
 class Storm {
  public:
@@ -172,7 +172,7 @@ class Storm {
       }
       EXPECT_TRUE(answer.winner.confirmed);
       EXPECT_FALSE(is_wrong(answer.winner.options));
-      EXPECT_EQ(answer.winner.seconds, rig::made_up_seconds(answer.winner.options));
+      EXPECT_EQ(answer.winner.seconds, bench::made_up_seconds(answer.winner.options));
       const Key key = Key::of(analyse(job.request.workload), {answer.hardware, "gcc 12"}, {});
       const std::vector<WinnerRecord> stored = world_.store().winners(key.id());
       ASSERT_THAT(stored, testing::SizeIs(1));
@@ -188,10 +188,11 @@ class Storm {
       // What two workers' confirmations come to is stored too, and is of no one lease.
       const bool is_summary = trial.confirmation && trial.measurement.detail.empty();
       const bool is_reported = trial.measurement.failure != Failure::WorkerLost && !is_summary;
-      EXPECT_TRUE(!is_reported || results.emplace(trial.measurement.detail, trial.options).second)
+      EXPECT_TRUE(!is_reported ||
+                  results.emplace(trial.measurement.detail, trial.candidate.options).second)
           << "a result is stored twice";
       EXPECT_TRUE(!trial.counted || trial.confirmation ||
-                  counted.emplace(trial.task, trial.options).second)
+                  counted.emplace(trial.task, trial.candidate.options).second)
           << "a search has counted a candidate twice";
     });
     int64_t claimed = 0;

@@ -4,7 +4,7 @@
 #include "tests/helpers/gpus.h"
 #include "tests/helpers/kernels.h"
 #include "tests/helpers/project.h"
-#include "tools/conformance/proctor.h"
+#include "tools/conformance/kernel_checker.h"
 
 namespace tuneyard::test {
 namespace {
@@ -31,7 +31,8 @@ TEST_F(GpuExecutor, UserNamesNeverReachTheSource) {
   const Workload kernel = workload(
       "def main(float(shared) threadIdx) -> (b0) { b0(blockIdx) = threadIdx(blockIdx) + shared }",
       {{"shared", 5}});
-  EXPECT_EQ(conformance::Proctor(device("a100"), program()).check(kernel, 1, 1), std::nullopt);
+  EXPECT_EQ(conformance::KernelChecker(device("a100"), program()).check(kernel, 1, 1),
+            std::nullopt);
 }
 
 TEST_F(GpuExecutor, IsRightWithSixtyFourBitAddresses) {
@@ -44,7 +45,7 @@ TEST_F(GpuExecutor, IsRightWithSixtyFourBitAddresses) {
   const LocalDevice gpu = device("mi250x");
   const auto mapper = make_mapper(analyse(kernel).kernel, gpu.hardware);
   EXPECT_THAT(mapper->generate(mapper->space().naive), HasSubstr("const i64 r0 = threadIdx.x"));
-  EXPECT_EQ(conformance::Proctor(gpu, program()).check(kernel, 6, 1), std::nullopt);
+  EXPECT_EQ(conformance::KernelChecker(gpu, program()).check(kernel, 6, 1), std::nullopt);
 }
 
 TEST_F(GpuExecutor, SaysSoWhenTheDeviceIsFull) {

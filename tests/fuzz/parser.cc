@@ -3,8 +3,8 @@
 
 #include <array>
 
+#include "ir/analysis.h"
 #include "ir/canonical.h"
-#include "ir/workload.h"
 #include "support/random.h"
 
 namespace tuneyard {

@@ -2,10 +2,10 @@
 
 #include <cstdlib>
 
+#include "kernels/local_device.h"
 #include "support/dynamic_library.h"
 #include "support/text.h"
 #include "tests/helpers/project.h"
-#include "worker/discovery.h"
 
 namespace tuneyard::test {
 

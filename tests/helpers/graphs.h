@@ -4,7 +4,8 @@
 #include <string>
 
 #include "executor/plan/directions.h"
-#include "ir/workload.h"
+#include "ir/analysis.h"
+#include "ir/graph/passes.h"
 
 namespace tuneyard::test {
 

@@ -4,7 +4,7 @@
 #include "kernels/cpu/host.h"
 #include "kernels/cpu/target.h"
 #include "tests/helpers/project.h"
-#include "tools/conformance/proctor.h"
+#include "tools/conformance/kernel_checker.h"
 
 namespace tuneyard::test {
 
@@ -78,7 +78,7 @@ testing::AssertionResult matches_interpreter(const Workload& workload,
                                              const HardwareClass& hardware, int random_points,
                                              uint64_t seed) {
   const auto failure =
-      conformance::Proctor({{hardware}}, program()).check(workload, random_points, seed);
+      conformance::KernelChecker({{hardware}}, program()).check(workload, random_points, seed);
   return failure ? testing::AssertionFailure() << *failure : testing::AssertionSuccess();
 }
 

@@ -8,8 +8,9 @@
 #include <vector>
 
 #include "executor/kernel_executor.h"
-#include "ir/workload.h"
+#include "ir/analysis.h"
 #include "kernels/mapper.h"
+#include "tunable/tunable.h"
 
 namespace tuneyard::test {
 

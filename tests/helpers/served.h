@@ -5,7 +5,6 @@
 #include <thread>
 
 #include "coordinator/service.h"
-#include "runtime/settings.h"
 
 namespace tuneyard::test {
 

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "support/log.h"
-#include "tools/rig/stand_in_worker.h"
+#include "tools/bench/support/fake_worker.h"
 
 namespace tuneyard::test {
 
@@ -50,8 +50,9 @@ void FakeWorker::drain() {
 void FakeWorker::finish(const message::Lease& lease) {
   trials.push_back(lease.trial);
   message::Report report{lease.id};
-  for (const Options& options : lease.trial.candidates) {
-    Measurement& result = report.measurements.emplace_back(measure(lease.trial, options));
+  for (const auto& [options, plan] : lease.trial.candidates) {
+    Measurement& result = report.measurements.emplace_back(
+        plan.empty() ? measure(lease.trial, options) : measure_plan(lease.trial, plan));
     if (result.detail.empty()) result.detail = std::to_string(lease.id);
   }
   book_.report(std::move(report));
@@ -247,13 +248,13 @@ JobRequest request_for(Budget budget, JobRequest::Mode mode, int64_t rows) {
 
 Measure timing_with(double factor) {
   return [factor](const Trial& /*trial*/, const Options& options) {
-    return Measurement{.samples = {factor * rig::made_up_seconds(options)}};
+    return Measurement{.samples = {factor * bench::made_up_seconds(options)}};
   };
 }
 
 Measure rough_timing_with(double factor) {
   return [factor](const Trial& /*trial*/, const Options& options) {
-    return Measurement{.samples = {factor * rig::made_up_seconds(options)}, .is_rough = true};
+    return Measurement{.samples = {factor * bench::made_up_seconds(options)}, .is_rough = true};
   };
 }
 

@@ -60,6 +60,7 @@ class FakeWorker final : public Peer {
 
   /// A success gets its lease's number as its detail.
   Measure measure;
+  std::function<Measurement(const Trial&, const std::string&)> measure_plan;
   double trial_seconds = 0.1;
   std::vector<Trial> trials;  ///< All that it has measured.
 
@@ -180,7 +181,7 @@ class World final : public Clock, Transport, Background {
 JobRequest request_for(Budget budget, JobRequest::Mode mode = JobRequest::Mode::Resume,
                        int64_t rows = 40);
 
-/// Takes `factor` times `rig::made_up_seconds`.
+/// Takes `factor` times `bench::made_up_seconds`.
 Measure timing_with(double factor);
 /// The same, on a device that something else is using.
 Measure rough_timing_with(double factor);

@@ -166,8 +166,8 @@ class Graphs : public testing::Test, public Program {
               Shape(graph.values[x].shape));
   }
 
-  Analysis analysis() const {
-    return analyse({.source = {"model", to_text(graph)}, .format = Workload::Format::Graph});
+  Summary analysis() const {
+    return analyse_graph({.source = {"model", to_text(graph)}, .kind = graph::kKind});
   }
 };
 
@@ -195,7 +195,7 @@ TEST_F(Graphs, BadTextIsRefusedWithItsCause) {
 
 TEST_F(Graphs, IdentityIgnoresNamesAndTheStructureIgnoresSizesAndNumbers) {
   groups({op("mul.Tensor", {of("self", input({4})), number("other", -kInf)}, {4})});
-  const Analysis first = analysis();
+  const Summary first = analysis();
   graph.name = graph.nodes[0].id = graph.values[0].name = "other";
   EXPECT_EQ(analysis().signature, first.signature);
   graph.nodes[0].arguments[1].real = 2;

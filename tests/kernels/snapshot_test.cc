@@ -2,12 +2,12 @@
 // To update them: TUNEYARD_TEST_UPDATE=1 build/bin/unit-tests --gtest_filter='Snapshots.*'
 #include <gtest/gtest.h>
 
-#include "cache/key.h"
 #include "ir/graph/lowering.h"
 #include "kernels/gpu/target.h"
 #include "tests/helpers/graphs.h"
 #include "tests/helpers/kernels.h"
 #include "tests/helpers/project.h"
+#include "tunable/key.h"
 
 namespace tuneyard::test {
 namespace {

@@ -4,6 +4,7 @@
 
 #include "kernels/mapper.h"
 #include "kernels/template/surroundings.h"
+#include "kinds/template/template_tunable.h"
 #include "tests/helpers/kernels.h"
 #include "tests/helpers/world.h"
 #include "tuner/strategy.h"
@@ -20,11 +21,11 @@ reference = {configuration = {}}
 constraints = [)" + constraints +
                      "]\n[parameters]\n";
   for (char name = 'a'; name <= 'i'; ++name) text += name + std::string(" = 'range(1, 11)'\n");
-  return {.source = {"t.toml", text}, .format = Workload::Format::Template, .files = {{"k.c", {}}}};
+  return {.source = {"t.toml", text}, .kind = "template", .files = {{"k.c", {}}}};
 }
 
 std::unique_ptr<Mapper> mapper_with(const std::string& constraints) {
-  return make_mapper(analyse(billion_points(constraints)), cpu_class());
+  return TemplateTunable(billion_points(constraints)).mapper(cpu_class());
 }
 
 TEST(TemplateSpaces, RefuseConstraintsThatAreSlowAloneOrTogether) {
@@ -45,7 +46,7 @@ TEST(TemplateSpaces, RefuseFormulasThatAreSlowToReadTogether) {
   Workload many = billion_points("");
   for (int i = 0; i < 100; ++i)
     many.source.text += fmt::format("p{} = '[sum([j for j in range(60000)])]'\n", i);
-  EXPECT_THAT([&] { analyse(many); },
+  EXPECT_THAT([&] { templates::analyse_template(many); },
               testing::ThrowsMessage<InputError>(testing::HasSubstr("takes too long")));
 }
 
@@ -82,10 +83,10 @@ TEST(TemplateSpaces, WithNoLegalPointAreRefused) {
 }
 
 TEST(TemplateSpaces, ChangeTheirEditionAndNotTheKey) {
-  const std::string unconstrained = analyse(billion_points("")).structure;
-  EXPECT_EQ(analyse(billion_points("'a < 9'")).structure, unconstrained);
+  const std::string unconstrained = templates::analyse_template(billion_points("")).structure;
+  EXPECT_EQ(templates::analyse_template(billion_points("'a < 9'")).structure, unconstrained);
   // This one moves the trusted configuration.
-  EXPECT_NE(analyse(billion_points("'a > 1'")).structure, unconstrained);
+  EXPECT_NE(templates::analyse_template(billion_points("'a > 1'")).structure, unconstrained);
   EXPECT_NE(mapper_with("'a > 1'")->space().edition, mapper_with("")->space().edition);
   EXPECT_EQ(mapper_with("'a > 1'")->space().edition, mapper_with("'a>1'")->space().edition);
 }
@@ -96,7 +97,7 @@ TEST(TemplateFiles, StayInsideTheCompilersFolderWhateverTheyAreCalled) {
   workload.files["../../up.h"] = workload.files["a/../../../../b.h"] = {"x"};
   workload.files[folder.path() / "absolute.h"] = {"x"};
   const Path inside = folder.path() / "1/2/3/4";
-  templates::Surroundings(*analyse(workload).user_template, "cpu").lay_out(inside);
+  templates::Surroundings(*templates::analyse_template(workload).bound, "cpu").lay_out(inside);
   int files = 0;
   for (const auto& each : std::filesystem::recursive_directory_iterator(folder.path())) {
     if (!each.is_regular_file()) continue;

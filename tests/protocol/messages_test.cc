@@ -14,14 +14,14 @@ using namespace std::string_literals;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
-const Options kOptions{{"flag", true}, {"number", -3}, {"word", "a1"s}};
+const Options kOptions{{"flag", true}, {"number", -3}, {"word", "a1"s}, {"empty", ""s}};
 const Workload kWorkload{{"naïve.tc", "def\0\xFF"s},
                          "f",
                          {{"N", 3}},
                          {{"s", "2"}},
                          {{"Ids", "0:9"}},
                          {{"A", {1, 3}}},
-                         Workload::Format::T1,
+                         "t1",
                          {{"a.h", {"\0\xFF"s}}, {"b.npy", {"", "/data/b.npy", "digest"}}}};
 
 template <typename Kind>
@@ -31,7 +31,7 @@ Kind round_trip(const Kind& message) {
 
 std::vector<Message> one_of_each() {
   const Winner winner{kOptions, 1, true, 2, 3, true, 0.5};
-  const Device device{cpu_class(), "gcc 12", {"rack"}};
+  const Device device{cpu_class(), "gcc 12", {"rack"}, {"kernel"}};
   const JobRequest request{
       kWorkload, "cpu", Timing::Cold, JobRequest::Mode::Retune, {5, 6},  "random", 7,
       8,         9,     true,         Audit{0.1, true, 2},      kOptions};
@@ -44,7 +44,7 @@ std::vector<Message> one_of_each() {
                       "miss",
                       winner,
                       "error",
-                      kOptions,
+                      {kOptions, "a plan"},
                       true,
                       4,
                       {Comparison::Verdict::Regressed, 5, 6}};
@@ -57,7 +57,8 @@ std::vector<Message> one_of_each() {
           message::Goodbye{},
           message::Farewell{true},
           message::Pull{{1, 2}, {3}},
-          message::Lease{7, 1, {kWorkload, Timing::Cold, 5, {kOptions, {}}, 1, 2, 3, 4, 5}},
+          message::Lease{
+              7, 1, {kWorkload, Timing::Cold, 5, {{kOptions}, {.plan = "a plan"}}, 1, 2, 3, 4, 5}},
           message::Withdraw{7},
           message::Report{7, {{Failure::Crash, "signal", {1, 2}}}},
           message::Acknowledge{{7, 8}},
@@ -90,8 +91,20 @@ TEST(Messages, OfEveryKindComeBackAsTheyWent) {
   }
   const Trial trial = round_trip(std::get<message::Lease>(all[8])).trial;
   EXPECT_EQ(trial.workload, kWorkload);
-  EXPECT_THAT(trial.candidates, testing::ElementsAre(kOptions, Options{}));
+  EXPECT_THAT(trial.candidates,
+              testing::ElementsAre(Candidate{kOptions}, Candidate{.plan = "a plan"}));
   EXPECT_EQ(trial.yardstick_seconds, 4);
+}
+
+TEST(Messages, CarryAKindOfWorkloadByItsNameAndAFirstReleasesPlanAsAPlan) {
+  const std::string plan = R"({"machine":[],"regions":[]})";
+  const Options own{{"plan", "of a template"s}};
+  const Trial trial =
+      round_trip(message::Lease{.trial = {.workload = {.kind = "a later one"},
+                                          .candidates = {{{{"plan", plan}}}, {own}}}})
+          .trial;
+  EXPECT_EQ(trial.workload.kind, "a later one");
+  EXPECT_THAT(trial.candidates, testing::ElementsAre(Candidate{.plan = plan}, Candidate{own}));
 }
 
 TEST(Messages, OfAReleaseThatStillServesThisOneAreRead) {

@@ -8,7 +8,7 @@
 #include "tests/helpers/project.h"
 #include "tests/helpers/served.h"
 #include "tests/helpers/winners.h"
-#include "tools/rig/redis_server.h"
+#include "tools/bench/support/redis_server.h"
 
 namespace tuneyard::test {
 namespace {
@@ -36,7 +36,7 @@ class Finding : public testing::Test {
   }
 
   TemporaryFolder folder;
-  rig::RedisServer redis;
+  bench::RedisServer redis;
   std::optional<Served> served;
   ClientSettings settings{.cache = CacheFolder(folder.path() / "ours"), .lookup_seconds = 60};
   WinnerRecord record = winner_with(2);

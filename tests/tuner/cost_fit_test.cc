@@ -1,5 +1,5 @@
 // The times in these records are made up: they are what the model predicts with other weights.
-#include "tools/rig/cost_fit.h"
+#include "tools/bench/support/cost_fit.h"
 
 #include <gmock/gmock.h>
 
@@ -49,31 +49,32 @@ TEST(CostFit, LearnsFromOneWorkloadToRankThoseOfAnother) {
   add("too few", workload(kMatmul, {{"M", 64}, {"K", 64}, {"N", 64}}), 5);
   record.write(folder.path());
 
-  const std::vector<rig::MeasuredWorkload> measured = rig::read_measured_workloads(folder.path());
+  const std::vector<bench::MeasuredWorkload> measured =
+      bench::read_measured_workloads(folder.path());
   ASSERT_EQ(measured.size(), 2);
   EXPECT_EQ(measured[1].seconds.size(), 99);
   const std::array seen{measured.data()};
-  const double before = rig::score(measured[1], {}).rank_correlation;
-  const double after = rig::score(measured[1], rig::fit_weights(seen)).rank_correlation;
+  const double before = bench::score(measured[1], {}).rank_correlation;
+  const double after = bench::score(measured[1], bench::fit_weights(seen)).rank_correlation;
   // The weights are held near their round figures, so the fit is never exact.
   EXPECT_LT(1 - after, (1 - before) / 3);
 }
 
 TEST(CostFit, ScoresAReversedOrderAndItsFirstChoice) {
-  rig::MeasuredWorkload measured{.target = gpu::Target::typical("sm_90").value_or(gpu::Target{}),
-                                 .seconds = {8, 4, 2}};
+  bench::MeasuredWorkload measured{.target = gpu::Target::typical("sm_90").value_or(gpu::Target{}),
+                                   .seconds = {8, 4, 2}};
   for (const double instructions : {1e3, 2e3, 3e3})
     measured.launches.push_back({{{{.registers = 32, .instructions = instructions}}}});
-  const rig::FitScore found = rig::score(measured, {});
+  const bench::FitScore found = bench::score(measured, {});
   EXPECT_DOUBLE_EQ(found.rank_correlation, -1);
   EXPECT_DOUBLE_EQ(found.first_choice, 0.25);
 }
 
 TEST(CostFit, RefusesAFolderThatHasNoRecord) {
   const TemporaryFolder folder;
-  EXPECT_THROW(rig::read_measured_workloads(folder.path()), InputError);
+  EXPECT_THROW(bench::read_measured_workloads(folder.path()), InputError);
   replace_file(folder.path() / "record.json", {"{}"});
-  EXPECT_THAT([&] { rig::read_measured_workloads(folder.path()); },
+  EXPECT_THAT([&] { bench::read_measured_workloads(folder.path()); },
               testing::ThrowsMessage<InputError>(testing::HasSubstr("is not a record")));
 }
 

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "tunable/trial.h"
 #include "tuner/ranking.h"
 
 namespace tuneyard {
@@ -201,8 +202,8 @@ TEST(Strategies, StartAtOnceInAHugeSpaceWhoseConstraintsGiveNoHint) {
 }
 
 TEST(Ranking, DropsSamplesThatCannotBeTimes) {
-  EXPECT_EQ(typical_seconds({0, -1, 3, NAN, 1, INFINITY, 2}), 2);
-  EXPECT_EQ(typical_seconds({0, -1}), std::nullopt);
+  EXPECT_EQ((Measurement{.samples = {0, -1, 3, NAN, 1, INFINITY, 2}}.seconds()), 2);
+  EXPECT_EQ((Measurement{.samples = {0, -1}}.seconds()), std::nullopt);
 }
 
 TEST(Ranking, KeepsTheIncumbentInATieAndOtherwiseGoesByAFixedOrder) {

@@ -11,7 +11,7 @@
 #include "runtime/sweep/manifest.h"
 #include "support/numbers.h"
 #include "support/statistics.h"
-#include "tools/rig/redis_server.h"
+#include "tools/bench/support/redis_server.h"
 
 namespace tuneyard {
 namespace {
@@ -47,12 +47,14 @@ class Filler {
       subject.key.hardware.speed["power_limit"] =
           fmt::format("{} W", subjects_.size() / workloads_.size());
       const Space& space = subject.mapper->space();
-      const TrialRecord trial{space.options_at(space.sample(random_)),
+      const TrialRecord trial{{space.options_at(space.sample(random_))},
                               {.samples = std::vector(9, 1e-3)}};
       const std::string id = subject.key.id();
       for (int i = 0; i < kTrialsPerWinner; ++i) store.add(id, trial);
-      store.put({.key = subject.key, .winner = {trial.options, 1e-3, true}, .title = "a workload"});
-      subject.options = trial.options;
+      store.put({.key = subject.key,
+                 .winner = {trial.candidate.options, 1e-3, true},
+                 .title = "a workload"});
+      subject.options = trial.candidate.options;
       subjects_.push_back(std::move(subject));
     }
   }
@@ -132,7 +134,7 @@ bool measure(const CacheFolder& folder, const RedisAddress& address,
 bool compare(const Path& manifest) {
   const TemporaryFolder temporary;
   const CacheFolder folder(temporary.path());
-  const rig::RedisServer redis;
+  const bench::RedisServer redis;
   Store store = Store::open(folder);
   Filler filler(manifest);
   fmt::print(

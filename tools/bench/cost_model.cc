@@ -6,9 +6,9 @@
 #include <map>
 
 #include "support/error.h"
-#include "tools/rig/cost_fit.h"
+#include "tools/bench/support/cost_fit.h"
 
-namespace tuneyard::rig {
+namespace tuneyard::bench {
 namespace {
 
 gpu::CostWeights fit_without(const std::vector<MeasuredWorkload>& all, const std::string& family) {
@@ -52,12 +52,12 @@ void run(const Path& folder) {
 }
 
 }  // namespace
-}  // namespace tuneyard::rig
+}  // namespace tuneyard::bench
 
 int main(int count, char** words) {
   try {
     if (count != 2) throw tuneyard::InputError("usage: ./dev bench cost-model RECORD");
-    tuneyard::rig::run(words[1]);
+    tuneyard::bench::run(words[1]);
     return 0;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "error: %s\n", error.what());

@@ -15,7 +15,7 @@
 #include "support/numbers.h"
 #include "support/process.h"
 #include "support/text.h"
-#include "tools/rig/stand_in_worker.h"
+#include "tools/bench/support/fake_worker.h"
 #include "tuner/strategy.h"
 
 namespace tuneyard {
@@ -92,12 +92,12 @@ class Server {
 
 Figures run(const std::string& program, const Scenario& scenario) {
   const Server server(program);
-  const Device device{gpu::Target::typical("sm_90")->hardware(), "stand-in"};
-  std::list<rig::StandInWorker> workers;
+  const Device device{gpu::Target::typical("sm_90")->hardware(), "fake"};
+  std::list<bench::FakeWorker> workers;
   for (int i = 0; i < scenario.workers; ++i) {
     workers.emplace_back(
-        rig::StandInWorker::Settings{server.client().coordinator, server.client().credentials,
-                                     std::vector(kDevicesEach, device), kTrialSeconds});
+        bench::FakeWorker::Settings{server.client().coordinator, server.client().credentials,
+                                    std::vector(kDevicesEach, device), kTrialSeconds});
   }
   // A coordinator gives its fleet a few seconds to gather.
   sleep_seconds(3);
@@ -116,7 +116,7 @@ Figures run(const std::string& program, const Scenario& scenario) {
   for (const SweepRow& row : rows) {
     if (row.status != SweepRow::Status::New) throw Error("{} failed: {}", row.name, row.detail);
   }
-  for (rig::StandInWorker& worker : workers) {
+  for (bench::FakeWorker& worker : workers) {
     figures.results += worker.acknowledged();
     worker.request_stop();
   }

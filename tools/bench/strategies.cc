@@ -6,13 +6,13 @@
 #include <future>
 
 #include "coordinator/proposer.h"
+#include "kernels/local_device.h"
 #include "runtime/client.h"
 #include "runtime/sweep/manifest.h"
 #include "support/clock.h"
 #include "support/numbers.h"
 #include "support/process.h"
-#include "worker/device_runner.h"
-#include "worker/discovery.h"
+#include "worker/device_queue.h"
 
 namespace tuneyard {
 namespace {
@@ -36,12 +36,12 @@ Options winner_of(const Workload& workload, const std::string& strategy, int64_t
 
 /// Their times, taken in turns.
 std::vector<double> race(const LocalDevice& device, const Workload& workload,
-                         const std::vector<Options>& rivals) {
+                         const std::vector<Candidate>& rivals) {
   const TemporaryFolder folder;
   CompilePool compilers(folder.path(), 1);
   std::promise<message::Report> report;
-  DeviceRunner runner(device, compilers, 1, program(), {},
-                      [&](message::Report made) { report.set_value(std::move(made)); });
+  DeviceQueue runner(device.for_worker(), compilers, 1, program(), {},
+                     [&](message::Report made) { report.set_value(std::move(made)); });
   runner.add({1, 0, {.workload = workload, .candidates = rivals, .confirm_seconds = kRaceSeconds}});
   const std::vector<Measurement> results = report.get_future().get().measurements;
   std::vector<double> times(results.size());
@@ -54,8 +54,8 @@ std::vector<double> race(const LocalDevice& device, const Workload& workload,
 }
 
 /// With made-up results, and generating each candidate's code as a coordinator does.
-double seconds_to_propose(const std::shared_ptr<const Mapper>& mapper) {
-  Proposer proposer(mapper, "", 0);
+double seconds_to_propose(const std::shared_ptr<const Space>& space) {
+  Proposer proposer(space, "", 0);
   Random random(0);
   News news;
   int64_t count = 0;
@@ -82,7 +82,7 @@ bool time_proposing(const std::vector<SweepCase>& cases) {
   fmt::print("| Workload | Proposing, ms a trial |\n|---|---|\n");
   double slowest = 0;
   for (const SweepCase& each : cases) {
-    const double seconds = seconds_to_propose(make_mapper(analyse(each.workload), hardware));
+    const double seconds = seconds_to_propose(make_tunable(each.workload)->space(hardware));
     fmt::print("| {} | {:.1f} |\n", each.name, 1e3 * seconds);
     slowest = std::max(slowest, seconds);
   }
@@ -95,13 +95,11 @@ bool compare(const std::vector<SweepCase>& cases) {
              strategy_names()[0], kFewTrials, kManyTrials);
   double logarithms = 0;
   for (const SweepCase& each : cases) {
-    const std::shared_ptr<const Mapper> mapper =
-        make_mapper(analyse(each.workload).kernel, device.hardware);
-    const std::vector<double> times =
-        race(device, each.workload,
-             {mapper->space().options_at(mapper->space().default_point()),
-              winner_of(each.workload, "", kFewTrials),
-              winner_of(each.workload, "genetic", kManyTrials)});
+    const auto space = make_tunable(each.workload)->space(device.hardware);
+    const std::vector<double> times = race(device, each.workload,
+                                           {{space->options_at(space->default_point())},
+                                            {winner_of(each.workload, "", kFewTrials)},
+                                            {winner_of(each.workload, "genetic", kManyTrials)}});
     fmt::print("| {} | {:.2f} | {:.2f} | {:.2f} |\n", each.name, times[0] / times[1],
                times[0] / times[2], times[2] / times[1]);
     std::fflush(stdout);

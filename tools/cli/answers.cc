@@ -4,10 +4,11 @@
 
 #include <algorithm>
 
-#include "cache/t4_file.h"
 #include "ir/graph/graph.h"
+#include "kinds/graph/graph_tunable.h"
 #include "runtime/cache_access.h"
 #include "runtime/report/wording.h"
+#include "runtime/t4_file.h"
 #include "support/interrupt.h"
 #include "support/numbers.h"
 #include "support/text.h"
@@ -30,9 +31,7 @@ std::string for_shell(const std::string& word) {
 }
 
 /// A model's would be of one of its regions, which no command can name.
-bool has_culprit(const Answer& answer, const Workload& workload) {
-  return !answer.culprit.empty() && !workload.is_graph();
-}
+bool has_culprit(const Answer& answer) { return !answer.culprit.options.empty(); }
 
 std::string command_to_reproduce(const Answer& answer, const Workload& workload) {
   std::vector<std::string> words{"tuneyard", "emit", workload.source.name};
@@ -43,7 +42,7 @@ std::string command_to_reproduce(const Answer& answer, const Workload& workload)
     words.push_back(fmt::format("--scalar={}={}", name, value));
   if (answer.hardware.is_gpu())
     words.push_back("--target=" + answer.hardware.fields()["architecture"]);
-  words.insert(words.end(), {"--format=asm", "--options", to_json(answer.culprit).dump()});
+  words.insert(words.end(), {"--format=asm", "--options", to_json(answer.culprit.options).dump()});
   for (std::string& word : words) word = for_shell(word);
   return join(words, " ");
 }
@@ -97,10 +96,10 @@ Json document_for(const Answer& answer, const Workload& workload, const Work& wo
       {"failures", failures}};
   result.update(ranking_of(winner));
   if (!answer.miss.empty()) result["miss"] = answer.miss;
-  if (answer.nearest && !workload.is_graph())
+  if (answer.nearest && !kind_of(workload).is_planned)
     result["nearest"] = {{"options", to_json(answer.nearest->options)}, {"measured", false}};
   if (!answer.error.empty()) result["error"] = answer.error;
-  if (has_culprit(answer, workload)) result["reproduce"] = command_to_reproduce(answer, workload);
+  if (has_culprit(answer)) result["reproduce"] = command_to_reproduce(answer, workload);
   return result;
 }
 
@@ -124,11 +123,10 @@ void print_times(const Winner& winner, const Work& work) {
   if (!gains.empty()) row("gain", join(gains));
 }
 
-void print_text(const Answer& answer, const Analysis& analysis, const Work& work) {
-  const Kernel& kernel = analysis.kernel;
-  say(answer.hardware.backend.empty()
-          ? kernel.name
-          : fmt::format("{} on {}", kernel.name, answer.hardware.describe()));
+void print_text(const Answer& answer, const Tunable& tunable, const Work& work) {
+  const std::string& name = tunable.summary().name;
+  say(answer.hardware.backend.empty() ? name
+                                      : fmt::format("{} on {}", name, answer.hardware.describe()));
   if (answer.winner.seconds > 0) print_times(answer.winner, work);
   std::vector<std::string> trials{std::to_string(answer.trials)};
   for (const auto& [failure, count] : answer.failures)
@@ -141,8 +139,9 @@ void print_text(const Answer& answer, const Analysis& analysis, const Work& work
   if (!answer.miss.empty()) row("cache", "miss: " + answer.miss);
   row("trials", join(trials));
   print_options(answer.winner.seconds > 0 ? "options" : "default", answer.winner.options);
-  print_plan(answer.winner, analysis.graph.get());
-  if (answer.nearest && !analysis.graph) {
+  if (const auto* model = dynamic_cast<const GraphTunable*>(&tunable))
+    print_plan(answer.winner, model->graph().get());
+  if (answer.nearest && !tunable.kind().is_planned) {
     row("nearest", "its options, unmeasured for this workload:");
     print_options("", answer.nearest->options);
   }
@@ -158,16 +157,16 @@ void check_replaceable(const Path& path) {
 }
 
 /// With several hardware classes, each file has a number before its ending.
-void write_t4(const std::vector<Answer>& answers, const Analysis& analysis, Timing timing,
+void write_t4(const std::vector<Answer>& answers, const Tunable& tunable, Timing timing,
               const CommonArguments& arguments, const Path& file) {
   const CacheAccess cache(client_settings(arguments), true);
   for (size_t i = 0; i < answers.size(); ++i) {
     Path path = file;
     if (answers.size() > 1)
       path.replace_extension(std::to_string(i + 1) + path.extension().string());
-    const Key key = Key::of(analysis, {answers[i].hardware}, timing);
+    const Key key = tunable.key({answers[i].hardware}, timing);
     check_replaceable(path);
-    const std::string text = t4_results(cache.shelves(), key, analysis);
+    const std::string text = t4_results(cache.shelves(), key, tunable);
     replace_file(path, {text});
     if (answers[i].cached && count_t4_results(text) == 0)
       tell("warning: the cache has the winner but not its trials, as after importing an export");
@@ -197,16 +196,17 @@ void print_plan(const Winner& winner, const graph::Graph* graph) {
   }
 }
 
-void print_answers(const std::vector<Answer>& answers, const Workload& workload,
-                   const Analysis& analysis, const CommonArguments& arguments) {
-  const Work work = analysis.graph ? Work() : analysis.work();
+void print_answers(const std::vector<Answer>& answers, const Tunable& tunable,
+                   const CommonArguments& arguments) {
+  const Workload& workload = tunable.workload();
+  const Work work = tunable.work();
   Json results = Json::array();
   for (const Answer& answer : answers) {
     results.push_back(document_for(answer, workload, work));
     if (!arguments.json && (answer.error.empty() || answer.winner.seconds > 0))
-      print_text(answer, analysis, work);
+      print_text(answer, tunable, work);
     if (!answer.error.empty()) tell("error: " + answer.error);
-    if (has_culprit(answer, workload))
+    if (has_culprit(answer))
       tell("to build such a candidate again: " + command_to_reproduce(answer, workload));
   }
   if (arguments.json) print_document({{"results", results}});
@@ -214,12 +214,12 @@ void print_answers(const std::vector<Answer>& answers, const Workload& workload,
 
 std::vector<Answer> run_and_print(const CommonArguments& arguments, const JobRequest& request,
                                   const Path& t4) {
-  const Analysis analysis = analyse_aloud(request.workload, arguments);
+  const auto tunable = check_aloud(request.workload, arguments);
   check_replaceable(t4);
   std::vector<Answer> answers = run_job(client_settings(arguments), request,
                                         {progress_display(arguments.quiet), catch_interrupts()});
-  print_answers(answers, request.workload, analysis, arguments);
-  if (!t4.empty()) write_t4(answers, analysis, request.timing, arguments, t4);
+  print_answers(answers, *tunable, arguments);
+  if (!t4.empty()) write_t4(answers, *tunable, request.timing, arguments, t4);
   return answers;
 }
 

@@ -3,14 +3,15 @@
 
 #include <vector>
 
+#include "ir/graph/graph.h"
 #include "protocol/job.h"
 #include "tools/cli/arguments.h"
 
 namespace tuneyard::cli {
 
 /// As text or as JSON, with each answer's error on stderr.
-void print_answers(const std::vector<Answer>& answers, const Workload& workload,
-                   const Analysis& analysis, const CommonArguments& arguments);
+void print_answers(const std::vector<Answer>& answers, const Tunable& tunable,
+                   const CommonArguments& arguments);
 
 /// Nothing for a kernel. With a `graph`, it names the regions' operators.
 void print_plan(const Winner& winner, const graph::Graph* graph);

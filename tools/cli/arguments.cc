@@ -1,12 +1,11 @@
 #include "tools/cli/arguments.h"
 
-#include "executor/plan/directions.h"
 #include "ir/limits.h"
-#include "ir/workload_file.h"
-#include "kernels/hardware.h"
 #include "support/process.h"
 #include "support/text.h"
 #include "tools/cli/output.h"
+#include "tunable/hardware.h"
+#include "tunable/tunable.h"
 #include "tuner/strategy.h"
 
 namespace tuneyard::cli {
@@ -36,7 +35,7 @@ std::optional<Budget> budget_of(const BudgetArguments& arguments, const Workload
   Budget budget;
   if (arguments.level) {
     const int64_t level = whole_number(*arguments.level, "--level", 0, kHighestLevel);
-    budget = budget_of_level(level, workload.is_graph());
+    budget = budget_of_level(level, kind_of(workload).is_planned);
   }
   if (budget.trials == 0 && (arguments.trials || arguments.time))
     throw InputError("--level 0 never measures, so it does not go with --trials or --time");
@@ -83,7 +82,7 @@ Workload WorkloadArguments::read(bool for_t4) const {
   Workload workload = read_workload(file);
   workload.entry = entry;
   workload.scalars = named_values(split_at_commas(scalars), "--scalar", "s=2");
-  plan::tidy_scalars(workload);
+  normalise(workload);
   workload.values = named_values(split_at_commas(values), "--values", "Ids=0:1000");
   for (const auto& [name, text] : named_values(split_at_commas(sizes), "--size", "M=128,K=32")) {
     workload.sizes[name] = whole_number(text, "the size " + name, 1, kMaxExtent);
@@ -91,12 +90,13 @@ Workload WorkloadArguments::read(bool for_t4) const {
   return workload;
 }
 
-Analysis analyse_aloud(const Workload& workload, const CommonArguments& arguments) {
-  Analysis analysis = analyse(workload);
-  for (const std::string& warning : analysis.warnings) {
+std::shared_ptr<const Tunable> check_aloud(const Workload& workload,
+                                           const CommonArguments& arguments) {
+  std::shared_ptr<const Tunable> tunable = make_tunable(workload);
+  for (const std::string& warning : tunable->summary().warnings) {
     if (!arguments.quiet) tell(warning);
   }
-  return analysis;
+  return tunable;
 }
 
 Text add_device(const Parser& parser) {
@@ -117,7 +117,7 @@ Text add_timing(const Parser& parser, const char* help) {
 
 JobRequest query_for(Workload workload, const std::string& device, const std::string& timing) {
   JobRequest request{std::move(workload), device, timing_of(timing), JobRequest::Mode::Query};
-  request.budget = budget_of_level(kDefaultLevel, request.workload.is_graph());
+  request.budget = budget_of_level(kDefaultLevel, kind_of(request.workload).is_planned);
   return request;
 }
 

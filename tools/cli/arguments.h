@@ -7,6 +7,7 @@
 #include "runtime/client.h"
 #include "support/log.h"
 #include "tools/cli/parser.h"
+#include "tunable/tunable.h"
 
 namespace tuneyard::cli {
 
@@ -53,7 +54,8 @@ struct WorkloadArguments {
 /// Without `has_sizes`, there is no --size or --values.
 WorkloadArguments add_workload(const Parser& parser, bool has_sizes = true);
 /// Also shows the warnings.
-Analysis analyse_aloud(const Workload& workload, const CommonArguments& arguments);
+std::shared_ptr<const Tunable> check_aloud(const Workload& workload,
+                                           const CommonArguments& arguments);
 
 struct BudgetArguments {
   Parser parser;

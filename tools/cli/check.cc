@@ -2,13 +2,13 @@
 
 #include "ir/graph/graph.h"
 #include "ir/template/contents.h"
-#include "kernels/mapper.h"
+#include "kinds/graph/graph_tunable.h"
+#include "kinds/template/template_tunable.h"
 #include "support/numbers.h"
 #include "support/text.h"
 #include "tools/cli/arguments.h"
 #include "tools/cli/output.h"
 #include "tools/cli/target.h"
-#include "worker/input_ranges.h"
 
 namespace tuneyard::cli {
 namespace {
@@ -59,19 +59,19 @@ Json list_values(const graph::Graph& graph, const std::vector<int>& values, std:
   return listed;
 }
 
-void print_graph(const Analysis& analysis, const CommonArguments& arguments) {
-  const graph::Graph& graph = *analysis.graph;
-  std::vector<std::string> lines{analysis.kernel.name};
+void print_graph(const graph::Graph& graph, const Summary& summary,
+                 const CommonArguments& arguments) {
+  std::vector<std::string> lines{summary.name};
   int64_t weight_bytes = 0;
   for (const int weight : graph.weights) weight_bytes += graph.values[weight].bytes();
-  Json document{{"entry", analysis.kernel.name},
-                {"structure", analysis.structure},
+  Json document{{"entry", summary.name},
+                {"structure", summary.structure},
                 {"inputs", list_values(graph, graph.inputs, "input", lines)},
                 {"outputs", list_values(graph, graph.outputs, "output", lines)},
                 {"weights", graph.weights.size()},
                 {"weight_bytes", weight_bytes},
                 {"operators", Json::array()},
-                {"warnings", analysis.warnings}};
+                {"warnings", summary.warnings}};
   lines.push_back(fmt::format("  {:<10} {}, of {}", "weights", graph.weights.size(),
                               format_bytes(weight_bytes)));
   size_t width = 0;
@@ -87,19 +87,21 @@ void print_graph(const Analysis& analysis, const CommonArguments& arguments) {
 Exit check(const CheckArguments& arguments) {
   if (arguments.space)
     arguments.workload.refuse_model("--space", "each of its regions has a space of its own");
-  const Workload workload = arguments.workload.read();
-  const Analysis analysis = analyse_aloud(workload, arguments);
-  if (analysis.graph) {
-    print_graph(analysis, arguments);
+  const auto tunable = check_aloud(arguments.workload.read(), arguments);
+  const Summary& summary = tunable->summary();
+  tunable->validate();
+  if (const auto* model = dynamic_cast<const GraphTunable*>(tunable.get())) {
+    print_graph(*model->graph(), summary, arguments);
     return Exit::Done;
   }
-  const Kernel& kernel = analysis.kernel;
-  input_ranges(analysis, workload);
-  if (analysis.user_template) templates::check_files(*analysis.user_template, kernel);
-  Json document{{"entry", kernel.name},         {"structure", analysis.structure},
+  const auto* code = dynamic_cast<const SourceTunable*>(tunable.get());
+  const auto* own = dynamic_cast<const TemplateTunable*>(code);
+  const Kernel kernel = code != nullptr ? code->analysis().kernel : Kernel();
+  if (own != nullptr) templates::check_files(own->bound(), kernel);
+  Json document{{"entry", summary.name},        {"structure", summary.structure},
                 {"inputs", Json::array()},      {"outputs", Json::array()},
-                {"temporaries", Json::array()}, {"warnings", analysis.warnings}};
-  std::vector<std::string> lines{kernel.name};
+                {"temporaries", Json::array()}, {"warnings", summary.warnings}};
+  std::vector<std::string> lines{summary.name};
   for (int id = 0; id < count_of(kernel.tensors); ++id) {
     const TensorInfo& tensor = kernel.tensors[id];
     const Role role = role_of(kernel, id);
@@ -110,9 +112,9 @@ Exit check(const CheckArguments& arguments) {
         tensor.fixed_value ? fmt::format(", specialised on {}", *tensor.fixed_value) : ""));
   }
   // A template can be wrong in ways that only its space shows.
-  if (arguments.space || analysis.user_template) {
-    const Target target = target_for(arguments.target, analysis.backends());
-    list_space(make_mapper(analysis, target.hardware)->space(), document, lines);
+  if (arguments.space || tunable->kind().is_handwritten) {
+    const Target target = target_for(arguments.target, tunable->backends());
+    list_space(*tunable->space(target.hardware), document, lines);
   }
   print_result(arguments.json, document, join(lines, "\n"));
   return Exit::Done;

@@ -4,8 +4,8 @@
 #include <cstdio>
 #include <span>
 
-#include "ir/source.h"
 #include "support/confinement.h"
+#include "support/source.h"
 #include "tools/cli/arguments.h"
 #include "tools/cli/output.h"
 

@@ -6,14 +6,14 @@
 #include "executor/aten/module_file.h"
 #include "executor/compile.h"
 #include "kernels/cpu/host.h"
+#include "kernels/local_device.h"
 #include "runtime/conversation.h"
+#include "runtime/local_worker.h"
 #include "support/process.h"
 #include "support/text.h"
 #include "support/version.h"
 #include "tools/cli/arguments.h"
 #include "tools/cli/output.h"
-#include "worker/confining.h"
-#include "worker/discovery.h"
 
 namespace tuneyard::cli {
 namespace {
@@ -134,7 +134,7 @@ Exit doctor(const CommonArguments& arguments) {
         examine(backend, [&] { return check_gpu(gpus.emplace_back(device)); });
     } catch (const Error& error) {
       // A driver that is there and fails is a problem. Having none is not.
-      const bool is_broken = dynamic_cast<const gpu::DriverError*>(&error) != nullptr;
+      const bool is_broken = dynamic_cast<const DriverError*>(&error) != nullptr;
       report(backend, is_broken ? "problem" : "absent", error.what());
       healthy = healthy && !is_broken;
     }

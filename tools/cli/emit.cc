@@ -3,15 +3,16 @@
 
 #include "kernels/cpu/host.h"
 #include "kernels/cpu/target.h"
+#include "kernels/local_device.h"
 #include "kernels/template/source.h"
 #include "kernels/template/template_mapper.h"
 #include "kernels/toolchain.h"
+#include "kinds/template/template_tunable.h"
 #include "support/text.h"
 #include "tools/cli/arguments.h"
 #include "tools/cli/option_choice.h"
 #include "tools/cli/output.h"
 #include "tools/cli/target.h"
-#include "worker/discovery.h"
 
 namespace tuneyard::cli {
 namespace {
@@ -26,9 +27,9 @@ struct EmitArguments : CommonArguments {
 };
 
 std::string compile_to(Toolchain::Output output, const std::string& source,
-                       const Analysis& analysis, const HardwareClass& hardware) {
+                       const TemplateTunable* own, const HardwareClass& hardware) {
   std::unique_ptr<Toolchain> toolchain = find_toolchain(hardware, own_executable());
-  if (analysis.user_template) toolchain = toolchain->for_template(*analysis.user_template);
+  if (own != nullptr) toolchain = toolchain->for_template(own->bound());
   Compiled compiled = toolchain->compile(source, output);
   if (compiled.outcome != Compiled::Outcome::Done) {
     const std::string_view wanted =
@@ -55,13 +56,13 @@ std::string compiler_here(const HardwareClass& hardware) {
   return "";
 }
 
-std::string header_for(const Workload& workload, const Analysis& analysis, const Mapper& mapper,
+std::string header_for(const TemplateTunable& own, const Mapper& mapper,
                        const HardwareClass& hardware, const OptionChoice& choice) {
-  const templates::Template& bound = *analysis.user_template;
+  const templates::Template& bound = own.bound();
   const templates::Configuration configuration =
       dynamic_cast<const templates::TemplateMapper&>(mapper).configuration_at(choice.point);
-  std::string remark = fmt::format("The {} configuration of {} on {}.", choice.origin,
-                                   title_of(workload, analysis), hardware.describe());
+  std::string remark = fmt::format("The {} configuration of {} on {}.", choice.origin, own.title(),
+                                   hardware.describe());
   std::string text = fmt::format("/* {} */\n", templates::harmless(std::move(remark)));
   if (bound.launch) {
     const auto [grid, block, shared_bytes] = geometry_of(*bound.launch, configuration);
@@ -78,11 +79,13 @@ Exit emit(const EmitArguments& arguments) {
   if (is_binary && (arguments.json || isatty(STDOUT_FILENO) != 0)) {
     throw InputError("--format binary needs stdout to itself; send it to a file, without --json");
   }
-  const Workload workload = arguments.workload.read();
-  const Analysis analysis = analyse_aloud(workload, arguments);
-  if (arguments.format == "header" && !analysis.user_template)
+  const auto tunable = std::dynamic_pointer_cast<const SourceTunable>(
+      check_aloud(arguments.workload.read(), arguments));
+  if (!tunable) throw InputError("emit takes a kernel or a template");
+  const auto* own = dynamic_cast<const TemplateTunable*>(tunable.get());
+  if (arguments.format == "header" && own == nullptr)
     throw InputError("--format header is for templates; a kernel's options are in its source");
-  const Target target = target_for(arguments.target, analysis.backends());
+  const Target target = target_for(arguments.target, tunable->backends());
   HardwareClass hardware = target.hardware;
   const ClientSettings client = client_settings(arguments, arguments.lookup);
   Finder finder(client);
@@ -90,29 +93,28 @@ Exit emit(const EmitArguments& arguments) {
   // An architecture stands for whichever of its devices has a winner.
   if (wants_best && !target.stands_for.empty()) {
     for (const Device& device :
-         finder.devices_with_winners(analysis, timing_of(arguments.lookup.timing))) {
-      if (!device.matches(target.stands_for) || !analysis.backends().has(device.hardware.backend))
+         finder.devices_with_winners(tunable->summary(), timing_of(arguments.lookup.timing))) {
+      if (!device.matches(target.stands_for) || !tunable->backends().has(device.hardware.backend))
         continue;
       hardware = device.hardware;
       break;
     }
   }
-  const auto mapper = make_mapper(analysis, hardware);
+  const auto mapper = tunable->mapper(hardware);
   const OptionChoice choice =
-      choose_options(arguments.lookup, client, finder, workload, analysis,
+      choose_options(arguments.lookup, client, finder, *tunable,
                      {hardware, wants_best ? compiler_here(hardware) : ""}, mapper->space());
-  if (analysis.user_template && wants_best && choice.origin == "default") {
+  if (own != nullptr && wants_best && choice.origin == "default") {
     log(LogLevel::Warning, "it has no winner on {}; this is its default configuration, unchecked",
         hardware.describe());
   }
   const Json options = to_json(mapper->space().options_at(choice.point));
-  std::string code = arguments.format == "json" ? to_text(options)
-                     : arguments.format == "header"
-                         ? header_for(workload, analysis, *mapper, hardware, choice)
-                         : mapper->generate(choice.point);
+  std::string code = arguments.format == "json"     ? to_text(options)
+                     : arguments.format == "header" ? header_for(*own, *mapper, hardware, choice)
+                                                    : mapper->generate(choice.point);
   if (is_binary || arguments.format == "asm")
     code = compile_to(is_binary ? Toolchain::Output::Binary : Toolchain::Output::Assembly, code,
-                      analysis, hardware);
+                      own, hardware);
   if (arguments.json) {
     print_document({{"hardware", hardware.describe()},
                     {"options", options},

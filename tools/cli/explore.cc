@@ -6,8 +6,8 @@
 #include "support/interrupt.h"
 #include "tools/cli/arguments.h"
 #include "tools/cli/output.h"
-#include "tools/explorer/probe.h"
-#include "tools/explorer/site.h"
+#include "tools/explorer/app.h"
+#include "tools/explorer/plan_check.h"
 
 namespace tuneyard::cli {
 namespace {
@@ -26,24 +26,24 @@ Exit explore(const ExploreArguments& arguments) {
   if (!arguments.file.empty()) models = explorer::read_models(arguments.file);
   const int interrupt = catch_interrupts();
 
-  explorer::Site site(std::move(settings), std::move(models), arguments.read_only);
+  explorer::App app(std::move(settings), std::move(models), arguments.read_only);
   const explorer::HttpServer server(
-      port, [&](const explorer::Request& request) { return respond(site, request); });
+      port, [&](const explorer::Request& request) { return respond(app, request); });
   print_result(arguments.json, {{"url", server.url()}}, server.url());
   std::fflush(stdout);
   if (!arguments.quiet) tell("Open that URL in a browser. Ctrl-C stops the explorer.");
   wait_readable(interrupt, Budget::kAnyTime);
-  site.closing.request_stop();
+  app.closing.request_stop();
   return Exit::Done;
 }
 
-struct ProbeArguments {
+struct PlanCheckArguments {
   Parser parser;
   Text folder = parser.text("folder", "TEXT", "", {.required = true});
 };
 
-Exit probe(const ProbeArguments& arguments) {
-  explorer::serve_probe(arguments.folder);
+Exit check_plan(const PlanCheckArguments& arguments) {
+  explorer::serve_plan_check(arguments.folder);
   return Exit::Done;
 }
 
@@ -54,7 +54,7 @@ void add_explore(const Parser& parser) {
                  "tuneyard explore\n"
                  "tuneyard explore model.pt2\n"
                  "tuneyard explore --coordinator tcp://tuner:5555 --read-only --port 8080");
-  parser.command(explorer::kProbeCommand, probe);
+  parser.command(explorer::kPlanCheckCommand, check_plan);
 }
 
 }  // namespace tuneyard::cli

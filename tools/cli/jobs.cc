@@ -56,7 +56,7 @@ Exit wait(const OneJobArguments& arguments) {
   JobRecord job = wait_for_job(client_settings(arguments), job_number(arguments),
                                progress_display(arguments.quiet));
   const std::vector<Answer> answers = answers_of(std::move(job.outcome));
-  print_answers(answers, job.request.workload, analyse(job.request.workload), arguments);
+  print_answers(answers, *make_tunable(job.request.workload), arguments);
   return exit_for(answers);
 }
 
@@ -81,10 +81,9 @@ Exit workers(const CommonArguments& arguments) {
                                                "HARDWARE", "COMPILER", "LIBTORCH", "LABELS",
                                                "NOTE"}};
   for (const DeviceStatus& status : all) {
-    const Device& device = status.device;
-    const std::string libtorch(aten::library_of(device));
-    std::vector<std::string> labels = device.labels;
-    std::erase(labels, aten::label_for(libtorch));
+    Device device = status.device;
+    const std::string libtorch(device.version_of(aten::kLibTorch).value_or(""));
+    device.set_version(aten::kLibTorch, std::nullopt);
     listed.push_back({{"worker", status.worker},
                       {"release", status.release},
                       {"device", status.index},
@@ -95,12 +94,12 @@ Exit workers(const CommonArguments& arguments) {
                       {"hardware_class", device.hardware.fields()},
                       {"compiler", device.compiler},
                       {"libtorch", libtorch.empty() ? Json() : Json(libtorch)},
-                      {"labels", labels},
+                      {"labels", device.labels},
                       {"note", status.note}});
     table.push_back({status.worker, std::to_string(status.index),
                      std::string(name_of(status.state)), std::to_string(status.leases),
                      std::to_string(status.trials), device.hardware.describe(), device.compiler,
-                     libtorch, join(labels, ","), status.note});
+                     libtorch, join(device.labels, ","), status.note});
   }
   print_listing(arguments.json, {{"workers", listed}}, table, "no worker is connected");
   return Exit::Done;

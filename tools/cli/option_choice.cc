@@ -3,9 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "ir/limits.h"
-#include "kernels/mapper.h"
+#include "runtime/local_worker.h"
 #include "support/text.h"
-#include "worker/discovery.h"
 
 namespace tuneyard::cli {
 namespace {
@@ -51,21 +50,21 @@ ClientSettings client_settings(const CommonArguments& arguments, const OptionArg
 }
 
 OptionChoice choose_options(const OptionArguments& arguments, const ClientSettings& settings,
-                            Finder& finder, const Workload& workload, const Analysis& analysis,
-                            const Device& device, const Space& space) {
+                            Finder& finder, const Tunable& tunable, const Device& device,
+                            const Space& space) {
   const std::string& text = arguments.options;
   if (arguments.looks_up()) {
     Device here = device;
-    find_headers(analysis, here);
-    Found found = finder.find(Key::of(analysis, here, timing_of(arguments.timing)), space);
+    find_headers(tunable, here);
+    Found found = finder.find(tunable.key(here, timing_of(arguments.timing)), space);
     if (found.record) {
       // Hardware that is not here has no compiler to differ from.
       if (device.compiler.empty()) {
         found.answer.stale = found.record->key.generator != kGeneratorVersion ||
                              found.record->edition != space.edition;
       }
-      if (analysis.user_template && found.tier != Tier::Fetched)
-        ask_fleet(settings, query_for(workload, device.hardware.id(), arguments.timing),
+      if (tunable.kind().uses_installed_headers && found.tier != Tier::Fetched)
+        ask_fleet(settings, query_for(tunable.workload(), device.hardware.id(), arguments.timing),
                   found.answer);
       return {space.point_of(found.answer.winner.options), found.answer.origin(), found.tier};
     }

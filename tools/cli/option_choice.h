@@ -37,7 +37,7 @@ ClientSettings client_settings(const CommonArguments& arguments, const OptionArg
 
 /// Throws InputError.
 OptionChoice choose_options(const OptionArguments& arguments, const ClientSettings& settings,
-                            Finder& finder, const Workload& workload, const Analysis& analysis,
-                            const Device& device, const Space& space);
+                            Finder& finder, const Tunable& tunable, const Device& device,
+                            const Space& space);
 
 }  // namespace tuneyard::cli

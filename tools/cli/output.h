@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "executor/options_json.h"
 #include "protocol/messages.h"
+#include "tunable/options_json.h"
 
 namespace tuneyard::cli {
 

@@ -4,7 +4,7 @@
 #include "support/text.h"
 #include "tools/cli/arguments.h"
 #include "tools/cli/output.h"
-#include "tuner/budget.h"
+#include "tunable/budget.h"
 
 namespace tuneyard::cli {
 namespace {

@@ -5,12 +5,13 @@
 #include "executor/compile.h"
 #include "ir/npy.h"
 #include "ir/parser.h"
+#include "kernels/local_device.h"
 #include "kernels/mapper.h"
+#include "kinds/kernel/kernel_tunable.h"
 #include "support/text.h"
 #include "tools/cli/arguments.h"
 #include "tools/cli/option_choice.h"
 #include "tools/cli/output.h"
-#include "worker/discovery.h"
 
 namespace tuneyard::cli {
 namespace {
@@ -74,19 +75,20 @@ Exit run(const RunArguments& arguments) {
       find_devices(arguments.device == "all" ? "cpu" : arguments.device).front();
   const HardwareClass& hardware = device.hardware;
   Workload workload = arguments.workload.read();
-  if (workload.is_template()) {
+  if (workload.kind != kDefaultKind) {
     throw InputError(
         "run takes a kernel; a template's winner goes into your own build, by way of 'tuneyard "
         "emit --format header'");
   }
   const std::vector<Tensor> inputs = read_inputs(arguments, workload);
-  const Analysis analysis = analyse_aloud(workload, arguments);
-  const Kernel& kernel = analysis.kernel;
+  const auto tunable =
+      std::static_pointer_cast<const KernelTunable>(check_aloud(workload, arguments));
+  const Kernel& kernel = tunable->analysis().kernel;
   const auto mapper = make_mapper(kernel, hardware);
   const ClientSettings client = client_settings(arguments, arguments.lookup);
   Finder finder(client);
   const OptionChoice choice =
-      choose_options(arguments.lookup, client, finder, workload, analysis, device, mapper->space());
+      choose_options(arguments.lookup, client, finder, *tunable, device, mapper->space());
   const std::vector<Tensor> outputs =
       compile(kernel, mapper->generate(choice.point), device,
               CacheFolder(arguments.cache).binaries(), own_executable())

@@ -7,12 +7,12 @@
 #include "kernels/gpu/compiler.h"
 #include "protocol/sockets.h"
 #include "runtime/local_coordinator.h"
+#include "runtime/local_worker.h"
 #include "support/interrupt.h"
 #include "support/text.h"
 #include "tools/cli/arguments.h"
 #include "tools/cli/output.h"
-#include "worker/sandbox_main.h"
-#include "worker/worker.h"
+#include "worker/sandbox.h"
 
 namespace tuneyard::cli {
 namespace {
@@ -132,23 +132,26 @@ Exit worker(const WorkerArguments& arguments) {
   // A worker that a client lends to a fleet's coordinator gets others' jobs too.
   const bool is_private =
       arguments.is_local && local && local->fleet_lock().try_lock(FileLock::Mode::Shared);
-  run_worker({address,
-              arguments.device,
-              arguments.labels,
-              client.cache.binaries(),
-              kThisProgram,
-              limits,
-              client.credentials,
-              // The local coordinator ends its worker only when no trial is wanted.
-              arguments.is_local ? 0 : parse_duration(arguments.drain_timeout),
-              duration_or_zero(arguments.exit_when_idle),
-              !arguments.unconfined,
-              is_private,
-              readable_paths(arguments),
-              {given_or_variable(arguments.key, "TUNEYARD_KEY"), client.cache.binaries(),
-               client.cache.winners(), client.cache.trials(), client.cache.fetched(),
-               client.cache.path() / "run"}},
-             catch_interrupts());
+  WorkerSettings settings{
+      .coordinator = address,
+      .binaries = client.cache.binaries(),
+      .program = kThisProgram,
+      .limits = limits,
+      .credentials = client.credentials,
+      // The local coordinator ends its worker only when no trial is wanted.
+      .drain_seconds = arguments.is_local ? 0 : parse_duration(arguments.drain_timeout),
+      .idle_seconds = duration_or_zero(arguments.exit_when_idle)};
+  const LocalWorker here{arguments.device,
+                         arguments.labels,
+                         !arguments.unconfined,
+                         is_private,
+                         readable_paths(arguments),
+                         {given_or_variable(arguments.key, "TUNEYARD_KEY"), client.cache.binaries(),
+                          client.cache.winners(), client.cache.trials(), client.cache.fetched(),
+                          client.cache.path() / "run"}};
+  const int interrupt = catch_interrupts();
+  here.equip(settings);
+  run_worker(settings, interrupt);
   if (arguments.json) print_document({{"coordinator", address}});
   return Exit::Done;
 }

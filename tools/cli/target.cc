@@ -4,8 +4,8 @@
 
 #include "kernels/cpu/host.h"
 #include "kernels/cpu/target.h"
+#include "kernels/local_device.h"
 #include "support/text.h"
-#include "worker/discovery.h"
 
 namespace tuneyard::cli {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <string>
 
-#include "ir/workload.h"
-#include "kernels/hardware.h"
+#include "ir/analysis.h"
 #include "tools/cli/parser.h"
+#include "tunable/hardware.h"
 
 namespace tuneyard::cli {
 

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "ir/template/template.h"
 #include "tools/cli/answers.h"
 #include "tools/cli/arguments.h"
 #include "tools/cli/output.h"
@@ -33,20 +32,11 @@ struct TuneArguments : CommonArguments {
   Text t4 = add_t4(parser);
 };
 
-std::optional<Budget> stated_budget(const Workload& workload) {
-  const templates::Template stated = templates::read_template(workload);
-  if (stated.trials == 0 && stated.seconds == 0) return std::nullopt;
-  Budget budget;
-  if (stated.trials > 0) budget.trials = stated.trials;
-  if (stated.seconds > 0) budget.seconds = stated.seconds;
-  return budget;
-}
-
 JobRequest tuning_request(const TuneArguments& arguments) {
   JobRequest request =
       query_for(arguments.workload.read(!arguments.t4.empty()), arguments.device, arguments.timing);
   std::optional<Budget> budget = budget_of(arguments.budget, request.workload);
-  if (!budget && request.workload.is_template()) budget = stated_budget(request.workload);
+  if (!budget) budget = make_tunable(request.workload)->stated_budget();
   request.mode = budget ? JobRequest::Mode::Resume : JobRequest::Mode::Tune;
   if (arguments.budget.retune) request.mode = JobRequest::Mode::Retune;
   if (budget) request.budget = *budget;
@@ -60,7 +50,7 @@ JobRequest tuning_request(const TuneArguments& arguments) {
 Exit detach(const TuneArguments& arguments, const JobRequest& request) {
   if (!arguments.t4.empty())
     throw InputError("--t4 does not go with --detach; give it to 'tuneyard query' afterwards");
-  analyse_aloud(request.workload, arguments);
+  check_aloud(request.workload, arguments);
   const uint64_t number = detach_job(client_settings(arguments), request);
   print_result(arguments.json, {{"id", number}}, std::to_string(number));
   return Exit::Done;

@@ -5,9 +5,9 @@
 #include <limits>
 
 #include "executor/compile.h"
+#include "ir/analysis.h"
 #include "ir/functions.h"
 #include "ir/interpreter.h"
-#include "ir/workload.h"
 #include "support/random.h"
 #include "support/text.h"
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "ir/analysis.h"
 #include "ir/tensor.h"
-#include "ir/workload.h"
 #include "kernels/local_device.h"
 
 namespace tuneyard::conformance {

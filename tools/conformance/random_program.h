@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "ir/workload.h"
+#include "ir/analysis.h"
 
 namespace tuneyard::conformance {
 

@@ -4,9 +4,9 @@
 #include <map>
 #include <string>
 
-#include "ir/workload.h"
-#include "kernels/hardware.h"
+#include "ir/analysis.h"
 #include "support/files.h"
+#include "tunable/hardware.h"
 
 namespace tuneyard::conformance {
 

@@ -6,12 +6,12 @@
 #include <cmath>
 
 #include "executor/compile.h"
-#include "executor/options_json.h"
 #include "ir/interpreter.h"
 #include "kernels/mapper.h"
 #include "support/json.h"
 #include "support/text.h"
 #include "tools/conformance/arithmetic.h"
+#include "tunable/options_json.h"
 
 namespace tuneyard::conformance {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "ir/workload.h"
+#include "ir/analysis.h"
 
 namespace tuneyard::conformance {
 

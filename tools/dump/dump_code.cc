@@ -3,11 +3,11 @@
 #include <fstream>
 #include <set>
 
-#include "cache/key.h"
 #include "ir/graph/lowering.h"
 #include "kernels/cpu/target.h"
 #include "kernels/gpu/target.h"
-#include "kernels/mapper.h"
+#include "kinds/graph/graph_tunable.h"
+#include "kinds/kernel/kernel_tunable.h"
 #include "runtime/sweep/manifest.h"
 #include "support/hash.h"
 #include "support/text.h"
@@ -29,28 +29,12 @@ std::map<std::string, HardwareClass> dump_targets() {
   return targets;
 }
 
-/// All that the dump asks of the product about a workload.
-class Subject {
- public:
-  explicit Subject(const Workload& workload) : analysis_(analyse(workload)) {}
+/// The same on all hardware.
+std::string id_of(const Tunable& tunable) { return tunable.key({}, Timing::Warm).workload_id(); }
 
-  /// The same on all hardware.
-  std::string id() const { return Key::of(analysis_, {}, Timing::Warm).workload_id(); }
-  std::string key_on(const HardwareClass& hardware) const {
-    return Key::of(analysis_, {hardware, "cc 1.0"}, Timing::Warm).id();
-  }
-  bool runs_on(const HardwareClass& hardware) const {
-    return analysis_.backends().has(hardware.backend);
-  }
-  std::unique_ptr<Mapper> mapper_on(const HardwareClass& hardware) const {
-    return make_mapper(analysis_, hardware);
-  }
-  /// Null unless it is one.
-  const graph::Graph* graph() const { return analysis_.graph.get(); }
-
- private:
-  Analysis analysis_;
-};
+std::string key_on(const Tunable& tunable, const HardwareClass& hardware) {
+  return tunable.key({hardware, "cc 1.0"}, Timing::Warm).id();
+}
 
 std::vector<std::pair<std::string, Point>> points_of(const Space& space) {
   std::vector<std::pair<std::string, Point>> points{{"naive", space.naive}};
@@ -84,14 +68,15 @@ class Dump {
   Dump(Path folder, bool has_sources) : folder_(std::move(folder)), has_sources_(has_sources) {}
 
   void add(const std::string& name, const Workload& workload) {
-    const Subject subject(workload);
+    const auto tunable = make_tunable(workload);
     std::ofstream out = open(name + ".txt");
     for (const auto& [target, hardware] : targets_)
-      out << target << " " << subject.key_on(hardware) << "\n";
-    if (const graph::Graph* model = subject.graph()) {
-      for (const std::vector<int>& nodes : regions_of(*model, out)) add_region(*model, nodes, out);
+      out << target << " " << key_on(*tunable, hardware) << "\n";
+    if (const auto* whole = dynamic_cast<const GraphTunable*>(tunable.get())) {
+      const graph::Graph& model = *whole->graph();
+      for (const std::vector<int>& nodes : regions_of(model, out)) add_region(model, nodes, out);
     } else {
-      add_kernel(subject);
+      add_kernel(dynamic_cast<const SourceTunable&>(*tunable));
     }
     ++workloads_;
   }
@@ -111,26 +96,26 @@ class Dump {
 
   void add_region(const graph::Graph& model, const std::vector<int>& nodes, std::ostream& out) {
     const graph::Lowered lowered = lower(model, nodes);
-    const Subject subject(lowered.workload);
+    const KernelTunable subject(lowered.workload);
     out << "region " << join(Shape(nodes.begin(), nodes.end())) << " from "
-        << model.nodes[nodes[0]].op << " is " << subject.id() << "\n ";
+        << model.nodes[nodes[0]].op << " is " << id_of(subject) << "\n ";
     for (const auto& [value, packed] : lowered.inputs)
       out << fmt::format(" reads {}({})", value, join(packed, ","));
     for (const int value : lowered.outputs) out << " writes " << value;
     for (const auto& [input, range] : lowered.workload.values) out << " " << input << "=" << range;
     out << "\n";
     if (add_kernel(subject))
-      open("kernels/" + subject.id() + ".tc") << lowered.workload.source.text;
+      open("kernels/" + id_of(subject) + ".tc") << lowered.workload.source.text;
   }
 
   /// False if it is there already.
-  bool add_kernel(const Subject& subject) {
-    if (!kernels_.insert(subject.id()).second) return false;
+  bool add_kernel(const SourceTunable& subject) {
+    if (!kernels_.insert(id_of(subject)).second) return false;
     for (const auto& [target, hardware] : targets_) {
-      if (!has_sources_ || !subject.runs_on(hardware)) continue;
-      std::ofstream out = open(fmt::format("kernels/{}.{}", subject.id(), target));
-      out << "key " << subject.key_on(hardware) << "\n";
-      const auto mapper = subject.mapper_on(hardware);
+      if (!has_sources_ || !subject.backends().has(hardware.backend)) continue;
+      std::ofstream out = open(fmt::format("kernels/{}.{}", id_of(subject), target));
+      out << "key " << key_on(subject, hardware) << "\n";
+      const auto mapper = subject.mapper(hardware);
       for (const auto& [origin, point] : points_of(mapper->space())) {
         const std::string source = mapper->generate(point);
         // All of them in full would take more than a gigabyte.
@@ -161,7 +146,7 @@ void write_dump(std::vector<std::string> arguments) {
     const std::string name = file.stem();
     if (file.extension() == ".json") {
       dump.add("graphs/" + name,
-               {.source = {name, read_file(file, INT32_MAX)}, .format = Workload::Format::Graph});
+               {.source = {name, read_file(file, INT32_MAX)}, .kind = graph::kKind});
     } else {
       for (const SweepCase& each : read_manifest(file))
         dump.add(name + "/" + each.name, each.workload);

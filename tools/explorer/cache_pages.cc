@@ -1,12 +1,14 @@
 // The cache's winners, and the searches that found them.
 #include <nlohmann/json.hpp>
 
-#include "executor/options_json.h"
+#include "harness/compiled.h"
 #include "kernels/mapper.h"
 #include "runtime/cache_access.h"
+#include "support/statistics.h"
 #include "support/text.h"
 #include "tools/explorer/importance.h"
 #include "tools/explorer/pages.h"
+#include "tunable/options_json.h"
 #include "tuner/ranking.h"
 
 namespace tuneyard::explorer {
@@ -41,7 +43,7 @@ WinnerRecord winner_named(const Shelves& shelves, const std::string& id) {
 Workload workload_of(const Shelves& shelves, const WinnerRecord& record) {
   std::vector<WorkloadRecord> found = shelves.workloads(record.key.workload_id());
   if (found.empty()) throw NotFound("the cache has this winner, but not its workload");
-  if (found[0].workload.is_graph()) throw InputError("that winner is a model's plan");
+  if (kind_of(found[0].workload).is_planned) throw InputError("that winner is a model's plan");
   return std::move(found[0].workload);
 }
 
@@ -50,9 +52,10 @@ Json importance_in(const std::vector<TrialRecord>& trials) {
   for (const TrialRecord& trial : trials) {
     // One that was cut off counts with the time by then, or the worst values would go unseen.
     const Failure failure = trial.measurement.failure;
-    const auto seconds = typical_seconds(trial.measurement.samples);
+    const std::vector<double> times = trial.measurement.times();
+    const auto seconds = times.empty() ? std::nullopt : std::optional(median(times));
     if (!trial.confirmation && seconds && (failure == Failure::None || failure == Failure::TooSlow))
-      timed.push_back({trial.options, *seconds});
+      timed.push_back({trial.candidate.options, *seconds});
   }
   Json list = Json::array();
   for (const Importance& option : importance_of(timed)) {
@@ -107,20 +110,20 @@ Json document_of(const std::vector<TrialRecord>& trials) {
     kinds.push_back({{"kind", name_of(failure)},
                      {"count", found.first},
                      {"is_fault", !is_verdict(failure)},
-                     {"options", to_string(found.second->options)},
+                     {"options", to_string(found.second->candidate.options)},
                      {"detail", found.second->measurement.detail}});
   }
   return {{"times", times}, {"failures", kinds}};
 }
 
-Json cache_page(Site& site, const Json& given) {
+Json cache_page(App& app, const Json& given) {
   const std::string search = text_of(given, "search");
   const std::string kind = text_of(given, "kind");
   if (!kind.empty() && kind != "kernels" && kind != "models")
     throw InputError("the kind is '{}', but must be one of kernels, models", kind);
-  const auto rows = site.catalogue.rows(site.monitor);
-  std::vector<const Listed*> found;
-  for (const Listed& row : *rows) {
+  const auto rows = app.winners.rows(app.monitor);
+  std::vector<const IndexedWinner*> found;
+  for (const IndexedWinner& row : *rows) {
     if ((kind.empty() || row.is_model == (kind == "models")) && matches(row, search))
       found.push_back(&row);
   }
@@ -133,8 +136,8 @@ Json cache_page(Site& site, const Json& given) {
   return document;
 }
 
-Json kernel_page(Site& site, const Json& given) {
-  const Visit shelves(site.monitor);
+Json kernel_page(App& app, const Json& given) {
+  const CacheSession shelves(app.monitor);
   const WinnerRecord record = winner_named(shelves, text_of(given, "id"));
   if (!record.winner.plan.empty()) throw InputError("that winner is a model's plan");
   const std::vector<TrialRecord> trials = trials_of(shelves, record.key);
@@ -155,25 +158,27 @@ Json kernel_page(Site& site, const Json& given) {
   return document;
 }
 
-Json source_page(Site& site, const Json& given) {
-  const Visit visit(site.monitor);
-  const WinnerRecord record = winner_named(visit, text_of(given, "id"));
-  const Workload workload = workload_of(visit, record);
-  const auto mapper = make_mapper(analyse(workload), record.key.hardware);
+Json source_page(App& app, const Json& given) {
+  const CacheSession session(app.monitor);
+  const WinnerRecord record = winner_named(session, text_of(given, "id"));
+  const Workload workload = workload_of(session, record);
+  const auto tunable = std::dynamic_pointer_cast<const SourceTunable>(make_tunable(workload));
+  if (!tunable) throw InputError("that winner has no source");
+  const auto mapper = tunable->mapper(record.key.hardware);
   return {{"stated", workload.source.text},
           {"generated", mapper->generate(mapper->space().point_of(record.winner.options))},
           {"is_of_this_release", record.key.generator == kGeneratorVersion}};
 }
 
-Json pin_action(Site& site, const Json& given) {
-  Visit visit(site.monitor);
-  const WinnerRecord record = winner_named(visit, text_of(given, "id"));
+Json pin_action(App& app, const Json& given) {
+  CacheSession session(app.monitor);
+  const WinnerRecord record = winner_named(session, text_of(given, "id"));
   const bool pins = given.value("pinned", true);
   if (pins && record.withdrawn) throw InputError("it gave a wrong result, so it cannot be pinned");
   message::Amend amend;
   (pins ? amend.pinned : amend.unpinned).push_back(record.key.id());
-  visit.amend(amend);
-  site.catalogue.forget();
+  session.amend(amend);
+  app.winners.forget();
   return {{"pinned", pins}};
 }
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "planner/planner.h"
 #include "support/clock.h"
 #include "tools/explorer/http_server.h"
-#include "tuner/plan/planner.h"
 
 namespace tuneyard::explorer {
 namespace {
@@ -86,7 +86,7 @@ std::vector<Execution> Executions::of(const Model& model) const {
   const std::lock_guard lock(mutex_);
   std::vector<Execution> found;
   for (const Slot& slot : slots_) {
-    const Analysis& other = slot.execution.order.model->analysis;
+    const Summary& other = slot.execution.order.model->analysis;
     if (model.is_subject_of({other.structure, other.signature})) found.push_back(slot.execution);
   }
   return found;

@@ -5,32 +5,26 @@
 
 #include "coordinator/job.h"
 #include "executor/aten/libtorch.h"
-#include "executor/options_json.h"
 #include "support/text.h"
 #include "support/version.h"
 #include "tools/explorer/job_log.h"
 #include "tools/explorer/pages.h"
+#include "tunable/options_json.h"
+#include "tunable/tunable.h"
 
 namespace tuneyard::explorer {
 namespace {
 
 Json device_document(const DeviceStatus& status) {
-  const Device& device = status.device;
-  const std::string libtorch(aten::library_of(device));
-  std::vector<std::string> labels = device.labels;
-  std::erase(labels, aten::label_for(libtorch));
-  return {{"worker", status.worker},
-          {"release", status.release},
-          {"index", status.index},
-          {"state", name_of(status.state)},
-          {"leases", status.leases},
-          {"trials", status.trials},
-          {"class", device.hardware.id()},
-          {"hardware", device.hardware.describe()},
-          {"compiler", device.compiler},
-          {"libtorch", libtorch},
-          {"labels", labels},
-          {"note", status.note}};
+  Device device = status.device;
+  const std::string libtorch(device.version_of(aten::kLibTorch).value_or(""));
+  device.set_version(aten::kLibTorch, std::nullopt);
+  return {{"worker", status.worker},       {"release", status.release},
+          {"index", status.index},         {"state", name_of(status.state)},
+          {"leases", status.leases},       {"trials", status.trials},
+          {"class", device.hardware.id()}, {"hardware", device.hardware.describe()},
+          {"compiler", device.compiler},   {"libtorch", libtorch},
+          {"labels", device.labels},       {"note", status.note}};
 }
 
 Json job_document(const JobSummary& job, const Monitor::Snapshot& snapshot) {
@@ -75,23 +69,23 @@ Json document_of(const Standing& standing) {
           {"confirming", standing.confirming}};
 }
 
-Json status_page(Site& site, const Json& /*given*/) {
+Json status_page(App& app, const Json& /*given*/) {
   constexpr std::array kLinks{"connecting", "connected", "away"};
-  const Monitor::Snapshot snapshot = site.monitor.snapshot();
+  const Monitor::Snapshot snapshot = app.monitor.snapshot();
   const auto is_open = [](const JobSummary& job) { return !has_ended(job.state); };
   return {{"link", kLinks.at(static_cast<size_t>(snapshot.link))},
           {"trouble", snapshot.trouble},
-          {"coordinator", site.monitor.settings().coordinator},
-          {"read_only", site.read_only},
+          {"coordinator", app.monitor.settings().coordinator},
+          {"read_only", app.read_only},
           {"release", version()},
           {"open_jobs", std::ranges::count_if(snapshot.jobs, is_open)},
-          {"opened", site.opened.size() == 1 ? Json(site.opened[0]->id) : Json()},
-          {"has_file", !site.opened.empty()}};
+          {"opened", app.opened.size() == 1 ? Json(app.opened[0]->id) : Json()},
+          {"has_file", !app.opened.empty()}};
 }
 
-Json fleet_page(Site& site, const Json& /*given*/) {
-  site.monitor.require_link();
-  Monitor::Snapshot snapshot = site.monitor.snapshot();
+Json fleet_page(App& app, const Json& /*given*/) {
+  app.monitor.require_link();
+  Monitor::Snapshot snapshot = app.monitor.snapshot();
   std::ranges::sort(snapshot.devices, {},
                     [](const DeviceStatus& each) { return std::tie(each.worker, each.index); });
   Json devices = Json::array();
@@ -107,9 +101,9 @@ Json fleet_page(Site& site, const Json& /*given*/) {
   return {{"devices", devices}, {"classes", classes}};
 }
 
-Json jobs_page(Site& site, const Json& given) {
-  site.monitor.require_link();
-  Monitor::Snapshot snapshot = site.monitor.snapshot();
+Json jobs_page(App& app, const Json& given) {
+  app.monitor.require_link();
+  Monitor::Snapshot snapshot = app.monitor.snapshot();
   std::ranges::sort(snapshot.jobs, std::greater<>(), [](const JobSummary& job) {
     return std::pair(!has_ended(job.state), job.number);
   });
@@ -117,23 +111,23 @@ Json jobs_page(Site& site, const Json& given) {
                  [&](int64_t i) { return job_document(snapshot.jobs[i], snapshot); });
 }
 
-Json job_page(Site& site, const Json& given) {
+Json job_page(App& app, const Json& given) {
   const uint64_t number = number_of(given, "number");
-  const Visit visit(site.monitor);
-  const std::optional<JobRecord> job = visit.job(number);
+  const CacheSession session(app.monitor);
+  const std::optional<JobRecord> job = session.job(number);
   if (!job) throw NotFound("there is no job {}", static_cast<int64_t>(number));
-  const Monitor::Snapshot snapshot = site.monitor.snapshot();
+  const Monitor::Snapshot snapshot = app.monitor.snapshot();
   const auto listed = std::ranges::find(snapshot.jobs, number, &JobSummary::number);
   const bool is_current = listed != snapshot.jobs.end() && listed->state == job->state;
   Json document = job_document(is_current ? *listed : summary_of(*job), snapshot);
 
-  const std::vector<JobSearch> searches = searches_of(*job, visit);
-  document.update({{"is_model", job->request.workload.is_graph()},
+  const std::vector<JobSearch> searches = searches_of(*job, session);
+  document.update({{"is_model", kind_of(job->request.workload).is_planned},
                    {"ended", has_ended(job->state) ? Json(job->ended_milliseconds) : Json()},
                    {"searches", Json::array()},
                    {"log", Json::array()}});
   for (const JobSearch& search : searches) document["searches"].push_back(search_document(search));
-  for (const LogLine& line : log_of(*job, searches, site.monitor.notes_of(number))) {
+  for (const LogLine& line : log_of(*job, searches, app.monitor.notes_of(number))) {
     document["log"].push_back({{"at", line.unix_milliseconds},
                                {"text", line.text},
                                {"is_fault", line.is_fault},
@@ -142,10 +136,9 @@ Json job_page(Site& site, const Json& given) {
   return document;
 }
 
-Json cancel_action(Site& site, const Json& given) {
-  site.monitor.require_link();
-  return {
-      {"state", name_of(cancel_job(site.monitor.settings(), number_of(given, "number")).state)}};
+Json cancel_action(App& app, const Json& given) {
+  app.monitor.require_link();
+  return {{"state", name_of(cancel_job(app.monitor.settings(), number_of(given, "number")).state)}};
 }
 
 }  // namespace tuneyard::explorer

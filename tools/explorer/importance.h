@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "kernels/space.h"
+#include "tunable/space.h"
 
 namespace tuneyard::explorer {
 

@@ -3,13 +3,14 @@
 #include <algorithm>
 
 #include "support/text.h"
+#include "tunable/tunable.h"
 
 namespace tuneyard::explorer {
 namespace {
 
 constexpr int64_t kMostLines = 500;
 
-LogLine line_of(const TrialRecord& trial, const std::string& name, bool is_model) {
+LogLine line_of(const TrialRecord& trial, const std::string& name) {
   const Measurement& result = trial.measurement;
   const std::optional<double> seconds = result.seconds();
   std::string text = fmt::format(
@@ -17,7 +18,7 @@ LogLine line_of(const TrialRecord& trial, const std::string& name, bool is_model
   if (!is_verdict(result.failure) && !result.detail.empty())
     text += fmt::format("\n{}", trim(result.detail));
   return {trial.unix_milliseconds, std::move(text), !is_verdict(result.failure),
-          is_model ? "" : to_string(trial.options)};
+          to_string(trial.candidate.options)};
 }
 
 std::string ending_of(const Answer& answer) {
@@ -33,12 +34,12 @@ std::vector<JobSearch> searches_of(const JobRecord& job, const Shelves& shelves)
   std::vector<Answer> answers = job.outcome.answers;
   for (const JobRecord::Target& target : job.targets) answers.push_back(target.answer);
   if (answers.empty()) return {};
-  const Analysis analysis = analyse(job.request.workload);
+  const auto tunable = make_tunable(job.request.workload);
   const int64_t end = has_ended(job.state) ? job.ended_milliseconds : INT64_MAX;
   std::vector<JobSearch> searches;
   for (const Answer& answer : answers) {
-    JobSearch& search = searches.emplace_back(JobSearch{
-        answer, {analysis.structure, analysis.signature, answer.hardware, job.request.timing}});
+    JobSearch& search = searches.emplace_back(
+        JobSearch{answer, tunable->key({answer.hardware}, job.request.timing)});
     // One key has one task at a time, and a job that has ended no longer names its own.
     shelves.visit_trials(search.key.prefix(), [&](TrialRecord trial) {
       if (trial.unix_milliseconds >= job.unix_milliseconds && trial.unix_milliseconds <= end)
@@ -50,7 +51,7 @@ std::vector<JobSearch> searches_of(const JobRecord& job, const Shelves& shelves)
 
 std::vector<LogLine> log_of(const JobRecord& job, const std::vector<JobSearch>& searches,
                             const std::vector<Monitor::Note>& notes) {
-  const bool is_model = job.request.workload.is_graph();
+  const bool is_model = kind_of(job.request.workload).is_planned;
   std::vector<LogLine> lines{{job.unix_milliseconds, "submitted by " + job.owner}};
   for (const Monitor::Note& note : notes) {
     if (is_model || note.text.find("waiting: ") != std::string::npos)
@@ -61,7 +62,7 @@ std::vector<LogLine> log_of(const JobRecord& job, const std::vector<JobSearch>& 
     for (int number = 0; const TrialRecord& trial : search.trials) {
       std::string name = trial.confirmation ? "finalist" : "to be tried again";
       if (!trial.confirmation && trial.counted) name = fmt::format("trial {}", ++number);
-      lines.push_back(line_of(trial, where + name, is_model));
+      lines.push_back(line_of(trial, where + name));
     }
     if (!has_ended(job.state)) continue;
     lines.push_back(

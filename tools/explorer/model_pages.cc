@@ -4,13 +4,13 @@
 #include <set>
 
 #include "executor/aten/libtorch.h"
-#include "executor/options_json.h"
 #include "ir/graph/passes.h"
+#include "kernels/local_device.h"
 #include "kernels/mapper.h"
+#include "planner/menu.h"
 #include "support/text.h"
 #include "tools/explorer/pages.h"
-#include "tuner/plan/menu.h"
-#include "worker/discovery.h"
+#include "tunable/options_json.h"
 
 namespace tuneyard::explorer {
 namespace {
@@ -29,15 +29,15 @@ std::vector<Device> own_devices() {
   if (!library) return {};
   std::vector<Device> devices;
   for (const LocalDevice& each : find_devices("all"))
-    devices.push_back({each.hardware, each.compiler, {aten::label_for(library->build)}});
+    devices.emplace_back(each).set_version(aten::kLibTorch, library->build);
   return devices;
 }
 
-Device device_of(Site& site, const Json& given) {
-  site.monitor.require_link();
+Device device_of(App& app, const Json& given) {
+  app.monitor.require_link();
   const std::string wanted = text_of(given, "hardware");
   std::vector<std::string> offered;
-  for (const Device& device : devices_for_models(site)) {
+  for (const Device& device : devices_for_models(app)) {
     if (wanted.empty() || device.matches(wanted)) return device;
     offered.push_back(device.hardware.describe());
   }
@@ -68,7 +68,8 @@ Json spaces_for(const Model& model, plan::Directions directions, const plan::Mac
     if (contest < 0) continue;
     const plan::KernelChoice& kernel =
         menu.kernels.at(menu.contests[contest].variants[0].parts[0].kernel);
-    const auto mapper = make_mapper(*kernel.fragment->analysis, machine[kernel.place].hardware);
+    const auto mapper =
+        make_mapper(kernel.fragment->analysis->kernel, machine[kernel.place].hardware);
     const Space& space = mapper->space();
     Json options = Json::array();
     for (size_t i = 0; i < space.parameters.size(); ++i) {
@@ -85,43 +86,43 @@ Json spaces_for(const Model& model, plan::Directions directions, const plan::Mac
 
 }  // namespace
 
-std::shared_ptr<const Model> model_of(Site& site, const Json& given) {
+std::shared_ptr<const Model> model_of(App& app, const Json& given) {
   const std::string id = text_of(given, "model");
-  for (const auto& each : site.opened) {
+  for (const auto& each : app.opened) {
     if (each->id == id) return each;
   }
-  if (auto known = site.stored_models.find(id)) return known;
+  if (auto known = app.stored_models.find(id)) return known;
   std::vector<WorkloadRecord> stored;
-  if (id.size() + 1 == kKeyPrefixLength) stored = Visit(site.monitor).workloads(id);
+  if (id.size() + 1 == kKeyPrefixLength) stored = CacheSession(app.monitor).workloads(id);
   if (stored.empty()) throw NotFound("there is no such model here; it may have been pruned");
   Model model = Model::of(std::move(stored[0].workload));
   model.id = id;
-  return site.stored_models.put(id, std::move(model));
+  return app.stored_models.put(id, std::move(model));
 }
 
-std::vector<Device> devices_for_models(Site& site) {
+std::vector<Device> devices_for_models(App& app) {
   std::vector<Device> devices;
-  if (site.monitor.settings().coordinator.empty()) {
+  if (app.monitor.settings().coordinator.empty()) {
     // The local worker starts only with a job.
-    const auto known = site.own_devices.find("");
-    devices = *(known ? known : site.own_devices.put("", own_devices()));
+    const auto known = app.own_devices.find("");
+    devices = *(known ? known : app.own_devices.put("", own_devices()));
   } else {
-    for (const DeviceStatus& each : site.monitor.snapshot().devices) devices.push_back(each.device);
+    for (const DeviceStatus& each : app.monitor.snapshot().devices) devices.push_back(each.device);
   }
   std::set<std::string> seen;
   std::erase_if(devices, [&](const Device& each) {
-    return aten::library_of(each).empty() || !seen.insert(each.hardware.id()).second;
+    return !each.version_of(aten::kLibTorch) || !seen.insert(each.hardware.id()).second;
   });
   return devices;
 }
 
-Json models_page(Site& site, const Json& /*given*/) {
-  Catalogue::Rows rows;
+Json models_page(App& app, const Json& /*given*/) {
+  WinnerIndex::Rows rows;
   try {
-    std::ranges::copy_if(*site.catalogue.rows(site.monitor), std::back_inserter(rows),
-                         &Listed::is_model);
+    std::ranges::copy_if(*app.winners.rows(app.monitor), std::back_inserter(rows),
+                         &IndexedWinner::is_model);
   } catch (const UnreachableError&) {
-    if (site.opened.empty()) throw;
+    if (app.opened.empty()) throw;
   }
   Json list = Json::array();
   std::map<std::string, size_t> positions;  // By what tells graphs apart.
@@ -134,11 +135,11 @@ Json models_page(Site& site, const Json& /*given*/) {
     }
     return known->second;
   };
-  for (const auto& model : site.opened) {
+  for (const auto& model : app.opened) {
     entry(model->analysis.structure, model->analysis.signature,
-          {{"id", model->id}, {"name", model->analysis.kernel.name}, {"file", model->file}});
+          {{"id", model->id}, {"name", model->analysis.name}, {"file", model->file}});
   }
-  for (const Listed& row : rows) {
+  for (const IndexedWinner& row : rows) {
     const Key& key = row.record.key;
     const std::string& title = row.record.title;
     const size_t position =
@@ -152,8 +153,8 @@ Json models_page(Site& site, const Json& /*given*/) {
   return {{"models", list}};
 }
 
-Json model_page(Site& site, const Json& given) {
-  const auto model = model_of(site, given);
+Json model_page(App& app, const Json& given) {
+  const auto model = model_of(app, given);
   const graph::Graph& graph = model->graph();
   const std::vector<bool> is_folded = graph::constant_nodes(graph);
   const std::vector<bool> is_constant = graph::constant_values(graph);
@@ -170,7 +171,7 @@ Json model_page(Site& site, const Json& given) {
     if (!is_folded[i]) operators.push_back({node.id, node.op, node.inputs(), node.outputs});
   }
   return {{"id", model->id},
-          {"name", model->analysis.kernel.name},
+          {"name", model->analysis.name},
           {"file", model->file},
           {"folded", graph.nodes.size() - operators.size()},
           {"values", std::move(values)},
@@ -181,15 +182,15 @@ Json model_page(Site& site, const Json& given) {
           {"objectives", names_to(plan::Objective::Weighted)}};
 }
 
-Json choices_page(Site& site, const Json& given) {
-  const auto model = model_of(site, given);
+Json choices_page(App& app, const Json& given) {
+  const auto model = model_of(app, given);
   const graph::Graph& graph = model->graph();
   const std::string id = text_of(given, "operator");
   plan::Directions{.overrides = {{id, {}}}}.check(graph);
   const int node =
       static_cast<int>(std::ranges::find(graph.nodes, id, &graph::Node::id) - graph.nodes.begin());
   const plan::Directions directions = directions_of(given);
-  const plan::Machine machine = directions.machine_for(device_of(site, given));
+  const plan::Machine machine = directions.machine_for(device_of(app, given));
   const bool can_generate = can_lower(graph, node);
 
   Json devices = Json::array();
@@ -212,27 +213,27 @@ Json choices_page(Site& site, const Json& given) {
   return document;
 }
 
-Json execute_action(Site& site, const Json& given) {
-  Order order{.model = model_of(site, given),
+Json execute_action(App& app, const Json& given) {
+  Order order{.model = model_of(app, given),
               .directions = directions_of(given),
               .level = number_of(given, "level", kDefaultLevel),
               .retune = given.value("retune", false)};
   // All that can be refused is refused here, before there is a job.
   budget_of_level(order.level);
   order.directions.check(order.model->graph());
-  order.device = device_of(site, given);
+  order.device = device_of(app, given);
   const plan::Menu menu(order.model->analysis.graph, order.directions,
                         order.directions.machine_for(order.device));
-  order.earlier = with_stored_runs({}, *order.model, Visit(site.monitor));
+  order.earlier = with_stored_runs({}, *order.model, CacheSession(app.monitor));
   for (Run& each : order.earlier) {
     each.winner.clear();
     each.pinned = false;
   }
-  return {{"number", site.executions.start(std::move(order))}};
+  return {{"number", app.executions.start(std::move(order))}};
 }
 
-Json stop_action(Site& site, const Json& given) {
-  site.executions.cancel(number_of(given, "number"));
+Json stop_action(App& app, const Json& given) {
+  app.executions.cancel(number_of(given, "number"));
   return Json::object();
 }
 

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "ir/workload_file.h"
 #include "runtime/artifact_folder.h"
 #include "support/hash.h"
 #include "support/log.h"
 #include "support/text.h"
+#include "tunable/tunable.h"
 
 namespace tuneyard::explorer {
 namespace {
@@ -30,8 +30,8 @@ std::vector<Model> models_in_artifact(const Path& folder) {
   try {
     const Json contents = parse_json(file(kArtifactContents), kArtifactContents);
     for (const Json& entry : contents.at("models")) {
-      Model model = Model::of({.source = {"model", file(artifact_graph_file(models.size()))},
-                               .format = Workload::Format::Graph});
+      Model model = Model::of(
+          {.source = {"model", file(artifact_graph_file(models.size()))}, .kind = graph::kKind});
       for (const Json& each : entry.at("plans")) {
         const plan::Verdict verdict = plan::read_verdict(each.at("verdict"));
         model.saved.push_back(Run::of(verdict, "artifact", hardware_of(verdict.plan.machine)));
@@ -58,9 +58,9 @@ Run Run::of(const Winner& winner, std::string origin, HardwareClass hardware) {
 }
 
 Model Model::of(Workload workload) {
-  if (!workload.is_graph()) throw InputError("that workload is a kernel, and not a model");
+  if (workload.kind != graph::kKind) throw InputError("that workload is a kernel, and not a model");
   workload.scalars.clear();
-  Analysis analysis = analyse(workload);
+  graph::GraphAnalysis analysis = graph::analyse_graph(workload);
   return {digest(workload.source.text).substr(0, kIdLength), "", std::move(workload),
           std::move(analysis)};
 }

@@ -6,6 +6,7 @@
 
 #include "cache/shelves.h"
 #include "executor/plan/plan.h"
+#include "ir/graph/passes.h"
 #include "support/files.h"
 
 namespace tuneyard::explorer {
@@ -31,7 +32,7 @@ struct Model {
   std::string id;     ///< If it is from the cache, a `Key::workload_id`.
   std::string file;   ///< Empty if it is from the cache.
   Workload workload;  ///< With no directions.
-  Analysis analysis;
+  graph::GraphAnalysis analysis;
   std::vector<Run> saved;  ///< In its artifact.
 
   /// Throws InputError unless `workload` is a sound graph.

@@ -157,9 +157,9 @@ void Monitor::take(const message::Progress& progress) {
   if (notes_.size() > 2 * kMostFollowed) notes_.erase(notes_.begin());
 }
 
-Visit::Visit(const Monitor& monitor) : conversation_(linked(monitor)) {}
+CacheSession::CacheSession(const Monitor& monitor) : conversation_(linked(monitor)) {}
 
-void Visit::scan(const message::Scan& range, const Table::Visitor& visit) const {
+void CacheSession::scan(const message::Scan& range, const Table::Visitor& visit) const {
   message::Scan rest = range;
   do {
     auto page = conversation_.ask<message::Page>(rest, monotonic_seconds() + kReplySeconds);
@@ -170,7 +170,7 @@ void Visit::scan(const message::Scan& range, const Table::Visitor& visit) const 
   } while (!rest.from.empty());
 }
 
-void Visit::amend(const message::Amend& amend) {
+void CacheSession::amend(const message::Amend& amend) {
   conversation_.ask<message::Amended>(amend, monotonic_seconds() + kReplySeconds);
 }
 

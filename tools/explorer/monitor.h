@@ -62,9 +62,9 @@ class Monitor {
 
 /// The coordinator's cache, through a conversation of its own for one request. Its functions throw
 /// UnreachableError, and sooner than a command would.
-class Visit final : public Shelves {
+class CacheSession final : public Shelves {
  public:
-  explicit Visit(const Monitor& monitor);
+  explicit CacheSession(const Monitor& monitor);
 
   void scan(const message::Scan& range, const Table::Visitor& visit) const override;
   void amend(const message::Amend& amend);

@@ -3,35 +3,35 @@
 #pragma once
 
 #include "support/json.h"
-#include "tools/explorer/site.h"
+#include "tools/explorer/app.h"
 
 namespace tuneyard::explorer {
 
 // fleet_pages.cc
-Json status_page(Site& site, const Json& given);
-Json fleet_page(Site& site, const Json& given);
-Json jobs_page(Site& site, const Json& given);
-Json job_page(Site& site, const Json& given);
-Json cancel_action(Site& site, const Json& given);
+Json status_page(App& app, const Json& given);
+Json fleet_page(App& app, const Json& given);
+Json jobs_page(App& app, const Json& given);
+Json job_page(App& app, const Json& given);
+Json cancel_action(App& app, const Json& given);
 
 // cache_pages.cc
-Json cache_page(Site& site, const Json& given);
-Json kernel_page(Site& site, const Json& given);
-Json source_page(Site& site, const Json& given);
-Json pin_action(Site& site, const Json& given);
+Json cache_page(App& app, const Json& given);
+Json kernel_page(App& app, const Json& given);
+Json source_page(App& app, const Json& given);
+Json pin_action(App& app, const Json& given);
 
 // model_pages.cc
-Json models_page(Site& site, const Json& given);
-Json model_page(Site& site, const Json& given);
-Json choices_page(Site& site, const Json& given);
-Json execute_action(Site& site, const Json& given);
-Json stop_action(Site& site, const Json& given);
+Json models_page(App& app, const Json& given);
+Json model_page(App& app, const Json& given);
+Json choices_page(App& app, const Json& given);
+Json execute_action(App& app, const Json& given);
+Json stop_action(App& app, const Json& given);
 
 // run_pages.cc
-Json runs_page(Site& site, const Json& given);
+Json runs_page(App& app, const Json& given);
 /// The run's report, with what the explorer knows besides.
-Json run_page(Site& site, const Json& given);
-Json probe_action(Site& site, const Json& given);
+Json run_page(App& app, const Json& given);
+Json check_action(App& app, const Json& given);
 
 // What they share. Those that read `given` throw InputError.
 
@@ -49,8 +49,8 @@ Json document_of(const Standing& standing);
 Json document_of(const std::vector<TrialRecord>& trials);
 
 /// The one that `given` names. Throws NotFound.
-std::shared_ptr<const Model> model_of(Site& site, const Json& given);
+std::shared_ptr<const Model> model_of(App& app, const Json& given);
 /// A device for each hardware class that a model can be planned for now.
-std::vector<Device> devices_for_models(Site& site);
+std::vector<Device> devices_for_models(App& app);
 
 }  // namespace tuneyard::explorer

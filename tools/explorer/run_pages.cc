@@ -1,9 +1,9 @@
 // The runs of a model: those that this explorer has made, its artifact's, and the cache's.
 #include <nlohmann/json.hpp>
 
-#include "executor/options_json.h"
 #include "runtime/report/document.h"
 #include "tools/explorer/pages.h"
+#include "tunable/options_json.h"
 
 namespace tuneyard::explorer {
 namespace {
@@ -13,25 +13,25 @@ struct Runs {
   bool lacks_stored = false;  ///< The coordinator is away.
 };
 
-Runs runs_of(Site& site, const Model& model) {
+Runs runs_of(App& app, const Model& model) {
   std::vector<Run> known = model.saved;
   const auto add = [&](Run& run) {
     if (std::ranges::count(known, run.id, &Run::id) == 0) known.push_back(std::move(run));
   };
-  for (Execution& each : site.executions.of(model)) {
+  for (Execution& each : app.executions.of(model)) {
     for (Run& run : each.order.earlier) add(run);
     if (each.run) add(*each.run);
   }
   try {
-    const Visit visit(site.monitor);
-    return {with_stored_runs(known, model, visit)};
+    const CacheSession session(app.monitor);
+    return {with_stored_runs(known, model, session)};
   } catch (const UnreachableError&) {
     return {std::move(known), true};
   }
 }
 
-Run run_named(Site& site, const Model& model, const Json& given) {
-  Runs runs = runs_of(site, model);
+Run run_named(App& app, const Model& model, const Json& given) {
+  Runs runs = runs_of(app, model);
   const auto run = std::ranges::find(runs.all, text_of(given, "run"), &Run::id);
   if (run != runs.all.end()) return std::move(*run);
   if (runs.lacks_stored) throw UnreachableError("the coordinator, which has that run, is away");
@@ -96,20 +96,20 @@ Json summary_of(const Execution& execution) {
           {"was_cached", execution.run && execution.run->origin == "cached"}};
 }
 
-std::shared_ptr<const plan::Program> program_of(Site& site, const Model& model, const Run& run) {
+std::shared_ptr<const plan::Program> program_of(App& app, const Model& model, const Run& run) {
   // Equal plans may be for graphs that differ in their names.
   const std::string name = model.id + run.id;
-  if (auto known = site.programs.find(name)) return known;
+  if (auto known = app.programs.find(name)) return known;
   plan::Lowerings lowerings(model.analysis.graph);
-  return site.programs.put(name, schedule(lowerings, run.verdict.plan));
+  return app.programs.put(name, schedule(lowerings, run.verdict.plan));
 }
 
 /// Gives each kernel's step the id of its own winner, if the cache has one.
-void link_winners(Site& site, const plan::Program& program, Json& steps) {
+void link_winners(App& app, const plan::Program& program, Json& steps) {
   std::map<std::string, std::string> ids;  // By prefix.
   try {
-    const auto rows = site.catalogue.rows(site.monitor);
-    for (const Listed& row : *rows) ids.emplace(row.id.substr(0, kKeyPrefixLength), row.id);
+    const auto rows = app.winners.rows(app.monitor);
+    for (const IndexedWinner& row : *rows) ids.emplace(row.id.substr(0, kKeyPrefixLength), row.id);
   } catch (const UnreachableError&) {
     return;
   }
@@ -125,30 +125,30 @@ void link_winners(Site& site, const plan::Program& program, Json& steps) {
 
 }  // namespace
 
-Json runs_page(Site& site, const Json& given) {
-  const auto model = model_of(site, given);
+Json runs_page(App& app, const Json& given) {
+  const auto model = model_of(app, given);
   Json document{
       {"executions", Json::array()}, {"runs", Json::array()}, {"hardware", Json::array()}};
   // These come first, so that the run of one that is done is among the runs.
-  for (const Execution& each : site.executions.of(*model))
+  for (const Execution& each : app.executions.of(*model))
     document["executions"].push_back(summary_of(each));
-  const Runs runs = runs_of(site, *model);
+  const Runs runs = runs_of(app, *model);
   document["lacks_stored"] = runs.lacks_stored;
   for (const Run& each : runs.all) document["runs"].push_back(summary_of(each));
-  for (const Device& each : devices_for_models(site))
+  for (const Device& each : devices_for_models(app))
     document["hardware"].push_back(
         {{"id", each.hardware.id()}, {"name", each.hardware.describe()}});
   return document;
 }
 
-Json run_page(Site& site, const Json& given) {
-  const auto model = model_of(site, given);
-  const Run run = run_named(site, *model, given);
-  const auto program = program_of(site, *model, run);
-  const auto probe = site.probes.find(model->id + run.id);
+Json run_page(App& app, const Json& given) {
+  const auto model = model_of(app, given);
+  const Run run = run_named(app, *model, given);
+  const auto program = program_of(app, *model, run);
+  const auto check = app.checks.find(model->id + run.id);
   std::vector<plan::Slot> observed;
-  for (size_t i = 0; probe && i < probe->spans.size(); ++i)
-    observed.push_back({probe->spans[i].first, probe->spans[i].second});
+  for (size_t i = 0; check && i < check->spans.size(); ++i)
+    observed.push_back({check->spans[i].first, check->spans[i].second});
   const auto directions = plan::Directions::from_scalars(run.verdict.directions);
   Json document =
       report::document({run.verdict, *program, directions, run.origin, run.trials}, observed);
@@ -160,11 +160,11 @@ Json run_page(Site& site, const Json& given) {
   mark(document);
   std::ranges::for_each(document["steps"], mark);
   std::ranges::for_each(document["runners_up"], mark);
-  link_winners(site, *program, document["steps"]);
+  link_winners(app, *program, document["steps"]);
   document["id"] = run.id;
-  if (!probe) return document;
+  if (!check) return document;
   Json& deviations = document["deviations"] = Json::array();
-  for (const Probe::Deviation& each : probe->deviations) {
+  for (const PlanCheck::Deviation& each : check->deviations) {
     deviations.push_back({{"value", each.value},
                           {"absolute", each.absolute},
                           {"relative", each.relative},
@@ -173,14 +173,14 @@ Json run_page(Site& site, const Json& given) {
   return document;
 }
 
-Json probe_action(Site& site, const Json& given) {
-  const auto model = model_of(site, given);
-  const Run run = run_named(site, *model, given);
-  const ClientSettings& settings = site.monitor.settings();
-  site.probes.put(model->id + run.id,
-                  run_probe(model->workload.source.text, run.verdict, settings.program,
-                            settings.cache.binaries(), site.closing.get_token()));
-  return run_page(site, given);
+Json check_action(App& app, const Json& given) {
+  const auto model = model_of(app, given);
+  const Run run = run_named(app, *model, given);
+  const ClientSettings& settings = app.monitor.settings();
+  app.checks.put(model->id + run.id,
+                 run_plan_check(model->workload.source.text, run.verdict, settings.program,
+                                settings.cache.binaries(), app.closing.get_token()));
+  return run_page(app, given);
 }
 
 }  // namespace tuneyard::explorer

@@ -10,7 +10,7 @@
 #include "support/clock.h"
 #include "support/log.h"
 #include "tools/conformance/arithmetic.h"
-#include "tools/conformance/proctor.h"
+#include "tools/conformance/kernel_checker.h"
 #include "tools/conformance/random_program.h"
 #include "tools/conformance/small_suite.h"
 #include "tools/gpu_report/parts.h"
@@ -41,7 +41,7 @@ class Examination {
   Json run() {
     const int count = settings_.device.gpu->is_exclusive
                           ? 1
-                          : std::min(count_of(cpu::allowed_processors()), kMostThreads);
+                          : std::min(count_of(allowed_processors()), kMostThreads);
     std::vector<std::jthread> threads(count);
     for (std::jthread& thread : threads) thread = std::jthread([this] { work(); });
     threads.clear();
@@ -60,18 +60,18 @@ class Examination {
 
  private:
   void work() {
-    conformance::Proctor proctor(settings_.device, settings_.program);
+    conformance::KernelChecker checker(settings_.device, settings_.program);
     while (monotonic_seconds() < deadline_ && !has_seen_enough() &&
            !wait_readable(settings_.interrupt, 0)) {
       try {
-        check(next_++, proctor);
+        check(next_++, checker);
       } catch (const std::exception& error) {
         note(error.what(), failures_);
       }
     }
   }
 
-  void check(int number, conformance::Proctor& proctor) {
+  void check(int number, conformance::KernelChecker& checker) {
     if (number < kTypes) {
       const auto type = static_cast<ScalarType>(number);
       std::vector<std::string> expressions = conformance::operators_and_casts();
@@ -90,7 +90,7 @@ class Examination {
         is_suite          ? conformance::small_workload(suite_, entries_[place / 2], place % 2 == 0)
         : number % 2 == 0 ? conformance::random_program(number)
                           : conformance::random_contraction(number);
-    if (const auto failure = proctor.check(workload, kRandomPoints, number))
+    if (const auto failure = checker.check(workload, kRandomPoints, number))
       note(*failure, failures_);
     ++done_[is_suite ? 1 : 2];
   }

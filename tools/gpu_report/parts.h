@@ -51,7 +51,7 @@ bool record(const Settings& settings, const Part& part, const Path& folder,
 bool has_passed(const Json& part);
 
 /// Markdown, from the documents of the parts. A part that has not run is null.
-std::string write_up(const std::vector<Json>& parts);
+std::string to_markdown(const std::vector<Json>& parts);
 
 /// The whole command. Returns its exit status.
 int run_report(int count, char** words);

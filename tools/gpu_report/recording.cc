@@ -10,11 +10,11 @@
 #include "support/descriptor.h"
 #include "support/log.h"
 #include "support/text.h"
-#include "tools/conformance/proctor.h"
+#include "tools/conformance/kernel_checker.h"
 #include "tools/conformance/record.h"
 #include "tools/conformance/recorded_outputs.h"
 #include "tools/gpu_report/parts.h"
-#include "worker/device_runner.h"
+#include "worker/device_queue.h"
 
 namespace tuneyard::gpu_report {
 namespace {
@@ -49,9 +49,9 @@ class Recorder {
  public:
   explicit Recorder(const Settings& settings)
       : settings_(settings),
-        compilers_(binaries_.path(), count_of(cpu::allowed_processors())),
-        runner_(settings.device, compilers_, 1, settings.program, {kCompileLimitSeconds},
-                [this](message::Report report) {
+        compilers_(binaries_.path(), count_of(allowed_processors())),
+        runner_(settings.device.for_worker(), compilers_, 1, settings.program,
+                {kCompileLimitSeconds}, [this](message::Report report) {
                   const std::lock_guard lock(mutex_);
                   results_[report.lease] = std::move(report.measurements[0]);
                   reported_.notify_one();
@@ -67,7 +67,7 @@ class Recorder {
     const uint64_t first = next_lease_;
     Trial trial{named.workload, named.timing};
     const auto add = [&](const Point& point) {
-      trial.candidates = {space.options_at(point)};
+      trial.candidates = {{space.options_at(point)}};
       trial.search = next_lease_;  // So that none is pruned as the duplicate of another.
       runner_.add({next_lease_++, 0, trial});
     };
@@ -122,7 +122,7 @@ class Recorder {
   std::mutex mutex_;
   std::condition_variable reported_;
   std::map<uint64_t, Measurement> results_;
-  DeviceRunner runner_;
+  DeviceQueue runner_;
 };
 
 conformance::Record open_record(const Settings& settings, const Path& folder) {
@@ -131,7 +131,7 @@ conformance::Record open_record(const Settings& settings, const Path& folder) {
   if (std::filesystem::is_empty(folder)) {
     const Path module = device.gpu->target.is_nvidia() ? "nvidia" : "amdgpu";
     return {device.hardware, device.compiler,
-            read_value(gpu::system_path("/sys/module" / module / "version"))};
+            read_value(system_path("/sys/module" / module / "version"))};
   }
   conformance::Record earlier = conformance::Record::read(folder);
   if (earlier.hardware != device.hardware || earlier.compiler != device.compiler)

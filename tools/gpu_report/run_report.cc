@@ -4,6 +4,7 @@
 
 #include <numeric>
 
+#include "kernels/local_device.h"
 #include "support/clock.h"
 #include "support/interrupt.h"
 #include "support/log.h"
@@ -11,7 +12,6 @@
 #include "support/version.h"
 #include "tools/conformance/recorded_outputs.h"
 #include "tools/gpu_report/parts.h"
-#include "worker/discovery.h"
 
 namespace tuneyard::gpu_report {
 namespace {
@@ -101,8 +101,8 @@ std::vector<Part> all_parts(const Path& share, const std::string& manifest) {
 void shrink(Workload& workload) {
   constexpr double kMostWork = 30'000;
   constexpr int64_t kLeastSize = 4;
-  while (!workload.sizes.empty() && !workload.is_template()) {
-    const Work work = analyse(workload).work();
+  while (!workload.sizes.empty() && workload.kind == kDefaultKind) {
+    const Work work = work_of(analyse(workload).kernel);
     int64_t& largest = std::ranges::max_element(workload.sizes, {}, [](const auto& each) {
                          return each.second;
                        })->second;
@@ -165,7 +165,7 @@ bool report(const Settings& settings, const Part& part, size_t number, size_t co
                                                        : tune_and_race(settings, part));
   document["seconds"] = monotonic_seconds() - start;
   replace_file(file_of(out, number), {to_text(document)});
-  replace_file(out / "report.md", {write_up(read_parts(out, count, header))});
+  replace_file(out / "report.md", {to_markdown(read_parts(out, count, header))});
   return has_passed(document);
 }
 

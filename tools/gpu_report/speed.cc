@@ -2,12 +2,12 @@
 
 #include <thread>
 
+#include "harness/input_ranges.h"
 #include "runtime/client.h"
 #include "support/clock.h"
 #include "support/log.h"
 #include "support/text.h"
 #include "tools/gpu_report/parts.h"
-#include "worker/input_ranges.h"
 
 namespace tuneyard::gpu_report {
 namespace {

@@ -12,9 +12,14 @@ HEAVY = (
     *("hiredis/", "httplib.h", "toml++/", "Eigen/"),
 )
 # What encoders and readers share. No other header may include these.
-SHARED = ("protocol/wire.h", "support/toml_reader.h")
+SHARED = ("protocol/wire.h", "protocol/common_fields.h", "support/toml_reader.h")
 # These are built only against their user's LibTorch.
 ON_LIBTORCH = ("runtime/include/tuneyard/torch.h", "executor/aten/module/")
+# The service knows nothing of what it tunes, and what is tuned knows nothing of the service.
+SERVICE = {"coordinator", "worker", "cache", "protocol", "tuner"}
+COMPILER = {"ir", "kernels", "executor", "planner", "harness", "kinds"}
+# The other folders of tools/ that each may include. One that is not here may include none.
+TOOLS = {"cli": ["explorer"], "bench": ["conformance"], "gpu_report": ["cli", "conformance"]}
 
 
 def read_layers(root: Path) -> dict[str, list[str]]:
@@ -29,10 +34,22 @@ def reachable(layers: dict[str, list[str]], folder: str) -> set[str]:
     return {folder}.union(*(reachable(layers, used) for used in layers[folder]))
 
 
+def crosses_tools(name: str, included: str) -> bool:
+    if not (name.startswith("tools/") and included.startswith("tools/")):
+        return False
+    tool = name.split("/")[1]
+    return included.split("/")[1] not in (tool, *TOOLS.get(tool, []))
+
+
 def find_problems(root: Path) -> list[str]:
     layers = read_layers(root)
     ours = {*layers, "tools", "tests"}
-    problems = []
+    problems = [
+        f"{folder}/CMakeLists.txt: {folder}/ may not use {used}/"
+        for wing, other in ((SERVICE, COMPILER), (COMPILER, SERVICE))
+        for folder in sorted(wing & layers.keys())
+        for used in sorted(reachable(layers, folder) & other)
+    ]
     for folder in [*layers, "tools"]:
         allowed = reachable(layers, folder) if folder in layers else ours - {"tests"}
         for file in sorted([*(root / folder).rglob("*.cc"), *(root / folder).rglob("*.h")]):
@@ -40,6 +57,8 @@ def find_problems(root: Path) -> list[str]:
             for included in INCLUDE.findall(file.read_text()):
                 if included.split("/")[0] in ours - allowed:
                     problems.append(f"{name}: {folder}/ may not use {included}")
+                if crosses_tools(name, included):
+                    problems.append(f"{name}: this tool may not use {included}")
                 is_heavy = included.startswith((*HEAVY, *SHARED)) or included.endswith(".capnp.h")
                 if is_heavy and file.suffix == ".h" and not name.startswith(SHARED + ON_LIBTORCH):
                     problems.append(f"{name}: {included} is too heavy for a header")

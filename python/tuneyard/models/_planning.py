@@ -37,5 +37,5 @@ def make_plan(
     plan.minds_strides = captured.minds_strides
     plan.circumstances = plan.circumstances_of(call.flatten()[1])
     if config.validate_numerics and plan.report()["is_local"]:
-        validate(plan, model, call, config)
+        validate(plan, model, call)
     return plan

@@ -8,7 +8,6 @@ from torch.utils import _pytree as pytree
 
 from tuneyard.errors import NumericsError
 from tuneyard.models._capture import in_eval_mode, without_fast_path
-from tuneyard.models._config import CompileConfig
 from tuneyard.models._operators import Json
 from tuneyard.models._owner import Model, owner_of, tensor_at
 from tuneyard.models._plan import Plan
@@ -16,22 +15,8 @@ from tuneyard.models._rehearsal import copies_of, restoring_generators
 from tuneyard.models._state import restoring_state
 from tuneyard.models._trees import Call, Nesting, describe_tensor
 
-TOLERANCES = {
-    torch.float64: 1e-9,
-    torch.complex128: 1e-9,
-    torch.float32: 1e-4,
-    torch.complex64: 1e-4,
-    torch.float16: 1e-2,
-    torch.bfloat16: 5e-2,
-}
-"""The default rtol. The default atol is that times the largest magnitude, since the error of a sum
-goes with its terms and not with the result."""
-TF32_TOLERANCE = 5e-3
-LEAST_MAGNITUDE = 0.1
-"""For results that are only what cancellation has left."""
 
-
-def validate(plan: Plan, model: Model, call: Call, config: CompileConfig) -> None:
+def validate(plan: Plan, model: Model, call: Call) -> None:
     """Leaves the inputs, the weights and the random generators as they were."""
     _, examples = call.flatten()
     graph = plan.graph
@@ -59,7 +44,7 @@ def validate(plan: Plan, model: Model, call: Call, config: CompileConfig) -> Non
         raise NumericsError(f"{graph['name']} does not return as many tensors on every call")
     random = _random_roots(graph)
     for (what, value), ours, theirs in zip(_compared(plan), actual, expected, strict=True):
-        atol, rtol = _tolerances(theirs, config)
+        atol, rtol = plan.core.tolerances(_largest_magnitude(theirs))
         problem = _difference_in_form(ours, theirs)
         if not problem and _root_of(graph, value) not in random:
             problem = _difference(ours, theirs, atol, rtol)
@@ -109,21 +94,9 @@ def _random_roots(graph: Json) -> set[int]:
     return random
 
 
-def _tolerances(expected: torch.Tensor, config: CompileConfig) -> tuple[float, float]:
-    usual = TOLERANCES.get(expected.dtype, 0.0)
-    if expected.is_cuda and expected.dtype == torch.float32 and _may_use_tf32():
-        usual = TF32_TOLERANCE
-    largest = float(expected.abs().nan_to_num(0, 0).max()) if usual and expected.numel() else 0.0
-    atol = usual * max(largest, LEAST_MAGNITUDE) if config.atol is None else config.atol
-    return atol, usual if config.rtol is None else config.rtol
-
-
-def _may_use_tf32() -> bool:
-    try:
-        return bool(torch.backends.cudnn.allow_tf32 or torch.backends.cuda.matmul.allow_tf32)
-    except RuntimeError:
-        # PyTorch refuses the question once its finer settings have been used.
-        return True
+def _largest_magnitude(values: torch.Tensor) -> float:
+    is_rounded = values.is_floating_point() or values.is_complex()
+    return float(values.abs().nan_to_num(0, 0).max()) if is_rounded and values.numel() else 0.0
 
 
 def _difference_in_form(ours: torch.Tensor, theirs: torch.Tensor) -> str:

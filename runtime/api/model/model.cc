@@ -55,7 +55,7 @@ class Call {
     for (size_t i = 0; i < inputs.size(); ++i) inputs_[i] = strided(inputs[i]);
   }
 
-  std::string first_difference(const plan::Tolerance& tolerance) const {
+  std::string first_difference(const TolerancePolicy& tolerance) const {
     std::vector<plan::Strided> weights(weights_->size());
     for (size_t i = 0; i < weights.size(); ++i) weights[i] = strided((*weights_)[i]);
     return plan::first_difference(*running_->executor, aten::LibTorch::open(), inputs_, weights,
@@ -147,7 +147,16 @@ void Model::set_weights(Tensors weights) const {
 }
 
 std::string Model::first_difference(Tensors inputs, double atol, double rtol) const {
-  return publicly([&] { return Call(*state_, inputs).first_difference({atol, rtol}); });
+  return publicly([&] { return Call(*state_, inputs).first_difference({.stated = {rtol, atol}}); });
+}
+
+std::pair<double, double> Model::tolerances(double largest) const {
+  return publicly([&] {
+    const auto running = state_->running({});
+    const Tolerance tolerance =
+        state_->recipe->tolerance_for(running->executor->program()).at_scale(largest);
+    return std::pair(tolerance.absolute, tolerance.relative);
+  });
 }
 
 std::string Model::graph() const { return state_->recipe->graph_text; }

@@ -6,9 +6,10 @@
 #include "kernels/cpu/host.h"
 #include "kernels/gpu/module.h"
 #include "kernels/mapper.h"
+#include "planner/planner.h"
 #include "runtime/api/miss_policy.h"
 #include "support/log.h"
-#include "tuner/plan/planner.h"
+#include "tunable/tunable.h"
 
 namespace tuneyard::tt {
 namespace {
@@ -40,7 +41,7 @@ Procurer::Procurer(std::shared_ptr<const Recipe> recipe, std::string target,
       site_(settings, {kDLCPU, 0}),
       directions_(recipe_->directions),
       device_(site_.device),
-      request_{.device = target_, .budget = budget_of_level(settings.level, /*is_graph=*/true)} {
+      request_{.device = target_, .budget = budget_of_level(settings.level, /*is_planned=*/true)} {
   const aten::LibTorch& library = aten::LibTorch::open();
   directions_.precision = library.precision();
   site_.client.worker_environment.push_back("TUNEYARD_TORCH_ROOT=" +
@@ -71,7 +72,7 @@ void Procurer::survey_machine() {
     }
   }
   if (machine.size() > 1) directions_.machine = machine;
-  device_.labels = {aten::label_for(library.installation().build)};
+  device_.set_version(aten::kLibTorch, library.installation().build);
   // Finding a class by its id would start every driver here.
   const bool is_own_cpu = site_.client.coordinator.empty() && machine.size() == 1;
   request_.device = is_own_cpu ? "cpu" : device_.hardware.id();
@@ -83,9 +84,9 @@ std::vector<Answer> Procurer::look_up() const {
     query.mode = JobRequest::Mode::Query;
     return run_job(site_.client, query);
   }
-  const Analysis analysis = analyse(request_.workload);
-  const auto mapper = make_mapper(analysis, device_.hardware);
-  return {site_.finder->find(Key::of(analysis, device_, Timing::Warm), mapper->space()).answer};
+  const auto tunable = make_tunable(request_.workload);
+  const Key key = tunable->key(device_, Timing::Warm);
+  return {site_.finder->find(key, *tunable->space(device_.hardware)).answer};
 }
 
 std::vector<Build> Procurer::procure(const tc::Watcher& watcher) {
@@ -155,7 +156,7 @@ plan::Verdict Procurer::improvise(const Answer& answer, std::string& origin) con
     const Device device =
         hardware == site_.device.hardware ? Device(site_.device) : Device{hardware};
     const Found found = site_.finder->find(Key::of(analysis, device, timing_of(kernel.is_cold)),
-                                           make_mapper(analysis, hardware)->space());
+                                           make_mapper(analysis.kernel, hardware)->space());
     if (found.record) kernel.options = found.answer.winner.options;
   }
   origin = "default";
@@ -178,12 +179,12 @@ plan::Verdict Procurer::improvise(const Answer& answer, std::string& origin) con
 
 void compile_kernels(Build& build, const ClientSettings& client) {
   const Path folder = client.cache.binaries();
-  const auto builders = std::make_shared<std::map<std::string, Builder>>();
+  const auto builders = std::make_shared<std::map<std::string, Compile>>();
   for (const plan::Step& step : build.program.steps) {
     const HardwareClass& hardware = build.program.plan.machine[step.place].hardware;
     if (!step.fragment || builders->contains(hardware.id())) continue;
     (*builders)[hardware.id()] =
-        make_builder(find_toolchain(hardware, client.program, folder), folder);
+        make_compile(find_toolchain(hardware, client.program, folder), folder);
   }
   build.keeper = builders;
   build.files = plan::build(
@@ -191,7 +192,7 @@ void compile_kernels(Build& build, const ClientSettings& client) {
       [&](const HardwareClass& hardware, const std::string& source) {
         return builders->at(hardware.id())(source);
       },
-      count_of(cpu::allowed_processors()));
+      count_of(allowed_processors()));
   for (const auto& [name, path] : build.files)
     build.code[name] = read_file(path, gpu::kMaxBinaryBytes);
 }

@@ -36,11 +36,11 @@ Recipe::Recipe(std::string graph_json, std::string config_json)
   if (selector.is_string()) target = selector.get<std::string>();
   time_budget = take_amount(config, "time_budget");
   validates = take(config, "validate_numerics") != false;
-  atol = take_amount(config, "atol");
-  rtol = take_amount(config, "rtol");
+  stated.absolute = take_amount(config, "atol");
+  stated.relative = take_amount(config, "rtol");
   take(config, "freeze_weights");
   directions = plan::Directions::from_json(config);
-  analysis = analyse(workload_under(directions));
+  analysis = graph::analyse_graph(workload_under(directions));
   directions.check(graph());
 }
 
@@ -50,17 +50,14 @@ std::shared_ptr<const Recipe> Recipe::of_capture(const std::string& graph_json,
   return std::make_shared<const Recipe>(plan::with_frozen_weights(graph_json, choice), config_json);
 }
 
-plan::Tolerance Recipe::tolerance_for(const plan::Program& program) const {
-  plan::Tolerance tolerance = plan::rounding_of(program, aten::LibTorch::open().precision());
-  if (atol) tolerance = {*atol, tolerance.relative};
-  if (rtol) tolerance.relative = *rtol;
-  return tolerance;
+TolerancePolicy Recipe::tolerance_for(const plan::Program& program) const {
+  TolerancePolicy policy = plan::tolerance_of(program, aten::LibTorch::open().precision(), true);
+  policy.stated = stated;
+  return policy;
 }
 
 Workload Recipe::workload_under(const plan::Directions& given) const {
-  return {.source = {"model", graph_text},
-          .scalars = given.scalars(),
-          .format = Workload::Format::Graph};
+  return {.source = {"model", graph_text}, .scalars = given.scalars(), .kind = graph::kKind};
 }
 
 }  // namespace tuneyard::tt

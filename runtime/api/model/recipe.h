@@ -8,6 +8,7 @@
 
 #include "executor/plan/binaries.h"
 #include "executor/plan/reference.h"
+#include "ir/graph/passes.h"
 
 namespace tuneyard::tt {
 
@@ -20,8 +21,8 @@ struct Recipe {
 
   const graph::Graph& graph() const { return *analysis.graph; }
   Workload workload_under(const plan::Directions& given) const;
-  /// Under the present settings of LibTorch.
-  plan::Tolerance tolerance_for(const plan::Program& program) const;
+  /// On its user's data, under the present settings of LibTorch.
+  TolerancePolicy tolerance_for(const plan::Program& program) const;
 
   std::string graph_text;
   std::string config_text;
@@ -29,9 +30,8 @@ struct Recipe {
   std::string target;
   std::optional<double> time_budget;
   bool validates = true;  ///< Or else plans are taken on trust.
-  std::optional<double> atol;
-  std::optional<double> rtol;
-  Analysis analysis;
+  StatedTolerance stated;
+  graph::GraphAnalysis analysis;
 };
 
 struct Build {

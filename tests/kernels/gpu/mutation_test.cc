@@ -7,7 +7,7 @@
 #include "tests/helpers/gpus.h"
 #include "tests/helpers/kernels.h"
 #include "tests/helpers/project.h"
-#include "tools/conformance/proctor.h"
+#include "tools/conformance/kernel_checker.h"
 
 namespace tuneyard::test {
 namespace {
@@ -28,10 +28,10 @@ class GpuMutants : public OnEmulators, public testing::WithParamInterface<std::s
                                  const std::string& pattern, const std::string& replacement,
                                  int count) {
     const LocalDevice gpu = device(GetParam());
-    conformance::Proctor proctor(gpu, program());
+    conformance::KernelChecker checker(gpu, program());
     const auto mapper = make_mapper(analyse(kernel).kernel, gpu.hardware);
     const std::string source = generate_over_naive(*mapper, options);
-    ASSERT_EQ(proctor.check_source(kernel, source).detail, "");
+    ASSERT_EQ(checker.check_source(kernel, source).detail, "");
     const std::regex regex(pattern);
     const std::vector<std::smatch> matches(
         std::sregex_iterator(source.begin(), source.end(), regex), {});
@@ -39,7 +39,7 @@ class GpuMutants : public OnEmulators, public testing::WithParamInterface<std::s
     for (const std::smatch& match : matches) {
       const std::string mutant =
           std::string(source).replace(match.position(), match.length(), match.format(replacement));
-      EXPECT_THAT(proctor.check_source(kernel, mutant).failure,
+      EXPECT_THAT(checker.check_source(kernel, mutant).failure,
                   testing::AnyOf(Failure::DeviceError, Failure::WrongResult))
           << mutant;
     }
@@ -93,9 +93,9 @@ TEST_P(GpuMutants, WithoutZerosAfterTheLastFragmentFail) {
                                                  {{"s0.matrix", true}});
   const std::string mutant =
       std::regex_replace(source, std::regex(R"(= r\d+ \? (r\d+) : r\d+;)"), "= $1;");
-  conformance::Proctor proctor(gpu, program());
-  EXPECT_EQ(proctor.check_source(kernel, source).failure, Failure::None);
-  EXPECT_EQ(proctor.check_source(kernel, mutant).failure, Failure::WrongResult);
+  conformance::KernelChecker checker(gpu, program());
+  EXPECT_EQ(checker.check_source(kernel, source).failure, Failure::None);
+  EXPECT_EQ(checker.check_source(kernel, mutant).failure, Failure::WrongResult);
 }
 
 INSTANTIATE_TEST_SUITE_P(Each, GpuMutants, testing::Values("a100", "mi250x"),

@@ -7,19 +7,20 @@
 #include "tests/helpers/kernels.h"
 #include "tests/helpers/project.h"
 #include "tools/conformance/arithmetic.h"
-#include "tools/conformance/proctor.h"
+#include "tools/conformance/kernel_checker.h"
 #include "tools/conformance/random_program.h"
 #include "tools/conformance/small_suite.h"
 
 namespace tuneyard::test {
 namespace {
 
-using conformance::Proctor;
+using conformance::KernelChecker;
 
 int points(int usual) { return static_cast<int>(setting("TUNEYARD_TEST_POINTS", usual)); }
 
-void expect_match(Proctor& proctor, const Workload& workload, int random_points, uint64_t seed) {
-  const auto failure = proctor.check(workload, random_points, seed);
+void expect_match(KernelChecker& checker, const Workload& workload, int random_points,
+                  uint64_t seed) {
+  const auto failure = checker.check(workload, random_points, seed);
   EXPECT_FALSE(failure) << failure.value_or("");
 }
 
@@ -27,11 +28,11 @@ class GpuPrograms : public OnEmulators, public testing::WithParamInterface<int> 
  protected:
   static void check_each(Workload (*make)(uint64_t), const std::string& model,
                          int64_t usual_count) {
-    Proctor proctor(device(model), program());
+    KernelChecker checker(device(model), program());
     const int64_t count = setting("TUNEYARD_TEST_PROGRAMS", usual_count);
     const int64_t first = setting("TUNEYARD_TEST_SEED", 0) + GetParam() * count;
     for (int64_t seed = first; seed < first + count; ++seed)
-      expect_match(proctor, make(seed), points(3), seed);
+      expect_match(checker, make(seed), points(3), seed);
   }
 };
 
@@ -51,9 +52,9 @@ class GpuSuite : public OnEmulators, public testing::WithParamInterface<std::str
 TEST_P(GpuSuite, MatchesTheInterpreterOnAwkwardAndRoundSizes) {
   uint64_t seed = setting("TUNEYARD_TEST_SEED", 0);
   for (const char* model : {"a100", "mi250x"}) {
-    Proctor proctor(device(model), program());
+    KernelChecker checker(device(model), program());
     for (const bool is_awkward : {true, false})
-      expect_match(proctor, conformance::small_workload(suite_source(), GetParam(), is_awkward),
+      expect_match(checker, conformance::small_workload(suite_source(), GetParam(), is_awkward),
                    points(3), ++seed);
   }
 }

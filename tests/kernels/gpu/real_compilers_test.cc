@@ -1,10 +1,10 @@
 // The emulators build source with the host's compiler, which may accept what the vendors' do not.
 // tests/cli/test_gpu_compilers.py does the same for the suite.
+#include "harness/gpu_instruments.h"
 #include "kernels/toolchain.h"
 #include "tests/helpers/gpus.h"
 #include "tests/helpers/project.h"
 #include "tools/conformance/random_program.h"
-#include "worker/gpu_instruments.h"
 
 namespace tuneyard::test {
 namespace {

@@ -2,7 +2,7 @@
 import { html, show, svg } from "./dom.js";
 import { drawArrow, drawBox, drawFrame } from "./drawing.js";
 import * as format from "./format.js";
-import { probeButton } from "./inspector.js";
+import { checkButton } from "./inspector.js";
 import { layOut } from "./layout.js";
 import { isGroup } from "./outline.js";
 import { OVERLAYS } from "./overlays.js";
@@ -175,7 +175,7 @@ export class GraphView {
     show(this.#overlays, switcher("segments", choices, this.workspace.overlay, (name) => this.workspace.setOverlay(name)));
     const { overlay, findings } = this.workspace;
     show(this.#hint, overlay === "error" && findings && !findings.deviations &&
-      ["This plan has not been compared with LibTorch here.", probeButton(this.workspace)]);
+      ["This plan has not been compared with LibTorch here.", checkButton(this.workspace)]);
     show(this.#legend,
       ends && html("span", { class: "scale" }, ends[0], html("i"), ends[1]),
       executor("generated"), executor("torch"),

@@ -19,9 +19,9 @@ export function operatorLink(workspace, id, label = id) {
 }
 
 /** The button that runs the shown plan on this machine, or the news that it is running. */
-export function probeButton(workspace) {
-  if (workspace.probed) return faint(html("span", { class: "spinner" }), " Running it beside LibTorch…");
-  return actionButton("Check on this machine", () => workspace.probe());
+export function checkButton(workspace) {
+  if (workspace.checking) return faint(html("span", { class: "spinner" }), " Running it beside LibTorch…");
+  return actionButton("Check on this machine", () => workspace.check());
 }
 
 /** What stands in for a report, if there is none. */
@@ -39,7 +39,7 @@ function errorPart(workspace) {
   if (!deviations) {
     return part("Numerical error",
       html("p", { class: "faint" }, "Runs this plan beside LibTorch alone, on made-up inputs and weights, and compares what each region writes."),
-      probeButton(workspace));
+      checkButton(workspace));
   }
   const faults = deviations.filter((each) => each.fault).length;
   return part("Numerical error", facts(

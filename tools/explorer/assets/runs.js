@@ -4,7 +4,7 @@ import { downloadButton } from "./controls.js";
 import { classes, html } from "./dom.js";
 import { Draft } from "./draft.js";
 import * as format from "./format.js";
-import { probeButton, withoutReport } from "./inspector.js";
+import { checkButton, withoutReport } from "./inspector.js";
 import { faint, meter, pill, pinButton, table, time } from "./widgets.js";
 
 const ORIGINS = { tuned: "executed here", cached: "from the cache", artifact: "from the artifact", default: "estimated here" };
@@ -41,7 +41,7 @@ export function timelineView(workspace) {
       faint(isObserved ? "A call on this machine, with made-up inputs and weights."
         : "The simulation of this plan. Check it on this machine to see a real call."),
       html("span", { class: "gap" }),
-      !isObserved && probeButton(workspace),
+      !isObserved && checkButton(workspace),
       html("a", { class: "button", href: url("trace"), download: "trace.json" }, "Download trace")),
     html("iframe", { src: url("timeline"), title: "Timeline", sandbox: true }));
 }

@@ -22,7 +22,7 @@ export class Workspace extends EventTarget {
   /** Why the runs or the shown run's report could not be had. */
   trouble = null;
   /** The run that is being checked on this machine, if one is. */
-  probed = null;
+  checking = null;
   selected = null;
   overlay = "time";
   #reports = new Map();
@@ -143,15 +143,15 @@ export class Workspace extends EventTarget {
     await this.refresh();
   }
 
-  async probe() {
+  async check() {
     const { id } = this.run;
-    this.probed = id;
+    this.checking = id;
     this.#announce("report");
     try {
-      this.#reports.set(id, new Findings(await post("probe", { model: this.model.id, run: id })));
+      this.#reports.set(id, new Findings(await post("check", { model: this.model.id, run: id })));
       if (this.run?.id === id) this.findings = this.#reports.get(id);
     } finally {
-      this.probed = null;
+      this.checking = null;
       this.#announce("report");
     }
   }

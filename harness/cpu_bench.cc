@@ -1,0 +1,85 @@
+#include <dlfcn.h>
+#include <link.h>
+
+#include <cstring>
+
+#include "harness/bench.h"
+#include "kernels/cpu/module.h"
+#include "support/clock.h"
+
+namespace tuneyard {
+namespace {
+
+/// A library that a candidate brought in, such as OpenMP's, may have threads running in it.
+void keep_all_loaded_but(const Path& binary) {
+  std::vector<std::string> names;
+  dl_iterate_phdr(
+      [](dl_phdr_info* library, size_t /*size*/, void* all) {
+        static_cast<std::vector<std::string>*>(all)->emplace_back(library->dlpi_name);
+        return 0;
+      },
+      &names);
+  for (const std::string& name : names) {
+    if (name != binary) dlopen(name.c_str(), RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
+  }
+}
+
+class CpuBench final : public Bench {
+ public:
+  explicit CpuBench(bool is_for_template) : is_for_template_(is_for_template) {}
+
+  TrialMemory& memory() override { return host_memory(); }
+
+  void load(const Path& binary) override {
+    module_ = std::make_unique<cpu::Module>(binary);
+    if (is_for_template_) keep_all_loaded_but(binary);
+    if (scratch_ && scratch_->size() == module_->scratch_bytes()) return;
+    scratch_.reset();
+    scratch_ =
+        std::make_unique<GuardedMemory>(module_->scratch_bytes(), GuardedMemory::Fit::Aligned);
+    // Or the first call's page faults would use up the time for warming.
+    poison_scratch();
+  }
+
+  void poison(Fixture& fixture) override {
+    fixture.poison();
+    poison_scratch();
+  }
+
+  double run(Fixture& fixture) override {
+    const double start = monotonic_seconds();
+    call(fixture);
+    return monotonic_seconds() - start;
+  }
+
+  Measurement sample(Fixture& fixture, const SamplingPlan& plan, Timing timing) override {
+    if (timing == Timing::Cold && !flusher_) flusher_ = std::make_unique<CacheFlusher>();
+    const Subject subject{[&] { call(fixture); }, fixture.restorer(), module_->threads(),
+                          is_for_template_};
+    return take_samples(subject, pool_, plan, timing == Timing::Cold ? flusher_.get() : nullptr);
+  }
+
+  bool has_kept_to_its_scratch() const override { return scratch_->is_slack_intact(); }
+
+ private:
+  void poison_scratch() { std::memset(scratch_->data(), 0xFF, scratch_->size()); }
+
+  void call(Fixture& fixture) {
+    if (const auto tensor = module_->run(fixture.arguments().data(), scratch_->data(), pool_))
+      fault = tensor;
+  }
+
+  bool is_for_template_;
+  std::unique_ptr<cpu::Module> module_;
+  std::unique_ptr<GuardedMemory> scratch_;
+  std::unique_ptr<CacheFlusher> flusher_;
+  cpu::ThreadPool pool_;
+};
+
+}  // namespace
+
+std::unique_ptr<Bench> make_cpu_bench(const templates::Template* bound) {
+  return std::make_unique<CpuBench>(bound != nullptr);
+}
+
+}  // namespace tuneyard

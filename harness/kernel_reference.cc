@@ -1,0 +1,105 @@
+#include "harness/kernel_reference.h"
+
+#include <algorithm>
+
+#include "harness/intermediates.h"
+#include "support/text.h"
+
+namespace tuneyard {
+namespace {
+
+std::string show(Scalar value, ScalarType type) {
+  if (!is_float(type)) return fmt::format("{}", widen(value, type));
+  return type == ScalarType::Float64 ? fmt::format("{}", value.real)
+                                     : fmt::format("{}", static_cast<float>(value.real));
+}
+
+std::vector<Interpreter::Elements> elements_of(const Kernel& kernel,
+                                               const std::vector<TrialTensor*>& inputs) {
+  std::vector<Interpreter::Elements> all(inputs.size());
+  for (size_t id = 0; id < all.size(); ++id) {
+    all[id] = {kernel.tensors[id].strides,
+               [input = inputs[id]](int64_t offset) { return input->sealed_at(offset); }};
+  }
+  return all;
+}
+
+}  // namespace
+
+std::string describe_element(const TensorInfo& info, int64_t element) {
+  return fmt::format("{}({})", info.name, join(position_of(element, info.shape), ","));
+}
+
+std::string mismatch(const TensorInfo& info, int64_t element, Scalar actual,
+                     const Estimate& expected) {
+  return fmt::format("{} is {}, but should be {}{}", describe_element(info, element),
+                     show(actual, info.type), show(expected.value, info.type),
+                     expected.error > 0 ? fmt::format(" within {:.2g}", expected.error) : "");
+}
+
+KernelReference::KernelReference(const Kernel& kernel, TrialMemory& memory,
+                                 const std::vector<TrialTensor*>& inputs, int64_t effort)
+    : kernel_(kernel),
+      interpreter_(kernel, elements_of(kernel, inputs), memory.has_matrix_units()) {
+  supply_intermediates(kernel, memory, inputs, interpreter_, effort);
+  for (int id = kernel.input_count; id < kernel.argument_count(); ++id) {
+    expectations_.push_back(expectations_for(id, effort / kernel.output_count));
+  }
+}
+
+KernelReference::Expectations KernelReference::expectations_for(int tensor, int64_t effort) {
+  constexpr int kFewestPoints = 8;
+  const TensorInfo& info = kernel_.tensors[tensor];
+  const int64_t count = product(info.shape);
+  const int64_t start = interpreter_.steps();
+  using Expectation = std::pair<int64_t, Estimate>;
+  std::vector<Expectation> expected;
+  // Remembering an element costs about as much as a few dozen steps.
+  const auto spent = [&] { return interpreter_.steps() - start + 40 * std::ssize(expected); };
+  const auto expect = [&](int64_t element) {
+    expected.emplace_back(element, interpreter_.element(tensor, element));
+  };
+
+  // The corners, last first, since that is where every axis has its remainder.
+  Shape ends(info.shape.size());
+  std::ranges::transform(info.shape, ends.begin(),
+                         [](int64_t extent) { return std::min<int64_t>(extent, 2); });
+  Shape corner(ends.size());
+  do {
+    int64_t element = count - 1;
+    for (size_t axis = 0; axis < corner.size(); ++axis)
+      element -= corner[axis] * (info.shape[axis] - 1) * info.strides[axis];
+    expect(element);
+  } while (spent() < effort / 4 && advance(corner, ends));
+
+  const int64_t step = spreading_step(count);
+  for (int64_t i = 0, element = 0; i < count && spent() < (i < kFewestPoints ? 4 : 1) * effort;
+       ++i) {
+    expect(element);
+    element = (element + step) % count;
+  }
+  std::ranges::sort(expected, {}, &Expectation::first);
+  Expectations all;
+  for (const auto& [element, estimate] : expected) {
+    if (!all.elements.empty() && all.elements.back() == element) continue;
+    all.elements.push_back(element);
+    all.estimates.push_back(estimate);
+  }
+  return all;
+}
+
+// A right result can look like the poison, so the interpreter has the last word.
+std::optional<std::string> KernelReference::find_unwritten(int tensor, const TrialTensor& output,
+                                                           uint64_t poison) {
+  const TensorInfo& info = output.info();
+  const std::vector<int64_t> suspects = output.find(poison);
+  const std::vector<Scalar> values = output.at(suspects);
+  for (size_t i = 0; i < suspects.size(); ++i) {
+    const Estimate expected = interpreter_.element(tensor, suspects[i]);
+    if (!expected.admits(values[i], info.type) && (!expected.fragile || !is_integer(info.type)))
+      return describe_element(info, suspects[i]) + " was not written";
+  }
+  return std::nullopt;
+}
+
+}  // namespace tuneyard

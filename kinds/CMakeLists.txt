@@ -1,0 +1,1 @@
+tuneyard_layer(kinds USES harness planner)

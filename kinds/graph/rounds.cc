@@ -1,0 +1,194 @@
+// How a graph is planned: race the variants of each distinct region, tune the kernels in which the
+// time goes, race those again, and at last race the plans that simulate best.
+#include <numeric>
+
+#include "kinds/graph/graph_tunable.h"
+#include "kinds/kernel/kernel_tunable.h"
+#include "planner/link_probe.h"
+#include "planner/planner.h"
+#include "support/statistics.h"
+
+namespace tuneyard {
+namespace {
+
+constexpr double kRegionSeconds = 0.1;
+/// Of the time that is left after the first races, the part for tuning.
+constexpr double kTuningShare = 0.8;
+/// A search with less would spend it all on starting and confirming.
+constexpr Budget kLeastWorthwhile{6, 5};
+
+/// Why it is out, or "". A wrong result is the plan's own fault, and so is a failure where another
+/// succeeds. If all fail, as on an operator that only the client has, their estimates have to do.
+std::string fault_of(const Measurement& result, const std::vector<Measurement>& all) {
+  const auto has_time = [](const Measurement& each) { return each.seconds().has_value(); };
+  const bool is_out = result.failure == Failure::WrongResult ||
+                      (!result.seconds() && !is_circumstantial(result.failure) &&
+                       std::ranges::any_of(all, has_time));
+  return is_out ? fmt::format("{}: {}", name_of(result.failure), result.detail) : "";
+}
+
+class GraphPlanner final : public Planner {
+ public:
+  GraphPlanner(const GraphTunable& whole, const plan::Directions& directions, const Device& device,
+               const Budget& budget)
+      : whole_{whole.shared_from_this(), device.hardware},
+        budget_(budget),
+        menu_(whole.graph(), directions, directions.machine_for(device)),
+        raced_(menu_.contests.size()) {
+    rank_plans(menu_);  // So that a budget that no plan can keep is refused before any trial.
+    for (const plan::Contest& each : menu_.contests)
+      regions_.push_back(
+          {make_tunable(each.workload), hardware_of(each.place), timing_of(each.is_cold)});
+    for (const plan::KernelChoice& each : menu_.kernels) {
+      kernels_.push_back(
+          {std::make_shared<KernelTunable>(each.fragment->workload, each.fragment->analysis),
+           hardware_of(each.place), timing_of(each.is_cold)});
+    }
+  }
+
+  Round next_round(const Progress& progress) override {
+    Round round;
+    switch (rounds_++) {
+      case 0:
+        race_regions(progress, round);
+        measure_links(round);
+        break;
+      case 1: tune_kernels(progress, round); break;
+      case 2: race_regions(progress, round); break;
+      case 3: race_finalists(round); break;
+      default: round.winner = winner();
+    }
+    return round;
+  }
+
+ private:
+  const HardwareClass& hardware_of(int place) const {
+    return menu_.machine[place].is_known() ? menu_.machine[place].hardware : whole_.hardware;
+  }
+
+  void race_regions(const Progress& progress, Round& round) {
+    for (size_t i = 0; i < kernels_.size(); ++i) {
+      const auto best =
+          menu_.kernels[i].is_overridden ? std::nullopt : progress.find_winner(kernels_[i]);
+      // Naming the default options would make them look like others, to be raced again.
+      const Space& space = *kernels_[i].space;
+      if (best && space.point_of(*best) != space.default_point()) menu_.kernels[i].options = *best;
+    }
+    for (size_t i = 0; i < regions_.size(); ++i) {
+      Subtask race = regions_[i];
+      for (const plan::Variant& variant : menu_.contests[i].variants)
+        race.candidates.push_back({.plan = menu_.trial_of(menu_.contests[i], variant).essence()});
+      if (race.candidates == raced_[i]) continue;
+      race.budget.seconds = kRegionSeconds;
+      race.on_results = [this, i,
+                         plans = race.candidates](const std::vector<Measurement>& results) {
+        raced_[i] = plans;
+        for (size_t each = 0; each < results.size(); ++each) {
+          plan::Variant& variant = menu_.contests[i].variants[each];
+          variant.failure = fault_of(results[each], results);
+          if (const auto seconds = results[each].seconds()) variant.cost = {*seconds, true};
+        }
+      };
+      round.subtasks.push_back(std::move(race));
+    }
+  }
+
+  void measure_links(Round& round) {
+    for (int place = 1; place < count_of(menu_.machine); ++place) {
+      if (!menu_.is_open(place) || menu_.only_place) continue;
+      const auto probe = std::make_shared<plan::LinkProbe>(menu_.machine[place]);
+      for (int i = 0; i < count_of(probe->workloads); ++i) {
+        Subtask race{.tunable = make_tunable(probe->workloads[i]),
+                     .hardware = hardware_of(place),
+                     .budget = {.seconds = kRegionSeconds},
+                     .candidates = {{.plan = probe->plan.essence()}}};
+        race.on_results = [this, probe, i, place](const std::vector<Measurement>& results) {
+          probe->seconds.at(i) = results[0].seconds().value_or(0);
+          menu_.links[place] = probe->link();
+        };
+        round.subtasks.push_back(std::move(race));
+      }
+    }
+  }
+
+  void tune_kernels(const Progress& progress, Round& round) const {
+    const std::vector<double> stakes = stakes_of(menu_);
+    std::vector<int> order(stakes.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, std::greater<>(), [&](int kernel) { return stakes[kernel]; });
+    std::erase_if(order, [&](int kernel) { return stakes[kernel] == 0; });
+    const double seconds =
+        kTuningShare * std::max(budget_.seconds - progress.spent_seconds, budget_.seconds / 4);
+    double total = std::accumulate(stakes.begin(), stakes.end(), 0.0);
+    const auto budget_of = [&](int kernel) {
+      const double share = std::min(stakes[kernel] / total, 1.0);
+      const int64_t trials = budget_.trials == Budget::kAnyTrials
+                                 ? budget_.trials
+                                 : std::llround(share * real(budget_.trials));
+      return Budget{std::max<int64_t>(trials, 1), share * seconds};
+    };
+    while (order.size() > 1) {
+      const Budget least = budget_of(order.back());
+      if (least.trials >= kLeastWorthwhile.trials && least.seconds >= kLeastWorthwhile.seconds)
+        break;
+      total -= stakes[order.back()];
+      order.pop_back();
+    }
+    for (const int kernel : order)
+      round.subtasks.emplace_back(kernels_[kernel]).budget = budget_of(kernel);
+  }
+
+  void race_finalists(Round& round) {
+    ranked_ = rank_plans(menu_);
+    std::vector<int> finalists = finalists_among(ranked_, menu_.directions);
+    add_replays(menu_, ranked_, finalists);
+    Subtask& race = round.subtasks.emplace_back(whole_);
+    for (const int each : finalists)
+      race.candidates.push_back({.plan = ranked_[each].plan.essence()});
+    race.budget.seconds =
+        std::clamp(0.04 * std::min(budget_.seconds, real(budget_.trials)), 0.2, 10.0);
+    race.on_results = [this, finalists](const std::vector<Measurement>& results) {
+      final_results_ = results;
+      for (size_t i = 0; i < results.size(); ++i) {
+        ranked_[finalists[i]].measured_seconds = results[i].seconds();
+        ranked_[finalists[i]].fault = fault_of(results[i], results);
+      }
+    };
+  }
+
+  Winner winner() const {
+    const plan::Verdict verdict = decide(ranked_, menu_.directions);
+    const bool is_rough = std::ranges::any_of(final_results_, &Measurement::is_rough);
+    Winner winner{.seconds = verdict.cost.seconds,
+                  .confirmed = verdict.cost.is_measured && !is_rough,
+                  .plan = to_text(verdict),
+                  .provisional = verdict.cost.is_measured && is_rough};
+    for (const Measurement& each : final_results_) {
+      if (each.seconds()) winner.spread = std::max(winner.spread, relative_spread(each.times()));
+    }
+    for (const plan::RankedPlan& each : ranked_) {
+      if (each.is_all_library() && winner.default_seconds == 0)
+        winner.default_seconds = each.measured_seconds.value_or(0);
+    }
+    return winner;
+  }
+
+  Subtask whole_;
+  Budget budget_;
+  plan::Menu menu_;
+  std::vector<Subtask> regions_;               // By contest.
+  std::vector<Subtask> kernels_;               // As the menu has them.
+  std::vector<std::vector<Candidate>> raced_;  // By contest, the plans as they last were.
+  std::vector<plan::RankedPlan> ranked_;
+  std::vector<Measurement> final_results_;
+  int rounds_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Planner> GraphTunable::planner(const Device& device, const Budget& budget) const {
+  return std::make_unique<GraphPlanner>(*this, plan::Directions::from_scalars(workload().scalars),
+                                        device, budget);
+}
+
+}  // namespace tuneyard

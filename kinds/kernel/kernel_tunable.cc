@@ -1,0 +1,109 @@
+#include "kinds/kernel/kernel_tunable.h"
+
+#include "kinds/kernel/fixture.h"
+#include "support/text.h"
+
+namespace tuneyard {
+namespace {
+
+class KernelBuilder final : public ToolchainBuilder {
+ public:
+  KernelBuilder(const BuildContext& context, std::shared_ptr<const Analysis> analysis)
+      : ToolchainBuilder(context),
+        analysis_(std::move(analysis)),
+        mapper_(make_mapper(analysis_->kernel, context.device.hardware)) {}
+
+  BuildResult build(const Candidate& candidate, const std::stop_token& stop) const override {
+    const CachedBinary binary =
+        compile(toolchain(), mapper_->generate(mapper_->space().point_of(candidate.options)), stop);
+    BuildResult result = result_of(binary);
+    result.fingerprint = binary.fingerprint;
+    result.spilled_bytes = binary.spilled_bytes;
+    return result;
+  }
+
+  SandboxSetup sandbox(const std::stop_token& stop) const override {
+    return sandbox_for(analysis_->kernel, 0, stop);
+  }
+
+ private:
+  std::shared_ptr<const Analysis> analysis_;
+  std::unique_ptr<Mapper> mapper_;
+};
+
+class KernelRunner final : public BenchRunner {
+ public:
+  Measurement prepare(const Setup& setup, const Files& files) override {
+    try {
+      const auto tunable = std::make_shared<KernelTunable>(setup.workload);
+      const std::vector<InputRange> ranges = tunable->ranges();
+      return open(setup, files, tunable, nullptr, [&](TrialMemory& memory, InputKind inputs) {
+        return std::make_unique<KernelFixture>(tunable->analysis().kernel, memory, ranges, inputs,
+                                               setup.seed);
+      });
+    } catch (const InputError& error) {
+      throw InputError(
+          "with made-up inputs, {}; say which values are valid, as in --values Ids=0:100",
+          error.what());
+    }
+  }
+};
+
+void read_kernel(const Path& path, Workload& workload) {
+  const std::string ending = lowercase(path.extension().string());
+  if (ending == ".c" || ending == ".cu" || ending == ".hip") {
+    throw InputError("{} is not in the kernel language; to tune it, name it in a .toml template",
+                     path.string());
+  }
+  workload.source.text = read_text_file(path, kMaxSourceBytes);
+}
+
+void try_mapping(const HardwareClass& hardware) {
+  make_mapper(analyse({.source = {"", "def f(float a) -> (O) { O = a }"}}).kernel, hardware);
+}
+
+/// A compiler may find a shortcut through integers, a condition, or a term that repeats.
+bool needs_every_term(const Statement& statement) {
+  bool has_condition = false;
+  for_each_node(statement.value,
+                [&](const ExprPtr& node) { has_condition = has_condition || is_lazy(node->op); });
+  for (int i = 0; i < count_of(statement.ranges); ++i) {
+    if (statement.ranges[i].extent() > 1 && !statement.value->uses(i)) return false;
+  }
+  return statement.reduction && is_float(statement.value->type) && !has_condition;
+}
+
+/// Of the reductions that have the last word on an output.
+double terms_reduced(const Kernel& kernel) {
+  std::vector<double> terms(kernel.tensors.size());
+  for (const Statement& each : kernel.statements)
+    terms[each.tensor] = needs_every_term(each) ? real(product(extents_of(each.ranges))) : 0;
+  double all = 0;
+  for (int id = kernel.input_count; id < kernel.argument_count(); ++id) all += terms[id];
+  return all;
+}
+
+}  // namespace
+
+Kind kernel_kind() {
+  return {.name = kDefaultKind,
+          .make = make_as<KernelTunable>,
+          .make_runner = make_runner_as<KernelRunner>,
+          .read = read_kernel,
+          .check_hardware = try_mapping};
+}
+
+std::unique_ptr<Builder> KernelTunable::builder(const BuildContext& context) const {
+  return std::make_unique<KernelBuilder>(context, analysis_);
+}
+
+// It counts only work that no schedule can avoid.
+double KernelTunable::least_seconds(const HardwareClass& hardware) const {
+  const Kernel& kernel = analysis_->kernel;
+  double bytes = 0;
+  for (int id = kernel.input_count; id < kernel.argument_count(); ++id)
+    bytes += real(kernel.tensors[id].bytes());
+  return seconds_at_peak(bytes, terms_reduced(kernel), hardware);
+}
+
+}  // namespace tuneyard

@@ -1,0 +1,1 @@
+tuneyard_layer(planner USES executor)

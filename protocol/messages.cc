@@ -1,0 +1,231 @@
+#include "protocol/messages.h"
+
+#include <protocol/messages.capnp.h>
+
+#include "protocol/common_fields.h"
+
+namespace tuneyard::wire {
+
+void fields(SideOf<Refusal> auto side, auto& refusal) {
+  WIRE_FIELD(Reason, refusal.reason);
+  WIRE_FIELD(BadInput, refusal.bad_input);
+}
+
+void fields(SideOf<Hello> auto side, auto& hello) {
+  WIRE_FIELD(Name, hello.name);
+  WIRE_FIELD(Devices, hello.devices);
+  WIRE_FIELD(Generator, hello.generator);
+  WIRE_FIELD(Owner, hello.owner);
+  WIRE_FIELD(Release, hello.release);
+}
+
+void fields(SideOf<Envelope::Farewell> auto side, auto& farewell) {
+  WIRE_FIELD(Closing, farewell.closing);
+}
+
+void fields(SideOf<Pull> auto side, auto& pull) {
+  WIRE_FIELD(Slots, pull.slots);
+  WIRE_FIELD(Leases, pull.leases);
+}
+
+void fields(SideOf<Lease> auto side, auto& lease) {
+  WIRE_FIELD(Id, lease.id);
+  WIRE_FIELD(Device, lease.device);
+  WIRE_FIELD(Workload, lease.trial.workload);
+  WIRE_FIELD(Timing, lease.trial.timing);
+  WIRE_FIELD(Seed, lease.trial.seed);
+  WIRE_FIELD(BestSeconds, lease.trial.best_seconds);
+  WIRE_FIELD(CutoffSeconds, lease.trial.cutoff_seconds);
+  WIRE_FIELD(ConfirmSeconds, lease.trial.confirm_seconds);
+  WIRE_FIELD(YardstickSeconds, lease.trial.yardstick_seconds);
+  WIRE_FIELD(Search, lease.trial.search);
+  WIRE_FIELD(Owner, lease.trial.owner);
+  std::vector<Options> options;
+  std::vector<std::string> plans;
+  for (const Candidate& each : lease.trial.candidates) {
+    options.push_back(each.options);
+    plans.push_back(each.plan);
+  }
+  WIRE_FIELD(Candidates, options);
+  WIRE_FIELD(Plans, plans);
+  if constexpr (Reads<decltype(side)>) {
+    plans.resize(options.size());
+    for (size_t i = 0; i < options.size(); ++i) {
+      lease.trial.candidates.push_back({std::move(options[i]), std::move(plans[i])});
+      move_plan_out_of_options(lease.trial.candidates.back());
+    }
+  }
+}
+
+void fields(SideOf<Envelope::Withdraw> auto side, auto& withdraw) {
+  WIRE_FIELD(Lease, withdraw.lease);
+}
+
+void fields(SideOf<Report> auto side, auto& report) {
+  WIRE_FIELD(Lease, report.lease);
+  WIRE_FIELD(Measurements, report.measurements);
+}
+
+void fields(SideOf<Envelope::Acknowledge> auto side, auto& acknowledge) {
+  WIRE_FIELD(Leases, acknowledge.leases);
+}
+
+void fields(SideOf<Submit> auto side, auto& submit) {
+  WIRE_FIELD(Token, submit.token);
+  WIRE_FIELD(Request, submit.request);
+}
+
+void fields(SideOf<Envelope::Cancel> auto side, auto& cancel) { WIRE_FIELD(Token, cancel.token); }
+
+void fields(SideOf<Standing> auto side, auto& standing) {
+  WIRE_FIELD(Hardware, standing.hardware);
+  WIRE_FIELD(Trials, standing.trials);
+  WIRE_FIELD(Failures, standing.failures);
+  WIRE_FIELD(BestSeconds, standing.best_seconds);
+  WIRE_FIELD(SecondsLeft, standing.seconds_left);
+  WIRE_FIELD(Confirming, standing.confirming);
+}
+
+void fields(SideOf<Progress> auto side, auto& progress) {
+  WIRE_FIELD(Token, progress.token);
+  WIRE_FIELD(Number, progress.number);
+  WIRE_FIELD(Standings, progress.standings);
+  WIRE_FIELD(Note, progress.note);
+  WIRE_FIELD(Warning, progress.warning);
+}
+
+void fields(SideOf<Finished> auto side, auto& finished) {
+  WIRE_FIELD(Token, finished.token);
+  WIRE_FIELD(Number, finished.number);
+  WIRE_FIELD(Outcome, finished.outcome);
+}
+
+void fields(SideOf<JobSummary> auto side, auto& job) {
+  WIRE_FIELD(Number, job.number);
+  WIRE_FIELD(State, job.state);
+  WIRE_FIELD(Title, job.title);
+  WIRE_FIELD(Owner, job.owner);
+  WIRE_FIELD(Device, job.device);
+  WIRE_FIELD(Priority, job.priority);
+  WIRE_FIELD(UnixMilliseconds, job.unix_milliseconds);
+  WIRE_FIELD(Trials, job.trials);
+  WIRE_FIELD(Note, job.note);
+}
+
+void fields(SideOf<Envelope::JobList> auto side, auto& list) { WIRE_FIELD(Jobs, list.jobs); }
+
+void fields(SideOf<DeviceStatus> auto side, auto& status) {
+  WIRE_FIELD(Worker, status.worker);
+  WIRE_FIELD(Release, status.release);
+  WIRE_FIELD(Index, status.index);
+  WIRE_FIELD(Device, status.device);
+  WIRE_FIELD(State, status.state);
+  WIRE_FIELD(Leases, status.leases);
+  WIRE_FIELD(Trials, status.trials);
+  WIRE_FIELD(Note, status.note);
+}
+
+void fields(SideOf<WorkerList> auto side, auto& list) {
+  WIRE_FIELD(Devices, list.devices);
+  WIRE_FIELD(Complete, list.complete);
+}
+
+void fields(SideOf<Entry> auto side, auto& entry) {
+  WIRE_FIELD(Shelf, entry.shelf);
+  WIRE_FIELD(Key, entry.key);
+  WIRE_FIELD(Value, entry.value);
+}
+
+void fields(SideOf<Scan> auto side, auto& scan) {
+  WIRE_FIELD(Shelf, scan.shelf);
+  WIRE_FIELD(Prefix, scan.prefix);
+  WIRE_FIELD(From, scan.from);
+  WIRE_FIELD(KeysOnly, scan.keys_only);
+}
+
+void fields(SideOf<Page> auto side, auto& page) {
+  WIRE_FIELD(Entries, page.entries);
+  WIRE_FIELD(Next, page.next);
+}
+
+void fields(SideOf<Amend> auto side, auto& amend) {
+  WIRE_FIELD(Merged, amend.merged);
+  WIRE_FIELD(Removed, amend.removed);
+  WIRE_FIELD(Pinned, amend.pinned);
+  WIRE_FIELD(Unpinned, amend.unpinned);
+}
+
+void fields(SideOf<Envelope::Amended> auto side, auto& amended) {
+  WIRE_FIELD(Changed, amended.changed);
+}
+
+static void check_versions(Envelope::Reader from) {
+  const bool is_too_old = from.getVersion() < kProtocol.oldest;
+  if (from.isRefusal() || (!is_too_old && from.getOldest() <= kProtocol.own)) return;
+  throw Error(
+      "its sender speaks versions {} to {} of the protocol, and its receiver {} to {}; upgrade "
+      "Tuneyard on the {}",
+      from.getOldest(), from.getVersion(), kProtocol.oldest, kProtocol.own,
+      is_too_old ? "sender" : "receiver");
+}
+
+/// The envelope's member `Name` holds a `message::Name`.
+#define WIRE_MESSAGE(Name)                                        \
+  if constexpr (Reads<decltype(side)>) {                          \
+    if (side.is##Name()) whole.template emplace<message::Name>(); \
+  }                                                               \
+  if (auto* body = std::get_if<message::Name>(&whole)) WIRE_FIELD(Name, *body)
+
+void fields(SideOf<Envelope> auto side, auto& envelope) {
+  auto& whole = envelope.second;
+  if constexpr (Reads<decltype(side)>) {
+    check_versions(side);
+    whole = message::Unknown{};
+  }
+  WIRE_FIELD(Version, envelope.first.own);
+  WIRE_FIELD(Oldest, envelope.first.oldest);
+  WIRE_MESSAGE(Refusal);
+  WIRE_MESSAGE(Hello);
+  WIRE_MESSAGE(Welcome);
+  WIRE_MESSAGE(Heartbeat);
+  WIRE_MESSAGE(Rejoin);
+  WIRE_MESSAGE(Goodbye);
+  WIRE_MESSAGE(Farewell);
+  WIRE_MESSAGE(Pull);
+  WIRE_MESSAGE(Lease);
+  WIRE_MESSAGE(Withdraw);
+  WIRE_MESSAGE(Report);
+  WIRE_MESSAGE(Acknowledge);
+  WIRE_MESSAGE(Submit);
+  WIRE_MESSAGE(Cancel);
+  WIRE_MESSAGE(Progress);
+  WIRE_MESSAGE(Finished);
+  WIRE_MESSAGE(ListJobs);
+  WIRE_MESSAGE(JobList);
+  WIRE_MESSAGE(ListWorkers);
+  WIRE_MESSAGE(WorkerList);
+  WIRE_MESSAGE(Scan);
+  WIRE_MESSAGE(Page);
+  WIRE_MESSAGE(Amend);
+  WIRE_MESSAGE(Amended);
+  WIRE_MESSAGE(Unknown);
+}
+
+}  // namespace tuneyard::wire
+
+namespace tuneyard {
+
+std::string encode(const Message& message, ProtocolVersions versions) {
+  return wire::to_bytes<wire::Envelope>(
+      std::pair<ProtocolVersions, const Message&>(versions, message));
+}
+
+Message decode(std::string_view bytes) {
+  try {
+    return wire::from_bytes<wire::Envelope, std::pair<ProtocolVersions, Message>>(bytes).second;
+  } catch (const Error& error) {
+    throw Error("cannot read a message: {}", error.what());
+  }
+}
+
+}  // namespace tuneyard

@@ -1,0 +1,1 @@
+tuneyard_layer(tunable USES support LINKS nlohmann_json::nlohmann_json)

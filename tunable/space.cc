@@ -1,0 +1,169 @@
+#include "tunable/space.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "support/error.h"
+#include "support/numbers.h"
+#include "support/overloaded.h"
+#include "support/text.h"
+
+namespace tuneyard {
+namespace {
+
+std::string quoted(const OptionValue& value) {
+  return std::holds_alternative<std::string>(value) ? fmt::format("\"{}\"", to_string(value))
+                                                    : to_string(value);
+}
+
+/// As `Space::point_of`, but not canonical.
+Point locate(const Space& space, const Options& options) {
+  const std::vector<Parameter>& parameters = space.parameters;
+  Point point = space.default_point();
+  for (const auto& [name, value] : options) {
+    const auto parameter = std::ranges::find(parameters, name, &Parameter::name);
+    std::vector<std::string> choices;
+    if (parameter == parameters.end()) {
+      for (const Parameter& each : parameters) choices.push_back(each.name);
+      throw InputError("this workload has no option '{}' (it has {}){}", name,
+                       choices.empty() ? "none" : join(choices), suggest(name, choices));
+    }
+    const auto found = std::ranges::find(parameter->values, value);
+    if (found == parameter->values.end()) {
+      for (const OptionValue& each : parameter->values) choices.push_back(quoted(each));
+      throw InputError("the option '{}' cannot be {}; choose from {}", name, quoted(value),
+                       join(choices));
+    }
+    point[parameter - parameters.begin()] = static_cast<int>(found - parameter->values.begin());
+  }
+  if (const auto violation = space.violation_at(point)) {
+    Options involved;
+    for (const int i : violation->parameters)
+      involved[parameters[i].name] = parameters[i].values[point[i]];
+    throw InputError("these options do not go together, because {}: {}", violation->reason,
+                     to_string(involved));
+  }
+  return point;
+}
+
+void retreat(const Space& space, const Violation& violation, int round, Point& point,
+             Random& random) {
+  const Point& naive = space.naive;
+  std::vector<int> movable = violation.parameters;
+  if (movable.empty()) {
+    movable.resize(point.size());
+    std::iota(movable.begin(), movable.end(), 0);
+  }
+  std::erase_if(movable, [&](int i) { return point[i] == naive[i]; });
+  invariant(!movable.empty(), "naive values break a constraint");
+  // Checks are dear, so a point that keeps failing them takes longer strides.
+  for (int moves = std::min(1 + round / 2, (1 + count_of(movable)) / 2); moves > 0; --moves) {
+    const int i = random.pick(movable);
+    std::erase(movable, i);
+    const int distance = naive[i] - point[i];
+    const int step = 1 + static_cast<int>(random.below(std::abs(distance)));
+    point[i] =
+        space.parameters[i].is_ordered() ? point[i] + (distance > 0 ? step : -step) : naive[i];
+  }
+}
+
+}  // namespace
+
+std::string to_string(const OptionValue& value) {
+  return std::visit(Overloaded{[](bool flag) -> std::string { return flag ? "true" : "false"; },
+                               [](int64_t number) { return std::to_string(number); },
+                               [](const std::string& word) { return word; }},
+                    value);
+}
+
+std::string to_string(const Options& options) {
+  std::vector<std::string> pairs;
+  for (const auto& [name, value] : options) pairs.push_back(name + "=" + to_string(value));
+  return join(pairs, " ");
+}
+
+std::vector<bool> Space::relevant_at(const Point& point) const {
+  return relevance ? relevance(point) : std::vector<bool>(parameters.size(), true);
+}
+
+Point Space::canonical(Point point) const {
+  const std::vector<bool> relevant = relevant_at(point);
+  for (size_t i = 0; i < point.size(); ++i) {
+    if (!relevant[i]) point[i] = default_point()[i];
+  }
+  return point;
+}
+
+Point Space::repair(Point point, Random& random) const {
+  for (int round = 0; const auto violation = violation_at(point); ++round) {
+    retreat(*this, *violation, round, point, random);
+  }
+  return canonical(std::move(point));
+}
+
+Point Space::sample(Random& random) const {
+  if (draw) return draw(random);
+  // Without a hint, a repair would crowd the points around the naive one.
+  constexpr int kMostDraws = 200;
+  Point point(parameters.size());
+  for (int attempt = 0; attempt < kMostDraws; ++attempt) {
+    for (size_t i = 0; i < point.size(); ++i)
+      point[i] = static_cast<int>(random.below(parameters[i].values.size()));
+    const auto violation = violation_at(point);
+    if (!violation) return canonical(std::move(point));
+    if (violation->parameters.empty()) continue;
+    retreat(*this, *violation, 0, point, random);
+    break;
+  }
+  return repair(std::move(point), random);
+}
+
+Options Space::options_at(const Point& point) const {
+  const std::vector<bool> relevant = relevant_at(point);
+  Options options;
+  for (size_t i = 0; i < point.size(); ++i) {
+    if (relevant[i]) options[parameters[i].name] = parameters[i].values[point[i]];
+  }
+  return options;
+}
+
+Point Space::point_of(const Options& options) const { return canonical(locate(*this, options)); }
+
+std::optional<Point> Space::try_point_of(const Options& options) const {
+  try {
+    return point_of(options);
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
+bool Space::allows(const Options& options) const {
+  try {
+    locate(*this, options);
+    return true;
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
+Point Space::adapt(const Options& options) const {
+  Point point = default_point();
+  for (size_t i = 0; i < point.size(); ++i) {
+    const auto given = options.find(parameters[i].name);
+    if (given == options.end()) continue;
+    const auto distance = [&](const OptionValue& value) {
+      const auto* ours = std::get_if<int64_t>(&value);
+      const auto* theirs = std::get_if<int64_t>(&given->second);
+      if (ours == nullptr || theirs == nullptr) return value == given->second ? 0 : HUGE_VAL;
+      return std::fabs(std::asinh(real(*ours)) - std::asinh(real(*theirs)));
+    };
+    const auto nearest = std::ranges::min_element(parameters[i].values, {}, distance);
+    if (distance(*nearest) < HUGE_VAL)
+      point[i] = static_cast<int>(nearest - parameters[i].values.begin());
+  }
+  Random random(0);
+  return repair(std::move(point), random);
+}
+
+}  // namespace tuneyard

@@ -1,0 +1,39 @@
+#include "tunable/trial.h"
+
+#include <array>
+#include <cmath>
+
+#include "support/statistics.h"
+
+namespace tuneyard {
+
+std::string_view name_of(Failure failure) {
+  constexpr std::array kNames{
+      "none",          "compile_error", "compile_timeout", "crash",     "timeout",
+      "out_of_memory", "wrong_result",  "too_slow",        "disturbed", "bad_workload",
+      "worker_lost",   "device_error",  "spills",          "duplicate", "other"};
+  return kNames.at(static_cast<size_t>(failure));
+}
+
+std::string_view name_of(Timing timing) { return timing == Timing::Cold ? "cold" : "warm"; }
+
+std::optional<Timing> timing_named(std::string_view name) {
+  for (const Timing timing : {Timing::Warm, Timing::Cold}) {
+    if (name == name_of(timing)) return timing;
+  }
+  return std::nullopt;
+}
+
+std::optional<double> Measurement::seconds() const {
+  std::vector<double> all = times();
+  if (failure != Failure::None || all.empty()) return std::nullopt;
+  return median(std::move(all));
+}
+
+std::vector<double> Measurement::times() const {
+  std::vector<double> all = samples;
+  std::erase_if(all, [](double sample) { return !std::isfinite(sample) || sample <= 0; });
+  return all;
+}
+
+}  // namespace tuneyard

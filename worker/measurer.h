@@ -1,0 +1,52 @@
+// Decides how a compiled candidate is checked and timed. Nothing is timed before it is right.
+#pragma once
+
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "tunable/tunable.h"
+#include "worker/sandbox.h"
+
+namespace tuneyard {
+
+/// For one trial, on a device that nothing else is measuring on.
+class Measurer {
+ public:
+  /// `call_seconds` is how long one call may take if the trial sets no cutoff, and for handwritten
+  /// code in any case.
+  Measurer(Sandbox& sandbox, const Trial& trial, const Builder& builder, double call_seconds,
+           std::stop_token stop)
+      : sandbox_(sandbox),
+        trial_(trial),
+        builder_(builder),
+        call_seconds_(std::min(call_seconds, builder.call_seconds())),
+        stop_(std::move(stop)) {}
+
+  /// Checks the first artifact and takes a few samples, in turns with the yardstick if there is a
+  /// second; fewer if it is clearly behind the best.
+  std::vector<Measurement> screen(const std::vector<Artifact>& artifacts);
+
+  /// Checks the artifacts and times them in turns, so that drift treats all alike.
+  std::vector<Measurement> confirm(const std::vector<Artifact>& artifacts);
+
+ private:
+  bool is_behind(std::optional<double> seconds, double factor) const;
+  Measurement rechecked(Measurement timed);
+  Measurement first_look(const Artifact& artifact);
+  void take_turn(const Artifact& artifact, const SamplingPlan& plan, Measurement& total);
+  Measurement load(const Artifact& artifact);
+  Measurement check(InputKind inputs);
+  Measurement sample(const SamplingPlan& plan);
+  Measurement verified(Measurement timed, InputKind inputs);
+  double limit() const;
+
+  Sandbox& sandbox_;
+  const Trial& trial_;
+  const Builder& builder_;
+  bool is_handwritten_ = kind_of(trial_.workload).is_handwritten;
+  double call_seconds_;
+  std::stop_token stop_;
+};
+
+}  // namespace tuneyard

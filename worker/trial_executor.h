@@ -1,0 +1,71 @@
+// Takes the candidates of a trial from options to measurements, on one device.
+#pragma once
+
+#include <deque>
+#include <future>
+
+#include "tunable/tunable.h"
+#include "worker/sandbox.h"
+
+namespace tuneyard {
+
+struct ConfinementPolicy {
+  std::optional<Confinement> confinement;
+  bool serves_one_user = false;  ///< Then only what was imported is others' code.
+
+  /// Null if `workload` runs as the worker's user.
+  const Confinement* of(const Workload& workload) const {
+    const bool is_others =
+        kind_of(workload).is_users_code && (!serves_one_user || workload.is_imported);
+    return confinement && is_others ? &*confinement : nullptr;
+  }
+};
+
+struct WorkerLimits {
+  double compile_seconds = kCompileSeconds;
+  double call_seconds = 60;  ///< For one call of a candidate, if the trial sets no cutoff.
+  ConfinementPolicy confining;
+};
+
+/// For one thread, though the builds that it makes may run on any.
+class TrialExecutor {
+ public:
+  using Build = std::packaged_task<BuildResult()>;
+
+  /// The other arguments are as in a `BuildContext`.
+  TrialExecutor(WorkerDevice device, std::string program, Path binaries, WorkerLimits limits);
+
+  /// As `Builder::refresh`, and then `Builder::headers`. Throws if the workload is bad.
+  std::string refresh(const Workload& workload);
+  /// One for each candidate. Throws if the workload is bad.
+  std::vector<Build> builds_for(const Trial& trial, const std::stop_token& stop);
+  /// `built` is what those gave. It waits for its turn on the device.
+  std::vector<Measurement> measure(const Trial& trial, const std::vector<BuildResult>& built,
+                                   const std::stop_token& stop);
+  /// Frees the sandbox's memory, and the device's.
+  void rest() { sandbox_.close(); }
+
+ private:
+  /// What is kept about a workload from one trial to the next.
+  struct Recent {
+    Workload workload;
+    std::shared_ptr<Builder> builder;
+    /// For each search, the options that were timed, by the fingerprints of their builds.
+    std::map<uint64_t, std::map<std::string, Options>> timed;
+  };
+
+  bool is_used_by_others(const std::stop_token& stop);
+  Recent& recent(const Workload& workload);
+  std::optional<Measurement> reason_to_prune(const Trial& trial,
+                                             const std::vector<BuildResult>& built);
+  std::vector<Measurement> measure_alone(const Trial& trial, const std::vector<Artifact>& artifacts,
+                                         const std::stop_token& stop);
+
+  BuildContext context_;
+  WorkerLimits limits_;
+  int64_t idle_percent_;
+  Sandbox sandbox_;
+  std::deque<Recent> recent_;
+};
+
+}  // namespace tuneyard
