@@ -10,14 +10,15 @@ namespace {
 void check(const message::Amend& amend) {
   for (const Entry& entry : amend.merged) {
     try {
-      if (entry.shelf == Shelf::Jobs) throw Error("jobs belong to their own coordinator");
+      if (entry.record_type == RecordType::Jobs)
+        throw Error("jobs belong to their own coordinator");
       check_entry(entry);
     } catch (const Error& error) {
       throw InputError("cannot take the record {}: {}", entry.key, error.what());
     }
   }
   for (const Entry& entry : amend.removed) {
-    if (entry.shelf == Shelf::Trials && entry.key.size() < kKeyIdLength)
+    if (entry.record_type == RecordType::Trials && entry.key.size() < kKeyIdLength)
       throw InputError("'{}' is not the key of a trial or a winner", entry.key);
   }
   for (const auto* ids : {&amend.pinned, &amend.unpinned}) {
@@ -28,10 +29,10 @@ void check(const message::Amend& amend) {
 }
 
 /// Its value, or that of the first trial whose key starts so.
-std::optional<std::string> find(const Shelves& store, const Entry& entry) {
+std::optional<std::string> find(const CacheReader& store, const Entry& entry) {
   std::optional<std::string> found;
-  store.scan({entry.shelf, entry.key}, [&](std::string_view key, std::string_view value) {
-    if (entry.shelf == Shelf::Trials || key == entry.key) found = value;
+  store.scan({entry.record_type, entry.key}, [&](std::string_view key, std::string_view value) {
+    if (entry.record_type == RecordType::Trials || key == entry.key) found = value;
     return false;
   });
   return found;
@@ -69,7 +70,7 @@ void hand_on_baseline(Store& store, const std::string& id) {
 }
 
 bool merge(Store& store, Entry entry) {
-  if (entry.shelf == Shelf::Winners) {
+  if (entry.record_type == RecordType::Winners) {
     for (const WinnerRecord& ours : store.winners(entry.key)) {
       entry.value = encode(merged(ours, decode_winner(entry.value)));
       if (entry.value == encode(ours)) return false;
@@ -83,7 +84,8 @@ bool merge(Store& store, Entry entry) {
 
 }  // namespace
 
-void check_rights(const Shelves& store, const message::Amend& amend, const Principal& principal) {
+void check_rights(const CacheReader& store, const message::Amend& amend,
+                  const Principal& principal) {
   if (principal.rights != Principal::Rights::Own) return;
   check(amend);
   if (!amend.merged.empty())
@@ -100,12 +102,13 @@ void check_rights(const Shelves& store, const message::Amend& amend, const Princ
   for (const Entry& entry : amend.removed) {
     if (!find(store, entry)) continue;
     std::vector<WinnerRecord> records;
-    if (entry.shelf == Shelf::Workloads) {
+    if (entry.record_type == RecordType::Workloads) {
       // One whose winners have gone is of no use to anyone.
       records = store.winners(entry.key.substr(0, kDigestLength));
       std::erase_if(records, [&](const auto& each) { return each.key.workload_id() != entry.key; });
     } else {
-      if (entry.shelf != Shelf::Jobs) records = store.winners(entry.key.substr(0, kKeyIdLength));
+      if (entry.record_type != RecordType::Jobs)
+        records = store.winners(entry.key.substr(0, kKeyIdLength));
       if (records.empty()) principal.require_right_to("remove the record " + entry.key, "");
     }
     require("remove", records);
@@ -140,8 +143,8 @@ int64_t apply(Store& store, const message::Amend& amend) {
   std::vector<Entry> removed = amend.removed;
   std::erase_if(removed, [&](const Entry& entry) { return !find(store, entry); });
   for (const Entry& entry : removed) {
-    if (entry.shelf == Shelf::Winners) hand_on_baseline(store, entry.key);
-    store.erase(entry.shelf, entry.key);
+    if (entry.record_type == RecordType::Winners) hand_on_baseline(store, entry.key);
+    store.erase(entry.record_type, entry.key);
   }
   return changed + std::ssize(removed);
 }

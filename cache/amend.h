@@ -10,7 +10,8 @@ namespace tuneyard {
 int64_t apply(Store& store, const message::Amend& amend);
 
 /// Throws Error unless all that `amend` would change is `principal`'s to change.
-void check_rights(const Shelves& store, const message::Amend& amend, const Principal& principal);
+void check_rights(const CacheReader& store, const message::Amend& amend,
+                  const Principal& principal);
 
 /// Leaves no pin on any version of a winner, except perhaps on the one with the id `kept`.
 int64_t unpin_versions(Store& store, const std::string& prefix, const std::string& kept);

@@ -31,7 +31,7 @@ CacheFolder::CacheFolder(const std::string& path)
   }
 }
 
-Rendezvous::Rendezvous(const CacheFolder& cache) : path_(cache.path() / "run") {
+RunFolder::RunFolder(const CacheFolder& cache) : path_(cache.path() / "run") {
   make_folder(cache.path());
   struct stat status{};
   if (mkdir(path_.c_str(), S_IRWXU) == 0 || errno == EEXIST) {
@@ -48,7 +48,7 @@ Rendezvous::Rendezvous(const CacheFolder& cache) : path_(cache.path() / "run") {
   if ((status.st_mode & (S_IRWXG | S_IRWXO)) != 0) fchmod(folder_.get(), status.st_mode & S_IRWXU);
 }
 
-std::string Rendezvous::address() const {
+std::string RunFolder::address() const {
   const std::string socket = path_ / "socket";
   if (socket.size() < sizeof(sockaddr_un::sun_path)) return "ipc://" + socket;
   return fmt::format("ipc:///proc/self/fd/{}/socket", folder_.get());

@@ -25,10 +25,10 @@ class CacheFolder {
 
 /// The part of a cache folder through which its coordinator is elected and reached. Only its owner
 /// can open it: boxes are shared, and loopback would be open to everyone on them.
-class Rendezvous {
+class RunFolder {
  public:
   /// Makes it if need be. Throws Error.
-  explicit Rendezvous(const CacheFolder& cache);
+  explicit RunFolder(const CacheFolder& cache);
 
   /// Valid in this process, for as long as this object lives.
   std::string address() const;

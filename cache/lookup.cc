@@ -120,7 +120,7 @@ Lookup choose_among(std::vector<WinnerRecord> records, const Key& key, const Spa
   return result;
 }
 
-Lookup look_up(const Shelves& store, const Key& key, const Space& space) {
+Lookup look_up(const CacheReader& store, const Key& key, const Space& space) {
   Lookup result = choose_among(store.versions(key, key.prefix()), key, space);
   if (!result.record) explain_miss(store.winners(key.structure), key, result.answer);
   return result;

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "cache/shelves.h"
+#include "cache/reader.h"
 
 namespace tuneyard {
 
@@ -36,7 +36,7 @@ std::vector<const WinnerRecord*> nearest_first(const std::vector<WinnerRecord>& 
 std::optional<WinnerRecord> of_nearby_shape(std::vector<WinnerRecord> relatives, const Key& key);
 void explain_miss(const std::vector<WinnerRecord>& relatives, const Key& key, Answer& answer);
 
-Lookup look_up(const Shelves& store, const Key& key, const Space& space);
+Lookup look_up(const CacheReader& store, const Key& key, const Space& space);
 
 /// A device for each hardware class on which the workload has one of `records`, which must have
 /// its structure. The newest comes first.

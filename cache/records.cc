@@ -169,20 +169,20 @@ std::string WorkloadRecord::id() const {
 }
 
 Entry entry_of(const WinnerRecord& record) {
-  return {Shelf::Winners, record.key.id(), encode(record)};
+  return {RecordType::Winners, record.key.id(), encode(record)};
 }
 
 std::string job_key(uint64_t number) { return fmt::format("{:016x}", number); }
 
 void check_entry(const Entry& entry) {
   bool belongs = false;
-  switch (entry.shelf) {
-    case Shelf::Winners:
+  switch (entry.record_type) {
+    case RecordType::Winners:
       belongs = is_key_id(entry.key) && decode_winner(entry.value).key.id() == entry.key;
       break;
-    case Shelf::Workloads: belongs = decode_workload(entry.value).id() == entry.key; break;
-    case Shelf::Jobs: belongs = job_key(decode_job(entry.value).number) == entry.key; break;
-    case Shelf::Trials:
+    case RecordType::Workloads: belongs = decode_workload(entry.value).id() == entry.key; break;
+    case RecordType::Jobs: belongs = job_key(decode_job(entry.value).number) == entry.key; break;
+    case RecordType::Trials:
       decode_trial(entry.value);
       belongs = entry.key.size() > kKeyIdLength && is_key_id(entry.key.substr(0, kKeyIdLength));
   }

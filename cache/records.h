@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "protocol/job.h"
-#include "protocol/shelf.h"
+#include "protocol/messages.h"
 #include "tunable/key.h"
 
 namespace tuneyard {
@@ -102,7 +102,7 @@ TrialRecord decode_trial(std::string_view bytes);
 WorkloadRecord decode_workload(std::string_view bytes);
 JobRecord decode_job(std::string_view bytes);
 
-/// Where the record is on its shelf.
+/// The record under its key.
 Entry entry_of(const WinnerRecord& record);
 std::string job_key(uint64_t number);
 

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "cache/store.h"
-#include "protocol/job_book.h"
+#include "protocol/job_tracker.h"
 #include "support/log.h"
 #include "support/text.h"
 
@@ -35,7 +35,7 @@ std::vector<WinnerRecord> fetch_winners(Redis& redis, const Key& key, const std:
   }
 }
 
-RedisPublisher::RedisPublisher(const Shelves& store, const RedisAddress& address,
+RedisPublisher::RedisPublisher(const CacheReader& store, const RedisAddress& address,
                                double expiry_seconds)
     : store_(store),
       redis_(address, kPublisherTimeout),

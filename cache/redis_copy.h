@@ -8,8 +8,8 @@
 #include <set>
 #include <thread>
 
+#include "cache/reader.h"
 #include "cache/redis.h"
-#include "cache/shelves.h"
 
 namespace tuneyard {
 
@@ -27,7 +27,7 @@ std::vector<WinnerRecord> fetch_winners(Redis& redis, const Key& key, const std:
 class RedisPublisher {
  public:
   /// `store` must outlive it.
-  RedisPublisher(const Shelves& store, const RedisAddress& address, double expiry_seconds);
+  RedisPublisher(const CacheReader& store, const RedisAddress& address, double expiry_seconds);
 
   /// The winners with this prefix have changed. Safe from any thread.
   void publish(const std::string& prefix);
@@ -39,7 +39,7 @@ class RedisPublisher {
   void remove_strays(const std::stop_token& stop);
   void refill(const std::stop_token& stop);
 
-  const Shelves& store_;
+  const CacheReader& store_;
   Redis redis_;
   int64_t expiry_milliseconds_;
   std::string marker_;  // A key that shows that this publisher's copy is still there.

@@ -12,13 +12,13 @@ constexpr std::string_view kAfterIds = "g";
 constexpr std::string_view kFormatKey = "version";
 constexpr size_t kTimeDigits = 12;
 
-std::string label_of(Shelf shelf) {
-  if (shelf == Shelf::Jobs) return "job/";
-  return shelf == Shelf::Workloads ? "workload/" : "";
+std::string label_of(RecordType record_type) {
+  if (record_type == RecordType::Jobs) return "job/";
+  return record_type == RecordType::Workloads ? "workload/" : "";
 }
 
-std::string end_of(Shelf shelf, const std::string& prefix) {
-  const std::string label = label_of(shelf);
+std::string end_of(RecordType record_type, const std::string& prefix) {
+  const std::string label = label_of(record_type);
   const std::string end = key_after(label + prefix);
   return label.empty() ? std::min(end, std::string(kAfterIds)) : end;
 }
@@ -80,42 +80,44 @@ Store Store::open_for_lookups(const CacheFolder& folder) {
   }
 }
 
-Table* Store::table_of(Shelf shelf) const {
-  return shelf == Shelf::Winners || shelf == Shelf::Workloads ? winners_.get() : trials_.get();
+Table* Store::table_of(RecordType record_type) const {
+  return record_type == RecordType::Winners || record_type == RecordType::Workloads ? winners_.get()
+                                                                                    : trials_.get();
 }
 
 void Store::scan(const message::Scan& range, const Table::Visitor& visit) const {
-  const Table* table = table_of(range.shelf);
-  const std::string label = label_of(range.shelf);
+  const Table* table = table_of(range.record_type);
+  const std::string label = label_of(range.record_type);
   const std::string from = label + std::max(range.prefix, range.from);
-  const std::string until = end_of(range.shelf, range.prefix);
+  const std::string until = end_of(range.record_type, range.prefix);
   if (table == nullptr || from >= until) return;
   table->scan(from, until, [&](std::string_view key, std::string_view value) {
     return visit(key.substr(label.size()), range.keys_only ? std::string_view() : value);
   });
 }
 
-void Store::note_change(Shelf shelf, const std::string& key) {
-  (table_of(shelf) == winners_.get() ? needs_flush_ : needs_sync_) = true;
-  if (shelf == Shelf::Winners && listener_) changed_.insert(key.substr(0, kKeyPrefixLength));
+void Store::note_change(RecordType record_type, const std::string& key) {
+  (table_of(record_type) == winners_.get() ? needs_flush_ : needs_sync_) = true;
+  if (record_type == RecordType::Winners && listener_)
+    changed_.insert(key.substr(0, kKeyPrefixLength));
 }
 
 void Store::write(const Entry& entry) {
-  table_of(entry.shelf)->put(label_of(entry.shelf) + entry.key, entry.value);
-  note_change(entry.shelf, entry.key);
+  table_of(entry.record_type)->put(label_of(entry.record_type) + entry.key, entry.value);
+  note_change(entry.record_type, entry.key);
 }
 
-void Store::erase(Shelf shelf, const std::string& key) {
-  if (shelf == Shelf::Trials) {
-    trials_->erase(key, end_of(shelf, key));
+void Store::erase(RecordType record_type, const std::string& key) {
+  if (record_type == RecordType::Trials) {
+    trials_->erase(key, end_of(record_type, key));
   } else {
-    table_of(shelf)->erase(label_of(shelf) + key);
+    table_of(record_type)->erase(label_of(record_type) + key);
   }
-  note_change(shelf, key);
+  note_change(record_type, key);
 }
 
 void Store::add(const std::string& id, const TrialRecord& record) {
-  write({Shelf::Trials,
+  write({RecordType::Trials,
          fmt::format("{}/{:0{}x}{:08x}", id, record.unix_milliseconds, kTimeDigits, added_++),
          encode(record)});
 }

@@ -8,14 +8,14 @@
 #include <set>
 
 #include "cache/folder.h"
-#include "cache/shelves.h"
+#include "cache/reader.h"
 
 namespace tuneyard {
 
 inline constexpr int kStoreFormat = 1;
 
 /// Changes belong to one thread, and throw WriteError. Any thread may read, or compact.
-class Store final : public Shelves {
+class Store final : public CacheReader {
  public:
   /// For the one writer. Throws Error, also for a store of a newer format.
   static Store open(const CacheFolder& folder);
@@ -31,8 +31,8 @@ class Store final : public Shelves {
   void scan(const message::Scan& range, const Table::Visitor& visit) const override;
 
   void write(const Entry& entry);
-  /// On the shelf of trials, all whose keys start with `key`.
-  void erase(Shelf shelf, const std::string& key);
+  /// Of trials, all whose keys start with `key`.
+  void erase(RecordType record_type, const std::string& key);
   /// `id` is a `Key::id`.
   void add(const std::string& id, const TrialRecord& record);
   /// With a `sync`, so that no record of a job can get ahead of its winner.
@@ -48,8 +48,8 @@ class Store final : public Shelves {
   }
 
  private:
-  Table* table_of(Shelf shelf) const;
-  void note_change(Shelf shelf, const std::string& key);
+  Table* table_of(RecordType record_type) const;
+  void note_change(RecordType record_type, const std::string& key);
 
   std::unique_ptr<Table> winners_;
   std::unique_ptr<Table> trials_;
@@ -60,7 +60,7 @@ class Store final : public Shelves {
   std::function<void(const std::string&)> listener_;
 };
 
-/// When a trial was recorded, from its key on the shelf.
+/// When a trial was recorded, from its key.
 int64_t unix_milliseconds_of_trial(std::string_view key);
 
 }  // namespace tuneyard

@@ -59,12 +59,12 @@ void BackgroundThreads::serve(const std::stop_token& stop) {
     if (--queue.running == 0 && queue.waiting.empty()) queues_.erase(entry);
     if (has_work()) arrived_.notify_one();
     ended_.push_back(std::move(item));
-    doorbell_.ring();
+    notifier_.notify();
   }
 }
 
 void BackgroundThreads::finish() {
-  doorbell_.clear();
+  notifier_.clear();
   std::unique_lock lock(mutex_);
   const std::deque<Item> ended = std::exchange(ended_, {});
   lock.unlock();

@@ -32,7 +32,7 @@ class BackgroundThreads final : public Background {
   void run(const std::string& owner, std::function<void()> work, Done done) override;
 
   /// Readable when `finish` has something to do.
-  int fd() const { return doorbell_.fd(); }
+  int fd() const { return notifier_.fd(); }
   /// Runs the `done` of all work that has ended.
   void finish();
   /// For how long every thread has been at its present work; 0 if one is free.
@@ -63,7 +63,7 @@ class BackgroundThreads final : public Background {
   uint64_t turns_ = 0;
   double started_at_ = 0;  // The latest piece of work.
   std::deque<Item> ended_;
-  Doorbell doorbell_;
+  Notifier notifier_;
   std::vector<std::jthread> threads_;
 };
 

@@ -14,15 +14,16 @@ constexpr size_t kPageBytes = size_t{64} << 10;
 
 }  // namespace
 
-Coordinator::Coordinator(Services services, Transport& transport, Kind kind)
-    : context_{services, kind == Kind::Standing ? kLongPatienceSeconds : kShortPatienceSeconds},
+Coordinator::Coordinator(Services services, Transport& transport, Lifetime lifetime)
+    : context_{services,
+               lifetime == Lifetime::Permanent ? kLongPatienceSeconds : kShortPatienceSeconds},
       transport_(transport),
-      kind_(kind),
+      lifetime_(lifetime),
       started_at_(services.clock.now()),
       outbox_(transport),
       fleet_(context_, outbox_),
       jobs_(context_, outbox_) {
-  if (kind == Kind::Standing) retimer_.emplace(context_);
+  if (lifetime == Lifetime::Permanent) retimer_.emplace(context_);
 }
 
 void Coordinator::greet(const PeerId& peer, const message::Hello& hello) {
@@ -50,7 +51,7 @@ void Coordinator::serve(const PeerId& peer, const message::Scan& scan) {
       return false;
     }
     bytes += key.size() + value.size() + 1;
-    page.entries.push_back({scan.shelf, std::string(key), std::string(value)});
+    page.entries.push_back({scan.record_type, std::string(key), std::string(value)});
     return true;
   });
   outbox_.send_when_durable(peer, std::move(page));
@@ -86,8 +87,8 @@ void Coordinator::handle(const PeerId& peer, const Message& message, const Princ
           [&](const message::Cancel& cancel) { jobs_.handle(peer, principal, cancel); },
           [&](message::ListJobs) { outbox_.send_when_durable(peer, message::JobList{jobs()}); },
           [&](message::ListWorkers) {
-            outbox_.send_now(peer, message::WorkerList{
-                                       devices(), kind_ == Kind::OnDemand || is_fleet_complete()});
+            outbox_.send_now(peer, message::WorkerList{devices(), lifetime_ == Lifetime::OnDemand ||
+                                                                      is_fleet_complete()});
           },
           [&](const message::Scan& scan) { serve(peer, scan); },
           [&](const message::Amend& amend) { serve(peer, amend, principal); },
@@ -127,7 +128,7 @@ void Coordinator::receive(const PeerId& peer, const Message& message,
 }
 
 bool Coordinator::is_fleet_complete() const {
-  if (kind_ == Kind::OnDemand) return fleet_.worker_count() > 0;
+  if (lifetime_ == Lifetime::OnDemand) return fleet_.worker_count() > 0;
   return context_.clock.now() - started_at_ >= kLongestRedial + kHeartbeatSeconds;
 }
 
@@ -155,7 +156,7 @@ void Coordinator::advance() {
   if (retimer_) retimer_->advance(fleet_);
   fleet_.advance();
   outbox_.commit(context_.store);
-  const bool is_closing = kind_ == Kind::OnDemand && !has_clients() && !has_jobs();
+  const bool is_closing = lifetime_ == Lifetime::OnDemand && !has_clients() && !has_jobs();
   for (const PeerId& peer : std::exchange(leaving_, {}))
     transport_.send(peer, message::Farewell{is_closing});
 }

@@ -6,19 +6,19 @@
 #include <map>
 #include <vector>
 
-#include "coordinator/job_board.h"
+#include "coordinator/job_table.h"
 #include "coordinator/retimer.h"
 
 namespace tuneyard {
 
 class Coordinator {
  public:
-  enum class Kind : uint8_t {
-    Standing,  ///< It runs until it is stopped.
-    OnDemand,  ///< It has a worker of its own, and ends when it has no client and no job.
+  enum class Lifetime : uint8_t {
+    Permanent,  ///< It runs until it is stopped.
+    OnDemand,   ///< It has a worker of its own, and ends when it has no client and no job.
   };
 
-  Coordinator(Services services, Transport& transport, Kind kind);
+  Coordinator(Services services, Transport& transport, Lifetime lifetime);
   Coordinator(const Coordinator&) = delete;
   Coordinator& operator=(const Coordinator&) = delete;
 
@@ -56,11 +56,11 @@ class Coordinator {
 
   Context context_;
   Transport& transport_;
-  Kind kind_;
+  Lifetime lifetime_;
   double started_at_;
   Outbox outbox_;
   Fleet fleet_;
-  JobBoard jobs_;
+  JobTable jobs_;
   std::optional<Retimer> retimer_;  // One that is on demand would not last until it is quiet.
   std::map<PeerId, Peer> peers_;
   std::vector<PeerId> leaving_;

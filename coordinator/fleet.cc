@@ -67,7 +67,7 @@ void Fleet::join(const PeerId& peer, const message::Hello& hello) {
   Worker& worker = workers_[peer] = {context_.next_number(), hello};
   for (uint32_t index = 0; const Device& device : hello.devices) {
     Pool& pool = pool_of(device);
-    worker.seats.emplace_back(
+    worker.members.emplace_back(
         &pool, pool.join(peer, worker.number, {hello.name, hello.release, index++, device}));
     if (std::ranges::count(worker.pools, &pool) > 0) continue;
     worker.pools.push_back(&pool);
@@ -81,7 +81,7 @@ void Fleet::abandon(const Device& was, const HardwareClass& is) {
   Pool& pool = pool_of(was);
   if (pool.offer("all")) return;
   for (const auto& [number, share] : pool.shares().all()) {
-    const Key& key = share.task->brief().key;
+    const Key& key = share.task->spec().key;
     Key changed = key;
     changed.hardware = is;
     share.task->stop(
@@ -95,15 +95,15 @@ void Fleet::leave(const PeerId& peer, bool said_goodbye) {
   const auto entry = workers_.extract(peer);
   if (!entry) return;
   log(LogLevel::Info, "worker {} has left", entry.mapped().hello.name);
-  for (const auto& [pool, seat] : entry.mapped().seats) pool->leave(seat, said_goodbye);
+  for (const auto& [pool, member] : entry.mapped().members) pool->leave(member, said_goodbye);
 }
 
 void Fleet::handle(const PeerId& peer, const message::Pull& pull) {
   if (!has(peer)) return;
   const Worker& worker = workers_.at(peer);
-  const uint32_t most = std::min(kMostSlots, kMostLeases / count_of(worker.seats));
-  for (size_t i = 0; i < std::min(worker.seats.size(), pull.slots.size()); ++i)
-    worker.seats[i].first->set_slots(worker.seats[i].second, std::min(pull.slots[i], most));
+  const uint32_t most = std::min(kMostSlots, kMostLeases / count_of(worker.members));
+  for (size_t i = 0; i < std::min(worker.members.size(), pull.slots.size()); ++i)
+    worker.members[i].first->set_slots(worker.members[i].second, std::min(pull.slots[i], most));
   for (size_t i = 0; i < std::min<size_t>(pull.leases.size(), 2 * kMostLeases); ++i) {
     const auto renews = [&](Pool* pool) { return pool->renew(worker.number, pull.leases[i]); };
     if (std::ranges::none_of(worker.pools, renews))
@@ -141,7 +141,7 @@ std::vector<Device> Fleet::devices(std::string_view selector, const Kind* kind) 
 std::vector<DeviceStatus> Fleet::statuses() const {
   std::vector<DeviceStatus> all;
   for (const auto& [peer, worker] : workers_) {
-    for (const auto& [pool, seat] : worker.seats) all.push_back(pool->status_of(seat));
+    for (const auto& [pool, member] : worker.members) all.push_back(pool->status_of(member));
   }
   return all;
 }

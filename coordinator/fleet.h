@@ -38,7 +38,7 @@ class Fleet {
   struct Worker {
     uint64_t number = 0;
     message::Hello hello;
-    std::vector<std::pair<Pool*, uint64_t>> seats;  // By device.
+    std::vector<std::pair<Pool*, uint64_t>> members;  // By device.
     std::vector<Pool*> pools;
   };
 

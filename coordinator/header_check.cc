@@ -4,32 +4,32 @@ namespace tuneyard {
 namespace {
 
 /// So that no job takes it for the search of its key.
-Task::Brief with_key_of_its_own(Task::Brief brief) {
-  brief.key.compiler = std::to_string(brief.number);
-  return brief;
+Task::Spec with_key_of_its_own(Task::Spec spec) {
+  spec.key.compiler = std::to_string(spec.number);
+  return spec;
 }
 
 }  // namespace
 
-HeaderCheck::HeaderCheck(Context& context, Brief given)
+HeaderCheck::HeaderCheck(Context& context, Spec given)
     : Task(context, with_key_of_its_own(std::move(given))) {
   confirm({});
 }
 
 Findings HeaderCheck::report(Assignment assignment, std::vector<Measurement> results,
-                             const Taker& taker) {
+                             const Assignee& assignee) {
   constexpr int kMostLosses = 5;
   const Measurement reply = results.empty() ? Measurement{} : results[0];
-  Answer answer{.hardware = brief().key.hardware};
-  if (taker.device == 0) {
+  Answer answer{.hardware = spec().key.hardware};
+  if (assignee.device == 0) {
     if (++assignment.retries <= kMostLosses) {
       release(std::move(assignment));
       return {};
     }
     answer.error = "the workers that were asked for its headers went away";
-  } else if (results.empty() && taker.has_other_workers && ++assignment.retries <= kMostLosses) {
+  } else if (results.empty() && assignee.has_other_workers && ++assignment.retries <= kMostLosses) {
     // It is of a release that cannot say.
-    assignment.failed_on = taker;
+    assignment.failed_on = assignee;
     release(std::move(assignment));
     return {};
   } else if (reply.failure != Failure::None) {

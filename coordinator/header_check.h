@@ -8,14 +8,14 @@ namespace tuneyard {
 /// Its one trial has no candidates, so nothing is compiled, run or stored.
 class HeaderCheck final : public Task {
  public:
-  HeaderCheck(Context& context, Brief given);
+  HeaderCheck(Context& context, Spec given);
 
   /// As `Measurement::headers`, once it has ended without an error.
   const std::string& headers() const { return headers_; }
 
   Findings report(Assignment assignment, std::vector<Measurement> results,
-                  const Taker& taker) override;
-  Standing standing() const override { return {.hardware = brief().key.hardware}; }
+                  const Assignee& assignee) override;
+  SearchStatus search_status() const override { return {.hardware = spec().key.hardware}; }
 
  private:
   std::string headers_;

@@ -34,9 +34,9 @@ void check(const JobRequest& request) {
 
 /// A lookup would take damage for a miss, and an audit would then pass with no baseline.
 void check_records(const Store& store, const Key& key) {
-  store.scan({Shelf::Winners, key.prefix()}, [](std::string_view id, std::string_view bytes) {
+  store.scan({RecordType::Winners, key.prefix()}, [](std::string_view id, std::string_view bytes) {
     try {
-      check_entry({Shelf::Winners, std::string(id), std::string(bytes)});
+      check_entry({RecordType::Winners, std::string(id), std::string(bytes)});
       return true;
     } catch (const Error& error) {
       throw Error("its stored winner is damaged: {}; see 'tuneyard cache verify'", error.what());
@@ -274,9 +274,9 @@ bool Job::awaits_headers(JobRecord::Target& target, Work& work, Fleet& fleet) {
   if (fleet.devices(target.device.id(), &tunable().kind()).empty() &&
       first_stage(look_up(context_.store, work.key, *work.space)) == Stage::Done)
     return false;
-  Task::Brief brief{context_.next_number(), work.key, record_.title, request, work.space};
-  brief.earlier.answer = target.answer;
-  work.task = std::make_shared<HeaderCheck>(context_, std::move(brief));
+  Task::Spec spec{context_.next_number(), work.key, record_.title, request, work.space};
+  spec.earlier.answer = target.answer;
+  work.task = std::make_shared<HeaderCheck>(context_, std::move(spec));
   work.waits = true;
   // It is brief, so it goes first, unless a flood of them could then starve other owners.
   const bool is_limited = record_.rights == Principal::Rights::Own;
@@ -314,26 +314,26 @@ void Job::serve(JobRecord::Target& target, Work& work, Fleet& fleet) {
   if (is_new) {
     if (target.task == 0)
       target = {target.device, stage, context_.next_number(), true, target.answer};
-    Task::Brief brief{target.task,   work.key,           record_.title,
-                      request,       work.space,         std::move(lookup),
-                      target.device, work.least_seconds, {record_.owner, record_.rights}};
+    Task::Spec spec{target.task,   work.key,           record_.title,
+                    request,       work.space,         std::move(lookup),
+                    target.device, work.least_seconds, {record_.owner, record_.rights}};
     if (stage != Stage::Searching) {
-      work.task = std::make_shared<Retiming>(context_, std::move(brief));
+      work.task = std::make_shared<Retiming>(context_, std::move(spec));
     } else if (tunable().kind().is_planned) {
       work.task =
-          std::make_shared<Planning>(context_, std::move(brief), preparation_->tunable, fleet);
+          std::make_shared<Planning>(context_, std::move(spec), preparation_->tunable, fleet);
     } else {
-      work.task = std::make_shared<Search>(context_, std::move(brief));
+      work.task = std::make_shared<Search>(context_, std::move(spec));
     }
     shares.add(work.task, record_.owner);
   }
   const bool is_search = dynamic_cast<const Retiming*>(work.task.get()) == nullptr;
   if (target.task == 0 && is_search == (stage == Stage::Searching) &&
       dynamic_cast<const Race*>(work.task.get()) == nullptr &&
-      are_alike(request, work.task->brief().request) &&
-      work.space->edition == work.task->brief().space->edition)
-    target = {target.device, stage, work.task->brief().number, false, target.answer};
-  work.waits = target.task != work.task->brief().number;
+      are_alike(request, work.task->spec().request) &&
+      work.space->edition == work.task->spec().space->edition)
+    target = {target.device, stage, work.task->spec().number, false, target.answer};
+  work.waits = target.task != work.task->spec().number;
   work.task->follow(record_.token, request.priority, !work.waits);
 }
 
@@ -412,7 +412,7 @@ message::Progress Job::progress() const {
   message::Progress progress{record_.token, record_.number, {}, note_};
   for (const Work& work : work_) {
     if (!work.task) continue;
-    progress.standings.push_back(work.task->standing());
+    progress.searches.push_back(work.task->search_status());
     if (progress.note.empty()) progress.note = work.task->note();
   }
   return progress;

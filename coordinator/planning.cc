@@ -6,7 +6,7 @@
 
 namespace tuneyard {
 
-Planning::Planning(Context& context, Brief given, std::shared_ptr<const Tunable> tunable,
+Planning::Planning(Context& context, Spec given, std::shared_ptr<const Tunable> tunable,
                    Fleet& fleet)
     : Task(context, std::move(given)),
       fleet_(fleet),
@@ -37,7 +37,7 @@ void Planning::proceed(const Capacity& /*capacity*/) {
 
 void Planning::ask_for_round() {
   std::vector<Device> devices = fleet_.devices("all");
-  devices.insert(devices.begin(), brief().device);
+  devices.insert(devices.begin(), spec().device);
   const auto find_winner = [&store = context().store, devices](const Subtask& search) {
     const auto device = std::ranges::find(devices, search.hardware, &Device::hardware);
     if (device == devices.end()) return std::optional<Options>();
@@ -47,7 +47,7 @@ void Planning::ask_for_round() {
   };
   const Planner::Progress progress{context().clock.now() - started_at_, find_winner};
   in_background(
-      [state = state_, device = brief().device, budget = brief().request.budget, progress] {
+      [state = state_, device = spec().device, budget = spec().request.budget, progress] {
         try {
           if (!state->planner) state->planner = state->tunable->planner(device, budget);
           state->round = state->planner->next_round(progress);
@@ -63,12 +63,12 @@ void Planning::begin(Planner::Round round) {
   for (Subtask& subtask : round.subtasks) {
     // Its own class is waited for.
     const std::vector<Device> devices =
-        subtask.hardware == brief().key.hardware
-            ? std::vector{brief().device}
+        subtask.hardware == spec().key.hardware
+            ? std::vector{spec().device}
             : fleet_.devices(subtask.hardware.id(), &subtask.tunable->kind());
     if (devices.empty()) continue;
     Key key = subtask.tunable->key(devices[0], subtask.timing);
-    is_in_final_ = is_in_final_ || key == brief().key;
+    is_in_final_ = is_in_final_ || key == spec().key;
     waiting_.push_back({std::move(subtask), devices[0], std::move(key)});
   }
 }
@@ -88,7 +88,7 @@ void Planning::start_children() {
     }
     if (const std::shared_ptr<Task> task = child->task = task_for(*child)) {
       task->follow(token(), priority(), true);
-      if (!task->answer()) shares.add(task, brief().principal.owner);
+      if (!task->answer()) shares.add(task, spec().principal.owner);
       running_.push_back(std::move(*child));
     }
     waiting_.erase(child);
@@ -97,29 +97,29 @@ void Planning::start_children() {
 
 std::shared_ptr<Task> Planning::task_for(const Child& child) const {
   const Subtask& subtask = child.subtask;
-  const JobRequest& own = brief().request;
-  Brief part{.number = context().next_number(),
-             .key = child.key,
-             .title = "a part of " + brief().title,
-             .request = {.workload = subtask.tunable->workload(),
-                         .timing = subtask.timing,
-                         .mode = own.mode,
-                         .budget = subtask.budget,
-                         .strategy = own.strategy,
-                         .seed = own.seed,
-                         .patience = own.patience},
-             .space = subtask.space,
-             .device = child.device,
-             .least_seconds = subtask.tunable->least_seconds(subtask.hardware),
-             .principal = brief().principal};
+  const JobRequest& own = spec().request;
+  Spec part{.number = context().next_number(),
+            .key = child.key,
+            .title = "a part of " + spec().title,
+            .request = {.workload = subtask.tunable->workload(),
+                        .timing = subtask.timing,
+                        .mode = own.mode,
+                        .budget = subtask.budget,
+                        .strategy = own.strategy,
+                        .seed = own.seed,
+                        .patience = own.patience},
+            .space = subtask.space,
+            .device = child.device,
+            .least_seconds = subtask.tunable->least_seconds(subtask.hardware),
+            .principal = spec().principal};
   part.request.workload.is_imported =
       own.workload.is_imported && subtask.tunable->kind().is_users_code;
   if (!subtask.candidates.empty())
     return std::make_shared<Race>(context(), std::move(part), subtask.candidates,
-                                  child.key == brief().key);
+                                  child.key == spec().key);
   part.earlier = look_up(context().store, child.key, *subtask.space);
   const bool adds_a_search =
-      brief().earlier.only_needs_retiming(own) && !part.earlier.only_needs_retiming(part.request);
+      spec().earlier.only_needs_retiming(own) && !part.earlier.only_needs_retiming(part.request);
   if (part.earlier.settles(part.request) || adds_a_search) return nullptr;
   return std::make_shared<Search>(context(), std::move(part));
 }
@@ -148,15 +148,15 @@ void Planning::collect_children() {
 void Planning::store_winner(const Winner& winner) {
   Answer answer = answer_so_far();
   const Lookup latest =
-      choose_among(context().store.winners(brief().key.prefix()), brief().key, space());
+      choose_among(context().store.winners(spec().key.prefix()), spec().key, space());
   if (latest.answer.pinned) {
     answer.winner = latest.answer.winner;
     answer.cached = answer.pinned = true;
     finish(std::move(answer));
     return;
   }
-  answer = {brief().key.hardware, winner, false, false, answer.trials, answer.failures};
-  const JobRequest& request = brief().request;
+  answer = {spec().key.hardware, winner, false, false, answer.trials, answer.failures};
+  const JobRequest& request = spec().request;
   if (request.audit && winner.is_complete())
     answer.comparison = compare(latest.baseline, winner, request.audit->tolerance);
   if (latest.yields_to(winner)) {
@@ -165,14 +165,14 @@ void Planning::store_winner(const Winner& winner) {
                  std::isfinite(request.budget.seconds) ? request.budget.seconds : 0};
     if (latest.record && latest.only_needs_retiming(request))
       spent = {latest.record->spent_trials, latest.record->spent_seconds};
-    store({.key = brief().key,
+    store({.key = spec().key,
            .winner = winner,
            .spent_trials = spent.trials,
            .spent_seconds = spent.seconds,
            .unix_milliseconds = context().clock.unix_milliseconds(),
-           .title = brief().title,
+           .title = spec().title,
            .baseline = first_or(latest.baseline, winner),
-           .task = brief().number});
+           .task = spec().number});
   }
   finish(std::move(answer));
 }
@@ -186,21 +186,21 @@ void Planning::stop(const std::string& reason) {
 }
 
 Answer Planning::answer_so_far() const {
-  Answer answer = brief().earlier.answer;
-  answer.trials = standing().trials;
+  Answer answer = spec().earlier.answer;
+  answer.trials = search_status().trials;
   answer.failures = failures_;
   answer.failures.erase(Failure::BadWorkload);  // Which would blame the whole for a part.
   return answer;
 }
 
-Standing Planning::standing() const {
-  Standing standing{
-      .hardware = brief().key.hardware, .trials = trials_, .confirming = is_in_final_};
-  for (const Child& child : running_) standing.trials += child.task->standing().trials;
-  for (const auto& [failure, count] : failures_) standing.failures += count;
-  const double left = brief().request.budget.seconds - (context().clock.now() - started_at_);
-  if (std::isfinite(left)) standing.seconds_left = std::max(left, 0.0);
-  return standing;
+SearchStatus Planning::search_status() const {
+  SearchStatus search_status{
+      .hardware = spec().key.hardware, .trials = trials_, .confirming = is_in_final_};
+  for (const Child& child : running_) search_status.trials += child.task->search_status().trials;
+  for (const auto& [failure, count] : failures_) search_status.failures += count;
+  const double left = spec().request.budget.seconds - (context().clock.now() - started_at_);
+  if (std::isfinite(left)) search_status.seconds_left = std::max(left, 0.0);
+  return search_status;
 }
 
 }  // namespace tuneyard

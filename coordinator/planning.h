@@ -12,10 +12,10 @@ namespace tuneyard {
 class Planning final : public Task {
  public:
   /// The fleet must outlive it.
-  Planning(Context& context, Brief given, std::shared_ptr<const Tunable> tunable, Fleet& fleet);
+  Planning(Context& context, Spec given, std::shared_ptr<const Tunable> tunable, Fleet& fleet);
 
   void stop(const std::string& reason) override;
-  Standing standing() const override;
+  SearchStatus search_status() const override;
 
  private:
   /// What background threads work on.
@@ -43,7 +43,7 @@ class Planning final : public Task {
   std::shared_ptr<Task> task_for(const Child& child) const;
   void collect_children();
   void store_winner(const Winner& winner);
-  std::string token() const { return fmt::format("task {}", brief().number); }
+  std::string token() const { return fmt::format("task {}", spec().number); }
 
   Fleet& fleet_;
   std::shared_ptr<State> state_;

@@ -22,9 +22,9 @@ constexpr double kTurnSeconds = 2;
 std::optional<Device> Pool::offer(std::string_view selector, const Kind* kind) const {
   const bool all_match = device_.matches(selector);
   std::optional<Device> found;
-  for (const auto& [number, seat] : seats_) {
-    const Device& each = seat.status.device;
-    if (seat.slots == 0U || (kind != nullptr && !kind->runs_on(each)) ||
+  for (const auto& [number, member] : members_) {
+    const Device& each = member.status.device;
+    if (member.slots == 0U || (kind != nullptr && !kind->runs_on(each)) ||
         (!all_match && std::ranges::count(each.labels, selector) == 0))
       continue;
     if (kind == nullptr || kind->library.empty()) return device_;
@@ -35,46 +35,47 @@ std::optional<Device> Pool::offer(std::string_view selector, const Kind* kind) c
   return found;
 }
 
-void Pool::unlist(const Seat& seat) {
-  if (seat.usable_slots() == 0) return;
-  open_.erase({seat.leases.size(), seat.number});
-  if (--seats_by_worker_[seat.worker] == 0) seats_by_worker_.erase(seat.worker);
+void Pool::unlist(const Member& member) {
+  if (member.usable_slots() == 0) return;
+  open_.erase({member.leases.size(), member.number});
+  if (--members_by_worker_[member.worker] == 0) members_by_worker_.erase(member.worker);
   --in_service_;
-  slots_ -= seat.usable_slots();
+  slots_ -= member.usable_slots();
 }
 
-void Pool::list(const Seat& seat) {
-  if (seat.usable_slots() == 0) return;
-  if (count_of(seat.leases) < seat.usable_slots()) open_.emplace(seat.leases.size(), seat.number);
-  ++seats_by_worker_[seat.worker];
+void Pool::list(const Member& member) {
+  if (member.usable_slots() == 0) return;
+  if (count_of(member.leases) < member.usable_slots())
+    open_.emplace(member.leases.size(), member.number);
+  ++members_by_worker_[member.worker];
   ++in_service_;
-  slots_ += seat.usable_slots();
+  slots_ += member.usable_slots();
 }
 
 uint64_t Pool::join(const PeerId& peer, uint64_t worker, DeviceStatus status) {
   const uint64_t number = context_.next_number();
-  seats_[number] = {number, peer, worker, std::move(status)};
+  members_[number] = {number, peer, worker, std::move(status)};
   return number;
 }
 
-void Pool::leave(uint64_t seat, bool said_goodbye) {
-  set_slots(seat, 0);
-  for (const uint64_t id : std::set(seats_.at(seat).leases))
+void Pool::leave(uint64_t member, bool said_goodbye) {
+  set_slots(member, 0);
+  for (const uint64_t id : std::set(members_.at(member).leases))
     take_back(id, said_goodbye ? Ending::Untried : Ending::Lost, "its worker went away");
-  seats_.erase(seat);
+  members_.erase(member);
 }
 
-void Pool::set_slots(uint64_t seat, uint32_t slots) {
-  Seat& changed = seats_.at(seat);
+void Pool::set_slots(uint64_t member, uint32_t slots) {
+  Member& changed = members_.at(member);
   if (changed.slots == slots) return;
   unlist(changed);
   changed.slots = slots;
   list(changed);
 }
 
-DeviceStatus Pool::status_of(uint64_t seat) const {
+DeviceStatus Pool::status_of(uint64_t member) const {
   using State = DeviceStatus::State;
-  const Seat& found = seats_.at(seat);
+  const Member& found = members_.at(member);
   DeviceStatus status = found.status;
   status.leases = found.leases.size();
   status.state = found.leases.empty() ? State::Idle : State::Busy;
@@ -83,28 +84,29 @@ DeviceStatus Pool::status_of(uint64_t seat) const {
   return status;
 }
 
-Taker Pool::taker_for(const Seat& seat) const {
+Assignee Pool::assignee_for(const Member& member) const {
   const auto is_trusted = [](const auto& entry) {
     return entry.second.usable_slots() > 0 && !entry.second.health.is_suspect();
   };
-  return {seat.number,
-          seat.worker,
-          in_service_ > (seat.usable_slots() > 0 ? 1 : 0),
-          seats_by_worker_.size() > seats_by_worker_.count(seat.worker),
-          seat.health.is_suspect() && std::ranges::any_of(seats_, is_trusted),
-          &seat.status.device};
+  return {member.number,
+          member.worker,
+          in_service_ > (member.usable_slots() > 0 ? 1 : 0),
+          members_by_worker_.size() > members_by_worker_.count(member.worker),
+          member.health.is_suspect() && std::ranges::any_of(members_, is_trusted),
+          &member.status.device};
 }
 
 Capacity Pool::capacity_for(const Task& task) const {
   if (!task.kind().is_users_code) return {.slots = slots_};
   Capacity own{.has_any = slots_ > 0};
   std::set<uint64_t> workers;
-  for (const auto& [number, seat] : seats_) {
-    if (seat.usable_slots() == 0 || !task.may_run_on(seat.status.device, seat.worker)) continue;
-    own.slots += seat.usable_slots();
+  for (const auto& [number, member] : members_) {
+    if (member.usable_slots() == 0 || !task.may_run_on(member.status.device, member.worker))
+      continue;
+    own.slots += member.usable_slots();
     ++own.devices;
-    own.trusted += seat.health.is_suspect() ? 0 : 1;
-    workers.insert(seat.worker);
+    own.trusted += member.health.is_suspect() ? 0 : 1;
+    workers.insert(member.worker);
   }
   own.workers = count_of(workers);
   return own;
@@ -112,7 +114,7 @@ Capacity Pool::capacity_for(const Task& task) const {
 
 Pool::Lease* Pool::held_by(uint64_t worker, uint64_t lease) {
   const auto found = leases_.find(lease);
-  if (found == leases_.end() || found->second.seat->worker != worker) return nullptr;
+  if (found == leases_.end() || found->second.member->worker != worker) return nullptr;
   return found->second.is_wanted() ? &found->second : nullptr;
 }
 
@@ -124,9 +126,9 @@ bool Pool::renew(uint64_t worker, uint64_t lease) {
 
 Pool::Lease Pool::end_lease(uint64_t id) {
   Lease lease = std::move(leases_.extract(id).mapped());
-  unlist(*lease.seat);
-  lease.seat->leases.erase(id);
-  list(*lease.seat);
+  unlist(*lease.member);
+  lease.member->leases.erase(id);
+  list(*lease.member);
   --lease.share->held;
   lease.share->charge(-lease.charged_seconds);
   return lease;
@@ -134,7 +136,7 @@ Pool::Lease Pool::end_lease(uint64_t id) {
 
 void Pool::take_back(uint64_t id, Ending ending, const std::string& reason) {
   Lease lease = end_lease(id);
-  outbox_.send_when_durable(lease.seat->peer, message::Withdraw{id});
+  outbox_.send_when_durable(lease.member->peer, message::Withdraw{id});
   if (!lease.is_wanted()) return;
   Task& task = *lease.share->task;
   if (ending == Ending::Untried) {
@@ -150,81 +152,82 @@ void Pool::take_back(uint64_t id, Ending ending, const std::string& reason) {
 bool Pool::report(uint64_t worker, const message::Report& report) {
   if (held_by(worker, report.lease) == nullptr) return false;
   Lease lease = end_lease(report.lease);
-  Seat& seat = *lease.seat;
+  Member& member = *lease.member;
   Share& share = *lease.share;
   const double now = context_.clock.now();
-  const double seconds = now - std::max(lease.granted_at, std::exchange(seat.reported_at, now));
+  const double seconds = now - std::max(lease.granted_at, std::exchange(member.reported_at, now));
   share.charge(seconds);
   share.trial_seconds += (seconds - share.trial_seconds) / 4;
   context_.counters.device_seconds += seconds;
-  seat.ticks_without_report = 0;
-  ++seat.status.trials;
-  weigh(seat,
-        share.task->report(std::move(lease.assignment), report.measurements, taker_for(seat)));
+  member.ticks_without_report = 0;
+  ++member.status.trials;
+  weigh(member,
+        share.task->report(std::move(lease.assignment), report.measurements, assignee_for(member)));
   return true;
 }
 
-void Pool::weigh(Seat& seat, const Findings& findings) {
-  if (findings.is_sound) seat.health.credit(findings.slowness);
+void Pool::weigh(Member& member, const Findings& findings) {
+  if (findings.is_sound) member.health.credit(findings.slowness);
   condemn(findings);
-  consider_quarantine(seat);
-  const auto blamed = seats_.find(findings.blamed);
+  consider_quarantine(member);
+  const auto blamed = members_.find(findings.blamed);
   // A device that succeeds at its own second try has no rival to be measured against.
-  if (blamed == seats_.end() || blamed->second.quarantine_ends_at ||
-      (findings.is_sound && findings.blamed == seat.number))
+  if (blamed == members_.end() || blamed->second.quarantine_ends_at ||
+      (findings.is_sound && findings.blamed == member.number))
     return;
   blamed->second.health.blame(findings.reason);
   consider_quarantine(blamed->second);
 }
 
 void Pool::condemn(const Findings& findings) {
-  const auto condemned = seats_.find(findings.condemned);
-  if (condemned == seats_.end()) return;
+  const auto condemned = members_.find(findings.condemned);
+  if (condemned == members_.end()) return;
   condemned->second.health.condemn(findings.charge);
   consider_quarantine(condemned->second);
 }
 
 void Pool::look_for_witness(Task& task) {
   const auto could_be_one = [&](const auto& entry) {
-    const Seat& seat = entry.second;
-    return seat.usable_slots() > 0 && task.supply_for(taker_for(seat)) == Task::Supply::Ready;
+    const Member& member = entry.second;
+    return member.usable_slots() > 0 &&
+           task.supply_for(assignee_for(member)) == Task::Supply::Ready;
   };
-  if (task.awaits_witness() && std::ranges::none_of(seats_, could_be_one))
+  if (task.awaits_witness() && std::ranges::none_of(members_, could_be_one))
     condemn(task.do_without_witness());
 }
 
-void Pool::consider_quarantine(Seat& seat) {
-  const std::string complaint = seat.health.complaint();
+void Pool::consider_quarantine(Member& member) {
+  const std::string complaint = member.health.complaint();
   // The last device of a class stays, so that its jobs fail with the reason instead of waiting.
-  if (complaint.empty() || seat.usable_slots() == 0 || in_service_ < 2) return;
-  const double seconds = seat.health.begin_quarantine();
-  log(LogLevel::Warning, "device {} of worker {} is in quarantine for {}: {}", seat.status.index,
-      seat.status.worker, format_seconds(seconds), complaint);
+  if (complaint.empty() || member.usable_slots() == 0 || in_service_ < 2) return;
+  const double seconds = member.health.begin_quarantine();
+  log(LogLevel::Warning, "device {} of worker {} is in quarantine for {}: {}", member.status.index,
+      member.status.worker, format_seconds(seconds), complaint);
   ++context_.counters.quarantines;
-  unlist(seat);
-  seat.quarantine_ends_at = context_.clock.now() + seconds;
-  seat.status.note = complaint;
-  for (const uint64_t id : std::set(seat.leases)) take_back(id, Ending::Untried);
+  unlist(member);
+  member.quarantine_ends_at = context_.clock.now() + seconds;
+  member.status.note = complaint;
+  for (const uint64_t id : std::set(member.leases)) take_back(id, Ending::Untried);
 }
 
 void Pool::tick() {
-  for (auto& [number, seat] : seats_) {
-    if (seat.quarantine_ends_at && context_.clock.now() >= *seat.quarantine_ends_at) {
-      seat.quarantine_ends_at.reset();
-      seat.status.note.clear();
-      list(seat);
+  for (auto& [number, member] : members_) {
+    if (member.quarantine_ends_at && context_.clock.now() >= *member.quarantine_ends_at) {
+      member.quarantine_ends_at.reset();
+      member.status.note.clear();
+      list(member);
     }
-    if (seat.leases.empty()) continue;
+    if (member.leases.empty()) continue;
     const bool has_stalled =
-        ++seat.ticks_without_report > (in_service_ > 1 ? kStallTicks : kLastDeviceStallTicks);
-    for (const uint64_t id : std::set(seat.leases)) {
+        ++member.ticks_without_report > (in_service_ > 1 ? kStallTicks : kLastDeviceStallTicks);
+    for (const uint64_t id : std::set(member.leases)) {
       if (++leases_.at(id).ticks_without_renewal > kLeaseTicks || has_stalled)
         take_back(id, Ending::Lost, has_stalled ? "its device stalled" : "its lease ran out");
     }
     if (!has_stalled) continue;
-    seat.ticks_without_report = 0;
-    seat.health.condemn("it has stopped reporting");
-    consider_quarantine(seat);
+    member.ticks_without_report = 0;
+    member.health.condemn("it has stopped reporting");
+    consider_quarantine(member);
   }
 }
 
@@ -242,22 +245,22 @@ void Pool::withdraw_unwanted() {
   for (const uint64_t id : unwanted) take_back(id, Ending::Untried);
 }
 
-void Pool::grant(Seat& seat, Share& share, const Taker& taker, double slack) {
-  auto [assignment, trial] = share.task->assign(taker);
+void Pool::grant(Member& member, Share& share, const Assignee& assignee, double slack) {
+  auto [assignment, trial] = share.task->assign(assignee);
   trial.owner = share.owner;
   const uint64_t id = context_.next_number();
-  leases_[id] = {&seat,
+  leases_[id] = {&member,
                  &share,
                  std::move(assignment),
                  share.task->phase(),
                  context_.clock.now(),
                  share.trial_seconds};
   shares_.grant(share, slack);
-  unlist(seat);
-  seat.leases.insert(id);
-  list(seat);
-  seat.last_task = trial.search;
-  outbox_.send_now(seat.peer, message::Lease{id, seat.status.index, std::move(trial)});
+  unlist(member);
+  member.leases.insert(id);
+  list(member);
+  member.last_task = trial.search;
+  outbox_.send_now(member.peer, message::Lease{id, member.status.index, std::move(trial)});
 }
 
 void Pool::dispatch() {
@@ -265,13 +268,13 @@ void Pool::dispatch() {
   const double slack = kTurnSeconds * in_service_;
   for (auto next = open_.begin(); next != open_.end();) {
     const auto place = *next;
-    Seat& seat = seats_.at(place.second);
-    const Taker taker = taker_for(seat);
+    Member& member = members_.at(place.second);
+    const Assignee assignee = assignee_for(member);
     // A device with work in hand can wait for the task whose turn it is. An idle one cannot.
-    Share* share = shares_.choose(taker, seat.leases.empty() ? Supply::Ready : Supply::Soon,
-                                  {seat.last_task, slack, seat.usable_slots()});
-    if (share != nullptr && share->task->supply_for(taker) == Supply::Ready) {
-      grant(seat, *share, taker, slack);
+    Share* share = shares_.choose(assignee, member.leases.empty() ? Supply::Ready : Supply::Soon,
+                                  {member.last_task, slack, member.usable_slots()});
+    if (share != nullptr && share->task->supply_for(assignee) == Supply::Ready) {
+      grant(member, *share, assignee, slack);
     } else if (shares_.choose({}, Supply::Ready, {}) == nullptr) {
       return;
     }
@@ -289,7 +292,7 @@ void Pool::advance() {
     Task& task = *share.task;
     look_for_witness(task);
     const auto [alike, is_new] =
-        known.try_emplace({&task.kind(), task.brief().device.labels, task.barred()});
+        known.try_emplace({&task.kind(), task.spec().device.labels, task.barred()});
     if (is_new) alike->second = capacity_for(task);
     Capacity capacity = alike->second;
     capacity.free_slots = std::min(static_cast<int>(free_slots), capacity.slots);

@@ -23,15 +23,15 @@ class Pool {
   /// is given. Its only label is then the newest version of the kind's library among those.
   std::optional<Device> offer(std::string_view selector, const Kind* kind = nullptr) const;
   int in_service() const { return in_service_; }
-  bool is_empty() { return seats_.empty() && shares_.all().empty(); }
+  bool is_empty() { return members_.empty() && shares_.all().empty(); }
   Shares& shares() { return shares_; }
 
-  /// Returns the number of its seat. `status` says what and where it is.
+  /// Returns the number of its member. `status` says what and where it is.
   uint64_t join(const PeerId& peer, uint64_t worker, DeviceStatus status);
   /// Its leases go back to their tasks, and count as lost unless it `said_goodbye`.
-  void leave(uint64_t seat, bool said_goodbye);
-  void set_slots(uint64_t seat, uint32_t slots);
-  DeviceStatus status_of(uint64_t seat) const;
+  void leave(uint64_t member, bool said_goodbye);
+  void set_slots(uint64_t member, uint32_t slots);
+  DeviceStatus status_of(uint64_t member) const;
 
   /// Both are false unless that worker holds the lease, and it is still wanted.
   bool renew(uint64_t worker, uint64_t lease);
@@ -44,7 +44,7 @@ class Pool {
   void advance();
 
  private:
-  struct Seat {
+  struct Member {
     uint64_t number = 0;
     PeerId peer;
     uint64_t worker = 0;
@@ -62,7 +62,7 @@ class Pool {
     }
   };
   struct Lease {
-    Seat* seat = nullptr;
+    Member* member = nullptr;
     Share* share = nullptr;
     Assignment assignment;
     int phase = 0;
@@ -74,34 +74,34 @@ class Pool {
   };
   enum class Ending : uint8_t { Untried, Lost };
 
-  /// Around each change to a seat's slots, leases or quarantine.
-  void unlist(const Seat& seat);
-  void list(const Seat& seat);
+  /// Around each change to a member's slots, leases or quarantine.
+  void unlist(const Member& member);
+  void list(const Member& member);
 
   Lease* held_by(uint64_t worker, uint64_t lease);
-  Taker taker_for(const Seat& seat) const;
+  Assignee assignee_for(const Member& member) const;
   /// Of the devices that may take the task's trials.
   Capacity capacity_for(const Task& task) const;
   Lease end_lease(uint64_t id);
   void take_back(uint64_t id, Ending ending, const std::string& reason = "");
-  void weigh(Seat& seat, const Findings& findings);
+  void weigh(Member& member, const Findings& findings);
   void condemn(const Findings& findings);
   void look_for_witness(Task& task);
-  void consider_quarantine(Seat& seat);
+  void consider_quarantine(Member& member);
   void withdraw_unwanted();
   void dispatch();
-  void grant(Seat& seat, Share& share, const Taker& taker, double slack);
+  void grant(Member& member, Share& share, const Assignee& assignee, double slack);
 
   Context& context_;
   Outbox& outbox_;
   Device device_;
   Shares shares_;
-  std::map<uint64_t, Seat> seats_;
+  std::map<uint64_t, Member> members_;
   std::map<uint64_t, Lease> leases_;
 
-  // Of the seats that have usable slots.
+  // Of the members that have usable slots.
   std::set<std::pair<size_t, uint64_t>> open_;  // Those with one free, the idlest first.
-  std::map<uint64_t, int> seats_by_worker_;
+  std::map<uint64_t, int> members_by_worker_;
   int in_service_ = 0;
   int slots_ = 0;
 };

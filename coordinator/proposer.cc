@@ -14,16 +14,16 @@ const Point& Proposer::first_like(const Point& point) {
   return *(likes_[point] = &first);
 }
 
-std::vector<Point> Proposer::propose(const News& news, const Order& order) {
+std::vector<Point> Proposer::propose(const Feedback& feedback, const Order& order) {
   // Generating all of a long history again would cost more than the repeats that it saves.
   constexpr size_t kMostRegenerated = 256;
   constexpr int kMostRepeats = 200;
   const bool compares = space_->identity && !order.is_in_hurry;
-  for (const Point& point : news.taken) {
+  for (const Point& point : feedback.taken) {
     strategy_->pass_over(point);
     if (compares) first_like(point);
   }
-  for (size_t left = news.results.size(); const auto& [point, seconds] : news.results) {
+  for (size_t left = feedback.results.size(); const auto& [point, seconds] : feedback.results) {
     strategy_->tell(point, seconds);
     if (left-- <= kMostRegenerated && compares) times_[first_like(point)] = seconds;
   }

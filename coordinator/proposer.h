@@ -12,7 +12,7 @@
 namespace tuneyard {
 
 /// What a search has learnt since it last asked.
-struct News {
+struct Feedback {
   std::vector<Observation> results;
   /// Not to be proposed, though they have no result: they are tried anyway, or were lost or pruned.
   std::vector<Point> taken;
@@ -33,7 +33,7 @@ class Proposer {
   /// As `Strategy::borrow`.
   void borrow(const std::vector<Observation>& related) { strategy_->borrow(related); }
   /// Fewer than were ordered means that there are no more, or that it has converged.
-  std::vector<Point> propose(const News& news, const Order& order);
+  std::vector<Point> propose(const Feedback& feedback, const Order& order);
   bool has_converged() const { return strategy_->has_converged(); }
 
  private:

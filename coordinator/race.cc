@@ -6,17 +6,17 @@
 
 namespace tuneyard {
 
-Race::Race(Context& context, Brief given, std::vector<Candidate> candidates, bool is_final)
+Race::Race(Context& context, Spec given, std::vector<Candidate> candidates, bool is_final)
     : Task(context, std::move(given)), candidates_(std::move(candidates)), is_final_(is_final) {
   std::vector<Point> points(candidates_.size());
   for (int i = 0; i < count_of(points); ++i) points[i] = {i};
   // Only times from one race can be compared, since a machine's speed drifts.
   std::map<uint64_t, std::map<Candidate, Measurement>> earlier;
-  if (brief().request.mode != JobRequest::Mode::Retune) {
+  if (spec().request.mode != JobRequest::Mode::Retune) {
     context.store.visit_trials(id(), [&](TrialRecord trial) {
       const Measurement& result = trial.measurement;
       if (trial.counted && !is_circumstantial(result.failure) && !result.is_rough &&
-          result.seconds().value_or(brief().least_seconds) >= brief().least_seconds)
+          result.seconds().value_or(spec().least_seconds) >= spec().least_seconds)
         earlier[trial.task][trial.candidate] = std::move(trial.measurement);
     });
   }
@@ -39,7 +39,7 @@ Race::Race(Context& context, Brief given, std::vector<Candidate> candidates, boo
 void Race::conclude(const Assignment& /*assignment*/, const std::vector<Measurement>& results,
                     double /*yardstick_seconds*/) {
   results_ = results;
-  Answer answer{.hardware = brief().key.hardware, .trials = std::ssize(results)};
+  Answer answer{.hardware = spec().key.hardware, .trials = std::ssize(results)};
   for (const Measurement& each : results) {
     if (each.failure != Failure::None) ++answer.failures[each.failure];
     if (const auto seconds = each.seconds())

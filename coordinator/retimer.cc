@@ -10,9 +10,9 @@ namespace {
 constexpr double kFirstPauseSeconds = 15;
 constexpr double kLongestPauseSeconds = 3600;
 
-std::vector<std::string> provisional_in(const Shelves& store) {
+std::vector<std::string> provisional_in(const CacheReader& store) {
   std::vector<std::string> ids;
-  store.scan({Shelf::Winners}, [&](std::string_view id, std::string_view bytes) {
+  store.scan({RecordType::Winners}, [&](std::string_view id, std::string_view bytes) {
     try {
       if (decode_winner(bytes).winner.provisional) ids.emplace_back(id);
     } catch (const Error& error) {

@@ -25,13 +25,13 @@ Winner timed_as(const Measurement& result) {
 
 }  // namespace
 
-Retiming::Retiming(Context& context, Brief given) : Task(context, std::move(given)) {
+Retiming::Retiming(Context& context, Spec given) : Task(context, std::move(given)) {
   confirm(
-      {space().point_of(pins() ? brief().request.options : brief().earlier.answer.winner.options)});
+      {space().point_of(pins() ? spec().request.options : spec().earlier.answer.winner.options)});
 }
 
 Candidate Retiming::candidate_at(const Point& point) const {
-  return {space().options_at(point), brief().earlier.answer.winner.plan};
+  return {space().options_at(point), spec().earlier.answer.winner.plan};
 }
 
 void Retiming::prepare(Assignment& /*assignment*/, Trial& trial) const {
@@ -40,13 +40,12 @@ void Retiming::prepare(Assignment& /*assignment*/, Trial& trial) const {
 
 // A time that leaves the baseline as it is can do no harm.
 bool Retiming::needs_witness(const std::vector<Measurement>& results) const {
-  return pins() || brief().earlier.baseline.seconds == 0 ||
+  return pins() || spec().earlier.baseline.seconds == 0 ||
          compared(timed_as(results[0])).verdict != Verdict::Steady;
 }
 
 Comparison Retiming::compared(const Winner& winner) const {
-  return compare(brief().earlier.baseline, winner,
-                 brief().request.audit.value_or(Audit{}).tolerance);
+  return compare(spec().earlier.baseline, winner, spec().request.audit.value_or(Audit{}).tolerance);
 }
 
 void Retiming::conclude(const Assignment& assignment, const std::vector<Measurement>& results,
@@ -89,7 +88,7 @@ void Retiming::fail(const Candidate& candidate, Failure failure, const std::stri
       fmt::format("{} failed with {}: {}", pins() ? "these options" : "the stored winner",
                   name_of(failure), detail);
   if (!is_circumstantial(failure)) answer.culprit = candidate;
-  for (WinnerRecord& record : context().store.winners(brief().key.prefix())) {
+  for (WinnerRecord& record : context().store.winners(spec().key.prefix())) {
     if (is_circumstantial(failure) || record.winner.candidate() != candidate) continue;
     record.audited_milliseconds = 0;
     if (failure == Failure::WrongResult) {
@@ -104,8 +103,8 @@ void Retiming::fail(const Candidate& candidate, Failure failure, const std::stri
 /// If the job may not, it ends with that error.
 bool Retiming::has_right_to(std::string_view act) {
   try {
-    for (const WinnerRecord& record : context().store.winners(brief().key.prefix()))
-      brief().principal.require_right_to(fmt::format("{} {}", act, record.title), record.owner);
+    for (const WinnerRecord& record : context().store.winners(spec().key.prefix()))
+      spec().principal.require_right_to(fmt::format("{} {}", act, record.title), record.owner);
     return true;
   } catch (const Error& error) {
     Answer answer = answer_so_far();
@@ -117,12 +116,12 @@ bool Retiming::has_right_to(std::string_view act) {
 
 void Retiming::pin(const Winner& winner) {
   if (!has_right_to("replace the winner of")) return;
-  const Lookup& earlier = brief().earlier;
+  const Lookup& earlier = spec().earlier;
   WinnerRecord record = earlier.record && !earlier.answer.stale ? *earlier.record : WinnerRecord{};
-  record.key = brief().key;
+  record.key = spec().key;
   record.winner = winner;
   record.unix_milliseconds = context().clock.unix_milliseconds();
-  record.title = brief().title;
+  record.title = spec().title;
   record.pinned = true;
   record.edition = space().edition;
   record.baseline = first_or(earlier.baseline, winner);
@@ -133,25 +132,25 @@ void Retiming::pin(const Winner& winner) {
 }
 
 void Retiming::judge(const Winner& winner, Comparison comparison) {
-  if (comparison.verdict == Verdict::Regressed && brief().request.audit->accept &&
+  if (comparison.verdict == Verdict::Regressed && spec().request.audit->accept &&
       winner.confirmed) {
     if (!has_right_to("accept a regression in the winner of")) return;
     comparison.verdict = Verdict::Accepted;
   }
   const bool passes = comparison.verdict != Verdict::Regressed && winner.confirmed;
   const bool moves =
-      passes && (comparison.verdict != Verdict::Steady || brief().earlier.baseline.seconds == 0);
+      passes && (comparison.verdict != Verdict::Steady || spec().earlier.baseline.seconds == 0);
   const int64_t now = context().clock.unix_milliseconds();
   Answer answer = answer_so_far();
   answer.comparison = comparison;
   // It is read again, since a user may have pinned, replaced or removed it meanwhile.
-  for (WinnerRecord& record : context().store.winners(brief().key.prefix())) {
-    const bool was_timed = record.key == brief().earlier.record->key &&
+  for (WinnerRecord& record : context().store.winners(spec().key.prefix())) {
+    const bool was_timed = record.key == spec().earlier.record->key &&
                            record.winner.candidate() == answer.winner.candidate();
     if (!was_timed && !moves) continue;
     if (moves) record.baseline = {winner.seconds, winner.spread};
     if (was_timed) record.audited_milliseconds = passes ? now : 0;
-    if (was_timed && moves && record.key == brief().key) {
+    if (was_timed && moves && record.key == spec().key) {
       answer.winner = record.winner = winner;
       record.unix_milliseconds = now;
     }

@@ -9,7 +9,7 @@ namespace tuneyard {
 class Retiming final : public Task {
  public:
   /// Unless the request is for a pin, it must have an audit, and there must be a winner.
-  Retiming(Context& context, Brief given);
+  Retiming(Context& context, Spec given);
 
  private:
   Candidate candidate_at(const Point& point) const override;
@@ -17,7 +17,7 @@ class Retiming final : public Task {
   void conclude(const Assignment& assignment, const std::vector<Measurement>& results,
                 double yardstick_seconds) override;
 
-  bool pins() const { return brief().request.mode == JobRequest::Mode::Pin; }
+  bool pins() const { return spec().request.mode == JobRequest::Mode::Pin; }
   bool needs_witness(const std::vector<Measurement>& results) const override;
   Comparison compared(const Winner& winner) const;
   bool has_right_to(std::string_view act);

@@ -32,23 +32,22 @@ constexpr double kSlowFinalistSeconds = 2e-3;
 
 }  // namespace
 
-Search::Search(Context& context, Brief given)
+Search::Search(Context& context, Spec given)
     : Task(context, std::move(given)),
       naive_(space().canonical(space().naive)),
-      incumbent_(space().point_of(brief().earlier.answer.winner.options)),
-      proposer_(std::make_shared<Proposer>(brief().space, brief().request.strategy,
-                                           brief().request.seed)),
-      left_(brief().request.budget),
-      only_retimes_(brief().earlier.only_needs_retiming(brief().request)) {}
+      incumbent_(space().point_of(spec().earlier.answer.winner.options)),
+      proposer_(
+          std::make_shared<Proposer>(spec().space, spec().request.strategy, spec().request.seed)),
+      left_(spec().request.budget),
+      only_retimes_(spec().earlier.only_needs_retiming(spec().request)) {}
 
 void Search::load_history() {
-  const auto history = std::make_shared<std::vector<Memory>>();
+  const auto history = std::make_shared<std::vector<StoredTrial>>();
   in_background(
-      [&shelves = context().store, key = brief().key, space = brief().space,
-       number = brief().number, least = brief().least_seconds, history, proposer = proposer_] {
-        for (const auto& related : related_searches(shelves, key, *space))
-          proposer->borrow(related);
-        shelves.visit_trials(key, [&](TrialRecord trial) {
+      [&reader = context().store, key = spec().key, space = spec().space, number = spec().number,
+       least = spec().least_seconds, history, proposer = proposer_] {
+        for (const auto& related : related_searches(reader, key, *space)) proposer->borrow(related);
+        reader.visit_trials(key, [&](TrialRecord trial) {
           const bool is_own = trial.task == number;
           if (!trial.counted || trial.measurement.seconds().value_or(least) < least) return;
           if (auto point = space->try_point_of(trial.candidate.options)) {
@@ -62,14 +61,14 @@ void Search::load_history() {
       [this, history] { remember(*history); });
 }
 
-void Search::remember(const std::vector<Memory>& history) {
+void Search::remember(const std::vector<StoredTrial>& history) {
   has_history_ = true;
-  const bool retunes = brief().request.mode == JobRequest::Mode::Retune;
+  const bool retunes = spec().request.mode == JobRequest::Mode::Retune;
   std::set<uint64_t> fruitful;
-  for (const Memory& each : history) {
+  for (const StoredTrial& each : history) {
     if (each.reading.failure == Failure::None) fruitful.insert(each.task);
   }
-  for (const Memory& each : history) {
+  for (const StoredTrial& each : history) {
     // Another search's failure may have been the fault of the machine or of the inputs, unless it
     // was a user's own code that failed where other configurations did not. And what was right once
     // and wrong later is not to be trusted again.
@@ -82,29 +81,29 @@ void Search::remember(const std::vector<Memory>& history) {
     tell(each.point, failure);
   }
   // A space that has changed gets the budget anew, or its new values might never be tried.
-  const auto& stored = brief().earlier.record;
+  const auto& stored = spec().earlier.record;
   const bool has_changed = stored && stored->edition != space().edition;
   if (!retunes && !has_changed && scores_.best_seconds() > 0) {
     left_.trials -= scores_.tried();
     left_.seconds -= earlier_seconds();
   }
-  for (const Memory& each : history) {
+  for (const StoredTrial& each : history) {
     if (!each.is_own) continue;
     take_in(each.point, each.reading, each.detail, each.confirms);
     set_spent_seconds(std::max(spent_seconds(), each.spent_seconds));
   }
-  if (stored && stored->task == brief().number && stored->winner.is_complete()) {
+  if (stored && stored->task == spec().number && stored->winner.is_complete()) {
     Answer answer = answer_with(stored->winner, "");
-    if (const auto& audit = brief().request.audit)
+    if (const auto& audit = spec().request.audit)
       answer.comparison = compare(stored->baseline, stored->winner, audit->tolerance);
     finish(std::move(answer));
     return;
   }
-  const Point start = space().adapt(brief().request.options);
+  const Point start = space().adapt(spec().request.options);
   for (const Point& point : {space().default_point(), incumbent_, start, naive_}) {
     if (scores_.find(point) != nullptr || std::ranges::count(ready_, point) > 0) continue;
     ready_.push_back(point);
-    news_.taken.push_back(point);
+    feedback_.taken.push_back(point);
   }
   // With its trials at hand, nothing needs screening.
   if (only_retimes_)
@@ -112,12 +111,12 @@ void Search::remember(const std::vector<Memory>& history) {
 }
 
 double Search::earlier_seconds() const {
-  const Lookup& earlier = brief().earlier;
+  const Lookup& earlier = spec().earlier;
   return earlier.record && !earlier.answer.stale ? earlier.record->spent_seconds : 0;
 }
 
 double Search::confirm_seconds() const {
-  const Budget& budget = brief().request.budget;
+  const Budget& budget = spec().request.budget;
   return std::clamp(0.04 * std::min(budget.seconds, 0.25 * real(budget.trials)), 0.2, 2.5);
 }
 
@@ -132,7 +131,7 @@ int64_t Search::opening_trials() const { return space().is_fallible() ? kCautiou
 bool Search::is_hopeless() const {
   if (!space().is_fallible()) return measured_ >= kHopeless;
   // Points that come in order are alike, so their failures say little of the rest.
-  return measured_ >= kHopelessForTemplates && brief().request.strategy != "exhaustive";
+  return measured_ >= kHopelessForTemplates && spec().request.strategy != "exhaustive";
 }
 
 void Search::proceed(const Capacity& capacity) {
@@ -173,8 +172,8 @@ int64_t Search::trials_to_come() const {
 
 void Search::request_proposals(const Proposer::Order& order) {
   const auto proposals = std::make_shared<std::vector<Point>>();
-  in_background([proposer = proposer_, news = std::exchange(news_, {}), proposals,
-                 order] { *proposals = proposer->propose(news, order); },
+  in_background([proposer = proposer_, feedback = std::exchange(feedback_, {}), proposals,
+                 order] { *proposals = proposer->propose(feedback, order); },
                 [this, proposals, order] {
                   has_no_more_ = count_of(*proposals) < order.count;
                   has_converged_ = proposer_->has_converged();
@@ -215,9 +214,9 @@ void Search::prepare(Assignment& assignment, Trial& trial) const {
 
 void Search::tell(const Point& point, Failure failure) {
   if (is_circumstantial(failure) || failure == Failure::Duplicate) {
-    news_.taken.push_back(point);
+    feedback_.taken.push_back(point);
   } else {
-    news_.results.push_back({point, scores_.score(point)});
+    feedback_.results.push_back({point, scores_.score(point)});
   }
 }
 
@@ -297,7 +296,7 @@ void Search::confirmed(const std::vector<Point>& finalists,
     return;
   }
   const auto incumbent =
-      brief().earlier.record ? std::optional(space().options_at(incumbent_)) : std::nullopt;
+      spec().earlier.record ? std::optional(space().options_at(incumbent_)) : std::nullopt;
   Winner winner = describe(space().point_of(choose_winner(timed, incumbent).options));
   winner.provisional = std::ranges::any_of(results, &Measurement::is_rough);
   winner.confirmed = !winner.provisional;
@@ -322,7 +321,7 @@ void Search::fail_with_commonest() {
 
 void Search::stop(const std::string& reason) {
   if (answer()) return;
-  const auto& earlier = brief().earlier.record;
+  const auto& earlier = spec().earlier.record;
   if (scores_.best_seconds() == 0 || (earlier && earlier->winner.is_complete())) {
     finish(answer_with(std::nullopt, reason));
   } else {
@@ -345,7 +344,7 @@ Winner Search::describe(const Point& point) const {
 
 /// With what has been spent on it.
 WinnerRecord Search::record_of(const Winner& winner) const {
-  const Budget& budget = brief().request.budget;
+  const Budget& budget = spec().request.budget;
   // A budget that was run to its end counts as spent, whatever was held back or lost on the way.
   // So does one within which the search has converged, and a larger one goes on from there.
   const bool used_its_time = winner.is_complete() && std::isfinite(left_.seconds) &&
@@ -353,7 +352,7 @@ WinnerRecord Search::record_of(const Winner& winner) const {
   const bool used_its_trials = winner.is_complete() && budget.trials < Budget::kAnyTrials &&
                                (has_converged_ || measured_ >= left_.trials);
   WinnerRecord record{
-      .key = brief().key,
+      .key = spec().key,
       .winner = winner,
       .spent_trials = std::max(scores_.tried(), used_its_trials ? budget.trials : 0),
       .spent_seconds =
@@ -361,10 +360,10 @@ WinnerRecord Search::record_of(const Winner& winner) const {
       .exhausted = winner.is_complete() && has_no_more_ && !has_converged_ && ready_.empty() &&
                    !used_its_time,
       .unix_milliseconds = context().clock.unix_milliseconds(),
-      .title = brief().title,
-      .task = brief().number,
+      .title = spec().title,
+      .task = spec().number,
       .edition = space().edition};
-  if (const auto& earlier = brief().earlier.record; earlier && only_retimes_) {
+  if (const auto& earlier = spec().earlier.record; earlier && only_retimes_) {
     record.spent_trials = earlier->spent_trials;
     record.spent_seconds = earlier->spent_seconds;
     record.exhausted = earlier->exhausted;
@@ -373,10 +372,10 @@ WinnerRecord Search::record_of(const Winner& winner) const {
 }
 
 void Search::store_and_finish(const Winner& winner, const std::string& error) {
-  const std::optional<Audit>& audit = brief().request.audit;
+  const std::optional<Audit>& audit = spec().request.audit;
   // A user may have pinned or imported something meanwhile.
-  const std::vector<WinnerRecord> versions = context().store.winners(brief().key.prefix());
-  const Lookup latest = choose_among(versions, brief().key, space());
+  const std::vector<WinnerRecord> versions = context().store.winners(spec().key.prefix());
+  const Lookup latest = choose_among(versions, spec().key, space());
   Answer answer = answer_with(winner, error);
   answer.cached = only_retimes_;
   if (audit && winner.is_complete() && !latest.answer.pinned)
@@ -394,7 +393,7 @@ void Search::store_and_finish(const Winner& winner, const std::string& error) {
   }
   // A template's values are not in its key, so these may have left out another's better winner.
   const auto is_anothers = [&](const WinnerRecord& each) {
-    return !each.withdrawn && !brief().principal.may_change_work_of(each.owner);
+    return !each.withdrawn && !spec().principal.may_change_work_of(each.owner);
   };
   if (!latest.record && space().is_fallible() && std::ranges::any_of(versions, is_anothers)) {
     answer.error =
@@ -412,7 +411,7 @@ void Search::store_and_finish(const Winner& winner, const std::string& error) {
 }
 
 Answer Search::answer_with(const std::optional<Winner>& winner, const std::string& error) const {
-  Answer answer = winner ? Answer{brief().key.hardware, *winner} : brief().earlier.answer;
+  Answer answer = winner ? Answer{spec().key.hardware, *winner} : spec().earlier.answer;
   answer.trials = measured_;
   answer.failures = failures_;
   answer.error = error;
@@ -424,19 +423,19 @@ Answer Search::answer_so_far() const {
   return answer_with(describe(scores_.best()), "");
 }
 
-Standing Search::standing() const {
-  Standing standing{.hardware = brief().key.hardware,
-                    .trials = measured_,
-                    .best_seconds = scores_.measured_seconds(scores_.best()),
-                    .confirming = confirming_};
-  for (const auto& [failure, count] : failures_) standing.failures += count;
+SearchStatus Search::search_status() const {
+  SearchStatus search_status{.hardware = spec().key.hardware,
+                             .trials = measured_,
+                             .best_seconds = scores_.measured_seconds(scores_.best()),
+                             .confirming = confirming_};
+  for (const auto& [failure, count] : failures_) search_status.failures += count;
   double left = left_.seconds - spent_seconds();
-  if (measured_ > 0 && brief().request.budget.trials < Budget::kAnyTrials) {
+  if (measured_ > 0 && spec().request.budget.trials < Budget::kAnyTrials) {
     const double pace = spent_seconds() / real(measured_);
     left = std::min(left, pace * real(left_.trials - measured_) + confirm_seconds());
   }
-  if (std::isfinite(left)) standing.seconds_left = std::max(left, 0.0);
-  return standing;
+  if (std::isfinite(left)) search_status.seconds_left = std::max(left, 0.0);
+  return search_status;
 }
 
 }  // namespace tuneyard

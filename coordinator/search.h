@@ -16,14 +16,14 @@ namespace tuneyard {
 class Search final : public Task {
  public:
   /// Throws InputError for an unknown strategy.
-  Search(Context& context, Brief given);
+  Search(Context& context, Spec given);
 
   void stop(const std::string& reason) override;
-  Standing standing() const override;
+  SearchStatus search_status() const override;
 
  private:
   /// A stored trial.
-  struct Memory {
+  struct StoredTrial {
     Point point;
     Reading reading;
     std::string detail;
@@ -43,7 +43,7 @@ class Search final : public Task {
   Answer answer_so_far() const override;
 
   void load_history();
-  void remember(const std::vector<Memory>& history);
+  void remember(const std::vector<StoredTrial>& history);
   int64_t opening_trials() const;
   bool is_hopeless() const;
   int64_t trials_to_come() const;
@@ -78,7 +78,7 @@ class Search final : public Task {
   std::set<uint64_t> discredited_;
   std::map<Point, uint64_t> screeners_;  // The worker that gave each its score.
   std::deque<Point> ready_;
-  News news_;  // What the proposer has not heard yet.
+  Feedback feedback_;  // What the proposer has not heard yet.
   int64_t measured_ = 0;
   std::map<Failure, int64_t> failures_;
   std::map<Failure, std::pair<Point, std::string>> examples_;

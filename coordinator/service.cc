@@ -3,7 +3,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "coordinator/metrics.h"
 #include "coordinator/status_server.h"
 #include "support/log.h"
 #include "support/process.h"
@@ -56,17 +55,18 @@ class Service {
   explicit Service(const CoordinatorSettings& settings)
       : on_demand_(!settings.worker_program.empty()),
         store_(Store::open(settings.cache)),
-        coordinator_({clock_, store_, background_}, listener_,
-                     on_demand_ ? Coordinator::Kind::OnDemand : Coordinator::Kind::Standing) {
+        coordinator_(
+            {clock_, store_, background_}, listener_,
+            on_demand_ ? Coordinator::Lifetime::OnDemand : Coordinator::Lifetime::Permanent) {
     if (on_demand_) worker_.emplace(settings);
     if (!settings.redis) return;
     publisher_.emplace(store_, *settings.redis, settings.redis_expiry_seconds);
     store_.on_change([this](const std::string& prefix) { publisher_->publish(prefix); });
   }
 
-  CoordinatorAddresses listen(const CoordinatorSettings& settings, const Rendezvous& rendezvous) {
+  CoordinatorAddresses listen(const CoordinatorSettings& settings, const RunFolder& run_folder) {
     // A path that is too long for a socket is reached through a descriptor of this process.
-    CoordinatorAddresses addresses{replace_all(listener_.bind(rendezvous.address()), "/proc/self/",
+    CoordinatorAddresses addresses{replace_all(listener_.bind(run_folder.address()), "/proc/self/",
                                                fmt::format("/proc/{}/", getpid()))};
     if (settings.key && settings.allowed) listener_.require_keys(*settings.key, *settings.allowed);
     if (!settings.listen.empty()) addresses.peers = listener_.bind(settings.listen);
@@ -141,19 +141,19 @@ class Service {
 
 void run_coordinator(const CoordinatorSettings& settings, int interrupt,
                      const std::function<void(const CoordinatorAddresses&)>& on_ready) {
-  const Rendezvous rendezvous(settings.cache);
-  FileLock ownership = rendezvous.owner_lock();
+  const RunFolder run_folder(settings.cache);
+  FileLock ownership = run_folder.owner_lock();
   if (!ownership.lock(FileLock::Mode::Exclusive, monotonic_seconds() + kElectionSeconds)) {
     throw Error("the cache {} already has a coordinator; stop it, or name another cache",
                 settings.cache.path().string());
   }
-  FileLock is_fleets = rendezvous.fleet_lock();
+  FileLock is_fleets = run_folder.fleet_lock();
   if (!settings.listen.empty())
     is_fleets.lock(FileLock::Mode::Exclusive, monotonic_seconds() + kElectionSeconds);
   if (settings.worker_program.empty()) allow_many_peers();
   Service service(settings);
-  on_ready(service.listen(settings, rendezvous));
-  service.run(interrupt, rendezvous.arrival_lock());
+  on_ready(service.listen(settings, run_folder));
+  service.run(interrupt, run_folder.arrival_lock());
   log(LogLevel::Info, "stopping");
 }
 

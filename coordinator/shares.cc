@@ -16,7 +16,7 @@ void Shares::add(std::shared_ptr<Task> task, const std::string& owner) {
       least_of_siblings = std::min(least_of_siblings.value_or(each.used), each.used);
   }
   double& owner_used = owners_.try_emplace(owner, least_of_owners.value_or(0)).first->second;
-  const uint64_t number = task->brief().number;
+  const uint64_t number = task->spec().number;
   shares_[number] = {std::move(task), &owner_used, least_of_siblings.value_or(0)};
   shares_[number].owner = owner;
 }
@@ -36,14 +36,14 @@ std::shared_ptr<Task> Shares::find(const std::string& id) const {
   return nullptr;
 }
 
-Share* Shares::choose(const Taker& taker, Task::Supply least, const Turn& turn) {
+Share* Shares::choose(const Assignee& assignee, Task::Supply least, const Turn& turn) {
   const auto rank = [](const Share& share) {
     return std::tuple(-int64_t{share.task->priority()}, *share.owner_used,
                       !share.task->is_confirming(), share.used);
   };
   Share* best = nullptr;
   for (auto& [number, each] : shares_) {
-    if ((best == nullptr || rank(each) < rank(*best)) && each.task->supply_for(taker) >= least)
+    if ((best == nullptr || rank(each) < rank(*best)) && each.task->supply_for(assignee) >= least)
       best = &each;
   }
   const auto found = shares_.find(turn.task);
@@ -56,7 +56,7 @@ Share* Shares::choose(const Taker& taker, Task::Supply least, const Turn& turn) 
   // Where there are devices enough for both, they part them instead of taking turns.
   const bool has_plenty = holder.held > best->held + 2 * turn.slots;
   const bool stays = holder.task->priority() == best->task->priority() && lead <= turn.slack &&
-                     !has_plenty && holder.task->supply_for(taker) >= least;
+                     !has_plenty && holder.task->supply_for(assignee) >= least;
   return stays ? &holder : best;
 }
 

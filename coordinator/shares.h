@@ -47,8 +47,8 @@ class Shares {
     double slack = 0;
     int slots = 0;  ///< The device's.
   };
-  /// The most deserving of those whose supply for `taker` is at least `least`, or null.
-  Share* choose(const Taker& taker, Task::Supply least, const Turn& turn);
+  /// The most deserving of those whose supply for `assignee` is at least `least`, or null.
+  Share* choose(const Assignee& assignee, Task::Supply least, const Turn& turn);
   /// Charges it for a trial. Those that have had no use for devices do not save up for later.
   void grant(Share& share, double slack);
 

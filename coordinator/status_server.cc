@@ -1,15 +1,55 @@
 #include "coordinator/status_server.h"
 
 #include <httplib.h>
+#include <unistd.h>
 
 #include "support/clock.h"
 #include "support/error.h"
+#include "support/numbers.h"
 #include "support/text.h"
+#include "support/version.h"
 
 namespace tuneyard {
 namespace {
 
 constexpr double kStuckSeconds = 30;
+
+/// Values by their labels.
+using Series = std::map<std::string, double>;
+
+std::string label(std::string_view name, std::string_view value) {
+  std::string text(value);
+  // One byte that is not UTF-8 would make Prometheus refuse the whole page.
+  std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
+  return fmt::format(R"({}="{}")", name,
+                     replace_all(replace_all(text, "\\", "\\\\"), "\"", "\\\""));
+}
+
+std::string family(std::string_view name, std::string_view help, const Series& series) {
+  std::string text = fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, help,
+                                 name.ends_with("_total") ? "counter" : "gauge");
+  for (const auto& [labels, value] : series)
+    text += fmt::format("{}{} {}\n", name, labels.empty() ? "" : "{" + labels + "}", value);
+  return text;
+}
+
+std::string single(std::string_view name, std::string_view help, double value) {
+  return family(name, help, {{"", value}});
+}
+
+/// With a zero for each value from `first` to `last` that has no count, so that rates work.
+template <typename Kind>
+Series by_kind(std::string_view name, Kind first, Kind last, std::map<Kind, int64_t> counts) {
+  Series series;
+  for (int each = static_cast<int>(first); each <= static_cast<int>(last); ++each)
+    series[label(name, name_of(static_cast<Kind>(each)))] = real(counts[static_cast<Kind>(each)]);
+  return series;
+}
+
+double resident_bytes() {
+  const std::vector<std::string> pages = split(read_value("/proc/self/statm"), ' ');
+  return real(pages.size() > 1 ? parse_integer(pages[1]).value_or(0) * getpagesize() : 0);
+}
 
 }  // namespace
 
@@ -64,6 +104,45 @@ void StatusServer::update(std::string metrics, double stuck_seconds) {
   const std::lock_guard lock(mutex_);
   metrics_ = std::move(metrics);
   updated_at_ = monotonic_seconds() - stuck_seconds;
+}
+
+std::string metrics_of(const Coordinator& coordinator, std::optional<bool> is_redis_up) {
+  using State = DeviceStatus::State;
+  std::map<std::string, std::map<State, int64_t>> states;
+  double leases = 0;
+  for (const DeviceStatus& status : coordinator.devices()) {
+    ++states[status.device.hardware.describe()][status.state];
+    leases += status.leases;
+  }
+  Series devices;
+  for (const auto& [hardware, counts] : states) {
+    for (const auto& [state, count] : by_kind("state", State::Idle, State::Quarantined, counts))
+      devices[label("hardware", hardware) + "," + state] += count;
+  }
+  std::map<JobState, int64_t> jobs;
+  for (const JobSummary& job : coordinator.jobs()) ++jobs[job.state];
+  const Counters& counters = coordinator.counters();
+  return family("tuneyard_info", "The coordinator's release.", {{label("release", version()), 1}}) +
+         family("tuneyard_devices", "Devices that are connected.", devices) +
+         single("tuneyard_leases", "Trials that devices hold.", leases) +
+         family("tuneyard_jobs", "Accepted jobs that have not ended.",
+                by_kind("state", JobState::Waiting, JobState::Running, jobs)) +
+         single("tuneyard_jobs_accepted_total", "Jobs that were given a number.",
+                real(counters.jobs_accepted)) +
+         family("tuneyard_jobs_ended_total", "Accepted jobs that have ended.",
+                by_kind("state", JobState::Done, JobState::Cancelled, counters.jobs_ended)) +
+         family("tuneyard_results_total", "Results that were stored.",
+                by_kind("failure", Failure::None, Failure::Other, counters.results)) +
+         single("tuneyard_device_seconds_total", "The time that devices took over those.",
+                counters.device_seconds) +
+         single("tuneyard_leases_lost_total", "Leases that ran out, or whose worker vanished.",
+                real(counters.leases_lost)) +
+         single("tuneyard_quarantines_total", "Times that a device was put in quarantine.",
+                real(counters.quarantines)) +
+         (is_redis_up
+              ? single("tuneyard_redis_up", "Whether Redis has the winners.", *is_redis_up ? 1 : 0)
+              : "") +
+         single("process_resident_memory_bytes", "Resident memory.", resident_bytes());
 }
 
 }  // namespace tuneyard

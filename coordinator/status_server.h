@@ -3,8 +3,11 @@
 
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <thread>
+
+#include "coordinator/coordinator.h"
 
 namespace httplib {
 class Server;
@@ -32,5 +35,8 @@ class StatusServer {
   double updated_at_ = 0;  // 0 until the first update.
   std::jthread thread_;
 };
+
+/// In Prometheus's text format. `is_redis_up` is unset if there is no Redis.
+std::string metrics_of(const Coordinator& coordinator, std::optional<bool> is_redis_up);
 
 }  // namespace tuneyard

@@ -30,14 +30,14 @@ bool is_for_witness(const Assignment& assignment) {
   return assignment.cross_check.has_begun() && assignment.failed_on.device == 0;
 }
 
-bool suits(const Assignment& assignment, const Taker& taker) {
+bool suits(const Assignment& assignment, const Assignee& assignee) {
   if (is_for_witness(assignment))
-    return !assignment.cross_check.has_asked(taker.worker) && !taker.is_suspect;
-  const Taker& last = assignment.failed_on;
-  if (last.device == 0) return !(assignment.confirms && taker.is_suspect);
+    return !assignment.cross_check.has_asked(assignee.worker) && !assignee.is_suspect;
+  const Assignee& last = assignment.failed_on;
+  if (last.device == 0) return !(assignment.confirms && assignee.is_suspect);
   // The devices of one box share its compiler and its driver.
-  if (taker.has_other_workers) return taker.worker != last.worker;
-  return taker.device != last.device || !taker.has_other_devices;
+  if (assignee.has_other_workers) return assignee.worker != last.worker;
+  return assignee.device != last.device || !assignee.has_other_devices;
 }
 
 /// Those that are not a yardstick's.
@@ -66,11 +66,11 @@ void log_failure(const Measurement& measurement, const Options& options, bool is
 
 }  // namespace
 
-Task::Task(Context& context, Brief brief)
+Task::Task(Context& context, Spec spec)
     : context_(context),
-      brief_(std::move(brief)),
-      kind_(kind_of(brief_.request.workload)),
-      id_(brief_.key.id()),
+      spec_(std::move(spec)),
+      kind_(kind_of(spec_.request.workload)),
+      id_(spec_.key.id()),
       default_options_(space().options_at(space().default_point())),
       advanced_at_(context.clock.now()),
       served_at_(advanced_at_) {}
@@ -78,7 +78,7 @@ Task::Task(Context& context, Brief brief)
 void Task::in_background(std::function<void()> work, std::function<void()> then) {
   is_in_background_ = true;
   context().background.run(
-      brief().principal.owner, std::move(work),
+      spec().principal.owner, std::move(work),
       [this, alive = weak_from_this(), then = std::move(then)](const std::exception_ptr& error) {
         if (alive.expired() || answer()) return;
         is_in_background_ = false;
@@ -125,7 +125,7 @@ void Task::advance(const Capacity& capacity) {
   if (has_begun_) spent_seconds_ += capacity.share * passed;
   capacity_ = capacity;
   if (capacity.slots > 0) served_at_ = now;
-  const double patience = brief_.request.patience > 0 ? brief_.request.patience : context_.patience;
+  const double patience = spec_.request.patience > 0 ? spec_.request.patience : context_.patience;
   if (!barred_.empty() && now - served_at_ > std::min(patience, kReturnSeconds)) {
     stop("no worker has the headers any more that it included when the job began; tune again");
   } else if (now - served_at_ > patience) {
@@ -140,38 +140,38 @@ void Task::advance(const Capacity& capacity) {
 std::string Task::note() const {
   if (served_at_ == advanced_at_) return "";
   if (lacks_library()) {
-    return fmt::format("no worker of {} has {} {}", brief_.key.hardware.describe(), kind_.library,
-                       brief_.device.version_of(kind_.library).value_or(""));
+    return fmt::format("no worker of {} has {} {}", spec_.key.hardware.describe(), kind_.library,
+                       spec_.device.version_of(kind_.library).value_or(""));
   }
-  return "no device of this class is in service: " + brief_.key.hardware.describe();
+  return "no device of this class is in service: " + spec_.key.hardware.describe();
 }
 
 bool Task::may_run_on(const Device& device, uint64_t worker) const {
   return kind_.runs_on(device) && !barred_.contains(worker) &&
          (kind_.library.empty() ||
-          device.version_of(kind_.library) == brief_.device.version_of(kind_.library));
+          device.version_of(kind_.library) == spec_.device.version_of(kind_.library));
 }
 
-Taker Task::among_able(Taker taker) const {
-  if (!kind_.is_users_code) return taker;
-  taker.has_other_devices = taker.has_other_devices && capacity_.devices > 1;
-  taker.has_other_workers = taker.has_other_workers && capacity_.workers > 1;
-  taker.is_suspect = taker.is_suspect && capacity_.trusted > 0;
-  return taker;
+Assignee Task::among_able(Assignee assignee) const {
+  if (!kind_.is_users_code) return assignee;
+  assignee.has_other_devices = assignee.has_other_devices && capacity_.devices > 1;
+  assignee.has_other_workers = assignee.has_other_workers && capacity_.workers > 1;
+  assignee.is_suspect = assignee.is_suspect && capacity_.trusted > 0;
+  return assignee;
 }
 
-Task::Supply Task::supply_for(const Taker& taker) const {
-  if (answer_ || (taker.device != 0 && !may_run_on(*taker.description, taker.worker)))
+Task::Supply Task::supply_for(const Assignee& assignee) const {
+  if (answer_ || (assignee.device != 0 && !may_run_on(*assignee.description, assignee.worker)))
     return Supply::None;
-  const auto is_for_it = [&](const Assignment& each) { return suits(each, among_able(taker)); };
+  const auto is_for_it = [&](const Assignment& each) { return suits(each, among_able(assignee)); };
   return std::ranges::any_of(due_, is_for_it) ? Supply::Ready : supply();
 }
 
-std::pair<Assignment, Trial> Task::assign(const Taker& taker) {
+std::pair<Assignment, Trial> Task::assign(const Assignee& assignee) {
   has_begun_ = true;
   Assignment assignment;
-  const auto due =
-      std::ranges::find_if(due_, [&](const auto& each) { return suits(each, among_able(taker)); });
+  const auto due = std::ranges::find_if(
+      due_, [&](const auto& each) { return suits(each, among_able(assignee)); });
   if (due != due_.end()) {
     assignment = std::move(*due);
     due_.erase(due);
@@ -180,9 +180,9 @@ std::pair<Assignment, Trial> Task::assign(const Taker& taker) {
     assignment.points = {next_candidate()};
     ++outstanding_;
   }
-  const JobRequest& request = brief_.request;
+  const JobRequest& request = spec_.request;
   Trial trial{request.workload, request.timing, request.seed};
-  trial.search = brief_.number;
+  trial.search = spec_.number;
   prepare(assignment, trial);
   trial.candidates.reserve(assignment.points.size());
   for (const Point& point : assignment.points) trial.candidates.push_back(candidate_at(point));
@@ -190,20 +190,20 @@ std::pair<Assignment, Trial> Task::assign(const Taker& taker) {
 }
 
 // Each worker has one vote, however fast it reports and however many devices it has.
-double Task::slowness_of(const Taker& taker, double yardstick_seconds) {
+double Task::slowness_of(const Assignee& assignee, double yardstick_seconds) {
   constexpr size_t kRemembered = 32;
   constexpr int64_t kRememberedOfWorker = 8;
   constexpr int kFewest = 3;
   std::map<uint64_t, std::vector<double>> by_worker;
   int others = 0;
   for (const Yardstick& each : yardsticks_) {
-    if (each.device == taker.device) continue;
+    if (each.device == assignee.device) continue;
     by_worker[each.worker].push_back(each.seconds);
     ++others;
   }
-  if (std::ranges::count(yardsticks_, taker.worker, &Yardstick::worker) == kRememberedOfWorker)
-    yardsticks_.erase(std::ranges::find(yardsticks_, taker.worker, &Yardstick::worker));
-  yardsticks_.push_back({taker.device, taker.worker, yardstick_seconds});
+  if (std::ranges::count(yardsticks_, assignee.worker, &Yardstick::worker) == kRememberedOfWorker)
+    yardsticks_.erase(std::ranges::find(yardsticks_, assignee.worker, &Yardstick::worker));
+  yardsticks_.push_back({assignee.device, assignee.worker, yardstick_seconds});
   if (yardsticks_.size() > kRemembered) yardsticks_.pop_front();
   if (others < kFewest) return 0;
   std::vector<double> votes;
@@ -215,29 +215,29 @@ double Task::slowness_of(const Taker& taker, double yardstick_seconds) {
   return votes.size() == 1 && slowness > kGrossFactor ? 0 : slowness;
 }
 
-void Task::refuse_impossible(std::vector<Measurement>& results, const Taker& taker,
+void Task::refuse_impossible(std::vector<Measurement>& results, const Assignee& assignee,
                              Findings& findings) const {
   const auto impossible = std::ranges::find_if(results, [&](const Measurement& each) {
-    return each.seconds().value_or(brief_.least_seconds) < brief_.least_seconds;
+    return each.seconds().value_or(spec_.least_seconds) < spec_.least_seconds;
   });
   if (impossible == results.end()) return;
-  findings.condemned = taker.device;
+  findings.condemned = assignee.device;
   findings.charge = fmt::format("it reported {} for a call that no such device makes within {}",
                                 format_seconds(impossible->seconds().value_or(0)),
-                                format_seconds(brief_.least_seconds));
+                                format_seconds(spec_.least_seconds));
   results.assign(results.size(), {Failure::WorkerLost, "its worker is broken: " + findings.charge});
 }
 
 bool Task::deserves_another_try(Assignment& assignment, const std::vector<Measurement>& results,
-                                const Taker& taker, Findings& findings) const {
+                                const Assignee& assignee, Findings& findings) const {
   const auto own = own_results(assignment, results);
   const auto trouble = std::ranges::find_if(own, is_troubled);
   const Failure failure = trouble->failure;
   // The yardstick is known to work.
-  const bool is_broken = taker.has_other_devices && own.size() < results.size() &&
+  const bool is_broken = assignee.has_other_devices && own.size() < results.size() &&
                          is_troubled(results[1]) && !is_circumstantial(results[1].failure);
   if (is_broken) {
-    findings.blamed = taker.device;
+    findings.blamed = assignee.device;
     findings.reason = fmt::format("{}: {}", name_of(results[1].failure), results[1].detail);
   }
   // A witness that gets other finalists right is believed about those that are wrong.
@@ -245,12 +245,12 @@ bool Task::deserves_another_try(Assignment& assignment, const std::vector<Measur
       !std::ranges::all_of(own, is_troubled))
     return false;
   if (is_broken || failure == Failure::Disturbed || failure == Failure::WorkerLost) {
-    if (assignment.confirms && failure == Failure::Disturbed && !taker.has_other_devices)
+    if (assignment.confirms && failure == Failure::Disturbed && !assignee.has_other_devices)
       return false;
     if (++assignment.retries > (assignment.confirms ? kMostConfirmationRetries : kMostRetries))
       return false;
   } else {
-    if (!taker.has_other_devices || kind_.is_planned ||
+    if (!assignee.has_other_devices || kind_.is_planned ||
         std::exchange(assignment.is_second_opinion, true))
       return false;
     // A race could pass next time. Several failures at once point to the device instead, and
@@ -260,7 +260,7 @@ bool Task::deserves_another_try(Assignment& assignment, const std::vector<Measur
         (space().is_fallible() || assignment.points[index] != space().default_point()))
       assignment.disputed = index;
   }
-  assignment.failed_on = taker;
+  assignment.failed_on = assignee;
   assignment.failure = *trouble;
   return true;
 }
@@ -277,29 +277,30 @@ void Task::store_trials(const Assignment& assignment, const std::vector<Measurem
   const double yardstick_seconds = yardstick_in(assignment, results);
   for (size_t i = 0; const Measurement& each : own_results(assignment, results)) {
     context_.store.add(id_, {candidate_at(assignment.points[i++]), each, assignment.confirms,
-                             context_.clock.unix_milliseconds(), yardstick_seconds, brief_.number,
+                             context_.clock.unix_milliseconds(), yardstick_seconds, spec_.number,
                              counted, spent_seconds_});
   }
 }
 
-Findings Task::report(Assignment assignment, std::vector<Measurement> results, const Taker& taker) {
+Findings Task::report(Assignment assignment, std::vector<Measurement> results,
+                      const Assignee& assignee) {
   // Other headers make other code, whose results do not belong under this key.
-  if (taker.device != 0 && !results.empty() && results[0].failure != Failure::BadWorkload &&
-      results[0].headers != brief_.device.version_of(kHeaders).value_or("")) {
-    barred_.insert(taker.worker);
+  if (assignee.device != 0 && !results.empty() && results[0].failure != Failure::BadWorkload &&
+      results[0].headers != spec_.device.version_of(kHeaders).value_or("")) {
+    barred_.insert(assignee.worker);
     release(std::move(assignment));
     return {};
   }
   Findings findings;
   tidy(assignment, results);
-  refuse_impossible(results, taker, findings);
-  assignment.worker = taker.worker;
+  refuse_impossible(results, assignee, findings);
+  assignment.worker = assignee.worker;
   const auto own = own_results(assignment, results);
   const double yardstick_seconds = yardstick_in(assignment, results);
 
   const bool has_trouble = std::ranges::any_of(own, is_troubled);
   const bool is_final =
-      !has_trouble || !deserves_another_try(assignment, results, among_able(taker), findings);
+      !has_trouble || !deserves_another_try(assignment, results, among_able(assignee), findings);
   // A plan may fail for what else its worker's box has or lacks, which says nothing of a device.
   if (!has_trouble && own[0].seconds() && !kind_.is_planned) {
     // A user's own code that fails only now and then says nothing against a device.
@@ -307,7 +308,7 @@ Findings Task::report(Assignment assignment, std::vector<Measurement> results, c
     const bool shows_speed =
         yardstick_seconds > 0 && std::ranges::none_of(results, &Measurement::is_rough);
     findings = {
-        true, shows_speed ? slowness_of(taker, yardstick_seconds) : 0,
+        true, shows_speed ? slowness_of(assignee, yardstick_seconds) : 0,
         is_flaky ? 0 : assignment.failed_on.device,
         fmt::format("{}: {}", name_of(assignment.failure.failure), assignment.failure.detail)};
   }
@@ -326,14 +327,14 @@ Findings Task::report(Assignment assignment, std::vector<Measurement> results, c
   const bool is_opinion = is_final && assignment.confirms && std::ranges::none_of(own, is_lost) &&
                           std::ranges::any_of(own, has_run);
   const bool is_cross_checked =
-      check.has_begun() || (is_opinion && taker.has_other_workers &&
+      check.has_begun() || (is_opinion && assignee.has_other_workers &&
                             !std::ranges::all_of(own, is_troubled) && needs_witness(results));
   store_trials(assignment, results, is_final && !is_cross_checked);
   if (is_cross_checked && is_opinion) {
-    check.add({taker.device, taker.worker, results});
+    check.add({assignee.device, assignee.worker, results});
     assignment.failed_on = {};
-  } else if (is_cross_checked && taker.worker != 0) {
-    check.pass_over(taker.worker);
+  } else if (is_cross_checked && assignee.worker != 0) {
+    check.pass_over(assignee.worker);
   }
   if (!is_final || (is_cross_checked && is_opinion && check.needs_another())) {
     due_.push_back(std::move(assignment));
@@ -349,8 +350,7 @@ Findings Task::report(Assignment assignment, std::vector<Measurement> results, c
 // A user's code can fake its times and its failures, and so could have any device put in
 // quarantine.
 Findings Task::admissible(Findings findings) const {
-  const bool may_be_faked =
-      kind_.is_users_code && brief_.principal.rights == Principal::Rights::Own;
+  const bool may_be_faked = kind_.is_users_code && spec_.principal.rights == Principal::Rights::Own;
   return may_be_faked ? Findings() : std::move(findings);
 }
 
@@ -390,15 +390,15 @@ void Task::confirm(std::vector<Point> points) {
 void Task::store(WinnerRecord record) {
   // Or anyone could tune another's winner again, and then remove it.
   const std::vector<WinnerRecord> versions = context_.store.winners(record.key.prefix());
-  const Principal& principal = brief_.principal;
+  const Principal& principal = spec_.principal;
   if (!versions.empty()) {
     record.owner = versions[0].owner;
   } else if (principal.rights != Principal::Rights::Keyless) {
     record.owner = principal.owner;
   }
   if (record.winner.provisional) context_.provisional.push_back(record.key.id());
-  const WorkloadRecord workload{brief_.request.workload, brief_.request.timing};
-  context_.store.write({Shelf::Workloads, brief_.key.workload_id(), encode(workload)});
+  const WorkloadRecord workload{spec_.request.workload, spec_.request.timing};
+  context_.store.write({RecordType::Workloads, spec_.key.workload_id(), encode(workload)});
   context_.store.put(record);
 }
 
@@ -412,8 +412,8 @@ void Task::stop(const std::string& reason) {
 void Task::finish(Answer answer) {
   ++phase_;
   const bool has_news = !answer.error.empty() || answer.winner.seconds > 0;
-  log(has_news ? LogLevel::Info : LogLevel::Debug, "{} on {}: {} after {}", brief_.title,
-      brief_.key.hardware.describe(),
+  log(has_news ? LogLevel::Info : LogLevel::Debug, "{} on {}: {} after {}", spec_.title,
+      spec_.key.hardware.describe(),
       answer.error.empty() ? format_seconds(answer.winner.seconds) : answer.error,
       counted(answer.trials, "trial"));
   answer_ = std::move(answer);

@@ -15,7 +15,7 @@
 namespace tuneyard {
 
 /// A device that could take a trial, or has. Its numbers last as long as its worker's connection.
-struct Taker {
+struct Assignee {
   uint64_t device = 0;
   uint64_t worker = 0;
   // Whether others of its class are in service.
@@ -32,7 +32,7 @@ struct Assignment {
   int retries = 0;
   bool is_second_opinion = false;
   // Of the last attempt, which failed.
-  Taker failed_on;
+  Assignee failed_on;
   Measurement failure;
   std::optional<size_t> disputed;  ///< A point whose result was wrong, whatever is found next.
   CrossCheck cross_check;
@@ -64,7 +64,7 @@ struct Capacity {
 /// Must be owned by a shared_ptr. Any call that stores something may throw WriteError.
 class Task : public std::enable_shared_from_this<Task> {
  public:
-  struct Brief {
+  struct Spec {
     uint64_t number = 0;  ///< That of a task that a restart cut short, to carry on with it.
     Key key;
     std::string title;
@@ -77,10 +77,10 @@ class Task : public std::enable_shared_from_this<Task> {
   };
   enum class Supply : uint8_t { None, Soon, Ready };
 
-  Task(Context& context, Brief brief);
+  Task(Context& context, Spec spec);
   virtual ~Task() = default;
 
-  const Brief& brief() const { return brief_; }
+  const Spec& spec() const { return spec_; }
   const std::string& id() const { return id_; }
   const Kind& kind() const { return kind_; }
 
@@ -93,18 +93,18 @@ class Task : public std::enable_shared_from_this<Task> {
   /// Moves on as far as the time and the results allow.
   void advance(const Capacity& capacity);
 
-  /// For `Taker{}`, whether there is work for any device.
-  Supply supply_for(const Taker& taker) const;
+  /// For `Assignee{}`, whether there is work for any device.
+  Supply supply_for(const Assignee& assignee) const;
   /// When the supply is ready. The assignment must come back through `report` or `release`, unless
   /// the phase has changed, which means that it is no longer wanted.
-  std::pair<Assignment, Trial> assign(const Taker& taker);
+  std::pair<Assignment, Trial> assign(const Assignee& assignee);
   int phase() const { return phase_; }
   bool is_confirming() const { return phase_ > 0; }
   /// Whether it has what the trials need, and has not turned out to have other headers.
   bool may_run_on(const Device& device, uint64_t worker) const;
   const std::set<uint64_t>& barred() const { return barred_; }
   virtual Findings report(Assignment assignment, std::vector<Measurement> results,
-                          const Taker& taker);
+                          const Assignee& assignee);
   /// Whether a confirmation waits for another worker to repeat it.
   bool awaits_witness() const;
   /// Ends that wait, for lack of such a worker.
@@ -115,8 +115,8 @@ class Task : public std::enable_shared_from_this<Task> {
   /// Ends it now, keeping the best so far.
   virtual void stop(const std::string& reason);
 
-  virtual Standing standing() const {
-    return {.hardware = brief_.key.hardware, .confirming = true};
+  virtual SearchStatus search_status() const {
+    return {.hardware = spec_.key.hardware, .confirming = true};
   }
   /// What it is waiting for, if anything.
   std::string note() const;
@@ -139,7 +139,7 @@ class Task : public std::enable_shared_from_this<Task> {
   virtual bool needs_witness(const std::vector<Measurement>& /*results*/) const { return true; }
   /// That worker's times have proved false. The confirmation that showed it is concluded next.
   virtual void discredit(uint64_t /*worker*/) {}
-  virtual Answer answer_so_far() const { return brief_.earlier.answer; }
+  virtual Answer answer_so_far() const { return spec_.earlier.answer; }
 
   /// If `work` throws, the task stops. Else `then` runs on this thread, unless the task has ended.
   void in_background(std::function<void()> work, std::function<void()> then);
@@ -150,7 +150,7 @@ class Task : public std::enable_shared_from_this<Task> {
   void store(WinnerRecord record);
   void finish(Answer answer);
 
-  const Space& space() const { return *brief_.space; }
+  const Space& space() const { return *spec_.space; }
   Context& context() const { return context_; }
   /// Assignments that have been made and not concluded.
   int64_t outstanding() const { return outstanding_; }
@@ -171,13 +171,13 @@ class Task : public std::enable_shared_from_this<Task> {
   };
 
   bool deserves_another_try(Assignment& assignment, const std::vector<Measurement>& results,
-                            const Taker& taker, Findings& findings) const;
+                            const Assignee& assignee, Findings& findings) const;
   /// Its others are only those that may take this task's trials.
-  Taker among_able(Taker taker) const;
-  void refuse_impossible(std::vector<Measurement>& results, const Taker& taker,
+  Assignee among_able(Assignee assignee) const;
+  void refuse_impossible(std::vector<Measurement>& results, const Assignee& assignee,
                          Findings& findings) const;
   double yardstick_in(const Assignment& assignment, const std::vector<Measurement>& results) const;
-  double slowness_of(const Taker& taker, double yardstick_seconds);
+  double slowness_of(const Assignee& assignee, double yardstick_seconds);
   void store_trials(const Assignment& assignment, const std::vector<Measurement>& results,
                     bool counted);
   Findings admissible(Findings findings) const;
@@ -186,7 +186,7 @@ class Task : public std::enable_shared_from_this<Task> {
   bool lacks_library() const { return capacity_.has_any && !kind_.library.empty(); }
 
   Context& context_;
-  Brief brief_;
+  Spec spec_;
   const Kind& kind_;
   std::string id_;
   Options default_options_;  // The yardstick of nearly every trial.

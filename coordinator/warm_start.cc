@@ -15,10 +15,10 @@ constexpr size_t kMostSearches = 3;
 constexpr size_t kMostResults = 512;
 
 /// By score, with the failures last.
-std::vector<std::pair<double, Options>> results_of(const Shelves& shelves, const Key& key) {
+std::vector<std::pair<double, Options>> results_of(const CacheReader& reader, const Key& key) {
   std::vector<Options> tried;
   Scoreboard scores;
-  shelves.visit_trials(key, [&](TrialRecord trial) {
+  reader.visit_trials(key, [&](TrialRecord trial) {
     const Failure failure = trial.measurement.failure;
     if (!trial.counted || trial.confirmation || !is_verdict(failure) ||
         failure == Failure::Duplicate)
@@ -33,9 +33,9 @@ std::vector<std::pair<double, Options>> results_of(const Shelves& shelves, const
   return results;
 }
 
-std::vector<Observation> observations_of(const Shelves& shelves, const WinnerRecord& record,
+std::vector<Observation> observations_of(const CacheReader& reader, const WinnerRecord& record,
                                          const Space& space) {
-  const std::vector<std::pair<double, Options>> results = results_of(shelves, record.key);
+  const std::vector<std::pair<double, Options>> results = results_of(reader, record.key);
   const size_t stride = 1 + results.size() / kMostResults * 2;
   // The slowest come first, so that of several that land on one point the fastest holds.
   std::vector<Observation> observations;
@@ -53,9 +53,9 @@ std::vector<Observation> observations_of(const Shelves& shelves, const WinnerRec
 
 }  // namespace
 
-std::vector<std::vector<Observation>> related_searches(const Shelves& shelves, const Key& key,
+std::vector<std::vector<Observation>> related_searches(const CacheReader& reader, const Key& key,
                                                        const Space& space) {
-  std::vector<WinnerRecord> relatives = shelves.winners(key.structure);
+  std::vector<WinnerRecord> relatives = reader.winners(key.structure);
   // A CPU's options and a GPU's mean different things.
   std::erase_if(relatives, [&](const WinnerRecord& each) {
     return each.key == key || each.withdrawn || each.key.hardware.is_gpu() != key.hardware.is_gpu();
@@ -63,7 +63,7 @@ std::vector<std::vector<Observation>> related_searches(const Shelves& shelves, c
   std::vector<std::vector<Observation>> searches;
   for (const WinnerRecord* each : nearest_first(relatives, key)) {
     if (searches.size() == kMostSearches) break;
-    searches.push_back(observations_of(shelves, *each, space));
+    searches.push_back(observations_of(reader, *each, space));
   }
   return searches;
 }

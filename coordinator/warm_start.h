@@ -4,13 +4,13 @@
 
 #include <vector>
 
-#include "cache/shelves.h"
+#include "cache/reader.h"
 #include "tuner/strategy.h"
 
 namespace tuneyard {
 
 /// For each of a few, its results, moved to the nearest legal points of `space`.
-std::vector<std::vector<Observation>> related_searches(const Shelves& shelves, const Key& key,
+std::vector<std::vector<Observation>> related_searches(const CacheReader& reader, const Key& key,
                                                        const Space& space);
 
 }  // namespace tuneyard

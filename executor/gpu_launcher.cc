@@ -27,7 +27,7 @@ struct Workspace {
 };
 
 /// What lives on the device.
-struct Residents {
+struct DeviceState {
   std::unique_ptr<gpu::Context> context;
   std::optional<gpu::Module> module;
   std::optional<GpuCopier> copier;
@@ -37,7 +37,7 @@ struct Residents {
 
 struct Abandoned {
   std::mutex mutex;
-  std::vector<std::unique_ptr<Residents>> all;
+  std::vector<std::unique_ptr<DeviceState>> all;
 };
 
 class GpuLauncher final : public Launcher {
@@ -46,7 +46,7 @@ class GpuLauncher final : public Launcher {
       : model_(gpu.target.model),
         builder_(std::move(builder)),
         may_fault_(std::ranges::any_of(kernel.statements, gpu::has_checks, &Statement::value)),
-        own_(std::make_unique<Residents>(Residents{gpu.attach()})),
+        own_(std::make_unique<DeviceState>(DeviceState{gpu.attach()})),
         context_(*own_->context) {
     const gpu::Visit visit(context_, nullptr);
     module_ = &own_->module.emplace(context_, binary);
@@ -200,7 +200,7 @@ class GpuLauncher final : public Launcher {
   bool may_fault_;
   int depth_ = fork_depth();
   std::mutex turn_;
-  std::unique_ptr<Residents> own_;
+  std::unique_ptr<DeviceState> own_;
   gpu::Context& context_;
   gpu::Module* module_ = nullptr;
   bool was_captured_ = false;

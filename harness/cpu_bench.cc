@@ -54,9 +54,9 @@ class CpuBench final : public Bench {
 
   Measurement sample(Fixture& fixture, const SamplingPlan& plan, Timing timing) override {
     if (timing == Timing::Cold && !flusher_) flusher_ = std::make_unique<CacheFlusher>();
-    const Subject subject{[&] { call(fixture); }, fixture.restorer(), module_->threads(),
+    const TimedCall timed{[&] { call(fixture); }, fixture.restorer(), module_->threads(),
                           is_for_template_};
-    return take_samples(subject, pool_, plan, timing == Timing::Cold ? flusher_.get() : nullptr);
+    return take_samples(timed, pool_, plan, timing == Timing::Cold ? flusher_.get() : nullptr);
   }
 
   bool has_kept_to_its_scratch() const override { return scratch_->is_slack_intact(); }

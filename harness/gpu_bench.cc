@@ -1,6 +1,6 @@
 #include "harness/bench.h"
+#include "harness/gpu_instruments.h"
 #include "harness/gpu_sampler.h"
-#include "harness/gpu_tensors.h"
 #include "kernels/gpu/module.h"
 #include "kernels/template/gpu_module.h"
 

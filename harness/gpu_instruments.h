@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "harness/trial_tensor.h"
 #include "kernels/gpu/vendor.h"
 
 namespace tuneyard {
@@ -35,5 +36,10 @@ class GpuInstruments {
   gpu::Handle module_;
   std::map<std::string, void*> kernels_;
 };
+
+/// Trial tensors on the GPU of `instruments`, which must outlive it. A GPU's pages are too large to
+/// guard with, so they lie between margins. Those that are not `Fit::Aligned` have none, so that a
+/// memory checker notices even a read.
+std::unique_ptr<TrialMemory> make_gpu_memory(GpuInstruments& instruments);
 
 }  // namespace tuneyard

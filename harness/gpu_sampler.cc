@@ -45,14 +45,14 @@ void GpuSampler::flush() {
 
 // In a graph, a kernel follows another with no launch between them.
 GpuSampler::Batch GpuSampler::batch_of(const std::function<void()>& step, int64_t repeats,
-                                       const GpuSubject& subject) {
+                                       const GpuTimedCall& timed) {
   const auto enqueue = [step, repeats] {
     for (int64_t i = 0; i < repeats; ++i) step();
   };
-  if (repeats == 1 || !subject.can_be_captured || !context_.has_graphs())
-    return {enqueue, repeats * subject.launches};
+  if (repeats == 1 || !timed.can_be_captured || !context_.has_graphs())
+    return {enqueue, repeats * timed.launches};
   const gpu::Handle graph = context_.capture(enqueue);
-  return {[this, graph] { context_.replay(graph); }, ceil_div(repeats * subject.launches, 8)};
+  return {[this, graph] { context_.replay(graph); }, ceil_div(repeats * timed.launches, 8)};
 }
 
 // The work queues up behind a kernel that only waits, and then runs with no gaps but the device's
@@ -77,26 +77,26 @@ std::optional<double> GpuSampler::time_queued(const Batch& batch) {
   return context_.seconds_between(start_, end_);
 }
 
-std::optional<Measurement> GpuSampler::take_samples(const GpuSubject& subject,
+std::optional<Measurement> GpuSampler::take_samples(const GpuTimedCall& timed,
                                                     const SamplingPlan& plan, Timing timing) {
-  const bool needs_preparing = subject.restore || timing == Timing::Cold;
+  const bool needs_preparing = timed.restore || timing == Timing::Cold;
   const auto prepare = [&] {
-    if (subject.restore) subject.restore();
+    if (timed.restore) timed.restore();
     if (timing == Timing::Cold) flush();
   };
   const auto step = [&] {
     prepare();
-    subject.call();
+    timed.call();
   };
   // Allocating may wait for the device.
   if (timing == Timing::Cold && !filler_) flush();
-  const std::optional<double> once = time_queued(batch_of(step, 1, subject));
+  const std::optional<double> once = time_queued(batch_of(step, 1, timed));
   if (!once) return std::nullopt;
   const int64_t repeats = std::clamp<int64_t>(
       static_cast<int64_t>(2 * kSampleSeconds / std::max(*once, 1e-6)), 1,
-      needs_preparing ? kMostPreparedCalls : std::max<int64_t>(kMostQueued / subject.launches, 1));
-  const Batch calls = batch_of(step, repeats, subject);
-  const Batch preparations = needs_preparing ? batch_of(prepare, repeats, subject) : Batch();
+      needs_preparing ? kMostPreparedCalls : std::max<int64_t>(kMostQueued / timed.launches, 1));
+  const Batch calls = batch_of(step, repeats, timed);
+  const Batch preparations = needs_preparing ? batch_of(prepare, repeats, timed) : Batch();
 
   // Every rival starts equally warm, whichever it follows. This also uploads the graphs.
   for (int64_t made = 1; made < kWarmingCalls && real(made) * *once < kWarmingSeconds;

@@ -12,7 +12,7 @@
 namespace tuneyard {
 
 /// What is to be timed. Both functions only queue work on the instruments' stream.
-struct GpuSubject {
+struct GpuTimedCall {
   std::function<void()> call;
   /// If set, it comes before each call, and its time is taken off.
   std::function<void()> restore;
@@ -30,7 +30,7 @@ class GpuSampler {
 
   /// Seconds for one call, without its launches. A sample is rough if the device was throttled.
   /// Nothing if the calls cannot be queued ahead of the device, as when they wait for it.
-  std::optional<Measurement> take_samples(const GpuSubject& subject, const SamplingPlan& plan,
+  std::optional<Measurement> take_samples(const GpuTimedCall& timed, const SamplingPlan& plan,
                                           Timing timing);
 
  private:
@@ -39,7 +39,7 @@ class GpuSampler {
     int64_t launches = 1;
   };
 
-  Batch batch_of(const std::function<void()>& step, int64_t repeats, const GpuSubject& subject);
+  Batch batch_of(const std::function<void()>& step, int64_t repeats, const GpuTimedCall& timed);
   std::optional<double> time_queued(const Batch& batch);
   void flush();
 

@@ -1,10 +1,9 @@
-#include "harness/gpu_tensors.h"
-
 #include <algorithm>
 #include <bit>
 #include <numeric>
 
-#include "executor/compile.h"
+#include "executor/kernel_executor.h"
+#include "harness/gpu_instruments.h"
 #include "support/process.h"
 
 namespace tuneyard {

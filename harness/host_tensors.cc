@@ -5,7 +5,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "executor/compile.h"
+#include "executor/kernel_executor.h"
 #include "harness/trial_tensor.h"
 #include "kernels/local_device.h"
 

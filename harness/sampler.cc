@@ -16,35 +16,35 @@ constexpr int64_t kFlushChunk = int64_t{1} << 20;
 /// The share of its threads' time that a sample must have had.
 constexpr double kUndisturbed = 0.93;
 
-struct Stretch {
+struct Elapsed {
   double in_calls = 0;
   double in_all = 0;
 };
 
 /// The first call has to have been restored for.
-Stretch seconds_for(const Subject& subject, int64_t repeats) {
+Elapsed seconds_for(const TimedCall& timed, int64_t repeats) {
   const double start = monotonic_seconds();
   double aside = 0;
   for (int64_t i = 0; i < repeats; ++i) {
-    if (i > 0 && subject.restore) {
+    if (i > 0 && timed.restore) {
       const double pause = monotonic_seconds();
-      subject.restore();
+      timed.restore();
       aside += monotonic_seconds() - pause;
     }
-    subject.call();
+    timed.call();
   }
   const double seconds = monotonic_seconds() - start;
   return {seconds - aside, seconds};
 }
 
 /// Returns how many calls make a sample.
-int64_t warm_up(const Subject& subject) {
+int64_t warm_up(const TimedCall& timed) {
   const double end = monotonic_seconds() + kWarmingSeconds;
   int64_t repeats = 1;
   for (int64_t calls = 0;;) {
-    if (subject.restore) subject.restore();
+    if (timed.restore) timed.restore();
     calls += repeats;
-    if (seconds_for(subject, repeats).in_all < kSampleSeconds) {
+    if (seconds_for(timed, repeats).in_all < kSampleSeconds) {
       repeats *= 2;
     } else if (calls >= kWarmingCalls || monotonic_seconds() >= end) {
       return repeats;
@@ -86,24 +86,24 @@ Measurement best_samples(std::vector<double> sound, std::vector<double> rough) {
   return {.samples = std::move(sound)};
 }
 
-Measurement take_samples(const Subject& subject, cpu::ThreadPool& pool, const SamplingPlan& plan,
+Measurement take_samples(const TimedCall& timed, cpu::ThreadPool& pool, const SamplingPlan& plan,
                          CacheFlusher* flusher) {
-  const int threads = subject.threads;
+  const int threads = timed.threads;
   pool.keep_awake(threads);
   const double deadline = monotonic_seconds() + plan.seconds;
-  int64_t repeats = flusher == nullptr ? warm_up(subject) : 1;
+  int64_t repeats = flusher == nullptr ? warm_up(timed) : 1;
 
   std::vector<double> samples;
   std::vector<double> rough;
   for (int attempt = 0; plan.goes_on(samples.size(), attempt, deadline); ++attempt) {
-    if (subject.restore) subject.restore();
+    if (timed.restore) timed.restore();
     if (flusher != nullptr) flusher->flush(pool, threads);
-    const int64_t waited = subject.may_wait ? waits() : 0;
+    const int64_t waited = timed.may_wait ? waits() : 0;
     const double before = pool.processor_seconds(threads);
-    const auto [seconds, in_all] = seconds_for(subject, repeats);
+    const auto [seconds, in_all] = seconds_for(timed, repeats);
     const double had = pool.processor_seconds(threads) - before;
     const double share = had / (in_all * threads);
-    if (seconds > 0 && (share >= kUndisturbed || (subject.may_wait && waits() > waited))) {
+    if (seconds > 0 && (share >= kUndisturbed || (timed.may_wait && waits() > waited))) {
       samples.push_back(seconds / real(repeats));
     } else if (seconds > 0) {
       // A clock of processor time may be too coarse to have moved.

@@ -31,7 +31,7 @@ inline constexpr int64_t kWarmingCalls = 8;
 inline constexpr double kWarmingSeconds = 2e-3;
 
 /// What is to be timed.
-struct Subject {
+struct TimedCall {
   std::function<void()> call;
   /// If set, it comes before each call, and outside the timed span.
   std::function<void()> restore;
@@ -47,7 +47,7 @@ Measurement best_samples(std::vector<double> sound, std::vector<double> rough);
 /// Seconds for one call. A sample during which another process had one of its threads is rough: it
 /// is the processor time that each thread had. With a `flusher`, each sample is one call after a
 /// flush.
-Measurement take_samples(const Subject& subject, cpu::ThreadPool& pool, const SamplingPlan& plan,
+Measurement take_samples(const TimedCall& timed, cpu::ThreadPool& pool, const SamplingPlan& plan,
                          CacheFlusher* flusher);
 
 }  // namespace tuneyard

@@ -1,8 +1,7 @@
-#include "ir/canonical.h"
-
 #include <bit>
 #include <map>
 
+#include "ir/analysis.h"
 #include "ir/functions.h"
 #include "support/hash.h"
 #include "support/text.h"

@@ -1,9 +1,8 @@
-#include "ir/range_inference.h"
-
 #include <algorithm>
 
 #include "ir/interval.h"
 #include "ir/limits.h"
+#include "ir/specialise.h"
 
 namespace tuneyard {
 namespace {

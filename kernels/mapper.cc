@@ -1,13 +1,9 @@
 #include "kernels/mapper.h"
 
-#include "kernels/cpu/hints.h"
+#include "kernels/cpu/codegen.h"
 #include "kernels/cpu/option_space.h"
-#include "kernels/cpu/printer.h"
-#include "kernels/cpu/scheduler.h"
-#include "kernels/gpu/hints.h"
+#include "kernels/gpu/codegen.h"
 #include "kernels/gpu/option_space.h"
-#include "kernels/gpu/printer.h"
-#include "kernels/gpu/scheduler.h"
 
 namespace tuneyard {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "kernels/cpu/compiler.h"
 #include "kernels/gpu/compiler.h"
-#include "kernels/template/surroundings.h"
+#include "kernels/template/source_tree.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -38,8 +38,8 @@ Compiled Toolchain::run(const std::string& source, const std::string& file_name,
 
 // What was built without confinement may hold any file of this user's.
 std::string Toolchain::template_recipe() const {
-  if (!surroundings_) return "";
-  return fmt::format("{} {} {}\n", surroundings_->identity(), headers_, confinement_ != nullptr);
+  if (!source_tree_) return "";
+  return fmt::format("{} {} {}\n", source_tree_->identity(), headers_, confinement_ != nullptr);
 }
 
 std::unique_ptr<Toolchain> find_toolchain(const HardwareClass& hardware, const std::string& program,

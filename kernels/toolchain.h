@@ -15,7 +15,7 @@ namespace tuneyard {
 
 namespace templates {
 struct Template;
-class Surroundings;
+class SourceTree;
 }  // namespace templates
 
 struct Compiled {
@@ -60,7 +60,7 @@ class Toolchain {
   std::string template_recipe() const;
 
   // Empty for generated code.
-  std::shared_ptr<const templates::Surroundings> surroundings_;
+  std::shared_ptr<const templates::SourceTree> source_tree_;
   std::string headers_;
   const Confinement* confinement_ = nullptr;
 };

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ir/graph/passes.h"
-#include "planner/menu.h"
+#include "planner/plan_space.h"
 #include "support/numbers.h"
 
 namespace tuneyard::plan {

@@ -4,21 +4,21 @@
 #include <string>
 #include <vector>
 
-#include "executor/plan/directions.h"
+#include "executor/plan/config.h"
 
 namespace tuneyard::plan {
 
 /// Lower is better in each.
-struct Merits {
+struct Metrics {
   double latency = 0;
   double interval = 0;
   double bytes = 0;
 };
 
 /// Each term is divided by its least among `all` before they are mixed, so 1 is the best possible.
-std::vector<double> scores_of(const std::vector<Merits>& all, const Directions& directions);
+std::vector<double> scores_of(const std::vector<Metrics>& all, const PlanConfig& plan_config);
 
 /// As in "it takes 1.42x as long".
-std::string why_behind(const Merits& loser, const Merits& winner, const Directions& directions);
+std::string why_behind(const Metrics& loser, const Metrics& winner, const PlanConfig& plan_config);
 
 }  // namespace tuneyard::plan

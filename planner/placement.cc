@@ -14,10 +14,13 @@ namespace {
 /// The placements on a set of places that may work together.
 class Placer {
  public:
-  Placer(Menu& menu, Taste taste, std::vector<int> team)
-      : menu_(menu), taste_(taste), team_(std::move(team)), count_(count_of(menu.groups)) {
+  Placer(PlanSpace& plan_space, Preference preference, std::vector<int> team)
+      : plan_space_(plan_space),
+        preference_(preference),
+        team_(std::move(team)),
+        count_(count_of(plan_space.groups)) {
     std::ranges::copy_if(team_, std::back_inserter(open_),
-                         [&](int each) { return menu.is_open(each); });
+                         [&](int each) { return plan_space.is_open(each); });
     if (open_.empty()) open_ = {kHost};
     std::ranges::stable_sort(open_, {}, [&](int place) { return seconds_alone(place); });
   }
@@ -28,14 +31,14 @@ class Placer {
           std::ranges::count(all, places, &Placement::places) == 0)
         all.push_back({std::move(name), std::move(places)});
     };
-    for (const int place : open_) add("on " + menu_.machine[place].name, all_on(place));
+    for (const int place : open_) add("on " + plan_space_.machine[place].name, all_on(place));
     if (open_.size() < 2) return;
     add("where each ends soonest", soonest());
     for (int width = 2; width <= count_of(open_); ++width) {
       const std::vector<int> stages(open_.begin(), open_.begin() + width);
       add("in a pipeline over " + names_of(stages), pipeline(stages));
     }
-    if (!menu_.directions.has_budget()) return;
+    if (!plan_space_.plan_config.has_budget()) return;
     std::vector<int> order = open_;
     for (size_t turn = 0; turn < order.size(); ++turn) {
       add("filling " + names_of(order), filled(order));
@@ -46,13 +49,14 @@ class Placer {
  private:
   std::string names_of(const std::vector<int>& places) const {
     std::vector<std::string> names(places.size());
-    for (size_t i = 0; i < places.size(); ++i) names[i] = menu_.machine[places[i]].name;
+    for (size_t i = 0; i < places.size(); ++i) names[i] = plan_space_.machine[places[i]].name;
     return join(names);
   }
 
   double seconds_of(int group, int place) const {
     const Variant* variant =
-        place < 0 ? nullptr : variant_for(menu_, menu_.groups[group], place, taste_);
+        place < 0 ? nullptr
+                  : variant_for(plan_space_, plan_space_.groups[group], place, preference_);
     return variant == nullptr ? HUGE_VAL : variant->cost.seconds;
   }
 
@@ -77,21 +81,21 @@ class Placer {
 
   /// Each group in turn goes where it would end first, counting the transfers to there.
   std::vector<int> soonest() const {
-    const graph::Graph& graph = *menu_.lowerings.graph();
+    const graph::Graph& graph = *plan_space_.lowerings.graph();
     std::map<int, std::pair<int, double>> made;  // By root: where, and when.
     for (const int root : graph.inputs)
-      made[root] = {place_for(menu_.machine, graph.values[root].device), 0};
-    std::vector<double> free_at(menu_.machine.size());
+      made[root] = {place_for(plan_space_.machine, graph.values[root].device), 0};
+    std::vector<double> free_at(plan_space_.machine.size());
     const auto end_on = [&](int group, int place) {
       double start = free_at[place];
-      for (const int node : menu_.groups[group].nodes) {
+      for (const int node : plan_space_.groups[group].nodes) {
         for (const int value : graph.nodes[node].inputs()) {
           const auto found = made.find(graph.root_of(value));
           if (found == made.end()) continue;
           auto [home, ready] = found->second;
           for (const int end : {home, place}) {
             if (home != place && end != kHost)
-              ready += seconds_over(menu_.links[end], graph.values[found->first].bytes());
+              ready += seconds_over(plan_space_.links[end], graph.values[found->first].bytes());
           }
           start = std::max(start, ready);
         }
@@ -104,7 +108,7 @@ class Placer {
           near(group, std::ranges::min(open_, {}, [&](int each) { return end_on(group, each); }));
       if (place < 0) break;
       free_at[place] = end_on(group, place);
-      for (const int root : menu_.lowerings.escaping_roots(menu_.groups[group].nodes))
+      for (const int root : plan_space_.lowerings.escaping_roots(plan_space_.groups[group].nodes))
         made[root] = {place, free_at[place]};
     }
     return places;
@@ -141,13 +145,14 @@ class Placer {
         for (int group = begin; group < end; ++group) trial[group] = near(group, place);
         return trial;
       };
-      const int64_t budget = menu_.directions.budget_of(menu_.machine[place]);
+      const int64_t budget = plan_space_.plan_config.budget_of(plan_space_.machine[place]);
       int fitting = budget == 0 ? count_ : begin;
       for (int beyond = count_ + 1; beyond - fitting > 1;) {
         const int middle = (fitting + beyond) / 2;
         const Program program =
-            schedule(menu_.lowerings, plan_of(menu_, {"", up_to(middle)}, taste_));
-        (program.footprints[place].peak(menu_.directions.requests()) <= budget ? fitting : beyond) =
+            schedule(plan_space_.lowerings, plan_of(plan_space_, {"", up_to(middle)}, preference_));
+        (program.footprints[place].peak(plan_space_.plan_config.requests()) <= budget ? fitting
+                                                                                      : beyond) =
             middle;
       }
       places = up_to(fitting);
@@ -156,8 +161,8 @@ class Placer {
     return places;
   }
 
-  Menu& menu_;
-  Taste taste_;
+  PlanSpace& plan_space_;
+  Preference preference_;
   std::vector<int> team_;
   std::vector<int> open_;  // The fastest first.
   int count_;
@@ -165,47 +170,51 @@ class Placer {
 
 }  // namespace
 
-const Variant* variant_for(const Menu& menu, const Group& group, int place, Taste taste) {
-  if (group.contests[place] < 0) return nullptr;
+const Variant* variant_for(const PlanSpace& plan_space, const Group& group, int place,
+                           Preference preference) {
+  if (group.decisions[place] < 0) return nullptr;
   const auto rank = [&](const Variant& each) {
-    const bool is_other = (taste == Taste::Fused && !each.is_fused()) ||
-                          (taste == Taste::Library && !each.is_library());
-    return std::tuple(is_other, taste == Taste::Leanest ? each.extra_bytes : 0, each.cost.seconds);
+    const bool is_other = (preference == Preference::Fused && !each.is_fused()) ||
+                          (preference == Preference::Library && !each.is_library());
+    return std::tuple(is_other, preference == Preference::Leanest ? each.extra_bytes : 0,
+                      each.cost.seconds);
   };
   const Variant* best = nullptr;
-  for (const Variant& each : menu.contests[group.contests[place]].variants) {
+  for (const Variant& each : plan_space.decisions[group.decisions[place]].variants) {
     if (each.failure.empty() && (best == nullptr || rank(each) < rank(*best))) best = &each;
   }
   return best;
 }
 
-std::vector<Placement> placements_for(Menu& menu, Taste taste) {
+std::vector<Placement> placements_for(PlanSpace& plan_space, Preference preference) {
   std::set<std::vector<int>> teams;
   for (const std::string_view vendor : kGpuBackends) {
     std::vector<int> team{kHost};
-    for (int place = 1; place < count_of(menu.machine); ++place) {
-      if (menu.directions.allow_mixed_vendor || menu.machine[place].hardware.backend == vendor)
+    for (int place = 1; place < count_of(plan_space.machine); ++place) {
+      if (plan_space.plan_config.allow_mixed_vendor ||
+          plan_space.machine[place].hardware.backend == vendor)
         team.push_back(place);
     }
     teams.insert(team);
   }
   std::vector<Placement> all;
-  for (const std::vector<int>& team : teams) Placer(menu, taste, team).add_to(all);
+  for (const std::vector<int>& team : teams) Placer(plan_space, preference, team).add_to(all);
   return all;
 }
 
-Plan plan_of(const Menu& menu, const Placement& placement, Taste taste) {
+Plan plan_of(const PlanSpace& plan_space, const Placement& placement, Preference preference) {
   constexpr std::array kNames{"the fastest of each", "the leanest of each", "all fused",
                               "all in the library"};
-  Plan plan{fmt::format("{}, {}", kNames.at(static_cast<size_t>(taste)), placement.name),
-            menu.machine,
+  Plan plan{fmt::format("{}, {}", kNames.at(static_cast<size_t>(preference)), placement.name),
+            plan_space.machine,
             {},
-            menu.links};
-  for (size_t i = 0; i < menu.groups.size(); ++i) {
-    const Group& group = menu.groups[i];
+            plan_space.links};
+  for (size_t i = 0; i < plan_space.groups.size(); ++i) {
+    const Group& group = plan_space.groups[i];
     const int place = placement.places[i];
-    std::ranges::move(menu.regions_of(group, *variant_for(menu, group, place, taste), place),
-                      std::back_inserter(plan.regions));
+    std::ranges::move(
+        plan_space.regions_of(group, *variant_for(plan_space, group, place, preference), place),
+        std::back_inserter(plan.regions));
   }
   return plan;
 }

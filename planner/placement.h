@@ -1,15 +1,16 @@
-// Puts a menu's groups on devices, in the several ways that one objective or another could want.
+// Puts a plan space's groups on devices, in the several ways that one objective or another could
+// want.
 #pragma once
 
 #include <string>
 #include <vector>
 
-#include "planner/menu.h"
+#include "planner/plan_space.h"
 
 namespace tuneyard::plan {
 
 /// Which of its variants a group takes. It takes the fastest if it has none of that kind.
-enum class Taste : uint8_t { Fastest, Leanest, Fused, Library };
+enum class Preference : uint8_t { Fastest, Leanest, Fused, Library };
 
 struct Placement {
   std::string name;         ///< As in "on cuda:0".
@@ -17,11 +18,12 @@ struct Placement {
 };
 
 /// Null if every variant has failed there, or there is none.
-const Variant* variant_for(const Menu& menu, const Group& group, int place, Taste taste);
+const Variant* variant_for(const PlanSpace& plan_space, const Group& group, int place,
+                           Preference preference);
 
 /// Each group has a variant on its place. They need not keep to the budgets.
-std::vector<Placement> placements_for(Menu& menu, Taste taste);
+std::vector<Placement> placements_for(PlanSpace& plan_space, Preference preference);
 
-Plan plan_of(const Menu& menu, const Placement& placement, Taste taste);
+Plan plan_of(const PlanSpace& plan_space, const Placement& placement, Preference preference);
 
 }  // namespace tuneyard::plan

@@ -1,46 +1,48 @@
-// From a menu to candidate plans, and from those to a winner.
+// From a plan space to candidate plans, and from those to a winner.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "planner/menu.h"
 #include "planner/objective.h"
+#include "planner/plan_space.h"
 
 namespace tuneyard::plan {
 
 struct RankedPlan {
   Plan plan;
-  Merits simulated;
+  Metrics simulated;
   std::string fault;  ///< Why it cannot win, if it cannot.
   std::optional<double> measured_seconds;
 
   /// As simulated, with the times scaled to what was measured.
-  Merits merits() const;
+  Metrics metrics() const;
   bool is_all_library() const;
 };
 
 /// Distinct plans, the best first and those over a budget last. Throws InputError if none is within
 /// the budgets, and Error if some group has no variant left.
-std::vector<RankedPlan> rank_plans(Menu& menu);
+std::vector<RankedPlan> rank_plans(PlanSpace& plan_space);
 
 /// The positions of those to time end to end: the best few, and the best that is all library.
 std::vector<int> finalists_among(const std::vector<RankedPlan>& ranked,
-                                 const Directions& directions);
+                                 const PlanConfig& plan_config);
 
 /// Adds to both lists each finalist that can be replayed as a graph, in that form. Only a race can
 /// tell whether the launches that it saves outweigh its copies.
-void add_replays(Menu& menu, std::vector<RankedPlan>& ranked, std::vector<int>& finalists);
+void add_replays(PlanSpace& plan_space, std::vector<RankedPlan>& ranked,
+                 std::vector<int>& finalists);
 
 /// The best without a fault, among those that were measured if any was. Throws Error if there is
 /// none.
-Verdict decide(const std::vector<RankedPlan>& ranked, const Directions& directions);
+ChosenPlan decide(const std::vector<RankedPlan>& ranked, const PlanConfig& plan_config);
 
 /// By kernel, the time that is at stake in it; 0 for one that is too far behind to be worth tuning.
-std::vector<double> stakes_of(const Menu& menu);
+std::vector<double> stakes_of(const PlanSpace& plan_space);
 
-/// Narrows the menu to what `earlier` chose for a graph of the same structure, with its options.
-void imitate(Menu& menu, const Plan& earlier);
+/// Narrows the plan space to what `earlier` chose for a graph of the same structure, with its
+/// options.
+void imitate(PlanSpace& plan_space, const Plan& earlier);
 
 }  // namespace tuneyard::plan

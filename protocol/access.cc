@@ -105,9 +105,10 @@ std::optional<Role> role_needed_for(const Message& message) {
                  },
                  [](const message::ListJobs&) { return Needed(Role::Read); },
                  [](const message::ListWorkers&) { return Needed(Role::Read); },
-                 // The other shelves have the kernels' source.
+                 // The other records of each type have the kernels' source.
                  [](const message::Scan& scan) {
-                   return Needed(scan.shelf == Shelf::Winners ? Role::Read : Role::Submit);
+                   return Needed(scan.record_type == RecordType::Winners ? Role::Read
+                                                                         : Role::Submit);
                  },
                  [](const message::Heartbeat&) { return Needed(); },
                  [](const message::Goodbye&) { return Needed(); },

@@ -21,7 +21,7 @@ BacklogGuard::BacklogGuard(Socket& socket)
 BacklogGuard::~BacklogGuard() {
   socket_.stop_monitoring();
   thread_.request_stop();
-  ending_.ring();
+  ending_.notify();
 }
 
 void BacklogGuard::count_received(const Socket::Received& message) {

@@ -55,7 +55,7 @@ class BacklogGuard {
   std::set<int> heard_;  // Since it last caught up.
   std::mutex mutex_;
   std::map<int, Traffic> connections_;  // By descriptor.
-  Doorbell ending_;
+  Notifier ending_;
   std::jthread thread_;
 };
 

@@ -49,7 +49,7 @@ struct Submit {
   request @1 :Common.Job;
 }
 
-struct Standing {
+struct SearchStatus {
   hardware @0 :Common.HardwareClass;
   trials @1 :Int64;
   failures @2 :Int64;
@@ -61,7 +61,7 @@ struct Standing {
 struct Progress {
   token @0 :Text;
   number @1 :UInt64;
-  standings @2 :List(Standing);
+  searches @2 :List(SearchStatus);
   note @3 :Text;
   warning @4 :Text;
 }
@@ -106,7 +106,7 @@ struct WorkerList {
   complete @1 :Bool;
 }
 
-enum Shelf {
+enum RecordType {
   winners @0;
   workloads @1;
   trials @2;
@@ -114,13 +114,13 @@ enum Shelf {
 }
 
 struct Entry {
-  shelf @0 :Shelf;
+  record_type @0 :RecordType;
   key @1 :Data;
   value @2 :Data;
 }
 
 struct Scan {
-  shelf @0 :Shelf;
+  record_type @0 :RecordType;
   prefix @1 :Data;
   from @2 :Data;
   keysOnly @3 :Bool;

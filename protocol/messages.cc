@@ -77,19 +77,19 @@ void fields(SideOf<Submit> auto side, auto& submit) {
 
 void fields(SideOf<Envelope::Cancel> auto side, auto& cancel) { WIRE_FIELD(Token, cancel.token); }
 
-void fields(SideOf<Standing> auto side, auto& standing) {
-  WIRE_FIELD(Hardware, standing.hardware);
-  WIRE_FIELD(Trials, standing.trials);
-  WIRE_FIELD(Failures, standing.failures);
-  WIRE_FIELD(BestSeconds, standing.best_seconds);
-  WIRE_FIELD(SecondsLeft, standing.seconds_left);
-  WIRE_FIELD(Confirming, standing.confirming);
+void fields(SideOf<SearchStatus> auto side, auto& search_status) {
+  WIRE_FIELD(Hardware, search_status.hardware);
+  WIRE_FIELD(Trials, search_status.trials);
+  WIRE_FIELD(Failures, search_status.failures);
+  WIRE_FIELD(BestSeconds, search_status.best_seconds);
+  WIRE_FIELD(SecondsLeft, search_status.seconds_left);
+  WIRE_FIELD(Confirming, search_status.confirming);
 }
 
 void fields(SideOf<Progress> auto side, auto& progress) {
   WIRE_FIELD(Token, progress.token);
   WIRE_FIELD(Number, progress.number);
-  WIRE_FIELD(Standings, progress.standings);
+  WIRE_FIELD(Searches, progress.searches);
   WIRE_FIELD(Note, progress.note);
   WIRE_FIELD(Warning, progress.warning);
 }
@@ -131,13 +131,13 @@ void fields(SideOf<WorkerList> auto side, auto& list) {
 }
 
 void fields(SideOf<Entry> auto side, auto& entry) {
-  WIRE_FIELD(Shelf, entry.shelf);
+  WIRE_FIELD(RecordType, entry.record_type);
   WIRE_FIELD(Key, entry.key);
   WIRE_FIELD(Value, entry.value);
 }
 
 void fields(SideOf<Scan> auto side, auto& scan) {
-  WIRE_FIELD(Shelf, scan.shelf);
+  WIRE_FIELD(RecordType, scan.record_type);
   WIRE_FIELD(Prefix, scan.prefix);
   WIRE_FIELD(From, scan.from);
   WIRE_FIELD(KeysOnly, scan.keys_only);

@@ -3,16 +3,25 @@
 // no harm.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <variant>
 #include <vector>
 
 #include "protocol/job.h"
-#include "protocol/shelf.h"
-#include "protocol/status.h"
 
 namespace tuneyard {
+
+/// The cache as its coordinator shows it to clients: records of each type of encoded records, in
+/// order of key. Numbered as in messages.capnp.
+enum class RecordType : uint8_t { Winners, Workloads, Trials, Jobs };
+
+struct Entry {
+  RecordType record_type = RecordType::Winners;
+  std::string key;
+  std::string value;
+};
 
 /// A release's own version of the protocol, and the oldest that it works with.
 struct ProtocolVersions {
@@ -89,7 +98,7 @@ struct Cancel {
 struct Progress {
   std::string token;
   uint64_t number = 0;  ///< Above 0 once the job is accepted, and on disk.
-  std::vector<Standing> standings;
+  std::vector<SearchStatus> searches;
   std::string note;     ///< What the job is waiting for, if anything.
   std::string warning;  ///< How it differs from what was asked for.
 };
@@ -111,7 +120,7 @@ struct WorkerList {
 
 /// Asks for the entries whose keys start with `prefix`, from the key `from` on.
 struct Scan {
-  Shelf shelf = Shelf::Winners;
+  RecordType record_type = RecordType::Winners;
   std::string prefix;
   std::string from;
   bool keys_only = false;

@@ -40,8 +40,8 @@ std::unique_ptr<Socket> make_router() {
 
 // A peer can choose its routing id, and so take that of one that has just gone. What is meant for
 // the one must never reach the other, so a PeerId also has the number of the pass.
-PeerId peer_id(const std::string& route, uint64_t pass) {
-  return fmt::format("{}/{}", route, pass);
+PeerId peer_id(const std::string& route, uint64_t authorization) {
+  return fmt::format("{}/{}", route, authorization);
 }
 std::string route_of(const PeerId& peer) { return peer.substr(0, peer.rfind('/')); }
 
@@ -112,33 +112,33 @@ bool Listener::transmit(const std::string& route, const Message& message) {
   return socket_->send(route, true) && socket_->send(encode(message), false);
 }
 
-bool Listener::transmit(const Pass& pass, const Message& message) {
+bool Listener::transmit(const Authorization& authorization, const Message& message) {
   const std::string bytes = encode(message);
-  if (!socket_->send(route_of(pass.peer), true)) return false;
+  if (!socket_->send(route_of(authorization.peer), true)) return false;
   // That frame has chosen the connection, so only now is it certain whose it is.
-  if (pass.inode == 0 || inode_of(pass.descriptor) != pass.inode) {
+  if (authorization.inode == 0 || inode_of(authorization.descriptor) != authorization.inode) {
     socket_->send(encode(message::Rejoin{}), false);
     return false;
   }
   // A worker's slots bound its leases, which may well be large.
   if (!std::holds_alternative<message::Lease>(message))
-    guard_.count_sent(pass.descriptor, std::ssize(bytes));
+    guard_.count_sent(authorization.descriptor, std::ssize(bytes));
   return socket_->send(bytes, false);
 }
 
-Listener::Pass* Listener::pass_of(const PeerId& peer) {
-  const auto found = passes_.find(route_of(peer));
-  return found != passes_.end() && found->second.peer == peer ? &found->second : nullptr;
+Listener::Authorization* Listener::pass_of(const PeerId& peer) {
+  const auto found = authorizations_.find(route_of(peer));
+  return found != authorizations_.end() && found->second.peer == peer ? &found->second : nullptr;
 }
 
 bool Listener::send(const PeerId& peer, const Message& message) {
-  const Pass* pass = pass_of(peer);
-  if (pass == nullptr) {
+  const Authorization* authorization = pass_of(peer);
+  if (authorization == nullptr) {
     const bool is_for_anyone = std::holds_alternative<message::Rejoin>(message) ||
                                std::holds_alternative<message::Farewell>(message);
     return is_for_anyone && transmit(route_of(peer), message);
   }
-  const bool sent = honours(*pass) && transmit(*pass, message);
+  const bool sent = honours(*authorization) && transmit(*authorization, message);
   if (!sent) lapsed_.push_back(peer);
   return sent;
 }
@@ -160,32 +160,33 @@ bool Listener::answer_door() {
 }
 
 /// If it does not, it tells the peer why.
-bool Listener::honours(const Pass& pass) {
+bool Listener::honours(const Authorization& authorization) {
   // Only an address that was bound before `require_keys` has peers with no key.
-  if (pass.key.empty()) return true;
+  if (authorization.key.empty()) return true;
   std::string reason;
-  for (const Role role : pass.roles) {
-    if (allowed_->grants(pass.key, role)) continue;
+  for (const Role role : authorization.roles) {
+    if (allowed_->grants(authorization.key, role)) continue;
     reason = fmt::format("this takes the role '{}', which the coordinator has not given the key {}",
-                         name_of(role), key_text(pass.key));
+                         name_of(role), key_text(authorization.key));
   }
-  if (!allowed_->knows(pass.key))
-    reason = "the coordinator no longer allows the key " + key_text(pass.key);
+  if (!allowed_->knows(authorization.key))
+    reason = "the coordinator no longer allows the key " + key_text(authorization.key);
   if (reason.empty()) return true;
   log(LogLevel::Warning, "refused a peer: {}", reason);
-  transmit(pass, message::Refusal{reason});
+  transmit(authorization, message::Refusal{reason});
   return false;
 }
 
 /// Nothing if it is refused.
-std::optional<Message> Listener::examine(const Socket::Received& received, Pass& pass) {
+std::optional<Message> Listener::examine(const Socket::Received& received,
+                                         Authorization& authorization) {
   const std::vector<std::string>& frames = received.frames;
   try {
     if (frames.size() != 2)
       throw Error("cannot read a message: it has {} frames instead of one", frames.size() - 1);
     Message message = decode(frames[1]);
-    if (const auto needed = role_needed_for(message)) pass.roles.insert(*needed);
-    if (honours(pass)) return message;
+    if (const auto needed = role_needed_for(message)) authorization.roles.insert(*needed);
+    if (honours(authorization)) return message;
   } catch (const Error& error) {
     log(LogLevel::Warning, "{}", error.what());
     transmit(frames[0], message::Refusal{fmt::format("the coordinator {}", error.what())});
@@ -196,26 +197,26 @@ std::optional<Message> Listener::examine(const Socket::Received& received, Pass&
 void Listener::hand_over(const Socket::Received& received, const Handler& handle) {
   const std::string& route = received.frames[0];
   const std::string key = allowed_ ? parse_key(received.user).value_or("") : "";
-  auto held = passes_.extract(route);
+  auto held = authorizations_.extract(route);
   if (held && (held.mapped().key != key || held.mapped().descriptor != received.descriptor)) {
     handle(held.mapped().peer, message::Goodbye{}, std::nullopt);
     held = {};
   }
-  Pass pass = held ? std::move(held.mapped())
-                   : Pass{peer_id(route, ++passes_issued_),
-                          key,
-                          {},
-                          received.descriptor,
-                          inode_of(received.descriptor)};
-  const PeerId peer = pass.peer;
-  const std::optional<Message> message = examine(received, pass);
+  Authorization authorization = held ? std::move(held.mapped())
+                                     : Authorization{peer_id(route, ++passes_issued_),
+                                                     key,
+                                                     {},
+                                                     received.descriptor,
+                                                     inode_of(received.descriptor)};
+  const PeerId peer = authorization.peer;
+  const std::optional<Message> message = examine(received, authorization);
   if (!message) {
     handle(peer, message::Goodbye{}, std::nullopt);
     return;
   }
   const bool stays = held ? !std::holds_alternative<message::Goodbye>(*message)
                           : std::holds_alternative<message::Hello>(*message);
-  if (stays) passes_.emplace(route, std::move(pass));
+  if (stays) authorizations_.emplace(route, std::move(authorization));
   handle(peer, *message, key.empty() ? std::nullopt : std::optional(allowed_->principal_of(key)));
 }
 
@@ -224,7 +225,7 @@ void Listener::receive(double seconds, const std::vector<int>& descriptors, cons
   constexpr int kBurst = 256;
   // Not sooner, or a further send would get through before the coordinator has forgotten them.
   for (const PeerId& peer : std::exchange(lapsed_, {})) {
-    if (pass_of(peer) != nullptr) passes_.erase(route_of(peer));
+    if (pass_of(peer) != nullptr) authorizations_.erase(route_of(peer));
   }
   socket_->wait(seconds, doorman_.get(), descriptors);
   if (allowed_ && monotonic_seconds() >= refresh_at_) {

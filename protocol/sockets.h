@@ -61,7 +61,7 @@ class Listener final : public Transport {
 
  private:
   /// A peer's key, if it has one, the roles that what it has asked for takes, and its connection.
-  struct Pass {
+  struct Authorization {
     PeerId peer;
     std::string key;
     std::set<Role> roles;
@@ -70,18 +70,19 @@ class Listener final : public Transport {
   };
 
   bool transmit(const std::string& route, const Message& message);
-  bool transmit(const Pass& pass, const Message& message);
-  Pass* pass_of(const PeerId& peer);
+  bool transmit(const Authorization& authorization, const Message& message);
+  Authorization* pass_of(const PeerId& peer);
   bool answer_door();
   void hand_over(const Socket::Received& received, const Handler& handle);
-  std::optional<Message> examine(const Socket::Received& received, Pass& pass);
-  bool honours(const Pass& pass);
+  std::optional<Message> examine(const Socket::Received& received, Authorization& authorization);
+  bool honours(const Authorization& authorization);
 
   std::unique_ptr<Socket> doorman_;
   std::unique_ptr<Socket> socket_;
   BacklogGuard guard_;
   std::optional<AccessList> allowed_;
-  std::map<std::string, Pass> passes_;  // By ZeroMQ's routing id, from hello to goodbye.
+  std::map<std::string, Authorization>
+      authorizations_;  // By ZeroMQ's routing id, from hello to goodbye.
   uint64_t passes_issued_ = 0;
   std::vector<PeerId> lapsed_;
   double refresh_at_ = 0;

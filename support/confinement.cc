@@ -13,7 +13,6 @@
 #include <cerrno>
 
 #include "support/error.h"
-#include "support/system_call_filter.h"
 #include "support/text.h"
 
 namespace tuneyard {

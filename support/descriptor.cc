@@ -39,8 +39,8 @@ bool write_all(int fd, std::string_view bytes) {
 }
 
 bool wait_readable(int fd, double deadline, const std::stop_token& stop) {
-  const Doorbell stopped;
-  const std::stop_callback on_stop(stop, [&] { stopped.ring(); });
+  const Notifier stopped;
+  const std::stop_callback on_stop(stop, [&] { stopped.notify(); });
   while (!stop.stop_requested()) {
     const double left = std::clamp(deadline - monotonic_seconds(), 0.0, 60.0);
     std::array<pollfd, 2> watched{{{fd, POLLIN, 0}, {stopped.fd(), POLLIN, 0}}};
@@ -51,13 +51,13 @@ bool wait_readable(int fd, double deadline, const std::stop_token& stop) {
   return false;
 }
 
-Doorbell::Doorbell() : event_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+Notifier::Notifier() : event_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
   if (!event_) throw Error("cannot make an eventfd: {}", system_message(errno));
 }
 
-void Doorbell::ring() const { eventfd_write(fd(), 1); }
+void Notifier::notify() const { eventfd_write(fd(), 1); }
 
-void Doorbell::clear() const {
+void Notifier::clear() const {
   eventfd_t rings = 0;
   eventfd_read(fd(), &rings);
 }

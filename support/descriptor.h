@@ -35,12 +35,12 @@ bool write_all(int fd, std::string_view bytes);
 /// Waits until a read would not block. False at `deadline` (monotonic seconds) or on a stop.
 bool wait_readable(int fd, double deadline, const std::stop_token& stop = {});
 
-/// Wakes a thread that polls `fd()`. `ring` is safe from any thread and from a signal handler.
-class Doorbell {
+/// Wakes a thread that polls `fd()`. `notify` is safe from any thread and from a signal handler.
+class Notifier {
  public:
-  Doorbell();
+  Notifier();
   int fd() const { return event_.get(); }
-  void ring() const;
+  void notify() const;
   void clear() const;
 
  private:

@@ -10,19 +10,19 @@ namespace {
 
 std::atomic<int> last_signal = 0;
 
-const Doorbell& doorbell() {
-  static const Doorbell instance;
+const Notifier& notifier() {
+  static const Notifier instance;
   return instance;
 }
 
 }  // namespace
 
 int catch_interrupts() {
-  const int fd = doorbell().fd();
+  const int fd = notifier().fd();
   struct sigaction action{};
   action.sa_handler = [](int number) {
     last_signal = number;
-    doorbell().ring();
+    notifier().notify();
   };
   action.sa_flags = SA_RESETHAND | SA_RESTART;
   sigaction(SIGINT, &action, nullptr);

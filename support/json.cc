@@ -10,9 +10,9 @@ namespace tuneyard {
 namespace {
 
 /// Finds what the parser would let pass. Its own callback takes quadratic time on long lists.
-class Inspector : public nlohmann::detail::json_sax_acceptor<Json> {
+class LimitChecker : public nlohmann::detail::json_sax_acceptor<Json> {
  public:
-  explicit Inspector(std::string origin) : origin_(std::move(origin)) {}
+  explicit LimitChecker(std::string origin) : origin_(std::move(origin)) {}
 
   bool start_object(size_t /*size*/) { return enter(); }
   bool start_array(size_t /*size*/) { return enter(); }
@@ -54,7 +54,7 @@ std::string to_text(const Json& document) {
 }
 
 Json parse_json(const std::string& text, const std::string& origin) {
-  Inspector inspector(origin);
+  LimitChecker inspector(origin);
   Json::sax_parse(text, &inspector, Json::input_format_t::json, true, true);
   return Json::parse(text, nullptr, true, true);
 }

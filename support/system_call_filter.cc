@@ -1,5 +1,3 @@
-#include "support/system_call_filter.h"
-
 #include <fcntl.h>
 #include <sched.h>
 #include <seccomp.h>
@@ -9,6 +7,7 @@
 #include <cerrno>
 #include <memory>
 
+#include "support/confinement.h"
 #include "support/error.h"
 #include "support/text.h"
 

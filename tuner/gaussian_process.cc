@@ -27,7 +27,7 @@ constexpr double kStride = 0.3;
 constexpr double kNoise = 0.005;
 constexpr double kOffset = 1.0;
 constexpr double kRumourDoubt = 0.4;
-/// How much of a rumour is believed before there is any evidence.
+/// How much of a rumour is believed before there is any training set.
 constexpr double kRumourCredit = 0.7;
 /// Hardware comes in powers of two, so those are expected to do better, and to be unlike the rest.
 constexpr double kPowerPrior = 0.35;
@@ -38,7 +38,8 @@ struct Feature {
   int parameter = 0;
   std::vector<float> positions;  ///< By value. If there are none, any two values are 1 apart.
   double usual_weight = 1;
-  double bonus = 0;  ///< What is expected of a position of 1 over one of 0, before any evidence.
+  double bonus =
+      0;  ///< What is expected of a position of 1 over one of 0, before any training set.
 
   float distance(int a, int b) const {
     if (positions.empty()) return a == b ? 0 : 1;
@@ -99,20 +100,20 @@ class GaussianProcess::Model {
   }
 
   void fit(const std::vector<Example>& examples, int steps) {
-    sites_.clear();
+    inputs_.clear();
     VectorXd values(count_of(examples));
     for (const Example& example : examples) {
-      values[count_of(sites_)] = example.value - prior_at(example.site);
-      sites_.push_back(example.site);
+      values[count_of(inputs_)] = example.value - prior_at(example.input);
+      inputs_.push_back(example.input);
     }
     for (int step = 0;; ++step) {
       forget_columns();
       MatrixXd likeness(values.size(), values.size());
       for (int i = 0; i < values.size(); ++i)
-        likeness.col(i) = likeness_to(sites_[i].point).cast<double>();
+        likeness.col(i) = likeness_to(inputs_[i].point).cast<double>();
       MatrixXd covariance = likeness;
       for (int i = 0; i < values.size(); ++i)
-        covariance.col(i) += shared_with(sites_[i]).cast<double>().matrix();
+        covariance.col(i) += shared_with(inputs_[i]).cast<double>().matrix();
       covariance.diagonal().array() += kNoise;
       const MatrixXd whitening =
           covariance.llt().matrixL().solve(MatrixXd::Identity(values.size(), values.size()));
@@ -128,42 +129,43 @@ class GaussianProcess::Model {
     }
   }
 
-  void anticipate(const Site& site) {
-    const VectorXf known = whitening_ * covariance_with(site);
-    const float left = std::sqrt(std::max(variance_of(site) - known.squaredNorm(), 0.0F) +
+  void anticipate(const Input& input) {
+    const VectorXf known = whitening_ * covariance_with(input);
+    const float left = std::sqrt(std::max(variance_of(input) - known.squaredNorm(), 0.0F) +
                                  static_cast<float>(kNoise));
     const Eigen::Index last = whitening_.rows();
     const Eigen::RowVectorXf row = known.transpose() * whitening_ / -left;
     whitening_.conservativeResizeLike(MatrixXf::Zero(last + 1, last + 1));
     whitening_.row(last) << row, 1 / left;
     coefficients_.conservativeResizeLike(VectorXf::Zero(last + 1));
-    sites_.push_back(site);
+    inputs_.push_back(input);
     forget_columns();
   }
 
-  std::vector<Belief> beliefs(const std::vector<Site>& sites) const {
-    if (sites.empty()) return {};
-    MatrixXf covariances(count_of(sites_), count_of(sites));
-    for (int i = 0; i < count_of(sites); ++i) covariances.col(i) = covariance_with(sites[i]);
+  std::vector<Posterior> posteriors(const std::vector<Input>& inputs) const {
+    if (inputs.empty()) return {};
+    MatrixXf covariances(count_of(inputs_), count_of(inputs));
+    for (int i = 0; i < count_of(inputs); ++i) covariances.col(i) = covariance_with(inputs[i]);
     const MatrixXf known = whitening_.triangularView<Eigen::Lower>() * covariances;
-    std::vector<Belief> beliefs(sites.size());
-    for (int i = 0; i < count_of(sites); ++i) {
-      beliefs[i] = {prior_at(sites[i]) + coefficients_.dot(covariances.col(i)),
-                    std::sqrt(std::max(variance_of(sites[i]) - known.col(i).squaredNorm(), 0.0F))};
+    std::vector<Posterior> posteriors(inputs.size());
+    for (int i = 0; i < count_of(inputs); ++i) {
+      posteriors[i] = {
+          prior_at(inputs[i]) + coefficients_.dot(covariances.col(i)),
+          std::sqrt(std::max(variance_of(inputs[i]) - known.col(i).squaredNorm(), 0.0F))};
     }
-    return beliefs;
+    return posteriors;
   }
 
-  double mean_at(const Site& site) const {
-    return prior_at(site) + coefficients_.dot(covariance_with(site));
+  double mean_at(const Input& input) const {
+    return prior_at(input) + coefficients_.dot(covariance_with(input));
   }
 
  private:
-  double prior_at(const Site& site) const {
-    double mean = kRumourCredit * site.rumour;
+  double prior_at(const Input& input) const {
+    double mean = kRumourCredit * input.rumour;
     for (const Feature& feature : features_) {
       if (feature.bonus > 0)
-        mean += feature.bonus * (feature.positions[site.point[feature.parameter]] - 0.5);
+        mean += feature.bonus * (feature.positions[input.point[feature.parameter]] - 0.5);
     }
     return mean;
   }
@@ -175,10 +177,10 @@ class GaussianProcess::Model {
     const double own = kOwnLatitude * kOwnLatitude;
     const double shared =
         off.sum() / (own / (kSharedLatitude * kSharedLatitude) + real(off.size()));
-    std::vector<int> values(sites_.size());
+    std::vector<int> values(inputs_.size());
     for (int f = 0; f < off.size(); ++f) {
       const Feature& feature = features_[f];
-      for (size_t i = 0; i < values.size(); ++i) values[i] = sites_[i].point[feature.parameter];
+      for (size_t i = 0; i < values.size(); ++i) values[i] = inputs_[i].point[feature.parameter];
       double sum = 0;
       for (int j = 0; j < count_of(values); ++j) {
         for (int i = j + 1; i < count_of(values); ++i)
@@ -191,47 +193,47 @@ class GaussianProcess::Model {
 
   void forget_columns() {
     for (std::vector<ArrayXf>& by_value : columns_) std::ranges::fill(by_value, ArrayXf());
-    rumours_.resize(count_of(sites_));
-    for (int i = 0; i < rumours_.size(); ++i) rumours_[i] = static_cast<float>(sites_[i].rumour);
+    rumours_.resize(count_of(inputs_));
+    for (int i = 0; i < rumours_.size(); ++i) rumours_[i] = static_cast<float>(inputs_[i].rumour);
   }
 
-  /// The weighted distance from one value of a parameter to that of each site.
+  /// The weighted distance from one value of a parameter to that of each input.
   const ArrayXf& column(int parameter, int value) const {
     ArrayXf& column = columns_[parameter][value];
     if (column.size() > 0) return column;
-    column.setZero(count_of(sites_));
+    column.setZero(count_of(inputs_));
     const auto own = std::ranges::equal_range(features_, parameter, {}, &Feature::parameter);
     for (auto feature = own.begin(); feature != own.end(); ++feature) {
       const auto weight = static_cast<float>(std::exp(log_weights_[feature - features_.begin()]));
       for (int i = 0; i < column.size(); ++i)
-        column[i] += weight * feature->distance(value, sites_[i].point[parameter]);
+        column[i] += weight * feature->distance(value, inputs_[i].point[parameter]);
     }
     return column;
   }
 
   ArrayXf likeness_to(const Point& point) const {
-    ArrayXf distances = ArrayXf::Zero(count_of(sites_));
+    ArrayXf distances = ArrayXf::Zero(count_of(inputs_));
     for (int i = 0; i < count_of(point); ++i) distances += column(i, point[i]);
     return (-distances).exp();
   }
 
   /// What any two points have in common: the unknown mean, and the unknown worth of the rumours.
-  ArrayXf shared_with(const Site& site) const {
-    return static_cast<float>(kOffset) + static_cast<float>(kRumourDoubt * site.rumour) * rumours_;
+  ArrayXf shared_with(const Input& input) const {
+    return static_cast<float>(kOffset) + static_cast<float>(kRumourDoubt * input.rumour) * rumours_;
   }
 
-  VectorXf covariance_with(const Site& site) const {
-    return likeness_to(site.point) + shared_with(site);
+  VectorXf covariance_with(const Input& input) const {
+    return likeness_to(input.point) + shared_with(input);
   }
 
-  static float variance_of(const Site& site) {
-    return static_cast<float>(1 + kOffset + kRumourDoubt * site.rumour * site.rumour);
+  static float variance_of(const Input& input) {
+    return static_cast<float>(1 + kOffset + kRumourDoubt * input.rumour * input.rumour);
   }
 
   std::vector<Feature> features_;  // By parameter.
   VectorXd usual_;
   VectorXd log_weights_;
-  std::vector<Site> sites_;  // The examples, and then what is anticipated.
+  std::vector<Input> inputs_;  // The examples, and then what is anticipated.
   ArrayXf rumours_;
   MatrixXf whitening_;  // The inverse of the Cholesky factor of their covariance.
   VectorXf coefficients_;
@@ -245,12 +247,12 @@ GaussianProcess::~GaussianProcess() = default;
 void GaussianProcess::fit(const std::vector<Example>& examples, int steps) {
   model_->fit(examples, steps);
 }
-void GaussianProcess::anticipate(const Site& site) { model_->anticipate(site); }
-double GaussianProcess::mean_at(const Site& site) const { return model_->mean_at(site); }
+void GaussianProcess::anticipate(const Input& input) { model_->anticipate(input); }
+double GaussianProcess::mean_at(const Input& input) const { return model_->mean_at(input); }
 
-std::vector<GaussianProcess::Belief> GaussianProcess::beliefs(
-    const std::vector<Site>& sites) const {
-  return model_->beliefs(sites);
+std::vector<GaussianProcess::Posterior> GaussianProcess::posteriors(
+    const std::vector<Input>& inputs) const {
+  return model_->posteriors(inputs);
 }
 
 }  // namespace tuneyard

@@ -12,15 +12,15 @@ namespace tuneyard {
 class GaussianProcess {
  public:
   /// A point, with what another model makes of it on the scale of `value`, or 0.
-  struct Site {
+  struct Input {
     Point point;
     double rumour = 0;
   };
   struct Example {
-    Site site;
+    Input input;
     double value = 0;  ///< These should have a mean near 0 and a deviation near 1.
   };
-  struct Belief {
+  struct Posterior {
     double mean = 0;
     double deviation = 0;
   };
@@ -33,12 +33,12 @@ class GaussianProcess {
   /// Replaces all that it was shown, and takes `steps` towards the weights of the parameters that
   /// explain it best. The time grows with the cube of the examples, of which there must be one.
   void fit(const std::vector<Example>& examples, int steps);
-  /// Until the next `fit`, it is as sure around `site` as it will be once that is measured.
-  void anticipate(const Site& site);
+  /// Until the next `fit`, it is as sure around `input` as it will be once that is measured.
+  void anticipate(const Input& input);
 
-  std::vector<Belief> beliefs(const std::vector<Site>& sites) const;
+  std::vector<Posterior> posteriors(const std::vector<Input>& inputs) const;
   /// The mean alone, which is much quicker.
-  double mean_at(const Site& site) const;
+  double mean_at(const Input& input) const;
 
  private:
   class Model;

@@ -16,7 +16,7 @@ constexpr double kLateOptimism = 3;
 /// With more, most of a space stays unknown whatever is tried, and optimism has to shrink.
 constexpr double kFewParameters = 10;
 /// With this many results of its own, it no longer listens to other searches.
-constexpr double kHearsayFades = 100;
+constexpr double kPriorFades = 100;
 /// Of the budget, for the winner's neighbours.
 constexpr double kSweepShare = 0.08;
 constexpr int kMostExamples = 160;
@@ -47,10 +47,10 @@ void keep_some(std::vector<Item>& items, size_t most, Random& random) {
 }  // namespace
 
 void ModelSearch::learn(const Point& point, std::optional<double> seconds) {
-  evidence_.add(point, seconds);
+  training_.add(point, seconds);
   ++news_;
-  if (evidence_.best_seconds() >= mark_seconds_ * (1 - kGain)) return;
-  mark_seconds_ = evidence_.best_seconds();
+  if (training_.best_seconds() >= mark_seconds_ * (1 - kGain)) return;
+  mark_seconds_ = training_.best_seconds();
   marked_at_ = proposed_;
 }
 
@@ -63,25 +63,25 @@ bool ModelSearch::is_ending() const {
          real(points_left_) <= kSweepShare * (real(proposed_) + real(points_left_));
 }
 
-ModelSearch::Site ModelSearch::site_of(Point point) const {
-  const double credit = 1 - evidence_.count() / kHearsayFades;
-  const double rumour = credit > 0 ? credit * hearsay_.rumour_of(point) : 0;
+ModelSearch::Input ModelSearch::input_of(Point point) const {
+  const double credit = 1 - training_.count() / kPriorFades;
+  const double rumour = credit > 0 ? credit * prior_.rumour_of(point) : 0;
   return {std::move(point), rumour};
 }
 
 void ModelSearch::refit() {
-  const Evidence::Scale scale(evidence_);
+  const TrainingSet::Scale scale(training_);
   std::vector<GaussianProcess::Example> examples;
-  for (Observation& each : evidence_.selection(kMostExamples))
-    examples.push_back({site_of(std::move(each.point)), scale(each.seconds)});
-  const bool has_grown = evidence_.count() >= kRefitGrowth * fitted_count_;
-  model_.fit(examples, has_grown ? kSteps * (evidence_.count() > 2 * fitted_count_ ? 4 : 1) : 0);
-  if (has_grown) fitted_count_ = evidence_.count();
+  for (Observation& each : training_.selection(kMostExamples))
+    examples.push_back({input_of(std::move(each.point)), scale(each.seconds)});
+  const bool has_grown = training_.count() >= kRefitGrowth * fitted_count_;
+  model_.fit(examples, has_grown ? kSteps * (training_.count() > 2 * fitted_count_ ? 4 : 1) : 0);
+  if (has_grown) fitted_count_ = training_.count();
   std::vector<Point> pending(in_flight().begin(), in_flight().end());
   keep_some(pending, kMostAnticipated, random());
   anticipated_ = count_of(pending);
   news_ = 0;
-  for (Point& point : pending) model_.anticipate(site_of(std::move(point)));
+  for (Point& point : pending) model_.anticipate(input_of(std::move(point)));
 }
 
 void ModelSearch::add_neighbours(const Point& point, std::vector<Point>& points) {
@@ -99,10 +99,10 @@ void ModelSearch::add_neighbours(const Point& point, std::vector<Point>& points)
 std::vector<Point> ModelSearch::starting_points() {
   for (int i = 0; i < kFreshWanderers; ++i) wanderers_.push_back(space().sample(random()));
   while (count_of(wanderers_) > kWanderers) wanderers_.pop_front();
-  std::vector<Point> points = hearsay_.favourites();
+  std::vector<Point> points = prior_.favourites();
   points.insert(points.end(), wanderers_.begin(), wanderers_.end());
-  for (const Point& leader : evidence_.leaders(kLeaders)) add_neighbours(leader, points);
-  const std::vector<Point> parents = evidence_.leaders(4 * kLeaders);
+  for (const Point& leader : training_.leaders(kLeaders)) add_neighbours(leader, points);
+  const std::vector<Point> parents = training_.leaders(4 * kLeaders);
   for (int i = 0; i < kCrossings; ++i) {
     Point child = random().pick(parents);
     const Point other = random().pick(parents);
@@ -115,16 +115,16 @@ std::vector<Point> ModelSearch::starting_points() {
 }
 
 void ModelSearch::score(std::vector<Candidate>& candidates) const {
-  std::vector<Site> sites(candidates.size());
-  for (size_t i = 0; i < sites.size(); ++i) sites[i] = std::move(candidates[i].site);
-  const std::vector<GaussianProcess::Belief> beliefs = model_.beliefs(sites);
+  std::vector<Input> inputs(candidates.size());
+  for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = std::move(candidates[i].input);
+  const std::vector<GaussianProcess::Posterior> posteriors = model_.posteriors(inputs);
   const double progress =
       real(proposed_) / (real(proposed_) + real(std::max<int64_t>(points_left_, 1)));
   const double optimism = std::lerp(kOptimism, kLateOptimism, progress) *
                           std::sqrt(std::min(1.0, kFewParameters / count_of(space().parameters)));
-  for (size_t i = 0; i < sites.size(); ++i) {
-    candidates[i].site = std::move(sites[i]);
-    candidates[i].promise = beliefs[i].mean + optimism * beliefs[i].deviation;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    candidates[i].input = std::move(inputs[i]);
+    candidates[i].promise = posteriors[i].mean + optimism * posteriors[i].deviation;
   }
 }
 
@@ -133,14 +133,14 @@ void ModelSearch::shortlist(std::vector<Point> points, std::set<Point>& scored) 
   std::vector<Candidate> candidates;
   for (Point& point : points) {
     if (is_new(point) && scored.insert(point).second)
-      candidates.push_back({site_of(std::move(point))});
+      candidates.push_back({input_of(std::move(point))});
   }
   score(candidates);
   std::ranges::move(std::exchange(shortlist_, {}), std::back_inserter(candidates));
   std::ranges::stable_sort(candidates, std::greater<>(), &Candidate::promise);
   for (Candidate& each : candidates) {
     if (count_of(shortlist_) == kShortlist) break;
-    Point& point = each.site.point;
+    Point& point = each.input.point;
     if (!std::exchange(each.is_checked, true)) {
       if (!space().is_legal(point)) continue;
       Point canonical = space().canonical(point);
@@ -157,7 +157,7 @@ void ModelSearch::make_shortlist() {
   std::set<Point> scored;
   std::vector<Point> points;
   if (is_sweeping_ = is_ending(); is_sweeping_) {
-    add_neighbours(evidence_.leaders(1)[0], points);
+    add_neighbours(training_.leaders(1)[0], points);
     shortlist(std::exchange(points, {}), scored);
     has_converged_ = shortlist_.empty() && has_stalled();
     if (!shortlist_.empty() || has_converged_) return;
@@ -166,7 +166,7 @@ void ModelSearch::make_shortlist() {
   int climbs = kClimbs;
   // Suggestions are seldom far from the best, and most of their space is many times slower.
   if (space().suggestions.size() > 1 && ++shortlists_ % kTurnsForOneAfar != 0) {
-    add_neighbours(evidence_.leaders(1)[0], points);
+    add_neighbours(training_.leaders(1)[0], points);
     shortlist(std::exchange(points, {}), scored);
     climbs = shortlists_ % 2 == 0 ? 1 : 0;
   }
@@ -174,8 +174,8 @@ void ModelSearch::make_shortlist() {
   std::set<Point> climbed;
   for (int climb = 0; climb < climbs; ++climb) {
     for (int climbers = 0; const Candidate& each : shortlist_) {
-      if (!climbed.insert(each.site.point).second) continue;
-      add_neighbours(each.site.point, points);
+      if (!climbed.insert(each.input.point).second) continue;
+      add_neighbours(each.input.point, points);
       if (++climbers == kClimbers) break;
     }
     shortlist(std::exchange(points, {}), scored);
@@ -195,26 +195,25 @@ std::optional<Point> ModelSearch::take_best() {
   }
   if (shortlist_.empty()) return std::nullopt;
   const auto best = std::ranges::max_element(shortlist_, {}, &Candidate::promise);
-  Site site = std::move(best->site);
+  Input input = std::move(best->input);
   shortlist_.erase(best);
   ++taken_;
   ++anticipated_;
-  model_.anticipate(site);
-  return std::move(site.point);
+  model_.anticipate(input);
+  return std::move(input.point);
 }
 
 std::optional<Point> ModelSearch::next_opening() {
-  for (const Point& point : hearsay_.winners()) {
+  for (const Point& point : prior_.winners()) {
     if (is_new(point)) return point;
   }
   while (suggested_ < space().suggestions.size()) {
     if (const Point& point = space().suggestions[suggested_++]; is_new(point)) return point;
   }
-  const bool has_result = evidence_.best_seconds() < INFINITY;
-  if (has_result &&
-      (!hearsay_.is_empty() || evidence_.count() + count_of(in_flight()) >= kOpenings))
+  const bool has_result = training_.best_seconds() < INFINITY;
+  if (has_result && (!prior_.is_empty() || training_.count() + count_of(in_flight()) >= kOpenings))
     return std::nullopt;
-  for (const Point& point : hearsay_.favourites()) {
+  for (const Point& point : prior_.favourites()) {
     if (is_new(point)) return point;
   }
   return space().sample(random());

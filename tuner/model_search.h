@@ -4,25 +4,25 @@
 #include <deque>
 #include <vector>
 
-#include "tuner/hearsay.h"
+#include "tuner/training_set.h"
 
 namespace tuneyard {
 
 /// Tries the points that a Gaussian process thinks could be the fastest. It never lists the space:
-/// it scores the surroundings of the best points so far and some random ones, and climbs from
+/// it scores the source tree of the best points so far and some random ones, and climbs from
 /// there. The last part of a budget goes to the winner's neighbours.
 class ModelSearch final : public Strategy {
  public:
   using Strategy::Strategy;
 
-  void borrow(const std::vector<Observation>& related) override { hearsay_.add(related); }
+  void borrow(const std::vector<Observation>& related) override { prior_.add(related); }
   void expect(int64_t points_left) override { points_left_ = points_left; }
   bool has_converged() const override { return has_converged_; }
 
  private:
-  using Site = GaussianProcess::Site;
+  using Input = GaussianProcess::Input;
   struct Candidate {
-    Site site;
+    Input input;
     double promise = 0;
     bool is_checked = false;  // It is known to be legal and canonical.
   };
@@ -34,7 +34,7 @@ class ModelSearch final : public Strategy {
   bool is_ending() const;
   bool has_stalled() const;
 
-  Site site_of(Point point) const;
+  Input input_of(Point point) const;
   void refit();
   void add_neighbours(const Point& point, std::vector<Point>& points);
   std::vector<Point> starting_points();
@@ -44,10 +44,10 @@ class ModelSearch final : public Strategy {
   void make_shortlist();
   std::optional<Point> take_best();
 
-  Evidence evidence_;
-  Hearsay hearsay_{space()};
+  TrainingSet training_;
+  Prior prior_{space()};
   GaussianProcess model_{space()};
-  int fitted_count_ = 0;  // Of the evidence, when the weights were last learnt.
+  int fitted_count_ = 0;  // Of the training set, when the weights were last learnt.
   int anticipated_ = 0;   // Since the last fit. Each makes the model slower.
   int news_ = 0;          // Results since then.
 

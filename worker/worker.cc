@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "protocol/lease_book.h"
+#include "protocol/lease_tracker.h"
 #include "support/interrupt.h"
 #include "support/log.h"
 #include "support/text.h"
@@ -86,7 +86,7 @@ class Worker {
       log(LogLevel::Warning, "cannot join {}: {}", settings_.coordinator, reason);
   }
 
-  void follow(LeaseBook::Orders orders) {
+  void follow(LeaseTracker::Orders orders) {
     for (const uint64_t lease : orders.stop) {
       for (const auto& queue : queues_) queue->withdraw(lease);
     }
@@ -120,7 +120,7 @@ class Worker {
                                          settings_.limits, [this](message::Report report) {
                                            const std::lock_guard lock(mutex_);
                                            reports_.push_back(std::move(report));
-                                           finished_.ring();
+                                           finished_.notify();
                                          });
   }
 
@@ -152,11 +152,11 @@ class Worker {
   Clock clock_;
   Connection connection_;
   Session session_;
-  LeaseBook leases_;
+  LeaseTracker leases_;
   std::string silence_reason_;  // As last logged.
   double look_at_ = 0;
 
-  Doorbell finished_;
+  Notifier finished_;
   std::mutex mutex_;
   std::vector<message::Report> reports_;
   std::vector<std::unique_ptr<DeviceQueue>> queues_;  // By device.

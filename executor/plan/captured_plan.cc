@@ -37,26 +37,26 @@ std::shared_ptr<void> borrow_stream(const gpu::Gpu& gpu) {
 
 }  // namespace
 
-CapturedPlan::CapturedPlan(Station& station, const aten::LibTorch& library,
+CapturedPlan::CapturedPlan(DeviceRuntime& runtime, const aten::LibTorch& library,
                            std::vector<int64_t> input_bytes, std::vector<int64_t> result_bytes,
                            const Enqueue& enqueue)
-    : station_(station),
+    : runtime_(runtime),
       input_bytes_(std::move(input_bytes)),
       result_bytes_(std::move(result_bytes)),
-      context_(station.gpu()->attach()),
-      capture_stream_(borrow_stream(*station.gpu())) {
+      context_(runtime.gpu()->attach()),
+      capture_stream_(borrow_stream(*runtime.gpu())) {
   const std::function<void*(int64_t)> keep = [&](int64_t bytes) {
-    return memory_.emplace_back(station.allocate(bytes)).data;
+    return memory_.emplace_back(runtime.allocate(bytes)).data;
   };
   const auto body = [&] {
     for (const int64_t bytes : input_bytes_) keep(bytes);
     results_ = enqueue(std::vector(memory_), {capture_stream_.get(), &keep, false});
   };
-  const std::shared_ptr<void> entered = station.enter_stream(capture_stream_.get());
+  const std::shared_ptr<void> entered = runtime.enter_stream(capture_stream_.get());
   const gpu::Visit visit(*context_, capture_stream_.get());
-  if (!context_->has_graphs()) throw Error("the driver of {} has no graphs", station.name());
+  if (!context_->has_graphs()) throw Error("the driver of {} has no graphs", runtime.name());
   done_ = context_->make_event();
-  if (station.has_library()) {
+  if (runtime.has_library()) {
     replay_ = library.capture(body);
   } else {
     replay_ = [this, graph = context_->capture(body)] { context_->replay(graph); };
@@ -78,7 +78,7 @@ CapturedPlan::~CapturedPlan() {
 std::vector<Memory> CapturedPlan::run(const std::vector<Memory>& inputs, const Call& call) {
   std::vector<Memory> results(results_.size());
   for (size_t i = 0; i < results.size(); ++i)
-    results[i] = station_.allocate(result_bytes_[i], call);
+    results[i] = runtime_.allocate(result_bytes_[i], call);
   const std::lock_guard lock(turn_);
   const gpu::Visit visit(*context_, call.stream);
   const std::pair stream(call.stream, gpu::thread_of(call.stream));

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <vector>
 
-#include "executor/plan/station.h"
+#include "executor/plan/device_runtime.h"
 
 namespace tuneyard::plan {
 
@@ -18,10 +18,11 @@ class CapturedPlan {
   using Enqueue =
       std::function<std::vector<Memory>(const std::vector<Memory>& inputs, const Call& call)>;
 
-  /// `enqueue` has run on this thread before, so it has nothing left to load. `station`, which is a
+  /// `enqueue` has run on this thread before, so it has nothing left to load. `runtime`, which is a
   /// GPU, must outlive it.
-  CapturedPlan(Station& station, const aten::LibTorch& library, std::vector<int64_t> input_bytes,
-               std::vector<int64_t> result_bytes, const Enqueue& enqueue);
+  CapturedPlan(DeviceRuntime& runtime, const aten::LibTorch& library,
+               std::vector<int64_t> input_bytes, std::vector<int64_t> result_bytes,
+               const Enqueue& enqueue);
   CapturedPlan(const CapturedPlan&) = delete;
   CapturedPlan& operator=(const CapturedPlan&) = delete;
   ~CapturedPlan();
@@ -30,7 +31,7 @@ class CapturedPlan {
   std::vector<Memory> run(const std::vector<Memory>& inputs, const Call& call);
 
  private:
-  Station& station_;
+  DeviceRuntime& runtime_;
   std::vector<int64_t> input_bytes_;
   std::vector<int64_t> result_bytes_;
   std::unique_ptr<gpu::Context> context_;

@@ -48,7 +48,7 @@ void evaluate(const aten::LibTorch& library, const graph::Graph& graph,
   for (size_t i = 0; i < wanted.size(); ++i) known[wanted[i]] = std::move(made[i]);
 }
 
-Constants::Constants(const Program& program, const Stations& stations,
+Constants::Constants(const Program& program, const DeviceRuntimes& runtimes,
                      const aten::LibTorch& library, std::vector<Strided> weights,
                      const Constants* earlier)
     : weights_(std::move(weights)), memory_(program.buffers.size()) {
@@ -69,14 +69,14 @@ Constants::Constants(const Program& program, const Stations& stations,
     // An artifact keeps its weights on the host if LibTorch cannot reach their GPU.
     const bool is_stranded = buffer.kind == Buffer::Kind::Given && given.contains(root) &&
                              given[root]->device == "cpu" &&
-                             !stations[buffer.place]->has_library() &&
+                             !runtimes[buffer.place]->has_library() &&
                              std::ranges::count(graph.writes, root, &graph::Graph::Write::to) == 0;
     if (buffer.kind != Buffer::Kind::Constant && !is_stranded) continue;
     if (earlier != nullptr && buffer.place != kHost && earlier->memory_[id].owner)
       memory_[id] = earlier->memory_[id];
     if (!memory_[id].owner && given.contains(root) && buffer.packed_strides.empty() &&
         buffer.bytes > 0 &&
-        is_conformed(graph.values[root], *given[root], stations[buffer.place]->name())) {
+        is_conformed(graph.values[root], *given[root], runtimes[buffer.place]->name())) {
       memory_[id] = {given[root]->data};
     } else {
       (given.contains(root) ? copied : folded).insert(root);
@@ -98,11 +98,11 @@ Constants::Constants(const Program& program, const Stations& stations,
       memory = library.allocate(buffer.bytes, "cpu");
       library.copy(value, plain, {memory.data, buffer.packed_strides});
     }
-    Station& station = *stations[buffer.place];
+    DeviceRuntime& runtime = *runtimes[buffer.place];
     if (memory_[id].owner) {
-      station.upload(memory_[id].data, memory.data, buffer.bytes, station.current_stream());
+      runtime.upload(memory_[id].data, memory.data, buffer.bytes, runtime.current_stream());
     } else {
-      memory_[id] = station.from_host(memory, buffer.bytes);
+      memory_[id] = runtime.from_host(memory, buffer.bytes);
     }
   }
 }

@@ -5,15 +5,15 @@
 #include <memory>
 #include <vector>
 
+#include "executor/plan/device_runtime.h"
 #include "executor/plan/program.h"
-#include "executor/plan/station.h"
 
 namespace tuneyard::plan {
 
 /// A caller's tensor.
 using Strided = aten::LibTorch::Strided;
 /// By place; null for one that is not used.
-using Stations = std::vector<std::shared_ptr<Station>>;
+using DeviceRuntimes = std::vector<std::shared_ptr<DeviceRuntime>>;
 
 /// `tensor` in the layout of `value`, on the device `to`: itself if it is so already. Throws Error.
 Memory conform(const aten::LibTorch& library, const graph::Value& value, const Strided& tensor,
@@ -29,7 +29,7 @@ class Constants {
  public:
   /// The weights must outlive it. It takes over and overwrites the GPU memory of `earlier`, if that
   /// is set. Throws Error.
-  Constants(const Program& program, const Stations& stations, const aten::LibTorch& library,
+  Constants(const Program& program, const DeviceRuntimes& runtimes, const aten::LibTorch& library,
             std::vector<Strided> weights, const Constants* earlier);
 
   const std::vector<Strided>& weights() const { return weights_; }

@@ -80,16 +80,17 @@ std::string compact(const Json& document) {
 
 std::string Plan::essence() const { return compact(document_of(*this, false)); }
 
-std::string to_text(const Verdict& verdict) {
-  Json document{{"plan", document_of(verdict.plan, true)},
-                {"simulated_seconds", verdict.simulated_seconds},
+std::string to_text(const ChosenPlan& chosen_plan) {
+  Json document{{"plan", document_of(chosen_plan.plan, true)},
+                {"simulated_seconds", chosen_plan.simulated_seconds},
                 {"runners_up", Json::array()},
-                {"directions", verdict.directions}};
-  add_cost(document, verdict.cost);
-  for (const Rival& rival : verdict.rivals) {
-    add_cost(document["runners_up"].emplace_back(Json{
-                 {"plan", rival.name}, {"peak_bytes", rival.peak_bytes}, {"reason", rival.reason}}),
-             rival.cost);
+                {"directions", chosen_plan.plan_config}};
+  add_cost(document, chosen_plan.cost);
+  for (const RunnerUp& runner_up : chosen_plan.runners_up) {
+    add_cost(document["runners_up"].emplace_back(Json{{"plan", runner_up.name},
+                                                      {"peak_bytes", runner_up.peak_bytes},
+                                                      {"reason", runner_up.reason}}),
+             runner_up.cost);
   }
   return compact(document);
 }
@@ -99,16 +100,16 @@ Plan read_plan(const std::string& text) {
                  [](const Json& document) { return plan_from(document.value("plan", document)); });
 }
 
-Verdict read_verdict(const std::string& text) {
+ChosenPlan read_chosen_plan(const std::string& text) {
   return reading(text, [](const Json& document) {
-    Verdict verdict{plan_from(document.at("plan")), cost_from(document),
-                    document.at("simulated_seconds")};
+    ChosenPlan chosen_plan{plan_from(document.at("plan")), cost_from(document),
+                           document.at("simulated_seconds")};
     for (const Json& each : document.at("runners_up")) {
-      verdict.rivals.push_back(
+      chosen_plan.runners_up.push_back(
           {each.at("plan"), cost_from(each), each.at("peak_bytes"), each.at("reason")});
     }
-    verdict.directions = document.at("directions").get<Directions::Scalars>();
-    return verdict;
+    chosen_plan.plan_config = document.at("directions").get<PlanConfig::Scalars>();
+    return chosen_plan;
   });
 }
 

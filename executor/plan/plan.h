@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "executor/plan/directions.h"
+#include "executor/plan/config.h"
 
 namespace tuneyard::plan {
 
@@ -45,7 +45,7 @@ struct Plan {
 };
 
 /// A plan that has lost.
-struct Rival {
+struct RunnerUp {
   std::string name;
   Cost cost;
   int64_t peak_bytes = 0;
@@ -53,17 +53,17 @@ struct Rival {
 };
 
 /// What planning ends with, and the cache keeps.
-struct Verdict {
+struct ChosenPlan {
   Plan plan;
   Cost cost;  ///< End to end.
   double simulated_seconds = 0;
-  std::vector<Rival> rivals;
-  Directions::Scalars directions;  ///< Those that it was planned under.
+  std::vector<RunnerUp> runners_up;
+  PlanConfig::Scalars plan_config;  ///< Those that it was planned under.
 };
 
-std::string to_text(const Verdict& verdict);
-/// Both throw InputError. The first takes a plan's essence, or a verdict.
+std::string to_text(const ChosenPlan& chosen_plan);
+/// Both throw InputError. The first takes a plan's essence, or a chosen plan.
 Plan read_plan(const std::string& text);
-Verdict read_verdict(const std::string& text);
+ChosenPlan read_chosen_plan(const std::string& text);
 
 }  // namespace tuneyard::plan

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "executor/compile.h"
+#include "executor/kernel_executor.h"
 #include "executor/plan/captured_plan.h"
 #include "support/log.h"
 
@@ -10,7 +10,8 @@ namespace tuneyard::plan {
 
 /// What has been made of one set of weights.
 struct PlanExecutor::Prepared {
-  Prepared(const Stations& places, Constants made) : stations(places), constants(std::move(made)) {}
+  Prepared(const DeviceRuntimes& places, Constants made)
+      : runtimes(places), constants(std::move(made)) {}
   Prepared(const Prepared&) = delete;
   Prepared& operator=(const Prepared&) = delete;
   // Calls that are queued on any stream may still read the constants.
@@ -23,12 +24,12 @@ struct PlanExecutor::Prepared {
   }
 
   void wait_for_gpus() const {
-    for (const auto& station : stations) {
-      if (station) station->synchronize_device();
+    for (const auto& runtime : runtimes) {
+      if (runtime) runtime->synchronize_device();
     }
   }
 
-  const Stations& stations;
+  const DeviceRuntimes& runtimes;
   Constants constants;
   std::atomic<bool> is_replaced = false;
   std::once_flag capturing;
@@ -37,12 +38,12 @@ struct PlanExecutor::Prepared {
 
 PlanExecutor::PlanExecutor(Program given, const std::vector<LocalDevice>& devices,
                            const Binaries& binaries, const aten::LibTorch& library)
-    : loaded_{std::move(given), Stations(devices.size())}, library_(library) {
+    : loaded_{std::move(given), DeviceRuntimes(devices.size())}, library_(library) {
   const Program& program = loaded_.program;
   const Machine& machine = program.plan.machine;
   for (size_t place = 0; place < devices.size(); ++place) {
     if (place == kHost || devices[place].gpu)
-      loaded_.stations[place] = std::make_shared<Station>(devices[place], library);
+      loaded_.runtimes[place] = std::make_shared<DeviceRuntime>(devices[place], library);
   }
   for (const Buffer& buffer : program.buffers) {
     if (home_ == kHost && (buffer.kind == Buffer::Kind::Given || buffer.is_result))
@@ -70,7 +71,7 @@ PlanExecutor::PlanExecutor(Program given, const std::vector<LocalDevice>& device
     } else if (step.is_transfer()) {
       has_transfers_ = true;
     } else {
-      const std::string& device = loaded_.stations[step.place]->name();
+      const std::string& device = loaded_.runtimes[step.place]->name();
       if (!library.serves(device)) throw Error("this LibTorch does not run on {}", device);
       loaded.sequence = library.prepare(*program.graph, program.plan.regions[step.region].nodes,
                                         roots_of(step.reads), roots_of(step.writes), device);
@@ -79,8 +80,8 @@ PlanExecutor::PlanExecutor(Program given, const std::vector<LocalDevice>& device
   for (auto& [number, steps] : queues) loaded_.queues.push_back(std::move(steps));
 }
 
-Station& PlanExecutor::station_of(int root) const {
-  return *loaded_.stations.at(
+DeviceRuntime& PlanExecutor::runtime_of(int root) const {
+  return *loaded_.runtimes.at(
       place_for(program().plan.machine, program().graph->values[root].device));
 }
 
@@ -90,7 +91,7 @@ std::shared_ptr<PlanExecutor::Prepared> PlanExecutor::prepare(std::vector<Stride
   const bool overwrites = earlier != nullptr && was_captured_;
   if (overwrites) earlier->wait_for_gpus();
   return std::make_shared<Prepared>(
-      loaded_.stations, Constants(program(), loaded_.stations, library_, std::move(weights),
+      loaded_.runtimes, Constants(program(), loaded_.runtimes, library_, std::move(weights),
                                   overwrites ? &earlier->constants : nullptr));
 }
 
@@ -116,11 +117,11 @@ std::shared_ptr<PlanExecutor::Prepared> PlanExecutor::current() {
 }
 
 std::vector<Call> PlanExecutor::calls_for(const Invocation& how) const {
-  std::vector<Call> calls(loaded_.stations.size());
+  std::vector<Call> calls(loaded_.runtimes.size());
   for (int place = 1; place < count_of(calls); ++place) {
-    if (!loaded_.stations[place]) continue;
+    if (!loaded_.runtimes[place]) continue;
     const bool is_home = place == home_;
-    calls[place] = {is_home && how.stream ? *how.stream : loaded_.stations[place]->current_stream(),
+    calls[place] = {is_home && how.stream ? *how.stream : loaded_.runtimes[place]->current_stream(),
                     is_home ? how.allocate : nullptr,
                     how.is_checked || how.observer || has_transfers_};
   }
@@ -128,17 +129,17 @@ std::vector<Call> PlanExecutor::calls_for(const Invocation& how) const {
 }
 
 std::shared_ptr<void> PlanExecutor::enter_stream(const Invocation& how) const {
-  return how.stream ? loaded_.stations[home_]->enter_stream(*how.stream) : nullptr;
+  return how.stream ? loaded_.runtimes[home_]->enter_stream(*how.stream) : nullptr;
 }
 
 bool PlanExecutor::is_capturing(const Invocation& how) const {
-  return home_ != kHost && loaded_.stations[home_]->is_capturing(calls_for(how)[home_].stream);
+  return home_ != kHost && loaded_.runtimes[home_]->is_capturing(calls_for(how)[home_].stream);
 }
 
 void PlanExecutor::synchronize(const Invocation& how) const {
   const std::vector<Call> calls = calls_for(how);
   for (size_t place = 0; place < calls.size(); ++place) {
-    if (loaded_.stations[place]) loaded_.stations[place]->synchronize(calls[place].stream);
+    if (loaded_.runtimes[place]) loaded_.runtimes[place]->synchronize(calls[place].stream);
   }
 }
 
@@ -156,7 +157,7 @@ std::vector<Memory> PlanExecutor::take_in(const std::vector<Strided>& inputs,
     std::byte* const uploaded = constants.memory()[id].data;
     given.push_back(uploaded != nullptr ? Memory{uploaded}
                                         : conform(library_, graph.values[buffer.value], tensor,
-                                                  loaded_.stations[buffer.place]->name()));
+                                                  loaded_.runtimes[buffer.place]->name()));
   }
   return given;
 }
@@ -170,7 +171,7 @@ std::vector<Memory> PlanExecutor::run_steps(const Constants& constants,
     arena = std::move(host_arenas_.back());
     host_arenas_.pop_back();
   }
-  if (!arena.owner) arena = loaded_.stations[kHost]->allocate(program().footprints[kHost].arena);
+  if (!arena.owner) arena = loaded_.runtimes[kHost]->allocate(program().footprints[kHost].arena);
   Request request(loaded_, constants, calls, given, arena.data);
   std::vector<Memory> results = request.run(how.observer, how.is_poisoned);
   const std::lock_guard lock(mutex_);
@@ -201,7 +202,7 @@ void PlanExecutor::capture(Prepared& prepared, const std::vector<Call>& calls,
     return run_steps(prepared.constants, all, inputs, {});
   };
   try {
-    prepared.captured.emplace(*loaded_.stations[home_], library_, std::move(input_bytes),
+    prepared.captured.emplace(*loaded_.runtimes[home_], library_, std::move(input_bytes),
                               std::move(result_bytes), enqueue);
   } catch (const Error& error) {
     log(LogLevel::Warning, "the plan runs step by step, not as a graph: {}", error.what());
@@ -214,7 +215,7 @@ std::vector<Memory> PlanExecutor::run(const std::vector<Strided>& inputs, const 
   library_.adopt_threads();
   const std::shared_ptr<void> entered = enter_stream(how);
   const std::vector<Call> calls = calls_for(how);
-  const bool is_captured = loaded_.stations[home_]->is_capturing(calls[home_].stream);
+  const bool is_captured = loaded_.runtimes[home_]->is_capturing(calls[home_].stream);
   if (is_captured && has_transfers_) {
     throw InputError(
         "the plan moves data through the host, so it cannot be captured in a graph; keep the "

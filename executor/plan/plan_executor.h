@@ -35,7 +35,7 @@ class PlanExecutor {
 
   const Program& program() const { return loaded_.program; }
   /// Where the caller has an input or a weight, or gets a result.
-  Station& station_of(int root) const;
+  DeviceRuntime& runtime_of(int root) const;
 
   /// They must last until others are set and the requests under way have ended. It waits for the
   /// GPUs. A graph that has captured a call gets the new values of those that are folded or packed.

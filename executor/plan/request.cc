@@ -28,7 +28,7 @@ Request::Request(const LoadedProgram& loaded, const Constants& constants,
     }
     Memory& arena = arenas_[buffer.place];
     if (arena.data == nullptr) {
-      arena = loaded.stations[buffer.place]->allocate(program_.footprints[buffer.place].arena,
+      arena = loaded.runtimes[buffer.place]->allocate(program_.footprints[buffer.place].arena,
                                                       calls[buffer.place]);
     }
     memory_[id].data = arena.data + buffer.offset;
@@ -46,7 +46,7 @@ std::vector<Memory> Request::run(const Observer& observer, bool is_poisoned) {
     for (size_t i = 0; observer && !step.is_transfer() && i < step.writes.size(); ++i) {
       const Buffer& buffer = program_.buffers[step.writes[i]];
       observer(step, buffer.value,
-               loaded_.stations[step.place]->to_host(memory_[step.writes[i]], buffer.bytes).data);
+               loaded_.runtimes[step.place]->to_host(memory_[step.writes[i]], buffer.bytes).data);
     }
     drop_what_is_read(step);
   }
@@ -100,17 +100,17 @@ void Request::perform(const Step& step, const LoadedStep& loaded, bool is_poison
   for (const int id : step.writes) {
     const Buffer& buffer = program_.buffers[id];
     if (buffer.kind != Buffer::Kind::Fresh) continue;
-    Station& station = *loaded_.stations[buffer.place];
+    DeviceRuntime& runtime = *loaded_.runtimes[buffer.place];
     const Call& call = calls_[buffer.place];
-    memory_[id] = station.allocate(buffer.bytes, call);
-    if (is_poisoned) station.fill(memory_[id].data, 0xFF, buffer.bytes, call.stream);
+    memory_[id] = runtime.allocate(buffer.bytes, call);
+    if (is_poisoned) runtime.fill(memory_[id].data, 0xFF, buffer.bytes, call.stream);
   }
   if (loaded.kernel) {
     launch(step, *loaded.kernel);
     return;
   }
   const Buffer& to = program_.buffers[step.writes[0]];
-  Station& gpu = *loaded_.stations[step.place];
+  DeviceRuntime& gpu = *loaded_.runtimes[step.place];
   void* stream = calls_[step.place].stream;
   if (to.place == kHost) {
     gpu.download(memory_[step.writes[0]].data, memory_[step.reads[0]].data, to.bytes, stream);
@@ -137,7 +137,7 @@ void Request::launch(const Step& step, KernelExecutor& kernel) {
     auto& [size, scratch] = scratch_[step.place];
     if (size < bytes) {
       scratch = {};
-      scratch = loaded_.stations[step.place]->allocate(bytes, call);
+      scratch = loaded_.runtimes[step.place]->allocate(bytes, call);
       size = bytes;
     }
     return scratch.data;

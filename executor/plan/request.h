@@ -25,7 +25,7 @@ struct LoadedStep {
 
 struct LoadedProgram {
   Program program;
-  Stations stations;
+  DeviceRuntimes runtimes;
   std::vector<LoadedStep> steps;
   std::vector<std::vector<int>> queues;  ///< The steps of those that have any.
 };

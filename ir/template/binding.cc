@@ -6,7 +6,6 @@
 #include "ir/limits.h"
 #include "ir/template/contents.h"
 #include "ir/template/identity.h"
-#include "ir/template/reference.h"
 #include "support/text.h"
 
 namespace tuneyard::templates {

@@ -1,8 +1,7 @@
-#include "ir/template/reference.h"
-
 #include <algorithm>
 
 #include "ir/parser.h"
+#include "ir/template/binding.h"
 #include "ir/template/contents.h"
 #include "support/text.h"
 

@@ -1,10 +1,9 @@
-#include "ir/template/t1_reader.h"
-
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <cmath>
 
+#include "ir/template/template.h"
 #include "support/json.h"
 #include "support/text.h"
 

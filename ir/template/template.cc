@@ -1,7 +1,5 @@
 #include "ir/template/template.h"
 
-#include "ir/template/t1_reader.h"
-#include "ir/template/toml_template.h"
 #include "support/files.h"
 #include "support/text.h"
 

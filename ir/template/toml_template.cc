@@ -1,9 +1,8 @@
-#include "ir/template/toml_template.h"
-
 #include <algorithm>
 #include <cmath>
 
 #include "ir/limits.h"
+#include "ir/template/template.h"
 #include "support/files.h"
 #include "support/text.h"
 #include "support/toml_reader.h"

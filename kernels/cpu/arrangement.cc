@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "kernels/cpu/limits.h"
-#include "kernels/cpu/profile.h"
 
 namespace tuneyard::cpu {
 namespace {

@@ -9,7 +9,7 @@
 #include <mutex>
 
 #include "kernels/template/installed_headers.h"
-#include "kernels/template/surroundings.h"
+#include "kernels/template/source_tree.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/fork.h"
@@ -135,10 +135,10 @@ std::unique_ptr<Toolchain> Compiler::for_template(const templates::Template& bou
                         isa_.compiler_flags),
             ' ');
   std::erase(compiler->flags_, "");
-  compiler->surroundings_ = std::make_shared<templates::Surroundings>(bound, "cpu");
+  compiler->source_tree_ = std::make_shared<templates::SourceTree>(bound, "cpu");
   compiler->confinement_ = confinement;
   compiler->headers_ = templates::digest_of_installed_headers(
-      bound, {compiler->surroundings_->flags(), header_folders_of(program_), {}, confinement});
+      bound, {compiler->source_tree_->flags(), header_folders_of(program_), {}, confinement});
   return compiler;
 }
 
@@ -155,15 +155,15 @@ Compiled Compiler::compile(const std::string& source, Output output, double seco
     std::vector<std::string> words = flags_;
     words.insert(words.begin(), program_);
     words.insert(words.end(), {"-pipe", "-fPIC", "-o", product, input});
-    if (surroundings_) {
-      std::ranges::copy(surroundings_->lay_out(input.parent_path()), std::back_inserter(words));
-      std::ranges::copy(surroundings_->flags(), std::back_inserter(words));
+    if (source_tree_) {
+      std::ranges::copy(source_tree_->lay_out(input.parent_path()), std::back_inserter(words));
+      std::ranges::copy(source_tree_->flags(), std::back_inserter(words));
     }
     if (output == Output::Assembly) {
       words.emplace_back("-S");
     } else {
       words.insert(words.end(), {"-shared", "-lm"});
-      if (!surroundings_) words.emplace_back("-nostartfiles");
+      if (!source_tree_) words.emplace_back("-nostartfiles");
     }
     return Command{std::move(words)};
   };

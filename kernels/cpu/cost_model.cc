@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "kernels/cpu/limits.h"
-#include "kernels/cpu/profile.h"
 #include "kernels/cpu/vector_memory.h"
 
 namespace tuneyard::cpu {
@@ -161,13 +160,13 @@ class Model {
     }
     constexpr uint64_t kAll = ~uint64_t{0};
     const uint64_t parallel = (uint64_t{1} << stage_.rank) - 1;
-    const double sites = over(kAll, width);
+    const double cells = over(kAll, width);
 
     const bool fuses =
         stage_.reduction == Op::Add && (stage_.value->op == Op::Multiply || is_guarded());
-    double operations = stage_.reduction && !fuses ? sites : 0;
+    double operations = stage_.reduction && !fuses ? cells : 0;
     if (is_guarded() && vector_axis != kNoAxis && stage_.value->args[0]->uses(vector_axis))
-      operations += sites / 2;
+      operations += cells / 2;
     for (const auto& [mask, cost] : value_.operations) operations += cost * over(mask, width);
     double loads = 0;
     double packing = 0;
@@ -182,8 +181,8 @@ class Model {
       loads += count * (packs ? 1 : moves(access, vector_axis, tile));
       packing += waiting_for(access, schedule, packs, over(kAll, turns) * count);
       streams += packs ? 1 : streams_of(access, tile);
-      held += count < sites ? count : 0;
-      largest = std::max(largest, count < sites ? count : 0);
+      held += count < cells ? count : 0;
+      largest = std::max(largest, count < cells ? count : 0);
     }
     const double live = real(registers_used(stage_, schedule)) + std::ceil(held - largest) + 1;
     if (stage_.reduction) loads += 2 * std::max(0.0, live - target_.isa.vector_registers);
@@ -198,17 +197,17 @@ class Model {
     for (const Access& access : epilogue_.accesses)
       finish += moves(access, stored_axis, tile) / kPerCycle;
     const double tile_end = finish * over(parallel, width) +
-                            (stage_.reduction ? 2 * kLatency + sites - over(parallel, width) : 0);
+                            (stage_.reduction ? 2 * kLatency + cells - over(parallel, width) : 0);
     // Among near equals, prefer tiles with no remainder. Where nothing is reused, memory sets the
     // pace: a large tile only compiles slowly, and many rows at once upset the prefetcher.
-    const double rows = sites / (vector_axis == kNoAxis ? 1 : width[vector_axis]);
+    const double rows = cells / (vector_axis == kNoAxis ? 1 : width[vector_axis]);
     const auto is_ragged = [&](int axis) {
       return limits_[axis] > tile[axis] && limits_[axis] % tile[axis] != 0;
     };
     const double bias =
         1 + 0.01 * real(std::ranges::count_if(parallel_, is_ragged)) +
         0.015 * std::max(0.0, streams - kMostStreams) +
-        (held > 0 && stage_.reduction ? 0.001 * sites : 0.015 * sites + 0.02 * rows);
+        (held > 0 && stage_.reduction ? 0.001 * cells : 0.015 * cells + 0.02 * rows);
     return (over(kAll, turns) * step + over(parallel, turns) * tile_end + packing) * bias;
   }
 

@@ -1,11 +1,10 @@
-#include "kernels/cpu/default_schedule.h"
-
 #include <algorithm>
 #include <cmath>
 #include <map>
 #include <optional>
 
 #include "kernels/cpu/cost_model.h"
+#include "kernels/cpu/option_space.h"
 
 namespace tuneyard::cpu {
 namespace {

@@ -1,4 +1,4 @@
-#include "kernels/cpu/hints.h"
+#include "kernels/cpu/option_space.h"
 
 namespace tuneyard::cpu {
 namespace {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "kernels/cpu/default_schedule.h"
 #include "kernels/cpu/limits.h"
 
 namespace tuneyard::cpu {

@@ -86,10 +86,10 @@ void Pack::fill_from(size_t level, const Box& box, const Layouts& layouts) {
   // One vector's width at a time, so that a transposition fits in the registers.
   const int axis = copy_vectors_.axis;
   RegisterTile tile(builder_, layouts, box, axes_, copy_vectors_);
-  std::vector<Site> sites = tile.sites();
+  std::vector<TileCell> cells = tile.cells();
   if (axis >= 0)
-    std::ranges::stable_sort(sites, {}, [&](const Site& site) { return site.offsets[axis]; });
-  for (const Site& site : sites) tile.store(read_, site, tile.evaluate(operand_, site));
+    std::ranges::stable_sort(cells, {}, [&](const TileCell& cell) { return cell.offsets[axis]; });
+  for (const TileCell& cell : cells) tile.store(read_, cell, tile.evaluate(operand_, cell));
 }
 
 }  // namespace tuneyard::cpu

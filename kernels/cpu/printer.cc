@@ -1,6 +1,5 @@
-#include "kernels/cpu/printer.h"
-
 #include "kernels/cpu/c_expressions.h"
+#include "kernels/cpu/codegen.h"
 #include "kernels/cpu/compiler.h"
 #include "kernels/memory_plan.h"
 #include "kernels/spelling.h"

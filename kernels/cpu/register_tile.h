@@ -1,13 +1,25 @@
 // Evaluates expressions over a box that is small enough to be unrolled into registers.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
-#include "kernels/cpu/layout.h"
 #include "kernels/cpu/tiling.h"
+#include "kernels/layout.h"
 
 namespace tuneyard::cpu {
+
+struct Layout : BufferLayout {
+  /// Set for a packed operand, whose subscripts are bare axes and which is read in register
+  /// tiles. Then `strides` apply to a tile's corner, and these to positions within it.
+  Shape strides_in_tile;
+  /// Partial vectors have room to be read and written whole.
+  bool padded = false;
+};
+
+/// By the buffer that expressions name.
+using Layouts = std::map<int, Layout>;
 
 /// The axis whose neighbouring elements share a register. With one lane there is none.
 struct Vectors {
@@ -16,10 +28,10 @@ struct Vectors {
 };
 
 /// One register's worth of a tile.
-struct Site {
+struct TileCell {
   Shape offsets;  ///< From the tile's corner, by axis.
   int count = 1;  ///< The lanes in use.
-  /// Set where the site stands for one lane of a vector, to be computed as a scalar.
+  /// Set where the cell stands for one lane of a vector, to be computed as a scalar.
   bool single = false;
   /// The lanes for which the conditions so far hold, if they differ.
   nest::Register mask = nest::kNone;
@@ -34,34 +46,34 @@ class RegisterTile {
                const std::vector<int>& axes, Vectors vectors);
 
   /// In the order of the axes, but with the vector axis fastest.
-  std::vector<Site> sites() const;
+  std::vector<TileCell> cells() const;
 
   /// A scalar if `expr` does not vary along the vector axis.
-  nest::Register evaluate(const ExprPtr& expr, const Site& site);
+  nest::Register evaluate(const ExprPtr& expr, const TileCell& cell);
 
   /// Folds `term` into `accumulator`.
-  void accumulate(Op op, const ExprPtr& term, const Site& site, nest::Register accumulator);
+  void accumulate(Op op, const ExprPtr& term, const TileCell& cell, nest::Register accumulator);
 
-  /// Writes a value for each site to the elements that `target` reads.
+  /// Writes a value for each cell to the elements that `target` reads.
   void store(const ExprPtr& target, const std::vector<nest::Register>& values);
-  /// Writes one site's value, to a `target` that is contiguous along the vector axis.
-  void store(const ExprPtr& target, const Site& site, nest::Register value);
+  /// Writes one cell's value, to a `target` that is contiguous along the vector axis.
+  void store(const ExprPtr& target, const TileCell& cell, nest::Register value);
 
-  /// `site` with its unused lanes masked off.
-  Site with_exact_lanes(Site site);
+  /// `cell` with its unused lanes masked off.
+  TileCell with_exact_lanes(TileCell cell);
 
  private:
-  bool varies(const ExprPtr& expr, const Site& site) const;
-  Site under(Site site, nest::Register condition);
-  nest::Register evaluate_lazy(const ExprPtr& expr, const Site& site);
-  nest::Register evaluate_index(const ExprPtr& expr, const Site& site);
-  nest::Register read(const ExprPtr& expr, const Site& site);
-  nest::Register read_lane_by_lane(const ExprPtr& expr, const Site& site);
-  nest::Register read_transposed(const ExprPtr& expr, const Site& site, int across);
-  Affine address_of(const ExprPtr& access, const Site& site);
+  bool varies(const ExprPtr& expr, const TileCell& cell) const;
+  TileCell under(TileCell cell, nest::Register condition);
+  nest::Register evaluate_lazy(const ExprPtr& expr, const TileCell& cell);
+  nest::Register evaluate_index(const ExprPtr& expr, const TileCell& cell);
+  nest::Register read(const ExprPtr& expr, const TileCell& cell);
+  nest::Register read_lane_by_lane(const ExprPtr& expr, const TileCell& cell);
+  nest::Register read_transposed(const ExprPtr& expr, const TileCell& cell, int across);
+  Affine address_of(const ExprPtr& access, const TileCell& cell);
   std::optional<int64_t> stride_of(const ExprPtr& access, int axis) const;
   int contiguous_axis(const ExprPtr& access) const;
-  Site lane_of(Site site, int lane) const;
+  TileCell lane_of(TileCell cell, int lane) const;
 
   nest::NestBuilder& builder_;
   const Layouts& layouts_;

@@ -25,14 +25,14 @@ int RegisterTile::contiguous_axis(const ExprPtr& access) const {
   return -1;
 }
 
-Site RegisterTile::lane_of(Site site, int lane) const {
-  site.offsets[vectors_.axis] += lane;
-  site.single = true;
-  site.mask = kNone;
-  return site;
+TileCell RegisterTile::lane_of(TileCell cell, int lane) const {
+  cell.offsets[vectors_.axis] += lane;
+  cell.single = true;
+  cell.mask = kNone;
+  return cell;
 }
 
-Affine RegisterTile::address_of(const ExprPtr& access, const Site& site) {
+Affine RegisterTile::address_of(const ExprPtr& access, const TileCell& cell) {
   const Layout& layout = layouts_.at(access->id);
   const Shape& inner = layout.strides_in_tile.empty() ? layout.strides : layout.strides_in_tile;
   Affine address = layout.offset;
@@ -41,11 +41,11 @@ Affine RegisterTile::address_of(const ExprPtr& access, const Site& site) {
     if (const auto form = checked ? std::nullopt : as_affine(access->args[i])) {
       address += form->constant * layout.strides[i];
       for (const auto& [axis, factor] : form->terms) {
-        address += (corner_[axis] * layout.strides[i] + site.offsets[axis] * inner[i]) * factor;
+        address += (corner_[axis] * layout.strides[i] + cell.offsets[axis] * inner[i]) * factor;
       }
       continue;
     }
-    Register subscript = builder_.cast(evaluate(access->args[i], site), ScalarType::Int64);
+    Register subscript = builder_.cast(evaluate(access->args[i], cell), ScalarType::Int64);
     if (checked) {
       subscript = builder_.define({.code = Code::Check,
                                    .args = {subscript},
@@ -57,90 +57,90 @@ Affine RegisterTile::address_of(const ExprPtr& access, const Site& site) {
   return address;
 }
 
-Register RegisterTile::read(const ExprPtr& expr, const Site& site) {
+Register RegisterTile::read(const ExprPtr& expr, const TileCell& cell) {
   const Layout& layout = layouts_.at(expr->id);
-  if (!varies(expr, site)) return builder_.load(layout.buffer, address_of(expr, site), 1, 1);
+  if (!varies(expr, cell)) return builder_.load(layout.buffer, address_of(expr, cell), 1, 1);
   const int lanes = vectors_.lanes;
-  const bool masked = site.mask != kNone && expr->may_fault;
+  const bool masked = cell.mask != kNone && expr->may_fault;
   const std::optional<int64_t> stride = stride_of(expr, vectors_.axis);
   // A check on a subscript that all lanes share must not fire for lanes that are all masked off.
   if (!stride || (masked && (stride != 1 || expr->checked != 0)))
-    return read_lane_by_lane(expr, site);
+    return read_lane_by_lane(expr, cell);
   if (masked)
-    return builder_.load(layout.buffer, address_of(expr, site), lanes, lanes,
-                         with_exact_lanes(site).mask);
+    return builder_.load(layout.buffer, address_of(expr, cell), lanes, lanes,
+                         with_exact_lanes(cell).mask);
   if (stride == 1)
-    return builder_.load(layout.buffer, address_of(expr, site), lanes,
-                         layout.padded ? lanes : site.count);
+    return builder_.load(layout.buffer, address_of(expr, cell), lanes,
+                         layout.padded ? lanes : cell.count);
   if (std::abs(*stride) <= kLongestShuffledStride) {
-    return load_strided(builder_, layout.buffer, address_of(expr, site), *stride, lanes,
-                        site.count);
+    return load_strided(builder_, layout.buffer, address_of(expr, cell), *stride, lanes,
+                        cell.count);
   }
-  // A guard that holds at this site may not hold at its neighbours.
+  // A guard that holds at this cell may not hold at its neighbours.
   const int across = expr->may_fault ? -1 : contiguous_axis(expr);
-  return across >= 0 ? read_transposed(expr, site, across) : read_lane_by_lane(expr, site);
+  return across >= 0 ? read_transposed(expr, cell, across) : read_lane_by_lane(expr, cell);
 }
 
-Register RegisterTile::read_lane_by_lane(const ExprPtr& expr, const Site& site) {
+Register RegisterTile::read_lane_by_lane(const ExprPtr& expr, const TileCell& cell) {
   nest::Operation vector{Code::Assemble, {expr->type, vectors_.lanes}};
-  for (int lane = 0; lane < site.count; ++lane) {
-    if (site.mask == kNone || !expr->may_fault) {
-      vector.args.push_back(read(expr, lane_of(site, lane)));
+  for (int lane = 0; lane < cell.count; ++lane) {
+    if (cell.mask == kNone || !expr->may_fault) {
+      vector.args.push_back(read(expr, lane_of(cell, lane)));
       continue;
     }
     const Register value =
         vector.args.emplace_back(builder_.variable(builder_.constant(expr->type, {})));
-    builder_.branch(builder_.lane(site.mask, lane),
-                    [&] { builder_.assign(value, read(expr, lane_of(site, lane))); });
+    builder_.branch(builder_.lane(cell.mask, lane),
+                    [&] { builder_.assign(value, read(expr, lane_of(cell, lane))); });
   }
   return builder_.define(std::move(vector));
 }
 
-Register RegisterTile::read_transposed(const ExprPtr& expr, const Site& site, int across) {
+Register RegisterTile::read_transposed(const ExprPtr& expr, const TileCell& cell, int across) {
   const int lanes = vectors_.lanes;
-  const auto column = static_cast<int>(site.offsets[across] % lanes);
-  Site first = site;
+  const auto column = static_cast<int>(cell.offsets[across] % lanes);
+  TileCell first = cell;
   first.offsets[across] -= column;
   const auto columns =
       static_cast<int>(std::min<int64_t>(lanes, lengths_[across] - first.offsets[across]));
-  std::vector<Register> rows(site.count);
-  for (int lane = 0; lane < site.count; ++lane) {
+  std::vector<Register> rows(cell.count);
+  for (int lane = 0; lane < cell.count; ++lane) {
     rows[lane] = builder_.load(layouts_.at(expr->id).buffer, address_of(expr, lane_of(first, lane)),
                                lanes, columns);
   }
   return column_of(builder_, rows, column);
 }
 
-void RegisterTile::store(const ExprPtr& target, const Site& site, Register value) {
+void RegisterTile::store(const ExprPtr& target, const TileCell& cell, Register value) {
   const Layout& layout = layouts_.at(target->id);
-  builder_.store(layout.buffer, address_of(target, site), builder_.broadcast(value, vectors_.lanes),
-                 layout.padded ? vectors_.lanes : site.count);
+  builder_.store(layout.buffer, address_of(target, cell), builder_.broadcast(value, vectors_.lanes),
+                 layout.padded ? vectors_.lanes : cell.count);
 }
 
 void RegisterTile::store(const ExprPtr& target, const std::vector<Register>& values) {
   const Layout& layout = layouts_.at(target->id);
   const int lanes = vectors_.lanes;
-  const std::vector<Site> all = sites();
+  const std::vector<TileCell> all = cells();
   const bool contiguous = lanes == 1 || stride_of(target, vectors_.axis) == 1;
   const int across = contiguous ? -1 : contiguous_axis(target);
   for (size_t i = 0; i < all.size(); ++i) {
-    const Site& site = all[i];
+    const TileCell& cell = all[i];
     if (contiguous) {
-      store(target, site, values[i]);
+      store(target, cell, values[i]);
       continue;
     }
-    if (across >= 0 && site.offsets[across] % lanes != 0) continue;
-    std::vector<Register> rows;  // This site's value, and those of the sites that follow it across.
-    Shape next = site.offsets;
+    if (across >= 0 && cell.offsets[across] % lanes != 0) continue;
+    std::vector<Register> rows;  // This cell's value, and those of the cells that follow it across.
+    Shape next = cell.offsets;
     for (size_t j = i; across >= 0 && j < all.size() && count_of(rows) < lanes; ++j) {
       if (all[j].offsets != next) continue;
       rows.push_back(builder_.broadcast(values[j], lanes));
       ++next[across];
     }
-    for (int lane = 0; lane < site.count; ++lane) {
+    for (int lane = 0; lane < cell.count; ++lane) {
       const Register value =
           rows.empty() ? builder_.lane(values[i], lane) : column_of(builder_, rows, lane);
-      builder_.store(layout.buffer, address_of(target, lane_of(site, lane)), value,
+      builder_.store(layout.buffer, address_of(target, lane_of(cell, lane)), value,
                      std::max(1, count_of(rows)));
     }
   }

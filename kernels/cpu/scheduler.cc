@@ -1,8 +1,7 @@
-#include "kernels/cpu/scheduler.h"
-
 #include <algorithm>
 #include <deque>
 
+#include "kernels/cpu/codegen.h"
 #include "kernels/cpu/cost_model.h"
 #include "kernels/cpu/stage_nest.h"
 

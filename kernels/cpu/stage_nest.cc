@@ -167,7 +167,7 @@ void StageNest::compute_pointwise(const Box& box) {
   interior_->specialise(builder_, box, [&](const ExprPtr& value) {
     RegisterTile tile(builder_, layouts_, box, register_loops_, vectors_);
     std::vector<Register> values;
-    for (const Site& site : tile.sites()) values.push_back(tile.evaluate(value, site));
+    for (const TileCell& cell : tile.cells()) values.push_back(tile.evaluate(value, cell));
     tile.store(target_, values);
   });
 }
@@ -177,7 +177,7 @@ void StageNest::compute_reduction(const Box& box) {
   const ScalarType type = stage_.value->type;
   const bool across_lanes = vectors_.axis >= stage_.rank;
   const size_t elements =
-      RegisterTile(builder_, layouts_, box, register_loops_, vectors_).sites().size();
+      RegisterTile(builder_, layouts_, box, register_loops_, vectors_).cells().size();
   const int64_t copies = reduction_loops_.empty()
                              ? 1
                              : tile_[reduction_loops_.back()] / (across_lanes ? vectors_.lanes : 1);
@@ -217,17 +217,17 @@ void StageNest::reduce(size_t depth, const Box& box, const ExprPtr& term,
     return;
   }
   const bool across_lanes = vectors_.axis >= stage_.rank;
-  std::vector<Site> elements =
-      RegisterTile(builder_, layouts_, box, register_loops_, vectors_).sites();
-  const std::vector<Site> steps =
-      RegisterTile(builder_, layouts_, box, reduction_loops_, vectors_).sites();
+  std::vector<TileCell> elements =
+      RegisterTile(builder_, layouts_, box, register_loops_, vectors_).cells();
+  const std::vector<TileCell> steps =
+      RegisterTile(builder_, layouts_, box, reduction_loops_, vectors_).cells();
   RegisterTile tile(builder_, layouts_, box, joined(register_loops_, reduction_loops_), vectors_);
   auto accumulator = accumulators.begin();
-  for (const Site& step : steps) {
-    for (Site site : elements) {
-      for (const int axis : reduction_loops_) site.offsets[axis] = step.offsets[axis];
-      if (across_lanes) site.count = step.count;
-      tile.accumulate(*stage_.reduction, term, across_lanes ? tile.with_exact_lanes(site) : site,
+  for (const TileCell& step : steps) {
+    for (TileCell cell : elements) {
+      for (const int axis : reduction_loops_) cell.offsets[axis] = step.offsets[axis];
+      if (across_lanes) cell.count = step.count;
+      tile.accumulate(*stage_.reduction, term, across_lanes ? tile.with_exact_lanes(cell) : cell,
                       *accumulator++);
     }
   }
@@ -235,7 +235,7 @@ void StageNest::reduce(size_t depth, const Box& box, const ExprPtr& term,
 
 void StageNest::finish(const Box& box, std::vector<Register> totals) {
   RegisterTile tile(builder_, layouts_, box, register_loops_, vectors_);
-  std::vector<Site> sites = tile.sites();
+  std::vector<TileCell> cells = tile.cells();
   const int axis = stage_.longest_reduced_axis();
   std::vector<Affine> is_last;
   if (tiles_reduction() && whole_[axis].longest() > schedule_.tiles[axis]) {
@@ -244,7 +244,7 @@ void StageNest::finish(const Box& box, std::vector<Register> totals) {
       for (size_t i = 0; i < totals.size(); ++i) {
         builder_.assign(
             totals[i],
-            builder_.operate(*stage_.reduction, {tile.evaluate(carried_, sites[i]), totals[i]}));
+            builder_.operate(*stage_.reduction, {tile.evaluate(carried_, cells[i]), totals[i]}));
       }
     });
     if (stage_.epilogue) is_last = {box[axis].end - whole_[axis].end};
@@ -252,8 +252,8 @@ void StageNest::finish(const Box& box, std::vector<Register> totals) {
   const auto store_result = [&] {
     std::vector<Register> results = totals;
     for (size_t i = 0; i < totals.size() && stage_.epilogue; ++i) {
-      sites[i].result = totals[i];
-      results[i] = tile.evaluate(stage_.epilogue, sites[i]);
+      cells[i].result = totals[i];
+      results[i] = tile.evaluate(stage_.epilogue, cells[i]);
     }
     tile.store(target_, results);
   };

@@ -35,12 +35,12 @@ void reduce_across_threads(Block& block, const StagePlan& plan, Op op, std::vect
   }
 
   const int meeting = block.take_shared(builder.type_of(values[0]).type, plan.meeting_bytes);
-  const auto seat = [&](int value, const Affine& from) {
+  const auto slot = [&](int value, const Affine& from) {
     return (from + value * warps) * others + group;
   };
   if (is_repeated) builder.barrier();
   builder.branch(leads, [&] {
-    for (int i = 0; i < count_of(values); ++i) builder.store(meeting, seat(i, warp), values[i], 1);
+    for (int i = 0; i < count_of(values); ++i) builder.store(meeting, slot(i, warp), values[i], 1);
   });
   builder.barrier();
   block.indexer.require_below(warp, 1, leads);
@@ -48,7 +48,7 @@ void reduce_across_threads(Block& block, const StagePlan& plan, Op op, std::vect
     for (Register& value : values) value = builder.variable(value);
     block.indexer.loop(warps - 1, count_of(values) > 4 ? 1 : 8, [&](const Affine& from) {
       for (int i = 0; i < count_of(values); ++i) {
-        const Register theirs = builder.load(meeting, seat(i, from + 1), 1, 1);
+        const Register theirs = builder.load(meeting, slot(i, from + 1), 1, 1);
         builder.assign(values[i], builder.operate(op, {values[i], theirs}));
       }
     });

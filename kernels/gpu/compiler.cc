@@ -4,10 +4,9 @@
 #include <cstdio>
 
 #include "kernels/gpu/dialect.h"
-#include "kernels/template/gpu_flags.h"
 #include "kernels/template/installed_headers.h"
-#include "kernels/template/stand_in_headers.h"
-#include "kernels/template/surroundings.h"
+#include "kernels/template/shim_headers.h"
+#include "kernels/template/source_tree.h"
 #include "support/text.h"
 
 namespace tuneyard::gpu {
@@ -35,15 +34,15 @@ std::string Compiler::recipe() const {
 std::unique_ptr<Toolchain> Compiler::for_template(const templates::Template& bound,
                                                   const Confinement* confinement) const {
   auto compiler = std::make_unique<Compiler>(*this);
-  compiler->surroundings_ = std::make_shared<templates::Surroundings>(
-      bound, target_.backend(), templates::stand_in_headers());
-  compiler->flags_ = templates::gpu_flags(target_, library_.path, compiler->surroundings_->flags());
+  compiler->source_tree_ =
+      std::make_shared<templates::SourceTree>(bound, target_.backend(), templates::shim_headers());
+  compiler->flags_ = templates::gpu_flags(target_, library_.path, compiler->source_tree_->flags());
   compiler->confinement_ = confinement;
   // Being Clang, hipRTC also looks where the system's compiler does.
   std::vector<Path> folders;
   if (!target_.is_nvidia()) folders = {"/usr/local/include", "/usr/include"};
   compiler->headers_ = templates::digest_of_installed_headers(
-      bound, {compiler->flags_, folders, templates::stand_in_headers(), confinement});
+      bound, {compiler->flags_, folders, templates::shim_headers(), confinement});
   return compiler;
 }
 
@@ -66,7 +65,7 @@ Compiled Compiler::compile(const std::string& source, Output output, double seco
   if (const auto more = environment("LD_LIBRARY_PATH")) folders += ":" + *more;
   const auto command_for = [&](const Path& input, const Path& product) {
     std::vector<std::string> flags;
-    if (surroundings_) flags = surroundings_->lay_out(input.parent_path());
+    if (source_tree_) flags = source_tree_->lay_out(input.parent_path());
     std::ranges::copy(flags_, std::back_inserter(flags));
     const Path flags_file = input.parent_path() / "flags.txt";
     replace_file(flags_file, {join(flags, "\n")});

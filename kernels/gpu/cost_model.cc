@@ -5,8 +5,8 @@
 #include <numeric>
 #include <ranges>
 
-#include "kernels/gpu/appetite.h"
 #include "kernels/gpu/evaluator.h"
+#include "kernels/gpu/limits.h"
 
 namespace tuneyard::gpu {
 namespace {
@@ -92,11 +92,11 @@ class Model {
     }
     add_ending(passes);
 
-    const Appetite appetite = appetite_of(stage_, plan_);
+    const ThreadUsage usage = usage_of(stage_, plan_);
     const double outputs =
         real(product({stage_.extents.begin(), stage_.extents.begin() + stage_.rank}));
     cost_.threads = plan_.thread_count;
-    cost_.registers = target_.is_nvidia() ? appetite.registers : appetite.eager_registers;
+    cost_.registers = target_.is_nvidia() ? usage.registers : usage.eager_registers;
     cost_.shared_bytes = plan_.shared_bytes();
     cost_.windows = product(window_counts(stage_, plan_));
     cost_.results = plan_.results;

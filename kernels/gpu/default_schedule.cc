@@ -1,11 +1,10 @@
-#include "kernels/gpu/default_schedule.h"
-
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
 #include "kernels/gpu/cost_model.h"
 #include "kernels/gpu/limits.h"
+#include "kernels/gpu/option_space.h"
 #include "kernels/gpu/stage_search.h"
 
 namespace tuneyard::gpu {
@@ -89,10 +88,10 @@ class Planner {
   std::vector<RankedSchedule> rank_alone(int index, const Stage& stage, size_t count) const {
     const Shape window = lone_window(stage);
     const std::vector<bool> is_resident(lowered_.buffers.size());
-    const auto judge = [&](const StageSchedule& schedule) {
+    const auto cost_function = [&](const StageSchedule& schedule) {
       return cycles_of({{weigh(index, stage, schedule, window, is_resident)}});
     };
-    return rank_schedules(lowered_, index, stage, judge, count);
+    return rank_schedules(lowered_, index, stage, cost_function, count);
   }
 
   /// Adds one launch to `plan`.
@@ -103,12 +102,13 @@ class Planner {
     for (size_t i = 0; i < run.size(); ++i) {
       const Stage& stage = fused_.pipeline.stages[run[i]];
       launch.stages.emplace_back();
-      const auto judge = [&](const StageSchedule& schedule) {
+      const auto cost_function = [&](const StageSchedule& schedule) {
         launch.stages.back() = weigh(run[i], stage, schedule, layout.windows[i], is_resident);
         return cycles_of(launch);
       };
-      plan.ranked.push_back(rank_schedules(lowered_, run[i], stage, judge, 2));
-      judge(plan.ranked.back().front().schedule);  // Leaves its cost for the stages after it.
+      plan.ranked.push_back(rank_schedules(lowered_, run[i], stage, cost_function, 2));
+      cost_function(
+          plan.ranked.back().front().schedule);  // Leaves its cost for the stages after it.
     }
     plan.cycles += cycles_of(launch);
   }

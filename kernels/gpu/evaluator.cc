@@ -13,7 +13,7 @@ int64_t reach_of(int64_t stride, int64_t run) {
   return run > 1 && stride != 0 && std::abs(stride) <= 2 ? run * std::abs(stride) : 1;
 }
 
-Affine Evaluator::address_of(const ExprPtr& access, const Site& site) {
+Affine Evaluator::address_of(const ExprPtr& access, const Location& location) {
   const BufferLayout& layout = block_.layouts.at(access->id);
   Affine address = layout.offset;
   for (size_t i = 0; i < access->args.size(); ++i) {
@@ -21,10 +21,10 @@ Affine Evaluator::address_of(const ExprPtr& access, const Site& site) {
     if (const auto form = checked ? std::nullopt : as_affine(access->args[i])) {
       address += form->constant * layout.strides[i];
       for (const auto& [index, factor] : form->terms)
-        address += site.indices[index] * (factor * layout.strides[i]);
+        address += location.indices[index] * (factor * layout.strides[i]);
       continue;
     }
-    Register subscript = evaluate(access->args[i], site);
+    Register subscript = evaluate(access->args[i], location);
     if (checked) {
       subscript = builder_.define({.code = Code::Check,
                                    .args = {builder_.cast(subscript, ScalarType::Int64)},
@@ -37,12 +37,12 @@ Affine Evaluator::address_of(const ExprPtr& access, const Site& site) {
   return address;
 }
 
-Register Evaluator::evaluate(const ExprPtr& expr, const Site& site) {
+Register Evaluator::evaluate(const ExprPtr& expr, const Location& location) {
   if (expr->op == Op::Constant) return builder_.constant(expr->type, expr->value);
   if (expr->op == Op::Index)
-    return builder_.cast(builder_.address(site.indices[expr->id]), ScalarType::Int32);
+    return builder_.cast(builder_.address(location.indices[expr->id]), ScalarType::Int32);
   if (expr->op == Op::Read) {
-    if (expr->id == kReductionResult) return site.result;
+    if (expr->id == kReductionResult) return location.result;
     const BufferLayout& layout = block_.layouts.at(expr->id);
     int64_t reach = 1;
     for (int index = 0; index < count_of(runs_); ++index) {
@@ -50,28 +50,28 @@ Register Evaluator::evaluate(const ExprPtr& expr, const Site& site) {
       reach = std::max(
           reach, reach_of(stride_along(expr, index, layout.strides).value_or(0), runs_[index]));
     }
-    return block_.memory.load(layout.buffer, address_of(expr, site), std::min(reach, vector_));
+    return block_.memory.load(layout.buffer, address_of(expr, location), std::min(reach, vector_));
   }
   if (is_lazy(expr->op) && (expr->args[1]->may_fault || expr->args.back()->may_fault))
-    return evaluate_lazy(expr, site);
+    return evaluate_lazy(expr, location);
   nest::Operation operation{.code = Code::Operate, .op = expr->op, .id = expr->id};
-  for (const ExprPtr& arg : expr->args) operation.args.push_back(evaluate(arg, site));
+  for (const ExprPtr& arg : expr->args) operation.args.push_back(evaluate(arg, location));
   return builder_.lanewise(std::move(operation), expr->type);
 }
 
-Register Evaluator::evaluate_for(ScalarType type, const ExprPtr& expr, const Site& site) {
+Register Evaluator::evaluate_for(ScalarType type, const ExprPtr& expr, const Location& location) {
   const bool is_rounded = (expr->op == Op::RoundToFloat16 && type == ScalarType::Float16) ||
                           (expr->op == Op::RoundToBFloat16 && type == ScalarType::BFloat16);
-  return evaluate(is_rounded ? expr->args[0] : expr, site);
+  return evaluate(is_rounded ? expr->args[0] : expr, location);
 }
 
-Register Evaluator::evaluate_lazy(const ExprPtr& expr, const Site& site) {
-  const Register condition = evaluate(expr->args[0], site);
+Register Evaluator::evaluate_lazy(const ExprPtr& expr, const Location& location) {
+  const Register condition = evaluate(expr->args[0], location);
   const bool selects = expr->op == Op::Select;
   const Register result =
       builder_.variable(selects ? builder_.constant(expr->type, {}) : condition);
   const auto take = [&](int arg) {
-    return [&, arg] { builder_.assign(result, evaluate(expr->args[arg], site)); };
+    return [&, arg] { builder_.assign(result, evaluate(expr->args[arg], location)); };
   };
   if (selects) {
     builder_.branch(condition, take(1), take(2));
@@ -82,26 +82,28 @@ Register Evaluator::evaluate_lazy(const ExprPtr& expr, const Site& site) {
   return result;
 }
 
-Register Evaluator::combined(Op op, const ExprPtr& term, const Site& site, Register accumulator) {
+Register Evaluator::combined(Op op, const ExprPtr& term, const Location& location,
+                             Register accumulator) {
   if (op != Op::Add || term->op != Op::Multiply || !is_float(term->type))
-    return builder_.operate(op, {accumulator, evaluate(term, site)});
+    return builder_.operate(op, {accumulator, evaluate(term, location)});
   return builder_.lanewise(
       {.code = Code::Fma,
-       .args = {evaluate(term->args[0], site), evaluate(term->args[1], site), accumulator}},
+       .args = {evaluate(term->args[0], location), evaluate(term->args[1], location), accumulator}},
       term->type);
 }
 
-void Evaluator::accumulate(Op op, const ExprPtr& term, const Site& site, Register accumulator) {
+void Evaluator::accumulate(Op op, const ExprPtr& term, const Location& location,
+                           Register accumulator) {
   const std::optional<GuardedTerm> guarded = as_guarded_term(op, term);
   if (!guarded) {
-    builder_.assign(accumulator, combined(op, term, site, accumulator));
+    builder_.assign(accumulator, combined(op, term, location, accumulator));
     return;
   }
-  const Register condition = evaluate(guarded->condition, site);
+  const Register condition = evaluate(guarded->condition, location);
   if (guarded->rest->may_fault) {
-    builder_.branch(condition, [&] { accumulate(op, guarded->rest, site, accumulator); });
+    builder_.branch(condition, [&] { accumulate(op, guarded->rest, location, accumulator); });
   } else {
-    const Register updated = combined(op, guarded->rest, site, accumulator);
+    const Register updated = combined(op, guarded->rest, location, accumulator);
     builder_.assign(accumulator, builder_.operate(Op::Select, {condition, updated, accumulator}));
   }
 }

@@ -8,29 +8,30 @@
 namespace tuneyard::gpu {
 
 /// Where an expression is computed.
-struct Site {
+struct Location {
   std::vector<Affine> indices;          ///< Each is within its range.
   nest::Register result = nest::kNone;  ///< The finished reduction, for an epilogue.
 };
 
 class Evaluator {
  public:
-  /// Along index i, the thread's sites lie next to each other in runs of `runs[i]`. Reads follow
-  /// them with vectors of up to `vector` elements.
+  /// Along index i, the thread's locations lie next to each other in runs of `runs[i]`. Reads
+  /// follow them with vectors of up to `vector` elements.
   Evaluator(Block& block, Shape runs, int64_t vector)
       : block_(block), builder_(block.builder), runs_(std::move(runs)), vector_(vector) {}
 
-  nest::Register evaluate(const ExprPtr& expr, const Site& site);
+  nest::Register evaluate(const ExprPtr& expr, const Location& location);
   /// For a value that a store as `type` is about to round anyway.
-  nest::Register evaluate_for(ScalarType type, const ExprPtr& expr, const Site& site);
+  nest::Register evaluate_for(ScalarType type, const ExprPtr& expr, const Location& location);
   /// Reduces `term` into `accumulator`.
-  void accumulate(Op op, const ExprPtr& term, const Site& site, nest::Register accumulator);
+  void accumulate(Op op, const ExprPtr& term, const Location& location, nest::Register accumulator);
 
-  Affine address_of(const ExprPtr& access, const Site& site);
+  Affine address_of(const ExprPtr& access, const Location& location);
 
  private:
-  nest::Register evaluate_lazy(const ExprPtr& expr, const Site& site);
-  nest::Register combined(Op op, const ExprPtr& term, const Site& site, nest::Register accumulator);
+  nest::Register evaluate_lazy(const ExprPtr& expr, const Location& location);
+  nest::Register combined(Op op, const ExprPtr& term, const Location& location,
+                          nest::Register accumulator);
 
   Block& block_;
   nest::NestBuilder& builder_;
@@ -39,7 +40,7 @@ class Evaluator {
 };
 
 /// How many neighbouring elements one thread reaches with accesses that move by `stride` along
-/// an index whose sites lie in runs of `run`.
+/// an index whose locations lie in runs of `run`.
 int64_t reach_of(int64_t stride, int64_t run);
 
 }  // namespace tuneyard::gpu

@@ -1,5 +1,4 @@
-#include "kernels/gpu/hints.h"
-
+#include "kernels/gpu/option_space.h"
 #include "kernels/gpu/plan.h"
 
 namespace tuneyard::gpu {

@@ -2,10 +2,28 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "kernels/gpu/plan.h"
 
 namespace tuneyard::gpu {
+
+/// The registers and the code that a plan takes, as far as that can be told before compiling.
+/// What one thread needs for a stage.
+struct ThreadUsage {
+  int64_t held_registers = 0;   ///< For results, and for staged chunks on their way.
+  int64_t registers = 0;        ///< An estimate of all.
+  int64_t eager_registers = 0;  ///< The same, if all the unrolled steps load first, as on AMD's.
+  int64_t code = 0;             ///< Operations in the unrolled source.
+};
+
+ThreadUsage usage_of(const Stage& stage, const StagePlan& plan);
+
+/// The product of `counts` over the axes that `expr` uses.
+double over_axes(const ExprPtr& expr, const Shape& counts);
+
+/// The different reads of `expr` that do not go through a staged tile.
+std::vector<ExprPtr> unstaged_reads(const ExprPtr& expr, const std::vector<StagedTile>& staged);
 
 /// Whether the unrolled code is of a size that compiles in seconds.
 bool compiles_quickly(const Stage& stage, const StagePlan& plan);

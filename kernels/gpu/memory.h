@@ -25,15 +25,16 @@ class Memory {
     Conditions nonzero;  ///< Where these fail, zero is.
   };
   /// One store.
-  struct Parcel {
+  struct PendingStore {
     Affine address;
     nest::Register value = nest::kNone;
     int count = 1;
     Conditions stored;
   };
   /// Elements that follow each other in the list and in memory go together, up to `width`.
-  std::vector<Parcel> parcel_up(int buffer, const std::vector<Element>& elements, int64_t width);
-  void store(int buffer, const std::vector<Parcel>& parcels, const Affine& offset = 0);
+  std::vector<PendingStore> pending_up(int buffer, const std::vector<Element>& elements,
+                                       int64_t width);
+  void store(int buffer, const std::vector<PendingStore>& pendings, const Affine& offset = 0);
 
  private:
   struct Origin {

@@ -1,14 +1,40 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "kernels/gpu/context.h"
-#include "kernels/gpu/launch_table.h"
 #include "support/files.h"
 
 namespace tuneyard::gpu {
+
+// How to call generated GPU code. It carries this as an array of 64-bit numbers, so that a binary
+// needs nothing beside it. docs/gpus.md describes the array for users.
+
+inline constexpr const char* kLaunchTableName = "tuneyard_launches";
+/// Of launch number i.
+std::string kernel_name(int i);
+
+struct LaunchTable {
+  struct Launch {
+    int64_t blocks = 1;
+    int64_t threads = 1;
+    int64_t shared_bytes = 0;
+    /// The pointers after the first, which is to the fault word: i for tensor i, and -1 - i for
+    /// byte i of the scratch memory.
+    std::vector<int64_t> arguments;
+  };
+
+  int64_t scratch_bytes = 0;
+  std::vector<Launch> launches;
+
+  /// The first row, and then a row for each launch.
+  std::vector<std::vector<int64_t>> rows() const;
+  /// From the numbers of all rows. Throws Error.
+  static LaunchTable read(const std::vector<int64_t>& numbers);
+};
 
 /// A compiled kernel, loaded onto a device. `context` must outlive it. Throws as that does.
 class Module {

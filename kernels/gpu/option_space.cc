@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "kernels/gpu/default_schedule.h"
 #include "kernels/gpu/limits.h"
 
 namespace tuneyard::gpu {

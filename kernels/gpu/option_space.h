@@ -1,12 +1,22 @@
 // A GPU's knobs: the one place that names them and says when each has an effect.
 #pragma once
 
+#include <vector>
+
 #include "kernels/gpu/lowered.h"
 #include "kernels/gpu/schedule.h"
+#include "kernels/hints.h"
 
 namespace tuneyard::gpu {
 
+/// Schedules that the cost model expects to be fast, the default first.
+std::vector<Schedule> suggest_schedules(const Lowered& lowered);
+
 /// `lowered` must outlive it.
 KnobSpace<Schedule> option_space(const Lowered& lowered);
+
+/// The legal point that `hints` make of `start`.
+Point follow(const Hints& hints, const Point& start, const KnobSpace<Schedule>& options,
+             const Lowered& lowered);
 
 }  // namespace tuneyard::gpu

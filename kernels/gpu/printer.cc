@@ -1,10 +1,9 @@
-#include "kernels/gpu/printer.h"
-
 #include <algorithm>
 
 #include "kernels/dead_code.h"
+#include "kernels/gpu/codegen.h"
 #include "kernels/gpu/expressions.h"
-#include "kernels/gpu/launch_table.h"
+#include "kernels/gpu/module.h"
 #include "kernels/memory_plan.h"
 #include "kernels/spelling.h"
 #include "support/text.h"

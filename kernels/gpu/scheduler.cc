@@ -1,9 +1,8 @@
-#include "kernels/gpu/scheduler.h"
-
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
+#include "kernels/gpu/codegen.h"
 #include "kernels/gpu/stage_nest.h"
 
 namespace tuneyard::gpu {

@@ -98,40 +98,41 @@ class StageNest {
   }
 
   /// Where this thread's results are computed. Reduced axes are left for `move_to` to set.
-  std::vector<Site> result_sites() {
-    std::vector<Site> sites;
+  std::vector<Location> result_locations() {
+    std::vector<Location> locations;
     for (const Position& position : positions(0, stage_.rank)) {
-      Site& site = sites.emplace_back(Site{Position(2 * axes_)});
+      Location& location = locations.emplace_back(Location{Position(2 * axes_)});
       for (int axis = 0; axis < stage_.rank; ++axis) {
-        site.indices[axis] = windows_[axis].origin +
-                             indexer_.clamp(corner_[axis] + position[axis], windows_[axis].length);
-        site.indices[axes_ + axis] = position[axis];
+        location.indices[axis] =
+            windows_[axis].origin +
+            indexer_.clamp(corner_[axis] + position[axis], windows_[axis].length);
+        location.indices[axes_ + axis] = position[axis];
       }
     }
-    return sites;
+    return locations;
   }
 
-  void move_to(const Position& chunk, const Position& term, Site& site) const {
+  void move_to(const Position& chunk, const Position& term, Location& location) const {
     for (int axis = stage_.rank; axis < axes_; ++axis) {
-      site.indices[axis] = windows_[axis].origin + chunk[axis] + term[axis];
-      site.indices[axes_ + axis] = term[axis];
+      location.indices[axis] = windows_[axis].origin + chunk[axis] + term[axis];
+      location.indices[axes_ + axis] = term[axis];
     }
   }
 
   void build_tile() {
-    std::vector<Site> sites = result_sites();
+    std::vector<Location> locations = result_locations();
     const Conditions stores = plan_.staged.empty() ? Conditions() : takes_part();
     if (!stage_.reduction) {
       for_each_chunk(
-          [&](const Position&) { builder_.branch(stores, [&] { store(value_, sites); }); });
+          [&](const Position&) { builder_.branch(stores, [&] { store(value_, locations); }); });
       return;
     }
     const auto finish = [&](const std::vector<Register>& results) {
-      for (size_t i = 0; i < sites.size(); ++i) sites[i].result = results[i];
+      for (size_t i = 0; i < locations.size(); ++i) locations[i].result = results[i];
       store(stage_.epilogue ? stage_.epilogue : make_read(kReductionResult, value_->type, {}),
-            sites);
+            locations);
     };
-    const std::vector<Register> results = matrix_ ? multiply() : reduce(sites);
+    const std::vector<Register> results = matrix_ ? multiply() : reduce(locations);
     if (plan_.reducers > 1) {
       reduce_across_threads(block_, plan_, *stage_.reduction, results,
                             is_repeated_ && plan_.staged.empty(), finish);
@@ -148,9 +149,9 @@ class StageNest {
     return matrix_->results();
   }
 
-  std::vector<Register> reduce(std::vector<Site> sites) {
+  std::vector<Register> reduce(std::vector<Location> locations) {
     const Op op = *stage_.reduction;
-    std::vector<Register> accumulators(sites.size());
+    std::vector<Register> accumulators(locations.size());
     for (Register& each : accumulators)
       each = builder_.variable(builder_.constant(value_->type, identity_of(op, value_->type)));
     for_each_step([&](const Position& chunk, const Position& step) {
@@ -167,9 +168,9 @@ class StageNest {
         while (end < terms.size() && exists[end] == exists[first]) ++end;
         builder_.branch(exists[first], [&] {
           for (size_t term = first; term < end; ++term) {
-            for (size_t i = 0; i < sites.size(); ++i) {
-              move_to(chunk, terms[term], sites[i]);
-              evaluator_.accumulate(op, value_, sites[i], accumulators[i]);
+            for (size_t i = 0; i < locations.size(); ++i) {
+              move_to(chunk, terms[term], locations[i]);
+              evaluator_.accumulate(op, value_, locations[i], accumulators[i]);
             }
           }
         });
@@ -189,9 +190,9 @@ class StageNest {
     if (plan_.copies == 1) {
       indexer_.loop(count, 1, [&](const Affine& number) {
         const Position chunk = corner_of(number, counts, corner_);
-        const Stager::Cargo cargo = stager_.fetch(chunk);
+        const Stager::Prefetched prefetched = stager_.fetch(chunk);
         if (count > 1 || is_repeated_) builder_.barrier();
-        stager_.deliver(cargo, 0);
+        stager_.deliver(prefetched, 0);
         builder_.barrier();
         body(chunk);
       });
@@ -200,12 +201,13 @@ class StageNest {
     // The next chunk travels while this one is used, and the last turn fetches its own again. Its
     // loads stand before the barrier and are used only in the next turn, since both vendors'
     // compilers otherwise put them off until the arithmetic is nearly done.
-    const Stager::Cargo cargo = stager_.fetch_to_keep(corner_);
+    const Stager::Prefetched prefetched = stager_.fetch_to_keep(corner_);
     if (is_repeated_ && count % 2 == 1) builder_.barrier();
     indexer_.loop(count, 1, [&](const Affine& number) {
       const Affine copy = indexer_.divide(number, 2).second;
-      stager_.deliver(cargo, copy);
-      stager_.refetch(cargo, corner_of(indexer_.least(number + 1, count - 1), counts, corner_));
+      stager_.deliver(prefetched, copy);
+      stager_.refetch(prefetched,
+                      corner_of(indexer_.least(number + 1, count - 1), counts, corner_));
       builder_.barrier();
       stager_.read_from(copy);
       body(corner_of(number, counts, corner_));
@@ -232,21 +234,21 @@ class StageNest {
     });
   }
 
-  void store(const ExprPtr& expr, const std::vector<Site>& sites) {
+  void store(const ExprPtr& expr, const std::vector<Location>& locations) {
     const int buffer = block_.layouts.at(target_->id).buffer;
     const std::vector<Position> places = positions(0, stage_.rank);
-    std::vector<Memory::Element> elements(sites.size());
-    for (size_t i = 0; i < sites.size(); ++i) {
-      Site unclamped;
+    std::vector<Memory::Element> elements(locations.size());
+    for (size_t i = 0; i < locations.size(); ++i) {
+      Location unclamped;
       for (int axis = 0; axis < stage_.rank; ++axis) {
         const Affine position = corner_[axis] + places[i][axis];
         unclamped.indices.push_back(windows_[axis].origin + position);
         indexer_.require_below(position, windows_[axis].length, elements[i].stored);
       }
       elements[i].address = evaluator_.address_of(target_, unclamped);
-      elements[i].value = evaluator_.evaluate_for(builder_.buffer(buffer).type, expr, sites[i]);
+      elements[i].value = evaluator_.evaluate_for(builder_.buffer(buffer).type, expr, locations[i]);
     }
-    block_.memory.store(buffer, block_.memory.parcel_up(buffer, elements, plan_.vector));
+    block_.memory.store(buffer, block_.memory.pending_up(buffer, elements, plan_.vector));
   }
 
   Block& block_;

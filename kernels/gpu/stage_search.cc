@@ -13,7 +13,7 @@ int64_t at_most(const Shape& values, int64_t wanted) {
 }
 
 /// A field of a schedule, with the values that it can take.
-struct Dial {
+struct SearchAxis {
   std::function<int64_t&(StageSchedule&)> field;
   Shape values;
 
@@ -30,17 +30,18 @@ struct Dial {
 
 class StageSearch {
  public:
-  StageSearch(const Lowered& lowered, int index, const Stage& stage, const Judge& judge)
+  StageSearch(const Lowered& lowered, int index, const Stage& stage,
+              const CostFunction& cost_function)
       : lowered_(lowered),
         contraction_(lowered.contractions[index]),
         stage_(stage),
-        judge_(judge),
+        cost_function_(cost_function),
         widths_(vector_widths(lowered.fusion.pipeline().stages[index], lowered.buffers)) {}
 
   std::vector<RankedSchedule> run(size_t count) const {
     std::vector<RankedSchedule> ranked;
     for (StageSchedule& idea : ideas()) {
-      const double cycles = judge_(idea);
+      const double cycles = cost_function_(idea);
       ranked.push_back({std::move(idea), cycles});
     }
     std::ranges::stable_sort(ranked, {}, &RankedSchedule::cycles);
@@ -145,8 +146,8 @@ class StageSearch {
   }
 
   /// Those of which a tile is made come first, in pairs for one axis.
-  std::vector<Dial> dials(const StageSchedule& start) const {
-    std::vector<Dial> all;
+  std::vector<SearchAxis> search_axes(const StageSchedule& start) const {
+    std::vector<SearchAxis> all;
     const auto add = [&](auto member, int i, Shape values) {
       all.push_back(
           {[=](StageSchedule& s) -> int64_t& { return (s.*member)[i]; }, std::move(values)});
@@ -186,14 +187,14 @@ class StageSearch {
 
   void improve(RankedSchedule& best) const {
     constexpr int kMostRounds = 4;
-    const std::vector<Dial> all = dials(best.schedule);
+    const std::vector<SearchAxis> all = search_axes(best.schedule);
     const int paired =
         best.schedule.matrix ? 4 : 2 * count_of(stage_.long_axes(0, stage_.axis_count()));
     bool improved = true;
     const auto attempt = [&](const std::function<bool(StageSchedule&)>& change) {
       StageSchedule changed = best.schedule;
       if (!change(changed)) return false;
-      const double cycles = judge_(changed);
+      const double cycles = cost_function_(changed);
       if (!(cycles < 0.995 * best.cycles)) return false;
       best = {std::move(changed), cycles};
       return improved = true;
@@ -204,7 +205,7 @@ class StageSearch {
           while (attempt([&](StageSchedule& s) { return all[i].turn(s, direction); })) {
           }
         }
-        // Trades within an axis, and with the same dial of the neighbouring axes.
+        // Trades within an axis, and with the same search axis of the neighbouring axes.
         for (const int j : {i ^ 1, i - 2, i + 2, i - 4, i + 4}) {
           if (i >= paired || j < 0 || j >= paired) continue;
           attempt([&](StageSchedule& s) { return all[i].turn(s, 1) && all[j].turn(s, -1); });
@@ -225,15 +226,15 @@ class StageSearch {
   const Lowered& lowered_;
   const std::optional<Contraction>& contraction_;
   const Stage& stage_;
-  const Judge& judge_;
+  const CostFunction& cost_function_;
   Shape widths_;
 };
 
 }  // namespace
 
 std::vector<RankedSchedule> rank_schedules(const Lowered& lowered, int index, const Stage& stage,
-                                           const Judge& judge, size_t count) {
-  return StageSearch(lowered, index, stage, judge).run(count);
+                                           const CostFunction& cost_function, size_t count) {
+  return StageSearch(lowered, index, stage, cost_function).run(count);
 }
 
 }  // namespace tuneyard::gpu

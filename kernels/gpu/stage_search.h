@@ -16,10 +16,10 @@ struct RankedSchedule {
 };
 
 /// The predicted cycles, or infinity.
-using Judge = std::function<double(const StageSchedule&)>;
+using CostFunction = std::function<double(const StageSchedule&)>;
 
 /// The best `count` ideas for stage `index`, the best first. `stage` is that stage after fusion.
 std::vector<RankedSchedule> rank_schedules(const Lowered& lowered, int index, const Stage& stage,
-                                           const Judge& judge, size_t count);
+                                           const CostFunction& cost_function, size_t count);
 
 }  // namespace tuneyard::gpu

@@ -71,12 +71,12 @@ std::vector<Memory::Element> Stager::fetch(const StagedTile& tile,
     for (int64_t step = 0; step < tile.run; ++step) {
       if (step > 0) position[tile.order.back()] += 1;
       Memory::Element& element = elements.emplace_back();
-      Site site;
+      Location location;
       for (int i = 0; i < rank; ++i) {
-        site.indices.push_back(source_index(tile, i, corner, position[i]));
+        location.indices.push_back(source_index(tile, i, corner, position[i]));
         element.address += position[i] * tile.dimensions[i].stride;
       }
-      element.value = evaluator.evaluate_for(tile.type, tile.element, site);
+      element.value = evaluator.evaluate_for(tile.type, tile.element, location);
       block_.indexer.require_below(block_.thread + first, product(counts), element.stored);
       // A matrix instruction cannot leave out the terms beyond the end.
       if (const int depth = plan_.matrix ? plan_.matrix->depth : kNoAxis; depth != kNoAxis) {
@@ -88,36 +88,37 @@ std::vector<Memory::Element> Stager::fetch(const StagedTile& tile,
   return elements;
 }
 
-Stager::Cargo Stager::fetch(const std::vector<Affine>& corner) {
-  Cargo cargo;
+Stager::Prefetched Stager::fetch(const std::vector<Affine>& corner) {
+  Prefetched prefetched;
   for (const StagedTile& tile : plan_.staged)
-    cargo.push_back(
-        block_.memory.parcel_up(layout(count_of(cargo)).buffer, fetch(tile, corner), tile.run));
-  return cargo;
+    prefetched.push_back(block_.memory.pending_up(layout(count_of(prefetched)).buffer,
+                                                  fetch(tile, corner), tile.run));
+  return prefetched;
 }
 
-Stager::Cargo Stager::fetch_to_keep(const std::vector<Affine>& corner) {
-  Cargo cargo = fetch(corner);
-  for (std::vector<Memory::Parcel>& parcels : cargo) {
-    for (Memory::Parcel& parcel : parcels) parcel.value = block_.builder.variable(parcel.value);
+Stager::Prefetched Stager::fetch_to_keep(const std::vector<Affine>& corner) {
+  Prefetched prefetched = fetch(corner);
+  for (std::vector<Memory::PendingStore>& pendings : prefetched) {
+    for (Memory::PendingStore& pending : pendings)
+      pending.value = block_.builder.variable(pending.value);
   }
-  return cargo;
+  return prefetched;
 }
 
-void Stager::refetch(const Cargo& kept, const std::vector<Affine>& corner) {
-  const Cargo cargo = fetch(corner);
-  for (size_t i = 0; i < cargo.size(); ++i) {
-    invariant(
-        std::ranges::equal(cargo[i], kept[i], {}, &Memory::Parcel::count, &Memory::Parcel::count),
-        "two chunks come in different parcels");
-    for (size_t j = 0; j < cargo[i].size(); ++j)
-      block_.builder.assign(kept[i][j].value, cargo[i][j].value);
+void Stager::refetch(const Prefetched& kept, const std::vector<Affine>& corner) {
+  const Prefetched prefetched = fetch(corner);
+  for (size_t i = 0; i < prefetched.size(); ++i) {
+    invariant(std::ranges::equal(prefetched[i], kept[i], {}, &Memory::PendingStore::count,
+                                 &Memory::PendingStore::count),
+              "two chunks come in different parcels");
+    for (size_t j = 0; j < prefetched[i].size(); ++j)
+      block_.builder.assign(kept[i][j].value, prefetched[i][j].value);
   }
 }
 
-void Stager::deliver(const Cargo& cargo, const Affine& copy) {
-  for (int i = 0; i < count_of(cargo); ++i)
-    block_.memory.store(layout(i).buffer, cargo[i], copy * plan_.staged[i].elements);
+void Stager::deliver(const Prefetched& prefetched, const Affine& copy) {
+  for (int i = 0; i < count_of(prefetched); ++i)
+    block_.memory.store(layout(i).buffer, prefetched[i], copy * plan_.staged[i].elements);
 }
 
 }  // namespace tuneyard::gpu

@@ -19,13 +19,13 @@ class Stager {
   const BufferLayout& layout(int tile) const { return block_.layouts.at(reads_[tile]->id); }
 
   /// A thread's share of a chunk, by tile, on its way in registers.
-  using Cargo = std::vector<std::vector<Memory::Parcel>>;
+  using Prefetched = std::vector<std::vector<Memory::PendingStore>>;
   /// `corner` is by axis, within the windows.
-  Cargo fetch(const std::vector<Affine>& corner);
+  Prefetched fetch(const std::vector<Affine>& corner);
   /// The same in variables, which `refetch` gives the values of another chunk.
-  Cargo fetch_to_keep(const std::vector<Affine>& corner);
-  void refetch(const Cargo& kept, const std::vector<Affine>& corner);
-  void deliver(const Cargo& cargo, const Affine& copy);
+  Prefetched fetch_to_keep(const std::vector<Affine>& corner);
+  void refetch(const Prefetched& kept, const std::vector<Affine>& corner);
+  void deliver(const Prefetched& prefetched, const Affine& copy);
   /// Which copy reads go to from now on.
   void read_from(const Affine& copy);
 

@@ -85,7 +85,7 @@ std::string GraphTunable::title_as(const std::string& name) const {
 }
 
 void GraphTunable::validate() const {
-  plan::Directions::from_scalars(workload().scalars).check(*graph());
+  plan::PlanConfig::from_scalars(workload().scalars).check(*graph());
 }
 
 }  // namespace tuneyard

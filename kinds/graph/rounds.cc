@@ -29,17 +29,17 @@ std::string fault_of(const Measurement& result, const std::vector<Measurement>& 
 
 class GraphPlanner final : public Planner {
  public:
-  GraphPlanner(const GraphTunable& whole, const plan::Directions& directions, const Device& device,
+  GraphPlanner(const GraphTunable& whole, const plan::PlanConfig& plan_config, const Device& device,
                const Budget& budget)
       : whole_{whole.shared_from_this(), device.hardware},
         budget_(budget),
-        menu_(whole.graph(), directions, directions.machine_for(device)),
-        raced_(menu_.contests.size()) {
-    rank_plans(menu_);  // So that a budget that no plan can keep is refused before any trial.
-    for (const plan::Contest& each : menu_.contests)
+        plan_space_(whole.graph(), plan_config, plan_config.machine_for(device)),
+        raced_(plan_space_.decisions.size()) {
+    rank_plans(plan_space_);  // So that a budget that no plan can keep is refused before any trial.
+    for (const plan::Decision& each : plan_space_.decisions)
       regions_.push_back(
           {make_tunable(each.workload), hardware_of(each.place), timing_of(each.is_cold)});
-    for (const plan::KernelChoice& each : menu_.kernels) {
+    for (const plan::KernelChoice& each : plan_space_.kernels) {
       kernels_.push_back(
           {std::make_shared<KernelTunable>(each.fragment->workload, each.fragment->analysis),
            hardware_of(each.place), timing_of(each.is_cold)});
@@ -63,28 +63,31 @@ class GraphPlanner final : public Planner {
 
  private:
   const HardwareClass& hardware_of(int place) const {
-    return menu_.machine[place].is_known() ? menu_.machine[place].hardware : whole_.hardware;
+    return plan_space_.machine[place].is_known() ? plan_space_.machine[place].hardware
+                                                 : whole_.hardware;
   }
 
   void race_regions(const Progress& progress, Round& round) {
     for (size_t i = 0; i < kernels_.size(); ++i) {
       const auto best =
-          menu_.kernels[i].is_overridden ? std::nullopt : progress.find_winner(kernels_[i]);
+          plan_space_.kernels[i].is_overridden ? std::nullopt : progress.find_winner(kernels_[i]);
       // Naming the default options would make them look like others, to be raced again.
       const Space& space = *kernels_[i].space;
-      if (best && space.point_of(*best) != space.default_point()) menu_.kernels[i].options = *best;
+      if (best && space.point_of(*best) != space.default_point())
+        plan_space_.kernels[i].options = *best;
     }
     for (size_t i = 0; i < regions_.size(); ++i) {
       Subtask race = regions_[i];
-      for (const plan::Variant& variant : menu_.contests[i].variants)
-        race.candidates.push_back({.plan = menu_.trial_of(menu_.contests[i], variant).essence()});
+      for (const plan::Variant& variant : plan_space_.decisions[i].variants)
+        race.candidates.push_back(
+            {.plan = plan_space_.trial_of(plan_space_.decisions[i], variant).essence()});
       if (race.candidates == raced_[i]) continue;
       race.budget.seconds = kRegionSeconds;
       race.on_results = [this, i,
                          plans = race.candidates](const std::vector<Measurement>& results) {
         raced_[i] = plans;
         for (size_t each = 0; each < results.size(); ++each) {
-          plan::Variant& variant = menu_.contests[i].variants[each];
+          plan::Variant& variant = plan_space_.decisions[i].variants[each];
           variant.failure = fault_of(results[each], results);
           if (const auto seconds = results[each].seconds()) variant.cost = {*seconds, true};
         }
@@ -94,9 +97,9 @@ class GraphPlanner final : public Planner {
   }
 
   void measure_links(Round& round) {
-    for (int place = 1; place < count_of(menu_.machine); ++place) {
-      if (!menu_.is_open(place) || menu_.only_place) continue;
-      const auto probe = std::make_shared<plan::LinkProbe>(menu_.machine[place]);
+    for (int place = 1; place < count_of(plan_space_.machine); ++place) {
+      if (!plan_space_.is_open(place) || plan_space_.only_place) continue;
+      const auto probe = std::make_shared<plan::LinkProbe>(plan_space_.machine[place]);
       for (int i = 0; i < count_of(probe->workloads); ++i) {
         Subtask race{.tunable = make_tunable(probe->workloads[i]),
                      .hardware = hardware_of(place),
@@ -104,7 +107,7 @@ class GraphPlanner final : public Planner {
                      .candidates = {{.plan = probe->plan.essence()}}};
         race.on_results = [this, probe, i, place](const std::vector<Measurement>& results) {
           probe->seconds.at(i) = results[0].seconds().value_or(0);
-          menu_.links[place] = probe->link();
+          plan_space_.links[place] = probe->link();
         };
         round.subtasks.push_back(std::move(race));
       }
@@ -112,7 +115,7 @@ class GraphPlanner final : public Planner {
   }
 
   void tune_kernels(const Progress& progress, Round& round) const {
-    const std::vector<double> stakes = stakes_of(menu_);
+    const std::vector<double> stakes = stakes_of(plan_space_);
     std::vector<int> order(stakes.size());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, std::greater<>(), [&](int kernel) { return stakes[kernel]; });
@@ -139,9 +142,9 @@ class GraphPlanner final : public Planner {
   }
 
   void race_finalists(Round& round) {
-    ranked_ = rank_plans(menu_);
-    std::vector<int> finalists = finalists_among(ranked_, menu_.directions);
-    add_replays(menu_, ranked_, finalists);
+    ranked_ = rank_plans(plan_space_);
+    std::vector<int> finalists = finalists_among(ranked_, plan_space_.plan_config);
+    add_replays(plan_space_, ranked_, finalists);
     Subtask& race = round.subtasks.emplace_back(whole_);
     for (const int each : finalists)
       race.candidates.push_back({.plan = ranked_[each].plan.essence()});
@@ -157,12 +160,12 @@ class GraphPlanner final : public Planner {
   }
 
   Winner winner() const {
-    const plan::Verdict verdict = decide(ranked_, menu_.directions);
+    const plan::ChosenPlan chosen_plan = decide(ranked_, plan_space_.plan_config);
     const bool is_rough = std::ranges::any_of(final_results_, &Measurement::is_rough);
-    Winner winner{.seconds = verdict.cost.seconds,
-                  .confirmed = verdict.cost.is_measured && !is_rough,
-                  .plan = to_text(verdict),
-                  .provisional = verdict.cost.is_measured && is_rough};
+    Winner winner{.seconds = chosen_plan.cost.seconds,
+                  .confirmed = chosen_plan.cost.is_measured && !is_rough,
+                  .plan = to_text(chosen_plan),
+                  .provisional = chosen_plan.cost.is_measured && is_rough};
     for (const Measurement& each : final_results_) {
       if (each.seconds()) winner.spread = std::max(winner.spread, relative_spread(each.times()));
     }
@@ -175,10 +178,10 @@ class GraphPlanner final : public Planner {
 
   Subtask whole_;
   Budget budget_;
-  plan::Menu menu_;
-  std::vector<Subtask> regions_;               // By contest.
-  std::vector<Subtask> kernels_;               // As the menu has them.
-  std::vector<std::vector<Candidate>> raced_;  // By contest, the plans as they last were.
+  plan::PlanSpace plan_space_;
+  std::vector<Subtask> regions_;               // By decision.
+  std::vector<Subtask> kernels_;               // As the plan space has them.
+  std::vector<std::vector<Candidate>> raced_;  // By decision, the plans as they last were.
   std::vector<plan::RankedPlan> ranked_;
   std::vector<Measurement> final_results_;
   int rounds_ = 0;
@@ -187,7 +190,7 @@ class GraphPlanner final : public Planner {
 }  // namespace
 
 std::unique_ptr<Planner> GraphTunable::planner(const Device& device, const Budget& budget) const {
-  return std::make_unique<GraphPlanner>(*this, plan::Directions::from_scalars(workload().scalars),
+  return std::make_unique<GraphPlanner>(*this, plan::PlanConfig::from_scalars(workload().scalars),
                                         device, budget);
 }
 

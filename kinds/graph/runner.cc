@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "executor/plan/reference.h"
-#include "harness/gpu_tensors.h"
+#include "harness/gpu_instruments.h"
 #include "ir/graph/passes.h"
 #include "kernels/cpu/host.h"
 #include "kinds/graph/inputs.h"
@@ -74,7 +74,7 @@ Measurement PlanRunner::prepare(const Setup& setup, const Files& files) {
     for (const int root : roots)
       (values_[root] = make_up(graph.values[root], memory_for(root), random))->seal();
   }
-  precision_ = plan::Directions::from_scalars(setup.workload.scalars).precision;
+  precision_ = plan::PlanConfig::from_scalars(setup.workload.scalars).precision;
   bool on_host = !std::ranges::all_of(graph.results, [&](int root) { return is_on_gpu(root); }) ||
                  !library_->serves(plan::name_of(devices_[0]));
   if (!on_host) {
@@ -156,11 +156,11 @@ void PlanRunner::load(const Artifact& artifact) {
 
 plan::Strided PlanRunner::hand_over(int root, LoadedPlan& loaded) const {
   const Value& value = lowerings_->graph()->values[root];
-  plan::Station& station = loaded.executor->station_of(root);
-  if (plan::Strided own = view_of(root, false); own.device == station.name()) return own;
+  plan::DeviceRuntime& runtime = loaded.executor->runtime_of(root);
+  if (plan::Strided own = view_of(root, false); own.device == runtime.name()) return own;
   const plan::Memory on_host{view_of(root, true).data};
-  return {loaded.memory.emplace_back(station.from_host(on_host, value.bytes())).data, value.strides,
-          station.name()};
+  return {loaded.memory.emplace_back(runtime.from_host(on_host, value.bytes())).data, value.strides,
+          runtime.name()};
 }
 
 // A part is timed on the sampler's stream.
@@ -202,14 +202,14 @@ Measurement PlanRunner::verify(InputKind /*inputs*/) {
     const Value& value = graph.values[root];
     if (is_random[root] || value.bytes() == 0) continue;
     const TrialTensor& expected = *values_.at(root);
-    plan::Station& station = executor.station_of(root);
+    plan::DeviceRuntime& runtime = executor.runtime_of(root);
     // What is well within the tolerance never leaves the GPU. Integers have none.
-    if (is_on_gpu(root) && view_of(root, false).device == station.name()) {
+    if (is_on_gpu(root) && view_of(root, false).device == runtime.name()) {
       const Tolerance tolerance =
           is_float(expected.info().type) ? policy.at_scale(typical_size(expected)) : Tolerance{};
       if (expected.compare(results_[i].data, tolerance, 0.75).empty()) continue;
     }
-    const plan::Memory actual = station.to_host(results_[i], value.bytes());
+    const plan::Memory actual = runtime.to_host(results_[i], value.bytes());
     if (const auto fault = plan::find_difference(value, actual.data, expected.on_host(), policy))
       return {Failure::WrongResult, fmt::format("in result {}, {}", i + 1, *fault)};
   }
@@ -221,10 +221,10 @@ Measurement PlanRunner::sample(const SamplingPlan& sampling, Timing timing) {
   const plan::Program& program = current_->executor->program();
   if (program.plan.is_part && !current_->waits) {
     constexpr int kLaunchesPerOperator = 4;
-    const GpuSubject subject{.call = [&] { call(how); },
+    const GpuTimedCall timed{.call = [&] { call(how); },
                              .launches = kLaunchesPerOperator * count_of(program.graph->nodes),
                              .can_be_captured = false};
-    if (auto samples = gpu_->sampler.take_samples(subject, sampling, timing))
+    if (auto samples = gpu_->sampler.take_samples(timed, sampling, timing))
       return std::move(*samples);
     current_->waits = true;
   }

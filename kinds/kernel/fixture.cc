@@ -38,40 +38,40 @@ std::optional<std::string> KernelFixture::find_fault(int id) {
   }
   // A CPU would spend longer on that than on the candidate.
   if (!memory().is_gpu() || std::ssize(elements) == output.count()) return std::nullopt;
-  return compare_with_precedent(id);
+  return compare_with_golden(id);
 }
 
 // A race can spoil one tile in thousands, which no sample would meet. Rounding moves all elements
 // by about as much, so the interpreter is asked only about a difference that stands out.
-std::optional<std::string> KernelFixture::compare_with_precedent(int id) {
+std::optional<std::string> KernelFixture::compare_with_golden(int id) {
   constexpr double kStandsOut = 2;
   const TrialTensor& output = tensor(id);
   const TensorInfo& info = output.info();
-  Precedent& precedent = precedents_[id];
-  if (!precedent.values) {
-    precedent = {memory().allocate(info, Fit::Aligned), {typical_size(output), 1}};
-    precedent.values->copy_from(output.data());
+  Golden& golden = goldens_[id];
+  if (!golden.values) {
+    golden = {memory().allocate(info, Fit::Aligned), {typical_size(output), 1}};
+    golden.values->copy_from(output.data());
     return std::nullopt;
   }
   bool has_erred = false;
   for (const auto& [element, apart] :
-       precedent.values->compare(output.data(), precedent.unit, kStandsOut * precedent.cleared)) {
-    if (apart <= kStandsOut * precedent.cleared) break;
+       golden.values->compare(output.data(), golden.unit, kStandsOut * golden.cleared)) {
+    if (apart <= kStandsOut * golden.cleared) break;
     const Estimate expected = reference_.element(id, element);
     if (expected.fragile) continue;
     const Scalar value = output.at({&element, 1})[0];
     if (!expected.admits(value, info.type)) return mismatch(info, element, value, expected);
-    const Scalar earlier = precedent.values->at({&element, 1})[0];
+    const Scalar earlier = golden.values->at({&element, 1})[0];
     if (!expected.admits(earlier, info.type)) {
       if (!std::exchange(has_erred, true))
         log(LogLevel::Error, "in an earlier candidate, {}",
             mismatch(info, element, earlier, expected));
     } else if (std::isfinite(apart)) {
-      precedent.cleared = apart;
+      golden.cleared = apart;
     }
   }
   // Its candidate is checked again before it can win.
-  if (has_erred) precedent.values->copy_from(output.data());
+  if (has_erred) golden.values->copy_from(output.data());
   return std::nullopt;
 }
 

@@ -16,7 +16,7 @@ class KernelFixture final : public Fixture {
 
  private:
   /// An output that has passed, which later ones are compared with at every element.
-  struct Precedent {
+  struct Golden {
     std::unique_ptr<TrialTensor> values;
     Tolerance unit;
     double cleared = 0;  ///< The most units of difference that the interpreter has let pass.
@@ -24,10 +24,10 @@ class KernelFixture final : public Fixture {
 
   std::vector<TrialTensor*> make_inputs(const std::vector<InputRange>& ranges, uint64_t seed);
   std::optional<std::string> find_fault(int id) override;
-  std::optional<std::string> compare_with_precedent(int id);
+  std::optional<std::string> compare_with_golden(int id);
 
   KernelReference reference_;
-  std::map<int, Precedent> precedents_;  // By tensor.
+  std::map<int, Golden> goldens_;  // By tensor.
 };
 
 }  // namespace tuneyard

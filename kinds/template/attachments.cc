@@ -34,9 +34,9 @@ std::vector<Inclusion> inclusions_in(const std::string& code) {
   return found;
 }
 
-class Gatherer {
+class AttachmentCollector {
  public:
-  Gatherer(const Path& path, Workload& workload)
+  AttachmentCollector(const Path& path, Workload& workload)
       : stated_(templates::read_template(workload)),
         folder_(path.parent_path()),
         is_t1_(workload.kind == templates::kT1Kind),
@@ -121,7 +121,7 @@ class Gatherer {
 
 void read_with_attachments(const Path& path, Workload& workload) {
   workload.source.text = read_text_file(path, kMaxSourceBytes);
-  Gatherer(path, workload).run();
+  AttachmentCollector(path, workload).run();
 }
 
 }  // namespace tuneyard

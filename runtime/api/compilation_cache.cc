@@ -44,19 +44,19 @@ bool has_same_inputs(const Kernel& a, const Kernel& b) {
 
 }  // namespace
 
-struct CompilationCache::Shelf {
+struct CompilationCache::State {
   std::mutex mutex;
   std::map<Case, std::vector<Executor>> executors;
 };
 
-CompilationCache::CompilationCache() : shelf_(std::make_shared<Shelf>()) {}
+CompilationCache::CompilationCache() : state_(std::make_shared<State>()) {}
 
 void CompilationCache::add(const Executor& executor) {
   const Kernel& kernel = executor.state_->kernel();
   Case key = case_of(kernel.name, executor.device());
   for (int id = 0; id < kernel.input_count; ++id) add_shape(kernel.tensors[id].shape, key);
-  const std::lock_guard lock(shelf_->mutex);
-  std::vector<Executor>& alike = shelf_->executors[key];
+  const std::lock_guard lock(state_->mutex);
+  std::vector<Executor>& alike = state_->executors[key];
   std::erase_if(
       alike, [&](const Executor& each) { return has_same_inputs(each.state_->kernel(), kernel); });
   alike.push_back(executor);
@@ -72,9 +72,9 @@ std::optional<Executor> CompilationCache::find(const std::string& entry, Tensors
     static const std::string name = "an input";
     for (const DLTensor& input : inputs)
       add_shape(arguments.emplace_back(view_of(input, name, place)).shape, key);
-    const std::lock_guard lock(shelf_->mutex);
-    const auto alike = shelf_->executors.find(key);
-    if (alike == shelf_->executors.end()) return std::nullopt;
+    const std::lock_guard lock(state_->mutex);
+    const auto alike = state_->executors.find(key);
+    if (alike == state_->executors.end()) return std::nullopt;
     for (const bool is_lenient : {false, any_strides}) {
       for (const Executor& each : alike->second) {
         if (suits(each.state_->kernel(), arguments, is_lenient)) return each;

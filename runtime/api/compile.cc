@@ -1,10 +1,9 @@
 // Compile calls: from a caller's options, or the caches' winner, to code.
 #include "runtime/api/background.h"
+#include "runtime/api/call_context.h"
 #include "runtime/api/errors.h"
 #include "runtime/api/executor.h"
-#include "runtime/api/miss_policy.h"
 #include "runtime/api/options.h"
-#include "runtime/api/site.h"
 #include "support/log.h"
 #include "support/text.h"
 
@@ -36,18 +35,18 @@ class Compilation {
   Compilation(Problem problem, MappingOptions options, const Settings& settings)
       : problem_(std::move(problem)),
         options_(std::move(options)),
-        site_(settings, problem_.place),
-        mapper_(make_mapper(problem_.analysis.kernel, site_.device.hardware)),
-        request_(site_.request_for(problem_.workload, settings.level)) {}
+        context_(settings, problem_.place),
+        mapper_(make_mapper(problem_.analysis.kernel, context_.device.hardware)),
+        request_(context_.request_for(problem_.workload, settings.level)) {}
 
-  Found find() const { return site_.finder->find(site_.key_of(problem_.analysis), space()); }
+  Found find() const { return context_.finder->find(context_.key_of(problem_.analysis), space()); }
 
   Best choose(const std::string& policy, const Watcher& watcher) {
     if (options_.preset() != "best") return {};
     const Found found = find();
     if (!found.record && policy == "error") {
       throw CacheMiss(fmt::format("{} has no winner on {}: {}", title(),
-                                  site_.device.hardware.describe(), found.answer.miss));
+                                  context_.device.hardware.describe(), found.answer.miss));
     }
     const bool may_search = !found.settles(request_) && !found.answer.winner.is_complete();
     if (may_search && policy == "tune") return search(watcher);
@@ -64,7 +63,7 @@ class Compilation {
             std::string(name_of(best.tier)),
             best.trials,
             resolved.point == best.point ? best.seconds : 0,
-            site_.device.hardware.describe(),
+            context_.device.hardware.describe(),
             mapper_->generate(resolved.point)};
   }
 
@@ -72,15 +71,15 @@ class Compilation {
     for (const std::string& warning : problem_.analysis.warnings)
       write_log(LogLevel::Warning, replace_all(warning, " warning: ", " "));
     return std::make_shared<Executor::State>(
-        problem_, site_.device, make_compile(site_.toolchain, site_.client.cache.binaries()),
-        generate(best));
+        problem_, context_.device,
+        make_compile(context_.toolchain, context_.client.cache.binaries()), generate(best));
   }
 
   bool awaits_winner() const { return awaits_winner_; }
 
   /// Submits the search the first time. True once there is nothing left to wait for.
   bool try_to_improve(const std::weak_ptr<Executor::State>& executor) {
-    if (!std::exchange(has_submitted_, true)) detach_job(site_.client, request_);
+    if (!std::exchange(has_submitted_, true)) detach_job(context_.client, request_);
     if (executor.expired()) return true;
     const Found found = find();
     if (!found.record || !found.answer.winner.is_complete()) return false;
@@ -94,7 +93,8 @@ class Compilation {
 
   Best search(const Watcher& watcher) const {
     bool was_stopped = false;
-    const std::vector<Answer> answers = run_watched(site_.client, request_, watcher, was_stopped);
+    const std::vector<Answer> answers =
+        run_watched(context_.client, request_, watcher, was_stopped);
     if (was_stopped) throw Interrupted("the search was interrupted");
     const Answer& answer = answers.front();
     if (!answer.error.empty()) throw Error("{}", answer.error);
@@ -104,7 +104,7 @@ class Compilation {
 
   Problem problem_;
   MappingOptions options_;
-  Site site_;
+  CallContext context_;
   std::unique_ptr<Mapper> mapper_;
   JobRequest request_;
   bool awaits_winner_ = false;
@@ -116,9 +116,9 @@ std::string emit_for_absent(const Problem& problem, const MappingOptions& option
   const std::optional<gpu::Target> typical = gpu::Target::typical(architecture);
   if (!typical) throw InputError("'{}' is no GPU's architecture that Tuneyard knows", architecture);
   Device device{typical->hardware()};
-  std::shared_ptr<Finder> finder;
+  std::shared_ptr<WinnerFinder> finder;
   if (options.preset() == "best") {
-    finder = Site(settings, {kDLCPU, 0}).finder;
+    finder = CallContext(settings, {kDLCPU, 0}).finder;
     const std::vector<Device> tuned = finder->devices_with_winners(problem.analysis, Timing::Warm);
     const auto found =
         std::ranges::find_if(tuned, [&](const Device& each) { return each.matches(architecture); });

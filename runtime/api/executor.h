@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "executor/compile.h"
+#include "executor/kernel_executor.h"
 #include "runtime/api/problem.h"
 #include "tuneyard/executor.h"
 

@@ -1,10 +1,10 @@
 #include "tuneyard/tuner.h"
 
+#include "runtime/api/call_context.h"
 #include "runtime/api/errors.h"
 #include "runtime/api/options.h"
 #include "runtime/api/problem.h"
-#include "runtime/api/site.h"
-#include "runtime/winners_file.h"
+#include "runtime/formats/winners_file.h"
 #include "support/text.h"
 
 namespace tuneyard::tc {
@@ -39,7 +39,7 @@ std::string confine(const TunerConfig& config, const Settings& settings, DLDevic
   std::vector<std::string> names;
   std::string selector;
   for (const int ordinal : config.devices) {
-    selector += Site(settings, {place.device_type, ordinal}).device.id();
+    selector += CallContext(settings, {place.device_type, ordinal}).device.id();
     std::string name = visible ? split(*visible, ',').at(ordinal) : std::to_string(ordinal);
     if (std::ranges::count(names, name) == 0) names.push_back(std::move(name));
   }
@@ -47,10 +47,10 @@ std::string confine(const TunerConfig& config, const Settings& settings, DLDevic
   return selector;
 }
 
-void store(const Path& file, const Problem& problem, const Site& site,
+void store(const Path& file, const Problem& problem, const CallContext& context,
            const std::vector<Answer>& answers) {
   const std::vector<Device> tuned =
-      site.finder->devices_with_winners(problem.analysis, Timing::Warm);
+      context.finder->devices_with_winners(problem.analysis, Timing::Warm);
   Export more;
   for (const Answer& answer : answers) {
     if (answer.winner.seconds <= 0) continue;
@@ -68,12 +68,12 @@ void store(const Path& file, const Problem& problem, const Site& site,
 
 Result search(const Problem& problem, const MappingOptions& start, const TunerConfig& config,
               const Settings& settings, const Watcher& watcher) {
-  Site site(settings, problem.place);
-  JobRequest request = site.request_for(problem.workload, settings.level);
+  CallContext context(settings, problem.place);
+  JobRequest request = context.request_for(problem.workload, settings.level);
   set_budget(config, request);
   request.strategy = config.strategy;
   request.seed = config.seed;
-  const auto mapper = make_mapper(problem.analysis.kernel, site.device.hardware);
+  const auto mapper = make_mapper(problem.analysis.kernel, context.device.hardware);
   const Space& space = mapper->space();
   const Options first =
       space.options_at(resolve_options(start, *mapper, space.default_point()).point);
@@ -81,23 +81,24 @@ Result search(const Problem& problem, const MappingOptions& start, const TunerCo
   // ones.
   if (!start.changes().empty()) request.options = first;
   if (config.threads > 0)
-    site.client.worker_environment.push_back(fmt::format("TUNEYARD_COMPILERS={}", config.threads));
-  if (!config.devices.empty() && site.device.gpu && site.client.coordinator.empty()) {
-    const std::string selector = confine(config, settings, problem.place, site.client);
+    context.client.worker_environment.push_back(
+        fmt::format("TUNEYARD_COMPILERS={}", config.threads));
+  if (!config.devices.empty() && context.device.gpu && context.client.coordinator.empty()) {
+    const std::string selector = confine(config, settings, problem.place, context.client);
     if (config.target.empty()) request.device = selector;
   }
   if (!config.target.empty()) request.device = config.target;
   if (!config.cache_file.empty()) prepare_winners_file(config.cache_file);
 
   bool was_stopped = false;
-  const std::vector<Answer> answers = run_watched(site.client, request, watcher, was_stopped);
-  site.finder->forget(site.key_of(problem.analysis));
-  if (!config.cache_file.empty()) store(config.cache_file, problem, site, answers);
+  const std::vector<Answer> answers = run_watched(context.client, request, watcher, was_stopped);
+  context.finder->forget(context.key_of(problem.analysis));
+  if (!config.cache_file.empty()) store(config.cache_file, problem, context, answers);
   if (was_stopped) throw Interrupted("the search was interrupted");
   for (const Answer& answer : answers) {
     if (!answer.error.empty()) throw Error("{}: {}", answer.hardware.describe(), answer.error);
   }
-  const auto own = std::ranges::find(answers, site.device.hardware, &Answer::hardware);
+  const auto own = std::ranges::find(answers, context.device.hardware, &Answer::hardware);
   const Answer& answer = own != answers.end() ? *own : answers.front();
   Result result = result_of(answer, answer.winner.seconds > 0);
   if (!result.found) result.options = start;
@@ -117,9 +118,9 @@ Result query(const std::string& source, const std::string& entry, Tensors inputs
              const Settings& settings) {
   return publicly([&] {
     const Problem problem(source, entry, inputs);
-    const Site site(settings, problem.place);
-    const auto mapper = make_mapper(problem.analysis.kernel, site.device.hardware);
-    const Found found = site.finder->find(site.key_of(problem.analysis), mapper->space());
+    const CallContext context(settings, problem.place);
+    const auto mapper = make_mapper(problem.analysis.kernel, context.device.hardware);
+    const Found found = context.finder->find(context.key_of(problem.analysis), mapper->space());
     return result_of(found.answer, found.record.has_value());
   });
 }

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "planner/menu.h"
+#include "planner/plan_space.h"
 #include "planner/simulator.h"
 #include "tunable/options_json.h"
 
@@ -15,30 +15,30 @@ using plan::Program;
 
 class Reporter {
  public:
-  explicit Reporter(const Subject& subject)
-      : subject_(subject),
-        program_(subject.program),
+  explicit Reporter(const ReportInput& input)
+      : subject_(input),
+        program_(input.program),
         graph_(*program_.graph),
-        directions_(subject.directions),
-        simulation_(simulate(program_, directions_)) {}
+        plan_config_(input.plan_config),
+        simulation_(simulate(program_, plan_config_)) {}
 
   Json run(const std::vector<plan::Slot>& observed) const {
-    const plan::Verdict& verdict = subject_.verdict;
+    const plan::ChosenPlan& chosen_plan = subject_.chosen_plan;
     int64_t operators = 0;
     int64_t lowered = 0;
-    for (const plan::Region& region : verdict.plan.regions) {
+    for (const plan::Region& region : chosen_plan.plan.regions) {
       operators += std::ssize(region.nodes);
       lowered += region.engine == plan::Engine::Generated ? std::ssize(region.nodes) : 0;
     }
     Json report{{"name", graph_.name},
                 {"origin", subject_.origin},
                 {"trials", subject_.trials},
-                {"objective", name_of(directions_.objective)},
-                {"policy", name_of(directions_.policy)},
-                {"plan", verdict.plan.name},
-                {"replayed", verdict.plan.is_replayed},
-                {"seconds", verdict.cost.seconds},
-                {"source", source_of(verdict.cost)},
+                {"objective", name_of(plan_config_.objective)},
+                {"policy", name_of(plan_config_.policy)},
+                {"plan", chosen_plan.plan.name},
+                {"replayed", chosen_plan.plan.is_replayed},
+                {"seconds", chosen_plan.cost.seconds},
+                {"source", source_of(chosen_plan.cost)},
                 {"simulated_seconds", simulation_.latency},
                 {"interval_seconds", simulation_.interval},
                 {"operators", operators},
@@ -53,12 +53,12 @@ class Reporter {
       step["observed_start"] = observed[i].start;
       step["observed_end"] = observed[i].end;
     }
-    for (const plan::Rival& rival : verdict.rivals) {
-      report["runners_up"].push_back({{"plan", rival.name},
-                                      {"seconds", rival.cost.seconds},
-                                      {"source", source_of(rival.cost)},
-                                      {"peak_bytes", rival.peak_bytes},
-                                      {"reason", rival.reason}});
+    for (const plan::RunnerUp& runner_up : chosen_plan.runners_up) {
+      report["runners_up"].push_back({{"plan", runner_up.name},
+                                      {"seconds", runner_up.cost.seconds},
+                                      {"source", source_of(runner_up.cost)},
+                                      {"peak_bytes", runner_up.peak_bytes},
+                                      {"reason", runner_up.reason}});
     }
     return report;
   }
@@ -72,12 +72,12 @@ class Reporter {
   const std::string& name_at(int place) const { return program_.plan.machine[place].name; }
 
   std::string why_unused(const plan::Place& place, const std::vector<bool>& computes) const {
-    if (!place.is_gpu() && !directions_.allow_cpu) return "allow_cpu is false";
-    if (place.is_gpu() && !directions_.allow_gpu) return "allow_gpu is false";
+    if (!place.is_gpu() && !plan_config_.allow_cpu) return "allow_cpu is false";
+    if (place.is_gpu() && !plan_config_.allow_gpu) return "allow_gpu is false";
     if (!place.is_known()) return "it only hosts the GPU that was asked for";
-    if (const auto only = plan::only_place_for(graph_, directions_, program_.plan.machine))
+    if (const auto only = plan::only_place_for(graph_, plan_config_, program_.plan.machine))
       return fmt::format("the model stays on {}, where its tensors are", name_at(*only));
-    for (size_t i = 1; i < computes.size() && place.is_gpu() && !directions_.allow_mixed_vendor;
+    for (size_t i = 1; i < computes.size() && place.is_gpu() && !plan_config_.allow_mixed_vendor;
          ++i) {
       if (computes[i] && program_.plan.machine[i].hardware.backend != place.hardware.backend)
         return "allow_mixed_vendor is false";
@@ -105,9 +105,9 @@ class Reporter {
       const plan::Place& place = machine[i];
       add(place.name, place.is_known() ? place.hardware.describe() : "any CPU",
           computes[i] ? "" : why_unused(place, computes), simulation_.peak_bytes[i],
-          program_.footprints[i].weights, directions_.budget_of(place));
+          program_.footprints[i].weights, plan_config_.budget_of(place));
     }
-    if (machine.size() == 1 && !directions_.allow_gpu)
+    if (machine.size() == 1 && !plan_config_.allow_gpu)
       add("gpu", "any GPU", "allow_gpu is false", 0, 0, 0);
     return list;
   }
@@ -147,17 +147,17 @@ class Reporter {
     return entry;
   }
 
-  const Subject& subject_;
+  const ReportInput& subject_;
   const Program& program_;
   const graph::Graph& graph_;
-  const plan::Directions& directions_;
+  const plan::PlanConfig& plan_config_;
   plan::Simulation simulation_;
 };
 
 }  // namespace
 
-Json document(const Subject& subject, const std::vector<plan::Slot>& observed) {
-  return Reporter(subject).run(observed);
+Json document(const ReportInput& input, const std::vector<plan::Slot>& observed) {
+  return Reporter(input).run(observed);
 }
 
 }  // namespace tuneyard::report

@@ -9,16 +9,16 @@
 
 namespace tuneyard::report {
 
-struct Subject {
-  const plan::Verdict& verdict;
-  const plan::Program& program;  ///< The verdict's plan, scheduled.
-  const plan::Directions& directions;
+struct ReportInput {
+  const plan::ChosenPlan& chosen_plan;
+  const plan::Program& program;  ///< The chosen plan's plan, scheduled.
+  const plan::PlanConfig& plan_config;
   std::string origin;  ///< Times count as measured if it is "tuned", and else as cached.
   int64_t trials = 0;
 };
 
 /// `observed` is by step, or empty. It lacks `runs`, `captured` and `is_local`, which only a loaded
 /// model has.
-Json document(const Subject& subject, const std::vector<plan::Slot>& observed);
+Json document(const ReportInput& input, const std::vector<plan::Slot>& observed);
 
 }  // namespace tuneyard::report

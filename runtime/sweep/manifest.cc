@@ -198,9 +198,9 @@ double parse_tolerance(std::string_view text) {
 
 std::vector<SweepCase> read_manifest(const Path& path) { return Reader(path).read(); }
 
-std::vector<SweepCase> known_cases(const Shelves& shelves) {
+std::vector<SweepCase> known_cases(const CacheReader& reader) {
   std::vector<SweepCase> cases;
-  for (WorkloadRecord& record : shelves.workloads("")) {
+  for (WorkloadRecord& record : reader.workloads("")) {
     try {
       const auto tunable = make_tunable(record.workload);
       std::string name = tunable->title();

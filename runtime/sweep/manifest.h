@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "cache/shelves.h"
+#include "cache/reader.h"
 #include "support/files.h"
 #include "tunable/tunable.h"
 
@@ -38,7 +38,7 @@ struct SweepCase {
 std::vector<SweepCase> read_manifest(const Path& path);
 
 /// A case for each workload that has had a winner on any hardware.
-std::vector<SweepCase> known_cases(const Shelves& shelves);
+std::vector<SweepCase> known_cases(const CacheReader& reader);
 
 /// From text such as "5%". Throws InputError.
 double parse_tolerance(std::string_view text);

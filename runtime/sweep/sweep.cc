@@ -7,7 +7,7 @@
 
 #include "coordinator/services.h"
 #include "kernels/local_device.h"
-#include "runtime/conversation.h"
+#include "runtime/client/coordinator_client.h"
 #include "support/numbers.h"
 #include "support/text.h"
 
@@ -60,13 +60,13 @@ class Sweep {
  public:
   Sweep(const ClientSettings& client, const std::vector<SweepCase>& cases,
         const SweepSettings& settings)
-      : cases_(cases), settings_(settings), conversation_(client) {
+      : cases_(cases), settings_(settings), coordinator_(client) {
     for (const SweepCase& each : cases) awaited_.insert(each.devices.begin(), each.devices.end());
-    for (const WinnerRecord& record : RemoteShelves(conversation_).winners("")) {
+    for (const WinnerRecord& record : RemoteCache(coordinator_).winners("")) {
       if (record.baseline.seconds > 0)
         stored_[record.key.workload_id()].emplace(record.key.hardware.id(), record.key.hardware);
     }
-    if (conversation_.local() == nullptr) return;
+    if (coordinator_.local() == nullptr) return;
     std::vector<LocalDevice> devices = find_devices("all");
     keep_devices_with_compilers(devices);
     take_fleet({devices.begin(), devices.end()});
@@ -79,7 +79,7 @@ class Sweep {
         for (auto& [id, group] : groups_) feed(group);
         hear(settings_.interrupt);
       }
-      for (const auto& [token, unit] : running_) conversation_.jobs().cancel(token);
+      for (const auto& [token, unit] : running_) coordinator_.jobs().cancel(token);
       is_cancelling_ = true;
       for (const double end = monotonic_seconds() + kCancelSeconds;
            !running_.empty() && monotonic_seconds() < end;)
@@ -120,7 +120,7 @@ class Sweep {
 
   bool has_waited(double since) {
     const double patience = settings_.patience > 0 ? settings_.patience : kShortPatienceSeconds;
-    return conversation_.local() != nullptr || looked_at_ - since > patience;
+    return coordinator_.local() != nullptr || looked_at_ - since > patience;
   }
 
   bool is_over() {
@@ -132,13 +132,13 @@ class Sweep {
   }
 
   void look_at_fleet() {
-    if (conversation_.local() == nullptr && monotonic_seconds() >= ask_at_ &&
-        conversation_.send(message::ListWorkers{}))
+    if (coordinator_.local() == nullptr && monotonic_seconds() >= ask_at_ &&
+        coordinator_.send(message::ListWorkers{}))
       ask_at_ = monotonic_seconds() + kHeartbeatSeconds;
   }
 
   void hear(int interrupt) {
-    std::optional<Message> received = conversation_.poll(interrupt);
+    std::optional<Message> received = coordinator_.poll(interrupt);
     Message* message = received ? &*received : nullptr;
     if (auto* finished = std::get_if<message::Finished>(message)) take_outcome(*finished);
     const auto* list = std::get_if<message::WorkerList>(message);
@@ -194,7 +194,7 @@ class Sweep {
     const Device& device = unit.group->device;
     JobRequest request{
         .workload = each.workload,
-        .device = conversation_.local() != nullptr ? device.id() : device.hardware.id(),
+        .device = coordinator_.local() != nullptr ? device.id() : device.hardware.id(),
         .timing = each.timing,
         .strategy = each.strategy,
         .seed = each.seed,
@@ -226,7 +226,7 @@ class Sweep {
         continue;
       }
       const std::string token = make_token();
-      conversation_.jobs().add({token, next_request(unit)});
+      coordinator_.jobs().add({token, next_request(unit)});
       running_[token] = &unit;
       ++group.running;
       unit.started_at = unit.started_at.value_or(monotonic_seconds());
@@ -315,7 +315,7 @@ class Sweep {
 
   const std::vector<SweepCase>& cases_;
   const SweepSettings& settings_;
-  Conversation conversation_;
+  CoordinatorClient coordinator_;
   std::map<std::string, Group> groups_;                                 // By `HardwareClass::id`.
   std::map<std::string, std::map<std::string, HardwareClass>> stored_;  // By workload, then id.
   std::deque<Unit> units_;

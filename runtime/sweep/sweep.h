@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "runtime/settings.h"
+#include "runtime/client/settings.h"
 #include "runtime/sweep/manifest.h"
 
 namespace tuneyard {

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <unistd.h>
 
-#include "executor/compile.h"
+#include "executor/kernel_executor.h"
 #include "executor/plan/plan_executor.h"
 #include "planner/planner.h"
 #include "tests/api/gpu_caller.h"
@@ -49,13 +49,13 @@ class ModelHandOff : public GpuCaller {
   plan::PlanExecutor& load(bool is_replayed,
                            const std::function<std::string(const std::string&)>& edit) {
     const LocalDevice gpu = devices_of(GetParam())[1];
-    plan::Menu menu(graph::analyse_graph(layers).graph, {},
-                    {{"cpu", cpu_class()}, {plan::name_of(gpu), gpu.hardware, false}});
-    std::vector<plan::RankedPlan> ranked = rank_plans(menu);
+    plan::PlanSpace plan_space(graph::analyse_graph(layers).graph, {},
+                               {{"cpu", cpu_class()}, {plan::name_of(gpu), gpu.hardware, false}});
+    std::vector<plan::RankedPlan> ranked = rank_plans(plan_space);
     std::vector<int> finalists{0};
-    add_replays(menu, ranked, finalists);
+    add_replays(plan_space, ranked, finalists);
     const plan::Program scheduled =
-        schedule(menu.lowerings, ranked[finalists.at(is_replayed ? 1 : 0)].plan);
+        schedule(plan_space.lowerings, ranked[finalists.at(is_replayed ? 1 : 0)].plan);
     const Compile builder = make_compile(find_toolchain(gpu.hardware, program()), binaries.path());
     loaded = std::make_unique<plan::PlanExecutor>(
         scheduled, std::vector<LocalDevice>{{{cpu_class()}}, gpu},

@@ -60,7 +60,7 @@ TEST_F(Amending, OneUnsoundRecordKeepsAllOut) {
   Entry misfiled = entry_of(newer);
   misfiled.key = winner_with(2, 1, {cpu_class("neon"), "gcc 12"}).key.id();
   EXPECT_THROW(apply(store, {{entry_of(older), misfiled}}), InputError);
-  EXPECT_THROW(apply(store, {{entry_of(older)}, {{Shelf::Trials, ""}}}), InputError);
+  EXPECT_THROW(apply(store, {{entry_of(older)}, {{RecordType::Trials, ""}}}), InputError);
   EXPECT_THAT(store.winners(""), testing::IsEmpty());
 }
 

@@ -70,7 +70,8 @@ TEST_F(RedisCopy, FollowsTheStoreInItsOwnDatabase) {
   const WinnerRecord upgraded = winner_with(4, 2, {cpu_class(), "gcc 14"});
   store.put(upgraded);
   EXPECT_TRUE(comes_to_have(2));
-  for (const WinnerRecord& each : {record, upgraded}) store.erase(Shelf::Winners, each.key.id());
+  for (const WinnerRecord& each : {record, upgraded})
+    store.erase(RecordType::Winners, each.key.id());
   store.sync();
   EXPECT_TRUE(comes_to_have(0));
 }

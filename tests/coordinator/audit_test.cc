@@ -135,7 +135,7 @@ TEST_F(Audits, AWinnerThatHasFailedIsNotFresh) {
 }
 
 TEST_F(Audits, ADamagedWinnerFailsRatherThanLosingItsBaseline) {
-  world.store().write({Shelf::Winners, world.store().winners("").at(0).key.id(), "junk"});
+  world.store().write({RecordType::Winners, world.store().winners("").at(0).key.id(), "junk"});
   EXPECT_THAT([&] { audit(); }, testing::ThrowsMessage<Error>(testing::HasSubstr("is damaged")));
 }
 
@@ -147,7 +147,7 @@ TEST_F(Audits, AllVersionsShareOneBaselineWhichOnlyAcceptingRaises) {
   apply(world.store(), {{entry_of(other)}});
   upgrade(1.3);
   EXPECT_EQ(verdict(), Verdict::Regressed);
-  apply(world.store(), {.removed = {{Shelf::Winners, first_id}}});
+  apply(world.store(), {.removed = {{RecordType::Winners, first_id}}});
   EXPECT_EQ(verdict(), Verdict::Regressed);
   other.key.compiler = "gcc 13";
   other.baseline.seconds = first.winner.seconds;

@@ -54,7 +54,7 @@ TEST_F(BusyDevices, TheNextTuneTimesOnlyTheFinalistsAgain) {
 
 TEST_F(BusyDevices, AProvisionalWinnerWhoseTrialsHaveGoneIsTimedAgainToo) {
   const Answer first = tune();
-  world.store().erase(Shelf::Trials, stored().key.id());
+  world.store().erase(RecordType::Trials, stored().key.id());
   worker.measure = timing_with(1);
   const Answer quiet = tune();
   EXPECT_TRUE(quiet.winner.confirmed);
@@ -62,7 +62,7 @@ TEST_F(BusyDevices, AProvisionalWinnerWhoseTrialsHaveGoneIsTimedAgainToo) {
   EXPECT_LE(quiet.trials, 3);
 }
 
-TEST_F(BusyDevices, AStandingCoordinatorConfirmsItOnceItIsQuietEvenAfterARestart) {
+TEST_F(BusyDevices, ASearchStatusCoordinatorConfirmsItOnceItIsQuietEvenAfterARestart) {
   tune();
   world.pass(1000);
   EXPECT_TRUE(stored().winner.provisional);

@@ -1,7 +1,7 @@
 // Workers that leave, stall, fail or drift.
 #include <gmock/gmock.h>
 
-#include "coordinator/metrics.h"
+#include "coordinator/status_server.h"
 #include "tests/helpers/world.h"
 #include "tools/bench/support/fake_worker.h"
 
@@ -52,7 +52,7 @@ TEST_F(Workers, TheTrialsOfOneThatIsKilledGoToAnother) {
   EXPECT_GT(counters().leases_lost, 0);
 }
 
-TEST_F(Workers, OneThatFallsSilentLosesItsLeasesAndThenItsSeat) {
+TEST_F(Workers, OneThatFallsSilentLosesItsLeasesAndThenItsMember) {
   const auto& job = start(30);
   bad.kill(true);
   expect_a_clean_end(job);

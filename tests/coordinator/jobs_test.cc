@@ -14,7 +14,7 @@ using testing::HasSubstr;
 class Jobs : public testing::Test {
  protected:
   static int64_t trials_of(const Job& job) {
-    return job.progress.standings.empty() ? 0 : job.progress.standings[0].trials;
+    return job.progress.searches.empty() ? 0 : job.progress.searches[0].trials;
   }
 
   Job& submit(const JobRequest& request, const std::string& owner = "user") {

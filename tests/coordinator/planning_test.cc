@@ -24,7 +24,7 @@ class Plans : public testing::Test {
     FakeWorker& worker = world.add_worker({device});
     worker.measure_plan = [this](const Trial& trial, const std::string& text) -> Measurement {
       const plan::Plan plan = plan::read_plan(text);
-      if (const auto verdict = judge(trial, plan)) return *verdict;
+      if (const auto chosen_plan = judge(trial, plan)) return *chosen_plan;
       const double seconds = 2e-3 * real(count_of(plan.regions)) - 1e-3 * real(generated_in(plan));
       return {.samples = std::vector(9, seconds)};
     };
@@ -69,7 +69,7 @@ TEST_F(Plans, ShareTheirRegionsWithOtherModels) {
   const Answer first = world.answer_to(request());
   ASSERT_EQ(first.error, "");
   EXPECT_TRUE(first.winner.confirmed);
-  EXPECT_EQ(generated_in(plan::read_verdict(first.winner.plan).plan), 3);
+  EXPECT_EQ(generated_in(plan::read_chosen_plan(first.winner.plan).plan), 3);
   EXPECT_DOUBLE_EQ(first.winner.default_seconds, 6e-3);
   EXPECT_GE(trials_of(worker, false), 12);
   EXPECT_EQ(world.answer_to(request()).trials, 0);
@@ -86,7 +86,7 @@ TEST_F(Plans, AreConfirmedEndToEnd) {
     if (trial.workload != request().workload || generated_in(plan) == 0) return std::nullopt;
     return Measurement{.samples = std::vector(9, 1.0)};
   };
-  EXPECT_EQ(generated_in(plan::read_verdict(world.answer_to(request()).winner.plan).plan), 0);
+  EXPECT_EQ(generated_in(plan::read_chosen_plan(world.answer_to(request()).winner.plan).plan), 0);
 }
 
 TEST_F(Plans, NeverHaveARegionThatWasWrong) {
@@ -96,7 +96,7 @@ TEST_F(Plans, NeverHaveARegionThatWasWrong) {
     return Measurement{Failure::WrongResult, "it is off"};
   };
   const Answer answer = world.answer_to(request());
-  EXPECT_EQ(generated_in(plan::read_verdict(answer.winner.plan).plan), 0);
+  EXPECT_EQ(generated_in(plan::read_chosen_plan(answer.winner.plan).plan), 0);
   EXPECT_GT(answer.failures.at(Failure::WrongResult), 0);
 
   judge = [](const Trial&, const plan::Plan&) { return Measurement{Failure::WrongResult, "off"}; };

@@ -90,9 +90,9 @@ TEST_F(Owners, AWinnerIsPinnedAndRemovedOnlyByItsOwnerOrAnAdmin) {
   const std::vector<message::Amend> changes{
       {.pinned = {id}},
       {.unpinned = {id}},
-      {.removed = {{Shelf::Trials, id}}},
-      {.removed = {{Shelf::Workloads, record.key.workload_id()}}},
-      {.removed = {{Shelf::Winners, id}}}};
+      {.removed = {{RecordType::Trials, id}}},
+      {.removed = {{RecordType::Workloads, record.key.workload_id()}}},
+      {.removed = {{RecordType::Winners, id}}}};
   for (const message::Amend& change : changes) {
     const std::string before = encode(stored());
     EXPECT_THAT(refusal_of("bob", change), HasSubstr("which is ann's, while this key is bob's"));
@@ -105,7 +105,7 @@ TEST_F(Owners, AWinnerIsPinnedAndRemovedOnlyByItsOwnerOrAnAdmin) {
   EXPECT_THAT(refusal_of("ann", import), HasSubstr("'admin' to import"));
   EXPECT_EQ(refusal_of("admin", import), "");
   EXPECT_EQ(stored().owner, "ann");
-  const message::Amend forget_job{.removed = {{Shelf::Jobs, job_key(1)}}};
+  const message::Amend forget_job{.removed = {{RecordType::Jobs, job_key(1)}}};
   EXPECT_THAT(refusal_of("bob", forget_job), HasSubstr("'admin' to remove"));
   EXPECT_EQ(refusal_of("admin", changes.back()), "");
   EXPECT_THAT(world.store().winners(""), testing::IsEmpty());

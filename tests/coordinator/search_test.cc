@@ -180,8 +180,8 @@ std::vector<Options> search_tiles(World& world, const std::vector<OptionValue>& 
   const Key key = Key::of(analyse(request.workload), {cpu_class(), "gcc 12"}, Timing::Warm);
   const auto space = std::make_shared<Space>(Space{{{"tile", values}}, {0}, {{0}}});
   const auto search =
-      std::make_shared<Search>(context, Task::Brief{context.next_number(), key, "tiles", request,
-                                                    space, look_up(world.store(), key, *space)});
+      std::make_shared<Search>(context, Task::Spec{context.next_number(), key, "tiles", request,
+                                                   space, look_up(world.store(), key, *space)});
   std::vector<Options> screened;
   while (!search->answer()) {
     world.step();

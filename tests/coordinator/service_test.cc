@@ -3,7 +3,7 @@
 #include <httplib.h>
 #include <zmq.hpp>
 
-#include "runtime/client.h"
+#include "runtime/client/jobs.h"
 #include "runtime/sweep/sweep.h"
 #include "tests/helpers/project.h"
 #include "tests/helpers/served.h"

@@ -137,10 +137,11 @@ class Storm {
   }
 
   void visit_trials(const std::function<void(const TrialRecord&)>& visit) {
-    world_.store().scan({Shelf::Trials}, [&](std::string_view /*key*/, std::string_view bytes) {
-      visit(decode_trial(bytes));
-      return true;
-    });
+    world_.store().scan({RecordType::Trials},
+                        [&](std::string_view /*key*/, std::string_view bytes) {
+                          visit(decode_trial(bytes));
+                          return true;
+                        });
   }
 
   /// Each coordinator must find all that earlier ones have acknowledged.

@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "executor/compile.h"
+#include "executor/kernel_executor.h"
 #include "tests/helpers/gpus.h"
 #include "tests/helpers/kernels.h"
 #include "tests/helpers/project.h"

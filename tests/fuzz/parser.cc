@@ -4,7 +4,6 @@
 #include <array>
 
 #include "ir/analysis.h"
-#include "ir/canonical.h"
 #include "support/random.h"
 
 namespace tuneyard {

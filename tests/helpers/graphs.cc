@@ -31,7 +31,7 @@ Workload layers_of(int layers, int64_t rows, int64_t width, const std::string& c
   }
   graph.results = graph.outputs = {last};
   return {.source = {"layers", to_text(graph)},
-          .scalars = plan::Directions::from_json(Json::parse(config)).scalars(),
+          .scalars = plan::PlanConfig::from_json(Json::parse(config)).scalars(),
           .kind = graph::kKind};
 }
 

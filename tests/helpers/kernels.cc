@@ -1,6 +1,6 @@
 #include "tests/helpers/kernels.h"
 
-#include "executor/compile.h"
+#include "executor/kernel_executor.h"
 #include "kernels/cpu/host.h"
 #include "kernels/cpu/target.h"
 #include "tests/helpers/project.h"

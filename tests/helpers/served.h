@@ -23,12 +23,12 @@ class Served {
   }
   Served(const Served&) = delete;
   Served& operator=(const Served&) = delete;
-  ~Served() { stop_.ring(); }
+  ~Served() { stop_.notify(); }
 
   const CoordinatorAddresses& addresses() const { return addresses_; }
 
  private:
-  Doorbell stop_;
+  Notifier stop_;
   CoordinatorAddresses addresses_;
   std::jthread thread_;
 };

@@ -39,12 +39,12 @@ void Peer::run() {
 FakeWorker::FakeWorker(World& world, const message::Hello& hello)
     : Peer(world, hello),
       measure(timing_with(1)),
-      book_(session(), std::vector<uint32_t>(hello.devices.size(), 3)),
+      tracker_(session(), std::vector<uint32_t>(hello.devices.size(), 3)),
       queues_(hello.devices.size()) {}
 
 void FakeWorker::drain() {
   drains_ = true;
-  book_.drain();
+  tracker_.drain();
 }
 
 void FakeWorker::finish(const message::Lease& lease) {
@@ -55,12 +55,12 @@ void FakeWorker::finish(const message::Lease& lease) {
         plan.empty() ? measure(lease.trial, options) : measure_plan(lease.trial, plan));
     if (result.detail.empty()) result.detail = std::to_string(lease.id);
   }
-  book_.report(std::move(report));
+  tracker_.report(std::move(report));
 }
 
 void FakeWorker::step(std::optional<Message> received) {
   const double now = world().now();
-  LeaseBook::Orders orders = book_.update(std::move(received));
+  LeaseTracker::Orders orders = tracker_.update(std::move(received));
   for (Queue& queue : queues_) {
     for (const uint64_t id : orders.stop)
       std::erase_if(queue.leases, [&](const message::Lease& lease) { return lease.id == id; });
@@ -71,19 +71,19 @@ void FakeWorker::step(std::optional<Message> received) {
     queue.started_at = now;
   }
   if (orders.start) queues_[orders.start->device].leases.push_back(std::move(*orders.start));
-  if (!drains_ || !book_.is_empty()) return;
+  if (!drains_ || !tracker_.is_empty()) return;
   session().send(message::Goodbye{});
   kill(true);
 }
 
 FakeClient::Job& FakeClient::submit(const JobRequest& request, std::string token) {
   if (token.empty()) token = fmt::format("job {}", ++world().last_name_);
-  book_.add({token, request});
+  tracker_.add({token, request});
   return jobs[token] = {token, request};
 }
 
 void FakeClient::step(std::optional<Message> received) {
-  std::optional<Message> news = book_.update(std::move(received));
+  std::optional<Message> news = tracker_.update(std::move(received));
   Message* message = news ? &*news : nullptr;
   if (const auto* progress = std::get_if<message::Progress>(message)) {
     jobs[progress->token].progress = *progress;
@@ -131,7 +131,7 @@ void World::stop_coordinator(bool cuts_power) {
 void World::start_coordinator() {
   store_.emplace(winners_disk.open(), trials_disk.open());
   coordinator_.emplace(Services{*this, *store_, *this}, static_cast<Transport&>(*this),
-                       Coordinator::Kind::Standing);
+                       Coordinator::Lifetime::Permanent);
 }
 
 void World::restart() {

@@ -6,8 +6,8 @@
 #include <list>
 
 #include "coordinator/coordinator.h"
-#include "protocol/job_book.h"
-#include "protocol/lease_book.h"
+#include "protocol/job_tracker.h"
+#include "protocol/lease_tracker.h"
 #include "tests/helpers/kernels.h"
 #include "tests/helpers/memory_disk.h"
 
@@ -73,7 +73,7 @@ class FakeWorker final : public Peer {
   void step(std::optional<Message> received) override;
   void finish(const message::Lease& lease);
 
-  LeaseBook book_;
+  LeaseTracker tracker_;
   std::vector<Queue> queues_;  // By device.
   bool drains_ = false;
 };
@@ -88,18 +88,18 @@ class FakeClient final : public Peer {
     std::optional<Outcome> outcome;
   };
 
-  FakeClient(World& world, const message::Hello& hello) : Peer(world, hello), book_(session()) {}
+  FakeClient(World& world, const message::Hello& hello) : Peer(world, hello), tracker_(session()) {}
 
   /// With the token of another client's job, it follows that.
   Job& submit(const JobRequest& request, std::string token = "");
-  void cancel(const Job& job) { book_.cancel(job.token); }
+  void cancel(const Job& job) { tracker_.cancel(job.token); }
 
   std::map<std::string, Job> jobs;  ///< By token.
 
  private:
   void step(std::optional<Message> received) override;
 
-  JobBook book_;
+  JobTracker tracker_;
 };
 
 class World final : public Clock, Transport, Background {

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "kernels/mapper.h"
-#include "kernels/template/surroundings.h"
+#include "kernels/template/source_tree.h"
 #include "kinds/template/template_tunable.h"
 #include "tests/helpers/kernels.h"
 #include "tests/helpers/world.h"
@@ -97,7 +97,7 @@ TEST(TemplateFiles, StayInsideTheCompilersFolderWhateverTheyAreCalled) {
   workload.files["../../up.h"] = workload.files["a/../../../../b.h"] = {"x"};
   workload.files[folder.path() / "absolute.h"] = {"x"};
   const Path inside = folder.path() / "1/2/3/4";
-  templates::Surroundings(*templates::analyse_template(workload).bound, "cpu").lay_out(inside);
+  templates::SourceTree(*templates::analyse_template(workload).bound, "cpu").lay_out(inside);
   int files = 0;
   for (const auto& each : std::filesystem::recursive_directory_iterator(folder.path())) {
     if (!each.is_regular_file()) continue;

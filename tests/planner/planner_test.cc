@@ -32,22 +32,22 @@ Machine with_gpus() {
 
 /// A layer takes 10 ms on the CPU, 1 on the first GPU and 1.2 on the second, and half as long again
 /// in the library. A transfer takes 0.1.
-Menu menu_for(const std::string& config, const Machine& machine = with_gpus()) {
+PlanSpace plan_space_for(const std::string& config, const Machine& machine = with_gpus()) {
   const Workload workload = test::layers_of(kLayers, 8, kWidth, config);
-  Menu menu(graph::analyse_graph(workload).graph, Directions::from_scalars(workload.scalars),
-            machine);
-  for (Contest& contest : menu.contests) {
-    const double fused = std::array{10e-3, 1e-3, 1.2e-3}.at(contest.place);
-    for (Variant& variant : contest.variants)
+  PlanSpace plan_space(graph::analyse_graph(workload).graph,
+                       PlanConfig::from_scalars(workload.scalars), machine);
+  for (Decision& decision : plan_space.decisions) {
+    const double fused = std::array{10e-3, 1e-3, 1.2e-3}.at(decision.place);
+    for (Variant& variant : decision.variants)
       variant.cost = {variant.is_fused() ? fused : 1.5 * fused, true};
   }
-  for (Link& link : menu.links) link = {1e-4, 1e18, true};
-  return menu;
+  for (Link& link : plan_space.links) link = {1e-4, 1e18, true};
+  return plan_space;
 }
 
 Plan best_for(const std::string& config, const Machine& machine = with_gpus()) {
-  Menu menu = menu_for(config, machine);
-  return rank_plans(menu)[0].plan;
+  PlanSpace plan_space = plan_space_for(config, machine);
+  return rank_plans(plan_space)[0].plan;
 }
 
 std::set<std::string> devices_of(const Plan& plan) {
@@ -61,57 +61,60 @@ std::string with_budget(int64_t bytes, const char* more = "") {
 }
 
 TEST(Planner, RacesAndTunesRepeatedLayersOnce) {
-  const Menu menu = menu_for("{}", cpu_alone());
-  EXPECT_EQ(menu.groups.size(), kLayers);
-  ASSERT_EQ(menu.contests.size(), 1);
-  EXPECT_EQ(menu.contests[0].uses, kLayers);
-  EXPECT_THAT(stakes_of(menu), ElementsAre(testing::DoubleEq(kLayers * 10e-3), 0));
+  const PlanSpace plan_space = plan_space_for("{}", cpu_alone());
+  EXPECT_EQ(plan_space.groups.size(), kLayers);
+  ASSERT_EQ(plan_space.decisions.size(), 1);
+  EXPECT_EQ(plan_space.decisions[0].uses, kLayers);
+  EXPECT_THAT(stakes_of(plan_space), ElementsAre(testing::DoubleEq(kLayers * 10e-3), 0));
 }
 
 TEST(Planner, TunesNothingWhereALayerIsFarBehind) {
-  const Menu menu = menu_for("{}");
-  const std::vector<double> stakes = stakes_of(menu);
-  for (const Contest& contest : menu.contests)
-    EXPECT_EQ(stakes[contest.variants[0].parts[0].kernel] > 0, contest.place != kHost);
+  const PlanSpace plan_space = plan_space_for("{}");
+  const std::vector<double> stakes = stakes_of(plan_space);
+  for (const Decision& decision : plan_space.decisions)
+    EXPECT_EQ(stakes[decision.variants[0].parts[0].kernel] > 0, decision.place != kHost);
 }
 
-Menu menu_on_gpu(int64_t width, const std::string& config = "{}") {
+PlanSpace plan_space_on_gpu(int64_t width, const std::string& config = "{}") {
   const Workload workload = test::layers_of(kLayers, 8, width, config, "cuda:0");
-  return {graph::analyse_graph(workload).graph, Directions::from_scalars(workload.scalars),
+  return {graph::analyse_graph(workload).graph, PlanConfig::from_scalars(workload.scalars),
           with_gpus()};
 }
 
 TEST(Planner, KeepsAModelOnTheGpuThatHasItsTensorsUnlessItIsToldOtherwise) {
-  Menu menu = menu_on_gpu(kWidth);
-  for (const RankedPlan& each : rank_plans(menu))
+  PlanSpace plan_space = plan_space_on_gpu(kWidth);
+  for (const RankedPlan& each : rank_plans(plan_space))
     EXPECT_THAT(devices_of(each.plan), ElementsAre("cuda:0"));
-  Menu steered = menu_on_gpu(kWidth, R"({"overrides": {"0/linear": {"device": "cpu"}}})");
+  PlanSpace steered =
+      plan_space_on_gpu(kWidth, R"({"overrides": {"0/linear": {"device": "cpu"}}})");
   EXPECT_THAT(devices_of(rank_plans(steered)[0].plan), testing::Contains("cpu"));
 }
 
 TEST(Planner, RacesAPlanAsAGraphTooIfItStaysOnOneGpu) {
-  const auto replays_among = [](Menu menu) {
-    std::vector<RankedPlan> ranked = rank_plans(menu);
+  const auto replays_among = [](PlanSpace plan_space) {
+    std::vector<RankedPlan> ranked = rank_plans(plan_space);
     std::vector<int> finalists{0};
-    add_replays(menu, ranked, finalists);
+    add_replays(plan_space, ranked, finalists);
     return std::ranges::count_if(finalists, [&](int i) { return ranked[i].plan.is_replayed; });
   };
-  EXPECT_EQ(replays_among(menu_on_gpu(kWidth)), 1);
-  EXPECT_EQ(replays_among(menu_on_gpu(kWidth, R"({"objective": "throughput"})")), 0);
-  EXPECT_EQ(replays_among(menu_for("{}")), 0);  // Its input comes from the host.
+  EXPECT_EQ(replays_among(plan_space_on_gpu(kWidth)), 1);
+  EXPECT_EQ(replays_among(plan_space_on_gpu(kWidth, R"({"objective": "throughput"})")), 0);
+  EXPECT_EQ(replays_among(plan_space_for("{}")), 0);  // Its input comes from the host.
 }
 
 TEST(Planner, TimesKernelsColdIfTheWeightsDoNotFitInTheCache) {
   using testing::Each;
   using testing::Field;
-  EXPECT_THAT(menu_on_gpu(kWidth).kernels, Each(Field(&KernelChoice::is_cold, false)));
-  EXPECT_THAT(menu_on_gpu(4096).kernels, Each(Field(&KernelChoice::is_cold, true)));
+  EXPECT_THAT(plan_space_on_gpu(kWidth).kernels, Each(Field(&KernelChoice::is_cold, false)));
+  EXPECT_THAT(plan_space_on_gpu(4096).kernels, Each(Field(&KernelChoice::is_cold, true)));
 }
 
 TEST(Planner, LetsAPlanStrayAsTf32DoesOnlyWhereLibTorchMayUseIt) {
   const auto share_for = [](const char* executor, const std::string& precision) {
-    Menu menu = menu_on_gpu(kWidth, fmt::format(R"({{"executors": ["{}"]}})", executor));
-    return tolerance_of(schedule(menu.lowerings, rank_plans(menu)[0].plan), precision).share();
+    PlanSpace plan_space =
+        plan_space_on_gpu(kWidth, fmt::format(R"({{"executors": ["{}"]}})", executor));
+    return tolerance_of(schedule(plan_space.lowerings, rank_plans(plan_space)[0].plan), precision)
+        .share();
   };
   EXPECT_LT(share_for("torch", ""), 1e-4);
   EXPECT_GT(share_for("torch", "matmul=high"), 7e-3);
@@ -136,7 +139,7 @@ TEST(Planner, ChoosesAnotherPlanForEachObjective) {
 }
 
 TEST(Planner, MixesTermsWithoutTheirUnits) {
-  const Directions balanced{.objective = Objective::Balanced};
+  const PlanConfig balanced{.objective = Objective::Balanced};
   const std::vector<double> scores = scores_of({{1, 1, 3}, {2, 2, 1}}, balanced);
   EXPECT_THAT(scores, testing::Pointwise(testing::DoubleNear(1e-6), {2.0, 1.5}));
   EXPECT_THAT(scores_of({{1e-6, 1e-6, 3e9}, {2e-6, 2e-6, 1e9}}, balanced),
@@ -148,39 +151,40 @@ TEST(Planner, SpillsWhatIsOverABudgetToTheNextDevice) {
   EXPECT_THAT(devices_of(best_for(with_budget(two_layers))), ElementsAre("cpu", "cuda:0", "hip:0"));
   EXPECT_THAT(devices_of(best_for(with_budget(two_layers, R"(, "allow_mixed_vendor": false)"))),
               ElementsAre("cpu", "cuda:0"));
-  Menu menu = menu_for(with_budget(two_layers, R"(, "allow_cpu": false)"));
-  EXPECT_THAT([&] { rank_plans(menu); }, ThrowsMessage<InputError>(HasSubstr("vram_budget_bytes")));
+  PlanSpace plan_space = plan_space_for(with_budget(two_layers, R"(, "allow_cpu": false)"));
+  EXPECT_THAT([&] { rank_plans(plan_space); },
+              ThrowsMessage<InputError>(HasSubstr("vram_budget_bytes")));
 }
 
 TEST(Planner, KeepsABudgetToTheByte) {
-  Menu menu = menu_for("{}");
-  const Plan unbounded = rank_plans(menu)[0].plan;
-  const int64_t need = schedule(menu.lowerings, unbounded).footprints[1].peak(1);
+  PlanSpace plan_space = plan_space_for("{}");
+  const Plan unbounded = rank_plans(plan_space)[0].plan;
+  const int64_t need = schedule(plan_space.lowerings, unbounded).footprints[1].peak(1);
   EXPECT_EQ(best_for(with_budget(need)).essence(), unbounded.essence());
   const Plan bounded = best_for(with_budget(need - 1));
   EXPECT_NE(bounded.essence(), unbounded.essence());
-  EXPECT_LT(schedule(menu.lowerings, bounded).footprints[1].peak(1), need);
+  EXPECT_LT(schedule(plan_space.lowerings, bounded).footprints[1].peak(1), need);
 }
 
 TEST(Planner, LetsTheTimeOfTheWholeOverruleThoseOfItsParts) {
-  Menu menu = menu_for("{}", cpu_alone());
-  std::vector<RankedPlan> ranked = rank_plans(menu);
+  PlanSpace plan_space = plan_space_for("{}", cpu_alone());
+  std::vector<RankedPlan> ranked = rank_plans(plan_space);
   ASSERT_FALSE(ranked[0].is_all_library());
-  for (const int finalist : finalists_among(ranked, menu.directions))
+  for (const int finalist : finalists_among(ranked, plan_space.plan_config))
     ranked[finalist].measured_seconds = ranked[finalist].is_all_library() ? 0.09 : 0.18;
-  const Verdict verdict = read_verdict(to_text(decide(ranked, menu.directions)));
-  EXPECT_EQ(verdict.plan.name, "all in the library, on cpu");
-  EXPECT_TRUE(verdict.cost.is_measured);
-  EXPECT_EQ(verdict.rivals.at(0).reason, "it takes 2.00x as long");
+  const ChosenPlan chosen_plan = read_chosen_plan(to_text(decide(ranked, plan_space.plan_config)));
+  EXPECT_EQ(chosen_plan.plan.name, "all in the library, on cpu");
+  EXPECT_TRUE(chosen_plan.cost.is_measured);
+  EXPECT_EQ(chosen_plan.runners_up.at(0).reason, "it takes 2.00x as long");
 }
 
 TEST(Simulator, OverlapsDevicesAndWaitsForTransfers) {
-  Menu menu = menu_for(R"({"target_inflight_requests": 8})");
-  const Program program =
-      schedule(menu.lowerings, plan_of(menu, {"", {1, 1, 1, 2, 2, 2}}, Taste::Fused));
+  PlanSpace plan_space = plan_space_for(R"({"target_inflight_requests": 8})");
+  const Program program = schedule(
+      plan_space.lowerings, plan_of(plan_space, {"", {1, 1, 1, 2, 2, 2}}, Preference::Fused));
   // Up, across by way of the host, and down.
   EXPECT_EQ(std::ranges::count_if(program.steps, &Step::is_transfer), 4);
-  const Simulation simulation = simulate(program, menu.directions);
+  const Simulation simulation = simulate(program, plan_space.plan_config);
   EXPECT_NEAR(simulation.latency, 3 * 1e-3 + 3 * 1.2e-3 + 4 * 1e-4, 1e-5);
   EXPECT_NEAR(simulation.interval, 3 * 1.2e-3, 1e-5);
   for (size_t i = 1; i < program.steps.size(); ++i)
@@ -188,13 +192,13 @@ TEST(Simulator, OverlapsDevicesAndWaitsForTransfers) {
 }
 
 TEST(Schedule, ReusesBuffersAndRefusesAPlanForAnotherGraph) {
-  Menu menu = menu_for("{}", cpu_alone());
-  Plan plan = rank_plans(menu)[0].plan;
-  EXPECT_EQ(schedule(menu.lowerings, plan).footprints[kHost].arena, 2 * 4 * 8 * kWidth);
+  PlanSpace plan_space = plan_space_for("{}", cpu_alone());
+  Plan plan = rank_plans(plan_space)[0].plan;
+  EXPECT_EQ(schedule(plan_space.lowerings, plan).footprints[kHost].arena, 2 * 4 * 8 * kWidth);
   std::swap(plan.regions[0], plan.regions[1]);
-  EXPECT_THROW(schedule(menu.lowerings, plan), InputError);
+  EXPECT_THROW(schedule(plan_space.lowerings, plan), InputError);
   plan.regions.pop_back();
-  EXPECT_THROW(schedule(menu.lowerings, plan), InputError);
+  EXPECT_THROW(schedule(plan_space.lowerings, plan), InputError);
 }
 
 }  // namespace

@@ -48,7 +48,7 @@ std::vector<Message> one_of_each() {
                       true,
                       4,
                       {Comparison::Verdict::Regressed, 5, 6}};
-  const Entry entry{Shelf::Trials, "key", "\0value"s};
+  const Entry entry{RecordType::Trials, "key", "\0value"s};
   return {message::Refusal{"no", true},
           message::Hello{"box", {device}, 4, "owner", "1.2"},
           message::Welcome{},
@@ -71,7 +71,7 @@ std::vector<Message> one_of_each() {
           message::ListWorkers{},
           message::WorkerList{{{"box", "1.2", 1, device, DeviceStatus::State::Busy, 2, 3, "note"}},
                               true},
-          message::Scan{Shelf::Jobs, "prefix", "from", true},
+          message::Scan{RecordType::Jobs, "prefix", "from", true},
           message::Page{{entry}, "next"},
           message::Amend{{entry}, {entry, entry}, {"pinned"}, {"unpinned"}},
           message::Amended{3},

@@ -1,4 +1,4 @@
-#include "runtime/cache_upkeep.h"
+#include "runtime/client/cache_upkeep.h"
 
 #include <gmock/gmock.h>
 

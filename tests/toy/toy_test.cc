@@ -3,7 +3,7 @@
 
 #include "cache/export_file.h"
 #include "cache/store.h"
-#include "protocol/job_book.h"
+#include "protocol/job_tracker.h"
 #include "tests/helpers/served.h"
 #include "tests/toy/shell_sort.h"
 #include "worker/worker.h"
@@ -17,7 +17,7 @@ Outcome outcome_of(const Served& served, const JobRequest& request) {
   const Clock clock;
   Connection connection(served.addresses().peers, std::nullopt);
   Session session(connection, clock, own_hello());
-  JobBook jobs(session);
+  JobTracker jobs(session);
   jobs.add({make_token(), request});
   while (true) {
     const std::optional<Message> news = jobs.update(session.receive(0.05));
@@ -28,7 +28,7 @@ Outcome outcome_of(const Served& served, const JobRequest& request) {
 
 Answer tune_with_worker(const CacheFolder& cache) {
   const Served served({.cache = cache});
-  Doorbell stop;
+  Notifier stop;
   const std::jthread worker([&] {
     run_worker({.coordinator = served.addresses().peers,
                 .devices = {{{{"cpu", {}, {{"model", "any"}}}, "none"}}},
@@ -38,7 +38,7 @@ Answer tune_with_worker(const CacheFolder& cache) {
   });
   const Outcome outcome =
       outcome_of(served, {.workload = kSort, .budget = {.trials = 20}, .strategy = "exhaustive"});
-  stop.ring();
+  stop.notify();
   return outcome.answers.at(0);
 }
 

@@ -7,7 +7,7 @@
 #include "cache/redis_copy.h"
 #include "kernels/gpu/target.h"
 #include "kernels/mapper.h"
-#include "runtime/finder.h"
+#include "runtime/client/winner_finder.h"
 #include "runtime/sweep/manifest.h"
 #include "support/numbers.h"
 #include "support/statistics.h"
@@ -65,7 +65,7 @@ class Filler {
   Random random_{1};
 };
 
-double seconds_to_find(Finder& finder, const Subject& subject, Tier expected) {
+double seconds_to_find(WinnerFinder& finder, const Subject& subject, Tier expected) {
   const double start = monotonic_seconds();
   const Tier tier = finder.find(subject.key, subject.mapper->space()).tier;
   const double seconds = monotonic_seconds() - start;
@@ -94,9 +94,9 @@ double seconds_to_get(redisContext* context, const Subject& subject) {
 bool measure(const CacheFolder& folder, const RedisAddress& address,
              const std::vector<Subject>& subjects) {
   const ClientSettings here{folder};
-  Finder local(here, 0);
-  Finder remembering(here);
-  Finder remote({.cache = CacheFolder(folder.path() / "absent"), .redis = address}, 0);
+  WinnerFinder local(here, 0);
+  WinnerFinder remembering(here);
+  WinnerFinder remote({.cache = CacheFolder(folder.path() / "absent"), .redis = address}, 0);
   const std::unique_ptr<redisContext, void (*)(redisContext*)> bare(
       redisConnect(address.host.c_str(), address.port), redisFree);
   Random random(2);
@@ -109,7 +109,7 @@ bool measure(const CacheFolder& folder, const RedisAddress& address,
   std::vector<double> validations;
   constexpr int kRounds = 20;
   for (int round = 0; round < kRounds; ++round) {
-    Finder fresh(here);
+    WinnerFinder fresh(here);
     first.push_back(seconds_to_find(fresh, any(), Tier::Local));
     const Subject& favourite = any();
     remembering.find(favourite.key, favourite.mapper->space());

@@ -9,7 +9,7 @@
 #include <list>
 
 #include "kernels/gpu/target.h"
-#include "runtime/client.h"
+#include "runtime/client/jobs.h"
 #include "runtime/sweep/sweep.h"
 #include "support/clock.h"
 #include "support/numbers.h"

@@ -6,11 +6,11 @@
 #include <cmath>
 #include <cstdio>
 
-#include "executor/compile.h"
+#include "executor/kernel_executor.h"
 #include "kernels/cpu/host.h"
 #include "kernels/cpu/target.h"
 #include "kernels/mapper.h"
-#include "runtime/client.h"
+#include "runtime/client/jobs.h"
 #include "runtime/sweep/manifest.h"
 #include "support/clock.h"
 #include "support/process.h"

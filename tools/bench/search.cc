@@ -6,7 +6,7 @@
 #include <future>
 #include <thread>
 
-#include "runtime/recorded_file.h"
+#include "runtime/formats/recorded_file.h"
 #include "support/error.h"
 #include "support/numbers.h"
 #include "support/text.h"

@@ -7,7 +7,7 @@
 
 #include "coordinator/proposer.h"
 #include "kernels/local_device.h"
-#include "runtime/client.h"
+#include "runtime/client/jobs.h"
 #include "runtime/sweep/manifest.h"
 #include "support/clock.h"
 #include "support/numbers.h"
@@ -57,13 +57,13 @@ std::vector<double> race(const LocalDevice& device, const Workload& workload,
 double seconds_to_propose(const std::shared_ptr<const Space>& space) {
   Proposer proposer(space, "", 0);
   Random random(0);
-  News news;
+  Feedback feedback;
   int64_t count = 0;
   const double start = monotonic_seconds();
   for (; count < kFewTrials; ++count) {
-    const std::vector<Point> points = proposer.propose(news, {1, kFewTrials - count});
+    const std::vector<Point> points = proposer.propose(feedback, {1, kFewTrials - count});
     if (points.empty()) break;
-    news.results = {{points[0], 1 + random.unit()}};
+    feedback.results = {{points[0], 1 + random.unit()}};
   }
   return (monotonic_seconds() - start) / real(count);
 }

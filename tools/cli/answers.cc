@@ -6,9 +6,9 @@
 
 #include "ir/graph/graph.h"
 #include "kinds/graph/graph_tunable.h"
-#include "runtime/cache_access.h"
+#include "runtime/client/cache_access.h"
+#include "runtime/formats/t4_file.h"
 #include "runtime/report/wording.h"
-#include "runtime/t4_file.h"
 #include "support/interrupt.h"
 #include "support/numbers.h"
 #include "support/text.h"
@@ -166,7 +166,7 @@ void write_t4(const std::vector<Answer>& answers, const Tunable& tunable, Timing
       path.replace_extension(std::to_string(i + 1) + path.extension().string());
     const Key key = tunable.key({answers[i].hardware}, timing);
     check_replaceable(path);
-    const std::string text = t4_results(cache.shelves(), key, tunable);
+    const std::string text = t4_results(cache.reader(), key, tunable);
     replace_file(path, {text});
     if (answers[i].cached && count_t4_results(text) == 0)
       tell("warning: the cache has the winner but not its trials, as after importing an export");

@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "runtime/client.h"
+#include "runtime/client/jobs.h"
 #include "support/log.h"
 #include "tools/cli/parser.h"
 #include "tunable/tunable.h"

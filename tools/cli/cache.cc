@@ -1,6 +1,6 @@
 #include "tools/cli/cache.h"
 
-#include "runtime/cache_access.h"
+#include "runtime/client/cache_access.h"
 #include "tools/cli/output.h"
 
 namespace tuneyard::cli {

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "cache/table.h"
-#include "runtime/cache_upkeep.h"
+#include "runtime/client/cache_upkeep.h"
 #include "support/text.h"
 #include "tools/cli/arguments.h"
 #include "tools/cli/cache.h"
@@ -16,26 +16,28 @@ namespace {
 
 constexpr std::array kNouns{"winner", "workload", "trial", "job"};
 
-std::string noun_for(Shelf shelf) { return kNouns.at(static_cast<size_t>(shelf)); }
+std::string noun_for(RecordType record_type) { return kNouns.at(static_cast<size_t>(record_type)); }
 
 Json document_for(RecordCounts counts) {
   Json document;
-  for (const Shelf shelf : {Shelf::Winners, Shelf::Workloads, Shelf::Trials})
-    document[noun_for(shelf) + "s"] = counts[shelf];
+  for (const RecordType record_type :
+       {RecordType::Winners, RecordType::Workloads, RecordType::Trials})
+    document[noun_for(record_type) + "s"] = counts[record_type];
   return document;
 }
 
 std::string describe(RecordCounts counts) {
-  counts.try_emplace(Shelf::Winners);
+  counts.try_emplace(RecordType::Winners);
   std::vector<std::string> parts;
-  for (const auto& [shelf, count] : counts) parts.push_back(counted(count, noun_for(shelf)));
+  for (const auto& [record_type, count] : counts)
+    parts.push_back(counted(count, noun_for(record_type)));
   return join(parts);
 }
 
 void remove_all(CacheAccess& cache, const std::vector<Entry>& entries) {
-  Amender amender(cache, &message::Amend::removed);
-  for (const Entry& entry : entries) amender.add(entry);
-  amender.finish();
+  AmendBatcher batcher(cache, &message::Amend::removed);
+  for (const Entry& entry : entries) batcher.add(entry);
+  batcher.finish();
 }
 
 /// Copying or checking a cache that is not there must not look like a success.
@@ -54,7 +56,7 @@ struct ExportArguments : CommonArguments {
 Exit cache_export(const ExportArguments& arguments) {
   const CacheAccess cache(for_existing_cache(arguments), false);
   const Export contents =
-      export_of(cache.shelves(), selected(all_winners(cache.shelves()), arguments.selection));
+      export_of(cache.reader(), selected(all_winners(cache.reader()), arguments.selection));
   if (contents.winners.empty() && selection_of(arguments.selection))
     return nothing_matches(arguments);
   if (arguments.path.empty() || arguments.path == "-") {
@@ -90,7 +92,7 @@ struct BackupArguments : CommonArguments {
 Exit cache_backup(const BackupArguments& arguments) {
   if (arguments.path.empty()) throw InputError("name the folder for the backup");
   const CacheAccess cache(for_existing_cache(arguments), true);
-  const RecordCounts counts = back_up(cache.shelves(), arguments.path);
+  const RecordCounts counts = back_up(cache.reader(), arguments.path);
   print_result(arguments.json, {{"folder", arguments.path}, {"copied", document_for(counts)}},
                fmt::format("copied {} to {}", describe(counts), arguments.path));
   return Exit::Done;
@@ -117,7 +119,7 @@ Exit cache_prune(const PruneArguments& arguments) {
   }
   if (!rule.selects && !arguments.older_than) rule.superseded = true;
   CacheAccess cache(client_settings(arguments), true);
-  const PrunePlan plan = plan_prune(cache.shelves(), rule);
+  const PrunePlan plan = plan_prune(cache.reader(), rule);
   if (!arguments.dry_run) remove_all(cache, plan.removed);
   Json ids = Json::array();
   for (const WinnerRecord& record : plan.winners) {
@@ -143,12 +145,13 @@ struct VerifyArguments : CommonArguments {
 
 Exit cache_verify(const VerifyArguments& arguments) {
   CacheAccess cache(for_existing_cache(arguments), true);
-  const Verification result = verify(cache.shelves());
+  const Verification result = verify(cache.reader());
   Json problems = Json::array();
   std::vector<Entry> damaged;
   for (const auto& [entry, reason] : result.problems) {
     problems.push_back(
-        entry ? fmt::format("the {} {}: {}", noun_for(entry->shelf), entry->key, reason) : reason);
+        entry ? fmt::format("the {} {}: {}", noun_for(entry->record_type), entry->key, reason)
+              : reason);
     if (entry) damaged.push_back(*entry);
     if (!arguments.json) say(problems.back().get<std::string>());
   }

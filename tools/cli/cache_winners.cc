@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "runtime/cache_transfer.h"
+#include "runtime/client/cache_transfer.h"
 #include "runtime/report/wording.h"
 #include "support/text.h"
 #include "tools/cli/answers.h"
@@ -17,7 +17,7 @@ namespace {
 
 std::vector<WinnerRecord> chosen_winners(const CacheAccess& cache,
                                          const SelectionArguments& arguments) {
-  std::vector<WinnerRecord> records = selected(all_winners(cache.shelves()), arguments);
+  std::vector<WinnerRecord> records = selected(all_winners(cache.reader()), arguments);
   std::ranges::stable_sort(records, {}, &WinnerRecord::title);
   return records;
 }
@@ -50,9 +50,9 @@ Json document_for(const WinnerRecord& record) {
 }
 
 /// With the details that only `show` has.
-Json show(const Shelves& shelves, const WinnerRecord& record, bool prints) {
+Json show(const CacheReader& reader, const WinnerRecord& record, bool prints) {
   std::map<std::string, int64_t> results;
-  shelves.visit_trials(record.key, [&](const TrialRecord& trial) {
+  reader.visit_trials(record.key, [&](const TrialRecord& trial) {
     const Failure failure = trial.measurement.failure;
     if (!trial.confirmation)
       ++results[failure == Failure::None ? "timed" : std::string(name_of(failure))];
@@ -121,7 +121,7 @@ Exit cache_show(const ShowArguments& arguments) {
   const CacheAccess cache(client_settings(arguments), true);
   Json shown = Json::array();
   for (const WinnerRecord& record : chosen_winners(cache, arguments.selection))
-    shown.push_back(show(cache.shelves(), record, !arguments.json));
+    shown.push_back(show(cache.reader(), record, !arguments.json));
   if (shown.empty()) return nothing_matches(arguments);
   if (arguments.json) print_document({{"winners", shown}});
   return Exit::Done;

@@ -4,10 +4,10 @@
 #include "cache/store.h"
 #include "executor/aten/libtorch.h"
 #include "executor/aten/module_file.h"
-#include "executor/compile.h"
+#include "executor/kernel_executor.h"
 #include "kernels/cpu/host.h"
 #include "kernels/local_device.h"
-#include "runtime/conversation.h"
+#include "runtime/client/coordinator_client.h"
 #include "runtime/local_worker.h"
 #include "support/process.h"
 #include "support/text.h"
@@ -98,7 +98,7 @@ std::string check_link(const CommonArguments& arguments) {
   const ClientSettings settings = client_settings(arguments);
   if (settings.coordinator.empty()) return "local, started when needed";
   // Any key may ask this, whatever its roles.
-  Conversation(settings).await_welcome();
+  CoordinatorClient(settings).await_welcome();
   return settings.coordinator + " answers";
 }
 

@@ -88,7 +88,7 @@ Exit emit(const EmitArguments& arguments) {
   const Target target = target_for(arguments.target, tunable->backends());
   HardwareClass hardware = target.hardware;
   const ClientSettings client = client_settings(arguments, arguments.lookup);
-  Finder finder(client);
+  WinnerFinder finder(client);
   const bool wants_best = arguments.lookup.looks_up();
   // An architecture stands for whichever of its devices has a winner.
   if (wants_best && !target.stands_for.empty()) {

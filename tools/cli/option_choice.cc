@@ -50,7 +50,7 @@ ClientSettings client_settings(const CommonArguments& arguments, const OptionArg
 }
 
 OptionChoice choose_options(const OptionArguments& arguments, const ClientSettings& settings,
-                            Finder& finder, const Tunable& tunable, const Device& device,
+                            WinnerFinder& finder, const Tunable& tunable, const Device& device,
                             const Space& space) {
   const std::string& text = arguments.options;
   if (arguments.looks_up()) {

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "runtime/finder.h"
+#include "runtime/client/winner_finder.h"
 #include "tools/cli/arguments.h"
 
 namespace tuneyard::cli {
@@ -37,7 +37,7 @@ ClientSettings client_settings(const CommonArguments& arguments, const OptionArg
 
 /// Throws InputError.
 OptionChoice choose_options(const OptionArguments& arguments, const ClientSettings& settings,
-                            Finder& finder, const Tunable& tunable, const Device& device,
+                            WinnerFinder& finder, const Tunable& tunable, const Device& device,
                             const Space& space);
 
 }  // namespace tuneyard::cli

@@ -1,6 +1,6 @@
 #include <nlohmann/json.hpp>
 
-#include "runtime/recorded_file.h"
+#include "runtime/formats/recorded_file.h"
 #include "support/text.h"
 #include "tools/cli/arguments.h"
 #include "tools/cli/output.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "executor/compile.h"
+#include "executor/kernel_executor.h"
 #include "ir/npy.h"
 #include "ir/parser.h"
 #include "kernels/local_device.h"
@@ -86,7 +86,7 @@ Exit run(const RunArguments& arguments) {
   const Kernel& kernel = tunable->analysis().kernel;
   const auto mapper = make_mapper(kernel, hardware);
   const ClientSettings client = client_settings(arguments, arguments.lookup);
-  Finder finder(client);
+  WinnerFinder finder(client);
   const OptionChoice choice =
       choose_options(arguments.lookup, client, finder, *tunable, device, mapper->space());
   const std::vector<Tensor> outputs =

@@ -6,7 +6,7 @@
 #include "coordinator/service.h"
 #include "kernels/gpu/compiler.h"
 #include "protocol/sockets.h"
-#include "runtime/local_coordinator.h"
+#include "runtime/client/local_coordinator.h"
 #include "runtime/local_worker.h"
 #include "support/interrupt.h"
 #include "support/text.h"
@@ -123,7 +123,7 @@ Exit worker(const WorkerArguments& arguments) {
       arguments.is_local
           ? ClientSettings{.cache = CacheFolder(arguments.cache), .program = own_executable()}
           : client_settings(arguments);
-  std::optional<Rendezvous> local;
+  std::optional<RunFolder> local;
   if (client.coordinator.empty()) local.emplace(client.cache);
   const std::string address = local ? local->address() : client.coordinator;
   check_address(address, arguments.insecure || client.credentials);

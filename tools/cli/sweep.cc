@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/cache_access.h"
+#include "runtime/client/cache_access.h"
 #include "runtime/sweep/reports.h"
 #include "support/interrupt.h"
 #include "support/text.h"
@@ -48,7 +48,7 @@ void keep_only(const std::vector<std::string>& names, std::vector<SweepCase>& ca
 std::vector<SweepCase> cases_of(const SweepArguments& arguments, const ClientSettings& client) {
   if (arguments.known != arguments.manifest.empty())
     throw InputError("name a manifest, or else pass --known for all that the cache knows");
-  std::vector<SweepCase> cases = arguments.known ? known_cases(CacheAccess(client, false).shelves())
+  std::vector<SweepCase> cases = arguments.known ? known_cases(CacheAccess(client, false).reader())
                                                  : read_manifest(arguments.manifest);
   if (cases.empty()) throw Error("the cache knows no workload");
   if (!arguments.only.empty()) keep_only(arguments.only, cases);

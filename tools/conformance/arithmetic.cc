@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "executor/compile.h"
+#include "executor/kernel_executor.h"
 #include "ir/analysis.h"
 #include "ir/functions.h"
 #include "ir/interpreter.h"

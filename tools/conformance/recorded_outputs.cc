@@ -5,7 +5,7 @@
 
 #include <cmath>
 
-#include "executor/compile.h"
+#include "executor/kernel_executor.h"
 #include "ir/interpreter.h"
 #include "kernels/mapper.h"
 #include "support/json.h"

@@ -3,7 +3,7 @@
 
 #include "harness/compiled.h"
 #include "kernels/mapper.h"
-#include "runtime/cache_access.h"
+#include "runtime/client/cache_access.h"
 #include "support/statistics.h"
 #include "support/text.h"
 #include "tools/explorer/importance.h"
@@ -33,15 +33,15 @@ Json row_of(const WinnerRecord& record) {
 }
 
 /// `id` is a key's id, or its prefix, which stands for the newest version.
-WinnerRecord winner_named(const Shelves& shelves, const std::string& id) {
+WinnerRecord winner_named(const CacheReader& reader, const std::string& id) {
   std::vector<WinnerRecord> found;
-  if (is_key_id(id) || id.size() == kKeyPrefixLength) found = shelves.winners(id);
+  if (is_key_id(id) || id.size() == kKeyPrefixLength) found = reader.winners(id);
   if (found.empty()) throw NotFound("the cache has no such winner; it may have been pruned");
   return std::ranges::max(found, {}, &WinnerRecord::unix_milliseconds);
 }
 
-Workload workload_of(const Shelves& shelves, const WinnerRecord& record) {
-  std::vector<WorkloadRecord> found = shelves.workloads(record.key.workload_id());
+Workload workload_of(const CacheReader& reader, const WinnerRecord& record) {
+  std::vector<WorkloadRecord> found = reader.workloads(record.key.workload_id());
   if (found.empty()) throw NotFound("the cache has this winner, but not its workload");
   if (kind_of(found[0].workload).is_planned) throw InputError("that winner is a model's plan");
   return std::move(found[0].workload);
@@ -86,9 +86,9 @@ Json history_in(const std::vector<TrialRecord>& trials) {
   return list;
 }
 
-std::vector<TrialRecord> trials_of(const Shelves& shelves, const Key& key) {
+std::vector<TrialRecord> trials_of(const CacheReader& reader, const Key& key) {
   std::vector<TrialRecord> trials;
-  shelves.visit_trials(key, [&](TrialRecord trial) { trials.push_back(std::move(trial)); });
+  reader.visit_trials(key, [&](TrialRecord trial) { trials.push_back(std::move(trial)); });
   return trials;
 }
 
@@ -137,10 +137,10 @@ Json cache_page(App& app, const Json& given) {
 }
 
 Json kernel_page(App& app, const Json& given) {
-  const CacheSession shelves(app.monitor);
-  const WinnerRecord record = winner_named(shelves, text_of(given, "id"));
+  const CacheSession reader(app.monitor);
+  const WinnerRecord record = winner_named(reader, text_of(given, "id"));
   if (!record.winner.plan.empty()) throw InputError("that winner is a model's plan");
-  const std::vector<TrialRecord> trials = trials_of(shelves, record.key);
+  const std::vector<TrialRecord> trials = trials_of(reader, record.key);
   const Winner& winner = record.winner;
   Json document = row_of(record);
   document.update(document_of(trials));
@@ -149,11 +149,11 @@ Json kernel_page(App& app, const Json& given) {
                    {"naive_cut_off", winner.naive_cut_off},
                    {"importance", importance_in(trials)},
                    {"winners", Json::array()}});
-  for (const WinnerRecord& other : shelves.winners(record.key.structure)) {
+  for (const WinnerRecord& other : reader.winners(record.key.structure)) {
     if (other.key.workload_id() != record.key.workload_id()) continue;
     Json& row = document["winners"].emplace_back(row_of(other));
     row["options"] = to_json(other.winner.options);
-    row["history"] = history_in(other.key == record.key ? trials : trials_of(shelves, other.key));
+    row["history"] = history_in(other.key == record.key ? trials : trials_of(reader, other.key));
   }
   return document;
 }

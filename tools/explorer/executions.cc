@@ -17,7 +17,7 @@ JobRequest request_for(const Order& order) {
                      .device = order.device.hardware.id(),
                      .mode = order.retune ? JobRequest::Mode::Retune : JobRequest::Mode::Resume,
                      .budget = budget_of_level(order.level, /*is_graph=*/true)};
-  request.workload.scalars = order.directions.scalars();
+  request.workload.scalars = order.plan_config.scalars();
   return request;
 }
 
@@ -25,9 +25,10 @@ Run run_of(const Order& order, const Answer& answer) {
   if (!answer.error.empty()) throw Error("{}", answer.error);
   if (!answer.winner.plan.empty())
     return Run::of(answer.winner, answer.cached ? "cached" : "tuned", answer.hardware);
-  plan::Menu menu(order.model->analysis.graph, order.directions,
-                  order.directions.machine_for(order.device));
-  return Run::of(decide(rank_plans(menu), order.directions), "default", order.device.hardware);
+  plan::PlanSpace plan_space(order.model->analysis.graph, order.plan_config,
+                             order.plan_config.machine_for(order.device));
+  return Run::of(decide(rank_plans(plan_space), order.plan_config), "default",
+                 order.device.hardware);
 }
 
 }  // namespace
@@ -54,7 +55,7 @@ void Executions::carry_out(Execution& execution, const std::stop_token& stop) {
                                  [&](const message::Progress& progress) {
                                    const std::lock_guard lock(mutex_);
                                    execution.progress = progress;
-                                   if (!progress.standings.empty())
+                                   if (!progress.searches.empty())
                                      execution.state = JobState::Running;
                                  },
                              .should_stop = [&] { return stop.stop_requested(); }};

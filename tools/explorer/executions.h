@@ -6,14 +6,14 @@
 #include <mutex>
 #include <thread>
 
-#include "runtime/client.h"
+#include "runtime/client/jobs.h"
 #include "tools/explorer/models.h"
 
 namespace tuneyard::explorer {
 
 struct Order {
   std::shared_ptr<const Model> model;
-  plan::Directions directions;
+  plan::PlanConfig plan_config;
   Device device;
   int64_t level = kDefaultLevel;  ///< At 0, a miss gives a plan whose times are predicted.
   bool retune = false;

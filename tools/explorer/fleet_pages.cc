@@ -28,10 +28,10 @@ Json device_document(const DeviceStatus& status) {
 }
 
 Json job_document(const JobSummary& job, const Monitor::Snapshot& snapshot) {
-  Json standings = Json::array();
-  if (snapshot.standings.contains(job.number)) {
-    for (const Standing& each : snapshot.standings.at(job.number))
-      standings.push_back(document_of(each));
+  Json searches = Json::array();
+  if (snapshot.searches.contains(job.number)) {
+    for (const SearchStatus& each : snapshot.searches.at(job.number))
+      searches.push_back(document_of(each));
   }
   return {{"number", job.number},
           {"state", name_of(job.state)},
@@ -42,7 +42,7 @@ Json job_document(const JobSummary& job, const Monitor::Snapshot& snapshot) {
           {"submitted", job.unix_milliseconds},
           {"trials", job.trials},
           {"note", job.note},
-          {"standings", standings}};
+          {"standings", searches}};
 }
 
 Json search_document(const JobSearch& search) {
@@ -59,14 +59,15 @@ Json search_document(const JobSearch& search) {
 
 }  // namespace
 
-Json document_of(const Standing& standing) {
-  return {{"hardware", standing.hardware.describe()},
-          {"trials", standing.trials},
-          {"failures", standing.failures},
-          {"best_seconds", or_null(standing.best_seconds)},
-          {"source", source_on(standing.hardware, "measured")},
-          {"seconds_left", standing.seconds_left < 0 ? Json() : Json(standing.seconds_left)},
-          {"confirming", standing.confirming}};
+Json document_of(const SearchStatus& search_status) {
+  return {
+      {"hardware", search_status.hardware.describe()},
+      {"trials", search_status.trials},
+      {"failures", search_status.failures},
+      {"best_seconds", or_null(search_status.best_seconds)},
+      {"source", source_on(search_status.hardware, "measured")},
+      {"seconds_left", search_status.seconds_left < 0 ? Json() : Json(search_status.seconds_left)},
+      {"confirming", search_status.confirming}};
 }
 
 Json status_page(App& app, const Json& /*given*/) {

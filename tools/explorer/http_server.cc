@@ -2,7 +2,7 @@
 
 #include <httplib.h>
 
-#include "protocol/job_book.h"
+#include "protocol/job_tracker.h"
 #include "support/clock.h"
 #include "support/hash.h"
 #include "support/log.h"

@@ -30,7 +30,7 @@ std::string ending_of(const Answer& answer) {
 
 }  // namespace
 
-std::vector<JobSearch> searches_of(const JobRecord& job, const Shelves& shelves) {
+std::vector<JobSearch> searches_of(const JobRecord& job, const CacheReader& reader) {
   std::vector<Answer> answers = job.outcome.answers;
   for (const JobRecord::Target& target : job.targets) answers.push_back(target.answer);
   if (answers.empty()) return {};
@@ -41,7 +41,7 @@ std::vector<JobSearch> searches_of(const JobRecord& job, const Shelves& shelves)
     JobSearch& search = searches.emplace_back(
         JobSearch{answer, tunable->key({answer.hardware}, job.request.timing)});
     // One key has one task at a time, and a job that has ended no longer names its own.
-    shelves.visit_trials(search.key.prefix(), [&](TrialRecord trial) {
+    reader.visit_trials(search.key.prefix(), [&](TrialRecord trial) {
       if (trial.unix_milliseconds >= job.unix_milliseconds && trial.unix_milliseconds <= end)
         search.trials.push_back(std::move(trial));
     });

@@ -14,7 +14,7 @@ struct JobSearch {
   std::vector<TrialRecord> trials;  ///< For a model, only those of whole plans.
 };
 
-std::vector<JobSearch> searches_of(const JobRecord& job, const Shelves& shelves);
+std::vector<JobSearch> searches_of(const JobRecord& job, const CacheReader& reader);
 
 struct LogLine {
   int64_t unix_milliseconds = 0;

@@ -7,7 +7,7 @@
 #include "ir/graph/passes.h"
 #include "kernels/local_device.h"
 #include "kernels/mapper.h"
-#include "planner/menu.h"
+#include "planner/plan_space.h"
 #include "support/text.h"
 #include "tools/explorer/pages.h"
 #include "tunable/options_json.h"
@@ -47,27 +47,27 @@ Device device_of(App& app, const Json& given) {
                    join(offered, "; "));
 }
 
-plan::Directions directions_of(const Json& given) {
-  return plan::Directions::from_json(given.value("config", Json::object()));
+plan::PlanConfig plan_config_of(const Json& given) {
+  return plan::PlanConfig::from_json(given.value("config", Json::object()));
 }
 
 /// The mapping options of the kernel that would have `node`, on each device that could run it.
-Json spaces_for(const Model& model, plan::Directions directions, const plan::Machine& machine,
+Json spaces_for(const Model& model, plan::PlanConfig plan_config, const plan::Machine& machine,
                 int node) {
   // Options that no longer fit their kernel must not keep a user from choosing others.
-  for (auto& [id, each] : directions.overrides) {
+  for (auto& [id, each] : plan_config.overrides) {
     if (!std::exchange(each.options, {}).empty()) each.engine = plan::Engine::Generated;
   }
-  directions.overrides[model.graph().nodes[node].id].engine = plan::Engine::Generated;
-  const plan::Menu menu(model.analysis.graph, std::move(directions), machine);
-  const auto group = std::ranges::find_if(menu.groups, [&](const plan::Group& each) {
+  plan_config.overrides[model.graph().nodes[node].id].engine = plan::Engine::Generated;
+  const plan::PlanSpace plan_space(model.analysis.graph, std::move(plan_config), machine);
+  const auto group = std::ranges::find_if(plan_space.groups, [&](const plan::Group& each) {
     return std::ranges::binary_search(each.nodes, node);
   });
   Json spaces = Json::array();
-  for (const int contest : group->contests) {
-    if (contest < 0) continue;
+  for (const int decision : group->decisions) {
+    if (decision < 0) continue;
     const plan::KernelChoice& kernel =
-        menu.kernels.at(menu.contests[contest].variants[0].parts[0].kernel);
+        plan_space.kernels.at(plan_space.decisions[decision].variants[0].parts[0].kernel);
     const auto mapper =
         make_mapper(kernel.fragment->analysis->kernel, machine[kernel.place].hardware);
     const Space& space = mapper->space();
@@ -186,18 +186,18 @@ Json choices_page(App& app, const Json& given) {
   const auto model = model_of(app, given);
   const graph::Graph& graph = model->graph();
   const std::string id = text_of(given, "operator");
-  plan::Directions{.overrides = {{id, {}}}}.check(graph);
+  plan::PlanConfig{.overrides = {{id, {}}}}.check(graph);
   const int node =
       static_cast<int>(std::ranges::find(graph.nodes, id, &graph::Node::id) - graph.nodes.begin());
-  const plan::Directions directions = directions_of(given);
-  const plan::Machine machine = directions.machine_for(device_of(app, given));
+  const plan::PlanConfig plan_config = plan_config_of(given);
+  const plan::Machine machine = plan_config.machine_for(device_of(app, given));
   const bool can_generate = can_lower(graph, node);
 
   Json devices = Json::array();
   bool generates = false;
   bool calls = false;
   for (const plan::Place& place : machine) {
-    if (!(place.is_gpu() ? directions.allow_gpu : directions.allow_cpu)) continue;
+    if (!(place.is_gpu() ? plan_config.allow_gpu : plan_config.allow_cpu)) continue;
     const bool generates_here = can_generate && place.is_known();
     if (generates_here || place.has_library) devices.push_back(place.name);
     generates = generates || generates_here;
@@ -209,21 +209,21 @@ Json choices_page(App& app, const Json& given) {
   Json document{{"executors", executors}, {"devices", devices}};
   // These take a pass over the whole graph, so they are given only on request.
   if (given.value("with_options", false))
-    document["spaces"] = spaces_for(*model, directions, machine, node);
+    document["spaces"] = spaces_for(*model, plan_config, machine, node);
   return document;
 }
 
 Json execute_action(App& app, const Json& given) {
   Order order{.model = model_of(app, given),
-              .directions = directions_of(given),
+              .plan_config = plan_config_of(given),
               .level = number_of(given, "level", kDefaultLevel),
               .retune = given.value("retune", false)};
   // All that can be refused is refused here, before there is a job.
   budget_of_level(order.level);
-  order.directions.check(order.model->graph());
+  order.plan_config.check(order.model->graph());
   order.device = device_of(app, given);
-  const plan::Menu menu(order.model->analysis.graph, order.directions,
-                        order.directions.machine_for(order.device));
+  const plan::PlanSpace plan_space(order.model->analysis.graph, order.plan_config,
+                                   order.plan_config.machine_for(order.device));
   order.earlier = with_stored_runs({}, *order.model, CacheSession(app.monitor));
   for (Run& each : order.earlier) {
     each.winner.clear();

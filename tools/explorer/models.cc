@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "runtime/artifact_folder.h"
+#include "runtime/formats/artifact_folder.h"
 #include "support/hash.h"
 #include "support/log.h"
 #include "support/text.h"
@@ -33,8 +33,9 @@ std::vector<Model> models_in_artifact(const Path& folder) {
       Model model = Model::of(
           {.source = {"model", file(artifact_graph_file(models.size()))}, .kind = graph::kKind});
       for (const Json& each : entry.at("plans")) {
-        const plan::Verdict verdict = plan::read_verdict(each.at("verdict"));
-        model.saved.push_back(Run::of(verdict, "artifact", hardware_of(verdict.plan.machine)));
+        const plan::ChosenPlan chosen_plan = plan::read_chosen_plan(each.at("verdict"));
+        model.saved.push_back(
+            Run::of(chosen_plan, "artifact", hardware_of(chosen_plan.plan.machine)));
       }
       models.push_back(std::move(model));
     }
@@ -46,13 +47,13 @@ std::vector<Model> models_in_artifact(const Path& folder) {
 
 }  // namespace
 
-Run Run::of(plan::Verdict verdict, std::string origin, HardwareClass hardware) {
-  std::string id = digest(to_text(verdict)).substr(0, kIdLength);
-  return {std::move(id), std::move(verdict), std::move(origin), std::move(hardware)};
+Run Run::of(plan::ChosenPlan chosen_plan, std::string origin, HardwareClass hardware) {
+  std::string id = digest(to_text(chosen_plan)).substr(0, kIdLength);
+  return {std::move(id), std::move(chosen_plan), std::move(origin), std::move(hardware)};
 }
 
 Run Run::of(const Winner& winner, std::string origin, HardwareClass hardware) {
-  Run run = of(plan::read_verdict(winner.plan), std::move(origin), std::move(hardware));
+  Run run = of(plan::read_chosen_plan(winner.plan), std::move(origin), std::move(hardware));
   run.library_seconds = winner.default_seconds;
   return run;
 }
@@ -87,8 +88,8 @@ std::vector<Model> read_models(const Path& path) {
 }
 
 std::vector<Run> with_stored_runs(std::vector<Run> known, const Model& model,
-                                  const Shelves& shelves) {
-  for (const WinnerRecord& record : shelves.winners(model.analysis.structure)) {
+                                  const CacheReader& reader) {
+  for (const WinnerRecord& record : reader.winners(model.analysis.structure)) {
     if (!model.is_subject_of(record.key) || record.withdrawn) continue;
     try {
       Run stored = Run::of(record.winner, "cached", record.key.hardware);

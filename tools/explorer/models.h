@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "cache/shelves.h"
+#include "cache/reader.h"
 #include "executor/plan/plan.h"
 #include "ir/graph/passes.h"
 #include "support/files.h"
@@ -14,7 +14,7 @@ namespace tuneyard::explorer {
 /// One plan for a model, with the config that it was planned under.
 struct Run {
   std::string id;  ///< The same whenever and wherever this plan turns up.
-  plan::Verdict verdict;
+  plan::ChosenPlan chosen_plan;
   std::string origin;  ///< As in a report: "tuned", "cached", "artifact" or "default".
   HardwareClass hardware;
   int64_t unix_milliseconds = 0;  ///< 0 if it is not known.
@@ -23,7 +23,7 @@ struct Run {
   std::string winner;          ///< Its `Key::id`, for as long as the cache has it.
   bool pinned = false;
 
-  static Run of(plan::Verdict verdict, std::string origin, HardwareClass hardware);
+  static Run of(plan::ChosenPlan chosen_plan, std::string origin, HardwareClass hardware);
   /// Throws InputError if the winner's plan cannot be read.
   static Run of(const Winner& winner, std::string origin, HardwareClass hardware);
 };
@@ -31,7 +31,7 @@ struct Run {
 struct Model {
   std::string id;     ///< If it is from the cache, a `Key::workload_id`.
   std::string file;   ///< Empty if it is from the cache.
-  Workload workload;  ///< With no directions.
+  Workload workload;  ///< With no config.
   graph::GraphAnalysis analysis;
   std::vector<Run> saved;  ///< In its artifact.
 
@@ -39,7 +39,7 @@ struct Model {
   static Model of(Workload workload);
 
   const graph::Graph& graph() const { return *analysis.graph; }
-  /// Whether the winner is for this graph and these shapes, under whatever directions.
+  /// Whether the winner is for this graph and these shapes, under whatever config.
   bool is_subject_of(const Key& key) const;
 };
 
@@ -48,6 +48,6 @@ std::vector<Model> read_models(const Path& path);
 
 /// `known`, which may have been replaced in the cache since, and the model's winners; oldest first.
 std::vector<Run> with_stored_runs(std::vector<Run> known, const Model& model,
-                                  const Shelves& shelves);
+                                  const CacheReader& reader);
 
 }  // namespace tuneyard::explorer

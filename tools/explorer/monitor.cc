@@ -1,7 +1,7 @@
 #include "tools/explorer/monitor.h"
 
 #include "protocol/sockets.h"
-#include "runtime/progress_text.h"
+#include "runtime/client/progress_text.h"
 #include "support/log.h"
 #include "support/text.h"
 
@@ -65,19 +65,19 @@ void Monitor::watch(const std::stop_token& stop) {
 }
 
 void Monitor::converse(const std::stop_token& stop) {
-  Conversation conversation(settings_);
-  conversation.never_lend_a_worker();
+  CoordinatorClient coordinator(settings_);
+  coordinator.never_lend_a_worker();
   followed_.clear();
   double heard_at = monotonic_seconds();
   double ask_at = 0;
   while (!stop.stop_requested()) {
     const double now = monotonic_seconds();
-    if (now >= ask_at && conversation.send(message::ListJobs{}) &&
-        conversation.send(message::ListWorkers{}))
+    if (now >= ask_at && coordinator.send(message::ListJobs{}) &&
+        coordinator.send(message::ListWorkers{}))
       ask_at = now + kAskSeconds;
-    std::optional<Message> received = conversation.poll();
+    std::optional<Message> received = coordinator.poll();
     if (!received) {
-      // Until it has answered once, the conversation's own error comes soon, and says more.
+      // Until it has answered once, the client's own error comes soon, and says more.
       if (ask_at > 0 && now - heard_at > kSilentSeconds)
         lose_link("the coordinator has stopped answering");
       continue;
@@ -87,11 +87,11 @@ void Monitor::converse(const std::stop_token& stop) {
       take(std::move(workers->devices));
     if (const auto* progress = std::get_if<message::Progress>(&*received)) take(*progress);
     if (const auto* list = std::get_if<message::JobList>(&*received))
-      follow(conversation, list->jobs);
+      follow(coordinator, list->jobs);
   }
 }
 
-void Monitor::follow(Conversation& conversation, const std::vector<JobSummary>& jobs) {
+void Monitor::follow(CoordinatorClient& coordinator, const std::vector<JobSummary>& jobs) {
   std::map<uint64_t, int64_t> open;
   for (const JobSummary& job : jobs) {
     if (!has_ended(job.state)) open[job.number] = job.unix_milliseconds;
@@ -100,7 +100,7 @@ void Monitor::follow(Conversation& conversation, const std::vector<JobSummary>& 
   {
     const std::lock_guard lock(mutex_);
     snapshot_.jobs = jobs;
-    std::erase_if(snapshot_.standings, is_over);
+    std::erase_if(snapshot_.searches, is_over);
   }
   std::erase_if(followed_, is_over);
   for (const auto& [number, submitted] : open) {
@@ -108,9 +108,9 @@ void Monitor::follow(Conversation& conversation, const std::vector<JobSummary>& 
     try {
       // The token alone makes it follow. An empty query cannot start the job anew on a coordinator
       // that has never heard of it.
-      const RemoteShelves shelves(conversation, monotonic_seconds() + kSilentSeconds);
-      if (const auto record = shelves.job(number))
-        conversation.jobs().add({record->token, {.mode = JobRequest::Mode::Query}});
+      const RemoteCache reader(coordinator, monotonic_seconds() + kSilentSeconds);
+      if (const auto record = reader.job(number))
+        coordinator.jobs().add({record->token, {.mode = JobRequest::Mode::Query}});
     } catch (const UnreachableError&) {
       throw;
     } catch (const Error& error) {
@@ -147,7 +147,7 @@ void Monitor::take(const message::Progress& progress) {
   const ProgressText said(progress, real(now - submitted->second) / 1e3);
   const std::string text = join(said.parts, "; ");
   const std::lock_guard lock(mutex_);
-  snapshot_.standings[progress.number] = progress.standings;
+  snapshot_.searches[progress.number] = progress.searches;
   if (!said.has_news) return;
   std::deque<Note>& notes = notes_[progress.number];
   if (notes.empty() ||
@@ -157,12 +157,12 @@ void Monitor::take(const message::Progress& progress) {
   if (notes_.size() > 2 * kMostFollowed) notes_.erase(notes_.begin());
 }
 
-CacheSession::CacheSession(const Monitor& monitor) : conversation_(linked(monitor)) {}
+CacheSession::CacheSession(const Monitor& monitor) : coordinator_(linked(monitor)) {}
 
 void CacheSession::scan(const message::Scan& range, const Table::Visitor& visit) const {
   message::Scan rest = range;
   do {
-    auto page = conversation_.ask<message::Page>(rest, monotonic_seconds() + kReplySeconds);
+    auto page = coordinator_.ask<message::Page>(rest, monotonic_seconds() + kReplySeconds);
     for (const Entry& entry : page.entries) {
       if (!visit(entry.key, entry.value)) return;
     }
@@ -171,7 +171,7 @@ void CacheSession::scan(const message::Scan& range, const Table::Visitor& visit)
 }
 
 void CacheSession::amend(const message::Amend& amend) {
-  conversation_.ask<message::Amended>(amend, monotonic_seconds() + kReplySeconds);
+  coordinator_.ask<message::Amended>(amend, monotonic_seconds() + kReplySeconds);
 }
 
 }  // namespace tuneyard::explorer

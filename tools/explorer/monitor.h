@@ -8,7 +8,7 @@
 #include <mutex>
 #include <thread>
 
-#include "runtime/conversation.h"
+#include "runtime/client/coordinator_client.h"
 
 namespace tuneyard::explorer {
 
@@ -22,7 +22,7 @@ class Monitor {
     std::string trouble;  ///< Why it is away.
     std::vector<DeviceStatus> devices;
     std::vector<JobSummary> jobs;
-    std::map<uint64_t, std::vector<Standing>> standings;  ///< Of open jobs, by number.
+    std::map<uint64_t, std::vector<SearchStatus>> searches;  ///< Of open jobs, by number.
     /// By hardware class: the share of its devices that were busy in each of the latest seconds.
     std::map<std::string, std::deque<double>> load;
   };
@@ -46,7 +46,7 @@ class Monitor {
  private:
   void watch(const std::stop_token& stop);
   void converse(const std::stop_token& stop);
-  void follow(Conversation& conversation, const std::vector<JobSummary>& jobs);
+  void follow(CoordinatorClient& coordinator, const std::vector<JobSummary>& jobs);
   void take(std::vector<DeviceStatus> devices);
   void take(const message::Progress& progress);
   void lose_link(const std::string& reason);
@@ -60,9 +60,9 @@ class Monitor {
   std::jthread thread_;
 };
 
-/// The coordinator's cache, through a conversation of its own for one request. Its functions throw
+/// The coordinator's cache, through a connection of its own for one request. Its functions throw
 /// UnreachableError, and sooner than a command would.
-class CacheSession final : public Shelves {
+class CacheSession final : public CacheReader {
  public:
   explicit CacheSession(const Monitor& monitor);
 
@@ -70,7 +70,7 @@ class CacheSession final : public Shelves {
   void amend(const message::Amend& amend);
 
  private:
-  mutable Conversation conversation_;
+  mutable CoordinatorClient coordinator_;
 };
 
 }  // namespace tuneyard::explorer

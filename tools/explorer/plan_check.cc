@@ -6,7 +6,7 @@
 #include <cmath>
 #include <list>
 
-#include "executor/compile.h"
+#include "executor/kernel_executor.h"
 #include "executor/plan/reference.h"
 #include "ir/scalar.h"
 #include "kernels/cpu/host.h"
@@ -93,14 +93,14 @@ Json typical_call(plan::PlanExecutor& executor, const std::vector<Strided>& inpu
 
 void serve_plan_check(const Path& folder) {
   const Json question = read_json(folder / kQuestion);
-  const plan::Verdict verdict = plan::read_verdict(question.at("verdict"));
+  const plan::ChosenPlan chosen_plan = plan::read_chosen_plan(question.at("verdict"));
   plan::Lowerings lowerings(
       graph::analyse_graph({.source = {"model", question.at("graph")}}).graph);
   const graph::Graph& graph = *lowerings.graph();
-  const plan::Program program = schedule(lowerings, verdict.plan);
+  const plan::Program program = schedule(lowerings, chosen_plan.plan);
   const std::vector<LocalDevice> devices = devices_for(program);
   const aten::LibTorch& library = aten::LibTorch::open();
-  library.set_precision(plan::Directions::from_scalars(verdict.directions).precision);
+  library.set_precision(plan::PlanConfig::from_scalars(chosen_plan.plan_config).precision);
   std::map<std::string, Compile> builders;
   const plan::Binaries binaries =
       compile(program, question.at("binaries").get<std::string>(), builders);
@@ -145,12 +145,12 @@ void serve_plan_check(const Path& folder) {
                {to_text({{"deviations", deviations}, {"spans", typical_call(executor, inputs)}})});
 }
 
-PlanCheck run_plan_check(const std::string& graph_text, const plan::Verdict& verdict,
+PlanCheck run_plan_check(const std::string& graph_text, const plan::ChosenPlan& chosen_plan,
                          const std::string& program, const Path& binaries,
                          const std::stop_token& stop) {
   const TemporaryFolder folder;
   const Json question{
-      {"graph", graph_text}, {"verdict", to_text(verdict)}, {"binaries", binaries.string()}};
+      {"graph", graph_text}, {"verdict", to_text(chosen_plan)}, {"binaries", binaries.string()}};
   replace_file(folder.path() / kQuestion, {to_text(question)});
   const CommandResult result =
       run_command({{program, kPlanCheckCommand, folder.path()}}, kPlanCheckSeconds, stop);

@@ -39,7 +39,7 @@ Run run_named(App& app, const Model& model, const Json& given) {
 }
 
 /// In the words of CompileConfig, with nothing that is at its default.
-Json config_of(const plan::Directions::Scalars& scalars) {
+Json config_of(const plan::PlanConfig::Scalars& scalars) {
   Json config = Json::object();
   for (const auto& [name, text] : scalars)
     config[name] = Json::accept(text) ? Json::parse(text) : Json(text);
@@ -64,21 +64,21 @@ std::string source_in(const plan::Plan& plan, std::string source) {
 }
 
 Json summary_of(const Run& run) {
-  const plan::Verdict& verdict = run.verdict;
-  const std::string source = !verdict.cost.is_measured ? "predicted"
-                             : run.origin == "tuned"   ? "measured"
-                                                       : "cached";
+  const plan::ChosenPlan& chosen_plan = run.chosen_plan;
+  const std::string source = !chosen_plan.cost.is_measured ? "predicted"
+                             : run.origin == "tuned"       ? "measured"
+                                                           : "cached";
   return {{"id", run.id},
-          {"plan", verdict.plan.name},
+          {"plan", chosen_plan.plan.name},
           {"origin", run.origin},
           {"class", run.hardware.id()},
           {"hardware", run.hardware.describe()},
-          {"seconds", verdict.cost.seconds},
-          {"source", source_in(verdict.plan, source)},
+          {"seconds", chosen_plan.cost.seconds},
+          {"source", source_in(chosen_plan.plan, source)},
           {"library_seconds", or_null(run.library_seconds)},
-          {"regions", verdict.plan.regions.size()},
+          {"regions", chosen_plan.plan.regions.size()},
           {"at", run.unix_milliseconds == 0 ? Json() : Json(run.unix_milliseconds)},
-          {"config", config_of(verdict.directions)},
+          {"config", config_of(chosen_plan.plan_config)},
           {"winner", run.winner},
           {"pinned", run.pinned}};
 }
@@ -90,7 +90,7 @@ Json summary_of(const Execution& execution) {
           {"hardware", execution.order.device.hardware.describe()},
           {"job", progress.number},
           {"note", progress.note},
-          {"standing", progress.standings.empty() ? Json() : document_of(progress.standings[0])},
+          {"standing", progress.searches.empty() ? Json() : document_of(progress.searches[0])},
           {"error", execution.error},
           {"run", execution.run ? Json(execution.run->id) : Json()},
           {"was_cached", execution.run && execution.run->origin == "cached"}};
@@ -101,7 +101,7 @@ std::shared_ptr<const plan::Program> program_of(App& app, const Model& model, co
   const std::string name = model.id + run.id;
   if (auto known = app.programs.find(name)) return known;
   plan::Lowerings lowerings(model.analysis.graph);
-  return app.programs.put(name, schedule(lowerings, run.verdict.plan));
+  return app.programs.put(name, schedule(lowerings, run.chosen_plan.plan));
 }
 
 /// Gives each kernel's step the id of its own winner, if the cache has one.
@@ -149,11 +149,11 @@ Json run_page(App& app, const Json& given) {
   std::vector<plan::Slot> observed;
   for (size_t i = 0; check && i < check->spans.size(); ++i)
     observed.push_back({check->spans[i].first, check->spans[i].second});
-  const auto directions = plan::Directions::from_scalars(run.verdict.directions);
+  const auto plan_config = plan::PlanConfig::from_scalars(run.chosen_plan.plan_config);
   Json document =
-      report::document({run.verdict, *program, directions, run.origin, run.trials}, observed);
+      report::document({run.chosen_plan, *program, plan_config, run.origin, run.trials}, observed);
 
-  const bool is_emulated = source_in(run.verdict.plan, "") == "emulated";
+  const bool is_emulated = source_in(run.chosen_plan.plan, "") == "emulated";
   const auto mark = [&](Json& timed) {
     if (is_emulated && timed["source"] != "predicted") timed["source"] = "emulated";
   };
@@ -178,7 +178,7 @@ Json check_action(App& app, const Json& given) {
   const Run run = run_named(app, *model, given);
   const ClientSettings& settings = app.monitor.settings();
   app.checks.put(model->id + run.id,
-                 run_plan_check(model->workload.source.text, run.verdict, settings.program,
+                 run_plan_check(model->workload.source.text, run.chosen_plan, settings.program,
                                 settings.cache.binaries(), app.closing.get_token()));
   return run_page(app, given);
 }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/cache_access.h"
+#include "runtime/client/cache_access.h"
 #include "support/text.h"
 
 namespace tuneyard::explorer {

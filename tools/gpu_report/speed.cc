@@ -3,7 +3,7 @@
 #include <thread>
 
 #include "harness/input_ranges.h"
-#include "runtime/client.h"
+#include "runtime/client/jobs.h"
 #include "support/clock.h"
 #include "support/log.h"
 #include "support/text.h"
@@ -21,7 +21,7 @@ class Alarm {
   Alarm(int interrupt, double deadline)
       : watcher_([=, this](const std::stop_token& stop) {
           wait_readable(interrupt, deadline, stop);
-          bell_.ring();
+          bell_.notify();
           rung_.request_stop();
         }) {}
 
@@ -29,7 +29,7 @@ class Alarm {
   std::stop_token token() const { return rung_.get_token(); }
 
  private:
-  Doorbell bell_;
+  Notifier bell_;
   std::stop_source rung_;
   std::jthread watcher_;
 };

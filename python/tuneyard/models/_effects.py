@@ -13,7 +13,7 @@ from tuneyard.models._state import Place, State
 
 class Effects:
     """They are held back until it is sure that the plan will run, and the model will not. Only the
-    objects that a rehearsal has changed are watched, since a model may reach very many."""
+    objects that a dry run has changed are watched, since a model may reach very many."""
 
     def __init__(self, owners: Collection[object] = (), places: Collection[Place] = ()) -> None:
         self._owners, self._places = owners, places

@@ -26,7 +26,7 @@ from tuneyard.models._operators import Json
 from tuneyard.models._owner import Model, forward_hooks_of, owner_of, tensor_at
 from tuneyard.models._plan import RESULT, Plan
 from tuneyard.models._planning import make_plan
-from tuneyard.models._rehearsal import UNSTEADY, Rehearsal, Warm, rehearse, warmed_up
+from tuneyard.models._dry_run import UNSTEADY, DryRun, Warm, dry_run_of, warmed_up
 from tuneyard.models._tape import Tape
 from tuneyard.models._trees import Call
 from tuneyard.models._unchanged import Unchanged
@@ -70,7 +70,7 @@ class _Unguarded:
         return []
 
 
-class _Study(NamedTuple):
+class _Inspection(NamedTuple):
     """What one look at the model has found."""
 
     guards: Guards | Tape | _Unguarded
@@ -194,7 +194,7 @@ class GuardedPlan:
             change = "it cannot be guarded" if isinstance(guards, _Unguarded) else guards.failure()
         self._proof = None
         has_effects = isinstance(guards, Tape) and guards.effects.are_known()
-        if has_effects and not is_made_up and rehearse(self._model, call).failure:
+        if has_effects and not is_made_up and dry_run_of(self._model, call).failure:
             raise NeedsEager("this call changes it and then raises an error")
         captured, study = self._study(call, is_made_up)
         if study.failure and not is_made_up:
@@ -206,17 +206,17 @@ class GuardedPlan:
         self._recomputations, self._in_other_modes = {}, {}
         self._adopt(study)
 
-    def _study(self, call: Call, is_made_up: bool = False) -> tuple[Capture, _Study]:
+    def _study(self, call: Call, is_made_up: bool = False) -> tuple[Capture, _Inspection]:
         model, owner = self._model, owner_of(self._model)
         with in_eval_mode(model):
             with warmed_up(model, call, is_made_up) as warm:
                 if warm.tape and warm.tape.asks_of_autograd:
                     with in_modes_of_capture(owner):
-                        warm = warm._replace(tape=rehearse(model, call).tape)
+                        warm = warm._replace(tape=dry_run_of(model, call).tape)
                 captured = capture(model, call)
                 guards = _guards_for(model, call, captured, warm)
             weights = Weights(captured.weights, guards.tensors, owner, self._is_frozen)
-        return captured, _Study(guards, weights, warm.tape, warm.failure)
+        return captured, _Inspection(guards, weights, warm.tape, warm.failure)
 
     def _check_modes(self, call: Call, inputs: Sequence[torch.Tensor]) -> Tape | None:
         """The guards know only the branches that the capture took. A tape guards the others, and
@@ -226,7 +226,7 @@ class GuardedPlan:
         tape, is_planned = self._in_other_modes.get(key, (None, False))
         holds = tape is not None and tape.hold()
         if not holds:
-            tape = rehearse(self._model, call, with_requires_grad=True).tape
+            tape = dry_run_of(self._model, call, with_requires_grad=True).tape
             is_planned = self._is_planned(tape, call)
             if tape and not tape.keeps_tensors and (holds := tape.hold()):
                 latest = [*self._in_other_modes.items(), (key, (tape, is_planned))]
@@ -240,7 +240,7 @@ class GuardedPlan:
         what the model does for these inputs."""
         owner = owner_of(self._model)
         with in_modes_of_capture(owner) if self._asks_of_autograd else torch.no_grad():
-            plain = rehearse(self._model, call)
+            plain = dry_run_of(self._model, call)
         if plain.failure and tape is None:
             raise plain.failure
         if not (tape and plain.tape and tape.operations() == self._operations):
@@ -248,7 +248,7 @@ class GuardedPlan:
         stores_more = tape.keeps_tensors and not plain.tape.keeps_tensors
         return tape.does_the_same_as(plain.tape) and not stores_more
 
-    def _adopt(self, study: _Study) -> None:
+    def _adopt(self, study: _Inspection) -> None:
         self._asks_of_autograd = study.tape is not None and study.tape.asks_of_autograd
         self._operations = study.tape.operations() if study.tape else None
         self._enables_gradients = study.tape is not None and study.tape.enables_gradients()
@@ -288,8 +288,8 @@ class GuardedPlan:
 
     def _record(self, call: Call) -> Recomputation | str:
         """Or why no tape gives the call's gradients."""
-        rehearsal = rehearse(self._model, call, with_requires_grad=True)
-        if (failure := rehearsal.failure) is not None:
+        dry_run = dry_run_of(self._model, call, with_requires_grad=True)
+        if (failure := dry_run.failure) is not None:
             # What is raised is not remembered, since it may be due to these inputs alone.
             reason = str(failure).partition("\n")[0]
             is_inference = any(each.is_inference() for each in self.plan.weights.found)
@@ -298,7 +298,7 @@ class GuardedPlan:
             if isinstance(failure, AssertionError):
                 raise failure
             raise NeedsEager(f"this call's gradients cannot be recomputed ({reason})")
-        if (tape := rehearsal.tape) is None:
+        if (tape := dry_run.tape) is None:
             return "its gradients cannot be recomputed from its calls of PyTorch"
         if tape.has_own_backward:
             return "its gradients pass through a torch.autograd.Function or a hook"
@@ -357,11 +357,11 @@ def _guards_for(
 def _outlast(guards: Guards, model: Model, call: Call) -> bool:
     """Otherwise a call changes what the next one reads, as a count does."""
     with torch.no_grad():
-        rehearsal = Rehearsal(model, call)
+        dry_run = DryRun(model, call)
         try:
             return guards.hold()
         finally:
-            rehearsal.undo()
+            dry_run.undo()
 
 
 def _essence_of(captured: Capture) -> object:

@@ -12,18 +12,18 @@ from tuneyard.models._capture import name_of
 from tuneyard.models._config import CompileConfig, OnCacheMiss
 from tuneyard.models._eager import Gate, NeedsEager, is_traced
 from tuneyard.models._guarded import GuardedPlan
-from tuneyard.models._module import Planned, StandIn
+from tuneyard.models._module import Planned, Proxy
 from tuneyard.models._operators import Json
 from tuneyard.models._owner import Model
 from tuneyard.models._plan import Plan
-from tuneyard.models._rehearsal import UNSTEADY, NeverPlanned
+from tuneyard.models._dry_run import UNSTEADY, NeverPlanned
 from tuneyard.models._traces import Trace, traces_of
 from tuneyard.models._trees import Call
 from tuneyard.models._variants import Variants, key_of
 from tuneyard.models._weights import Outdated
 
 
-class Jitted(StandIn, Planned):
+class Jitted(Proxy, Planned):
     def __init__(self, original: Model, config: CompileConfig) -> None:
         self._config = config
         self._variants: Variants[GuardedPlan] = Variants()

@@ -64,7 +64,7 @@ class Planned:
         file.write_text(draw(measured and plan.report()["runs"] > 0), encoding="utf-8")
 
 
-class StandIn(torch.nn.Module):
+class Proxy(torch.nn.Module):
     """Has the very parameters, buffers, submodules and mode of the original."""
 
     _original: Model
@@ -97,7 +97,7 @@ class StandIn(torch.nn.Module):
         return self
 
 
-class CompiledModel(StandIn, Planned):
+class CompiledModel(Proxy, Planned):
     """A model that is locked to the signatures that it was compiled for."""
 
     def __init__(

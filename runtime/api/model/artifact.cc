@@ -6,7 +6,7 @@
 #include "runtime/api/errors.h"
 #include "runtime/api/model/state.h"
 #include "runtime/api/model/tensors.h"
-#include "runtime/artifact_folder.h"
+#include "runtime/formats/artifact_folder.h"
 #include "support/log.h"
 
 namespace tuneyard::tt {
@@ -35,16 +35,15 @@ class Packer {
 
  private:
   Json pack(Model::State& state) {
-    const graph::Graph& graph = state.recipe->graph();
-    Json entry{{"config", state.recipe->config_text},
-               {"weights", Json::array()},
-               {"plans", Json::array()}};
+    const graph::Graph& graph = state.spec->graph();
+    Json entry{
+        {"config", state.spec->config_text}, {"weights", Json::array()}, {"plans", Json::array()}};
     const auto weights = state.weights();
     for (size_t i = 0; i < weights->size(); ++i)
       entry["weights"].push_back(offset_of(graph.values[graph.weights[i]], strided((*weights)[i])));
     for (const auto& build : state.builds()) {
       entry["plans"].push_back(
-          {{"verdict", to_text(build->verdict)}, {"unchecked", build->is_unchecked}});
+          {{"verdict", to_text(build->chosen_plan)}, {"unchecked", build->is_unchecked}});
       for (const auto& [name, bytes] : build->code) files_[name + std::string(kCodeEnding)] = bytes;
     }
     return entry;
@@ -113,8 +112,8 @@ class Unpacker {
   std::optional<Build> build_from(const Json& entry, plan::Lowerings& lowerings) const {
     Build build{.origin = "artifact", .is_unchecked = entry.at("unchecked")};
     try {
-      build.verdict = plan::read_verdict(entry.at("verdict"));
-      build.program = schedule(lowerings, build.verdict.plan);
+      build.chosen_plan = plan::read_chosen_plan(entry.at("verdict"));
+      build.program = schedule(lowerings, build.chosen_plan.plan);
       plan::Binaries known;
       for (const auto& [name, bytes] : files_) {
         if (name.ends_with(kCodeEnding)) known[Path(name).stem()] = folder_ / name;
@@ -133,19 +132,19 @@ class Unpacker {
   }
 
   std::shared_ptr<Model::State> unpack(const std::string& graph_text, const Json& entry) {
-    const auto recipe = std::make_shared<const Recipe>(graph_text, entry.at("config"));
-    const graph::Graph& graph = recipe->graph();
+    const auto spec = std::make_shared<const ModelSpec>(graph_text, entry.at("config"));
+    const graph::Graph& graph = spec->graph();
     std::vector<OwnedTensor> weights(graph.weights.size());
     for (size_t i = 0; i < weights.size(); ++i)
       weights[i] = weight_at(entry.at("weights").at(i), graph.values[graph.weights[i]]);
-    auto state = std::make_shared<Model::State>(recipe, std::move(weights), settings_);
-    plan::Lowerings lowerings(recipe->analysis.graph);
+    auto state = std::make_shared<Model::State>(spec, std::move(weights), settings_);
+    plan::Lowerings lowerings(spec->analysis.graph);
     std::vector<Build> builds;
     for (const Json& each : entry.at("plans")) {
       if (auto build = build_from(each, lowerings)) builds.push_back(std::move(*build));
     }
     if (state->adopt(std::move(builds))) return state;
-    state->procure("", watcher_, false);
+    state->provide("", watcher_, false);
     has_specialised_ = true;
     return state;
   }

@@ -1,7 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "runtime/api/errors.h"
-#include "runtime/api/model/procurer.h"
+#include "runtime/api/model/plan_provider.h"
 #include "runtime/api/model/state.h"
 #include "runtime/api/model/tensors.h"
 #include "runtime/report/explain.h"
@@ -18,7 +18,7 @@ std::optional<std::string> fault_in(Tensors inputs, const plan::PlanExecutor& ex
     return fmt::format("expected {} inputs, but received {}", graph.inputs.size(), inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     const graph::Value& value = graph.values[graph.inputs[i]];
-    if (auto fault = mismatch(inputs[i], value, executor.station_of(graph.inputs[i]).name()))
+    if (auto fault = mismatch(inputs[i], value, executor.runtime_of(graph.inputs[i]).name()))
       return fmt::format("for the input '{}', {}", value.name, *fault);
   }
   return std::nullopt;
@@ -47,7 +47,7 @@ class Call {
   Call(Model::State& state, Tensors inputs, plan::Invocation how = {})
       : state_(state),
         how_(std::move(how)),
-        graph_(state.recipe->graph()),
+        graph_(state.spec->graph()),
         running_(state.running(how_)),
         weights_(state.weights()),
         inputs_(inputs.size()) {
@@ -95,14 +95,14 @@ class Call {
       throw InputError(
           "its first call compares a plan with LibTorch, so make one before capturing");
     executor.synchronize(how_);
-    const std::string fault = first_difference(state_.recipe->tolerance_for(executor.program()));
+    const std::string fault = first_difference(state_.spec->tolerance_for(executor.program()));
     if (!fault.empty())
       throw Error("the plan differs from LibTorch on these inputs, first in {}", fault);
     running_->is_unchecked = false;
   }
 
   const std::string& device_of(int root) const {
-    return running_->executor->station_of(root).name();
+    return running_->executor->runtime_of(root).name();
   }
 
   std::map<int, plan::Strided> by_root() const {
@@ -143,7 +143,7 @@ const std::vector<int>& Model::written_inputs() const { return state_->written_i
 std::vector<OwnedTensor> Model::weights() const { return *state_->weights(); }
 
 void Model::set_weights(Tensors weights) const {
-  publicly([&] { state_->set_weights(borrowed_weights(state_->recipe->graph(), weights)); });
+  publicly([&] { state_->set_weights(borrowed_weights(state_->spec->graph(), weights)); });
 }
 
 std::string Model::first_difference(Tensors inputs, double atol, double rtol) const {
@@ -154,12 +154,12 @@ std::pair<double, double> Model::tolerances(double largest) const {
   return publicly([&] {
     const auto running = state_->running({});
     const Tolerance tolerance =
-        state_->recipe->tolerance_for(running->executor->program()).at_scale(largest);
+        state_->spec->tolerance_for(running->executor->program()).at_scale(largest);
     return std::pair(tolerance.absolute, tolerance.relative);
   });
 }
 
-std::string Model::graph() const { return state_->recipe->graph_text; }
+std::string Model::graph() const { return state_->spec->graph_text; }
 std::string Model::report() const { return to_text(report_of(*state_)); }
 std::string Model::explain() const { return report::explain(report_of(*state_)); }
 
@@ -174,19 +174,19 @@ std::string Model::timeline(bool measured) const {
 Model compile(const std::string& graph, Tensors weights, const std::string& config,
               const Settings& settings, const Watcher& watcher) {
   return publicly([&] {
-    const auto recipe = Recipe::of_capture(graph, config);
-    const auto state = std::make_shared<Model::State>(
-        recipe, borrowed_weights(recipe->graph(), weights), settings);
-    state->procure(recipe->target, watcher, true);
+    const auto spec = ModelSpec::of_capture(graph, config);
+    const auto state =
+        std::make_shared<Model::State>(spec, borrowed_weights(spec->graph(), weights), settings);
+    state->provide(spec->target, watcher, true);
     return Model(state);
   });
 }
 
 std::string query(const std::string& graph, const std::string& config, const Settings& settings) {
   return publicly([&] {
-    const auto recipe = Recipe::of_capture(graph, config);
-    const Answer answer = Procurer(recipe, recipe->target, settings).look_up().front();
-    const std::string& verdict = answer.winner.plan;
+    const auto spec = ModelSpec::of_capture(graph, config);
+    const Answer answer = PlanProvider(spec, spec->target, settings).look_up().front();
+    const std::string& chosen_plan = answer.winner.plan;
     return to_text(
         Json{{"found", answer.cached},
              {"confirmed", answer.winner.confirmed},
@@ -195,7 +195,7 @@ std::string query(const std::string& graph, const std::string& config, const Set
              {"seconds", answer.winner.seconds},
              {"hardware", answer.hardware.backend.empty() ? "" : answer.hardware.describe()},
              {"miss", answer.miss},
-             {"plan", verdict.empty() ? Json() : parse_json(verdict, "the plan")["plan"]}});
+             {"plan", chosen_plan.empty() ? Json() : parse_json(chosen_plan, "the plan")["plan"]}});
   });
 }
 

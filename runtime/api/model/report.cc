@@ -8,7 +8,7 @@ namespace tuneyard::tt {
 Json report_of(Model::State& state) {
   const auto [build, running] = state.shown();
   Json document = report::document(
-      {build->verdict, build->program, state.recipe->directions, build->origin, build->trials},
+      {build->chosen_plan, build->program, state.spec->plan_config, build->origin, build->trials},
       running ? running->executor->latest_run() : std::vector<plan::Slot>());
   document["runs"] = state.runs.load();
   document["is_local"] = running != nullptr;

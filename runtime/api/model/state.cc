@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "runtime/api/background.h"
-#include "runtime/api/model/procurer.h"
+#include "runtime/api/model/plan_provider.h"
 #include "runtime/api/model/tensors.h"
 #include "support/log.h"
 
@@ -34,31 +34,31 @@ std::vector<plan::Strided> views_of(const std::vector<OwnedTensor>& tensors) {
 
 }  // namespace
 
-Model::State::State(std::shared_ptr<const Recipe> given, std::vector<OwnedTensor> weights,
+Model::State::State(std::shared_ptr<const ModelSpec> given, std::vector<OwnedTensor> weights,
                     Settings settings)
-    : recipe(std::move(given)),
-      outputs(recipe->graph().outputs.size()),
+    : spec(std::move(given)),
+      outputs(spec->graph().outputs.size()),
       settings_(std::move(settings)),
       weights_(std::make_shared<const std::vector<OwnedTensor>>(std::move(weights))) {
   for (size_t i = 0; i < outputs.size(); ++i)
-    outputs[i] = output_for(recipe->graph(), recipe->graph().outputs[i]);
-  for (int i = 0; const int root : recipe->graph().inputs) {
-    if (std::ranges::count(recipe->graph().writes, root, &graph::Graph::Write::to) > 0)
+    outputs[i] = output_for(spec->graph(), spec->graph().outputs[i]);
+  for (int i = 0; const int root : spec->graph().inputs) {
+    if (std::ranges::count(spec->graph().writes, root, &graph::Graph::Write::to) > 0)
       written_inputs.push_back(i);
     ++i;
   }
 }
 
-void Model::State::procure(const std::string& target, const Watcher& watcher,
+void Model::State::provide(const std::string& target, const Watcher& watcher,
                            bool will_be_checked) {
-  const auto procurer = std::make_shared<Procurer>(recipe, target, settings_);
-  std::vector<Build> builds = procurer->procure(watcher);
+  const auto provider = std::make_shared<PlanProvider>(spec, target, settings_);
+  std::vector<Build> builds = provider->provide(watcher);
   for (Build& build : builds) build.is_unchecked = !will_be_checked || !target.empty();
   if (!adopt(std::move(builds)) && target.empty())
     throw Error("this machine's devices have changed since the model was planned");
-  if (!procurer->awaits_winner()) return;
-  tc::keep_trying([procurer, model = weak_from_this()] {
-    std::optional<std::vector<Build>> winners = procurer->poll();
+  if (!provider->awaits_winner()) return;
+  tc::keep_trying([provider, model = weak_from_this()] {
+    std::optional<std::vector<Build>> winners = provider->poll();
     const auto state = model.lock();
     if (state && winners) {
       for (Build& build : *winners) build.is_unchecked = true;
@@ -84,7 +84,7 @@ std::shared_ptr<Model::State::Running> Model::State::load(
   }
   auto loaded = std::make_shared<Running>();
   loaded->build = build;
-  loaded->is_unchecked = build->is_unchecked && recipe->validates;
+  loaded->is_unchecked = build->is_unchecked && spec->validates;
   const auto executor_for = [&](const Build& each) {
     return std::make_unique<plan::PlanExecutor>(program, devices, each.files,
                                                 aten::LibTorch::open());
@@ -96,10 +96,10 @@ std::shared_ptr<Model::State::Running> Model::State::load(
     if (build->origin != "artifact" || build->files.empty()) throw;
     log(LogLevel::Warning, "{}; compiling the saved plan's kernels again", error.what());
     const auto rebuilt = std::make_shared<Build>(*build);
-    compile_kernels(*rebuilt, tc::Site(settings_, {kDLCPU, 0}).client);
+    compile_kernels(*rebuilt, tc::CallContext(settings_, {kDLCPU, 0}).client);
     loaded->executor = executor_for(*rebuilt);
     loaded->build = rebuilt;
-    loaded->is_unchecked = recipe->validates;
+    loaded->is_unchecked = spec->validates;
   }
   loaded->executor->set_weights(views_of(*weights_));
   return loaded;
@@ -144,7 +144,7 @@ std::shared_ptr<Model::State::Running> Model::State::running(const plan::Invocat
   if (running_) return running_;
   Settings settings = settings_;
   settings.on_cache_miss = "default";
-  Build build = Procurer(recipe, "", settings).procure({})[0];
+  Build build = PlanProvider(spec, "", settings).provide({})[0];
   build.is_unchecked = true;
   running_ = load(std::make_shared<const Build>(std::move(build)));
   if (!running_) throw Error("this machine's devices have changed since the model was planned");

@@ -6,7 +6,7 @@
 #include <set>
 #include <vector>
 
-#include "runtime/api/model/recipe.h"
+#include "runtime/api/model/spec.h"
 #include "tuneyard/model.h"
 
 namespace tuneyard::tt {
@@ -21,10 +21,11 @@ class Model::State : public std::enable_shared_from_this<State> {
     std::atomic<bool> is_unchecked = false;
   };
 
-  State(std::shared_ptr<const Recipe> given, std::vector<OwnedTensor> weights, Settings settings);
+  State(std::shared_ptr<const ModelSpec> given, std::vector<OwnedTensor> weights,
+        Settings settings);
 
   /// Adds builds for this machine, or for `target`, as `on_cache_miss` says.
-  void procure(const std::string& target, const Watcher& watcher, bool will_be_checked);
+  void provide(const std::string& target, const Watcher& watcher, bool will_be_checked);
   /// They replace those for the same machines. Returns whether one of them runs here.
   bool adopt(std::vector<Build> builds);
 
@@ -39,7 +40,7 @@ class Model::State : public std::enable_shared_from_this<State> {
   std::shared_ptr<const std::vector<OwnedTensor>> weights();
   void set_weights(std::vector<OwnedTensor> weights);
 
-  const std::shared_ptr<const Recipe> recipe;
+  const std::shared_ptr<const ModelSpec> spec;
   std::vector<Output> outputs;
   std::vector<int> written_inputs;
   std::atomic<int64_t> runs = 0;

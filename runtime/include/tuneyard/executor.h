@@ -77,8 +77,8 @@ class TUNEYARD_API CompilationCache {
                                bool any_strides = false) const;
 
  private:
-  struct Shelf;
-  std::shared_ptr<Shelf> shelf_;
+  struct State;
+  std::shared_ptr<State> state_;
 };
 
 }  // namespace tuneyard::tc

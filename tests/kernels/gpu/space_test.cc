@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "kernels/gpu/launch_table.h"
+#include "kernels/gpu/module.h"
 #include "support/text.h"
 #include "tests/helpers/gpus.h"
 #include "tests/helpers/kernels.h"

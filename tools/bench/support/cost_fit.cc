@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "kernels/gpu/option_space.h"
-#include "runtime/recorded_file.h"
+#include "runtime/formats/recorded_file.h"
 #include "support/text.h"
 #include "tools/conformance/record.h"
 

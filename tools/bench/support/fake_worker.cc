@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "protocol/lease_book.h"
+#include "protocol/lease_tracker.h"
 
 namespace tuneyard::bench {
 namespace {
@@ -40,7 +40,7 @@ void FakeWorker::serve(const std::stop_token& stop) {
   const Clock clock;
   Connection connection(settings_.coordinator, settings_.credentials);
   Session session(connection, clock, own_hello(settings_.devices));
-  LeaseBook book(session, std::vector(settings_.devices.size(), kSlots));
+  LeaseTracker tracker(session, std::vector(settings_.devices.size(), kSlots));
   std::vector<Queue> queues(settings_.devices.size());
   while (!stop.stop_requested()) {
     std::optional<Message> received = session.receive(0);
@@ -48,7 +48,7 @@ void FakeWorker::serve(const std::stop_token& stop) {
     if (!received) sleep_seconds(settings_.trial_seconds / 4);
     if (const auto* stored = std::get_if<message::Acknowledge>(received ? &*received : nullptr))
       acknowledged_ += std::ssize(stored->leases);
-    LeaseBook::Orders orders = book.update(std::move(received));
+    LeaseTracker::Orders orders = tracker.update(std::move(received));
     const double now = clock.now();
     if (orders.start) {
       Queue& queue = queues[orders.start->device];
@@ -62,7 +62,7 @@ void FakeWorker::serve(const std::stop_token& stop) {
       }
       for (; !leases.empty() && now >= started_at + settings_.trial_seconds; leases.pop_front()) {
         started_at += settings_.trial_seconds;
-        book.report(report_on(leases.front()));
+        tracker.report(report_on(leases.front()));
       }
     }
   }

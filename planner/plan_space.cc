@@ -1,0 +1,285 @@
+#include "planner/plan_space.h"
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "ir/graph/passes.h"
+#include "kernels/gpu/target.h"
+#include "kernels/mapper.h"
+#include "planner/estimate.h"
+#include "support/text.h"
+
+namespace tuneyard::plan {
+namespace {
+
+using graph::Joining;
+
+/// The end of each part of a variant, and what runs it.
+using Cuts = std::vector<std::pair<int, Engine>>;
+
+class PlanSpaceBuilder {
+ public:
+  explicit PlanSpaceBuilder(PlanSpace& plan_space)
+      : plan_space_(plan_space),
+        graph_(*plan_space.lowerings.graph()),
+        plan_config_(plan_space.plan_config) {}
+
+  void run() {
+    plan_config_.check(graph_);
+    std::vector<Joining> joining(graph_.nodes.size());
+    for (int node = 0; node < count_of(joining); ++node) joining[node] = joining_of(node);
+    const bool is_greedy = plan_config_.policy == Policy::FuseAll;
+    const std::vector<std::vector<int>> groups =
+        group_nodes(graph_, joining, is_greedy ? graph::Greed::All : graph::Greed::Usual);
+    for (const Place& place : plan_space_.machine) {
+      is_cold_.push_back(
+          place.is_gpu() ? cold_groups(graph_, groups, gpu::Target::of(place.hardware).cache_bytes)
+                         : std::vector<bool>(groups.size()));
+    }
+    plan_space_.only_place = only_place_for(graph_, plan_config_, plan_space_.machine);
+    for (const std::vector<int>& nodes : groups) add_group(nodes);
+  }
+
+ private:
+  /// Of the group that is being added.
+  bool is_cold_on(int place) const { return is_cold_[place][plan_space_.groups.size()]; }
+
+  Override override_of(int node) const {
+    const auto found = plan_config_.overrides.find(graph_.nodes[node].id);
+    return found == plan_config_.overrides.end() ? Override{} : found->second;
+  }
+
+  Joining joining_of(int node) const {
+    const Override wish = override_of(node);
+    const bool is_exception = (wish.engine || !wish.options.empty()) && !prefers_kernels();
+    if (plan_config_.policy == Policy::NoFusion || wish.engine == Engine::Library ||
+        !wish.device.empty() || is_exception)
+      return Joining::Alone;
+    return wish.fusion_break ? Joining::Ends : Joining::Free;
+  }
+
+  bool prefers_kernels() const {
+    return plan_config_.allow_generated && plan_config_.policy != Policy::LibraryOnly;
+  }
+
+  /// The overrides of a group's nodes, as one.
+  Override wish_for(const std::vector<int>& nodes) const {
+    Override all;
+    for (const int node : nodes) {
+      Override each = override_of(node);
+      if (!each.options.empty()) each.engine = Engine::Generated;
+      if (each.engine == Engine::Generated && !can_lower(graph_, node)) {
+        throw InputError("'{}' cannot be generated: {} has no lowering for such arguments",
+                         graph_.nodes[node].id, graph_.nodes[node].op);
+      }
+      if (each.engine) all.engine = each.engine;
+      all.device += each.device;
+      all.options.merge(each.options);
+    }
+    return all;
+  }
+
+  std::vector<Cuts> ways_for(const std::vector<int>& nodes, const Override& wish,
+                             const Place& place) const {
+    const int count = count_of(nodes);
+    const bool can_generate = can_lower(graph_, nodes[0]);
+    const bool generates =
+        can_generate && (wish.engine ? wish.engine == Engine::Generated : prefers_kernels());
+    const bool has_choice = !wish.engine && plan_config_.policy == Policy::Tuned;
+    const bool calls =
+        place.has_library && (!generates || (has_choice && plan_config_.allow_library));
+    // A host of which nothing is known gets only what cannot be generated.
+    if (generates && !place.is_known() && wish.device.empty()) return {};
+    std::vector<Cuts> ways;
+    if (generates && place.is_known()) ways.push_back({{count, Engine::Generated}});
+    if (calls) ways.push_back({{count, Engine::Library}});
+    if (generates && has_choice && place.is_known() && count > 1 &&
+        graph::is_contraction(graph_.nodes[nodes[0]]))
+      ways.push_back(
+          {{1, calls ? Engine::Library : Engine::Generated}, {count, Engine::Generated}});
+    return ways;
+  }
+
+  int kernel_for(const std::vector<int>& nodes, int place, const Options& options) {
+    const auto fragment = plan_space_.lowerings.fragment(nodes);
+    const HardwareClass& hardware = plan_space_.machine[place].hardware;
+    if (!options.empty())
+      make_mapper(fragment->analysis->kernel, hardware)->space().point_of(options);
+    const auto [entry, is_new] =
+        kernels_.emplace(fmt::format("{} {} {} {}", hardware.id(), fragment->id, is_cold_on(place),
+                                     to_string(options)),
+                         count_of(plan_space_.kernels));
+    if (is_new)
+      plan_space_.kernels.push_back(
+          {fragment, place, options, !options.empty(), is_cold_on(place)});
+    return entry->second;
+  }
+
+  int64_t extra_bytes_of(const Region& region) {
+    int64_t bytes = 0;
+    if (region.engine == Engine::Library) {
+      for (const int node : region.nodes) {
+        for (const int root : graph_.nodes[node].outputs)
+          bytes += root == graph::kNoValue ? 0 : graph_.values[root].bytes();
+      }
+      return bytes;
+    }
+    const auto fragment = plan_space_.lowerings.fragment(region.nodes);
+    for (const auto& [value, packed] : fragment->inputs)
+      bytes += packed.empty() ? 0 : graph_.values[value].bytes();
+    for (const int root : fragment->outputs) bytes += graph_.values[root].bytes();
+    return bytes + fragment->scratch_bytes;
+  }
+
+  Variant make_variant(const std::vector<int>& nodes, const Cuts& cuts, int place,
+                       const Options& options) {
+    Variant variant;
+    for (int begin = 0; const auto& [end, engine] : cuts) {
+      const Region region{{nodes.begin() + std::exchange(begin, end), nodes.begin() + end}, engine};
+      const double seconds =
+          estimate_seconds(plan_space_.lowerings, region, plan_space_.machine[place]);
+      variant.parts.push_back(
+          {end, engine == Engine::Library ? -1 : kernel_for(region.nodes, place, options),
+           seconds});
+      variant.cost.seconds += seconds;
+      variant.extra_bytes += extra_bytes_of(region);
+    }
+    for (Variant::Part& part : variant.parts) part.share /= variant.cost.seconds;
+    return variant;
+  }
+
+  int decision_for(const std::vector<int>& nodes, const Override& wish, int place) {
+    const Place& where = plan_space_.machine[place];
+    const std::vector<Cuts> ways = ways_for(nodes, wish, where);
+    if (ways.empty()) return -1;
+    const std::string text = to_text(subgraph(graph_, nodes, machine_around(where).back().name));
+    const std::string identity =
+        fmt::format("{} {} {} {} {} {}", where.hardware.id(), is_cold_on(place), ways.size(),
+                    name_of(ways[0][0].second), to_string(wish.options), text);
+    if (const auto known = decisions_.find(identity); known != decisions_.end())
+      return known->second;
+    Decision decision{
+        .place = place, .group = count_of(plan_space_.groups), .is_cold = is_cold_on(place)};
+    decision.workload = {.source = {"region", text},
+                         .scalars = PlanConfig{.precision = plan_config_.precision}.scalars(),
+                         .kind = graph::kKind};
+    decision.variants.reserve(ways.size());
+    for (const Cuts& cuts : ways)
+      decision.variants.push_back(make_variant(nodes, cuts, place, wish.options));
+    plan_space_.decisions.push_back(std::move(decision));
+    return decisions_[identity] = count_of(plan_space_.decisions) - 1;
+  }
+
+  /// A check of the host's tensors is an exception in eager. On a GPU it would ruin the context.
+  bool must_raise(const graph::Node& node) const {
+    const auto is_on_host = [&](int value) { return graph_.values[value].device == "cpu"; };
+    return is_check(node) && plan_config_.allow_cpu &&
+           std::ranges::all_of(node.inputs(), is_on_host);
+  }
+
+  void add_group(std::vector<int> nodes) {
+    const Override wish = wish_for(nodes);
+    std::vector<int> decisions(plan_space_.machine.size(), -1);
+    std::vector<std::string> allowed;
+    std::string complaint;
+    std::vector<int> places(decisions.size());
+    std::iota(places.begin(), places.end(), 0);
+    if (wish.device.empty() && must_raise(graph_.nodes[nodes[0]])) places = {kHost};
+    if (const auto only = plan_space_.only_place;
+        only && !ways_for(nodes, wish, plan_space_.machine[*only]).empty())
+      places = {*only};
+    for (const int place : places) {
+      const Place& where = plan_space_.machine[place];
+      if (!(where.is_gpu() ? plan_config_.allow_gpu : plan_config_.allow_cpu)) continue;
+      allowed.push_back(where.name);
+      if (!wish.device.empty() && wish.device != where.name) continue;
+      try {
+        decisions[place] = decision_for(nodes, wish, place);
+      } catch (const InputError& error) {
+        // Options are for one kind of device.
+        if (wish.options.empty()) throw;
+        complaint = fmt::format(": on {}, {}", where.name, error.what());
+      }
+    }
+    if (std::ranges::max(decisions) < 0) {
+      const graph::Node& first = graph_.nodes[nodes[0]];
+      throw InputError("'{}' ({}) cannot run {}as the config asks; the devices allowed are {}{}",
+                       first.id, first.op, wish.device.empty() ? "" : "on '" + wish.device + "' ",
+                       allowed.empty() ? "none" : join(allowed), complaint);
+    }
+    for (int decision = 0; decision < count_of(plan_space_.decisions); ++decision)
+      plan_space_.decisions[decision].uses += std::ranges::count(decisions, decision) > 0 ? 1 : 0;
+    plan_space_.groups.push_back({std::move(nodes), std::move(decisions)});
+  }
+
+  PlanSpace& plan_space_;
+  const graph::Graph& graph_;
+  const PlanConfig& plan_config_;
+  std::vector<std::vector<bool>> is_cold_;  // By place, and then by group.
+  std::map<std::string, int> decisions_;
+  std::map<std::string, int> kernels_;
+};
+
+}  // namespace
+
+std::optional<int> only_place_for(const graph::Graph& graph, const PlanConfig& plan_config,
+                                  const Machine& machine) {
+  const auto names_device = [](const auto& each) { return !each.second.device.empty(); };
+  if (!plan_config.allow_gpu || plan_config.has_budget() || plan_config.requests() > 1 ||
+      std::ranges::any_of(plan_config.overrides, names_device))
+    return std::nullopt;
+  std::set<int> places;
+  for (const std::vector<int>& roots : {graph.inputs, graph.results}) {
+    for (const int root : roots) places.insert(place_for(machine, graph.values[root].device));
+  }
+  if (places.size() != 1 || places.contains(kHost)) return std::nullopt;
+  return *places.begin();
+}
+
+Machine machine_around(const Place& place) {
+  if (!place.is_gpu()) return {place};
+  return {{"cpu"}, {place.hardware.backend + ":0", place.hardware, place.has_library}};
+}
+
+PlanSpace::PlanSpace(std::shared_ptr<const graph::Graph> graph, PlanConfig given, Machine places)
+    : lowerings(std::move(graph)),
+      plan_config(std::move(given)),
+      machine(std::move(places)),
+      links(machine.size()) {
+  PlanSpaceBuilder(*this).run();
+}
+
+bool PlanSpace::is_open(int place) const {
+  const Place& where = machine[place];
+  return only_place.value_or(place) == place && where.is_known() &&
+         (where.is_gpu() ? plan_config.allow_gpu : plan_config.allow_cpu);
+}
+
+std::vector<Region> PlanSpace::regions_of(const Group& group, const Variant& variant,
+                                          int place) const {
+  std::vector<Region> regions;
+  regions.reserve(variant.parts.size());
+  for (auto begin = group.nodes.begin(); const auto& [end, kernel, share] : variant.parts) {
+    regions.push_back({{std::exchange(begin, group.nodes.begin() + end), group.nodes.begin() + end},
+                       kernel < 0 ? Engine::Library : Engine::Generated,
+                       place,
+                       kernel < 0 ? Options() : kernels[kernel].options,
+                       {share * variant.cost.seconds, variant.cost.is_measured},
+                       decisions[group.decisions[place]].is_cold});
+  }
+  return regions;
+}
+
+Plan PlanSpace::trial_of(const Decision& decision, const Variant& variant) const {
+  Group local = groups[decision.group];
+  std::iota(local.nodes.begin(), local.nodes.end(), 0);
+  const Machine around = machine_around(machine[decision.place]);
+  Plan plan{.machine = around,
+            .regions = regions_of(local, variant, decision.place),
+            .is_part = machine[decision.place].is_gpu()};
+  for (Region& region : plan.regions) region.place = count_of(around) - 1;
+  return plan;
+}
+
+}  // namespace tuneyard::plan

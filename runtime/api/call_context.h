@@ -1,0 +1,50 @@
+// Where a call's work is done: this machine's device, and the caches and the fleet that serve it.
+#pragma once
+
+#include <algorithm>
+#include <string>
+
+#include "ir/analysis.h"
+#include "kernels/local_device.h"
+#include "kernels/toolchain.h"
+#include "runtime/client/jobs.h"
+#include "runtime/client/settings.h"
+#include "runtime/client/winner_finder.h"
+#include "support/error.h"
+#include "support/text.h"
+#include "tuneyard/api.h"
+#include "tuneyard/tensors.h"
+
+namespace tuneyard::tc {
+
+/// Without its `compiler`. Throws Error.
+LocalDevice device_at(DLDevice place);
+
+/// Throws Error.
+struct CallContext {
+  CallContext(const Settings& settings, DLDevice place);
+
+  Key key_of(const Analysis& analysis) const { return Key::of(analysis, device, Timing::Warm); }
+  /// A job for the hardware class of `device`.
+  JobRequest request_for(const Workload& workload, int level) const;
+
+  ClientSettings client;
+  std::shared_ptr<WinnerFinder> finder;  ///< Shared by the calls that have the same settings.
+  LocalDevice device;
+  std::shared_ptr<const Toolchain> toolchain;
+};
+
+/// As `run_job`. If the watcher has ended it, `was_stopped` is set, and there may be no answer.
+std::vector<Answer> run_watched(const ClientSettings& client, const JobRequest& request,
+                                const Watcher& watcher, bool& was_stopped);
+
+/// `on_cache_miss`, as given or from the environment; empty for the default. Throws InputError.
+inline std::string policy_of(const Settings& settings) {
+  const std::vector<std::string> names{"default", "tune", "background", "error"};
+  std::string policy = given_or_variable(settings.on_cache_miss, "TUNEYARD_ON_CACHE_MISS");
+  if (!policy.empty() && std::ranges::count(names, policy) == 0)
+    throw InputError("on_cache_miss is '{}', but must be one of {}", policy, join(names));
+  return policy;
+}
+
+}  // namespace tuneyard::tc

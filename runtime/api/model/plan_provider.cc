@@ -1,0 +1,201 @@
+#include "runtime/api/model/plan_provider.h"
+
+#include <algorithm>
+
+#include "executor/kernel_executor.h"
+#include "kernels/cpu/host.h"
+#include "kernels/gpu/module.h"
+#include "kernels/mapper.h"
+#include "planner/planner.h"
+#include "runtime/api/call_context.h"
+#include "support/log.h"
+#include "tunable/tunable.h"
+
+namespace tuneyard::tt {
+namespace {
+
+bool has_winner(const Answer& answer) { return !answer.winner.plan.empty(); }
+bool is_complete(const Answer& answer) { return answer.winner.is_complete(); }
+
+}  // namespace
+
+std::vector<LocalDevice> devices_here(bool with_gpus) {
+  std::vector<LocalDevice> devices{{{cpu::host_hardware()}}};
+  if (!with_gpus) return devices;
+  for (const char* backend : kGpuBackends) {
+    try {
+      for (gpu::Gpu& gpu : gpu::vendor_of(backend).devices())
+        devices.push_back({{gpu.hardware()}, std::move(gpu)});
+    } catch (const Error& error) {
+      log(LogLevel::Debug, "{}", error.what());
+    }
+  }
+  return devices;
+}
+
+PlanProvider::PlanProvider(std::shared_ptr<const ModelSpec> spec, std::string target,
+                           const tc::Settings& settings)
+    : spec_(std::move(spec)),
+      target_(std::move(target)),
+      policy_(tc::policy_of(settings)),
+      context_(settings, {kDLCPU, 0}),
+      plan_config_(spec_->plan_config),
+      device_(context_.device),
+      request_{.device = target_, .budget = budget_of_level(settings.level, /*is_planned=*/true)} {
+  const aten::LibTorch& library = aten::LibTorch::open();
+  plan_config_.precision = library.precision();
+  context_.client.worker_environment.push_back("TUNEYARD_TORCH_ROOT=" +
+                                               library.installation().root.string());
+  if (target_.empty()) survey_machine();
+  request_.workload = spec_->workload_under(plan_config_);
+  if (spec_->time_budget && settings.level > 0) request_.budget.seconds = *spec_->time_budget;
+}
+
+void PlanProvider::survey_machine() {
+  const aten::LibTorch& library = aten::LibTorch::open();
+  const auto holds_values = [&](const std::string& name) {
+    return std::ranges::count(spec_->graph().values, name, &graph::Value::device) > 0;
+  };
+  const bool is_on_host = std::ranges::all_of(
+      spec_->graph().values, [](const graph::Value& each) { return each.device == "cpu"; });
+  plan::Machine machine{{"cpu", device_.hardware}};
+  for (const LocalDevice& each : devices_here(plan_config_.allow_gpu || !is_on_host)) {
+    const std::string name = plan::name_of(each);
+    if (!each.gpu || (!plan_config_.allow_gpu && !holds_values(name))) continue;
+    try {
+      const std::string compiler =
+          find_toolchain(each.hardware, context_.client.program)->identity();
+      if (machine.size() == 1) device_ = {each.hardware, compiler};
+      machine.push_back({name, each.hardware, library.serves(name)});
+    } catch (const Error& error) {
+      if (holds_values(name)) throw;
+      log(LogLevel::Warning, "planning without {}: {}", name, error.what());
+    }
+  }
+  if (machine.size() > 1) plan_config_.machine = machine;
+  device_.set_version(aten::kLibTorch, library.installation().build);
+  // Finding a class by its id would start every driver here.
+  const bool is_own_cpu = context_.client.coordinator.empty() && machine.size() == 1;
+  request_.device = is_own_cpu ? "cpu" : device_.hardware.id();
+}
+
+std::vector<Answer> PlanProvider::look_up() const {
+  if (!target_.empty()) {
+    JobRequest query = request_;
+    query.mode = JobRequest::Mode::Query;
+    return run_job(context_.client, query);
+  }
+  const auto tunable = make_tunable(request_.workload);
+  const Key key = tunable->key(device_, Timing::Warm);
+  return {context_.finder->find(key, *tunable->space(device_.hardware)).answer};
+}
+
+std::vector<Build> PlanProvider::provide(const tc::Watcher& watcher) {
+  std::vector<Answer> answers = look_up();
+  const auto missing = std::ranges::find_if_not(answers, has_winner);
+  if (missing != answers.end() && policy_ == "error")
+    throw tc::CacheMiss(fmt::format("{} has no plan: {}", spec_->graph().name, missing->miss));
+  const bool may_search = !request_.only_looks() && request_.budget.seconds > 0 &&
+                          !std::ranges::all_of(answers, is_complete);
+  awaits_winner_ = may_search && policy_ == "background";
+  if (may_search && policy_ == "tune") {
+    bool was_stopped = false;
+    answers = tc::run_watched(context_.client, request_, watcher, was_stopped);
+    if (was_stopped) throw tc::Interrupted("the search was interrupted");
+    for (const Answer& answer : answers) {
+      if (!answer.error.empty()) throw Error("{}", answer.error);
+    }
+  }
+  return builds_for(answers);
+}
+
+std::optional<std::vector<Build>> PlanProvider::poll() {
+  if (!std::exchange(has_submitted_, true)) detach_job(context_.client, request_);
+  const std::vector<Answer> answers = look_up();
+  if (!std::ranges::all_of(answers, is_complete)) return std::nullopt;
+  return builds_for(answers);
+}
+
+std::vector<Build> PlanProvider::builds_for(const std::vector<Answer>& answers) const {
+  std::vector<Build> builds(answers.size());
+  std::ranges::transform(answers, builds.begin(),
+                         [&](const Answer& each) { return build_for(each); });
+  return builds;
+}
+
+Build PlanProvider::build_for(const Answer& answer) const {
+  if (answer.hardware.backend.empty()) throw InputError("{}", answer.miss);
+  plan::Lowerings lowerings(spec_->analysis.graph);
+  Build build{.trials = answer.trials};
+  try {
+    if (has_winner(answer)) {
+      build.chosen_plan = plan::read_chosen_plan(answer.winner.plan);
+      build.program = schedule(lowerings, build.chosen_plan.plan);
+      build.origin = answer.cached ? answer.origin() : "tuned";
+    }
+  } catch (const InputError& error) {
+    log(LogLevel::Warning, "the stored plan cannot be used, so tune with --retune: {}",
+        error.what());
+  }
+  if (build.origin.empty()) {
+    build.chosen_plan = plan_unmeasured(answer, build.origin);
+    build.program = schedule(lowerings, build.chosen_plan.plan);
+  }
+  compile_kernels(build, context_.client);
+  return build;
+}
+
+plan::ChosenPlan PlanProvider::plan_unmeasured(const Answer& answer, std::string& origin) const {
+  const plan::Machine machine =
+      plan_config_.machine_for(target_.empty() ? device_ : Device{answer.hardware});
+  plan::PlanSpace plan_space(spec_->analysis.graph, plan_config_, machine);
+  for (plan::KernelChoice& kernel : plan_space.kernels) {
+    if (kernel.is_overridden) continue;
+    const Analysis& analysis = *kernel.fragment->analysis;
+    const HardwareClass& hardware = machine[kernel.place].hardware;
+    // A stale winner does as well as any, so a GPU's compiler is not asked for its version.
+    const Device device =
+        hardware == context_.device.hardware ? Device(context_.device) : Device{hardware};
+    const Found found = context_.finder->find(Key::of(analysis, device, timing_of(kernel.is_cold)),
+                                              make_mapper(analysis.kernel, hardware)->space());
+    if (found.record) kernel.options = found.answer.winner.options;
+  }
+  origin = "default";
+  if (answer.nearest && !answer.nearest->plan.empty()) {
+    try {
+      const plan::ChosenPlan nearest = plan::read_chosen_plan(answer.nearest->plan);
+      if (nearest.plan_config == plan_config_.scalars() && nearest.plan.machine == machine) {
+        plan::PlanSpace narrowed = plan_space;
+        imitate(narrowed, nearest.plan);
+        plan::ChosenPlan chosen_plan = decide(rank_plans(narrowed), plan_config_);
+        origin = "adapted";
+        return chosen_plan;
+      }
+    } catch (const InputError& error) {
+      log(LogLevel::Debug, "the nearest plan does not carry over: {}", error.what());
+    }
+  }
+  return decide(rank_plans(plan_space), plan_config_);
+}
+
+void compile_kernels(Build& build, const ClientSettings& client) {
+  const Path folder = client.cache.binaries();
+  const auto builders = std::make_shared<std::map<std::string, Compile>>();
+  for (const plan::Step& step : build.program.steps) {
+    const HardwareClass& hardware = build.program.plan.machine[step.place].hardware;
+    if (!step.fragment || builders->contains(hardware.id())) continue;
+    (*builders)[hardware.id()] =
+        make_compile(find_toolchain(hardware, client.program, folder), folder);
+  }
+  build.keeper = builders;
+  build.files = plan::build(
+      build.program,
+      [&](const HardwareClass& hardware, const std::string& source) {
+        return builders->at(hardware.id())(source);
+      },
+      count_of(allowed_processors()));
+  for (const auto& [name, path] : build.files)
+    build.code[name] = read_file(path, gpu::kMaxBinaryBytes);
+}
+
+}  // namespace tuneyard::tt

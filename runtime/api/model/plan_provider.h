@@ -1,0 +1,53 @@
+// Gets a spec its plans: from the caches, from the fleet, or without measuring.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "runtime/api/call_context.h"
+#include "runtime/api/model/spec.h"
+
+namespace tuneyard::tt {
+
+/// The CPU, and if `with_gpus` every GPU whose driver works. They have no `compiler`.
+std::vector<LocalDevice> devices_here(bool with_gpus);
+
+/// Gives `build` its code, from the compilers of this machine. Throws Error.
+void compile_kernels(Build& build, const ClientSettings& client);
+
+/// For one thread at a time. Its functions throw Error.
+class PlanProvider {
+ public:
+  /// For the fleet's devices that `target` matches, or if it is empty for this machine.
+  PlanProvider(std::shared_ptr<const ModelSpec> spec, std::string target,
+               const tc::Settings& settings);
+
+  /// One for each hardware class. It never measures.
+  std::vector<Answer> look_up() const;
+
+  /// At least one, as `on_cache_miss` says.
+  std::vector<Build> provide(const tc::Watcher& watcher);
+  /// Whether `provide` has left a search to the background.
+  bool awaits_winner() const { return awaits_winner_; }
+  /// Submits that search the first time. Gives the winners once it has ended.
+  std::optional<std::vector<Build>> poll();
+
+ private:
+  void survey_machine();
+  std::vector<Build> builds_for(const std::vector<Answer>& answers) const;
+  Build build_for(const Answer& answer) const;
+  plan::ChosenPlan plan_unmeasured(const Answer& answer, std::string& origin) const;
+
+  std::shared_ptr<const ModelSpec> spec_;
+  std::string target_;
+  std::string policy_;
+  tc::CallContext context_;
+  plan::PlanConfig plan_config_;
+  Device device_;  // Here, the one under whose class the plan is filed.
+  JobRequest request_;
+  bool awaits_winner_ = false;
+  bool has_submitted_ = false;
+};
+
+}  // namespace tuneyard::tt

@@ -1,0 +1,44 @@
+#include "runtime/client/cache_access.h"
+
+namespace tuneyard {
+
+std::string short_id(const WinnerRecord& record) {
+  constexpr size_t kLength = 12;
+  return digest(record.key.id()).substr(0, kLength);
+}
+
+CacheAccess::CacheAccess(ClientSettings settings, bool with_trials)
+    : settings_(std::move(settings)) {
+  if (settings_.coordinator.empty()) {
+    reader_ = std::make_unique<Store>(Store::open_to_read(settings_.cache, with_trials));
+  } else {
+    reader_ = std::make_unique<RemoteCache>(coordinator());
+  }
+}
+
+CoordinatorClient& CacheAccess::coordinator() {
+  if (!coordinator_) coordinator_ = std::make_unique<CoordinatorClient>(settings_);
+  return *coordinator_;
+}
+
+int64_t CacheAccess::amend(const message::Amend& amend) {
+  return coordinator().ask<message::Amended>(amend).changed;
+}
+
+void AmendBatcher::add(Entry entry) {
+  constexpr size_t kBytesAtOnce = size_t{1} << 20;
+  bytes_ += entry.key.size() + entry.value.size() + sizeof entry;
+  (amend_.*list_).push_back(std::move(entry));
+  if (bytes_ >= kBytesAtOnce) send();
+}
+
+void AmendBatcher::send() {
+  if (std::exchange(bytes_, 0) > 0) changed_ += cache_.amend(std::exchange(amend_, {}));
+}
+
+int64_t AmendBatcher::finish() {
+  send();
+  return std::exchange(changed_, 0);
+}
+
+}  // namespace tuneyard
