@@ -18,6 +18,9 @@ if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   # With a base folder, clones in different places share their results.
   set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
 endif()
+if(TUNEYARD_TESTS)
+  list(PREPEND CMAKE_CXX_COMPILER_LAUNCHER ${PROJECT_SOURCE_DIR}/tools/dev/quick_compile.py)
+endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
