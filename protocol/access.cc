@@ -105,7 +105,7 @@ std::optional<Role> role_needed_for(const Message& message) {
                  },
                  [](const message::ListJobs&) { return Needed(Role::Read); },
                  [](const message::ListWorkers&) { return Needed(Role::Read); },
-                 // The other records of each type have the kernels' source.
+                 // The other types of record have the kernels' source.
                  [](const message::Scan& scan) {
                    return Needed(scan.record_type == RecordType::Winners ? Role::Read
                                                                          : Role::Submit);

@@ -114,13 +114,13 @@ enum RecordType {
 }
 
 struct Entry {
-  record_type @0 :RecordType;
+  recordType @0 :RecordType;
   key @1 :Data;
   value @2 :Data;
 }
 
 struct Scan {
-  record_type @0 :RecordType;
+  recordType @0 :RecordType;
   prefix @1 :Data;
   from @2 :Data;
   keysOnly @3 :Bool;

@@ -13,8 +13,8 @@
 
 namespace tuneyard {
 
-/// The cache as its coordinator shows it to clients: records of each type of encoded records, in
-/// order of key. Numbered as in messages.capnp.
+/// A coordinator shows its cache as encoded records of these types, each type in order of key.
+/// Numbered as in messages.capnp.
 enum class RecordType : uint8_t { Winners, Workloads, Trials, Jobs };
 
 struct Entry {
