@@ -6,6 +6,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "ir/kernel.h"
@@ -80,6 +81,25 @@ struct Graph {
 
   int root_of(int value) const { return values[value].base < 0 ? value : values[value].base; }
 };
+
+/// One of kind None if the node has none of that name.
+const Argument& argument_of(const Node& node, std::string_view name);
+
+/// Calls `visit` with each tensor among `arguments`, in order, those in lists too.
+template <typename Arguments, typename Visit>
+void for_each_tensor(Arguments& arguments, const Visit& visit) {
+  for (auto& argument : arguments) {
+    if (argument.kind == Argument::Kind::Tensor) visit(argument);
+    for_each_tensor(argument.items, visit);
+  }
+}
+
+/// By value: the node that computes it, or -1.
+std::vector<int> producers_of(const Graph& graph);
+
+/// Throws InputError unless `graph` is all that graph.h promises. A computed value may lack a node
+/// if nothing reads it, as `simplify` leaves some.
+void check_graph(const Graph& graph);
 
 /// From the JSON that docs/architecture.md describes. Checks all that the comments above promise,
 /// and that each view lies within its root. Throws InputError.

@@ -5,7 +5,6 @@
 #include <array>
 #include <cmath>
 
-#include "ir/graph/checks.h"
 #include "ir/graph/graph.h"
 #include "support/error.h"
 #include "support/json.h"

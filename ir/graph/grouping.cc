@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ir/graph/arguments.h"
 #include "ir/graph/passes.h"
 #include "ir/graph/rules.h"
 #include "ir/limits.h"
@@ -71,10 +70,10 @@ class Grouper {
     const Node& node = graph_.nodes[index];
     Group& group = groups_[index];
     group.nodes = {index};
-    const auto footprint = footprint_of(graph_, index);
-    if (!footprint || joining == Joining::Alone) return;
+    const KernelBuilder kernel = kernel_of_node(graph_, index);
+    if (!kernel.refusal().empty() || joining == Joining::Alone) return;
     const Family family = rule_for(node)->family;
-    group.footprint = *footprint;
+    group.footprint = kernel.footprint();
     group.is_closed = family == Family::Attention && greed_ == Greed::Usual;
     group.has_leader = family == Family::Contraction || family == Family::Pooling;
     if (joining == Joining::Ends) group.last_allowed = index;

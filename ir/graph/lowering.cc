@@ -1,8 +1,8 @@
 #include "ir/graph/lowering.h"
 
 #include <algorithm>
+#include <cmath>
 
-#include "ir/graph/arguments.h"
 #include "ir/graph/passes.h"
 #include "ir/graph/rules.h"
 #include "support/text.h"
@@ -10,21 +10,17 @@
 namespace tuneyard::graph {
 namespace {
 
-Rules make_rules() {
-  Rules rules;
-  add_pointwise_rules(rules);
-  add_movement_rules(rules);
-  add_reduction_rules(rules);
-  add_product_rules(rules);
-  add_window_rules(rules);
-  return rules;
-}
-
-void write_node(DefWriter& def, const Node& node) {
+void add_node(KernelBuilder& kernel, const Node& node) {
   const Rule* rule = rule_for(node);
-  require(rule != nullptr, "there is no rule for it");
-  Site site(def, node);
-  rule->write(site);
+  kernel.require(rule != nullptr, "there is no rule for it");
+  kernel.require(!node.is_random, "it is random");
+  const bool has_one_output =
+      !node.outputs.empty() && node.outputs[0] != kNoValue &&
+      std::ranges::count(node.outputs, kNoValue) == count_of(node.outputs) - 1;
+  if (!kernel.require(has_one_output, "only an operator's first output can be computed")) return;
+  NodeBuilder builder(kernel, node);
+  if (builder.is_refused()) return;
+  kernel.define(builder.result_id, builder.domain, rule->element(builder));
 }
 
 /// Empty if the argument is not a tensor.
@@ -47,45 +43,142 @@ double terms_of(const Graph& graph, const Node& node) {
 
 }  // namespace
 
-void Rules::add(std::string_view operators, Family family,
-                const std::function<void(Site&)>& write) {
+NodeBuilder::NodeBuilder(KernelBuilder& builder, const Node& node)
+    : kernel(builder),
+      result_id(node.outputs[0]),
+      result(builder.graph().values[result_id]),
+      type(builder.type_of(result)),
+      work(compute_type(type)),
+      rank(count_of(result.shape)),
+      domain(Domain::over(result.shape, result.strides)),
+      node_(node) {}
+
+bool NodeBuilder::require_broadcast(const Shape& shape, const Shape& whole) {
+  const auto fits = [](int64_t given, int64_t wanted) { return given == 1 || given == wanted; };
+  return require_shapes(shape.size() <= whole.size() &&
+                        std::equal(shape.rbegin(), shape.rend(), whole.rbegin(), fits));
+}
+
+int64_t NodeBuilder::integer(std::string_view name) {
+  const Argument& found = argument(name);
+  require(found.kind == Kind::Integer || found.kind == Kind::Bool, "an integer is missing");
+  return found.integer;
+}
+
+double NodeBuilder::number(std::string_view name) {
+  return argument(name).kind == Kind::Real ? argument(name).real : real(integer(name));
+}
+
+Shape NodeBuilder::integers(std::string_view name) {
+  Shape numbers;
+  if (has(name) && argument(name).kind != Kind::List) numbers.push_back(integer(name));
+  for (const Argument& item : argument(name).items) {
+    require(item.kind == Kind::Integer, "an integer is missing");
+    numbers.push_back(item.integer);
+  }
+  // So that sums of their products cannot overflow.
+  const auto is_small = [](int64_t each) { return each > -(1 << 28) && each < (1 << 28); };
+  const bool are_small = std::ranges::all_of(numbers, is_small);
+  return require(are_small, "a number is too large") ? numbers : Shape{};
+}
+
+Shape NodeBuilder::integers(std::string_view name, int count) {
+  const Shape numbers = integers(name);
+  if (numbers.size() == 1) return Shape(count, numbers[0]);
+  require(count_of(numbers) == count, "a list has the wrong length");
+  return is_refused() ? Shape(count) : numbers;
+}
+
+int NodeBuilder::axis(int64_t number, int count) {
+  if (!require(number >= -count && number < count, "an axis is out of range")) return 0;
+  return static_cast<int>(number < 0 ? number + count : number);
+}
+
+int NodeBuilder::id(std::string_view name) {
+  require(is_tensor(name), "a tensor is missing");
+  return is_tensor(name) ? static_cast<int>(argument(name).integer) : result_id;
+}
+
+Term NodeBuilder::literal(double number, ScalarType as) {
+  if (is_float(as) && std::isfinite(number)) return cast(number, as);
+  if (is_float(as)) return cast(Term(std::isnan(number) ? 0 : std::copysign(1, number)) / 0.0, as);
+  const bool is_whole = std::abs(number) < 0x1p53 && number == std::trunc(number);
+  if (!require(is_whole, "a number is not whole")) return {};
+  return literal({.kind = Kind::Integer, .integer = static_cast<int64_t>(number)}, as);
+}
+
+Term NodeBuilder::literal(const Argument& number, ScalarType as) {
+  if (number.kind == Kind::Real) return literal(number.real, as);
+  require(number.kind == Kind::Integer || number.kind == Kind::Bool, "a number is missing");
+  const int64_t whole = as == ScalarType::Bool ? int{number.integer != 0} : number.integer;
+  require(is_float(as) || (whole >= lowest_of(as) && whole <= highest_of(as)),
+          "a number does not fit its type");
+  // The language has no literal for the magnitude of the lowest.
+  return cast(whole == INT64_MIN ? Term(whole + 1) - 1 : Term(whole), as);
+}
+
+Term NodeBuilder::rounded_literal(const Argument& number, ScalarType precision) {
+  const ScalarType held = compute_type(precision);
+  Term exact = literal(number, held);
+  if (held == precision) return exact;
+  const double given = number.kind == Kind::Real ? number.real : real(number.integer);
+  const double rounded = round_to(given, precision);
+  return rounded == given ? exact : literal(rounded, held);
+}
+
+Term NodeBuilder::element(const TensorRef& tensor, const Subscripts& at) const {
+  return converted(converted(tensor.at(at), type), work);
+}
+
+Term NodeBuilder::operand(std::string_view name, ScalarType as) {
+  if (!is_tensor(name)) return literal(argument(name), as);
+  const TensorRef given = tensor(name);
+  require_broadcast(given.shape, result.shape);
+  return converted(given.at(domain.at), as);
+}
+
+Term NodeBuilder::operand(std::string_view name) {
+  if (!is_tensor(name)) return rounded_literal(argument(name), type);
+  return converted(operand(name, type), work);
+}
+
+Term NodeBuilder::scaled(const Term& term, std::string_view name, ScalarType precision) {
+  return !has(name) || number(name) == 1 ? term : rounded_literal(argument(name), precision) * term;
+}
+
+void add_rule(Rules& rules, std::string_view operators, Family family,
+              const RuleFunction& element) {
   for (const std::string& name : split(operators, ' '))
-    invariant(rules_.emplace("aten::" + name, Rule{family, write}).second,
-              "two rules for one name");
-}
-
-const Rule* Rules::find(std::string_view op) const {
-  const auto found = rules_.find(op);
-  return found == rules_.end() ? nullptr : &found->second;
-}
-
-std::vector<std::string> Rules::operators() const {
-  std::vector<std::string> names;
-  names.reserve(rules_.size());
-  for (const auto& [name, rule] : rules_) names.push_back(name);
-  return names;
+    invariant(rules.emplace("aten::" + name, Rule{family, element}).second, "one rule for a name");
 }
 
 const Rules& all_rules() {
-  static const Rules rules = make_rules();
-  return rules;
+  static const Rules all = [] {
+    Rules rules;
+    add_pointwise_rules(rules);
+    add_movement_rules(rules);
+    add_reduction_rules(rules);
+    add_product_rules(rules);
+    add_window_rules(rules);
+    return rules;
+  }();
+  return all;
 }
 
-const Rule* rule_for(const Node& node) { return all_rules().find(node.op); }
-
-std::optional<Footprint> footprint_of(const Graph& graph, int node) {
-  if (!rule_for(graph.nodes[node])) return std::nullopt;
-  // Trying the rule is the only test that cannot disagree with it.
-  DefWriter def(graph, {node});
-  try {
-    write_node(def, graph.nodes[node]);
-  } catch (const InputError&) {
-    return std::nullopt;
-  }
-  return def.footprint();
+const Rule* rule_for(const Node& node) {
+  const auto found = all_rules().find(node.op);
+  return found == all_rules().end() ? nullptr : &found->second;
 }
 
-bool can_lower(const Graph& graph, int node) { return footprint_of(graph, node).has_value(); }
+KernelBuilder kernel_of_node(const Graph& graph, int node) {
+  KernelBuilder kernel(graph, {node});
+  add_node(kernel, graph.nodes[node]);
+  return kernel;
+}
+
+std::string_view refusal_of(const Graph& graph, int node) {
+  return kernel_of_node(graph, node).refusal();
+}
 
 bool is_contraction(const Node& node) {
   if (const Rule* rule = rule_for(node))
@@ -108,20 +201,20 @@ double operations_of(const Graph& graph, int node) {
 
 Lowered lower(const Graph& graph, const std::vector<int>& nodes) {
   const auto exists = [&](int node) { return node >= 0 && node < count_of(graph.nodes); };
-  require(std::ranges::all_of(nodes, exists) &&
-              std::ranges::adjacent_find(nodes, std::greater_equal()) == nodes.end(),
-          "a region's nodes must be the graph's, in ascending order");
-  DefWriter def(graph, nodes, constant_values(graph));
+  if (!std::ranges::all_of(nodes, exists) ||
+      std::ranges::adjacent_find(nodes, std::greater_equal()) != nodes.end())
+    throw InputError("a region's nodes must be the graph's, in ascending order");
+  KernelBuilder kernel(graph, nodes, constant_values(graph));
   for (const int index : nodes) {
     const Node& node = graph.nodes[index];
-    try {
-      write_node(def, node);
-    } catch (const InputError& error) {
-      throw InputError("'{}' ({}) cannot be in a generated kernel: {}", printable(node.id),
-                       printable(node.op), error.what());
-    }
+    add_node(kernel, node);
+    if (kernel.refusal().empty()) continue;
+    throw InputError("'{}' ({}) cannot be in a generated kernel: {}", printable(node.id),
+                     printable(node.op), kernel.refusal());
   }
-  return def.finish(escaping_roots(graph, nodes));
+  Lowered lowered = kernel.finish(escaping_roots(graph, nodes));
+  if (!kernel.refusal().empty()) throw InputError("{}", kernel.refusal());
+  return lowered;
 }
 
 }  // namespace tuneyard::graph

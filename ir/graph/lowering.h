@@ -8,8 +8,9 @@
 
 namespace tuneyard::graph {
 
-/// Whether the table has this node, with these arguments and types.
-bool can_lower(const Graph& graph, int node);
+/// Why no kernel can have this node, with these arguments and types; empty if one can.
+std::string_view refusal_of(const Graph& graph, int node);
+inline bool can_lower(const Graph& graph, int node) { return refusal_of(graph, node).empty(); }
 
 /// Whether it is a matrix product, a convolution or an attention.
 bool is_contraction(const Node& node);

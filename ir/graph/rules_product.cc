@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "ir/graph/rules.h"
-#include "support/text.h"
 
 namespace tuneyard::graph {
 namespace {
@@ -16,149 +15,142 @@ List first_and(const List& list, int count, const List& more = {}) {
   return joined;
 }
 
-void require_batches(const Shape& matrices, const Shape& batches) {
-  require_broadcast(first_and(matrices, std::max(count_of(matrices) - 2, 0)), batches);
+/// That all but the last two axes of `matrices` broadcast to the result's first `batches`.
+void require_batches(NodeBuilder& node, const Shape& matrices, int batches) {
+  node.require_broadcast(first_and(matrices, std::max(count_of(matrices) - 2, 0)),
+                         first_and(node.result.shape, batches));
 }
 
-void require_like_result(const Site& site, const Array& operand) {
-  require(is_float(site.type) && operand.type == site.type && !operand.shape.empty(),
-          "its operands are not floats of one type");
+bool require_like_result(NodeBuilder& node, const TensorRef& operand) {
+  return node.require(is_float(node.type) && operand.type == node.type && !operand.shape.empty(),
+                      "its operands are not floats of one type");
 }
 
 /// The element of `left @ right`, by the rules of `torch.matmul`.
-std::string product_of(Site& site, const Array& left, const Array& right) {
-  require_like_result(site, left);
-  require_like_result(site, right);
+Term product_of(NodeBuilder& node, const TensorRef& left, const TensorRef& right) {
+  if (!require_like_result(node, left) || !require_like_result(node, right)) return {};
   const bool has_rows = left.shape.size() > 1;
   const bool has_columns = right.shape.size() > 1;
-  const int batches = site.rank - int{has_rows} - int{has_columns};
-  const Shape& shape = site.result.shape;
+  const int batches = node.rank - int{has_rows} - int{has_columns};
+  const Shape& shape = node.result.shape;
   const int64_t depth = left.shape.back();
-  require(batches >= 0 && depth == right.shape.end()[has_columns ? -2 : -1] &&
-              (!has_rows || left.shape.end()[-2] == shape[batches]) &&
-              (!has_columns || right.shape.back() == shape.back()),
-          "its tensors' shapes do not agree");
-  require_batches(left.shape, first_and(shape, batches));
-  require_batches(right.shape, first_and(shape, batches));
+  const bool agree = batches >= 0 && depth == right.shape.end()[has_columns ? -2 : -1] &&
+                     (!has_rows || left.shape.end()[-2] == shape[batches]) &&
+                     (!has_columns || right.shape.back() == shape.back());
+  if (!node.require_shapes(agree)) return {};
+  require_batches(node, left.shape, batches);
+  require_batches(node, right.shape, batches);
 
-  site.space = site.def.space_of(site.node.outputs[0]);
-  const Subscripts& at = site.space.at;
-  const Space inner = Space::reducing({depth});
+  node.domain = node.kernel.domain_of(node.result_id);
+  const Subscripts& at = node.domain.at;
+  const Domain inner = Domain::reducing({depth});
   Subscripts right_at = first_and(at, batches, inner.at);
   if (has_columns) right_at.push_back(at.back());
-  const std::string term = site.element(left, first_and(at, batches + has_rows, inner.at)) + " * " +
-                           site.element(right, right_at);
-  const Array sum = site.reduction(site.space, "+=!", term, inner);
-  return fmt::format("{}({})", sum.name, join(site.space.indices, ","));
+  const Term term = node.element(left, first_and(at, batches + has_rows, inner.at)) *
+                    node.element(right, right_at);
+  const TensorRef sum = node.kernel.add(node.domain, term, Op::Add, inner);
+  return {Op::Read, sum.type, sum.name, node.domain.indices};
 }
 
 /// Constant weights get the summed axis innermost. A kernel then streams them from memory while it
 /// computes, and it is the activations, which are in the cache, that it packs.
-std::string product_of(Site& site, std::string_view left, std::string_view right) {
-  const Array rows = site.array(left);
-  const int rank = count_of(site.value(right).shape);
-  return product_of(site, rows,
-                    rank < 2 ? site.array(right) : site.def.read_packed(site.id(right), rank - 2));
+Term product_of(NodeBuilder& node, std::string_view left, std::string_view right) {
+  const TensorRef rows = node.tensor(left);
+  const int rank = count_of(node.value(right).shape);
+  return product_of(
+      node, rows,
+      rank < 2 ? node.tensor(right) : node.kernel.read_packed(node.id(right), rank - 2));
 }
 
-void write_added_product(Site& site, std::string_view left, std::string_view right) {
+Term lower_added_product(NodeBuilder& node, std::string_view left, std::string_view right) {
   // PyTorch then skips the product, and its NaNs with it.
-  require(site.number("alpha") != 0, "its alpha is 0");
-  std::string value = site.factor("alpha", site.work) + product_of(site, left, right);
-  if (site.number("beta") != 0)
-    value += " + " + site.factor("beta", site.work) + site.operand("self", site.space.at);
-  site.define(value);
+  node.require(node.number("alpha") != 0, "its alpha is 0");
+  Term value = node.scaled(product_of(node, left, right), "alpha", node.work);
+  if (node.number("beta") == 0) return value;
+  return value + node.scaled(node.operand("self"), "beta", node.work);
 }
 
-void write_linear(Site& site) {
-  const Array input = site.array("input");
-  require(site.value("weight").shape.size() == 2, "its weight is not a matrix");
-  Array transposed = site.def.read_packed(site.id("weight"), 1);
+Term lower_linear(NodeBuilder& node) {
+  const TensorRef input = node.tensor("input");
+  if (!node.require(node.value("weight").shape.size() == 2, "its weight is no matrix")) return {};
+  TensorRef transposed = node.kernel.read_packed(node.id("weight"), 1);
   std::ranges::reverse(transposed.shape);
-  for (Array::Axis& axis : transposed.axes) std::ranges::reverse(axis.factors);
-  const std::string sum = product_of(site, input, transposed);
-  site.define(site.has("bias") ? sum + " + " + site.operand("bias", site.space.at) : sum);
+  for (TensorRef::Axis& axis : transposed.axes) std::ranges::reverse(axis.factors);
+  const Term sum = product_of(node, input, transposed);
+  return node.has("bias") ? sum + node.operand("bias") : sum;
 }
 
 /// `score` with the mask, if there is one, for the element `scores.at`.
-std::string masked(Site& site, const Space& scores, const std::string& score) {
-  const std::string never = literal(-HUGE_VAL, site.work);
+Term masked(NodeBuilder& node, const Domain& scores, const Term& score) {
+  const Term never = node.literal(-HUGE_VAL, node.work);
   const Subscripts& at = scores.at;
-  if (site.flag("is_causal")) {
-    require(!site.has("attn_mask"), "it has two masks");
-    return fmt::format("{} <= {} ? {} : {}", at.back(), at.end()[-2], score, never);
+  if (node.flag("is_causal")) {
+    node.require(!node.has("attn_mask"), "it has two masks");
+    return select(at.back() <= at.end()[-2], score, never);
   }
-  if (!site.has("attn_mask")) return score;
-  const Array mask = site.array("attn_mask");
-  require_broadcast(mask.shape, scores.shape);
-  if (mask.type == ScalarType::Bool)
-    return fmt::format("{} + ({} ? 0.0 : {})", score, mask.at(at), never);
-  require(is_float(mask.type), "its mask is of integers");
-  return score + " + " + converted(mask.at(at), mask.type, site.work);
+  if (!node.has("attn_mask")) return score;
+  const TensorRef mask = node.tensor("attn_mask");
+  node.require_broadcast(mask.shape, scores.shape);
+  if (mask.type == ScalarType::Bool) return score + select(mask.at(at), 0.0, never);
+  node.require(is_float(mask.type), "its mask is of integers");
+  return score + converted(mask.at(at), node.work);
 }
 
-void write_attention(Site& site) {
-  require(site.number("dropout_p") == 0, "it is random");
-  const Array query = site.array("query");
-  const Array key = site.array("key");
-  const Array value = site.array("value");
-  const Shape& shape = site.result.shape;
-  const int batches = site.rank - 2;
-  for (const Array* each : {&query, &key, &value}) {
-    require_like_result(site, *each);
-    require(batches >= 0 && each->shape.size() >= 2, "it needs matrices");
-    require_batches(each->shape, first_and(shape, batches));
+Term lower_attention(NodeBuilder& node) {
+  node.require(node.number("dropout_p") == 0, "it is random");
+  const TensorRef query = node.tensor("query");
+  const TensorRef key = node.tensor("key");
+  const TensorRef value = node.tensor("value");
+  const Shape& shape = node.result.shape;
+  const int batches = node.rank - 2;
+  for (const TensorRef* each : {&query, &key, &value}) {
+    require_like_result(node, *each);
+    if (!node.require(batches >= 0 && each->shape.size() >= 2, "it needs matrices")) return {};
+    require_batches(node, each->shape, batches);
   }
   const int64_t depth = query.shape.back();
   const int64_t keys = key.shape.end()[-2];
-  require(depth == key.shape.back() && keys == value.shape.end()[-2] &&
-              query.shape.end()[-2] == shape[batches] && value.shape.back() == shape.back(),
-          "its tensors' shapes do not agree");
-  const auto dense = [](const Shape& extents) {
-    return Space::over(extents, dense_strides(extents));
-  };
-  const Space scores = dense(first_and(shape, batches + 1, {keys}));
-  const Space rows = dense(first_and(shape, batches + 1, {1}));
-  const Space features = Space::reducing({depth});
-  const Space along = Space::reducing({keys});
-  const auto in_row = [&](const Space& of, const Space& last) {
+  node.require_shapes(depth == key.shape.back() && keys == value.shape.end()[-2] &&
+                      query.shape.end()[-2] == shape[batches] &&
+                      value.shape.back() == shape.back());
+  const Domain scores = Domain::dense(first_and(shape, batches + 1, {keys}));
+  const Domain rows = Domain::dense(first_and(shape, batches + 1, {1}));
+  const Domain features = Domain::reducing({depth});
+  const Domain along = Domain::reducing({keys});
+  const auto in_row = [&](const Domain& of, const Domain& last) {
     return first_and(of.at, batches + 1, last.at);
   };
 
   const Subscripts key_at = first_and(scores.at, batches, {scores.at.back(), features.at[0]});
-  const Array dots = site.reduction(
-      scores, "+=!",
-      site.element(query, in_row(scores, features)) + " * " + site.element(key, key_at), features);
-  const double scale = site.has("scale") ? site.number("scale") : 1 / std::sqrt(real(depth));
-  const Array score = site.temporary(
-      scores, masked(site, scores, dots.at(scores.at) + " * " + literal(scale, site.work)));
-  const Array top = site.reduction(rows, "max=!", score.at(in_row(rows, along)), along);
-  const Array weight = site.temporary(
-      scores,
-      fmt::format("exp({} - {})", score.at(scores.at), finite_top(top.at(scores.at), site.work)));
-  const Array total = site.reduction(rows, "+=!", weight.at(in_row(rows, along)), along);
-  const Subscripts& at = site.space.at;
+  const Term term = node.element(query, in_row(scores, features)) * node.element(key, key_at);
+  const TensorRef dots = node.kernel.add(scores, term, Op::Add, features);
+  const double scale = node.has("scale") ? node.number("scale") : 1 / std::sqrt(real(depth));
+  const TensorRef score = node.temporary(
+      scores, masked(node, scores, dots.at(scores.at) * node.literal(scale, node.work)));
+  const TensorRef top = node.kernel.add(rows, score.at(in_row(rows, along)), Op::Max, along);
+  const TensorRef weight = node.temporary(
+      scores, call("exp", {score.at(scores.at) - finite_top(node, top.at(scores.at))}));
+  const TensorRef total = node.kernel.add(rows, weight.at(in_row(rows, along)), Op::Add, along);
+  const Subscripts& at = node.domain.at;
   const Subscripts value_at = first_and(at, batches, {along.at[0], at.back()});
-  const Array mixed = site.reduction(
-      site.space, "+=!",
-      weight.at(in_row(site.space, along)) + " * " + site.element(value, value_at), along);
-  site.define(fmt::format("{} / max({}, 1)", mixed.at(at), total.at(at)));
+  const Term share = weight.at(in_row(node.domain, along)) * node.element(value, value_at);
+  return node.kernel.add(node.domain, share, Op::Add, along).at(at) / max(total.at(at), 1);
 }
 
 }  // namespace
 
 void add_product_rules(Rules& rules) {
-  const auto add = [&](std::string_view operators, const std::function<void(Site&)>& write) {
-    rules.add(operators, Family::Contraction, write);
+  const auto add = [&](std::string_view operators, const RuleFunction& element) {
+    add_rule(rules, operators, Family::Contraction, element);
   };
-  add("mm bmm", [](Site& s) { s.define(product_of(s, "self", "mat2")); });
-  add("matmul", [](Site& s) { s.define(product_of(s, "self", "other")); });
-  add("mv", [](Site& s) { s.define(product_of(s, "self", "vec")); });
-  add("dot", [](Site& s) { s.define(product_of(s, "self", "tensor")); });
-  add("addmm", [](Site& s) { write_added_product(s, "mat1", "mat2"); });
-  add("baddbmm", [](Site& s) { write_added_product(s, "batch1", "batch2"); });
-  add("linear", write_linear);
-  rules.add("scaled_dot_product_attention", Family::Attention, write_attention);
+  add("mm bmm", [](NodeBuilder& n) { return product_of(n, "self", "mat2"); });
+  add("matmul", [](NodeBuilder& n) { return product_of(n, "self", "other"); });
+  add("mv", [](NodeBuilder& n) { return product_of(n, "self", "vec"); });
+  add("dot", [](NodeBuilder& n) { return product_of(n, "self", "tensor"); });
+  add("addmm", [](NodeBuilder& n) { return lower_added_product(n, "mat1", "mat2"); });
+  add("baddbmm", [](NodeBuilder& n) { return lower_added_product(n, "batch1", "batch2"); });
+  add("linear", lower_linear);
+  add_rule(rules, "scaled_dot_product_attention", Family::Attention, lower_attention);
 }
 
 }  // namespace tuneyard::graph

@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <map>
 
-#include "ir/graph/arguments.h"
 #include "ir/graph/passes.h"
 
 namespace tuneyard::graph {

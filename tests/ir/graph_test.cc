@@ -6,8 +6,10 @@
 
 #include "ir/graph/lowering.h"
 #include "ir/graph/passes.h"
+#include "ir/graph/rules.h"
 #include "ir/interpreter.h"
 #include "kernels/fusion.h"
+#include "support/random.h"
 #include "support/text.h"
 
 namespace tuneyard::graph {
@@ -456,6 +458,57 @@ TEST_F(Graphs, WhatMightDifferFromPyTorchIsNotLowered) {
   graph.nodes.back().outputs.back() = ints;
   EXPECT_FALSE(lowers_last());
   EXPECT_THAT([&] { lower(graph, {0}); }, testing::ThrowsMessage<InputError>(HasSubstr("'m/1'")));
+}
+
+TEST_F(Graphs, ARefusalGivesItsFirstReason) {
+  const int x = input({2, 3});
+  unary("relu", x);
+  unary("cumsum", x);
+  op("softmax.int", {of("self", x), whole("dim", 2)}, {2, 3});
+  op("constant_pad_nd", {list("pad", {1})}, {2, 4});
+  EXPECT_EQ(refusal_of(graph, 0), "");
+  EXPECT_EQ(refusal_of(graph, 1), "there is no rule for it");
+  EXPECT_EQ(refusal_of(graph, 2), "an axis is out of range");
+  EXPECT_EQ(refusal_of(graph, 3), "a tensor is missing");
+  EXPECT_THAT([&] { lower(graph, {0, 2}); },
+              testing::ThrowsMessage<InputError>(HasSubstr("an axis is out of range")));
+}
+
+// A rule goes on with stand-ins after a refusal, and must not index or divide by them.
+TEST(GraphRules, GiveAValidKernelOrARefusalForAnyArguments) {
+  const std::vector<Shape> shapes{{}, {0}, {2}, {2, 2}, {1, 2, 2}, {2, 2, 2, 2}};
+  const Shape numbers{1, 1, 1, 0, 2, -1, INT64_MIN};
+  Random random(1);
+  int lowered = 0;
+  for (const auto& [name, rule] : all_rules()) {
+    for (int round = 0; round < 40; ++round) {
+      Program program;
+      const Shape shape = random.pick(shapes);
+      std::vector<Argument> arguments{list("tensors", {0, 1}, Kind::Tensor)};
+      for (const char* each :
+           {"self", "other", "input", "weight", "src", "mat2", "query", "key", "value"})
+        arguments.push_back(
+            of(each, program.input(random.chance(0.8) ? shape : random.pick(shapes))));
+      for (const char* each :
+           {"dim", "dims", "index", "step", "pad", "stride", "padding", "dilation", "groups",
+            "num_groups", "kernel_size", "normalized_shape"})
+        arguments.push_back(whole(each, random.pick(numbers)));
+      program.graph.results = {program.op(name.substr(name.find("::") + 2), arguments, shape)};
+      if (!program.lowers_last()) continue;
+      EXPECT_NO_THROW(analyse(lower(program.graph, {0}).workload)) << to_text(program.graph);
+      ++lowered;
+    }
+  }
+  EXPECT_GT(lowered, 1000);
+}
+
+TEST(GraphTerms, AreWrittenWithTheBracketsThatKeepTheirShape) {
+  const Term x(Op::Index, ScalarType::Int32, "x");
+  EXPECT_EQ(to_text(x - 1 - (x - 2) * -(x + 3), {}), "x - 1 - (x - 2) * -(x + 3)");
+  EXPECT_EQ(to_text(x / (x * 2.0) + (x + 1e-5), {}), "x / (x * 2.0) + (x + 1e-05)");
+  EXPECT_EQ(to_text(select(equal(x < 0, x > 1) || !x, min(x + 1, 2), 0), {}),
+            "(x < 0) == (1 < x) || !x ? min(x + 1, 2) : 0");
+  EXPECT_EQ(to_text(extent(4) * extent(5) + 4, {{4, "N"}}), "N * 5 + 4");
 }
 
 TEST_F(Graphs, ChainsThatMeetAreOneGroupUnlessTheUserPartsThem) {

@@ -4,5 +4,5 @@
 #include "ir/graph/rules.h"
 
 int main() {
-  for (const std::string& name : tuneyard::graph::all_rules().operators()) fmt::print("{}\n", name);
+  for (const auto& [name, rule] : tuneyard::graph::all_rules()) fmt::print("{}\n", name);
 }
