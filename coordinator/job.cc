@@ -219,15 +219,20 @@ void Job::wait_for_worker(const Fleet& fleet) {
                                         backends.empty() ? "" : join(backends, " or ") + " ",
                                         record_.request.device, join(offered, "; "));
   const JobRequest& request = record_.request;
+  Kind without_library = kind;
+  without_library.library.clear();
   const std::vector<Device> unconfined = fleet.devices(kCannotConfine);
-  const auto cannot_confine = [&](const Device& each) {
-    return tunable().backends().has(each.hardware.backend) &&
-           std::ranges::count(unconfined, each.hardware, &Device::hardware) > 0;
-  };
-  if (kind.is_users_code && std::ranges::any_of(fleet.devices(request.device), cannot_confine)) {
-    note_ =
-        "the workers with such a device cannot confine others' code, so they take no templates or "
-        "models; 'tuneyard doctor' there says why, and 'tuneyard worker --unconfined' allows it";
+  for (const Device& each : fleet.devices(request.device)) {
+    if (!tunable().backends().has(each.hardware.backend) ||
+        !fleet.devices(each.hardware.id(), &without_library).empty())
+      continue;
+    note_ = std::ranges::count(unconfined, each.hardware, &Device::hardware) == 0
+                ? "the workers with such a device are of a release that cannot take this job; "
+                  "upgrade them"
+                : "the workers with such a device cannot confine others' code, so they take no "
+                  "templates or "
+                  "models; 'tuneyard doctor' there says why, and 'tuneyard worker --unconfined' "
+                  "allows it";
   }
   // Until the fleet is complete, the store has not been asked.
   const double patience = needs_worker_ ? patience_ : std::max(patience_, kShortPatienceSeconds);

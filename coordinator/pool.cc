@@ -70,6 +70,7 @@ void Pool::set_slots(uint64_t member, uint32_t slots) {
   if (changed.slots == slots) return;
   unlist(changed);
   changed.slots = slots;
+  capacities_.clear();
   list(changed);
 }
 
@@ -96,9 +97,11 @@ Assignee Pool::assignee_for(const Member& member) const {
           &member.status.device};
 }
 
-Capacity Pool::capacity_for(const Task& task) const {
-  if (!task.kind().is_users_code) return {.slots = slots_};
-  Capacity own{.has_any = slots_ > 0};
+Capacity Pool::capacity_for(const Task& task) {
+  const auto [known, is_new] =
+      capacities_.try_emplace({&task.kind(), task.spec().device.labels, task.barred()});
+  Capacity& own = known->second;
+  if (!is_new) return own;
   std::set<uint64_t> workers;
   for (const auto& [number, member] : members_) {
     if (member.usable_slots() == 0 || !task.may_run_on(member.status.device, member.worker))
@@ -109,6 +112,7 @@ Capacity Pool::capacity_for(const Task& task) const {
     workers.insert(member.worker);
   }
   own.workers = count_of(workers);
+  own.is_restricted = own.devices < in_service_;
   return own;
 }
 
@@ -207,10 +211,12 @@ void Pool::consider_quarantine(Member& member) {
   unlist(member);
   member.quarantine_ends_at = context_.clock.now() + seconds;
   member.status.note = complaint;
+  capacities_.clear();
   for (const uint64_t id : std::set(member.leases)) take_back(id, Ending::Untried);
 }
 
 void Pool::tick() {
+  capacities_.clear();
   for (auto& [number, member] : members_) {
     if (member.quarantine_ends_at && context_.clock.now() >= *member.quarantine_ends_at) {
       member.quarantine_ends_at.reset();
@@ -286,15 +292,10 @@ void Pool::advance() {
   auto& shares = shares_.all();
   if (shares.empty()) return;
   const auto free_slots = ceil_div(std::max(slots_ - count_of(leases_), 0), count_of(shares));
-  // A planner may have a task for each device, and they all need the same.
-  std::map<std::tuple<const Kind*, std::vector<std::string>, std::set<uint64_t>>, Capacity> known;
   for (auto& [number, share] : shares) {
     Task& task = *share.task;
     look_for_witness(task);
-    const auto [alike, is_new] =
-        known.try_emplace({&task.kind(), task.spec().device.labels, task.barred()});
-    if (is_new) alike->second = capacity_for(task);
-    Capacity capacity = alike->second;
+    Capacity capacity = capacity_for(task);
     capacity.free_slots = std::min(static_cast<int>(free_slots), capacity.slots);
     capacity.share = share.fraction;
     task.advance(capacity);

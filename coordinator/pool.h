@@ -81,7 +81,7 @@ class Pool {
   Lease* held_by(uint64_t worker, uint64_t lease);
   Assignee assignee_for(const Member& member) const;
   /// Of the devices that may take the task's trials.
-  Capacity capacity_for(const Task& task) const;
+  Capacity capacity_for(const Task& task);
   Lease end_lease(uint64_t id);
   void take_back(uint64_t id, Ending ending, const std::string& reason = "");
   void weigh(Member& member, const Findings& findings);
@@ -99,6 +99,9 @@ class Pool {
   std::map<uint64_t, Member> members_;
   std::map<uint64_t, Lease> leases_;
 
+  // By what tasks need and whom they have barred; kept until a member changes, or the next tick.
+  std::map<std::tuple<const Kind*, std::vector<std::string>, std::set<uint64_t>>, Capacity>
+      capacities_;
   // Of the members that have usable slots.
   std::set<std::pair<size_t, uint64_t>> open_;  // Those with one free, the idlest first.
   std::map<uint64_t, int> members_by_worker_;

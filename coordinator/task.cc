@@ -153,7 +153,7 @@ bool Task::may_run_on(const Device& device, uint64_t worker) const {
 }
 
 Assignee Task::among_able(Assignee assignee) const {
-  if (!kind_.is_users_code) return assignee;
+  if (!capacity_.is_restricted) return assignee;
   assignee.has_other_devices = assignee.has_other_devices && capacity_.devices > 1;
   assignee.has_other_workers = assignee.has_other_workers && capacity_.workers > 1;
   assignee.is_suspect = assignee.is_suspect && capacity_.trusted > 0;

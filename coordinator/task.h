@@ -52,10 +52,9 @@ struct Findings {
 /// The devices of a task's hardware class.
 struct Capacity {
   int slots = 0;
-  int free_slots = 0;    ///< The task's part of them.
-  double share = 0;      ///< Of their work since the last `advance`, the part that was the task's.
-  bool has_any = false;  ///< Whether or not they may take the task's trials.
-  // For a user's code, which not every worker may take.
+  int free_slots = 0;  ///< The task's part of them.
+  double share = 0;    ///< Of their work since the last `advance`, the part that was the task's.
+  bool is_restricted = false;  ///< Some may not take the task's trials, and are not counted.
   int devices = 0;
   int workers = 0;
   int trusted = 0;  ///< The devices that are not suspect.
@@ -183,7 +182,7 @@ class Task : public std::enable_shared_from_this<Task> {
   Findings admissible(Findings findings) const;
   void end_cross_check(const Assignment& assignment, Findings& findings);
   void rank_followers();
-  bool lacks_library() const { return capacity_.has_any && !kind_.library.empty(); }
+  bool lacks_library() const { return capacity_.is_restricted && !kind_.library.empty(); }
 
   Context& context_;
   Spec spec_;

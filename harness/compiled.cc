@@ -102,7 +102,13 @@ Measurement BenchRunner::open(const Setup& setup, const Files& files,
 
 void BenchRunner::load(const Artifact& artifact) {
   bench_->fault.reset();
-  bench_->load(artifact.files.at(kBinaryFile));
+  try {
+    bench_->load(artifact.files.at(kBinaryFile));
+  } catch (const DriverError& error) {
+    // A driver refuses a module that lacks a name or asks for too much, which is no fault of its
+    // own.
+    throw Error("{}", error.what());
+  }
 }
 
 Measurement BenchRunner::check(InputKind inputs,

@@ -164,8 +164,8 @@ void supply_intermediates(const Kernel& kernel, TrialMemory& memory,
     const int tensor = each->tensor;
     if (std::ranges::count(each + 1, kernel.statements.end(), tensor, &Statement::tensor) > 0)
       continue;
-    // Each element of a supplied tensor is as doubtful as its worst. Where a 16-bit float is rounded, that is
-    // far more than most deserve, and a long sum of them could then be anything.
+    // Each element of a supplied tensor is as doubtful as its worst. Where a 16-bit float is
+    // rounded, that is far more than most deserve, and a long sum of them could then be anything.
     if (is_one_step(kernel, *each, is_known)) continue;
     is_known[tensor] = true;
     const std::shared_ptr<TrialTensor> values = std::move(computed[tensor - kernel.input_count]);

@@ -16,6 +16,8 @@ constexpr double kHiddenTerms = 40'000;
 constexpr double kMostRoundings = 100;
 /// Beyond this a real fault would pass, however few digits a type has.
 constexpr double kLargestShare = 0.1;
+/// No fault hides below this, so float64's spare digits go to sums that are longer still.
+constexpr double kLeastShare = 1e-12;
 /// For a result that is only what cancellation has left.
 constexpr double kLeastScaleOfUsersData = 0.1;
 
@@ -40,13 +42,15 @@ Tolerance StatedTolerance::over(double share, double scale) const {
 }
 
 double TolerancePolicy::share() const {
+  if (!is_float(type)) return 0;
   // Sums of 16-bit floats are taken in float32.
   const double of_term = std::min(roundoff_of(type), roundoff_of(ScalarType::Float32));
   const double of_sums = kWorstOverUsual * of_term * std::sqrt(std::max(terms, kHiddenTerms));
   const double of_roundings =
       kWorstOverUsual * roundoff_of(type) * std::sqrt(std::min(roundings, kMostRoundings));
   // The largest magnitude is itself several times the usual one.
-  return of_sums + std::min(of_roundings, kLargestShare) / (is_on_users_data ? 2 : 1);
+  return std::max(of_sums + std::min(of_roundings, kLargestShare) / (is_on_users_data ? 2 : 1),
+                  kLeastShare);
 }
 
 // A smaller rtol leaves the room for cancellation as it is.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "executor/aten/libtorch.h"
 #include "kernels/cpu/host.h"
 #include "kernels/cpu/target.h"
 #include "kernels/toolchain.h"
@@ -26,6 +25,17 @@ int compiler_count(int devices) {
   return static_cast<int>(std::min<int64_t>(usual, most));
 }
 
+std::optional<std::string> installed_version(const Kind& kind) {
+  try {
+    if (kind.find_library != nullptr) return kind.find_library();
+  } catch (const InputError&) {
+    throw;
+  } catch (const Error& error) {
+    log(LogLevel::Debug, "{}", error.what());
+  }
+  return std::nullopt;
+}
+
 void label_those_that_cannot(const Confinement& confinement, std::vector<LocalDevice>& devices) {
   std::map<std::string, bool> works;
   for (LocalDevice& device : devices) {
@@ -38,7 +48,9 @@ void label_those_that_cannot(const Confinement& confinement, std::vector<LocalDe
           "{}; so it takes no templates or models, unless --unconfined allows it", error.what());
     }
     if (known->second) continue;
-    device.set_version(aten::kLibTorch, std::nullopt);
+    for (const Kind& kind : registered_kinds()) {
+      if (kind.is_users_code) device.set_version(kind.library, std::nullopt);
+    }
     device.labels.emplace_back(kCannotConfine);
   }
 }
@@ -48,8 +60,10 @@ void label_those_that_cannot(const Confinement& confinement, std::vector<LocalDe
 void LocalWorker::equip(WorkerSettings& settings) const {
   std::vector<LocalDevice> devices = find_devices(device, labels);
   keep_devices_with_compilers(devices);
-  if (const auto library = aten::find_installation()) {
-    for (LocalDevice& each : devices) each.set_version(aten::kLibTorch, library->build);
+  for (const Kind& kind : registered_kinds()) {
+    if (const auto version = installed_version(kind)) {
+      for (LocalDevice& each : devices) each.set_version(kind.library, version);
+    }
   }
   if (confines) {
     Confinement confinement = confinement_for(devices, settings.program);

@@ -46,6 +46,8 @@ struct Kind {
   /// What its workers must have installed, for `Device::version_of`. The version is part of its
   /// key.
   std::string library;
+  /// Its version on this machine. Throws Error with the remedy if there is none that will do.
+  std::string (*find_library)() = nullptr;
 
   bool runs_on(const Device& device) const;
 };

@@ -26,13 +26,16 @@ double scale_of(const graph::Value& root, const std::byte* data, const Tolerance
   return policy.is_on_users_data ? largest : typical_size(std::move(spread));
 }
 
-ScalarType narrowest_float(const graph::Graph& graph) {
-  const auto has = [&](const char* type) {
-    return std::ranges::count(graph.values, type, &graph::Value::type) > 0;
-  };
-  if (has("bfloat16")) return ScalarType::BFloat16;
-  if (has("float16") || has("complex32")) return ScalarType::Float16;
-  return has("float32") || has("complex64") ? ScalarType::Float32 : ScalarType::Float64;
+/// The float to which it is rounded. Other types are exact, and count as the widest.
+ScalarType float_of(const graph::Value& value) {
+  if (value.type == "bfloat16") return ScalarType::BFloat16;
+  if (value.type == "float16" || value.type == "complex32") return ScalarType::Float16;
+  return value.type == "float32" || value.type == "complex64" ? ScalarType::Float32
+                                                              : ScalarType::Float64;
+}
+
+ScalarType narrower(ScalarType a, ScalarType b) {
+  return a == ScalarType::BFloat16 || bytes_of(a) < bytes_of(b) ? a : b;
 }
 
 /// About how many terms go into one element of what a node computes.
@@ -47,58 +50,65 @@ double terms_of(const graph::Graph& graph, int node) {
   return std::max(operations_of(graph, node) / 2, read) / largest_among(graph.nodes[node].outputs);
 }
 
-/// Whether LibTorch may round some float32 operands to TF32 on a GPU. cuDNN does so unless it is
-/// told not to, and cuBLAS only if it is told to. Eager, as the reference, runs every region in it.
-bool may_use_tf32(const Program& program, const std::string& precision, bool is_against_eager) {
+/// By node, whether LibTorch may round its float32 operands to TF32 on a GPU. cuDNN does so unless
+/// it is told not to, and cuBLAS only if it is told to. Eager, as the reference, runs every region
+/// in it.
+std::vector<bool> may_use_tf32(const Program& program, const std::string& precision,
+                               bool is_against_eager) {
+  const graph::Graph& graph = *program.graph;
   const std::vector<std::string> settings = split(precision, ' ');
   std::vector<std::string_view> operators;
   if (std::ranges::count(settings, "cudnn_tf32=0") == 0) operators = {"conv", "lstm", "gru", "rnn"};
   if (std::ranges::count(settings, "matmul=high") > 0)
     operators.insert(operators.end(), {"mm", "linear", "matmul", "einsum", "attention", "conv"});
   const auto is_on_gpu = [](const graph::Value& value) { return value.device != "cpu"; };
-  const bool is_eager_on_gpu =
-      is_against_eager && std::ranges::any_of(program.graph->values, is_on_gpu);
+  const bool is_eager_on_gpu = is_against_eager && std::ranges::any_of(graph.values, is_on_gpu);
+  std::vector<bool> may(graph.nodes.size());
   for (const Region& region : program.plan.regions) {
     if (!is_eager_on_gpu && (region.engine != Engine::Library || region.place == kHost)) continue;
     for (const int node : region.nodes) {
-      const std::string& op = program.graph->nodes[node].op;
-      const auto is_in_op = [&](std::string_view word) {
-        return op.find(word) != std::string::npos;
-      };
-      if (std::ranges::any_of(operators, is_in_op)) return true;
+      may[node] = std::ranges::any_of(operators, [&](std::string_view word) {
+        return graph.nodes[node].op.find(word) != std::string::npos;
+      });
     }
   }
-  return false;
+  return may;
 }
 
 }  // namespace
 
-TolerancePolicy tolerance_of(const Program& program, const std::string& precision,
-                             bool is_on_users_data) {
-  const graph::Graph& graph = *program.graph;
-  TolerancePolicy policy{narrowest_float(graph), 1, 0, is_on_users_data};
+std::vector<TolerancePolicy> tolerances_of(const Program& program, const std::string& precision,
+                                           const TolerancePolicy& common) {
   // An operator may round what passes between its own steps. TF32 has as many digits as float16,
   // but cuts both operands of each product short.
-  double per_operator = 4;
-  if (policy.type == ScalarType::Float32 && may_use_tf32(program, precision, is_on_users_data)) {
-    policy.type = ScalarType::Float16;
-    per_operator = 16;
-  }
-  // By root, along the longest way to it.
-  std::vector<double> roundings(graph.values.size());
-  std::vector<double> terms(graph.values.size());
+  constexpr double kRoundingsOfOperator = 4;
+  constexpr double kRoundingsOfTf32 = 16;
+  const graph::Graph& graph = *program.graph;
+  const std::vector<bool> is_tf32 = may_use_tf32(program, precision, common.is_on_users_data);
+  TolerancePolicy exact = common;
+  exact.type = ScalarType::Float64;
+  exact.roundings = 0;
+  std::vector<TolerancePolicy> all(graph.values.size(), exact);
   for (int node = 0; node < count_of(graph.nodes); ++node) {
+    TolerancePolicy chain = exact;
+    for (const int input : graph.nodes[node].inputs()) {
+      const TolerancePolicy& earlier = all[graph.root_of(input)];
+      chain.type = narrower(chain.type, earlier.type);
+      chain.roundings = std::max(chain.roundings, earlier.roundings);
+      chain.terms = std::max(chain.terms, earlier.terms);
+    }
+    chain.roundings += is_tf32[node] ? kRoundingsOfTf32 : kRoundingsOfOperator;
+    chain.terms += terms_of(graph, node);
     for (const int root : graph.nodes[node].outputs) {
       if (root == graph::kNoValue) continue;
-      for (const int input : graph.nodes[node].inputs()) {
-        roundings[root] = std::max(roundings[root], roundings[graph.root_of(input)]);
-        terms[root] = std::max(terms[root], terms[graph.root_of(input)]);
-      }
-      policy.roundings = std::max(policy.roundings, roundings[root] += per_operator);
-      policy.terms = std::max(policy.terms, terms[root] += terms_of(graph, node));
+      const ScalarType own = float_of(graph.values[root]);
+      all[root] = chain;
+      all[root].type = narrower(
+          chain.type, is_tf32[node] && own == ScalarType::Float32 ? ScalarType::Float16 : own);
     }
   }
-  return policy;
+  for (int value = 0; value < count_of(all); ++value) all[value] = all[graph.root_of(value)];
+  return all;
 }
 
 std::map<int, Memory> reference_values(const aten::LibTorch& library, const graph::Graph& graph,
@@ -160,7 +170,8 @@ std::optional<std::string> find_difference(const graph::Value& root, const std::
 
 std::string first_difference(PlanExecutor& executor, const aten::LibTorch& library,
                              const std::vector<Strided>& inputs,
-                             const std::vector<Strided>& weights, const TolerancePolicy& policy) {
+                             const std::vector<Strided>& weights,
+                             const std::vector<TolerancePolicy>& policies) {
   const Program& program = executor.program();
   const graph::Graph& graph = *program.graph;
   const std::vector<bool> is_random = random_values(graph);
@@ -173,7 +184,8 @@ std::string first_difference(PlanExecutor& executor, const aten::LibTorch& libra
   std::map<int, std::string> faults;  // By region.
   const Observer compare = [&](const Step& step, int root, const std::byte* data) {
     if (is_random[root]) return;
-    if (auto fault = find_difference(graph.values[root], data, expected.at(root).data, policy))
+    if (auto fault =
+            find_difference(graph.values[root], data, expected.at(root).data, policies[root]))
       faults.emplace(step.region, std::move(*fault));
   };
   executor.run(inputs, {.observer = compare});

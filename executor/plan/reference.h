@@ -11,10 +11,10 @@
 
 namespace tuneyard::plan {
 
-/// For all of a program's values, by its narrowest float and its longest chain of operators.
-/// `precision` is as `LibTorch::precision` has it.
-TolerancePolicy tolerance_of(const Program& program, const std::string& precision,
-                             bool is_on_users_data = false);
+/// By value, from the chain of operators that leads to it. `precision` is as `LibTorch::precision`
+/// has it. Each begins as `common`.
+std::vector<TolerancePolicy> tolerances_of(const Program& program, const std::string& precision,
+                                           const TolerancePolicy& common = {});
 
 /// The memory on `device` of the computed roots that are `wanted`. Throws Error.
 std::map<int, Memory> reference_values(const aten::LibTorch& library, const graph::Graph& graph,
@@ -36,6 +36,7 @@ std::optional<std::string> find_difference(const graph::Value& root, const std::
 /// if none does.
 std::string first_difference(PlanExecutor& executor, const aten::LibTorch& library,
                              const std::vector<Strided>& inputs,
-                             const std::vector<Strided>& weights, const TolerancePolicy& policy);
+                             const std::vector<Strided>& weights,
+                             const std::vector<TolerancePolicy>& policies);
 
 }  // namespace tuneyard::plan

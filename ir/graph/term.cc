@@ -101,8 +101,8 @@ std::string to_text(const Term& term, const std::map<int64_t, std::string>& size
     const std::string text = to_text(arg, sizes);
     args.push_back(symbol && arg.is_bracketed ? "(" + text + ")" : text);
   }
-  if (!symbol)
-    return fmt::format("{}({})", term.name, join(args, term.op == Op::Read ? "," : ", "));
+  if (term.op == Op::Read) return term.name + "(" + replace_all(join(args), " ", "") + ")";
+  if (!symbol) return term.name + "(" + join(args) + ")";
   if (args.size() == 1) return fmt::format("{}{}", symbol->text, args[0]);
   if (args.size() == 2) return fmt::format("{} {} {}", args[0], symbol->text, args[1]);
   return fmt::format("{} ? {} : {}", args[0], args[1], args[2]);

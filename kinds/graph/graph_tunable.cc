@@ -71,7 +71,8 @@ Kind graph_kind() {
           .normalise = plan::tidy_scalars,
           .is_users_code = true,
           .is_planned = true,
-          .library = aten::kLibTorch};
+          .library = aten::kLibTorch,
+          .find_library = [] { return aten::usable_installation().build; }};
 }
 
 std::unique_ptr<Builder> GraphTunable::builder(const BuildContext& context) const {

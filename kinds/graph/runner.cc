@@ -195,12 +195,13 @@ Measurement PlanRunner::verify(InputKind /*inputs*/) {
   const plan::PlanExecutor& executor = *current_->executor;
   const graph::Graph& graph = *lowerings_->graph();
   const std::vector<bool> is_random = plan::random_values(graph);
-  const TolerancePolicy policy = plan::tolerance_of(executor.program(), precision_);
+  const std::vector<TolerancePolicy> policies = plan::tolerances_of(executor.program(), precision_);
   executor.synchronize(invocation());
   for (size_t i = 0; i < results_.size(); ++i) {
     const int root = graph.results[i];
     const Value& value = graph.values[root];
     if (is_random[root] || value.bytes() == 0) continue;
+    const TolerancePolicy& policy = policies[root];
     const TrialTensor& expected = *values_.at(root);
     plan::DeviceRuntime& runtime = executor.runtime_of(root);
     // What is well within the tolerance never leaves the GPU. Integers have none.

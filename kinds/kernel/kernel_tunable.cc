@@ -89,6 +89,7 @@ Kind kernel_kind() {
   return {.name = kDefaultKind,
           .make = make_as<KernelTunable>,
           .make_runner = make_runner_as<KernelRunner>,
+          .extension = ".tc",
           .read = read_kernel,
           .check_hardware = try_mapping};
 }

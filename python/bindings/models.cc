@@ -60,8 +60,8 @@ string first_difference(const Model& model, nb::handle inputs, double atol, doub
   return without_gil([&] { return model.first_difference(views.tensors(), atol, rtol); });
 }
 
-std::pair<double, double> tolerances(const Model& model, double largest) {
-  return without_gil([&] { return model.tolerances(largest); });
+std::pair<double, double> tolerances(const Model& model, int value, double largest) {
+  return without_gil([&] { return model.tolerances(value, largest); });
 }
 
 template <auto kMethod, typename... Arguments>

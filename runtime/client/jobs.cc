@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "executor/aten/libtorch.h"
 #include "runtime/client/winner_finder.h"
 #include "runtime/local_worker.h"
 #include "support/log.h"
@@ -26,8 +25,8 @@ std::vector<LocalDevice> devices_for(const JobRequest& request, const Tunable& t
   std::vector<LocalDevice> devices = find_devices_for(tunable.backends(), request.device);
   for (LocalDevice& device : devices) {
     find_headers(tunable, device);
-    if (tunable.kind().library == aten::kLibTorch)
-      device.set_version(aten::kLibTorch, aten::usable_installation().build);
+    if (const Kind& kind = tunable.kind(); kind.find_library != nullptr)
+      device.set_version(kind.library, kind.find_library());
   }
   return devices;
 }

@@ -120,10 +120,26 @@ TEST_F(Plans, AreRacedOnlyWhereLibTorchIs) {
 TEST_F(Plans, GoToNoWorkerThatDoesNotKnowTheirKind) {
   const FakeWorker& earlier =
       world.add_worker({{cpu_class(), "gcc 12", {"libtorch=2.16.0"}, {"kernel"}}});
+  const FakeClient::Job& job = world.add_client().submit(request());
+  ASSERT_TRUE(world.run_until([&] { return !job.progress.note.empty(); }));
+  EXPECT_THAT(job.progress.note, HasSubstr("upgrade them"));
   add_worker();
-  EXPECT_TRUE(world.answer_to(request()).winner.confirmed);
+  EXPECT_TRUE(world.await(job).answers.at(0).winner.confirmed);
   EXPECT_EQ(trials_of(earlier, true), 0);
   EXPECT_GT(trials_of(earlier, false), 0);
+}
+
+TEST(Kinds, DoNotWaitForASecondOpinionFromAWorkerThatLacksThem) {
+  World world;
+  world.add_worker({{cpu_class(), "gcc 12", {}, {"template"}}});
+  world.add_worker().measure = [](const Trial& trial, const Options& options) {
+    const bool crashes = trial.best_seconds > 0 && trial.confirm_seconds == 0 &&
+                         options == trial.candidates[0].options;
+    return crashes ? Measurement{Failure::Crash} : timing_with(1)(trial, options);
+  };
+  const Answer answer = world.answer_to(request_for({4}));
+  EXPECT_TRUE(answer.winner.confirmed);
+  EXPECT_EQ(answer.failures.at(Failure::Crash), 3);
 }
 
 TEST_F(Plans, OutlastARestartAtAnyPoint) {

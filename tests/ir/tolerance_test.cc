@@ -10,7 +10,7 @@ namespace {
 using enum ScalarType;
 
 TEST(Tolerances, AreThoseThatTheManualGivesForOneOperator) {
-  EXPECT_NEAR(TolerancePolicy{Float64}.share(), 9e-14, 0.2e-14);
+  EXPECT_EQ(TolerancePolicy{Float64}.share(), 1e-12);
   EXPECT_NEAR(TolerancePolicy{Float32}.share(), 4.8e-5, 0.05e-5);
   EXPECT_NEAR(TolerancePolicy{Float16}.share(), 2e-3, 0.01e-3);
   EXPECT_NEAR(TolerancePolicy{BFloat16}.share(), 1.6e-2, 0.04e-2);

@@ -113,8 +113,8 @@ TEST(Planner, LetsAPlanStrayAsTf32DoesOnlyWhereLibTorchMayUseIt) {
   const auto share_for = [](const char* executor, const std::string& precision) {
     PlanSpace plan_space =
         plan_space_on_gpu(kWidth, fmt::format(R"({{"executors": ["{}"]}})", executor));
-    return tolerance_of(schedule(plan_space.lowerings, rank_plans(plan_space)[0].plan), precision)
-        .share();
+    const Program program = schedule(plan_space.lowerings, rank_plans(plan_space)[0].plan);
+    return tolerances_of(program, precision)[program.graph->results[0]].share();
   };
   EXPECT_LT(share_for("torch", ""), 1e-4);
   EXPECT_GT(share_for("torch", "matmul=high"), 7e-3);

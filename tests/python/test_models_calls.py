@@ -365,6 +365,15 @@ def test_validation_sees_a_wrong_scale():
         torch.testing.assert_close(run_plan(tt.compile(f, (x,), config), x), x)
 
 
+@pytest.mark.parametrize(("dtype", "error"), [(torch.float32, 1e-3), (torch.float64, 1e-9)])
+def test_a_narrow_result_does_not_loosen_the_validation_of_another(dtype, error):
+    def f(x):
+        return x.bfloat16() * 3, x * (1.0 if torch.compiler.is_exporting() else 1 + error)
+
+    with pytest.raises(tt.NumericsError, match="output 2 of f differs"):
+        tt.compile(f, (torch.randn(50, dtype=dtype),), in_library())
+
+
 def test_a_failed_validation_names_the_region():
     model = nn.Sequential(nn.Identity(), nn.Linear(300, 16)).eval()
     config = untuned(executors=["generated"], atol=0, rtol=0)

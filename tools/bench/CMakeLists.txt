@@ -6,7 +6,7 @@ target_link_libraries(bench_support PUBLIC conformance)
 
 foreach(name cache cost-model fleet gemm search strategies)
   string(REPLACE - _ source ${name})
-  add_executable(bench-${name} ${source}.cc)
+  add_executable(bench-${name} EXCLUDE_FROM_ALL ${source}.cc)
   target_compile_options(bench-${name} PRIVATE ${TUNEYARD_WARNINGS})
   target_link_libraries(bench-${name} PRIVATE bench_support)
   add_dependencies(bench-${name} tuneyard)

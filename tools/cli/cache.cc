@@ -31,8 +31,11 @@ std::function<bool(const WinnerRecord&)> selection_of(const SelectionArguments& 
   if (which.empty() && arguments.device == "all" && !timing) return {};
   std::string workload_id;
   std::error_code ignored;
-  if (has_details || which.ends_with(".tc") || which.ends_with(".toml") ||
-      which.ends_with(".pt2") || std::filesystem::is_regular_file(which, ignored))
+  const auto has_its_extension = [&](const Kind& kind) {
+    return !kind.extension.empty() && which.ends_with(kind.extension);
+  };
+  if (has_details || std::ranges::any_of(registered_kinds(), has_its_extension) ||
+      std::filesystem::is_regular_file(which, ignored))
     workload_id = WorkloadRecord{workload.read(), timing_of(arguments.timing)}.id();
   return [=, device = arguments.device](const WinnerRecord& record) {
     const Key& key = record.key;

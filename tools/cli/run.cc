@@ -75,11 +75,12 @@ Exit run(const RunArguments& arguments) {
       find_devices(arguments.device == "all" ? "cpu" : arguments.device).front();
   const HardwareClass& hardware = device.hardware;
   Workload workload = arguments.workload.read();
-  if (workload.kind != kDefaultKind) {
+  if (kind_of(workload).is_handwritten) {
     throw InputError(
         "run takes a kernel; a template's winner goes into your own build, by way of 'tuneyard "
         "emit --format header'");
   }
+  if (workload.kind != kDefaultKind) throw InputError("run takes a kernel");
   const std::vector<Tensor> inputs = read_inputs(arguments, workload);
   const auto tunable =
       std::static_pointer_cast<const KernelTunable>(check_aloud(workload, arguments));

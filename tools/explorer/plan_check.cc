@@ -129,7 +129,7 @@ void serve_plan_check(const Path& folder) {
   executor.set_weights(weights);
 
   const std::vector<bool> is_random = plan::random_values(graph);
-  const TolerancePolicy tolerance = plan::tolerance_of(program, library.precision());
+  const auto policies = plan::tolerances_of(program, library.precision());
   std::vector<int> wanted;
   for (const plan::Region& region : program.plan.regions)
     std::ranges::copy(lowerings.escaping_roots(region.nodes), std::back_inserter(wanted));
@@ -138,7 +138,7 @@ void serve_plan_check(const Path& folder) {
   Json deviations = Json::array();
   const plan::Observer note = [&](const plan::Step& /*step*/, int root, const std::byte* data) {
     if (!is_random[root] && graph.values[root].scalar_type())
-      deviations.push_back(deviation_of(graph, root, data, expected.at(root).data, tolerance));
+      deviations.push_back(deviation_of(graph, root, data, expected.at(root).data, policies[root]));
   };
   executor.run(inputs, {.observer = note});
   replace_file(folder / kAnswer,

@@ -44,7 +44,7 @@ def validate(plan: Plan, model: Model, call: Call) -> None:
         raise NumericsError(f"{graph['name']} does not return as many tensors on every call")
     random = _random_roots(graph)
     for (what, value), ours, theirs in zip(_compared(plan), actual, expected, strict=True):
-        atol, rtol = plan.core.tolerances(_largest_magnitude(theirs))
+        atol, rtol = plan.core.tolerances(value, _largest_magnitude(theirs))
         problem = _difference_in_form(ours, theirs)
         if not problem and _root_of(graph, value) not in random:
             problem = _difference(ours, theirs, atol, rtol)

@@ -41,6 +41,13 @@ std::vector<OwnedTensor> borrowed_weights(const graph::Graph& graph, Tensors wei
   return all;
 }
 
+/// By value, under the present settings of LibTorch.
+std::vector<TolerancePolicy> policies_for(const plan::Program& program,
+                                          const StatedTolerance& stated) {
+  return plan::tolerances_of(program, aten::LibTorch::open().precision(),
+                             {.is_on_users_data = true, .stated = stated});
+}
+
 /// One call's hold on a model, which another thread may be changing.
 class Call {
  public:
@@ -55,11 +62,11 @@ class Call {
     for (size_t i = 0; i < inputs.size(); ++i) inputs_[i] = strided(inputs[i]);
   }
 
-  std::string first_difference(const TolerancePolicy& tolerance) const {
+  std::string first_difference(const StatedTolerance& stated) const {
     std::vector<plan::Strided> weights(weights_->size());
     for (size_t i = 0; i < weights.size(); ++i) weights[i] = strided((*weights_)[i]);
     return plan::first_difference(*running_->executor, aten::LibTorch::open(), inputs_, weights,
-                                  tolerance);
+                                  policies_for(running_->executor->program(), stated));
   }
 
   std::vector<OwnedTensor> run() const {
@@ -95,7 +102,7 @@ class Call {
       throw InputError(
           "its first call compares a plan with LibTorch, so make one before capturing");
     executor.synchronize(how_);
-    const std::string fault = first_difference(state_.spec->tolerance_for(executor.program()));
+    const std::string fault = first_difference(state_.spec->stated);
     if (!fault.empty())
       throw Error("the plan differs from LibTorch on these inputs, first in {}", fault);
     running_->is_unchecked = false;
@@ -147,14 +154,15 @@ void Model::set_weights(Tensors weights) const {
 }
 
 std::string Model::first_difference(Tensors inputs, double atol, double rtol) const {
-  return publicly([&] { return Call(*state_, inputs).first_difference({.stated = {rtol, atol}}); });
+  return publicly([&] { return Call(*state_, inputs).first_difference({rtol, atol}); });
 }
 
-std::pair<double, double> Model::tolerances(double largest) const {
+std::pair<double, double> Model::tolerances(int value, double largest) const {
   return publicly([&] {
     const auto running = state_->running({});
-    const Tolerance tolerance =
-        state_->spec->tolerance_for(running->executor->program()).at_scale(largest);
+    const Tolerance tolerance = policies_for(running->executor->program(), state_->spec->stated)
+                                    .at(value)
+                                    .at_scale(largest);
     return std::pair(tolerance.absolute, tolerance.relative);
   });
 }

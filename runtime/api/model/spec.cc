@@ -51,12 +51,6 @@ std::shared_ptr<const ModelSpec> ModelSpec::of_capture(const std::string& graph_
                                            config_json);
 }
 
-TolerancePolicy ModelSpec::tolerance_for(const plan::Program& program) const {
-  TolerancePolicy policy = plan::tolerance_of(program, aten::LibTorch::open().precision(), true);
-  policy.stated = stated;
-  return policy;
-}
-
 Workload ModelSpec::workload_under(const plan::PlanConfig& given) const {
   return {.source = {"model", graph_text}, .scalars = given.scalars(), .kind = graph::kKind};
 }

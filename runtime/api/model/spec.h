@@ -21,9 +21,6 @@ struct ModelSpec {
 
   const graph::Graph& graph() const { return *analysis.graph; }
   Workload workload_under(const plan::PlanConfig& given) const;
-  /// On its user's data, under the present settings of LibTorch.
-  TolerancePolicy tolerance_for(const plan::Program& program) const;
-
   std::string graph_text;
   std::string config_text;
   plan::PlanConfig plan_config;  ///< With no machine and no precision.

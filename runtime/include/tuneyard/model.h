@@ -67,8 +67,8 @@ class TUNEYARD_API Model {
   /// Runs the plan beside LibTorch, and writes to nothing. Names the first region whose values
   /// differ by more than the tolerances, with the error; empty if there is none.
   std::string first_difference(Tensors inputs, double atol, double rtol) const;
-  /// The `atol` and `rtol` that the plan is held to, for a tensor whose largest magnitude is that.
-  std::pair<double, double> tolerances(double largest) const;
+  /// The `atol` and `rtol` for one of the graph's values, if that is its largest magnitude.
+  std::pair<double, double> tolerances(int value, double largest) const;
 
   /// The graph as it was given, with its member `frozen` as the config's `freeze_weights`.
   std::string graph() const;
