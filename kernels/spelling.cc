@@ -44,6 +44,12 @@ std::string_view symbol_of(Op op) {
   return symbols.at(op);
 }
 
+std::string type_name(ScalarType type) {
+  if (type == ScalarType::Bool) return "bool";
+  const char kind = is_signed_integer(type) ? 'i' : 'u';
+  return fmt::format("{}{}", is_float(type) ? 'f' : kind, 8 * bytes_of(type));
+}
+
 ScalarType stored_type(ScalarType type) {
   if (type == ScalarType::Bool) return ScalarType::UInt8;
   return is_16_bit_float(type) ? ScalarType::UInt16 : type;

@@ -17,6 +17,8 @@ std::string element_text(int buffer, const Affine& address);
 std::string integer_literal(int64_t value);
 /// Of an operation that C writes between its operands.
 std::string_view symbol_of(Op op);
+/// As in "f32" and "u8".
+std::string type_name(ScalarType type);
 /// The type of a buffer's elements in source text.
 ScalarType stored_type(ScalarType type);
 

@@ -1,8 +1,9 @@
 #include "kernels/cpu/c_library.h"
 
 #include <cctype>
+#include <map>
 
-#include "kernels/cpu/c_snippets.h"
+#include "kernels/spelling.h"
 #include "support/text.h"
 
 namespace tuneyard::cpu {
@@ -13,12 +14,166 @@ std::string builtin_type(ScalarType type) {
   return fmt::format("__{}INT{}_TYPE__", is_signed_integer(type) ? "" : "U", 8 * bytes_of(type));
 }
 
+using nest::RegisterType;
+
+int bits_of(RegisterType type) { return 8 * bytes_of(type.type) * type.lanes; }
+
+const std::map<std::string, std::string_view> kForVectors{
+    {"splat", "INLINE $V $SELF($T x) { return x - ($V){0}; }"},
+    {"blend", "INLINE $V $SELF($I m, $V a, $V b) { return ($V)((m & ($I)a) | (~m & ($I)b)); }"},
+    {"any", R"(INLINE int $SELF($V m) {
+  int r = 0;
+  for (int l = 0; l < $N; ++l) r |= m[l];
+  return r != 0;
+})"},
+    {"from_bfloat16",
+     "INLINE $V $SELF($H h) { return ($V)(__builtin_convertvector(h, $U) << 16); }"},
+    {"to_bfloat16", R"(INLINE $H $SELF($V x) {
+  $U u = ($U)x;
+  u = (u + 0x7fff + ((u >> 16) & 1)) >> 16;
+  return __builtin_convertvector(u | (($U)(x != x) & 0x7fff), $H);
+})"},
+    // Scaling by a power of two moves the exponent, and lets the hardware handle subnormals.
+    {"from_float16", R"(INLINE $V $SELF($H h) {
+  $U u = __builtin_convertvector(h, $U), size = (u & 0x7fff) << 13;
+  $V small = ($V)(size + 0x38800000) - 0x1p-14f, normal = ($V)(size + 0x38000000);
+  $U r = ($U)@blend(($I)size < 0x800000, small, normal);
+  return ($V)(r | (($U)(($I)size >= 0xf800000) & 0x7f800000) | ((u & 0x8000) << 16));
+})"},
+    {"to_float16", R"(INLINE $H $SELF($V x) {
+  $I size = ($I)x & 0x7fffffff;
+  $I small = ($I)(($V)size + 0.5f) - 0x3f000000;
+  $I normal = (size - 0x38000000 + 0xfff + ((size >> 13) & 1)) >> 13;
+  $I r = @blend.I(size < 0x38800000, small, normal);
+  r = @blend.I(size >= 0x47800000, 0x7c00 | ((size > 0x7f800000) & 0x200), r);
+  return __builtin_convertvector(r | ((($I)x >> 16) & 0x8000), $H);
+})"},
+};
+
+const std::map<std::string, std::string_view> kForScalars{
+    {"min", "INLINE $V $SELF($V a, $V b) { return a < b || a != a ? a : b; }"},
+    {"max", "INLINE $V $SELF($V a, $V b) { return a > b || a != a ? a : b; }"},
+    {"divide", R"(INLINE $V $SELF($V a, $V b) {
+  if (b == 0) return 0;
+  if (b < 0 && b == ($V)-1) return -a;
+  return a / b - (a % b != 0 && (a < 0) != (b < 0));
+})"},
+    {"check", R"(INLINE $V $SELF($V i, $V n, int tensor, int* fault) {
+  if (__builtin_expect(i >= 0 && i < n, 1)) return i;
+  __atomic_store_n(fault, tensor + 1, __ATOMIC_RELAXED);
+  return 0;
+})"},
+};
+
+std::string modulo(RegisterType type) {
+  if (!is_float(type.type))
+    return "INLINE $V $SELF($V a, $V b) { return b == 0 ? 0 : a - @divide(a, b) * b; }";
+  return R"(INLINE $V $SELF($V a, $V b) {
+  $V r = @fmod(a, b);
+  return r != 0 && (r < 0) != (b < 0) ? r + b : r;
+})";
+}
+
+/// A float of either width to an integer, saturating.
+std::string saturate(ScalarType type) {
+  return fmt::format(R"(INLINE $V $SELF($D x) {{
+  if (x != x) return 0;
+  if (x <= {0}.0) return ($V){1}ull;
+  return x >= {2}.0 ? ($V){2}ull : ($V)x;
+}})",
+                     lowest_of(type), static_cast<uint64_t>(lowest_of(type)), highest_of(type));
+}
+
+std::string multiply_add(RegisterType type, const Isa& isa) {
+  const std::string head = "INLINE $V $SELF($V a, $V b, $V c) {\n";
+  const bool single = type.type == ScalarType::Float32;
+  if (isa.name == "sse2") return head + "  return a * b + c;\n}";
+  if (type.lanes == 1)
+    return head + fmt::format("  return __builtin_fma{}(a, b, c);\n}}", single ? "f" : "");
+  const std::string neon =
+      fmt::format("__builtin_aarch64_fmav{}{}f(a, b, c)", type.lanes, single ? 's' : 'd');
+  return head +
+         first_available(
+             {"__builtin_elementwise_fma(a, b, c)",
+              x86_builtin("vfmadd", type, isa, "a, b, c", "-1, 4"), isa.name == "neon" ? neon : ""},
+             "  for (int l = 0; l < $N; ++l) c[l] = @multiply_add.T(a[l], b[l], c[l]);\n  return "
+             "c;") +
+         "}";
+}
+
+/// Loads and stores that leave some lanes out, and so may stand at the very end of a buffer.
+std::string partial_access(const std::string& name, RegisterType type, const Isa& isa) {
+  const int bits = bits_of(type);
+  const bool in_register = bytes_of(type.type) >= 4 && bits >= 128 && bits <= isa.vector_bits;
+  const bool wide = in_register && isa.name == "avx512";
+  const bool narrow = in_register && isa.name == "avx2";
+  const std::string first_bits = "(1 << n * sizeof($T) / 4) - 1";
+  const std::string suffix = bits == 128 ? "" : "256";
+  const auto load = [&](const std::string& mask_bits, const std::string& mask_lanes,
+                        std::string_view condition) {
+    // GCC before 12.4 can turn its builtin for this into a whole load, which faults (bug 110309).
+    if (wide) {
+      return fmt::format(
+          "  $V r;\n  __asm__(\"vmovups %1, %0%{{%2%}}%{{z%}}\" : \"=v\"(r) : \"m\"(*(const "
+          "$V_unaligned*)p), "
+          "\"Yk\"((unsigned short)({})));\n  return r;\n",
+          mask_bits);
+    }
+    return first_available(
+        {narrow ? fmt::format("($V)__builtin_ia32_maskloadps{}((const void*)p, ($J){})", suffix,
+                              mask_lanes)
+                : ""},
+        fmt::format("  $V r = {{0}};\n#pragma GCC unroll $N\n  for (int l = 0; l < $N; ++l) if "
+                    "({}) r[l] = p[l];\n  return r;",
+                    condition));
+  };
+  if (name == "load_first") {
+    return "INLINE $V $SELF(const $T* p, int n) {\n" +
+           load(first_bits, "(@ramp.J() < (int)(n * sizeof($T) / 4))", "l < n") + "}";
+  }
+  if (name == "load_where") {
+    const std::string mask = "__builtin_convertvector(m, $I)";
+    return "INLINE $V $SELF(const $T* p, $M m) {\n" +
+           load(fmt::format("__builtin_ia32_cvtd2mask{}(($J){})", bits, mask), mask, "m[l]") + "}";
+  }
+  return "INLINE void $SELF($T* p, $V v, int n) {\n" +
+         first_available({wide ? fmt::format("__builtin_ia32_storeups{}_mask((void*)p, ($F)v, {})",
+                                             bits, first_bits)
+                               : ""},
+                         "  __builtin_memcpy(p, &v, n * sizeof($T));") +
+         "}";
+}
+
+std::string snippet(const std::string& name, RegisterType type, const Isa& isa) {
+  const auto& table = type.lanes == 1 ? kForScalars : kForVectors;
+  if (const auto found = table.find(name); found != table.end()) return std::string(found->second);
+  if (name == "modulo") return modulo(type);
+  if (name == "saturate") return saturate(type.type);
+  if (name == "multiply_add") return multiply_add(type, isa);
+  if (name == "load_first" || name == "load_where" || name == "store_first")
+    return partial_access(name, type, isa);
+  if (name == "ramp") {
+    std::vector<int64_t> numbers(type.lanes);
+    for (int lane = 0; lane < type.lanes; ++lane) numbers[lane] = lane;
+    return fmt::format("INLINE $V $SELF(void) {{ return ($V){{{}}}; }}", join(numbers));
+  }
+  if (name.starts_with("to_"))
+    return fmt::format("INLINE $H $SELF($V x) {{ return @{}.Q(($Q){{x}})[0]; }}", name);
+  if (name.starts_with("from_")) {
+    return fmt::format(
+        "INLINE $V $SELF($H h) {{\n  $H four __attribute__((vector_size(8))) = {{h}};\n  return "
+        "@{}.Q(four)[0];\n}}",
+        name);
+  }
+  if (auto text = math_snippet(name, type, isa)) return std::move(*text);
+  bug("an unknown helper");
+}
+
 }  // namespace
 
 std::string CLibrary::type(nest::RegisterType type) {
   const ScalarType element = type.type == ScalarType::Bool ? ScalarType::Int32 : type.type;
-  const char kind = is_signed_integer(element) ? 'i' : 'u';
-  std::string name = fmt::format("{}{}", is_float(element) ? 'f' : kind, 8 * bytes_of(element));
+  std::string name = nest::type_name(element);
   if (defined_.insert(name).second)
     definitions_ += fmt::format("typedef {} {};\n", builtin_type(element), name);
   if (type.lanes == 1) return name;
@@ -97,6 +252,28 @@ std::string CLibrary::expand(std::string_view text, nest::RegisterType type) {
     }
   }
   return result;
+}
+
+std::string first_available(const std::vector<std::string>& builtin_calls,
+                            const std::string& fallback) {
+  std::string text;
+  for (const std::string& call : builtin_calls) {
+    if (call.empty()) continue;
+    const size_t name = call.find("__builtin");
+    text += fmt::format("#{}if __has_builtin({})\n  return {};\n", text.empty() ? "" : "el",
+                        call.substr(name, call.find('(', name) - name), call);
+  }
+  return text.empty() ? fallback + "\n" : text + "#else\n" + fallback + "\n#endif\n";
+}
+
+std::string x86_builtin(const std::string& operation, RegisterType type, const Isa& isa,
+                        const std::string& arguments, const std::string& extra_for_512) {
+  const int bits = bits_of(type);
+  if (isa.architecture != "x86_64" || bits < 128 || bits > isa.vector_bits) return "";
+  const std::string name =
+      fmt::format("__builtin_ia32_{}p{}", operation, type.type == ScalarType::Float32 ? 's' : 'd');
+  if (bits == 512) return fmt::format("{}512_mask({}, {})", name, arguments, extra_for_512);
+  return fmt::format("{}{}({})", name, bits == 256 ? "256" : "", arguments);
 }
 
 }  // namespace tuneyard::cpu

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "ir/functions.h"
-#include "kernels/cpu/c_snippets.h"
+#include "kernels/cpu/c_library.h"
 #include "support/text.h"
 
 namespace tuneyard::cpu {

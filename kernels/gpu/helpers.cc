@@ -74,10 +74,4 @@ std::string Helpers::preamble() const {
                      definitions_);
 }
 
-std::string type_name(ScalarType type) {
-  if (type == ScalarType::Bool) return "bool";
-  const char kind = is_signed_integer(type) ? 'i' : 'u';
-  return fmt::format("{}{}", is_float(type) ? 'f' : kind, 8 * bytes_of(type));
-}
-
 }  // namespace tuneyard::gpu

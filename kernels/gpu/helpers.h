@@ -24,7 +24,4 @@ class Helpers {
   std::string definitions_;
 };
 
-/// As generated code spells it.
-std::string type_name(ScalarType type);
-
 }  // namespace tuneyard::gpu
