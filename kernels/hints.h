@@ -2,6 +2,7 @@
 // back end takes the nearest legal options. docs/python.md has the table.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 
 #include "kernels/knob_space.h"
@@ -26,9 +27,21 @@ struct Hints {
   std::optional<Fusing> inner_fusing;  ///< Of the statements within them.
 
   /// Nothing if there is no wish for that axis.
-  std::optional<int64_t> tile_along(const Stage& stage, int axis) const;
+  std::optional<int64_t> tile_along(const Stage& stage, int axis) const {
+    if (axis >= count_of(tile)) return std::nullopt;
+    return tile[axis] == 0 ? stage.extents[axis] : std::min(tile[axis], stage.extents[axis]);
+  }
+
   /// `usual` is the default schedule's.
-  void fuse(const StageFreedom& freedom, const FusionChoice& usual, FusionChoice& choice) const;
+  void fuse(const StageFreedom& freedom, const FusionChoice& usual, FusionChoice& choice) const {
+    if (outer_fusing)
+      choice.joins = outer_fusing == Fusing::Usual ? usual.joins : outer_fusing == Fusing::Most;
+    if (!inner_fusing) return;
+    choice.placement = inner_fusing == Fusing::Usual ? usual.placement : Placement::Separate;
+    for (const Placement each : {Placement::Inline, Placement::Epilogue}) {
+      if (inner_fusing == Fusing::Most && freedom.allows(each)) choice.placement = each;
+    }
+  }
 
   /// Sets what is the same for all back ends.
   template <typename Schedule>

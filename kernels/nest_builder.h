@@ -8,9 +8,20 @@
 #include <set>
 #include <vector>
 
+#include "ir/kernel.h"
 #include "kernels/nest.h"
 
 namespace tuneyard::nest {
+
+/// Where the elements of a buffer that expressions name are, at some place in a nest.
+struct BufferLayout {
+  int buffer = 0;  ///< Of the nest.
+  int tensor = 0;  ///< What a failed check names.
+  Shape shape;     ///< What checked subscripts must stay within.
+  /// An element is at `offset` plus each subscript times its stride.
+  Shape strides;
+  Affine offset;
+};
 
 /// Nothing moves out of a branch, or out of a loop that may not run. A load does not move above a
 /// store to its buffer that was built before it; one that a later store should feed on a loop's

@@ -1,8 +1,8 @@
-#include "kernels/cpu/arrangement.h"
-
+// The rest of a stage's schedule, once the cost model has picked a register tile.
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/cpu/cost_model.h"
 #include "kernels/cpu/limits.h"
 
 namespace tuneyard::cpu {

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "kernels/cpu/limits.h"
-#include "kernels/cpu/vector_memory.h"
 
 namespace tuneyard::cpu {
 namespace {

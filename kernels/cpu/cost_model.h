@@ -4,14 +4,30 @@
 
 #include <vector>
 
-#include "kernels/cpu/arrangement.h"
+#include "kernels/cpu/schedule.h"
+#include "kernels/cpu/target.h"
 
 namespace tuneyard::cpu {
+
+struct RankedSchedule {
+  StageSchedule schedule;
+  double cycles = 0;  ///< On one thread.
+};
 
 /// The few best schedules for each vector axis, cheapest first. The stage runs `limits` at a time
 /// along each axis: its extents, or less where it shares tiles with other stages.
 std::vector<RankedSchedule> rank_schedules(const Stage& stage,
                                            const std::vector<TensorInfo>& buffers,
                                            const Shape& limits, const Target& target);
+
+/// Settles loop order, cache tiles, unrolling and threads, once the register tile is picked.
+void arrange(RankedSchedule& ranked, const Stage& stage, const std::vector<TensorInfo>& buffers,
+             const Shape& limits, const Target& target);
+
+/// What unrolls the short innermost loops, such as a filter's, whole.
+int64_t whole_unroll(const Stage& stage, const StageSchedule& schedule);
+
+/// How many threads so much work is worth waking.
+int64_t threads_for(double cycles, const Target& target);
 
 }  // namespace tuneyard::cpu

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "ir/affine.h"
-#include "kernels/cpu/vector_memory.h"
 
 namespace tuneyard::cpu {
 

@@ -1,4 +1,4 @@
-// What a stage's schedule may take: registers, code and memory.
+// What a stage's schedule takes, and may take, of registers, code and memory.
 #pragma once
 
 #include <optional>
@@ -9,6 +9,12 @@
 
 namespace tuneyard::cpu {
 
+inline constexpr int64_t kMaxPackedBytes = int64_t{64} << 20;
+/// Up to this distance between lanes, loading everything between them is quicker than picking.
+inline constexpr int64_t kLongestShuffledStride = 4;
+/// With fewer columns, a transposition in registers is slower than moving single elements.
+inline constexpr int64_t kFewestTransposedColumns = 4;
+
 /// Whether the stage's unrolled body is small enough to compile quickly.
 bool compiles_quickly(const Stage& stage, const StageSchedule& schedule,
                       const std::vector<TensorInfo>& buffers);
@@ -18,8 +24,6 @@ int64_t registers_used(const Stage& stage, const StageSchedule& schedule);
 
 /// The most that one thread holds of a packed operand.
 int64_t packed_bytes(const Stage& stage, const StageSchedule& schedule, int operand);
-
-inline constexpr int64_t kMaxPackedBytes = int64_t{64} << 20;
 
 struct Access {
   ExprPtr read;

@@ -6,11 +6,11 @@
 #include <vector>
 
 #include "kernels/cpu/tiling.h"
-#include "kernels/layout.h"
+#include "kernels/nest_builder.h"
 
 namespace tuneyard::cpu {
 
-struct Layout : BufferLayout {
+struct Layout : nest::BufferLayout {
   /// Set for a packed operand, whose subscripts are bare axes and which is read in register
   /// tiles. Then `strides` apply to a tile's corner, and these to positions within it.
   Shape strides_in_tile;

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "kernels/cpu/vector_memory.h"
-
 namespace tuneyard::cpu {
 namespace {
 
@@ -19,6 +17,17 @@ size_t loops_needed(const std::vector<int>& loops, const ExprPtr& expr) {
   size_t needed = loops.size();
   while (needed > 0 && !expr->uses(loops[needed - 1])) --needed;
   return needed;
+}
+
+/// The reduction of a vector's lanes, as a scalar.
+Register reduce_lanes(nest::NestBuilder& builder, Op op, Register vector) {
+  const int lanes = builder.type_of(vector).lanes;
+  for (int distance = lanes / 2; distance > 0; distance /= 2) {
+    std::vector<int> picks(lanes);
+    for (int lane = 0; lane < lanes; ++lane) picks[lane] = lane ^ distance;
+    vector = builder.operate(op, {vector, builder.shuffle(vector, vector, std::move(picks))});
+  }
+  return builder.lane(vector, 0);
 }
 
 }  // namespace

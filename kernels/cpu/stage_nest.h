@@ -4,9 +4,9 @@
 #include <optional>
 #include <vector>
 
-#include "kernels/cpu/interior.h"
 #include "kernels/cpu/packing.h"
 #include "kernels/cpu/schedule.h"
+#include "kernels/cpu/tiling.h"
 
 namespace tuneyard::cpu {
 

@@ -6,14 +6,14 @@
 #include "kernels/gpu/indexer.h"
 #include "kernels/gpu/memory.h"
 #include "kernels/gpu/target.h"
-#include "kernels/layout.h"
+#include "kernels/nest_builder.h"
 
 namespace tuneyard::gpu {
 
 struct Block {
   const Target& target;
   nest::NestBuilder& builder;
-  std::map<int, BufferLayout>& layouts;
+  std::map<int, nest::BufferLayout>& layouts;
   Affine thread;
   int64_t threads = 1;
   Indexer indexer{builder};

@@ -14,7 +14,7 @@ int64_t reach_of(int64_t stride, int64_t run) {
 }
 
 Affine Evaluator::address_of(const ExprPtr& access, const Location& location) {
-  const BufferLayout& layout = block_.layouts.at(access->id);
+  const nest::BufferLayout& layout = block_.layouts.at(access->id);
   Affine address = layout.offset;
   for (size_t i = 0; i < access->args.size(); ++i) {
     const bool checked = ((access->checked >> i) & 1) != 0;
@@ -43,7 +43,7 @@ Register Evaluator::evaluate(const ExprPtr& expr, const Location& location) {
     return builder_.cast(builder_.address(location.indices[expr->id]), ScalarType::Int32);
   if (expr->op == Op::Read) {
     if (expr->id == kReductionResult) return location.result;
-    const BufferLayout& layout = block_.layouts.at(expr->id);
+    const nest::BufferLayout& layout = block_.layouts.at(expr->id);
     int64_t reach = 1;
     for (int index = 0; index < count_of(runs_); ++index) {
       if (runs_[index] == 1 || !expr->uses(index)) continue;

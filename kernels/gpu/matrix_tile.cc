@@ -40,7 +40,7 @@ void MatrixTile::start() {
 
 Register MatrixTile::load_fragment(int side, int64_t number, const Affine& depth) {
   const StagedTile& tile = plan_.staged[side];
-  const BufferLayout& layout = stager_.layout(side);
+  const nest::BufferLayout& layout = stager_.layout(side);
   const int64_t across = tile.stride_along(plan_.matrix->sides[side]);
   const int64_t along = tile.stride_along(plan_.matrix->depth);
   const Affine start =

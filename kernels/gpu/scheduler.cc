@@ -139,7 +139,7 @@ class Scheduler {
                    const ExprPtr& target) {
     launch(stage, schedule, plan, round_up(plan.thread_count, lowered_.target.warp),
            [&](Block& block, const std::vector<Affine>& place, bool is_repeated) {
-             BufferLayout& layout = layouts_.at(target->id);
+             nest::BufferLayout& layout = layouts_.at(target->id);
              if (plan.splits > 1)
                layout.offset = place[stage.longest_reduced_axis()] * layout.strides.back();
              build_stage(block, stage, plan, windows_at(block, stage, plan, place), target,
@@ -198,7 +198,7 @@ class Scheduler {
 
   void keep_in_block(Block& block, const Stage& stage, const TensorInfo& part,
                      const std::vector<Window>& windows) {
-    BufferLayout& layout = layouts_.at(stage.buffer);
+    nest::BufferLayout& layout = layouts_.at(stage.buffer);
     layout.buffer = block.take_shared(part.type, part.bytes());
     layout.strides = part.strides;
     for (int axis = 0; axis < stage.rank; ++axis)
@@ -211,7 +211,7 @@ class Scheduler {
   const Pipeline& pipeline_;
   std::vector<TensorInfo> buffers_;
   nest::NestBuilder builder_;
-  std::map<int, BufferLayout> layouts_;
+  std::map<int, nest::BufferLayout> layouts_;
 };
 
 }  // namespace

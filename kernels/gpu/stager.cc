@@ -11,7 +11,7 @@ Stager::Stager(Block& block, const StagePlan& plan, const std::vector<Window>& w
   const int axes = count_of(windows);
   for (const StagedTile& tile : plan.staged) {
     const int id = block.layouts.rbegin()->first + 1;
-    BufferLayout& layout = block.layouts[id];
+    nest::BufferLayout& layout = block.layouts[id];
     layout.buffer = block.take_shared(tile.type, plan.copies * tile.bytes());
     std::vector<ExprPtr> subscripts;
     for (int axis = 0; axis < axes; ++axis) {

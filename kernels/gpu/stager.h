@@ -16,7 +16,7 @@ class Stager {
   /// `expr`, reading the staged operands from shared memory. For n axes, index n + a is then the
   /// position in the chunk along axis a.
   ExprPtr redirect(const ExprPtr& expr) const;
-  const BufferLayout& layout(int tile) const { return block_.layouts.at(reads_[tile]->id); }
+  const nest::BufferLayout& layout(int tile) const { return block_.layouts.at(reads_[tile]->id); }
 
   /// A thread's share of a chunk, by tile, on its way in registers.
   using Prefetched = std::vector<std::vector<Memory::PendingStore>>;
