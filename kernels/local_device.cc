@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "kernels/cpu/host.h"
-#include "kernels/gpu/clock_lock.h"
 #include "support/error.h"
 #include "support/log.h"
 #include "support/text.h"

@@ -1,4 +1,4 @@
-#include "kernels/cuda/dialect.h"
+#include "kernels/gpu/dialect.h"
 
 #include "support/error.h"
 

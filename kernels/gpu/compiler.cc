@@ -14,6 +14,37 @@ namespace {
 
 constexpr std::string_view kSpillMark = "\nspilled bytes: ";
 
+/// How NVRTC and hipRTC are asked to build source that was written for nvcc and hipcc. `own` are
+/// the template's flags. `library` is the compiler's file, beside which are its headers.
+std::vector<std::string> template_flags(const Target& target, const Path& library,
+                                        const std::vector<std::string>& own) {
+  std::vector<std::string> flags{"--gpu-architecture=" + target.architecture};
+  const auto names_standard = [](const std::string& flag) {
+    return flag.starts_with("-std") || flag.starts_with("--std");
+  };
+  if (std::ranges::none_of(own, names_standard)) flags.emplace_back("-std=c++17");
+  if (!target.is_nvidia()) flags.emplace_back("-O3");
+  // NVRTC always optimises, and refuses to be told so.
+  std::ranges::copy_if(own, std::back_inserter(flags), [&](const std::string& flag) {
+    return !target.is_nvidia() || (flag != "-O2" && flag != "-O3");
+  });
+  std::error_code ignored;
+  const Path headers = library.parent_path().parent_path() / "include";
+  if (std::filesystem::exists(headers / (target.is_nvidia() ? "cuda_fp16.h" : "hip"), ignored))
+    flags.push_back("-I" + headers.string());
+  // CUB and cuda/std have a folder of their own since CUDA 13. Before that, pip has them in a wheel
+  // of their own, as it has the rest.
+  const Path wheels = library.parent_path().parent_path().parent_path();
+  for (const Path& folder : {headers / "cccl", wheels / "cuda_runtime/include",
+                             wheels / "cuda_cccl/include", wheels / "cuda_nvcc/include"}) {
+    if (target.is_nvidia() && std::filesystem::exists(folder, ignored))
+      flags.push_back("-I" + folder.string());
+  }
+  flags.push_back(std::string(target.is_nvidia() ? "--pre-include=" : "--include=") +
+                  templates::kImplicitHeader);
+  return flags;
+}
+
 }  // namespace
 
 Compiler::Compiler(Target target, std::string program)
@@ -36,7 +67,7 @@ std::unique_ptr<Toolchain> Compiler::for_template(const templates::Template& bou
   auto compiler = std::make_unique<Compiler>(*this);
   compiler->source_tree_ =
       std::make_shared<templates::SourceTree>(bound, target_.backend(), templates::shim_headers());
-  compiler->flags_ = templates::gpu_flags(target_, library_.path, compiler->source_tree_->flags());
+  compiler->flags_ = template_flags(target_, library_.path, compiler->source_tree_->flags());
   compiler->confinement_ = confinement;
   // Being Clang, hipRTC also looks where the system's compiler does.
   std::vector<Path> folders;

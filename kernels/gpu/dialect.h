@@ -25,3 +25,11 @@ struct Dialect {
 const Dialect& dialect_of(const Target& target);
 
 }  // namespace tuneyard::gpu
+
+namespace tuneyard::cuda {
+const gpu::Dialect& dialect();
+}  // namespace tuneyard::cuda
+
+namespace tuneyard::hip {
+const gpu::Dialect& dialect();
+}  // namespace tuneyard::hip

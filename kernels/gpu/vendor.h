@@ -54,6 +54,10 @@ struct Gpu {
   std::unique_ptr<Context> attach() const;
 };
 
+/// Observes the lock on its clock again, if the clock suggests a change. For whoever has just used
+/// the device, and has it to itself.
+void recheck_clock_lock(const Gpu& gpu);
+
 struct CompilerLibrary {
   Path path;
   std::string identity;

@@ -1,4 +1,4 @@
-#include "kernels/hip/dialect.h"
+#include "kernels/gpu/dialect.h"
 
 #include "support/error.h"
 

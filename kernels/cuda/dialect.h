@@ -1,9 +1,0 @@
-#pragma once
-
-#include "kernels/gpu/dialect.h"
-
-namespace tuneyard::cuda {
-
-const gpu::Dialect& dialect();
-
-}  // namespace tuneyard::cuda

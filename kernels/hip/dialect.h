@@ -1,9 +1,0 @@
-#pragma once
-
-#include "kernels/gpu/dialect.h"
-
-namespace tuneyard::hip {
-
-const gpu::Dialect& dialect();
-
-}  // namespace tuneyard::hip
