@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "ir/op.h"
-#include "ir/scalar_type.h"
+#include "ir/scalar.h"
 #include "support/source.h"
 
 namespace tuneyard::syntax {

@@ -5,7 +5,6 @@
 #include <set>
 #include <utility>
 
-#include "ir/template/builtins.h"
 #include "support/error.h"
 #include "support/text.h"
 

@@ -5,7 +5,6 @@
 #include <cctype>
 #include <charconv>
 
-#include "ir/template/builtins.h"
 #include "support/error.h"
 #include "support/numbers.h"
 #include "support/text.h"

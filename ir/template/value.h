@@ -1,11 +1,13 @@
-// What a template's formulas compute with. The rules are Python's, since T1 files are written in
-// it, except that an integer has 64 bits.
+// The values, operators and functions of a template's formulas. The rules are Python's, since T1
+// files are written in it, except that an integer has 64 bits.
 #pragma once
 
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -67,5 +69,15 @@ inline constexpr int64_t kLongestList = 1 << 16;
 
 /// Throws InputError, also for an overflow and a division by zero.
 Value operate(Operator op, const Value& a, const Value& b);
+
+/// A function that a formula may call.
+struct Builtin {
+  std::string_view name;
+  int fewest;  ///< Of its arguments.
+  int most;
+  Value (*call)(const Value::List& arguments);  ///< Throws InputError.
+};
+
+std::span<const Builtin> builtins();
 
 }  // namespace tuneyard::templates

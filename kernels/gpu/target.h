@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "ir/scalar_type.h"
+#include "ir/scalar.h"
 #include "tunable/hardware.h"
 
 namespace tuneyard::gpu {
