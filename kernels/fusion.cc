@@ -143,9 +143,9 @@ bool is_worth_inlining(const Pipeline& pipeline, int index) {
   });
   double evaluations = 0;
   for (const int reader : pipeline.readers_of(stage.buffer)) {
-    evaluations += static_cast<double>(product(pipeline.stages[reader].extents));
+    evaluations += real(product(pipeline.stages[reader].extents));
   }
-  const double repeats = evaluations / static_cast<double>(product(stage.extents));
+  const double repeats = evaluations / real(product(stage.extents));
   return repeats * (operations + count_of(reads_in(stage.value))) <= 4;
 }
 

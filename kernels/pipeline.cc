@@ -9,6 +9,12 @@
 namespace tuneyard {
 namespace {
 
+std::vector<ExprPtr> first_indices(int count) {
+  std::vector<ExprPtr> indices(count);
+  for (int axis = 0; axis < count; ++axis) indices[axis] = make_index(axis);
+  return indices;
+}
+
 ExprPtr shifted(int axis, int64_t offset) {
   return offset == 0 ? make_index(axis)
                      : make_operation(Op::Add, {make_index(axis), make_int32(offset)});
@@ -171,9 +177,7 @@ bool Stage::reuses(const ExprPtr& part) const {
 }
 
 ExprPtr Stage::target(const std::vector<TensorInfo>& buffers) const {
-  std::vector<ExprPtr> subscripts(rank);
-  for (int axis = 0; axis < rank; ++axis) subscripts[axis] = make_index(axis);
-  return make_read(buffer, buffers[buffer].type, std::move(subscripts));
+  return make_read(buffer, buffers[buffer].type, first_indices(rank));
 }
 
 std::vector<int> Pipeline::readers_of(int buffer) const {
@@ -184,6 +188,14 @@ std::vector<int> Pipeline::readers_of(int buffer) const {
       readers.push_back(i);
   }
   return readers;
+}
+
+Stage combining_stage(const Stage& stage, int parts, int64_t count) {
+  Stage total{stage.buffer, stage.output_shape(), stage.rank, stage.reduction};
+  total.extents.push_back(count);
+  total.value = make_read(parts, stage.value->type, first_indices(stage.rank + 1));
+  total.epilogue = stage.epilogue;
+  return total;
 }
 
 Pipeline make_pipeline(const Kernel& kernel) { return Lowering(kernel).run(); }

@@ -28,8 +28,10 @@ struct Stage {
   std::vector<ExprPtr> operands;
 
   int axis_count() const { return count_of(extents); }
+  Shape output_shape() const { return {extents.begin(), extents.begin() + rank}; }
   /// The axes in [first, end) that are longer than 1.
   std::vector<int> long_axes(int first, int end) const;
+  std::vector<int> long_axes() const { return long_axes(0, axis_count()); }
   std::vector<int> parallel_axes() const { return long_axes(0, rank); }
   std::vector<int> reduced_axes() const { return long_axes(rank, axis_count()); }
   /// The first of the longest reduced axes, or kNoAxis.
@@ -52,6 +54,10 @@ struct Pipeline {
   /// The stages that read `buffer`.
   std::vector<int> readers_of(int buffer) const;
 };
+
+/// The stage that finishes a split reduction. Buffer `parts` has the partial results of `stage`,
+/// with a last dimension of `count` for the part.
+Stage combining_stage(const Stage& stage, int parts, int64_t count);
 
 /// Leaves out what no output depends on.
 Pipeline make_pipeline(const Kernel& kernel);

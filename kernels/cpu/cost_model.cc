@@ -260,7 +260,7 @@ std::vector<RankedSchedule> rank_schedules(const Stage& stage,
                                            const Shape& limits, const Target& target) {
   Model model(stage, buffers, limits, target);
   std::vector<RankedSchedule> ranked;
-  for (const int axis : stage.long_axes(0, stage.axis_count())) {
+  for (const int axis : stage.long_axes()) {
     if (limits[axis] > 1) std::ranges::move(model.best_along(axis), std::back_inserter(ranked));
   }
   std::ranges::move(model.best_along(kNoAxis), std::back_inserter(ranked));

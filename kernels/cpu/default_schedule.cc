@@ -113,8 +113,8 @@ class Planner {
 
   /// Cycles per byte that is read again after `footprint` other bytes have passed.
   double reread_cost(double footprint) const {
-    if (footprint <= static_cast<double>(target_.l1_bytes)) return 0;
-    return footprint <= static_cast<double>(target_.l2_bytes) / 2 ? 1.0 / 32 : 1.0 / 8;
+    if (footprint <= real(target_.l1_bytes)) return 0;
+    return footprint <= real(target_.l2_bytes) / 2 ? 1.0 / 32 : 1.0 / 8;
   }
 
   GroupPlan plan(const Run& run, const std::optional<Shape>& tiles) const {
@@ -127,18 +127,16 @@ class Planner {
       Shape limits = stage.extents;
       for (size_t i = 0; tiles && i < axes.size(); ++i) {
         limits[axes[i]] = (*tiles)[i];
-        if (index == run[0])
-          pieces *= static_cast<double>(ceil_div(stage.extents[axes[i]], (*tiles)[i]));
+        if (index == run[0]) pieces *= real(ceil_div(stage.extents[axes[i]], (*tiles)[i]));
       }
       const RankedSchedule& best =
           result.ranked
               .emplace_back(rank_schedules(stage, fused_.pipeline.buffers, limits, target_))
               .front();
       result.cycles +=
-          tiles ? best.cycles
-                : best.cycles / static_cast<double>(best.schedule.threads) + kCyclesPerPhase;
+          tiles ? best.cycles : best.cycles / real(best.schedule.threads) + kCyclesPerPhase;
       for (const ExprPtr& read : reads_in(stage.value)) {
-        const auto size = static_cast<double>(fused_.pipeline.buffers[read->id].bytes());
+        const auto size = real(fused_.pipeline.buffers[read->id].bytes());
         const bool follows_tiles = std::ranges::all_of(
             axes, [&](int axis) { return stage.extents[axis] == 1 || read->uses(axis); });
         if (follows_tiles) bytes += size;
@@ -152,7 +150,7 @@ class Planner {
       return result;
     }
     result.threads = threads_for(result.cycles, target_);
-    const double busiest = std::ceil(pieces / static_cast<double>(result.threads)) / pieces;
+    const double busiest = std::ceil(pieces / real(result.threads)) / pieces;
     result.cycles =
         (result.cycles + traffic + 20 * pieces * count_of(run)) * busiest + kCyclesPerPhase;
     return result;
@@ -162,8 +160,7 @@ class Planner {
   static double passes_over(const ExprPtr& read, const Stage& stage, const Shape& limits) {
     double count = 1;
     for (int axis = 0; axis < stage.rank; ++axis) {
-      if (!read->uses(axis))
-        count *= static_cast<double>(ceil_div(stage.extents[axis], limits[axis]));
+      if (!read->uses(axis)) count *= real(ceil_div(stage.extents[axis], limits[axis]));
     }
     return count;
   }

@@ -22,7 +22,7 @@ void bind_tasks(Knobs& knobs, StageSchedule& schedule, const Stage& stage,
                axis_choices("balanced", stage.parallel_axes(), 2), threaded);
   if (const int axis = stage.longest_reduced_axis(); axis != kNoAxis) {
     // The partial results have to stay small.
-    const int64_t outputs = product({stage.extents.begin(), stage.extents.begin() + stage.rank});
+    const int64_t outputs = product(stage.output_shape());
     const int64_t most = std::min<int64_t>(
         {stage.extents[axis], 4 * int64_t{target.threads}, kMaxPackedBytes / 8 / outputs});
     knobs.number(prefix + "split", schedule.splits, doublings(1, std::max<int64_t>(most, 1)),
@@ -33,7 +33,7 @@ void bind_tasks(Knobs& knobs, StageSchedule& schedule, const Stage& stage,
 void bind_loops(Knobs& knobs, StageSchedule& schedule, const Stage& stage,
                 const std::string& prefix, const Target& target) {
   const bool live = schedule.fusion.placement == Placement::Separate;
-  const std::vector<int> axes = stage.long_axes(0, stage.axis_count());
+  const std::vector<int> axes = stage.long_axes();
   knobs.choice(prefix + "vector", schedule.vector_axis, axis_choices("none", axes), live);
   knobs.number(prefix + "vector_bits", schedule.vector_bits, doublings(128, target.isa.vector_bits),
                live && schedule.vector_axis != kNoAxis);

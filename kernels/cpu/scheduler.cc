@@ -76,7 +76,7 @@ class Scheduler {
     grid.cut(axis, round_up(ceil_div(stage.extents[axis], schedule.splits),
                             register_tile(stage, schedule)[axis]));
 
-    Shape shape(stage.extents.begin(), stage.extents.begin() + stage.rank);
+    Shape shape = stage.output_shape();
     const int64_t spacing = round_up(product(shape), 16);  // Threads do not share a cache line.
     Shape strides = dense_strides(shape);
     shape.push_back(grid.parts(axis));
@@ -90,17 +90,14 @@ class Scheduler {
     Stage partial = stage;
     partial.epilogue = nullptr;
     StageNest nest = lone_nest(partial, schedule);
-    std::vector<ExprPtr> subscripts = stage.target(pipeline_.buffers)->args;
+    const std::vector<ExprPtr> subscripts = stage.target(pipeline_.buffers)->args;
     builder_.phase(grid.count(), threads_of(schedule), [&](const Affine& task) {
       layouts_[id].offset = grid.part_of(builder_, task, axis) * spacing;
       nest.build(grid.box_of(builder_, task), make_read(id, parts.type, subscripts));
     });
     layouts_[id].offset = 0;
 
-    subscripts.push_back(make_index(stage.rank));
-    const Stage combine{
-        stage.buffer,  shape, stage.rank, stage.reduction, make_read(id, parts.type, subscripts),
-        stage.epilogue};
+    const Stage combine = combining_stage(stage, id, grid.parts(axis));
     std::vector<TensorInfo> buffers = pipeline_.buffers;
     buffers.resize(id + 1, parts);
     Target few = target_;

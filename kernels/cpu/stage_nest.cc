@@ -46,7 +46,7 @@ StageNest::StageNest(nest::NestBuilder& builder, Layouts& layouts, Stage stage,
     vectors_ = {schedule_.vector_axis, lanes_of(stage_, schedule_.vector_bits)};
   register_loops_ = schedule_.register_order.arrange(stage_.parallel_axes());
 
-  for (const int axis : schedule_.tile_order.arrange(stage_.long_axes(0, stage_.axis_count()))) {
+  for (const int axis : schedule_.tile_order.arrange(stage_.long_axes())) {
     // Tiles of equal size, rather than a sliver at the end.
     const int64_t extent = stage_.extents[axis];
     int64_t& size = schedule_.tiles[axis];

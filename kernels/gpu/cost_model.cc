@@ -93,8 +93,7 @@ class Model {
     add_ending(passes);
 
     const ThreadUsage usage = usage_of(stage_, plan_);
-    const double outputs =
-        real(product({stage_.extents.begin(), stage_.extents.begin() + stage_.rank}));
+    const double outputs = real(product(stage_.output_shape()));
     cost_.threads = plan_.thread_count;
     cost_.registers = target_.is_nvidia() ? usage.registers : usage.eager_registers;
     cost_.shared_bytes = plan_.shared_bytes();

@@ -65,7 +65,7 @@ class StageKnobs {
                     used);
       is_staged = is_staged || (used && schedule_.staging[i] != Staging::None);
     }
-    const std::vector<int> axes = stage_.long_axes(0, stage_.axis_count());
+    const std::vector<int> axes = stage_.long_axes();
     int spread = 0;
     for (const int axis : axes) {
       knobs_.number(name(axis, "threads"), schedule_.threads[axis], thread_counts(stage_, axis),

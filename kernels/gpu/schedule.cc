@@ -52,7 +52,7 @@ Shape split_counts(const Stage& stage) {
   constexpr int64_t kMostPartialResults = int64_t{1} << 23;
   const int axis = stage.longest_reduced_axis();
   if (axis == kNoAxis) return {1};
-  const int64_t outputs = product({stage.extents.begin(), stage.extents.begin() + stage.rank});
+  const int64_t outputs = product(stage.output_shape());
   const int64_t most = std::clamp<int64_t>(
       std::min(stage.extents[axis] / 2, kMostPartialResults / outputs), 1, 1024);
   return doublings(1, floor_power_of_two(most));

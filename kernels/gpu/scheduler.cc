@@ -13,19 +13,18 @@ constexpr int64_t kMostBlocks = int64_t{1} << 21;
 
 /// The most that any sum of an address's terms can come to, with room for tiles that overhang.
 double reach_of_addresses(const Stage& stage, const std::vector<TensorInfo>& buffers) {
-  auto most = static_cast<double>(
-      std::max(product({stage.extents.begin() + stage.rank, stage.extents.end()}),
-               product(buffers[stage.buffer].shape)));
+  auto most = real(std::max(product({stage.extents.begin() + stage.rank, stage.extents.end()}),
+                            product(buffers[stage.buffer].shape)));
   const auto weigh = [&](const ExprPtr& read) {
     if (read->op != Op::Read || read->id == kReductionResult) return;
     const TensorInfo& buffer = buffers[read->id];
     double sum = 0;
     for (size_t i = 0; i < read->args.size(); ++i) {
       const Affine form = as_affine(read->args[i]).value_or(0);
-      auto size = static_cast<double>(buffer.shape[i] + std::abs(form.constant));
+      auto size = real(buffer.shape[i] + std::abs(form.constant));
       for (const auto& [axis, factor] : form.terms)
-        size += std::fabs(static_cast<double>(factor)) * static_cast<double>(stage.extents[axis]);
-      sum += size * static_cast<double>(std::max<int64_t>(std::abs(buffer.strides[i]), 1));
+        size += std::fabs(real(factor)) * real(stage.extents[axis]);
+      sum += size * real(std::max<int64_t>(std::abs(buffer.strides[i]), 1));
     }
     most = std::max(most, sum);
   };
@@ -151,7 +150,7 @@ class Scheduler {
   // The parts go to memory and are added in a fixed order. Atomic additions would save a launch,
   // but the result would differ from call to call.
   void build_split(const Stage& stage, const StageSchedule& schedule, const StagePlan& plan) {
-    Shape shape(stage.extents.begin(), stage.extents.begin() + stage.rank);
+    Shape shape = stage.output_shape();
     Shape strides = dense_strides(shape);
     strides.push_back(round_up(product(shape), kVectorBytes));
     shape.push_back(plan.splits);
@@ -161,16 +160,10 @@ class Scheduler {
 
     Stage partial = stage;
     partial.epilogue = nullptr;
-    std::vector<ExprPtr> subscripts = stage.target(buffers_)->args;
+    const std::vector<ExprPtr> subscripts = stage.target(buffers_)->args;
     build_alone(partial, schedule, plan, make_read(id, stage.value->type, subscripts));
 
-    subscripts.push_back(make_index(stage.rank));
-    const Stage total{stage.buffer,
-                      shape,
-                      stage.rank,
-                      stage.reduction,
-                      make_read(id, stage.value->type, subscripts),
-                      stage.epilogue};
+    const Stage total = combining_stage(stage, id, plan.splits);
     const StageSchedule simple = combining_schedule(total);
     build_alone(total, simple,
                 plan_stage(total, simple, {}, buffers_, lone_window(total), lowered_.target),

@@ -160,8 +160,7 @@ class StageSearch {
       add(&StageSchedule::warps, side, counts);
       add(&StageSchedule::fragments, side, counts);
     }
-    for (const int axis :
-         start.matrix ? std::vector<int>() : stage_.long_axes(0, stage_.axis_count())) {
+    for (const int axis : start.matrix ? std::vector<int>() : stage_.long_axes()) {
       add(&StageSchedule::threads, axis, thread_counts(stage_, axis));
       add(&StageSchedule::registers, axis, register_counts(stage_, axis));
     }
@@ -188,8 +187,7 @@ class StageSearch {
   void improve(RankedSchedule& best) const {
     constexpr int kMostRounds = 4;
     const std::vector<SearchAxis> all = search_axes(best.schedule);
-    const int paired =
-        best.schedule.matrix ? 4 : 2 * count_of(stage_.long_axes(0, stage_.axis_count()));
+    const int paired = best.schedule.matrix ? 4 : 2 * count_of(stage_.long_axes());
     bool improved = true;
     const auto attempt = [&](const std::function<bool(StageSchedule&)>& change) {
       StageSchedule changed = best.schedule;
