@@ -48,7 +48,7 @@ class GpuLauncher final : public Launcher {
         may_fault_(std::ranges::any_of(kernel.statements, gpu::has_checks, &Statement::value)),
         own_(std::make_unique<DeviceState>(DeviceState{gpu.attach()})),
         context_(*own_->context) {
-    const gpu::Visit visit(context_, nullptr);
+    const gpu::ContextScope scope(context_, nullptr);
     module_ = &own_->module.emplace(context_, binary);
   }
   GpuLauncher(const GpuLauncher&) = delete;
@@ -72,7 +72,7 @@ class GpuLauncher final : public Launcher {
                        ? (*call.allocate)(workspace.bytes)
                        : nullptr;
     const std::lock_guard lock(turn_);
-    const gpu::Visit visit(context_, call.stream);
+    const gpu::ContextScope scope(context_, call.stream);
     const bool is_captured = context_.is_capturing();
     was_captured_ = was_captured_ || is_captured;
     manages_memory_ = manages_memory_ || call.allocate == nullptr;
@@ -87,14 +87,14 @@ class GpuLauncher final : public Launcher {
 
   bool is_capturing(void* stream) override {
     const std::lock_guard lock(turn_);
-    const gpu::Visit visit(context_, stream);
+    const gpu::ContextScope scope(context_, stream);
     return context_.is_capturing();
   }
 
  private:
   bool unload() {
     try {
-      const gpu::Visit visit(context_, nullptr);
+      const gpu::ContextScope scope(context_, nullptr);
       // Freeing memory waits for the device, so the code goes last.
       own_->memory.clear();
       own_->module.reset();

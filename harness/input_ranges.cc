@@ -41,7 +41,7 @@ int64_t weight_of(const ExprPtr& subscript, const std::vector<ExprPtr>& guards) 
   return std::ranges::any_of(guards, tests_it) ? 1 : kMaxStatementSize;
 }
 
-int64_t risk_in(const ExprPtr& expr, const Kernel& kernel, const Knowledge& known,
+int64_t risk_in(const ExprPtr& expr, const Kernel& kernel, const KnownBounds& known,
                 std::vector<ExprPtr> guards) {
   int64_t risk = 0;
   for (size_t i = 0; i < expr->args.size() && expr->may_fault; ++i) {
@@ -59,7 +59,7 @@ int64_t risk_in(const ExprPtr& expr, const Kernel& kernel, const Knowledge& know
 int64_t risk_with(const Kernel& kernel, std::map<int, Interval> values) {
   int64_t risk = 0;
   for (const Statement& statement : kernel.statements) {
-    const Knowledge known{.ranges = statement.ranges, .tensors = values};
+    const KnownBounds known{.ranges = statement.ranges, .tensors = values};
     risk += risk_in(statement.value, kernel, known, {});
     if (!is_integer(statement.value->type)) continue;
     const bool accumulates = statement.reduction == Op::Add || statement.reduction == Op::Multiply;

@@ -1,4 +1,4 @@
-// The way from a workload in the kernel language to a kernel.
+// The way from a workload in the kernel language to a kernel and its identity.
 #pragma once
 
 #include <string>
@@ -22,8 +22,9 @@ Scalar parse_scalar(const std::string& text, const TensorInfo& input);
 std::map<std::string, int64_t> sizes_from_shapes(const ResolvedDef& def,
                                                  const std::vector<Shape>& shapes);
 
-/// The identity of a workload, in two parts so that a miss can say which of them differs. Both are
-/// stored in caches: a change to what they give for an existing program needs a migration.
+// The identity of a workload, in two parts so that a miss can say which of them differs. Both are
+// stored in caches: a change to what they give for an existing program needs a migration.
+
 /// A digest of what `def` computes. Names, spacing, comments, brackets, `where x = e`, the order
 /// of ranges, and the inputs' types and sizes do not affect it.
 std::string structure_hash(const ResolvedDef& def);

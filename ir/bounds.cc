@@ -5,10 +5,10 @@
 namespace tuneyard {
 namespace {
 
-class Marker {
+class BoundsChecker {
  public:
-  Marker(const std::vector<Range>& ranges, const std::vector<TensorInfo>& tensors,
-         const Source& source)
+  BoundsChecker(const std::vector<Range>& ranges, const std::vector<TensorInfo>& tensors,
+                const Source& source)
       : anywhere_{ranges}, here_{ranges}, tensors_(tensors), source_(source) {}
 
   ExprPtr mark(const ExprPtr& expr, bool conditional) {
@@ -81,8 +81,8 @@ class Marker {
     }
   }
 
-  Knowledge anywhere_;
-  Knowledge here_;
+  KnownBounds anywhere_;
+  KnownBounds here_;
   const std::vector<TensorInfo>& tensors_;
   const Source& source_;
 };
@@ -91,7 +91,7 @@ class Marker {
 
 ExprPtr mark_reads(const ExprPtr& value, const std::vector<Range>& ranges,
                    const std::vector<TensorInfo>& tensors, const Source& source) {
-  return Marker(ranges, tensors, source).mark(value, false);
+  return BoundsChecker(ranges, tensors, source).mark(value, false);
 }
 
 InputError read_out_of_range(const TensorInfo& tensor) {

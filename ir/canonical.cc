@@ -1,3 +1,4 @@
+// A workload's identity, as caches store it.
 #include <bit>
 #include <map>
 

@@ -48,7 +48,7 @@ Interval combine(Op op, Interval a, Interval b) {
 
 }  // namespace
 
-Interval Knowledge::interval(const Affine& form) const {
+Interval KnownBounds::interval(const Affine& form) const {
   Interval result = over_box(form, ranges);
   // With fact >= 0, form - k * fact is below the form for k > 0, and above it for k < 0.
   for (const Affine& fact : facts) {
@@ -63,13 +63,13 @@ Interval Knowledge::interval(const Affine& form) const {
   return result;
 }
 
-Interval Knowledge::interval(const ExprPtr& expr) const {
+Interval KnownBounds::interval(const ExprPtr& expr) const {
   const Interval all = Interval::of(expr->type);
   const Interval found = unwrapped(expr);
   return found.low <= found.high && found.within(all) ? found : all;
 }
 
-Interval Knowledge::unwrapped(const ExprPtr& expr) const {
+Interval KnownBounds::unwrapped(const ExprPtr& expr) const {
   if (expr->op == Op::Constant) {
     const Wide value = widen(expr->value, expr->type);
     return {value, value};
@@ -86,7 +86,7 @@ Interval Knowledge::unwrapped(const ExprPtr& expr) const {
   return combine(expr->op, first, expr->args.size() > 1 ? interval(expr->args[1]) : first);
 }
 
-std::optional<Affine> Knowledge::without_overflow(const ExprPtr& expr) const {
+std::optional<Affine> KnownBounds::without_overflow(const ExprPtr& expr) const {
   std::optional<Affine> form = as_affine(expr);
   if (!form || !over_box(*form, ranges).within(Interval::of(expr->type))) return std::nullopt;
   // Wrapping in between does no harm, unless a cast carries it into a wider type.
@@ -98,7 +98,7 @@ std::optional<Affine> Knowledge::without_overflow(const ExprPtr& expr) const {
   return form;
 }
 
-bool Knowledge::assume(const ExprPtr& condition, bool outcome) {
+bool KnownBounds::assume(const ExprPtr& condition, bool outcome) {
   const Op op = condition->op;
   if (op == Op::Not) return assume(condition->args[0], !outcome);
   if (op == (outcome ? Op::And : Op::Or)) {

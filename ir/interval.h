@@ -21,7 +21,7 @@ struct Interval {
 };
 
 /// What is known at some place in a statement.
-struct Knowledge {
+struct KnownBounds {
   std::vector<Range> ranges;        ///< Of the indices.
   std::vector<Affine> facts;        ///< Each is at least 0.
   std::map<int, Interval> tensors;  ///< The values of some integer tensors.

@@ -178,7 +178,7 @@ class Inference {
   const Source& source_;
   std::vector<std::string>& warnings_;
   std::vector<Constraint> constraints_;
-  Knowledge known_;
+  KnownBounds known_;
   std::vector<bool> solved_;
 };
 

@@ -4,7 +4,6 @@
 
 #include "ir/bounds.h"
 #include "ir/limits.h"
-#include "ir/typing.h"
 #include "support/text.h"
 
 namespace tuneyard {

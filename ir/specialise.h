@@ -16,7 +16,7 @@ Kernel specialise(const ResolvedDef& def, std::vector<TensorInfo> inputs,
                   const std::map<int, Scalar>& scalars, const Source& source,
                   std::vector<std::string>& warnings);
 
-/// Finds the range of each index of a statement, by the rules in docs/language.md.
+/// The step that finds the range of each index of a statement, by the rules in docs/language.md.
 /// `tensors` has the shapes of everything that was written before. Throws SourceError.
 std::vector<Range> infer_ranges(const ResolvedStatement& statement, const TypedStatement& typed,
                                 const std::vector<TensorInfo>& tensors, const Source& source,

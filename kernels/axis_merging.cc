@@ -15,19 +15,19 @@ struct AxisPair {
 
 class Merger {
  public:
-  Merger(const Pipeline& pipeline, const std::vector<StageFreedom>& freedoms)
-      : pipeline_(pipeline), freedoms_(freedoms) {}
+  Merger(const Pipeline& pipeline, const std::vector<FusionInfo>& infos)
+      : pipeline_(pipeline), infos_(infos) {}
 
   /// `pair` and the pairs of other stages that have to merge with it; nothing if it cannot.
   std::vector<AxisPair> merging_with(AxisPair pair) const {
-    const std::vector<int>& shared = freedoms_[pair.stage].shared_axes;
+    const std::vector<int>& shared = infos_[pair.stage].shared_axes;
     const auto outer = std::ranges::find(shared, pair.outer);
     const auto inner = std::ranges::find(shared, pair.inner);
     if ((outer == shared.end()) != (inner == shared.end())) return {};
     std::vector<AxisPair> pairs;
-    for (int stage = 0; stage < count_of(freedoms_) && outer != shared.end(); ++stage) {
-      if (freedoms_[stage].group != freedoms_[pair.stage].group) continue;
-      const std::vector<int>& axes = freedoms_[stage].shared_axes;
+    for (int stage = 0; stage < count_of(infos_) && outer != shared.end(); ++stage) {
+      if (infos_[stage].group != infos_[pair.stage].group) continue;
+      const std::vector<int>& axes = infos_[stage].shared_axes;
       pairs.push_back({stage, axes[outer - shared.begin()], axes[inner - shared.begin()]});
     }
     if (pairs.empty()) pairs.push_back(pair);
@@ -37,7 +37,7 @@ class Merger {
 
  private:
   bool may_be(int stage, Placement placement) const {
-    return stage < count_of(freedoms_) && freedoms_[stage].allows(placement);
+    return stage < count_of(infos_) && infos_[stage].allows(placement);
   }
 
   bool can_merge(AxisPair pair) const {
@@ -84,15 +84,15 @@ class Merger {
   }
 
   const Pipeline& pipeline_;
-  const std::vector<StageFreedom>& freedoms_;
+  const std::vector<FusionInfo>& infos_;
 };
 
 }  // namespace
 
-void merge_axes(Pipeline& pipeline, const std::vector<StageFreedom>& freedoms) {
+void merge_axes(Pipeline& pipeline, const std::vector<FusionInfo>& infos) {
   const Pipeline original = pipeline;
-  const Merger merger(original, freedoms);
-  for (int stage = 0; stage < count_of(freedoms); ++stage) {
+  const Merger merger(original, infos);
+  for (int stage = 0; stage < count_of(infos); ++stage) {
     for (const auto& axes :
          {original.stages[stage].parallel_axes(), original.stages[stage].reduced_axes()}) {
       for (size_t i = 1; i < axes.size(); ++i) {

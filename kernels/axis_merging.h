@@ -10,7 +10,7 @@ namespace tuneyard {
 
 /// Changes extents only: the outer axis is left with 1, and the inner one's subscript runs past
 /// its dimension to the same addresses. A merge is made only if it holds under every fusion that
-/// `freedoms` allows.
-void merge_axes(Pipeline& pipeline, const std::vector<StageFreedom>& freedoms);
+/// `infos` allows.
+void merge_axes(Pipeline& pipeline, const std::vector<FusionInfo>& infos);
 
 }  // namespace tuneyard

@@ -151,7 +151,7 @@ bool is_worth_inlining(const Pipeline& pipeline, int index) {
 
 }  // namespace
 
-bool StageFreedom::allows(Placement placement) const {
+bool FusionInfo::allows(Placement placement) const {
   return std::ranges::count(placements, placement) > 0;
 }
 
@@ -164,11 +164,11 @@ bool Fused::stays_within(const Run& run, int stage) const {
 
 Fusion::Fusion(const Kernel& kernel, OperandTest is_operand) : pipeline_(make_pipeline(kernel)) {
   inline_free_stages(pipeline_);
-  freedoms_.resize(pipeline_.stages.size());
+  infos_.resize(pipeline_.stages.size());
   find_epilogues();
   find_inlinable();
   find_groups();
-  merge_axes(pipeline_, freedoms_);
+  merge_axes(pipeline_, infos_);
   find_operands(is_operand);
 }
 
@@ -184,7 +184,7 @@ void Fusion::find_epilogues() {
   }
   for (int stage = 0; stage < stage_count(); ++stage) {
     if (epilogues.contains(stages[stage].buffer))
-      freedoms_[stage].placements.push_back(Placement::Epilogue);
+      infos_[stage].placements.push_back(Placement::Epilogue);
   }
 }
 
@@ -193,7 +193,7 @@ void Fusion::find_inlinable() {
   for (int stage = 0; stage < stage_count(); ++stage) {
     if (!can_inline(all_inlined, stage)) continue;
     inline_stage(all_inlined, stage);
-    freedoms_[stage].placements.push_back(Placement::Inline);
+    infos_[stage].placements.push_back(Placement::Inline);
   }
 }
 
@@ -203,7 +203,7 @@ void Fusion::find_groups() {
     for (const int axis : pipeline_.stages[first].parallel_axes()) shared.push_back({axis});
     int end = first + 1;
     const auto is_epilogue = [&](int stage) {
-      return stage < stage_count() && freedoms_[stage].allows(Placement::Epilogue);
+      return stage < stage_count() && infos_[stage].allows(Placement::Epilogue);
     };
     // A reduction and its epilogue may become one stage, so they join together or not at all.
     while (end < stage_count()) {
@@ -215,10 +215,10 @@ void Fusion::find_groups() {
       end += joining;
     }
     for (int stage = first; stage < end; ++stage) {
-      freedoms_[stage].group = group;
+      infos_[stage].group = group;
       if (end - first == 1) continue;
       for (const SharedAxis& axes : shared)
-        freedoms_[stage].shared_axes.push_back(axes[stage - first]);
+        infos_[stage].shared_axes.push_back(axes[stage - first]);
     }
     first = end;
   }
@@ -239,7 +239,7 @@ std::vector<Run> Fusion::runs(const std::vector<FusionChoice>& choices) const {
   for (int stage = 0; stage < stage_count(); ++stage) {
     if (choices[stage].placement != Placement::Separate) continue;
     if (result.empty() || !choices[stage].joins ||
-        freedoms_[result.back().back()].group != freedoms_[stage].group) {
+        infos_[result.back().back()].group != infos_[stage].group) {
       result.emplace_back();
     }
     result.back().push_back(stage);
@@ -271,10 +271,10 @@ Fused Fusion::apply(const std::vector<FusionChoice>& choices) const {
 std::vector<FusionChoice> usual_fusion(const Fusion& fusion) {
   std::vector<FusionChoice> choices(fusion.stage_count(), {.joins = true});
   for (int index = 0; index < fusion.stage_count(); ++index) {
-    const StageFreedom& freedom = fusion.freedom(index);
-    if (freedom.allows(Placement::Epilogue)) {
+    const FusionInfo& info = fusion.info(index);
+    if (info.allows(Placement::Epilogue)) {
       choices[index].placement = Placement::Epilogue;
-    } else if (freedom.allows(Placement::Inline) && is_worth_inlining(fusion.pipeline(), index)) {
+    } else if (info.allows(Placement::Inline) && is_worth_inlining(fusion.pipeline(), index)) {
       choices[index].placement = Placement::Inline;
     }
   }

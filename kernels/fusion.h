@@ -15,7 +15,7 @@ enum class Placement {
   Inline,    ///< Wherever it is read.
 };
 
-struct StageFreedom {
+struct FusionInfo {
   std::vector<Placement> placements{Placement::Separate};
   /// Consecutive stages of one group can run tile by tile along their shared axes: a tile of each
   /// reads only the same tile of the others.
@@ -54,8 +54,8 @@ class Fusion {
   /// Axes that are always walked together have been merged: the inner one has the product of
   /// their extents, and runs on through its buffers; the outer one is left with 1.
   const Pipeline& pipeline() const { return pipeline_; }
-  const StageFreedom& freedom(int stage) const { return freedoms_[stage]; }
-  int stage_count() const { return count_of(freedoms_); }
+  const FusionInfo& info(int stage) const { return infos_[stage]; }
+  int stage_count() const { return count_of(infos_); }
 
   /// `choices` has an element per stage.
   std::vector<Run> runs(const std::vector<FusionChoice>& choices) const;
@@ -68,7 +68,7 @@ class Fusion {
   void find_operands(OperandTest is_operand);
 
   Pipeline pipeline_;
-  std::vector<StageFreedom> freedoms_;
+  std::vector<FusionInfo> infos_;
 };
 
 /// Where default schedules start: every epilogue, the cheap stages inlined, and all else joined.

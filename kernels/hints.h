@@ -33,13 +33,13 @@ struct Hints {
   }
 
   /// `usual` is the default schedule's.
-  void fuse(const StageFreedom& freedom, const FusionChoice& usual, FusionChoice& choice) const {
+  void fuse(const FusionInfo& info, const FusionChoice& usual, FusionChoice& choice) const {
     if (outer_fusing)
       choice.joins = outer_fusing == Fusing::Usual ? usual.joins : outer_fusing == Fusing::Most;
     if (!inner_fusing) return;
     choice.placement = inner_fusing == Fusing::Usual ? usual.placement : Placement::Separate;
     for (const Placement each : {Placement::Inline, Placement::Epilogue}) {
-      if (inner_fusing == Fusing::Most && freedom.allows(each)) choice.placement = each;
+      if (inner_fusing == Fusing::Most && info.allows(each)) choice.placement = each;
     }
   }
 
@@ -47,11 +47,11 @@ struct Hints {
   template <typename Schedule>
   void shape_fusion(const Fusion& fusion, const Schedule& usual, Schedule& schedule) const {
     for (int index = 0; index < fusion.stage_count(); ++index) {
-      const StageFreedom& freedom = fusion.freedom(index);
-      fuse(freedom, usual.stages[index].fusion, schedule.stages[index].fusion);
-      for (size_t i = 0; i < freedom.shared_axes.size(); ++i) {
-        if (const auto size = tile_along(fusion.pipeline().stages[index], freedom.shared_axes[i]))
-          schedule.shared_tiles[freedom.group][i] = *size;
+      const FusionInfo& info = fusion.info(index);
+      fuse(info, usual.stages[index].fusion, schedule.stages[index].fusion);
+      for (size_t i = 0; i < info.shared_axes.size(); ++i) {
+        if (const auto size = tile_along(fusion.pipeline().stages[index], info.shared_axes[i]))
+          schedule.shared_tiles[info.group][i] = *size;
       }
     }
   }

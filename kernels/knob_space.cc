@@ -12,26 +12,25 @@ std::vector<Run> bind_fusion(Knobs& knobs, const Fusion& fusion,
   int live_before = 0;
   bool shares = false;
   for (int index = 0; index < fusion.stage_count(); ++index) {
-    const StageFreedom& freedom = fusion.freedom(index);
+    const FusionInfo& info = fusion.info(index);
     FusionChoice& choice = *choices[index];
     std::vector<std::pair<std::string, Placement>> placements;
-    placements.reserve(freedom.placements.size());
-    for (const Placement each : freedom.placements)
+    placements.reserve(info.placements.size());
+    for (const Placement each : info.placements)
       placements.emplace_back(kPlacementNames.at(static_cast<size_t>(each)), each);
     knobs.choice(knobs.name("s{}.place", index), choice.placement, placements, true);
 
     const bool live = choice.placement == Placement::Separate;
-    if (index > 0 && fusion.freedom(index - 1).group == freedom.group) {
+    if (index > 0 && fusion.info(index - 1).group == info.group) {
       knobs.flag(knobs.name("s{}.join", index), choice.joins, live && live_before > 0);
       shares = shares || (choice.joins && live && live_before > 0);
     }
     live_before += live ? 1 : 0;
-    if (index + 1 < fusion.stage_count() && fusion.freedom(index + 1).group == freedom.group)
-      continue;
-    for (size_t i = 0; i < freedom.shared_axes.size(); ++i) {
-      const int64_t extent = fusion.pipeline().stages[index].extents[freedom.shared_axes[i]];
-      knobs.number(knobs.name("g{}.a{}.tile", freedom.group, freedom.shared_axes[i]),
-                   shared_tiles[freedom.group][i], tile_sizes(1, extent), shares);
+    if (index + 1 < fusion.stage_count() && fusion.info(index + 1).group == info.group) continue;
+    for (size_t i = 0; i < info.shared_axes.size(); ++i) {
+      const int64_t extent = fusion.pipeline().stages[index].extents[info.shared_axes[i]];
+      knobs.number(knobs.name("g{}.a{}.tile", info.group, info.shared_axes[i]),
+                   shared_tiles[info.group][i], tile_sizes(1, extent), shares);
     }
     live_before = 0;
     shares = false;

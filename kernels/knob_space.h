@@ -187,9 +187,9 @@ struct ScheduleOf {
   static ScheduleOf naive(const Fusion& fusion) {
     ScheduleOf schedule;
     for (int index = 0; index < fusion.stage_count(); ++index) {
-      const StageFreedom& freedom = fusion.freedom(index);
+      const FusionInfo& info = fusion.info(index);
       schedule.stages.push_back(StageSchedule::naive(fusion.pipeline().stages[index]));
-      schedule.shared_tiles.resize(freedom.group + 1, Shape(freedom.shared_axes.size(), 1));
+      schedule.shared_tiles.resize(info.group + 1, Shape(info.shared_axes.size(), 1));
     }
     return schedule;
   }

@@ -20,15 +20,15 @@ using Eigen::VectorXf;
 /// How unlike two random points are thought to be at first, as minus the log of their correlation.
 constexpr double kUsualDistance = 2.5;
 /// The deviations of the logs of the weights: each by itself, and all together.
-constexpr double kOwnLatitude = 0.4;
-constexpr double kSharedLatitude = 0.2;
+constexpr double kOwnDeviation = 0.4;
+constexpr double kSharedDeviation = 0.2;
 constexpr double kStride = 0.3;
 // Variances.
 constexpr double kNoise = 0.005;
 constexpr double kOffset = 1.0;
-constexpr double kRumourDoubt = 0.4;
-/// How much of a rumour is believed before there is any training set.
-constexpr double kRumourCredit = 0.7;
+constexpr double kPriorVariance = 0.4;
+/// How much of an input's prior is believed before anything is measured.
+constexpr double kPriorWeight = 0.7;
 /// Hardware comes in powers of two, so those are expected to do better, and to be unlike the rest.
 constexpr double kPowerPrior = 0.35;
 constexpr double kPowerWeight = 1.5;
@@ -38,8 +38,7 @@ struct Feature {
   int parameter = 0;
   std::vector<float> positions;  ///< By value. If there are none, any two values are 1 apart.
   double usual_weight = 1;
-  double bonus =
-      0;  ///< What is expected of a position of 1 over one of 0, before any training set.
+  double bonus = 0;  ///< What is expected of a position of 1 over one of 0, before any trial.
 
   float distance(int a, int b) const {
     if (positions.empty()) return a == b ? 0 : 1;
@@ -103,7 +102,7 @@ class GaussianProcess::Model {
     inputs_.clear();
     VectorXd values(count_of(examples));
     for (const Example& example : examples) {
-      values[count_of(inputs_)] = example.value - prior_at(example.input);
+      values[count_of(inputs_)] = example.value - base_mean_at(example.input);
       inputs_.push_back(example.input);
     }
     for (int step = 0;; ++step) {
@@ -150,19 +149,19 @@ class GaussianProcess::Model {
     std::vector<Posterior> posteriors(inputs.size());
     for (int i = 0; i < count_of(inputs); ++i) {
       posteriors[i] = {
-          prior_at(inputs[i]) + coefficients_.dot(covariances.col(i)),
+          base_mean_at(inputs[i]) + coefficients_.dot(covariances.col(i)),
           std::sqrt(std::max(variance_of(inputs[i]) - known.col(i).squaredNorm(), 0.0F))};
     }
     return posteriors;
   }
 
   double mean_at(const Input& input) const {
-    return prior_at(input) + coefficients_.dot(covariance_with(input));
+    return base_mean_at(input) + coefficients_.dot(covariance_with(input));
   }
 
  private:
-  double prior_at(const Input& input) const {
-    double mean = kRumourCredit * input.rumour;
+  double base_mean_at(const Input& input) const {
+    double mean = kPriorWeight * input.prior;
     for (const Feature& feature : features_) {
       if (feature.bonus > 0)
         mean += feature.bonus * (feature.positions[input.point[feature.parameter]] - 0.5);
@@ -174,9 +173,9 @@ class GaussianProcess::Model {
   /// examples, how much the likelihood gains as they become more alike.
   void climb(const MatrixXd& pull) {
     const VectorXd off = log_weights_ - usual_;
-    const double own = kOwnLatitude * kOwnLatitude;
+    const double own = kOwnDeviation * kOwnDeviation;
     const double shared =
-        off.sum() / (own / (kSharedLatitude * kSharedLatitude) + real(off.size()));
+        off.sum() / (own / (kSharedDeviation * kSharedDeviation) + real(off.size()));
     std::vector<int> values(inputs_.size());
     for (int f = 0; f < off.size(); ++f) {
       const Feature& feature = features_[f];
@@ -193,8 +192,8 @@ class GaussianProcess::Model {
 
   void forget_columns() {
     for (std::vector<ArrayXf>& by_value : columns_) std::ranges::fill(by_value, ArrayXf());
-    rumours_.resize(count_of(inputs_));
-    for (int i = 0; i < rumours_.size(); ++i) rumours_[i] = static_cast<float>(inputs_[i].rumour);
+    priors_.resize(count_of(inputs_));
+    for (int i = 0; i < priors_.size(); ++i) priors_[i] = static_cast<float>(inputs_[i].prior);
   }
 
   /// The weighted distance from one value of a parameter to that of each input.
@@ -217,9 +216,9 @@ class GaussianProcess::Model {
     return (-distances).exp();
   }
 
-  /// What any two points have in common: the unknown mean, and the unknown worth of the rumours.
+  /// What any two points have in common: the unknown mean, and the unknown worth of the priors.
   ArrayXf shared_with(const Input& input) const {
-    return static_cast<float>(kOffset) + static_cast<float>(kRumourDoubt * input.rumour) * rumours_;
+    return static_cast<float>(kOffset) + static_cast<float>(kPriorVariance * input.prior) * priors_;
   }
 
   VectorXf covariance_with(const Input& input) const {
@@ -227,14 +226,14 @@ class GaussianProcess::Model {
   }
 
   static float variance_of(const Input& input) {
-    return static_cast<float>(1 + kOffset + kRumourDoubt * input.rumour * input.rumour);
+    return static_cast<float>(1 + kOffset + kPriorVariance * input.prior * input.prior);
   }
 
   std::vector<Feature> features_;  // By parameter.
   VectorXd usual_;
   VectorXd log_weights_;
   std::vector<Input> inputs_;  // The examples, and then what is anticipated.
-  ArrayXf rumours_;
+  ArrayXf priors_;
   MatrixXf whitening_;  // The inverse of the Cholesky factor of their covariance.
   VectorXf coefficients_;
   mutable std::vector<std::vector<ArrayXf>> columns_;  // By parameter and value; made when needed.

@@ -14,7 +14,7 @@ class GaussianProcess {
   /// A point, with what another model makes of it on the scale of `value`, or 0.
   struct Input {
     Point point;
-    double rumour = 0;
+    double prior = 0;
   };
   struct Example {
     Input input;

@@ -20,7 +20,7 @@ std::optional<Point> GeneticSearch::propose(int attempt) {
   const std::vector<Point>& suggestions = space().suggestions;
   const size_t number = proposed_++;
   if (number < suggestions.size()) return suggestions[number];
-  // Many attempts mean that the population's source tree are used up.
+  // Many attempts mean that the population's neighbours are used up.
   constexpr int kCrowded = 100;
   if (number < suggestions.size() + kRandomFounders || attempt > kCrowded ||
       random().chance(kImmigrantRate)) {

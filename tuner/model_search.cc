@@ -26,8 +26,8 @@ constexpr double kRefitGrowth = 1.1;
 
 constexpr int kLeaders = 4;
 constexpr int kMostNeighbours = 160;
-constexpr int kWanderers = 200;
-constexpr int kFreshWanderers = 24;
+constexpr int kSamples = 200;
+constexpr int kFreshSamples = 24;
 constexpr int kCrossings = 60;
 constexpr int kClimbs = 2;
 constexpr int kClimbers = 2;
@@ -65,8 +65,8 @@ bool ModelSearch::is_ending() const {
 
 ModelSearch::Input ModelSearch::input_of(Point point) const {
   const double credit = 1 - training_.count() / kPriorFades;
-  const double rumour = credit > 0 ? credit * prior_.rumour_of(point) : 0;
-  return {std::move(point), rumour};
+  const double prior = credit > 0 ? credit * prior_.predict(point) : 0;
+  return {std::move(point), prior};
 }
 
 void ModelSearch::refit() {
@@ -97,10 +97,10 @@ void ModelSearch::add_neighbours(const Point& point, std::vector<Point>& points)
 }
 
 std::vector<Point> ModelSearch::starting_points() {
-  for (int i = 0; i < kFreshWanderers; ++i) wanderers_.push_back(space().sample(random()));
-  while (count_of(wanderers_) > kWanderers) wanderers_.pop_front();
+  for (int i = 0; i < kFreshSamples; ++i) samples_.push_back(space().sample(random()));
+  while (count_of(samples_) > kSamples) samples_.pop_front();
   std::vector<Point> points = prior_.favourites();
-  points.insert(points.end(), wanderers_.begin(), wanderers_.end());
+  points.insert(points.end(), samples_.begin(), samples_.end());
   for (const Point& leader : training_.leaders(kLeaders)) add_neighbours(leader, points);
   const std::vector<Point> parents = training_.leaders(4 * kLeaders);
   for (int i = 0; i < kCrossings; ++i) {

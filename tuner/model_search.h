@@ -9,7 +9,7 @@
 namespace tuneyard {
 
 /// Tries the points that a Gaussian process thinks could be the fastest. It never lists the space:
-/// it scores the source tree of the best points so far and some random ones, and climbs from
+/// it scores the neighbours of the best points so far and some random ones, and climbs from
 /// there. The last part of a budget goes to the winner's neighbours.
 class ModelSearch final : public Strategy {
  public:
@@ -51,7 +51,7 @@ class ModelSearch final : public Strategy {
   int anticipated_ = 0;   // Since the last fit. Each makes the model slower.
   int news_ = 0;          // Results since then.
 
-  std::deque<Point> wanderers_;       // Random points.
+  std::deque<Point> samples_;         // Random points.
   std::vector<Candidate> shortlist_;  // The most promising first.
   int shortlists_ = 0;
   int taken_ = 0;             // From that list.

@@ -11,11 +11,12 @@ namespace {
 /// The share of the times that are told apart. How slow the others are would only distract.
 constexpr double kTopShare = 0.6;
 
-double speed_of(double seconds) { return -std::log(seconds); }
-
+// For each source of a prior.
 constexpr int kMostPerSource = 128;
 constexpr int kFavourites = 40;
 constexpr int kSourceSteps = 10;
+
+double speed_of(double seconds) { return -std::log(seconds); }
 
 }  // namespace
 
@@ -99,7 +100,7 @@ void Prior::add(const std::vector<Observation>& related) {
   sources_.back().model.fit(examples, kSourceSteps);
 }
 
-double Prior::rumour_of(const Point& point) const {
+double Prior::predict(const Point& point) const {
   double sum = 0;
   for (const Source& source : sources_) {
     const std::optional<double>* known = source.training.find(point);

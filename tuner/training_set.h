@@ -1,4 +1,4 @@
-// Measured times as a model wants them: few enough, and on a scale where only the good ones differ.
+// What a search's model learns from: its own times, and those of related searches.
 #pragma once
 
 #include <list>
@@ -12,6 +12,7 @@
 
 namespace tuneyard {
 
+/// Measured times as a model wants them: few, and on a scale where only the good ones differ.
 class TrainingSet {
  public:
   TrainingSet() = default;
@@ -61,7 +62,7 @@ class Prior {
 
   bool is_empty() const { return sources_.empty(); }
   /// On the scale of `TrainingSet::Scale`; 0 if there is no source.
-  double rumour_of(const Point& point) const;
+  double predict(const Point& point) const;
   /// Of each source, the fastest point, and the fastest few.
   const std::vector<Point>& winners() const { return winners_; }
   const std::vector<Point>& favourites() const { return favourites_; }

@@ -26,7 +26,7 @@ std::shared_ptr<void> borrow_stream(const gpu::Gpu& gpu) {
     *stream = std::move(found.mapped());
   } else {
     stream->context = gpu.attach();
-    const gpu::Visit visit(*stream->context, nullptr);
+    const gpu::ContextScope scope(*stream->context, nullptr);
     stream->handle = stream->context->make_stream();
   }
   return {stream->handle.get(), [&spare, stream, serial = gpu.serial](void* /*handle*/) {
@@ -53,7 +53,7 @@ CapturedPlan::CapturedPlan(DeviceRuntime& runtime, const aten::LibTorch& library
     results_ = enqueue(std::vector(memory_), {capture_stream_.get(), &keep, false});
   };
   const std::shared_ptr<void> entered = runtime.enter_stream(capture_stream_.get());
-  const gpu::Visit visit(*context_, capture_stream_.get());
+  const gpu::ContextScope scope(*context_, capture_stream_.get());
   if (!context_->has_graphs()) throw Error("the driver of {} has no graphs", runtime.name());
   done_ = context_->make_event();
   if (runtime.has_library()) {
@@ -65,7 +65,7 @@ CapturedPlan::CapturedPlan(DeviceRuntime& runtime, const aten::LibTorch& library
 
 CapturedPlan::~CapturedPlan() {
   try {
-    const gpu::Visit visit(*context_, nullptr);
+    const gpu::ContextScope scope(*context_, nullptr);
     results_.clear();
     memory_.clear();
     replay_ = nullptr;
@@ -80,7 +80,7 @@ std::vector<Memory> CapturedPlan::run(const std::vector<Memory>& inputs, const C
   for (size_t i = 0; i < results.size(); ++i)
     results[i] = runtime_.allocate(result_bytes_[i], call);
   const std::lock_guard lock(turn_);
-  const gpu::Visit visit(*context_, call.stream);
+  const gpu::ContextScope scope(*context_, call.stream);
   const std::pair stream(call.stream, gpu::thread_of(call.stream));
   if (std::exchange(latest_stream_, stream).value_or(stream) != stream)
     context_->queue_behind(done_);

@@ -30,7 +30,7 @@ DeviceRuntime::~DeviceRuntime() {
 template <typename Body>
 void DeviceRuntime::with_context(void* stream, const Body& body) {
   const std::lock_guard lock(turn_);
-  const gpu::Visit visit(*context_, stream);
+  const gpu::ContextScope scope(*context_, stream);
   body();
 }
 

@@ -16,7 +16,6 @@ TemplateAnalysis analyse_template(const Workload& workload);
 /// The text of `value` in a #define. Throws InputError if it could reach beyond its line.
 std::string definition_of(const Value& value);
 
-/// What a template's results are held to.
 /// Makes sure that every output has exactly one reference, and binds a def to the arguments, whose
 /// tensors are in `interface`. Throws InputError.
 void bind_reference(Template& bound, const Kernel& interface);

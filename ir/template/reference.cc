@@ -1,3 +1,4 @@
+// What a template's results are held to.
 #include <algorithm>
 
 #include "ir/parser.h"

@@ -119,11 +119,13 @@ Template read_template(const Workload& workload);
 /// How `Workload::files` names the file at `path` from the template's folder.
 std::string attachment_name(const std::string& path);
 
+// The readers that `read_template` chooses between.
+
 /// The Auto-Tuning Association's T1 input format, with the keys that Kernel Tuner adds to it.
 /// Throws InputError, naming the key and what is not supported.
 Template read_t1(const Source& source);
 
-/// Throws InputError, with the line.
+/// Tuneyard's own format. Throws InputError, with the line.
 Template read_toml(const Source& source);
 
 }  // namespace tuneyard::templates

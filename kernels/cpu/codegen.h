@@ -1,3 +1,4 @@
+// From a schedule to a loop nest, and from that to C.
 #pragma once
 
 #include <string>

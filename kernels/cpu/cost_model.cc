@@ -16,10 +16,10 @@ constexpr double kMostStreams = 8;     // That a cache's ways and its prefetcher
 
 constexpr int kTilesKept = 6;
 
-class Model {
+class CostModel {
  public:
-  Model(const Stage& stage, const std::vector<TensorInfo>& buffers, const Shape& limits,
-        const Target& target)
+  CostModel(const Stage& stage, const std::vector<TensorInfo>& buffers, const Shape& limits,
+            const Target& target)
       : stage_(stage),
         buffers_(buffers),
         limits_(limits),
@@ -258,7 +258,7 @@ class Model {
 std::vector<RankedSchedule> rank_schedules(const Stage& stage,
                                            const std::vector<TensorInfo>& buffers,
                                            const Shape& limits, const Target& target) {
-  Model model(stage, buffers, limits, target);
+  CostModel model(stage, buffers, limits, target);
   std::vector<RankedSchedule> ranked;
   for (const int axis : stage.long_axes()) {
     if (limits[axis] > 1) std::ranges::move(model.best_along(axis), std::back_inserter(ranked));

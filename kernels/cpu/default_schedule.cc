@@ -96,7 +96,7 @@ class Planner {
   std::vector<GroupPlan> plans_for(const Run& run) const {
     std::vector<GroupPlan> plans{plan(run, std::nullopt)};
     if (run.size() == 1) return plans;
-    const std::vector<int>& axes = fusion_.freedom(run[0]).shared_axes;
+    const std::vector<int>& axes = fusion_.info(run[0]).shared_axes;
     const auto innermost = std::ranges::max_element(axes);
     const int64_t extent = fused_.pipeline.stages[run[0]].extents[*innermost];
     Shape tiles(axes.size(), 1);
@@ -123,7 +123,7 @@ class Planner {
     double bytes = 0;  // What the stages read that has a part for each tile.
     for (const int index : run) {
       const Stage& stage = fused_.pipeline.stages[index];
-      const std::vector<int>& axes = fusion_.freedom(index).shared_axes;
+      const std::vector<int>& axes = fusion_.info(index).shared_axes;
       Shape limits = stage.extents;
       for (size_t i = 0; tiles && i < axes.size(); ++i) {
         limits[axes[i]] = (*tiles)[i];
@@ -172,7 +172,7 @@ class Planner {
       stage.fusion.joins = plan.tiles.has_value();
     }
     if (!plan.tiles) return;
-    schedule.shared_tiles[fusion_.freedom(run[0]).group] = *plan.tiles;
+    schedule.shared_tiles[fusion_.info(run[0]).group] = *plan.tiles;
     schedule.stages[run[0]].threads = plan.threads;
     schedule.stages[run[0]].spread_axis = kNoAxis;
   }

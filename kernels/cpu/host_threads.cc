@@ -37,7 +37,7 @@ const OpenMp& open_mp() {
 
 /// Shares tasks out as a ThreadPool does, so that a kernel runs as it did when it was timed.
 struct Loop {
-  struct alignas(64) Elapsed {
+  struct alignas(64) Stretch {
     std::atomic<long> taken = 0;
   };
 
@@ -45,7 +45,7 @@ struct Loop {
   long tasks;
   TaskFunction* run;
   void* frame;
-  std::vector<Elapsed> stretches;
+  std::vector<Stretch> stretches;
 
   static void work(void* data) {
     Loop& loop = *static_cast<Loop*>(data);
@@ -87,7 +87,7 @@ void run_on_host_threads(void* /*pool*/, int threads, long tasks, TaskFunction* 
   if (threads <= 1) {
     for (long task = 0; task < tasks; ++task) run(frame, task, 0);
   } else if (runtime.is_loaded() && fork_depth() == 0 && !is_forked()) {
-    Loop loop{threads, tasks, run, frame, std::vector<Loop::Elapsed>(threads)};
+    Loop loop{threads, tasks, run, frame, std::vector<Loop::Stretch>(threads)};
     // With the whole team, since a smaller one would end the other threads.
     runtime.parallel(Loop::work, &loop, 0, 0);
   } else {

@@ -1,3 +1,4 @@
+// The CPU's knobs: the one place that names them, lists their values and constrains them.
 #include "kernels/cpu/option_space.h"
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// The CPU's knobs: the one place that names them, lists their values and constrains them.
+// The CPU's options: their space, the points that a search starts from, and those that hints give.
 #pragma once
 
 #include <vector>

@@ -4,7 +4,6 @@
 #include <string>
 
 #include "ir/functions.h"
-#include "ir/kernel.h"
 #include "kernels/cpu/c_library.h"
 #include "kernels/cpu/codegen.h"
 #include "kernels/cpu/compiler.h"

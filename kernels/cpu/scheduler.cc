@@ -107,8 +107,8 @@ class Scheduler {
 
   void build_shared(const Run& run) {
     const StageSchedule& first = schedule_.stages[run[0]];
-    const Shape& tiles = schedule_.shared_tiles[fusion_.freedom(run[0]).group];
-    const std::vector<int>& lead_axes = fusion_.freedom(run[0]).shared_axes;
+    const Shape& tiles = schedule_.shared_tiles[fusion_.info(run[0]).group];
+    const std::vector<int>& lead_axes = fusion_.info(run[0]).shared_axes;
     Shape extents;
     for (const int axis : lead_axes) extents.push_back(pipeline_.stages[run[0]].extents[axis]);
 
@@ -134,7 +134,7 @@ class Scheduler {
 
   StageNest member_nest(const Run& run, int index, const Shape& tiles) {
     const Stage& stage = pipeline_.stages[index];
-    const std::vector<int>& axes = fusion_.freedom(index).shared_axes;
+    const std::vector<int>& axes = fusion_.info(index).shared_axes;
     Shape shared_tile(stage.extents.size());
     for (size_t i = 0; i < axes.size(); ++i) shared_tile[axes[i]] = tiles[i];
 
@@ -160,7 +160,7 @@ class Scheduler {
 
   void build_member(int index, StageNest& nest, const Box& shared) {
     const Stage& stage = pipeline_.stages[index];
-    const std::vector<int>& axes = fusion_.freedom(index).shared_axes;
+    const std::vector<int>& axes = fusion_.info(index).shared_axes;
     Layout& layout = layouts_[stage.buffer];
     Box box = whole_box(stage.extents);
     for (size_t i = 0; i < axes.size(); ++i) {

@@ -118,7 +118,7 @@ Box TaskGrid::box_of(nest::NestBuilder& builder, const Affine& task) const {
 }
 
 Interior::Interior(const ExprPtr& value, const Shape& extents) : value_(value) {
-  Knowledge anywhere;
+  KnownBounds anywhere;
   for (const int64_t extent : extents) anywhere.ranges.push_back({0, extent});
   unguarded_ = rewrite(value, [&](const ExprPtr& node) {
     if (node->op != Op::Select) return node;
@@ -126,7 +126,7 @@ Interior::Interior(const ExprPtr& value, const Shape& extents) : value_(value) {
     const ExprPtr& otherwise = node->args[2];
     const bool outcome = std::pair(taken->may_fault, taken->size) >=
                          std::pair(otherwise->may_fault, otherwise->size);
-    Knowledge inside = anywhere;
+    KnownBounds inside = anywhere;
     if (!inside.assume(node->args[0], outcome)) return node;
     for (const Affine& fact : inside.facts) {
       if (anywhere.interval(fact).low < 0) conditions_.push_back(fact);

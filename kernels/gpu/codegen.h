@@ -1,3 +1,4 @@
+// From a schedule to a loop nest, and from that to CUDA or HIP.
 #pragma once
 
 #include <string>
@@ -13,7 +14,7 @@ namespace tuneyard::gpu {
 /// within the limits.
 nest::Nest build_nest(const Lowered& lowered, const Schedule& schedule);
 
-/// CUDA or HIP source with a kernel for each phase, and the table that launch_table.h describes.
+/// CUDA or HIP source with a kernel for each phase, and the table that module.h describes.
 std::string print_source(nest::Nest nest, const Target& target);
 
 }  // namespace tuneyard::gpu

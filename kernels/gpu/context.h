@@ -90,12 +90,12 @@ inline std::thread::id thread_of(void* stream) {
 }
 
 /// Enters a context for as long as it lives.
-class Visit {
+class ContextScope {
  public:
-  Visit(Context& context, void* stream) : context_(context) { context.enter(stream); }
-  Visit(const Visit&) = delete;
-  Visit& operator=(const Visit&) = delete;
-  ~Visit() { context_.leave(); }
+  ContextScope(Context& context, void* stream) : context_(context) { context.enter(stream); }
+  ContextScope(const ContextScope&) = delete;
+  ContextScope& operator=(const ContextScope&) = delete;
+  ~ContextScope() { context_.leave(); }
 
  private:
   Context& context_;

@@ -68,10 +68,10 @@ struct Access {
   bool is_shared = false;
 };
 
-class Model {
+class CostModel {
  public:
-  Model(const Stage& stage, const StagePlan& plan, const std::vector<TensorInfo>& buffers,
-        const std::vector<bool>& is_resident, const Target& target)
+  CostModel(const Stage& stage, const StagePlan& plan, const std::vector<TensorInfo>& buffers,
+            const std::vector<bool>& is_resident, const Target& target)
       : stage_(stage), plan_(plan), buffers_(buffers), is_resident_(is_resident), target_(target) {}
 
   StageCost run() {
@@ -309,7 +309,7 @@ double latency_cycles(const StageCost& stage, const CostWeights& weights) {
 
 StageCost cost_of(const Stage& stage, const StagePlan& plan, const std::vector<TensorInfo>& buffers,
                   const std::vector<bool>& is_resident, const Target& target) {
-  return Model(stage, plan, buffers, is_resident, target).run();
+  return CostModel(stage, plan, buffers, is_resident, target).run();
 }
 
 bool LaunchCost::fits_comfortably(const Target& target) const {

@@ -121,7 +121,7 @@ class Planner {
       plans[0].cycles += plans[0].ranked.back().front().cycles;
     }
     if (run.size() == 1) return plans;
-    const std::vector<int>& axes = fusion_.freedom(run[0]).shared_axes;
+    const std::vector<int>& axes = fusion_.info(run[0]).shared_axes;
     const auto innermost = std::ranges::max_element(axes);
     const int64_t extent = fused_.pipeline.stages[run[0]].extents[*innermost];
     Shape tiles(axes.size(), 1);
@@ -146,7 +146,7 @@ class Planner {
         if (stage.double_buffer) schedule.stages[plan.tiles ? piece[0] : index].read_only = false;
       }
     }
-    if (plan.tiles) schedule.shared_tiles[fusion_.freedom(run[0]).group] = *plan.tiles;
+    if (plan.tiles) schedule.shared_tiles[fusion_.info(run[0]).group] = *plan.tiles;
   }
 
   const Lowered& lowered_;

@@ -36,7 +36,7 @@ std::vector<Path> native_folders(const LibrarySearch& search) {
   return folders;
 }
 
-/// In a wheel, this code is in location-packages/tuneyard/bin or lib.
+/// In a wheel, this code is in site-packages/tuneyard/bin or lib.
 std::vector<Path> sibling_folders(const LibrarySearch& search) {
   const Path packages = own_binary().parent_path().parent_path().parent_path();
   std::vector<Path> folders = search.wheels;

@@ -17,7 +17,7 @@ struct LibrarySearch {
   /// Variables that may name a toolkit, and patterns for the usual places of toolkits.
   std::vector<const char*> toolkit_variables;
   std::vector<Path> toolkits;
-  std::vector<Path> wheels;  ///< Folders under Python's location-packages.
+  std::vector<Path> wheels;  ///< Folders under Python's site-packages.
 };
 
 /// The first file that `accepts`, with links resolved. It looks along LD_LIBRARY_PATH, in toolkits,

@@ -93,7 +93,7 @@ bool compiles_quickly(const Stage& stage, const StagePlan& plan) {
   return is_plain || usage_of(stage, plan).code <= kMostCode;
 }
 
-std::optional<Violation> broken_limit(const Lowered& lowered, const Schedule& schedule,
+std::optional<Violation> violation_of(const Lowered& lowered, const Schedule& schedule,
                                       const Knobs& knobs, const Point& naive) {
   const Target& target = lowered.target;
   const Fused fused = lowered.fusion.apply(schedule.fusion_choices());

@@ -8,8 +8,7 @@
 
 namespace tuneyard::gpu {
 
-/// The registers and the code that a plan takes, as far as that can be told before compiling.
-/// What one thread needs for a stage.
+/// What one thread needs for a stage, as far as that can be told before compiling.
 struct ThreadUsage {
   int64_t held_registers = 0;   ///< For results, and for staged chunks on their way.
   int64_t registers = 0;        ///< An estimate of all.
@@ -29,7 +28,7 @@ std::vector<ExprPtr> unstaged_reads(const ExprPtr& expr, const std::vector<Stage
 bool compiles_quickly(const Stage& stage, const StagePlan& plan);
 
 /// The first limit that `schedule` breaks. `knobs` are bound to it, and `naive` to the naive one.
-std::optional<Violation> broken_limit(const Lowered& lowered, const Schedule& schedule,
+std::optional<Violation> violation_of(const Lowered& lowered, const Schedule& schedule,
                                       const Knobs& knobs, const Point& naive);
 
 }  // namespace tuneyard::gpu

@@ -87,11 +87,10 @@ Register Memory::value_of(int buffer, const Element* first, int count) {
       {Code::Operate, type, {builder_.all_hold(first->nonzero), value, zero}, Op::Select});
 }
 
-std::vector<Memory::PendingStore> Memory::pending_up(int buffer,
-                                                     const std::vector<Element>& elements,
-                                                     int64_t width) {
-  std::vector<PendingStore> pendings;
-  for (auto next = elements.begin(); next != elements.end(); next += pendings.back().count) {
+std::vector<Memory::PendingStore> Memory::coalesce(int buffer, const std::vector<Element>& elements,
+                                                   int64_t width) {
+  std::vector<PendingStore> stores;
+  for (auto next = elements.begin(); next != elements.end(); next += stores.back().count) {
     const auto follows = [&](int64_t i) {
       return next[i].address == next->address + i && next[i].stored == next->stored &&
              next[i].nonzero == next->nonzero;
@@ -100,14 +99,14 @@ std::vector<Memory::PendingStore> Memory::pending_up(int buffer,
     while (following < std::min(width, elements.end() - next) && follows(following)) ++following;
     auto count = static_cast<int>(widest(buffer, next->address, following));
     while (misalignment(next->address, count) != 0) count /= 2;
-    pendings.push_back({next->address, value_of(buffer, &*next, count), count, next->stored});
+    stores.push_back({next->address, value_of(buffer, &*next, count), count, next->stored});
   }
-  return pendings;
+  return stores;
 }
 
-void Memory::store(int buffer, const std::vector<PendingStore>& pendings, const Affine& offset) {
-  for (auto first = pendings.begin(), end = first; first != pendings.end(); first = end) {
-    while (end != pendings.end() && end->stored == first->stored) ++end;
+void Memory::store(int buffer, const std::vector<PendingStore>& stores, const Affine& offset) {
+  for (auto first = stores.begin(), end = first; first != stores.end(); first = end) {
+    while (end != stores.end() && end->stored == first->stored) ++end;
     builder_.branch(first->stored, [&] {
       for (auto each = first; each != end; ++each)
         builder_.store(buffer, each->address + offset, each->value, each->count);

@@ -32,9 +32,9 @@ class Memory {
     Conditions stored;
   };
   /// Elements that follow each other in the list and in memory go together, up to `width`.
-  std::vector<PendingStore> pending_up(int buffer, const std::vector<Element>& elements,
-                                       int64_t width);
-  void store(int buffer, const std::vector<PendingStore>& pendings, const Affine& offset = 0);
+  std::vector<PendingStore> coalesce(int buffer, const std::vector<Element>& elements,
+                                     int64_t width);
+  void store(int buffer, const std::vector<PendingStore>& stores, const Affine& offset = 0);
 
  private:
   struct Origin {

@@ -1,3 +1,4 @@
+// Loads and calls generated GPU code.
 #pragma once
 
 #include <cstdint>
@@ -10,13 +11,12 @@
 
 namespace tuneyard::gpu {
 
-// How to call generated GPU code. It carries this as an array of 64-bit numbers, so that a binary
-// needs nothing beside it. docs/gpus.md describes the array for users.
-
 inline constexpr const char* kLaunchTableName = "tuneyard_launches";
 /// Of launch number i.
 std::string kernel_name(int i);
 
+/// How to call generated code, which carries this as an array of 64-bit numbers so that a binary
+/// needs nothing beside it. docs/gpus.md describes the array for users.
 struct LaunchTable {
   struct Launch {
     int64_t blocks = 1;

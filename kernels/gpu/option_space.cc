@@ -1,3 +1,4 @@
+// A GPU's knobs: the one place that names them and says when each has an effect.
 #include "kernels/gpu/option_space.h"
 
 #include <algorithm>
@@ -104,7 +105,7 @@ KnobSpace<Schedule> option_space(const Lowered& lowered) {
   Schedule naive = Schedule::naive(lowered.fusion);
   bind(plain, naive);
   const auto check = [&, point = plain.point()](const Knobs& knobs, const Schedule& schedule) {
-    return broken_limit(lowered, schedule, knobs, point);
+    return violation_of(lowered, schedule, knobs, point);
   };
   return {std::move(naive), bind, check, suggest_schedules(lowered)};
 }

@@ -1,4 +1,4 @@
-// A GPU's knobs: the one place that names them and says when each has an effect.
+// A GPU's options: their space, the points that a search starts from, and those that hints give.
 #pragma once
 
 #include <vector>

@@ -188,7 +188,7 @@ void plan_staging(const Stage& stage, const StageSchedule& schedule,
   }
 }
 
-void plan_meeting(const Stage& stage, const Target& target, StagePlan& plan) {
+void plan_block_reduction(const Stage& stage, const Target& target, StagePlan& plan) {
   const int64_t others = plan.thread_count / plan.reducers;
   if (plan.reducers_are_neighbours) {
     plan.shuffled = std::min<int64_t>(plan.reducers, target.warp);
@@ -199,7 +199,7 @@ void plan_meeting(const Stage& stage, const Target& target, StagePlan& plan) {
   // Absurd plans are weighed too, and must not overflow.
   const int64_t values =
       std::min<int64_t>(product({plan.thread_count / plan.shuffled, plan.results}), INT32_MAX);
-  plan.meeting_bytes = round_up(values * bytes_of(stage.value->type), kVectorBytes);
+  plan.partials_bytes = round_up(values * bytes_of(stage.value->type), kVectorBytes);
 }
 
 }  // namespace
@@ -230,7 +230,7 @@ Shape StagePlan::chunks(int first, int end) const {
 }
 
 int64_t StagePlan::shared_bytes() const {
-  int64_t bytes = meeting_bytes;
+  int64_t bytes = partials_bytes;
   for (const StagedTile& each : staged) bytes += copies * each.bytes();
   return bytes;
 }
@@ -277,7 +277,7 @@ StagePlan plan_stage(const Stage& stage, const StageSchedule& schedule,
     plan.steps[axis] = ceil_div(plan.window[axis], plan.tile[axis]);
   if (schedule.double_buffer && product(plan.chunks(stage.rank, stage.axis_count())) > 1)
     plan.copies = 2;
-  plan_meeting(stage, target, plan);
+  plan_block_reduction(stage, target, plan);
   return plan;
 }
 
@@ -292,7 +292,7 @@ RunLayout lay_out_run(const Lowered& lowered, const Fused& fused, const Run& run
   RunLayout layout;
   for (const int index : run) {
     const Stage& stage = fused.pipeline.stages[index];
-    const std::vector<int>& axes = lowered.fusion.freedom(index).shared_axes;
+    const std::vector<int>& axes = lowered.fusion.info(index).shared_axes;
     Shape& window = layout.windows.emplace_back(stage.extents);
     TensorInfo part = lowered.buffers[stage.buffer];
     for (size_t i = 0; i < axes.size(); ++i) window[axes[i]] = part.shape[axes[i]] = shared_tile[i];
@@ -319,8 +319,8 @@ int64_t LaunchPlan::shared_bytes() const {
 
 LaunchPlan plan_launch(const Lowered& lowered, const Fused& fused, const Run& run,
                        const Schedule& schedule) {
-  LaunchPlan plan{lay_out_run(lowered, fused, run,
-                              schedule.shared_tiles[lowered.fusion.freedom(run[0]).group])};
+  LaunchPlan plan{
+      lay_out_run(lowered, fused, run, schedule.shared_tiles[lowered.fusion.info(run[0]).group])};
   for (size_t i = 0; i < run.size(); ++i) {
     plan.stages.push_back(plan_stage(fused.pipeline.stages[run[i]], schedule.stages[run[i]],
                                      lowered.contractions[run[i]], lowered.buffers,

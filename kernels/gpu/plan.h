@@ -67,7 +67,7 @@ struct StagePlan {
   bool reducers_are_neighbours = true;
   int64_t shuffled = 1;  ///< How many of them are in one warp. The rest meet in shared memory.
   int64_t results = 1;   ///< For each thread.
-  int64_t meeting_bytes = 0;
+  int64_t partials_bytes = 0;
 
   int64_t chunk(int axis) const { return tile[axis] * steps[axis]; }
   /// How many chunks cover the window, for the axes in [first, end); 1 for the others.

@@ -11,7 +11,6 @@
 #include "kernels/gpu/helpers.h"
 #include "kernels/gpu/module.h"
 #include "kernels/memory_plan.h"
-#include "kernels/nest.h"
 #include "kernels/spelling.h"
 #include "support/text.h"
 

@@ -171,13 +171,13 @@ class Scheduler {
   }
 
   void build_joined(const Run& run, const LaunchPlan& plan) {
-    const std::vector<int>& lead_axes = lowered_.fusion.freedom(run[0]).shared_axes;
+    const std::vector<int>& lead_axes = lowered_.fusion.info(run[0]).shared_axes;
     launch(pipeline_.stages[run[0]], schedule_.stages[run[0]], plan.stages[0],
            plan.threads(lowered_.target),
            [&](Block& block, const std::vector<Affine>& lead_place, bool is_repeated) {
              for (size_t i = 0; i < run.size(); ++i) {
                const Stage& stage = pipeline_.stages[run[i]];
-               const std::vector<int>& axes = lowered_.fusion.freedom(run[i]).shared_axes;
+               const std::vector<int>& axes = lowered_.fusion.info(run[i]).shared_axes;
                std::vector<Affine> place(stage.extents.size());
                for (size_t j = 0; j < axes.size(); ++j) place[axes[j]] = lead_place[lead_axes[j]];
                const std::vector<Window> windows = windows_at(block, stage, plan.stages[i], place);

@@ -56,7 +56,7 @@ void reduce_across_threads(Block& block, const StagePlan& plan, Op op, std::vect
     return;
   }
 
-  const int meeting = block.take_shared(builder.type_of(values[0]).type, plan.meeting_bytes);
+  const int meeting = block.take_shared(builder.type_of(values[0]).type, plan.partials_bytes);
   const auto slot = [&](int value, const Affine& from) {
     return (from + value * warps) * others + group;
   };
@@ -306,7 +306,7 @@ class StageNest {
       elements[i].address = evaluator_.address_of(target_, unclamped);
       elements[i].value = evaluator_.evaluate_for(builder_.buffer(buffer).type, expr, locations[i]);
     }
-    block_.memory.store(buffer, block_.memory.pending_up(buffer, elements, plan_.vector));
+    block_.memory.store(buffer, block_.memory.coalesce(buffer, elements, plan_.vector));
   }
 
   Block& block_;

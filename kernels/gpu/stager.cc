@@ -91,15 +91,15 @@ std::vector<Memory::Element> Stager::fetch(const StagedTile& tile,
 Stager::Prefetched Stager::fetch(const std::vector<Affine>& corner) {
   Prefetched prefetched;
   for (const StagedTile& tile : plan_.staged)
-    prefetched.push_back(block_.memory.pending_up(layout(count_of(prefetched)).buffer,
-                                                  fetch(tile, corner), tile.run));
+    prefetched.push_back(
+        block_.memory.coalesce(layout(count_of(prefetched)).buffer, fetch(tile, corner), tile.run));
   return prefetched;
 }
 
 Stager::Prefetched Stager::fetch_to_keep(const std::vector<Affine>& corner) {
   Prefetched prefetched = fetch(corner);
-  for (std::vector<Memory::PendingStore>& pendings : prefetched) {
-    for (Memory::PendingStore& pending : pendings)
+  for (std::vector<Memory::PendingStore>& stores : prefetched) {
+    for (Memory::PendingStore& pending : stores)
       pending.value = block_.builder.variable(pending.value);
   }
   return prefetched;

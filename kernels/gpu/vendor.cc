@@ -45,11 +45,11 @@ std::optional<int> observe(const Gpu& gpu) {
   if (!reading || reading->is_free || reading->is_held_back) return std::nullopt;
   try {
     const std::unique_ptr<Context> context = gpu.attach();
-    const Visit opening(*context, nullptr);
+    const ContextScope opening(*context, nullptr);
     const Handle stream = context->make_stream();
     const Handle memory = context->allocate(kLoadBytes);
     const std::unique_ptr<Context> aside = gpu.attach();
-    const Visit loading(*aside, stream.get());
+    const ContextScope loading(*aside, stream.get());
     return watch(*gpu.monitor, [&] {
       aside->fill(memory.get(), 0, kLoadBytes);
       aside->synchronize();

@@ -46,7 +46,7 @@ class GpuCaller : public OnEmulators, public testing::WithParamInterface<const c
   }
 
   void* allocate(int64_t bytes) {
-    const gpu::Visit visit(*second_, nullptr);
+    const gpu::ContextScope scope(*second_, nullptr);
     return memory_.emplace_back(second_->allocate(bytes)).get();
   }
 
@@ -63,13 +63,13 @@ class GpuCaller : public OnEmulators, public testing::WithParamInterface<const c
   }
 
   void write(void* data, const Floats& values) {
-    const gpu::Visit visit(*second_, nullptr);
+    const gpu::ContextScope scope(*second_, nullptr);
     second_->upload(data, values.data(), 4 * std::ssize(values));
   }
 
   Floats read(void* data, int count) {
     Floats values(count);
-    const gpu::Visit visit(*second_, nullptr);
+    const gpu::ContextScope scope(*second_, nullptr);
     second_->download(values.data(), data, 4 * count);
     return values;
   }
@@ -89,7 +89,7 @@ class GpuCaller : public OnEmulators, public testing::WithParamInterface<const c
   /// result replays it.
   std::function<void()> captured(const std::function<void()>& call) {
     const auto on_second = [this](const char* cuda, const char* hip, auto... arguments) {
-      const gpu::Visit visit(*second_, nullptr);
+      const gpu::ContextScope scope(*second_, nullptr);
       EXPECT_EQ(
           driver_->function<int(decltype(arguments)...)>({is_cuda() ? cuda : hip})(arguments...),
           0);

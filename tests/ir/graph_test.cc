@@ -437,7 +437,7 @@ TEST_F(Graphs, AChainOnASplitViewOfAProductIsItsEpilogue) {
   const Fusion fusion(analyse(lower(graph, {0, 1, 2, 3}).workload).kernel,
                       [](const Pipeline&, const Stage&, const ExprPtr&) { return false; });
   ASSERT_EQ(fusion.stage_count(), 2);
-  EXPECT_TRUE(fusion.freedom(1).allows(Placement::Epilogue));
+  EXPECT_TRUE(fusion.info(1).allows(Placement::Epilogue));
 }
 
 TEST_F(Graphs, WhatMightDifferFromPyTorchIsNotLowered) {
