@@ -1,4 +1,4 @@
-// Runs a compiled kernel on a caller's tensors.
+// Compiles a kernel for a device of this machine, and runs it on a caller's tensors.
 #pragma once
 
 #include <memory>
@@ -34,7 +34,6 @@ class KernelExecutor {
 /// Throws InputError unless the kernel has that many.
 void check_counts(const Kernel& kernel, size_t inputs, size_t outputs);
 
-/// From a kernel and its options to something that runs on this machine.
 /// Its binaries come from the folder `binaries` if they are there. They last as long as it does.
 Compile make_compile(std::shared_ptr<const Toolchain> toolchain, const Path& binaries);
 

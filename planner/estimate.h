@@ -1,4 +1,5 @@
-// Times for regions that nobody has measured. They are always shown as predicted.
+// What can be told of a region without measuring it: its time, which is always shown as predicted,
+// and whether it finds its data in a GPU's level-2 cache.
 #pragma once
 
 #include <vector>
@@ -11,7 +12,6 @@ namespace tuneyard::plan {
 /// From the region's arithmetic and traffic, at rates that are usual for its kind of device.
 double estimate_seconds(Lowerings& lowerings, const Region& region, const Place& place);
 
-/// Which of a model's operators find their data in a GPU's level-2 cache.
 /// For each of `groups`, which run in that order call after call: whether most of the bytes that it
 /// reads have had more than `cache_bytes` pass through the cache since their last use.
 std::vector<bool> cold_groups(const graph::Graph& graph,

@@ -10,15 +10,15 @@ namespace {
 /// Whatever the objective, the faster of two equals wins.
 constexpr double kTieBreak = 1e-9;
 
-PlanConfig::Weights weights_of(const PlanConfig& plan_config) {
-  switch (plan_config.objective) {
+PlanConfig::Weights weights_of(const PlanConfig& config) {
+  switch (config.objective) {
     case Objective::Latency: return {1, 0, 0};
     case Objective::Throughput: return {0, 1, 0};
     case Objective::Memory: return {0, 0, 1};
     case Objective::Balanced: return {1, 0, 1};
     case Objective::Weighted: break;
   }
-  return plan_config.weights;
+  return config.weights;
 }
 
 double ratio(double value, double least) {
@@ -27,12 +27,12 @@ double ratio(double value, double least) {
 
 }  // namespace
 
-std::vector<double> scores_of(const std::vector<Metrics>& all, const PlanConfig& plan_config) {
+std::vector<double> scores_of(const std::vector<Metrics>& all, const PlanConfig& config) {
   std::vector<double> scores(all.size());
   if (all.empty()) return scores;
   const auto least = [&](double Metrics::* term) { return std::ranges::min(all, {}, term).*term; };
   const Metrics best{least(&Metrics::latency), least(&Metrics::interval), least(&Metrics::bytes)};
-  const auto [latency, throughput, memory] = weights_of(plan_config);
+  const auto [latency, throughput, memory] = weights_of(config);
   for (size_t i = 0; i < all.size(); ++i) {
     const double slowness = ratio(all[i].latency, best.latency);
     scores[i] = (latency * slowness + throughput * ratio(all[i].interval, best.interval) +
@@ -43,8 +43,8 @@ std::vector<double> scores_of(const std::vector<Metrics>& all, const PlanConfig&
   return scores;
 }
 
-std::string why_behind(const Metrics& loser, const Metrics& winner, const PlanConfig& plan_config) {
-  const auto [latency, throughput, memory] = weights_of(plan_config);
+std::string why_behind(const Metrics& loser, const Metrics& winner, const PlanConfig& config) {
+  const auto [latency, throughput, memory] = weights_of(config);
   std::vector<std::string> reasons;
   if (throughput > 0 && loser.interval > winner.interval) {
     reasons.push_back(

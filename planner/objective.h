@@ -16,9 +16,9 @@ struct Metrics {
 };
 
 /// Each term is divided by its least among `all` before they are mixed, so 1 is the best possible.
-std::vector<double> scores_of(const std::vector<Metrics>& all, const PlanConfig& plan_config);
+std::vector<double> scores_of(const std::vector<Metrics>& all, const PlanConfig& config);
 
 /// As in "it takes 1.42x as long".
-std::string why_behind(const Metrics& loser, const Metrics& winner, const PlanConfig& plan_config);
+std::string why_behind(const Metrics& loser, const Metrics& winner, const PlanConfig& config);
 
 }  // namespace tuneyard::plan

@@ -14,13 +14,13 @@ namespace {
 /// The placements on a set of places that may work together.
 class Placer {
  public:
-  Placer(PlanSpace& plan_space, Preference preference, std::vector<int> team)
-      : plan_space_(plan_space),
+  Placer(PlanSpace& space, Preference preference, std::vector<int> team)
+      : space_(space),
         preference_(preference),
         team_(std::move(team)),
-        count_(count_of(plan_space.groups)) {
+        count_(count_of(space.groups)) {
     std::ranges::copy_if(team_, std::back_inserter(open_),
-                         [&](int each) { return plan_space.is_open(each); });
+                         [&](int each) { return space.is_open(each); });
     if (open_.empty()) open_ = {kHost};
     std::ranges::stable_sort(open_, {}, [&](int place) { return seconds_alone(place); });
   }
@@ -31,14 +31,14 @@ class Placer {
           std::ranges::count(all, places, &Placement::places) == 0)
         all.push_back({std::move(name), std::move(places)});
     };
-    for (const int place : open_) add("on " + plan_space_.machine[place].name, all_on(place));
+    for (const int place : open_) add("on " + space_.machine[place].name, all_on(place));
     if (open_.size() < 2) return;
     add("where each ends soonest", soonest());
     for (int width = 2; width <= count_of(open_); ++width) {
       const std::vector<int> stages(open_.begin(), open_.begin() + width);
       add("in a pipeline over " + names_of(stages), pipeline(stages));
     }
-    if (!plan_space_.plan_config.has_budget()) return;
+    if (!space_.config.has_budget()) return;
     std::vector<int> order = open_;
     for (size_t turn = 0; turn < order.size(); ++turn) {
       add("filling " + names_of(order), filled(order));
@@ -49,14 +49,13 @@ class Placer {
  private:
   std::string names_of(const std::vector<int>& places) const {
     std::vector<std::string> names(places.size());
-    for (size_t i = 0; i < places.size(); ++i) names[i] = plan_space_.machine[places[i]].name;
+    for (size_t i = 0; i < places.size(); ++i) names[i] = space_.machine[places[i]].name;
     return join(names);
   }
 
   double seconds_of(int group, int place) const {
     const Variant* variant =
-        place < 0 ? nullptr
-                  : variant_for(plan_space_, plan_space_.groups[group], place, preference_);
+        place < 0 ? nullptr : variant_for(space_, space_.groups[group], place, preference_);
     return variant == nullptr ? HUGE_VAL : variant->cost.seconds;
   }
 
@@ -81,21 +80,21 @@ class Placer {
 
   /// Each group in turn goes where it would end first, counting the transfers to there.
   std::vector<int> soonest() const {
-    const graph::Graph& graph = *plan_space_.lowerings.graph();
+    const graph::Graph& graph = *space_.lowerings.graph();
     std::map<int, std::pair<int, double>> made;  // By root: where, and when.
     for (const int root : graph.inputs)
-      made[root] = {place_for(plan_space_.machine, graph.values[root].device), 0};
-    std::vector<double> free_at(plan_space_.machine.size());
+      made[root] = {place_for(space_.machine, graph.values[root].device), 0};
+    std::vector<double> free_at(space_.machine.size());
     const auto end_on = [&](int group, int place) {
       double start = free_at[place];
-      for (const int node : plan_space_.groups[group].nodes) {
+      for (const int node : space_.groups[group].nodes) {
         for (const int value : graph.nodes[node].inputs()) {
           const auto found = made.find(graph.root_of(value));
           if (found == made.end()) continue;
           auto [home, ready] = found->second;
           for (const int end : {home, place}) {
             if (home != place && end != kHost)
-              ready += seconds_over(plan_space_.links[end], graph.values[found->first].bytes());
+              ready += seconds_over(space_.links[end], graph.values[found->first].bytes());
           }
           start = std::max(start, ready);
         }
@@ -108,7 +107,7 @@ class Placer {
           near(group, std::ranges::min(open_, {}, [&](int each) { return end_on(group, each); }));
       if (place < 0) break;
       free_at[place] = end_on(group, place);
-      for (const int root : plan_space_.lowerings.escaping_roots(plan_space_.groups[group].nodes))
+      for (const int root : space_.lowerings.escaping_roots(space_.groups[group].nodes))
         made[root] = {place, free_at[place]};
     }
     return places;
@@ -145,14 +144,13 @@ class Placer {
         for (int group = begin; group < end; ++group) trial[group] = near(group, place);
         return trial;
       };
-      const int64_t budget = plan_space_.plan_config.budget_of(plan_space_.machine[place]);
+      const int64_t budget = space_.config.budget_of(space_.machine[place]);
       int fitting = budget == 0 ? count_ : begin;
       for (int beyond = count_ + 1; beyond - fitting > 1;) {
         const int middle = (fitting + beyond) / 2;
         const Program program =
-            schedule(plan_space_.lowerings, plan_of(plan_space_, {"", up_to(middle)}, preference_));
-        (program.footprints[place].peak(plan_space_.plan_config.requests()) <= budget ? fitting
-                                                                                      : beyond) =
+            schedule(space_.lowerings, plan_of(space_, {"", up_to(middle)}, preference_));
+        (program.footprints[place].peak(space_.config.requests()) <= budget ? fitting : beyond) =
             middle;
       }
       places = up_to(fitting);
@@ -161,7 +159,7 @@ class Placer {
     return places;
   }
 
-  PlanSpace& plan_space_;
+  PlanSpace& space_;
   Preference preference_;
   std::vector<int> team_;
   std::vector<int> open_;  // The fastest first.
@@ -170,7 +168,7 @@ class Placer {
 
 }  // namespace
 
-const Variant* variant_for(const PlanSpace& plan_space, const Group& group, int place,
+const Variant* variant_for(const PlanSpace& space, const Group& group, int place,
                            Preference preference) {
   if (group.decisions[place] < 0) return nullptr;
   const auto rank = [&](const Variant& each) {
@@ -180,41 +178,39 @@ const Variant* variant_for(const PlanSpace& plan_space, const Group& group, int 
                       each.cost.seconds);
   };
   const Variant* best = nullptr;
-  for (const Variant& each : plan_space.decisions[group.decisions[place]].variants) {
+  for (const Variant& each : space.decisions[group.decisions[place]].variants) {
     if (each.failure.empty() && (best == nullptr || rank(each) < rank(*best))) best = &each;
   }
   return best;
 }
 
-std::vector<Placement> placements_for(PlanSpace& plan_space, Preference preference) {
+std::vector<Placement> placements_for(PlanSpace& space, Preference preference) {
   std::set<std::vector<int>> teams;
   for (const std::string_view vendor : kGpuBackends) {
     std::vector<int> team{kHost};
-    for (int place = 1; place < count_of(plan_space.machine); ++place) {
-      if (plan_space.plan_config.allow_mixed_vendor ||
-          plan_space.machine[place].hardware.backend == vendor)
+    for (int place = 1; place < count_of(space.machine); ++place) {
+      if (space.config.allow_mixed_vendor || space.machine[place].hardware.backend == vendor)
         team.push_back(place);
     }
     teams.insert(team);
   }
   std::vector<Placement> all;
-  for (const std::vector<int>& team : teams) Placer(plan_space, preference, team).add_to(all);
+  for (const std::vector<int>& team : teams) Placer(space, preference, team).add_to(all);
   return all;
 }
 
-Plan plan_of(const PlanSpace& plan_space, const Placement& placement, Preference preference) {
+Plan plan_of(const PlanSpace& space, const Placement& placement, Preference preference) {
   constexpr std::array kNames{"the fastest of each", "the leanest of each", "all fused",
                               "all in the library"};
   Plan plan{fmt::format("{}, {}", kNames.at(static_cast<size_t>(preference)), placement.name),
-            plan_space.machine,
+            space.machine,
             {},
-            plan_space.links};
-  for (size_t i = 0; i < plan_space.groups.size(); ++i) {
-    const Group& group = plan_space.groups[i];
+            space.links};
+  for (size_t i = 0; i < space.groups.size(); ++i) {
+    const Group& group = space.groups[i];
     const int place = placement.places[i];
-    std::ranges::move(
-        plan_space.regions_of(group, *variant_for(plan_space, group, place, preference), place),
-        std::back_inserter(plan.regions));
+    std::ranges::move(space.regions_of(group, *variant_for(space, group, place, preference), place),
+                      std::back_inserter(plan.regions));
   }
   return plan;
 }

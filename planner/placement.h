@@ -18,12 +18,12 @@ struct Placement {
 };
 
 /// Null if every variant has failed there, or there is none.
-const Variant* variant_for(const PlanSpace& plan_space, const Group& group, int place,
+const Variant* variant_for(const PlanSpace& space, const Group& group, int place,
                            Preference preference);
 
 /// Each group has a variant on its place. They need not keep to the budgets.
-std::vector<Placement> placements_for(PlanSpace& plan_space, Preference preference);
+std::vector<Placement> placements_for(PlanSpace& space, Preference preference);
 
-Plan plan_of(const PlanSpace& plan_space, const Placement& placement, Preference preference);
+Plan plan_of(const PlanSpace& space, const Placement& placement, Preference preference);
 
 }  // namespace tuneyard::plan

@@ -20,47 +20,45 @@ using Cuts = std::vector<std::pair<int, Engine>>;
 
 class PlanSpaceBuilder {
  public:
-  explicit PlanSpaceBuilder(PlanSpace& plan_space)
-      : plan_space_(plan_space),
-        graph_(*plan_space.lowerings.graph()),
-        plan_config_(plan_space.plan_config) {}
+  explicit PlanSpaceBuilder(PlanSpace& space)
+      : space_(space), graph_(*space.lowerings.graph()), config_(space.config) {}
 
   void run() {
-    plan_config_.check(graph_);
+    config_.check(graph_);
     std::vector<Joining> joining(graph_.nodes.size());
     for (int node = 0; node < count_of(joining); ++node) joining[node] = joining_of(node);
-    const bool is_greedy = plan_config_.policy == Policy::FuseAll;
+    const bool is_greedy = config_.policy == Policy::FuseAll;
     const std::vector<std::vector<int>> groups =
         group_nodes(graph_, joining, is_greedy ? graph::Greed::All : graph::Greed::Usual);
-    for (const Place& place : plan_space_.machine) {
+    for (const Place& place : space_.machine) {
       is_cold_.push_back(
           place.is_gpu() ? cold_groups(graph_, groups, gpu::Target::of(place.hardware).cache_bytes)
                          : std::vector<bool>(groups.size()));
     }
-    plan_space_.only_place = only_place_for(graph_, plan_config_, plan_space_.machine);
+    space_.only_place = only_place_for(graph_, config_, space_.machine);
     for (const std::vector<int>& nodes : groups) add_group(nodes);
   }
 
  private:
   /// Of the group that is being added.
-  bool is_cold_on(int place) const { return is_cold_[place][plan_space_.groups.size()]; }
+  bool is_cold_on(int place) const { return is_cold_[place][space_.groups.size()]; }
 
   Override override_of(int node) const {
-    const auto found = plan_config_.overrides.find(graph_.nodes[node].id);
-    return found == plan_config_.overrides.end() ? Override{} : found->second;
+    const auto found = config_.overrides.find(graph_.nodes[node].id);
+    return found == config_.overrides.end() ? Override{} : found->second;
   }
 
   Joining joining_of(int node) const {
     const Override wish = override_of(node);
     const bool is_exception = (wish.engine || !wish.options.empty()) && !prefers_kernels();
-    if (plan_config_.policy == Policy::NoFusion || wish.engine == Engine::Library ||
+    if (config_.policy == Policy::NoFusion || wish.engine == Engine::Library ||
         !wish.device.empty() || is_exception)
       return Joining::Alone;
     return wish.fusion_break ? Joining::Ends : Joining::Free;
   }
 
   bool prefers_kernels() const {
-    return plan_config_.allow_generated && plan_config_.policy != Policy::LibraryOnly;
+    return config_.allow_generated && config_.policy != Policy::LibraryOnly;
   }
 
   /// The overrides of a group's nodes, as one.
@@ -86,9 +84,8 @@ class PlanSpaceBuilder {
     const bool can_generate = can_lower(graph_, nodes[0]);
     const bool generates =
         can_generate && (wish.engine ? wish.engine == Engine::Generated : prefers_kernels());
-    const bool has_choice = !wish.engine && plan_config_.policy == Policy::Tuned;
-    const bool calls =
-        place.has_library && (!generates || (has_choice && plan_config_.allow_library));
+    const bool has_choice = !wish.engine && config_.policy == Policy::Tuned;
+    const bool calls = place.has_library && (!generates || (has_choice && config_.allow_library));
     // A host of which nothing is known gets only what cannot be generated.
     if (generates && !place.is_known() && wish.device.empty()) return {};
     std::vector<Cuts> ways;
@@ -102,17 +99,16 @@ class PlanSpaceBuilder {
   }
 
   int kernel_for(const std::vector<int>& nodes, int place, const Options& options) {
-    const auto fragment = plan_space_.lowerings.fragment(nodes);
-    const HardwareClass& hardware = plan_space_.machine[place].hardware;
+    const auto fragment = space_.lowerings.fragment(nodes);
+    const HardwareClass& hardware = space_.machine[place].hardware;
     if (!options.empty())
       make_mapper(fragment->analysis->kernel, hardware)->space().point_of(options);
     const auto [entry, is_new] =
         kernels_.emplace(fmt::format("{} {} {} {}", hardware.id(), fragment->id, is_cold_on(place),
                                      to_string(options)),
-                         count_of(plan_space_.kernels));
+                         count_of(space_.kernels));
     if (is_new)
-      plan_space_.kernels.push_back(
-          {fragment, place, options, !options.empty(), is_cold_on(place)});
+      space_.kernels.push_back({fragment, place, options, !options.empty(), is_cold_on(place)});
     return entry->second;
   }
 
@@ -125,7 +121,7 @@ class PlanSpaceBuilder {
       }
       return bytes;
     }
-    const auto fragment = plan_space_.lowerings.fragment(region.nodes);
+    const auto fragment = space_.lowerings.fragment(region.nodes);
     for (const auto& [value, packed] : fragment->inputs)
       bytes += packed.empty() ? 0 : graph_.values[value].bytes();
     for (const int root : fragment->outputs) bytes += graph_.values[root].bytes();
@@ -137,8 +133,7 @@ class PlanSpaceBuilder {
     Variant variant;
     for (int begin = 0; const auto& [end, engine] : cuts) {
       const Region region{{nodes.begin() + std::exchange(begin, end), nodes.begin() + end}, engine};
-      const double seconds =
-          estimate_seconds(plan_space_.lowerings, region, plan_space_.machine[place]);
+      const double seconds = estimate_seconds(space_.lowerings, region, space_.machine[place]);
       variant.parts.push_back(
           {end, engine == Engine::Library ? -1 : kernel_for(region.nodes, place, options),
            seconds});
@@ -150,7 +145,7 @@ class PlanSpaceBuilder {
   }
 
   int decision_for(const std::vector<int>& nodes, const Override& wish, int place) {
-    const Place& where = plan_space_.machine[place];
+    const Place& where = space_.machine[place];
     const std::vector<Cuts> ways = ways_for(nodes, wish, where);
     if (ways.empty()) return -1;
     const std::string text = to_text(subgraph(graph_, nodes, machine_around(where).back().name));
@@ -160,38 +155,37 @@ class PlanSpaceBuilder {
     if (const auto known = decisions_.find(identity); known != decisions_.end())
       return known->second;
     Decision decision{
-        .place = place, .group = count_of(plan_space_.groups), .is_cold = is_cold_on(place)};
+        .place = place, .group = count_of(space_.groups), .is_cold = is_cold_on(place)};
     decision.workload = {.source = {"region", text},
-                         .scalars = PlanConfig{.precision = plan_config_.precision}.scalars(),
+                         .scalars = PlanConfig{.precision = config_.precision}.scalars(),
                          .kind = graph::kKind};
     decision.variants.reserve(ways.size());
     for (const Cuts& cuts : ways)
       decision.variants.push_back(make_variant(nodes, cuts, place, wish.options));
-    plan_space_.decisions.push_back(std::move(decision));
-    return decisions_[identity] = count_of(plan_space_.decisions) - 1;
+    space_.decisions.push_back(std::move(decision));
+    return decisions_[identity] = count_of(space_.decisions) - 1;
   }
 
   /// A check of the host's tensors is an exception in eager. On a GPU it would ruin the context.
   bool must_raise(const graph::Node& node) const {
     const auto is_on_host = [&](int value) { return graph_.values[value].device == "cpu"; };
-    return is_check(node) && plan_config_.allow_cpu &&
-           std::ranges::all_of(node.inputs(), is_on_host);
+    return is_check(node) && config_.allow_cpu && std::ranges::all_of(node.inputs(), is_on_host);
   }
 
   void add_group(std::vector<int> nodes) {
     const Override wish = wish_for(nodes);
-    std::vector<int> decisions(plan_space_.machine.size(), -1);
+    std::vector<int> decisions(space_.machine.size(), -1);
     std::vector<std::string> allowed;
     std::string complaint;
     std::vector<int> places(decisions.size());
     std::iota(places.begin(), places.end(), 0);
     if (wish.device.empty() && must_raise(graph_.nodes[nodes[0]])) places = {kHost};
-    if (const auto only = plan_space_.only_place;
-        only && !ways_for(nodes, wish, plan_space_.machine[*only]).empty())
+    if (const auto only = space_.only_place;
+        only && !ways_for(nodes, wish, space_.machine[*only]).empty())
       places = {*only};
     for (const int place : places) {
-      const Place& where = plan_space_.machine[place];
-      if (!(where.is_gpu() ? plan_config_.allow_gpu : plan_config_.allow_cpu)) continue;
+      const Place& where = space_.machine[place];
+      if (!(where.is_gpu() ? config_.allow_gpu : config_.allow_cpu)) continue;
       allowed.push_back(where.name);
       if (!wish.device.empty() && wish.device != where.name) continue;
       try {
@@ -208,14 +202,14 @@ class PlanSpaceBuilder {
                        first.id, first.op, wish.device.empty() ? "" : "on '" + wish.device + "' ",
                        allowed.empty() ? "none" : join(allowed), complaint);
     }
-    for (int decision = 0; decision < count_of(plan_space_.decisions); ++decision)
-      plan_space_.decisions[decision].uses += std::ranges::count(decisions, decision) > 0 ? 1 : 0;
-    plan_space_.groups.push_back({std::move(nodes), std::move(decisions)});
+    for (int decision = 0; decision < count_of(space_.decisions); ++decision)
+      space_.decisions[decision].uses += std::ranges::count(decisions, decision) > 0 ? 1 : 0;
+    space_.groups.push_back({std::move(nodes), std::move(decisions)});
   }
 
-  PlanSpace& plan_space_;
+  PlanSpace& space_;
   const graph::Graph& graph_;
-  const PlanConfig& plan_config_;
+  const PlanConfig& config_;
   std::vector<std::vector<bool>> is_cold_;  // By place, and then by group.
   std::map<std::string, int> decisions_;
   std::map<std::string, int> kernels_;
@@ -223,11 +217,11 @@ class PlanSpaceBuilder {
 
 }  // namespace
 
-std::optional<int> only_place_for(const graph::Graph& graph, const PlanConfig& plan_config,
+std::optional<int> only_place_for(const graph::Graph& graph, const PlanConfig& config,
                                   const Machine& machine) {
   const auto names_device = [](const auto& each) { return !each.second.device.empty(); };
-  if (!plan_config.allow_gpu || plan_config.has_budget() || plan_config.requests() > 1 ||
-      std::ranges::any_of(plan_config.overrides, names_device))
+  if (!config.allow_gpu || config.has_budget() || config.requests() > 1 ||
+      std::ranges::any_of(config.overrides, names_device))
     return std::nullopt;
   std::set<int> places;
   for (const std::vector<int>& roots : {graph.inputs, graph.results}) {
@@ -244,7 +238,7 @@ Machine machine_around(const Place& place) {
 
 PlanSpace::PlanSpace(std::shared_ptr<const graph::Graph> graph, PlanConfig given, Machine places)
     : lowerings(std::move(graph)),
-      plan_config(std::move(given)),
+      config(std::move(given)),
       machine(std::move(places)),
       links(machine.size()) {
   PlanSpaceBuilder(*this).run();
@@ -253,7 +247,7 @@ PlanSpace::PlanSpace(std::shared_ptr<const graph::Graph> graph, PlanConfig given
 bool PlanSpace::is_open(int place) const {
   const Place& where = machine[place];
   return only_place.value_or(place) == place && where.is_known() &&
-         (where.is_gpu() ? plan_config.allow_gpu : plan_config.allow_cpu);
+         (where.is_gpu() ? config.allow_gpu : config.allow_cpu);
 }
 
 std::vector<Region> PlanSpace::regions_of(const Group& group, const Variant& variant,

@@ -1,5 +1,5 @@
 // What a plan can be made of: a graph's groups of operators, and the ways to run each on each
-// device that the config allow. Groups that are alike share one decision between those ways.
+// device that the config allows. Groups that are alike share one decision between those ways.
 #pragma once
 
 #include <map>
@@ -65,7 +65,7 @@ struct PlanSpace {
   Plan trial_of(const Decision& decision, const Variant& variant) const;
 
   Lowerings lowerings;
-  PlanConfig plan_config;
+  PlanConfig config;
   Machine machine;
   std::vector<Group> groups;  ///< In an order in which they can run.
   std::vector<Decision> decisions;
@@ -74,9 +74,9 @@ struct PlanSpace {
   std::optional<int> only_place;
 };
 
-/// The GPU that has the graph's inputs and results, unless the config ask for more than it.
+/// The GPU that has the graph's inputs and results, unless the config asks for more than it.
 /// Plans then stay there, since a call would have to wait for anything that leaves it.
-std::optional<int> only_place_for(const graph::Graph& graph, const PlanConfig& plan_config,
+std::optional<int> only_place_for(const graph::Graph& graph, const PlanConfig& config,
                                   const Machine& machine);
 
 /// A machine with `place` alone, and its host.

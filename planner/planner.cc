@@ -19,10 +19,10 @@ constexpr double kWithinReach = 2;
 /// Tuning seldom makes up for more.
 constexpr double kFarBehind = 4;
 
-std::string excess_of(const Simulation& simulation, const PlanSpace& plan_space) {
-  for (size_t i = 0; i < plan_space.machine.size(); ++i) {
-    const Place& place = plan_space.machine[i];
-    const int64_t budget = plan_space.plan_config.budget_of(place);
+std::string excess_of(const Simulation& simulation, const PlanSpace& space) {
+  for (size_t i = 0; i < space.machine.size(); ++i) {
+    const Place& place = space.machine[i];
+    const int64_t budget = space.config.budget_of(place);
     if (budget == 0 || simulation.peak_bytes[i] <= budget) continue;
     return fmt::format("it needs {} bytes on {}, but {} is {}", simulation.peak_bytes[i],
                        place.name, place.is_gpu() ? "vram_budget_bytes" : "ram_budget_bytes",
@@ -31,15 +31,15 @@ std::string excess_of(const Simulation& simulation, const PlanSpace& plan_space)
   return "";
 }
 
-std::vector<double> scores_of(const std::vector<RankedPlan>& all, const PlanConfig& plan_config) {
+std::vector<double> scores_of(const std::vector<RankedPlan>& all, const PlanConfig& config) {
   std::vector<Metrics> metrics(all.size());
   std::ranges::transform(all, metrics.begin(), &RankedPlan::metrics);
-  return scores_of(metrics, plan_config);
+  return scores_of(metrics, config);
 }
 
 /// Positions in `all`: the sound before the faulty, the measured before the rest, then by score.
-std::vector<int> order_of(const std::vector<RankedPlan>& all, const PlanConfig& plan_config) {
-  const std::vector<double> scores = scores_of(all, plan_config);
+std::vector<int> order_of(const std::vector<RankedPlan>& all, const PlanConfig& config) {
+  const std::vector<double> scores = scores_of(all, config);
   std::vector<int> order(all.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, [&](int i) {
@@ -48,12 +48,12 @@ std::vector<int> order_of(const std::vector<RankedPlan>& all, const PlanConfig& 
   return order;
 }
 
-[[noreturn]] void explain_lack(const PlanSpace& plan_space) {
-  for (const Decision& decision : plan_space.decisions) {
+[[noreturn]] void explain_lack(const PlanSpace& space) {
+  for (const Decision& decision : space.decisions) {
     const auto has_failed = [](const Variant& each) { return !each.failure.empty(); };
     if (!std::ranges::all_of(decision.variants, has_failed)) continue;
     throw Error("every way to run '{}' has failed: {}",
-                plan_space.lowerings.graph()->nodes[plan_space.groups[decision.group].nodes[0]].id,
+                space.lowerings.graph()->nodes[space.groups[decision.group].nodes[0]].id,
                 decision.variants[0].failure);
   }
   throw InputError("the overrides name GPUs of both vendors, but allow_mixed_vendor is false");
@@ -75,29 +75,29 @@ bool RankedPlan::is_all_library() const {
   return std::ranges::count(plan.regions, Engine::Generated, &Region::engine) == 0;
 }
 
-std::vector<RankedPlan> rank_plans(PlanSpace& plan_space) {
+std::vector<RankedPlan> rank_plans(PlanSpace& space) {
   std::vector<RankedPlan> all;
   std::set<std::string> seen;
   // Of equal plans the first keeps its name, so the plainest names come first.
   for (const Preference preference :
        {Preference::Library, Preference::Fused, Preference::Fastest, Preference::Leanest}) {
-    for (const Placement& placement : placements_for(plan_space, preference)) {
-      RankedPlan candidate{plan_of(plan_space, placement, preference)};
+    for (const Placement& placement : placements_for(space, preference)) {
+      RankedPlan candidate{plan_of(space, placement, preference)};
       const bool belies_name = preference == Preference::Library && !candidate.is_all_library() &&
-                               plan_space.plan_config.policy != Policy::LibraryOnly;
+                               space.config.policy != Policy::LibraryOnly;
       if (belies_name || !seen.insert(candidate.plan.essence()).second) continue;
       const Simulation simulation =
-          simulate(schedule(plan_space.lowerings, candidate.plan), plan_space.plan_config);
+          simulate(schedule(space.lowerings, candidate.plan), space.config);
       candidate.simulated = {simulation.latency, simulation.interval,
                              real(simulation.total_bytes())};
-      candidate.fault = excess_of(simulation, plan_space);
+      candidate.fault = excess_of(simulation, space);
       all.push_back(std::move(candidate));
     }
   }
-  if (all.empty()) explain_lack(plan_space);
+  if (all.empty()) explain_lack(space);
   std::vector<RankedPlan> ranked;
   ranked.reserve(all.size());
-  for (const int i : order_of(all, plan_space.plan_config)) ranked.push_back(std::move(all[i]));
+  for (const int i : order_of(all, space.config)) ranked.push_back(std::move(all[i]));
   if (ranked[0].fault.empty()) return ranked;
   const RankedPlan& leanest = *std::ranges::min_element(
       ranked, {}, [](const RankedPlan& each) { return each.simulated.bytes; });
@@ -105,9 +105,8 @@ std::vector<RankedPlan> rank_plans(PlanSpace& plan_space) {
                    leanest.plan.name, leanest.fault);
 }
 
-std::vector<int> finalists_among(const std::vector<RankedPlan>& ranked,
-                                 const PlanConfig& plan_config) {
-  const std::vector<double> scores = scores_of(ranked, plan_config);
+std::vector<int> finalists_among(const std::vector<RankedPlan>& ranked, const PlanConfig& config) {
+  const std::vector<double> scores = scores_of(ranked, config);
   std::vector<int> finalists;
   bool has_library = false;
   for (int i = 0; i < count_of(ranked) && ranked[i].fault.empty(); ++i) {
@@ -119,54 +118,50 @@ std::vector<int> finalists_among(const std::vector<RankedPlan>& ranked,
   return finalists;
 }
 
-void add_replays(PlanSpace& plan_space, std::vector<RankedPlan>& ranked,
-                 std::vector<int>& finalists) {
+void add_replays(PlanSpace& space, std::vector<RankedPlan>& ranked, std::vector<int>& finalists) {
   // Calls of a graph cannot overlap, and it holds on to all of its memory.
-  if (plan_space.plan_config.requests() > 1 || plan_space.plan_config.has_budget()) return;
+  if (space.config.requests() > 1 || space.config.has_budget()) return;
   for (const int finalist : std::vector(finalists)) {
     RankedPlan replayed = ranked[finalist];
-    if (!schedule(plan_space.lowerings, replayed.plan).can_be_replayed()) continue;
+    if (!schedule(space.lowerings, replayed.plan).can_be_replayed()) continue;
     replayed.plan.is_replayed = true;
     replayed.plan.name += ", replayed as a graph";
     replayed.simulated.bytes =
-        real(simulate(schedule(plan_space.lowerings, replayed.plan), plan_space.plan_config)
-                 .total_bytes());
+        real(simulate(schedule(space.lowerings, replayed.plan), space.config).total_bytes());
     finalists.push_back(count_of(ranked));
     ranked.push_back(std::move(replayed));
   }
 }
 
-ChosenPlan decide(const std::vector<RankedPlan>& ranked, const PlanConfig& plan_config) {
-  const std::vector<int> order = order_of(ranked, plan_config);
+ChosenPlan decide(const std::vector<RankedPlan>& ranked, const PlanConfig& config) {
+  const std::vector<int> order = order_of(ranked, config);
   const RankedPlan& winner = ranked[order[0]];
   if (!winner.fault.empty()) throw Error("every plan has failed; the best: {}", ranked[0].fault);
-  ChosenPlan chosen_plan{
-      winner.plan, cost_of(winner), winner.simulated.latency, {}, plan_config.scalars()};
+  ChosenPlan chosen{winner.plan, cost_of(winner), winner.simulated.latency, {}, config.scalars()};
   for (size_t i = 1; i < order.size(); ++i) {
     const RankedPlan& each = ranked[order[i]];
     if (i > kMostRunnersUp && each.fault.empty()) continue;
-    if (chosen_plan.runners_up.size() == 2 * kMostRunnersUp) break;
+    if (chosen.runners_up.size() == 2 * kMostRunnersUp) break;
     const std::string behind =
         each.measured_seconds
-            ? why_behind(each.metrics(), winner.metrics(), plan_config)
-            : "in simulation, " + why_behind(each.simulated, winner.simulated, plan_config);
-    chosen_plan.runners_up.push_back({each.plan.name, cost_of(each),
-                                      static_cast<int64_t>(each.simulated.bytes),
-                                      each.fault.empty() ? behind : each.fault});
+            ? why_behind(each.metrics(), winner.metrics(), config)
+            : "in simulation, " + why_behind(each.simulated, winner.simulated, config);
+    chosen.runners_up.push_back({each.plan.name, cost_of(each),
+                                 static_cast<int64_t>(each.simulated.bytes),
+                                 each.fault.empty() ? behind : each.fault});
   }
-  return chosen_plan;
+  return chosen;
 }
 
-std::vector<double> stakes_of(const PlanSpace& plan_space) {
+std::vector<double> stakes_of(const PlanSpace& space) {
   // A group that does not fit where it is fastest may have to run anywhere.
-  const bool may_spill =
-      plan_space.plan_config.has_budget() || plan_space.plan_config.requests() > 1;
-  std::vector<double> stakes(plan_space.kernels.size());
-  for (const Decision& decision : plan_space.decisions) {
-    const Group& group = plan_space.groups[decision.group];
+  const bool may_spill = space.config.has_budget() || space.config.requests() > 1;
+  std::vector<double> stakes(space.kernels.size());
+  for (const Decision& decision : space.decisions) {
+    const Group& group = space.groups[decision.group];
     double best = HUGE_VAL;
-    for (int place = 0; place < count_of(plan_space.machine); ++place) {
-      const Variant* fastest = variant_for(plan_space, group, place, Preference::Fastest);
+    for (int place = 0; place < count_of(space.machine); ++place) {
+      const Variant* fastest = variant_for(space, group, place, Preference::Fastest);
       if (fastest != nullptr && (place == decision.place || !may_spill))
         best = std::min(best, fastest->cost.seconds);
     }
@@ -174,37 +169,34 @@ std::vector<double> stakes_of(const PlanSpace& plan_space) {
     for (const Variant& variant : decision.variants) {
       if (!variant.is_fused() || !variant.failure.empty()) continue;
       const int kernel = variant.parts[0].kernel;
-      if (variant.cost.seconds <= kFarBehind * best && !plan_space.kernels[kernel].is_overridden)
+      if (variant.cost.seconds <= kFarBehind * best && !space.kernels[kernel].is_overridden)
         stakes[kernel] += decision.uses * best;
     }
   }
   return stakes;
 }
 
-void imitate(PlanSpace& plan_space, const Plan& earlier) {
+void imitate(PlanSpace& space, const Plan& earlier) {
   std::map<std::vector<int>, const Region*> chosen;
   for (const Region& region : earlier.regions) chosen[region.nodes] = &region;
-  for (Decision& decision : plan_space.decisions) {
+  for (Decision& decision : space.decisions) {
     const auto was_chosen = [&](const Variant& variant) {
-      const auto regions =
-          plan_space.regions_of(plan_space.groups[decision.group], variant, decision.place);
+      const auto regions = space.regions_of(space.groups[decision.group], variant, decision.place);
       return std::ranges::all_of(regions, [&](const Region& each) {
         const auto found = chosen.find(each.nodes);
         return found != chosen.end() && found->second->engine == each.engine &&
-               earlier.machine[found->second->place].hardware ==
-                   plan_space.machine[each.place].hardware;
+               earlier.machine[found->second->place].hardware == space.machine[each.place].hardware;
       });
     };
     const auto found = std::ranges::find_if(decision.variants, was_chosen);
     if (found == decision.variants.end()) continue;
     decision.variants = {Variant(*found)};
     const Variant& kept = decision.variants[0];
-    const auto regions =
-        plan_space.regions_of(plan_space.groups[decision.group], kept, decision.place);
+    const auto regions = space.regions_of(space.groups[decision.group], kept, decision.place);
     for (size_t i = 0; i < regions.size(); ++i) {
       const int kernel = kept.parts[i].kernel;
-      if (kernel >= 0 && plan_space.kernels[kernel].options.empty())
-        plan_space.kernels[kernel].options = chosen.at(regions[i].nodes)->options;
+      if (kernel >= 0 && space.kernels[kernel].options.empty())
+        space.kernels[kernel].options = chosen.at(regions[i].nodes)->options;
     }
   }
 }

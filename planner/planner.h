@@ -23,26 +23,24 @@ struct RankedPlan {
 
 /// Distinct plans, the best first and those over a budget last. Throws InputError if none is within
 /// the budgets, and Error if some group has no variant left.
-std::vector<RankedPlan> rank_plans(PlanSpace& plan_space);
+std::vector<RankedPlan> rank_plans(PlanSpace& space);
 
 /// The positions of those to time end to end: the best few, and the best that is all library.
-std::vector<int> finalists_among(const std::vector<RankedPlan>& ranked,
-                                 const PlanConfig& plan_config);
+std::vector<int> finalists_among(const std::vector<RankedPlan>& ranked, const PlanConfig& config);
 
 /// Adds to both lists each finalist that can be replayed as a graph, in that form. Only a race can
 /// tell whether the launches that it saves outweigh its copies.
-void add_replays(PlanSpace& plan_space, std::vector<RankedPlan>& ranked,
-                 std::vector<int>& finalists);
+void add_replays(PlanSpace& space, std::vector<RankedPlan>& ranked, std::vector<int>& finalists);
 
 /// The best without a fault, among those that were measured if any was. Throws Error if there is
 /// none.
-ChosenPlan decide(const std::vector<RankedPlan>& ranked, const PlanConfig& plan_config);
+ChosenPlan decide(const std::vector<RankedPlan>& ranked, const PlanConfig& config);
 
 /// By kernel, the time that is at stake in it; 0 for one that is too far behind to be worth tuning.
-std::vector<double> stakes_of(const PlanSpace& plan_space);
+std::vector<double> stakes_of(const PlanSpace& space);
 
 /// Narrows the plan space to what `earlier` chose for a graph of the same structure, with its
 /// options.
-void imitate(PlanSpace& plan_space, const Plan& earlier);
+void imitate(PlanSpace& space, const Plan& earlier);
 
 }  // namespace tuneyard::plan

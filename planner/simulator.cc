@@ -29,7 +29,7 @@ int64_t Simulation::total_bytes() const {
 
 // Steps are in an order in which each comes after all that it waits for, so taking them in that
 // order takes every event after its causes.
-Simulation simulate(const Program& program, const PlanConfig& plan_config) {
+Simulation simulate(const Program& program, const PlanConfig& config) {
   Simulation result{.latency = kCallSeconds};
   std::vector<double> free_at(2 * program.plan.machine.size(), kCallSeconds);
   std::vector<double> busy(free_at.size());
@@ -43,10 +43,10 @@ Simulation simulate(const Program& program, const PlanConfig& plan_config) {
     result.events.push_back({start, start + cost.seconds, cost});
     result.latency = std::max(result.latency, start + cost.seconds);
   }
-  result.interval = std::max(std::ranges::max(busy), result.latency / real(plan_config.inflight));
+  result.interval = std::max(std::ranges::max(busy), result.latency / real(config.inflight));
   result.peak_bytes.resize(program.footprints.size());
   for (size_t place = 0; place < program.footprints.size(); ++place)
-    result.peak_bytes[place] = program.footprints[place].peak(plan_config.requests());
+    result.peak_bytes[place] = program.footprints[place].peak(config.requests());
   return result;
 }
 

@@ -24,7 +24,7 @@ struct Simulation {
 
 /// A step starts when its queue is free and what it waits for has ended. A transfer takes its GPU's
 /// copy queue, and with it the link.
-Simulation simulate(const Program& program, const PlanConfig& plan_config);
+Simulation simulate(const Program& program, const PlanConfig& config);
 
 /// The time of one transfer.
 double seconds_over(const Link& link, int64_t bytes);

@@ -80,13 +80,13 @@ std::string compact(const Json& document) {
 
 std::string Plan::essence() const { return compact(document_of(*this, false)); }
 
-std::string to_text(const ChosenPlan& chosen_plan) {
-  Json document{{"plan", document_of(chosen_plan.plan, true)},
-                {"simulated_seconds", chosen_plan.simulated_seconds},
+std::string to_text(const ChosenPlan& chosen) {
+  Json document{{"plan", document_of(chosen.plan, true)},
+                {"simulated_seconds", chosen.simulated_seconds},
                 {"runners_up", Json::array()},
-                {"directions", chosen_plan.plan_config}};
-  add_cost(document, chosen_plan.cost);
-  for (const RunnerUp& runner_up : chosen_plan.runners_up) {
+                {"directions", chosen.config}};
+  add_cost(document, chosen.cost);
+  for (const RunnerUp& runner_up : chosen.runners_up) {
     add_cost(document["runners_up"].emplace_back(Json{{"plan", runner_up.name},
                                                       {"peak_bytes", runner_up.peak_bytes},
                                                       {"reason", runner_up.reason}}),
@@ -102,14 +102,14 @@ Plan read_plan(const std::string& text) {
 
 ChosenPlan read_chosen_plan(const std::string& text) {
   return reading(text, [](const Json& document) {
-    ChosenPlan chosen_plan{plan_from(document.at("plan")), cost_from(document),
-                           document.at("simulated_seconds")};
+    ChosenPlan chosen{plan_from(document.at("plan")), cost_from(document),
+                      document.at("simulated_seconds")};
     for (const Json& each : document.at("runners_up")) {
-      chosen_plan.runners_up.push_back(
+      chosen.runners_up.push_back(
           {each.at("plan"), cost_from(each), each.at("peak_bytes"), each.at("reason")});
     }
-    chosen_plan.plan_config = document.at("directions").get<PlanConfig::Scalars>();
-    return chosen_plan;
+    chosen.config = document.at("directions").get<PlanConfig::Scalars>();
+    return chosen;
   });
 }
 

@@ -58,10 +58,10 @@ struct ChosenPlan {
   Cost cost;  ///< End to end.
   double simulated_seconds = 0;
   std::vector<RunnerUp> runners_up;
-  PlanConfig::Scalars plan_config;  ///< Those that it was planned under.
+  PlanConfig::Scalars config;  ///< What it was planned under.
 };
 
-std::string to_text(const ChosenPlan& chosen_plan);
+std::string to_text(const ChosenPlan& chosen);
 /// Both throw InputError. The first takes a plan's essence, or a chosen plan.
 Plan read_plan(const std::string& text);
 ChosenPlan read_chosen_plan(const std::string& text);

@@ -176,7 +176,7 @@ std::vector<Memory> PlanExecutor::run_steps(const Constants& constants,
   std::vector<Memory> results = request.run(how.observer, how.is_poisoned);
   const std::lock_guard lock(mutex_);
   host_arenas_.push_back(std::move(arena));
-  if (!how.observer) latest_ = request.take_slots();
+  if (!how.observer) latest_ = request.take_times();
   return results;
 }
 
@@ -236,7 +236,7 @@ std::string PlanExecutor::capture_failure() const {
   return capture_failure_;
 }
 
-std::vector<Slot> PlanExecutor::latest_run() const {
+std::vector<StepTime> PlanExecutor::latest_run() const {
   const std::lock_guard lock(mutex_);
   return latest_;
 }

@@ -56,7 +56,7 @@ class PlanExecutor {
   /// Why a plan that is to be replayed as a graph is launched step by step; empty if it is not.
   std::string capture_failure() const;
   /// By step, of the latest run that was not a replay.
-  std::vector<Slot> latest_run() const;
+  std::vector<StepTime> latest_run() const;
 
  private:
   struct Prepared;
@@ -79,7 +79,7 @@ class PlanExecutor {
   mutable std::mutex mutex_;
   std::shared_ptr<Prepared> prepared_;
   std::vector<Memory> host_arenas_;  // That no request is using.
-  std::vector<Slot> latest_;
+  std::vector<StepTime> latest_;
   std::string capture_failure_;
 };
 

@@ -18,7 +18,7 @@ Request::Request(const LoadedProgram& loaded, const Constants& constants,
       reads_(program_.buffers.size()),
       positions_(loaded.queues.size()),
       is_done_(program_.steps.size()),
-      slots_(program_.steps.size()) {
+      times_(program_.steps.size()) {
   arenas_[kHost].data = host_arena;
   for (size_t id = 0; id < memory_.size(); ++id) {
     const Buffer& buffer = program_.buffers[id];
@@ -40,9 +40,9 @@ std::vector<Memory> Request::run(const Observer& observer, bool is_poisoned) {
   for (size_t left = program_.steps.size(); left > 0; --left) {
     const int index = take_next_step();
     const Step& step = program_.steps[index];
-    slots_[index].start = monotonic_seconds() - began;
+    times_[index].start = monotonic_seconds() - began;
     perform(step, loaded_.steps[index], is_poisoned);
-    slots_[index].end = monotonic_seconds() - began;
+    times_[index].end = monotonic_seconds() - began;
     for (size_t i = 0; observer && !step.is_transfer() && i < step.writes.size(); ++i) {
       const Buffer& buffer = program_.buffers[step.writes[i]];
       observer(step, buffer.value,

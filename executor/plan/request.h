@@ -12,7 +12,7 @@
 namespace tuneyard::plan {
 
 /// When a step ran, in seconds from the start of its request. A GPU's step ends when it is queued.
-struct Slot {
+struct StepTime {
   double start = 0;
   double end = 0;
 };
@@ -44,7 +44,7 @@ class Request {
   /// Gives the results.
   std::vector<Memory> run(const Observer& observer, bool is_poisoned);
   /// By step.
-  std::vector<Slot> take_slots() { return std::move(slots_); }
+  std::vector<StepTime> take_times() { return std::move(times_); }
 
  private:
   int take_next_step();
@@ -61,7 +61,7 @@ class Request {
   std::vector<size_t> reads_;
   std::vector<size_t> positions_;  // By queue.
   std::vector<bool> is_done_;
-  std::vector<Slot> slots_;
+  std::vector<StepTime> times_;
 };
 
 }  // namespace tuneyard::plan

@@ -143,7 +143,7 @@ class GraphPlanner final : public Planner {
 
   void race_finalists(Round& round) {
     ranked_ = rank_plans(plan_space_);
-    std::vector<int> finalists = finalists_among(ranked_, plan_space_.plan_config);
+    std::vector<int> finalists = finalists_among(ranked_, plan_space_.config);
     add_replays(plan_space_, ranked_, finalists);
     Subtask& race = round.subtasks.emplace_back(whole_);
     for (const int each : finalists)
@@ -160,7 +160,7 @@ class GraphPlanner final : public Planner {
   }
 
   Winner winner() const {
-    const plan::ChosenPlan chosen_plan = decide(ranked_, plan_space_.plan_config);
+    const plan::ChosenPlan chosen_plan = decide(ranked_, plan_space_.config);
     const bool is_rough = std::ranges::any_of(final_results_, &Measurement::is_rough);
     Winner winner{.seconds = chosen_plan.cost.seconds,
                   .confirmed = chosen_plan.cost.is_measured && !is_rough,

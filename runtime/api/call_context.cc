@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "kernels/cpu/host.h"
 #include "runtime/api/dlpack.h"
 #include "runtime/client/progress_text.h"
@@ -92,6 +94,14 @@ std::vector<Answer> run_watched(const ClientSettings& client, const JobRequest& 
     if (was_stopped) return {};
     throw;
   }
+}
+
+std::string policy_of(const Settings& settings) {
+  const std::vector<std::string> names{"default", "tune", "background", "error"};
+  std::string policy = given_or_variable(settings.on_cache_miss, "TUNEYARD_ON_CACHE_MISS");
+  if (!policy.empty() && std::ranges::count(names, policy) == 0)
+    throw InputError("on_cache_miss is '{}', but must be one of {}", policy, join(names));
+  return policy;
 }
 
 std::string version() { return std::string(tuneyard::version()); }

@@ -1,7 +1,7 @@
-// Where a call's work is done: this machine's device, and the caches and the fleet that serve it.
+// What the API's calls make of their settings: this machine's device, the caches and the fleet that
+// serve it, what to do on a miss, and how a search is watched.
 #pragma once
 
-#include <algorithm>
 #include <string>
 
 #include "ir/analysis.h"
@@ -11,7 +11,6 @@
 #include "runtime/client/settings.h"
 #include "runtime/client/winner_finder.h"
 #include "support/error.h"
-#include "support/text.h"
 #include "tuneyard/api.h"
 #include "tuneyard/tensors.h"
 
@@ -39,12 +38,6 @@ std::vector<Answer> run_watched(const ClientSettings& client, const JobRequest& 
                                 const Watcher& watcher, bool& was_stopped);
 
 /// `on_cache_miss`, as given or from the environment; empty for the default. Throws InputError.
-inline std::string policy_of(const Settings& settings) {
-  const std::vector<std::string> names{"default", "tune", "background", "error"};
-  std::string policy = given_or_variable(settings.on_cache_miss, "TUNEYARD_ON_CACHE_MISS");
-  if (!policy.empty() && std::ranges::count(names, policy) == 0)
-    throw InputError("on_cache_miss is '{}', but must be one of {}", policy, join(names));
-  return policy;
-}
+std::string policy_of(const Settings& settings);
 
 }  // namespace tuneyard::tc

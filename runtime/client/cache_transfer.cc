@@ -39,23 +39,21 @@ Imported import_folder(const Path& path, CacheAccess& cache) {
   const Store other = Store::open_to_read(folder, true);
   Imported imported;
   AmendBatcher batcher(cache, &message::Amend::merged);
-  for (const RecordType record_type :
-       {RecordType::Workloads, RecordType::Trials, RecordType::Winners}) {
-    other.scan({record_type}, [&](std::string_view key, std::string_view value) {
-      Entry entry{record_type, std::string(key), std::string(value)};
+  for (const RecordType type : {RecordType::Workloads, RecordType::Trials, RecordType::Winners}) {
+    other.scan({type}, [&](std::string_view key, std::string_view value) {
+      Entry entry{type, std::string(key), std::string(value)};
       try {
         check_entry(entry);
       } catch (const Error& error) {
         log(LogLevel::Warning, "leaving out the record {}: {}", key, error.what());
         return true;
       }
-      if (record_type == RecordType::Workloads)
-        entry.value = encode_as_imported(decode_workload(value));
-      ++imported.offered[record_type];
+      if (type == RecordType::Workloads) entry.value = encode_as_imported(decode_workload(value));
+      ++imported.offered[type];
       batcher.add(std::move(entry));
       return true;
     });
-    imported.taken[record_type] = batcher.finish();
+    imported.taken[type] = batcher.finish();
   }
   return imported;
 }
@@ -64,11 +62,10 @@ RecordCounts copy_records(const CacheReader& reader, const CacheFolder& folder) 
   Store copy = Store::open(folder);
   RecordCounts counts;
   // Winners go first, so that none that is stored meanwhile lacks its workload or its trials.
-  for (const RecordType record_type :
-       {RecordType::Winners, RecordType::Workloads, RecordType::Trials}) {
-    reader.scan({record_type}, [&](std::string_view key, std::string_view value) {
-      copy.write({record_type, std::string(key), std::string(value)});
-      ++counts[record_type];
+  for (const RecordType type : {RecordType::Winners, RecordType::Workloads, RecordType::Trials}) {
+    reader.scan({type}, [&](std::string_view key, std::string_view value) {
+      copy.write({type, std::string(key), std::string(value)});
+      ++counts[type];
       return true;
     });
   }

@@ -54,19 +54,19 @@ std::map<std::string, TrialSpan> trials_by_id(const CacheReader& reader) {
 
 Verification verify(const CacheReader& reader) {
   Verification result;
-  for (const RecordType record_type :
+  for (const RecordType type :
        {RecordType::Winners, RecordType::Workloads, RecordType::Trials, RecordType::Jobs}) {
     const auto examine = [&](std::string_view key, std::string_view value) {
       try {
-        check_entry({record_type, std::string(key), std::string(value)});
-        ++result.sound[record_type];
+        check_entry({type, std::string(key), std::string(value)});
+        ++result.sound[type];
       } catch (const Error& error) {
-        result.problems.push_back({Entry{record_type, std::string(key)}, error.what()});
+        result.problems.push_back({Entry{type, std::string(key)}, error.what()});
       }
       return true;
     };
     try {
-      reader.scan({record_type}, examine);
+      reader.scan({type}, examine);
     } catch (const ReadError& error) {
       result.problems.push_back({std::nullopt, error.what()});
     }

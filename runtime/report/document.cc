@@ -16,29 +16,29 @@ using plan::Program;
 class Reporter {
  public:
   explicit Reporter(const ReportInput& input)
-      : subject_(input),
+      : input_(input),
         program_(input.program),
         graph_(*program_.graph),
-        plan_config_(input.plan_config),
-        simulation_(simulate(program_, plan_config_)) {}
+        config_(input.config),
+        simulation_(simulate(program_, config_)) {}
 
-  Json run(const std::vector<plan::Slot>& observed) const {
-    const plan::ChosenPlan& chosen_plan = subject_.chosen_plan;
+  Json run(const std::vector<plan::StepTime>& observed) const {
+    const plan::ChosenPlan& chosen = input_.chosen;
     int64_t operators = 0;
     int64_t lowered = 0;
-    for (const plan::Region& region : chosen_plan.plan.regions) {
+    for (const plan::Region& region : chosen.plan.regions) {
       operators += std::ssize(region.nodes);
       lowered += region.engine == plan::Engine::Generated ? std::ssize(region.nodes) : 0;
     }
     Json report{{"name", graph_.name},
-                {"origin", subject_.origin},
-                {"trials", subject_.trials},
-                {"objective", name_of(plan_config_.objective)},
-                {"policy", name_of(plan_config_.policy)},
-                {"plan", chosen_plan.plan.name},
-                {"replayed", chosen_plan.plan.is_replayed},
-                {"seconds", chosen_plan.cost.seconds},
-                {"source", source_of(chosen_plan.cost)},
+                {"origin", input_.origin},
+                {"trials", input_.trials},
+                {"objective", name_of(config_.objective)},
+                {"policy", name_of(config_.policy)},
+                {"plan", chosen.plan.name},
+                {"replayed", chosen.plan.is_replayed},
+                {"seconds", chosen.cost.seconds},
+                {"source", source_of(chosen.cost)},
                 {"simulated_seconds", simulation_.latency},
                 {"interval_seconds", simulation_.interval},
                 {"operators", operators},
@@ -53,7 +53,7 @@ class Reporter {
       step["observed_start"] = observed[i].start;
       step["observed_end"] = observed[i].end;
     }
-    for (const plan::RunnerUp& runner_up : chosen_plan.runners_up) {
+    for (const plan::RunnerUp& runner_up : chosen.runners_up) {
       report["runners_up"].push_back({{"plan", runner_up.name},
                                       {"seconds", runner_up.cost.seconds},
                                       {"source", source_of(runner_up.cost)},
@@ -66,19 +66,18 @@ class Reporter {
  private:
   const char* source_of(const plan::Cost& cost) const {
     if (!cost.is_measured) return "predicted";
-    return subject_.origin == "tuned" ? "measured" : "cached";
+    return input_.origin == "tuned" ? "measured" : "cached";
   }
 
   const std::string& name_at(int place) const { return program_.plan.machine[place].name; }
 
   std::string why_unused(const plan::Place& place, const std::vector<bool>& computes) const {
-    if (!place.is_gpu() && !plan_config_.allow_cpu) return "allow_cpu is false";
-    if (place.is_gpu() && !plan_config_.allow_gpu) return "allow_gpu is false";
+    if (!place.is_gpu() && !config_.allow_cpu) return "allow_cpu is false";
+    if (place.is_gpu() && !config_.allow_gpu) return "allow_gpu is false";
     if (!place.is_known()) return "it only hosts the GPU that was asked for";
-    if (const auto only = plan::only_place_for(graph_, plan_config_, program_.plan.machine))
+    if (const auto only = plan::only_place_for(graph_, config_, program_.plan.machine))
       return fmt::format("the model stays on {}, where its tensors are", name_at(*only));
-    for (size_t i = 1; i < computes.size() && place.is_gpu() && !plan_config_.allow_mixed_vendor;
-         ++i) {
+    for (size_t i = 1; i < computes.size() && place.is_gpu() && !config_.allow_mixed_vendor; ++i) {
       if (computes[i] && program_.plan.machine[i].hardware.backend != place.hardware.backend)
         return "allow_mixed_vendor is false";
     }
@@ -105,9 +104,9 @@ class Reporter {
       const plan::Place& place = machine[i];
       add(place.name, place.is_known() ? place.hardware.describe() : "any CPU",
           computes[i] ? "" : why_unused(place, computes), simulation_.peak_bytes[i],
-          program_.footprints[i].weights, plan_config_.budget_of(place));
+          program_.footprints[i].weights, config_.budget_of(place));
     }
-    if (machine.size() == 1 && !plan_config_.allow_gpu)
+    if (machine.size() == 1 && !config_.allow_gpu)
       add("gpu", "any GPU", "allow_gpu is false", 0, 0, 0);
     return list;
   }
@@ -147,16 +146,16 @@ class Reporter {
     return entry;
   }
 
-  const ReportInput& subject_;
+  const ReportInput& input_;
   const Program& program_;
   const graph::Graph& graph_;
-  const plan::PlanConfig& plan_config_;
+  const plan::PlanConfig& config_;
   plan::Simulation simulation_;
 };
 
 }  // namespace
 
-Json document(const ReportInput& input, const std::vector<plan::Slot>& observed) {
+Json document(const ReportInput& input, const std::vector<plan::StepTime>& observed) {
   return Reporter(input).run(observed);
 }
 

@@ -10,15 +10,15 @@
 namespace tuneyard::report {
 
 struct ReportInput {
-  const plan::ChosenPlan& chosen_plan;
-  const plan::Program& program;  ///< The chosen plan's plan, scheduled.
-  const plan::PlanConfig& plan_config;
+  const plan::ChosenPlan& chosen;
+  const plan::Program& program;  ///< `chosen.plan`, scheduled.
+  const plan::PlanConfig& config;
   std::string origin;  ///< Times count as measured if it is "tuned", and else as cached.
   int64_t trials = 0;
 };
 
 /// `observed` is by step, or empty. It lacks `runs`, `captured` and `is_local`, which only a loaded
 /// model has.
-Json document(const ReportInput& input, const std::vector<plan::Slot>& observed);
+Json document(const ReportInput& input, const std::vector<plan::StepTime>& observed);
 
 }  // namespace tuneyard::report

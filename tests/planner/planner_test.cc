@@ -170,9 +170,9 @@ TEST(Planner, LetsTheTimeOfTheWholeOverruleThoseOfItsParts) {
   PlanSpace plan_space = plan_space_for("{}", cpu_alone());
   std::vector<RankedPlan> ranked = rank_plans(plan_space);
   ASSERT_FALSE(ranked[0].is_all_library());
-  for (const int finalist : finalists_among(ranked, plan_space.plan_config))
+  for (const int finalist : finalists_among(ranked, plan_space.config))
     ranked[finalist].measured_seconds = ranked[finalist].is_all_library() ? 0.09 : 0.18;
-  const ChosenPlan chosen_plan = read_chosen_plan(to_text(decide(ranked, plan_space.plan_config)));
+  const ChosenPlan chosen_plan = read_chosen_plan(to_text(decide(ranked, plan_space.config)));
   EXPECT_EQ(chosen_plan.plan.name, "all in the library, on cpu");
   EXPECT_TRUE(chosen_plan.cost.is_measured);
   EXPECT_EQ(chosen_plan.runners_up.at(0).reason, "it takes 2.00x as long");
@@ -184,7 +184,7 @@ TEST(Simulator, OverlapsDevicesAndWaitsForTransfers) {
       plan_space.lowerings, plan_of(plan_space, {"", {1, 1, 1, 2, 2, 2}}, Preference::Fused));
   // Up, across by way of the host, and down.
   EXPECT_EQ(std::ranges::count_if(program.steps, &Step::is_transfer), 4);
-  const Simulation simulation = simulate(program, plan_space.plan_config);
+  const Simulation simulation = simulate(program, plan_space.config);
   EXPECT_NEAR(simulation.latency, 3 * 1e-3 + 3 * 1.2e-3 + 4 * 1e-4, 1e-5);
   EXPECT_NEAR(simulation.interval, 3 * 1.2e-3, 1e-5);
   for (size_t i = 1; i < program.steps.size(); ++i)

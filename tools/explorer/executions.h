@@ -11,9 +11,9 @@
 
 namespace tuneyard::explorer {
 
-struct Order {
+struct PlanRequest {
   std::shared_ptr<const Model> model;
-  plan::PlanConfig plan_config;
+  plan::PlanConfig config;
   Device device;
   int64_t level = kDefaultLevel;  ///< At 0, a miss gives a plan whose times are predicted.
   bool retune = false;
@@ -22,7 +22,7 @@ struct Order {
 
 struct Execution {
   int64_t number = 0;
-  Order order;
+  PlanRequest asked;
   JobState state = JobState::Waiting;
   message::Progress progress;
   std::string error;
@@ -36,7 +36,7 @@ class Executions {
   ~Executions();
 
   /// Returns its number. Throws InputError if too many are under way.
-  int64_t start(Order order);
+  int64_t start(PlanRequest asked);
   /// Throws NotFound.
   void cancel(int64_t number);
   /// For the same graph as `model`, oldest first.

@@ -59,15 +59,14 @@ Json search_document(const JobSearch& search) {
 
 }  // namespace
 
-Json document_of(const SearchStatus& search_status) {
-  return {
-      {"hardware", search_status.hardware.describe()},
-      {"trials", search_status.trials},
-      {"failures", search_status.failures},
-      {"best_seconds", or_null(search_status.best_seconds)},
-      {"source", source_on(search_status.hardware, "measured")},
-      {"seconds_left", search_status.seconds_left < 0 ? Json() : Json(search_status.seconds_left)},
-      {"confirming", search_status.confirming}};
+Json document_of(const SearchStatus& status) {
+  return {{"hardware", status.hardware.describe()},
+          {"trials", status.trials},
+          {"failures", status.failures},
+          {"best_seconds", or_null(status.best_seconds)},
+          {"source", source_on(status.hardware, "measured")},
+          {"seconds_left", status.seconds_left < 0 ? Json() : Json(status.seconds_left)},
+          {"confirming", status.confirming}};
 }
 
 Json status_page(App& app, const Json& /*given*/) {

@@ -52,14 +52,14 @@ plan::PlanConfig plan_config_of(const Json& given) {
 }
 
 /// The mapping options of the kernel that would have `node`, on each device that could run it.
-Json spaces_for(const Model& model, plan::PlanConfig plan_config, const plan::Machine& machine,
+Json spaces_for(const Model& model, plan::PlanConfig config, const plan::Machine& machine,
                 int node) {
   // Options that no longer fit their kernel must not keep a user from choosing others.
-  for (auto& [id, each] : plan_config.overrides) {
+  for (auto& [id, each] : config.overrides) {
     if (!std::exchange(each.options, {}).empty()) each.engine = plan::Engine::Generated;
   }
-  plan_config.overrides[model.graph().nodes[node].id].engine = plan::Engine::Generated;
-  const plan::PlanSpace plan_space(model.analysis.graph, std::move(plan_config), machine);
+  config.overrides[model.graph().nodes[node].id].engine = plan::Engine::Generated;
+  const plan::PlanSpace plan_space(model.analysis.graph, std::move(config), machine);
   const auto group = std::ranges::find_if(plan_space.groups, [&](const plan::Group& each) {
     return std::ranges::binary_search(each.nodes, node);
   });
@@ -189,15 +189,15 @@ Json choices_page(App& app, const Json& given) {
   plan::PlanConfig{.overrides = {{id, {}}}}.check(graph);
   const int node =
       static_cast<int>(std::ranges::find(graph.nodes, id, &graph::Node::id) - graph.nodes.begin());
-  const plan::PlanConfig plan_config = plan_config_of(given);
-  const plan::Machine machine = plan_config.machine_for(device_of(app, given));
+  const plan::PlanConfig config = plan_config_of(given);
+  const plan::Machine machine = config.machine_for(device_of(app, given));
   const bool can_generate = can_lower(graph, node);
 
   Json devices = Json::array();
   bool generates = false;
   bool calls = false;
   for (const plan::Place& place : machine) {
-    if (!(place.is_gpu() ? plan_config.allow_gpu : plan_config.allow_cpu)) continue;
+    if (!(place.is_gpu() ? config.allow_gpu : config.allow_cpu)) continue;
     const bool generates_here = can_generate && place.is_known();
     if (generates_here || place.has_library) devices.push_back(place.name);
     generates = generates || generates_here;
@@ -209,27 +209,27 @@ Json choices_page(App& app, const Json& given) {
   Json document{{"executors", executors}, {"devices", devices}};
   // These take a pass over the whole graph, so they are given only on request.
   if (given.value("with_options", false))
-    document["spaces"] = spaces_for(*model, plan_config, machine, node);
+    document["spaces"] = spaces_for(*model, config, machine, node);
   return document;
 }
 
 Json execute_action(App& app, const Json& given) {
-  Order order{.model = model_of(app, given),
-              .plan_config = plan_config_of(given),
-              .level = number_of(given, "level", kDefaultLevel),
-              .retune = given.value("retune", false)};
+  PlanRequest asked{.model = model_of(app, given),
+                    .config = plan_config_of(given),
+                    .level = number_of(given, "level", kDefaultLevel),
+                    .retune = given.value("retune", false)};
   // All that can be refused is refused here, before there is a job.
-  budget_of_level(order.level);
-  order.plan_config.check(order.model->graph());
-  order.device = device_of(app, given);
-  const plan::PlanSpace plan_space(order.model->analysis.graph, order.plan_config,
-                                   order.plan_config.machine_for(order.device));
-  order.earlier = with_stored_runs({}, *order.model, CacheSession(app.monitor));
-  for (Run& each : order.earlier) {
+  budget_of_level(asked.level);
+  asked.config.check(asked.model->graph());
+  asked.device = device_of(app, given);
+  const plan::PlanSpace plan_space(asked.model->analysis.graph, asked.config,
+                                   asked.config.machine_for(asked.device));
+  asked.earlier = with_stored_runs({}, *asked.model, CacheSession(app.monitor));
+  for (Run& each : asked.earlier) {
     each.winner.clear();
     each.pinned = false;
   }
-  return {{"number", app.executions.start(std::move(order))}};
+  return {{"number", app.executions.start(std::move(asked))}};
 }
 
 Json stop_action(App& app, const Json& given) {

@@ -33,9 +33,8 @@ std::vector<Model> models_in_artifact(const Path& folder) {
       Model model = Model::of(
           {.source = {"model", file(artifact_graph_file(models.size()))}, .kind = graph::kKind});
       for (const Json& each : entry.at("plans")) {
-        const plan::ChosenPlan chosen_plan = plan::read_chosen_plan(each.at("verdict"));
-        model.saved.push_back(
-            Run::of(chosen_plan, "artifact", hardware_of(chosen_plan.plan.machine)));
+        const plan::ChosenPlan chosen = plan::read_chosen_plan(each.at("verdict"));
+        model.saved.push_back(Run::of(chosen, "artifact", hardware_of(chosen.plan.machine)));
       }
       models.push_back(std::move(model));
     }
@@ -47,9 +46,9 @@ std::vector<Model> models_in_artifact(const Path& folder) {
 
 }  // namespace
 
-Run Run::of(plan::ChosenPlan chosen_plan, std::string origin, HardwareClass hardware) {
-  std::string id = digest(to_text(chosen_plan)).substr(0, kIdLength);
-  return {std::move(id), std::move(chosen_plan), std::move(origin), std::move(hardware)};
+Run Run::of(plan::ChosenPlan chosen, std::string origin, HardwareClass hardware) {
+  std::string id = digest(to_text(chosen)).substr(0, kIdLength);
+  return {std::move(id), std::move(chosen), std::move(origin), std::move(hardware)};
 }
 
 Run Run::of(const Winner& winner, std::string origin, HardwareClass hardware) {

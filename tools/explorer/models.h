@@ -14,7 +14,7 @@ namespace tuneyard::explorer {
 /// One plan for a model, with the config that it was planned under.
 struct Run {
   std::string id;  ///< The same whenever and wherever this plan turns up.
-  plan::ChosenPlan chosen_plan;
+  plan::ChosenPlan chosen;
   std::string origin;  ///< As in a report: "tuned", "cached", "artifact" or "default".
   HardwareClass hardware;
   int64_t unix_milliseconds = 0;  ///< 0 if it is not known.
@@ -23,7 +23,7 @@ struct Run {
   std::string winner;          ///< Its `Key::id`, for as long as the cache has it.
   bool pinned = false;
 
-  static Run of(plan::ChosenPlan chosen_plan, std::string origin, HardwareClass hardware);
+  static Run of(plan::ChosenPlan chosen, std::string origin, HardwareClass hardware);
   /// Throws InputError if the winner's plan cannot be read.
   static Run of(const Winner& winner, std::string origin, HardwareClass hardware);
 };

@@ -56,7 +56,7 @@ void Monitor::lose_link(const std::string& reason) {
 void Monitor::watch(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     try {
-      converse(stop);
+      poll_coordinator(stop);
     } catch (const std::exception& error) {
       lose_link(error.what());
       wait_readable(-1, monotonic_seconds() + kAskSeconds, stop);
@@ -64,7 +64,7 @@ void Monitor::watch(const std::stop_token& stop) {
   }
 }
 
-void Monitor::converse(const std::stop_token& stop) {
+void Monitor::poll_coordinator(const std::stop_token& stop) {
   CoordinatorClient coordinator(settings_);
   coordinator.never_lend_a_worker();
   followed_.clear();

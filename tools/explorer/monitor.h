@@ -45,7 +45,7 @@ class Monitor {
 
  private:
   void watch(const std::stop_token& stop);
-  void converse(const std::stop_token& stop);
+  void poll_coordinator(const std::stop_token& stop);
   void follow(CoordinatorClient& coordinator, const std::vector<JobSummary>& jobs);
   void take(std::vector<DeviceStatus> devices);
   void take(const message::Progress& progress);

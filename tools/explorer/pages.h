@@ -44,7 +44,7 @@ Json page_of(const Json& given, int64_t total, const std::function<Json(int64_t)
 
 /// How times that were taken on `hardware` are marked: as `source`, unless it is an emulator.
 std::string source_on(const HardwareClass& hardware, const std::string& source);
-Json document_of(const SearchStatus& search_status);
+Json document_of(const SearchStatus& status);
 /// The trials of searches, in order, and their failures by kind.
 Json document_of(const std::vector<TrialRecord>& trials);
 

@@ -73,7 +73,7 @@ plan::Binaries compile(const plan::Program& program, const Path& folder,
 /// The call with the median time, among those of about a second.
 Json typical_call(plan::PlanExecutor& executor, const std::vector<Strided>& inputs) {
   constexpr size_t kMostCalls = 51;
-  std::vector<std::pair<double, std::vector<plan::Slot>>> calls;
+  std::vector<std::pair<double, std::vector<plan::StepTime>>> calls;
   for (const double end = monotonic_seconds() + 1;
        calls.empty() || (calls.size() < kMostCalls && monotonic_seconds() < end);) {
     const double start = monotonic_seconds();
@@ -84,7 +84,7 @@ Json typical_call(plan::PlanExecutor& executor, const std::vector<Strided>& inpu
   }
   std::ranges::sort(calls, {}, [](const auto& each) { return each.first; });
   Json spans = Json::array();
-  for (const plan::Slot& slot : calls[calls.size() / 2].second)
+  for (const plan::StepTime& slot : calls[calls.size() / 2].second)
     spans.push_back({slot.start, slot.end});
   return spans;
 }
@@ -93,14 +93,14 @@ Json typical_call(plan::PlanExecutor& executor, const std::vector<Strided>& inpu
 
 void serve_plan_check(const Path& folder) {
   const Json question = read_json(folder / kQuestion);
-  const plan::ChosenPlan chosen_plan = plan::read_chosen_plan(question.at("verdict"));
+  const plan::ChosenPlan chosen = plan::read_chosen_plan(question.at("verdict"));
   plan::Lowerings lowerings(
       graph::analyse_graph({.source = {"model", question.at("graph")}}).graph);
   const graph::Graph& graph = *lowerings.graph();
-  const plan::Program program = schedule(lowerings, chosen_plan.plan);
+  const plan::Program program = schedule(lowerings, chosen.plan);
   const std::vector<LocalDevice> devices = devices_for(program);
   const aten::LibTorch& library = aten::LibTorch::open();
-  library.set_precision(plan::PlanConfig::from_scalars(chosen_plan.plan_config).precision);
+  library.set_precision(plan::PlanConfig::from_scalars(chosen.config).precision);
   std::map<std::string, Compile> builders;
   const plan::Binaries binaries =
       compile(program, question.at("binaries").get<std::string>(), builders);
@@ -145,12 +145,12 @@ void serve_plan_check(const Path& folder) {
                {to_text({{"deviations", deviations}, {"spans", typical_call(executor, inputs)}})});
 }
 
-PlanCheck run_plan_check(const std::string& graph_text, const plan::ChosenPlan& chosen_plan,
+PlanCheck run_plan_check(const std::string& graph_text, const plan::ChosenPlan& chosen,
                          const std::string& program, const Path& binaries,
                          const std::stop_token& stop) {
   const TemporaryFolder folder;
   const Json question{
-      {"graph", graph_text}, {"verdict", to_text(chosen_plan)}, {"binaries", binaries.string()}};
+      {"graph", graph_text}, {"verdict", to_text(chosen)}, {"binaries", binaries.string()}};
   replace_file(folder.path() / kQuestion, {to_text(question)});
   const CommandResult result =
       run_command({{program, kPlanCheckCommand, folder.path()}}, kPlanCheckSeconds, stop);

@@ -31,7 +31,7 @@ struct PlanCheck {
 
 /// `program` is the tuneyard executable, and `binaries` the folder of compiled kernels. Throws
 /// Error, also if this machine lacks the plan's hardware.
-PlanCheck run_plan_check(const std::string& graph_text, const plan::ChosenPlan& chosen_plan,
+PlanCheck run_plan_check(const std::string& graph_text, const plan::ChosenPlan& chosen,
                          const std::string& program, const std::filesystem::path& binaries,
                          const std::stop_token& stop);
 

@@ -19,7 +19,7 @@ Runs runs_of(App& app, const Model& model) {
     if (std::ranges::count(known, run.id, &Run::id) == 0) known.push_back(std::move(run));
   };
   for (Execution& each : app.executions.of(model)) {
-    for (Run& run : each.order.earlier) add(run);
+    for (Run& run : each.asked.earlier) add(run);
     if (each.run) add(*each.run);
   }
   try {
@@ -64,21 +64,21 @@ std::string source_in(const plan::Plan& plan, std::string source) {
 }
 
 Json summary_of(const Run& run) {
-  const plan::ChosenPlan& chosen_plan = run.chosen_plan;
-  const std::string source = !chosen_plan.cost.is_measured ? "predicted"
-                             : run.origin == "tuned"       ? "measured"
-                                                           : "cached";
+  const plan::ChosenPlan& chosen = run.chosen;
+  const std::string source = !chosen.cost.is_measured ? "predicted"
+                             : run.origin == "tuned"  ? "measured"
+                                                      : "cached";
   return {{"id", run.id},
-          {"plan", chosen_plan.plan.name},
+          {"plan", chosen.plan.name},
           {"origin", run.origin},
           {"class", run.hardware.id()},
           {"hardware", run.hardware.describe()},
-          {"seconds", chosen_plan.cost.seconds},
-          {"source", source_in(chosen_plan.plan, source)},
+          {"seconds", chosen.cost.seconds},
+          {"source", source_in(chosen.plan, source)},
           {"library_seconds", or_null(run.library_seconds)},
-          {"regions", chosen_plan.plan.regions.size()},
+          {"regions", chosen.plan.regions.size()},
           {"at", run.unix_milliseconds == 0 ? Json() : Json(run.unix_milliseconds)},
-          {"config", config_of(chosen_plan.plan_config)},
+          {"config", config_of(chosen.config)},
           {"winner", run.winner},
           {"pinned", run.pinned}};
 }
@@ -87,7 +87,7 @@ Json summary_of(const Execution& execution) {
   const message::Progress& progress = execution.progress;
   return {{"number", execution.number},
           {"state", name_of(execution.state)},
-          {"hardware", execution.order.device.hardware.describe()},
+          {"hardware", execution.asked.device.hardware.describe()},
           {"job", progress.number},
           {"note", progress.note},
           {"standing", progress.searches.empty() ? Json() : document_of(progress.searches[0])},
@@ -101,7 +101,7 @@ std::shared_ptr<const plan::Program> program_of(App& app, const Model& model, co
   const std::string name = model.id + run.id;
   if (auto known = app.programs.find(name)) return known;
   plan::Lowerings lowerings(model.analysis.graph);
-  return app.programs.put(name, schedule(lowerings, run.chosen_plan.plan));
+  return app.programs.put(name, schedule(lowerings, run.chosen.plan));
 }
 
 /// Gives each kernel's step the id of its own winner, if the cache has one.
@@ -146,14 +146,14 @@ Json run_page(App& app, const Json& given) {
   const Run run = run_named(app, *model, given);
   const auto program = program_of(app, *model, run);
   const auto check = app.checks.find(model->id + run.id);
-  std::vector<plan::Slot> observed;
+  std::vector<plan::StepTime> observed;
   for (size_t i = 0; check && i < check->spans.size(); ++i)
     observed.push_back({check->spans[i].first, check->spans[i].second});
-  const auto plan_config = plan::PlanConfig::from_scalars(run.chosen_plan.plan_config);
+  const auto config = plan::PlanConfig::from_scalars(run.chosen.config);
   Json document =
-      report::document({run.chosen_plan, *program, plan_config, run.origin, run.trials}, observed);
+      report::document({run.chosen, *program, config, run.origin, run.trials}, observed);
 
-  const bool is_emulated = source_in(run.chosen_plan.plan, "") == "emulated";
+  const bool is_emulated = source_in(run.chosen.plan, "") == "emulated";
   const auto mark = [&](Json& timed) {
     if (is_emulated && timed["source"] != "predicted") timed["source"] = "emulated";
   };
@@ -178,7 +178,7 @@ Json check_action(App& app, const Json& given) {
   const Run run = run_named(app, *model, given);
   const ClientSettings& settings = app.monitor.settings();
   app.checks.put(model->id + run.id,
-                 run_plan_check(model->workload.source.text, run.chosen_plan, settings.program,
+                 run_plan_check(model->workload.source.text, run.chosen, settings.program,
                                 settings.cache.binaries(), app.closing.get_token()));
   return run_page(app, given);
 }

@@ -30,9 +30,9 @@ bool is_of_loose_function(const std::string& disagreement) {
   return id && functions()[*id].accuracy == Function::Accuracy::Absolute;
 }
 
-class Examination {
+class CorrectnessCheck {
  public:
-  explicit Examination(const Settings& settings)
+  explicit CorrectnessCheck(const Settings& settings)
       : settings_(settings),
         suite_(read_text_file(settings.share / "suite/kernels.tc", kMaxSourceBytes)),
         entries_(conformance::suite_entries()),
@@ -119,6 +119,6 @@ class Examination {
 
 }  // namespace
 
-Json check_correctness(const Settings& settings) { return Examination(settings).run(); }
+Json check_correctness(const Settings& settings) { return CorrectnessCheck(settings).run(); }
 
 }  // namespace tuneyard::gpu_report

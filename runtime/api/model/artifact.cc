@@ -43,7 +43,7 @@ class Packer {
       entry["weights"].push_back(offset_of(graph.values[graph.weights[i]], strided((*weights)[i])));
     for (const auto& build : state.builds()) {
       entry["plans"].push_back(
-          {{"verdict", to_text(build->chosen_plan)}, {"unchecked", build->is_unchecked}});
+          {{"verdict", to_text(build->chosen)}, {"unchecked", build->is_unchecked}});
       for (const auto& [name, bytes] : build->code) files_[name + std::string(kCodeEnding)] = bytes;
     }
     return entry;
@@ -112,8 +112,8 @@ class Unpacker {
   std::optional<Build> build_from(const Json& entry, plan::Lowerings& lowerings) const {
     Build build{.origin = "artifact", .is_unchecked = entry.at("unchecked")};
     try {
-      build.chosen_plan = plan::read_chosen_plan(entry.at("verdict"));
-      build.program = schedule(lowerings, build.chosen_plan.plan);
+      build.chosen = plan::read_chosen_plan(entry.at("verdict"));
+      build.program = schedule(lowerings, build.chosen.plan);
       plan::Binaries known;
       for (const auto& [name, bytes] : files_) {
         if (name.ends_with(kCodeEnding)) known[Path(name).stem()] = folder_ / name;

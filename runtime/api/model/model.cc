@@ -194,7 +194,7 @@ std::string query(const std::string& graph, const std::string& config, const Set
   return publicly([&] {
     const auto spec = ModelSpec::of_capture(graph, config);
     const Answer answer = PlanProvider(spec, spec->target, settings).look_up().front();
-    const std::string& chosen_plan = answer.winner.plan;
+    const std::string& stored = answer.winner.plan;
     return to_text(
         Json{{"found", answer.cached},
              {"confirmed", answer.winner.confirmed},
@@ -203,7 +203,7 @@ std::string query(const std::string& graph, const std::string& config, const Set
              {"seconds", answer.winner.seconds},
              {"hardware", answer.hardware.backend.empty() ? "" : answer.hardware.describe()},
              {"miss", answer.miss},
-             {"plan", chosen_plan.empty() ? Json() : parse_json(chosen_plan, "the plan")["plan"]}});
+             {"plan", stored.empty() ? Json() : parse_json(stored, "the plan")["plan"]}});
   });
 }
 

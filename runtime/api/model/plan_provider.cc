@@ -9,6 +9,7 @@
 #include "planner/planner.h"
 #include "runtime/api/call_context.h"
 #include "support/log.h"
+#include "support/text.h"
 #include "tunable/tunable.h"
 
 namespace tuneyard::tt {
@@ -39,15 +40,15 @@ PlanProvider::PlanProvider(std::shared_ptr<const ModelSpec> spec, std::string ta
       target_(std::move(target)),
       policy_(tc::policy_of(settings)),
       context_(settings, {kDLCPU, 0}),
-      plan_config_(spec_->plan_config),
+      config_(spec_->config),
       device_(context_.device),
       request_{.device = target_, .budget = budget_of_level(settings.level, /*is_planned=*/true)} {
   const aten::LibTorch& library = aten::LibTorch::open();
-  plan_config_.precision = library.precision();
+  config_.precision = library.precision();
   context_.client.worker_environment.push_back("TUNEYARD_TORCH_ROOT=" +
                                                library.installation().root.string());
   if (target_.empty()) survey_machine();
-  request_.workload = spec_->workload_under(plan_config_);
+  request_.workload = spec_->workload_under(config_);
   if (spec_->time_budget && settings.level > 0) request_.budget.seconds = *spec_->time_budget;
 }
 
@@ -59,9 +60,9 @@ void PlanProvider::survey_machine() {
   const bool is_on_host = std::ranges::all_of(
       spec_->graph().values, [](const graph::Value& each) { return each.device == "cpu"; });
   plan::Machine machine{{"cpu", device_.hardware}};
-  for (const LocalDevice& each : devices_here(plan_config_.allow_gpu || !is_on_host)) {
+  for (const LocalDevice& each : devices_here(config_.allow_gpu || !is_on_host)) {
     const std::string name = plan::name_of(each);
-    if (!each.gpu || (!plan_config_.allow_gpu && !holds_values(name))) continue;
+    if (!each.gpu || (!config_.allow_gpu && !holds_values(name))) continue;
     try {
       const std::string compiler =
           find_toolchain(each.hardware, context_.client.program)->identity();
@@ -72,7 +73,7 @@ void PlanProvider::survey_machine() {
       log(LogLevel::Warning, "planning without {}: {}", name, error.what());
     }
   }
-  if (machine.size() > 1) plan_config_.machine = machine;
+  if (machine.size() > 1) config_.machine = machine;
   device_.set_version(aten::kLibTorch, library.installation().build);
   // Finding a class by its id would start every driver here.
   const bool is_own_cpu = context_.client.coordinator.empty() && machine.size() == 1;
@@ -129,8 +130,8 @@ Build PlanProvider::build_for(const Answer& answer) const {
   Build build{.trials = answer.trials};
   try {
     if (has_winner(answer)) {
-      build.chosen_plan = plan::read_chosen_plan(answer.winner.plan);
-      build.program = schedule(lowerings, build.chosen_plan.plan);
+      build.chosen = plan::read_chosen_plan(answer.winner.plan);
+      build.program = schedule(lowerings, build.chosen.plan);
       build.origin = answer.cached ? answer.origin() : "tuned";
     }
   } catch (const InputError& error) {
@@ -138,8 +139,8 @@ Build PlanProvider::build_for(const Answer& answer) const {
         error.what());
   }
   if (build.origin.empty()) {
-    build.chosen_plan = plan_unmeasured(answer, build.origin);
-    build.program = schedule(lowerings, build.chosen_plan.plan);
+    build.chosen = plan_unmeasured(answer, build.origin);
+    build.program = schedule(lowerings, build.chosen.plan);
   }
   compile_kernels(build, context_.client);
   return build;
@@ -147,9 +148,9 @@ Build PlanProvider::build_for(const Answer& answer) const {
 
 plan::ChosenPlan PlanProvider::plan_unmeasured(const Answer& answer, std::string& origin) const {
   const plan::Machine machine =
-      plan_config_.machine_for(target_.empty() ? device_ : Device{answer.hardware});
-  plan::PlanSpace plan_space(spec_->analysis.graph, plan_config_, machine);
-  for (plan::KernelChoice& kernel : plan_space.kernels) {
+      config_.machine_for(target_.empty() ? device_ : Device{answer.hardware});
+  plan::PlanSpace space(spec_->analysis.graph, config_, machine);
+  for (plan::KernelChoice& kernel : space.kernels) {
     if (kernel.is_overridden) continue;
     const Analysis& analysis = *kernel.fragment->analysis;
     const HardwareClass& hardware = machine[kernel.place].hardware;
@@ -164,18 +165,18 @@ plan::ChosenPlan PlanProvider::plan_unmeasured(const Answer& answer, std::string
   if (answer.nearest && !answer.nearest->plan.empty()) {
     try {
       const plan::ChosenPlan nearest = plan::read_chosen_plan(answer.nearest->plan);
-      if (nearest.plan_config == plan_config_.scalars() && nearest.plan.machine == machine) {
-        plan::PlanSpace narrowed = plan_space;
+      if (nearest.config == config_.scalars() && nearest.plan.machine == machine) {
+        plan::PlanSpace narrowed = space;
         imitate(narrowed, nearest.plan);
-        plan::ChosenPlan chosen_plan = decide(rank_plans(narrowed), plan_config_);
+        plan::ChosenPlan chosen = decide(rank_plans(narrowed), config_);
         origin = "adapted";
-        return chosen_plan;
+        return chosen;
       }
     } catch (const InputError& error) {
       log(LogLevel::Debug, "the nearest plan does not carry over: {}", error.what());
     }
   }
-  return decide(rank_plans(plan_space), plan_config_);
+  return decide(rank_plans(space), config_);
 }
 
 void compile_kernels(Build& build, const ClientSettings& client) {

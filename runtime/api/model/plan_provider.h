@@ -1,4 +1,4 @@
-// Gets a spec its plans: from the caches, from the fleet, or without measuring.
+// Finds a model's plans: from the caches, from the fleet, or without measuring.
 #pragma once
 
 #include <memory>
@@ -43,7 +43,7 @@ class PlanProvider {
   std::string target_;
   std::string policy_;
   tc::CallContext context_;
-  plan::PlanConfig plan_config_;
+  plan::PlanConfig config_;
   Device device_;  // Here, the one under whose class the plan is filed.
   JobRequest request_;
   bool awaits_winner_ = false;

@@ -8,8 +8,8 @@ namespace tuneyard::tt {
 Json report_of(Model::State& state) {
   const auto [build, running] = state.shown();
   Json document = report::document(
-      {build->chosen_plan, build->program, state.spec->plan_config, build->origin, build->trials},
-      running ? running->executor->latest_run() : std::vector<plan::Slot>());
+      {build->chosen, build->program, state.spec->config, build->origin, build->trials},
+      running ? running->executor->latest_run() : std::vector<plan::StepTime>());
   document["runs"] = state.runs.load();
   document["is_local"] = running != nullptr;
   document["captured"] = state.was_captured();

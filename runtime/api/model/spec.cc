@@ -29,19 +29,19 @@ std::optional<double> take_amount(Json& config, const char* name) {
 
 ModelSpec::ModelSpec(std::string graph_json, std::string config_json)
     : graph_text(std::move(graph_json)), config_text(std::move(config_json)) {
-  Json config = config_from(config_text);
-  const Json selector = take(config, "target");
+  Json fields = config_from(config_text);
+  const Json selector = take(fields, "target");
   if (!selector.is_null() && !selector.is_string())
     throw InputError("target is {}, but must name a device", selector.dump());
   if (selector.is_string()) target = selector.get<std::string>();
-  time_budget = take_amount(config, "time_budget");
-  validates = take(config, "validate_numerics") != false;
-  stated.absolute = take_amount(config, "atol");
-  stated.relative = take_amount(config, "rtol");
-  take(config, "freeze_weights");
-  plan_config = plan::PlanConfig::from_json(config);
-  analysis = graph::analyse_graph(workload_under(plan_config));
-  plan_config.check(graph());
+  time_budget = take_amount(fields, "time_budget");
+  validates = take(fields, "validate_numerics") != false;
+  stated.absolute = take_amount(fields, "atol");
+  stated.relative = take_amount(fields, "rtol");
+  take(fields, "freeze_weights");
+  config = plan::PlanConfig::from_json(fields);
+  analysis = graph::analyse_graph(workload_under(config));
+  config.check(graph());
 }
 
 std::shared_ptr<const ModelSpec> ModelSpec::of_capture(const std::string& graph_json,

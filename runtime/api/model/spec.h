@@ -23,7 +23,7 @@ struct ModelSpec {
   Workload workload_under(const plan::PlanConfig& given) const;
   std::string graph_text;
   std::string config_text;
-  plan::PlanConfig plan_config;  ///< With no machine and no precision.
+  plan::PlanConfig config;  ///< With no machine and no precision.
   std::string target;
   std::optional<double> time_budget;
   bool validates = true;  ///< Or else plans are taken on trust.
@@ -32,7 +32,7 @@ struct ModelSpec {
 };
 
 struct Build {
-  plan::ChosenPlan chosen_plan;
+  plan::ChosenPlan chosen;
   plan::Program program;
   std::string origin;
   int64_t trials = 0;
