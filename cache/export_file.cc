@@ -76,24 +76,30 @@ Key key_from(const Json& object) {
   return key;
 }
 
+/// What a search has found and spent, in the file's order. It serves both writing and reading.
+template <typename Record, typename Visit>
+void for_each_result(Record& record, const Visit& visit) {
+  visit("seconds", record.winner.seconds);
+  visit("spread", record.winner.spread);
+  visit("confirmed", record.winner.confirmed);
+  visit("pinned", record.pinned);
+  visit("baseline_seconds", record.baseline.seconds);
+  visit("baseline_spread", record.baseline.spread);
+  visit("default_seconds", record.winner.default_seconds);
+  visit("naive_seconds", record.winner.naive_seconds);
+  visit("naive_cut_off", record.winner.naive_cut_off);
+  visit("spent_trials", record.spent_trials);
+  visit("spent_seconds", record.spent_seconds);
+  visit("exhausted", record.exhausted);
+  visit("unix_milliseconds", record.unix_milliseconds);
+}
+
 WinnerRecord winner_from(const Json& object) {
   WinnerRecord record{key_from(part(object, "key", Json::value_t::object))};
   Winner& winner = record.winner;
   winner.options = options_from(part(object, "options", Json::value_t::object), "its options");
   take(object, "title", record.title);
-  take(object, "seconds", winner.seconds);
-  take(object, "spread", winner.spread);
-  take(object, "confirmed", winner.confirmed);
-  take(object, "pinned", record.pinned);
-  take(object, "baseline_seconds", record.baseline.seconds);
-  take(object, "baseline_spread", record.baseline.spread);
-  take(object, "default_seconds", winner.default_seconds);
-  take(object, "naive_seconds", winner.naive_seconds);
-  take(object, "naive_cut_off", winner.naive_cut_off);
-  take(object, "spent_trials", record.spent_trials);
-  take(object, "spent_seconds", record.spent_seconds);
-  take(object, "exhausted", record.exhausted);
-  take(object, "unix_milliseconds", record.unix_milliseconds);
+  for_each_result(record, [&](const char* name, auto& field) { take(object, name, field); });
   if (object.contains("withdrawn")) take(object, "withdrawn", record.withdrawn);
   if (object.contains("edition")) take(object, "edition", record.edition);
   if (object.contains("provisional")) take(object, "provisional", winner.provisional);
@@ -189,20 +195,8 @@ Json to_json(const WinnerRecord& record) {
                 {"speed", key.hardware.speed},
                 {"compiler", key.compiler},
                 {"generator", key.generator}}},
-              {"options", to_json(winner.options)},
-              {"seconds", winner.seconds},
-              {"spread", winner.spread},
-              {"confirmed", winner.confirmed},
-              {"pinned", record.pinned},
-              {"baseline_seconds", record.baseline.seconds},
-              {"baseline_spread", record.baseline.spread},
-              {"default_seconds", winner.default_seconds},
-              {"naive_seconds", winner.naive_seconds},
-              {"naive_cut_off", winner.naive_cut_off},
-              {"spent_trials", record.spent_trials},
-              {"spent_seconds", record.spent_seconds},
-              {"exhausted", record.exhausted},
-              {"unix_milliseconds", record.unix_milliseconds}};
+              {"options", to_json(winner.options)}};
+  for_each_result(record, [&](const char* name, const auto& field) { object[name] = field; });
   if (!winner.plan.empty()) object["plan"] = winner.plan;
   if (winner.provisional) object["provisional"] = true;
   if (!record.owner.empty()) object["owner"] = record.owner;

@@ -185,7 +185,7 @@ class PlanSpaceBuilder {
       places = {*only};
     for (const int place : places) {
       const Place& where = space_.machine[place];
-      if (!(where.is_gpu() ? config_.allow_gpu : config_.allow_cpu)) continue;
+      if (!config_.allows(where)) continue;
       allowed.push_back(where.name);
       if (!wish.device.empty() && wish.device != where.name) continue;
       try {
@@ -246,8 +246,7 @@ PlanSpace::PlanSpace(std::shared_ptr<const graph::Graph> graph, PlanConfig given
 
 bool PlanSpace::is_open(int place) const {
   const Place& where = machine[place];
-  return only_place.value_or(place) == place && where.is_known() &&
-         (where.is_gpu() ? config.allow_gpu : config.allow_cpu);
+  return only_place.value_or(place) == place && where.is_known() && config.allows(where);
 }
 
 std::vector<Region> PlanSpace::regions_of(const Group& group, const Variant& variant,

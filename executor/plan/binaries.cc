@@ -4,6 +4,7 @@
 #include <future>
 
 #include "executor/gpu_copier.h"
+#include "executor/kernel_executor.h"
 #include "kernels/mapper.h"
 #include "support/hash.h"
 
@@ -16,6 +17,18 @@ std::string binary_name(const Program& program, const Step& step) {
 
 std::string copier_name(const Place& place) {
   return digest(place.hardware.id() + GpuCopier::source());
+}
+
+Compiler local_compiler(const Program& program, const std::string& executable, const Path& folder) {
+  std::map<std::string, Compile> by_class;
+  for (const Step& step : program.steps) {
+    const HardwareClass& hardware = program.plan.machine[step.place].hardware;
+    if (!step.fragment || by_class.contains(hardware.id())) continue;
+    by_class[hardware.id()] = make_compile(find_toolchain(hardware, executable, folder), folder);
+  }
+  return [by_class](const HardwareClass& hardware, const std::string& source) {
+    return by_class.at(hardware.id())(source);
+  };
 }
 
 Binaries build(const Program& program, const Compiler& compile, int width, const Binaries& known) {

@@ -19,6 +19,10 @@ std::string copier_name(const Place& place);
 /// Gives the binary for a source. It may be called from several threads.
 using Compiler = std::function<Path(const HardwareClass& hardware, const std::string& source)>;
 
+/// This machine's compilers for `program`'s kernels. Their binaries come from `folder` if they are
+/// there, and last as long as the result. `executable` is tuneyard's. Throws Error.
+Compiler local_compiler(const Program& program, const std::string& executable, const Path& folder);
+
 /// All that `program` needs, compiling those that are not `known`, `width` at a time. Throws what
 /// `compile` does.
 Binaries build(const Program& program, const Compiler& compile, int width,

@@ -63,6 +63,7 @@ struct PlanConfig {
   Machine machine_for(const Device& device) const {
     return machine.empty() ? machine_of(device) : machine;
   }
+  bool allows(const Place& place) const { return place.is_gpu() ? allow_gpu : allow_cpu; }
   bool has_budget() const { return vram_bytes > 0 || ram_bytes > 0; }
   int64_t budget_of(const Place& place) const { return place.is_gpu() ? vram_bytes : ram_bytes; }
   /// The requests whose working memory has to be there at once.

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "executor/aten/libtorch.h"
+#include "kernels/cpu/host.h"
+#include "support/log.h"
 #include "support/numbers.h"
 
 namespace tuneyard::plan {
@@ -25,6 +27,20 @@ int place_for(const Machine& machine, const std::string& device) {
 
 std::string name_of(const LocalDevice& device) {
   return device.gpu ? fmt::format("{}:{}", device.hardware.backend, device.gpu->ordinal) : "cpu";
+}
+
+std::vector<LocalDevice> devices_here(bool with_gpus) {
+  std::vector<LocalDevice> devices{{{cpu::host_hardware()}}};
+  if (!with_gpus) return devices;
+  for (const char* backend : kGpuBackends) {
+    try {
+      for (gpu::Gpu& gpu : gpu::vendor_of(backend).devices())
+        devices.push_back({{gpu.hardware()}, std::move(gpu)});
+    } catch (const Error& error) {
+      log(LogLevel::Debug, "{}", error.what());
+    }
+  }
+  return devices;
 }
 
 std::vector<LocalDevice> locate(const Machine& machine, const std::vector<bool>& is_used,

@@ -32,6 +32,9 @@ int place_for(const Machine& machine, const std::string& device);
 
 std::string name_of(const LocalDevice& device);
 
+/// The CPU, and if `with_gpus` every GPU whose driver works. They have no `compiler`.
+std::vector<LocalDevice> devices_here(bool with_gpus);
+
 /// For each place that `is_used`, a device among `here` of its class: its namesake if that is one.
 /// The others get an empty one. Throws Error if one is missing.
 std::vector<LocalDevice> locate(const Machine& machine, const std::vector<bool>& is_used,

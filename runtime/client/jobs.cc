@@ -163,33 +163,31 @@ std::vector<Answer> answers_of(Outcome outcome) {
 
 std::vector<Answer> run_job(const ClientSettings& settings, const JobRequest& request,
                             const JobObserver& observer) {
-  const auto owner = checked(request);
-  const Tunable& tunable = *owner;
+  const auto tunable = checked(request);
   if (!settings.coordinator.empty()) {
     try {
-      return submit_and_follow(settings, request, tunable, observer);
+      return submit_and_follow(settings, request, *tunable, observer);
     } catch (const UnreachableError& error) {
       if (!request.only_looks()) throw;
-      std::vector<Answer> answers = answer_in_outage(settings, request, tunable);
+      std::vector<Answer> answers = answer_in_outage(settings, request, *tunable);
       if (answers.empty()) throw;
       log(LogLevel::Warning, "{}; looking in {}", error.what(),
           settings.redis ? "Redis for this machine's devices" : "what it gave before");
       return answers;
     }
   }
-  std::vector<LocalDevice> devices = devices_for(request, tunable);
-  if (auto answers = answer_from_cache(settings, request, tunable, devices))
+  std::vector<LocalDevice> devices = devices_for(request, *tunable);
+  if (auto answers = answer_from_cache(settings, request, *tunable, devices))
     return std::move(*answers);
-  return submit_and_follow(settings, for_exactly(std::move(devices), request), tunable, observer);
+  return submit_and_follow(settings, for_exactly(std::move(devices), request), *tunable, observer);
 }
 
 uint64_t detach_job(const ClientSettings& settings, JobRequest request) {
-  const auto owner = checked(request);
-  const Tunable& tunable = *owner;
+  const auto tunable = checked(request);
   if (request.only_looks())
     throw InputError("a job that measures nothing ends at once, so it cannot be detached");
   request.detached = true;
-  if (settings.coordinator.empty()) request = for_exactly(devices_for(request, tunable), request);
+  if (settings.coordinator.empty()) request = for_exactly(devices_for(request, *tunable), request);
   CoordinatorClient coordinator(settings);
   LocalCoordinator* local = coordinator.local();
   coordinator.jobs().add({make_token(), std::move(request)});

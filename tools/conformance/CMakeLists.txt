@@ -2,5 +2,4 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_library(conformance STATIC ${sources})
 target_compile_options(conformance PRIVATE ${TUNEYARD_WARNINGS})
-target_link_libraries(conformance PUBLIC tuneyard_runtime
-  PRIVATE nlohmann_json::nlohmann_json PkgConfig::sodium)
+target_link_libraries(conformance PUBLIC tuneyard_runtime PRIVATE nlohmann_json::nlohmann_json)

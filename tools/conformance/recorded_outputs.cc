@@ -1,13 +1,14 @@
 #include "tools/conformance/recorded_outputs.h"
 
 #include <nlohmann/json.hpp>
-#include <sodium.h>
 
 #include <cmath>
+#include <cstring>
 
 #include "executor/kernel_executor.h"
 #include "ir/interpreter.h"
 #include "kernels/mapper.h"
+#include "support/hash.h"
 #include "support/json.h"
 #include "support/text.h"
 #include "tools/conformance/arithmetic.h"
@@ -17,7 +18,6 @@ namespace tuneyard::conformance {
 namespace {
 
 constexpr const char* kOutputsFile = "outputs.json";
-constexpr int kBase64 = sodium_base64_VARIANT_ORIGINAL;
 
 struct Case {
   std::string name;
@@ -28,22 +28,17 @@ struct Case {
   bool is_exact = true;
 };
 
-std::string to_base64(const Tensor& tensor) {
+std::string base64_of(const Tensor& tensor) {
   const size_t bytes = product(tensor.shape) * bytes_of(tensor.type);
-  std::string text(sodium_base64_encoded_len(bytes, kBase64), '\0');
-  sodium_bin2base64(text.data(), text.size(), reinterpret_cast<const unsigned char*>(tensor.data),
-                    bytes, kBase64);
-  text.pop_back();
-  return text;
+  return to_base64(std::string_view(reinterpret_cast<const char*>(tensor.data), bytes));
 }
 
-Tensor from_base64(const std::string& text, const TensorInfo& info) {
-  Tensor tensor = Tensor::allocate(info);
-  size_t bytes = 0;
-  if (sodium_base642bin(reinterpret_cast<unsigned char*>(tensor.data), info.bytes(), text.data(),
-                        text.size(), nullptr, &bytes, nullptr, kBase64) != 0 ||
-      std::cmp_not_equal(bytes, info.bytes()))
+Tensor tensor_from(const std::string& text, const TensorInfo& info) {
+  const std::optional<std::string> bytes = from_base64(text);
+  if (!bytes || std::ssize(*bytes) != info.bytes())
     throw InputError("the record's '{}' is damaged", info.name);
+  Tensor tensor = Tensor::allocate(info);
+  std::memcpy(tensor.data, bytes->data(), bytes->size());
   return tensor;
 }
 
@@ -121,13 +116,13 @@ void compare_case(const Json& recorded, const LocalDevice& device, const std::st
              .is_exact = recorded.at("exact")};
   const Kernel kernel = analyse(given.workload).kernel;
   for (int id = 0; id < kernel.input_count; ++id)
-    given.inputs.push_back(from_base64(recorded.at("inputs").at(id), kernel.tensors[id]));
+    given.inputs.push_back(tensor_from(recorded.at("inputs").at(id), kernel.tensors[id]));
   const std::vector<Tensor> results = run_case(kernel, given, device, program);
   Interpreter interpreter(kernel, given.inputs);
   int id = kernel.input_count;
   for (const auto& [label, text] : recorded.at("outputs").items()) {
     const Tensor& ours = results.at(id - kernel.input_count);
-    const Tensor theirs = from_base64(text, kernel.tensors[id]);
+    const Tensor theirs = tensor_from(text, kernel.tensors[id]);
     const int64_t count = product(ours.shape);
     int64_t wrong = 0;
     std::string first;
@@ -161,11 +156,11 @@ void record_outputs(const Path& folder, const LocalDevice& device, const std::st
                                            {"sizes", each.workload.sizes},
                                            {"options", to_json(each.options)},
                                            {"exact", each.is_exact}});
-    for (const Tensor& input : each.inputs) recorded["inputs"].push_back(to_base64(input));
+    for (const Tensor& input : each.inputs) recorded["inputs"].push_back(base64_of(input));
     const std::vector<Tensor> results =
         run_case(analyse(each.workload).kernel, each, device, program);
     for (size_t i = 0; i < results.size(); ++i)
-      recorded["outputs"][each.labels[i]] = to_base64(results[i]);
+      recorded["outputs"][each.labels[i]] = base64_of(results[i]);
   }
   replace_file(folder / kOutputsFile, {to_text(all)});
 }

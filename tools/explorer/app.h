@@ -25,7 +25,7 @@ struct App {
   FifoCache<std::vector<Device>> own_devices{1};
   // These two are by the ids of a model and its run.
   FifoCache<plan::Program> programs{32};
-  FifoCache<PlanCheck> checks{256};
+  FifoCache<Json> checks{256};
 };
 
 /// An `HttpServer::Handler`.

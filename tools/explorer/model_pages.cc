@@ -197,7 +197,7 @@ Json choices_page(App& app, const Json& given) {
   bool generates = false;
   bool calls = false;
   for (const plan::Place& place : machine) {
-    if (!(place.is_gpu() ? config.allow_gpu : config.allow_cpu)) continue;
+    if (!config.allows(place)) continue;
     const bool generates_here = can_generate && place.is_known();
     if (generates_here || place.has_library) devices.push_back(place.name);
     generates = generates || generates_here;

@@ -6,11 +6,8 @@
 #include <cmath>
 #include <list>
 
-#include "executor/kernel_executor.h"
 #include "executor/plan/reference.h"
 #include "ir/scalar.h"
-#include "kernels/cpu/host.h"
-#include "kernels/local_device.h"
 #include "kinds/graph/inputs.h"
 #include "support/clock.h"
 #include "support/process.h"
@@ -42,32 +39,19 @@ Json deviation_of(const graph::Graph& graph, int root, const std::byte* actual,
     if (got == wanted || (std::isnan(got) && std::isnan(wanted))) continue;
     absolute = std::isnan(got - wanted) ? HUGE_VAL : std::max(absolute, std::fabs(got - wanted));
   }
-  return {root, absolute, absolute == 0 ? 0 : absolute / largest,
-          plan::find_difference(value, actual, expected, tolerance).value_or("")};
+  return {{"value", root},
+          {"absolute", absolute},
+          {"relative", absolute == 0 ? 0 : absolute / largest},
+          {"fault", plan::find_difference(value, actual, expected, tolerance).value_or("")}};
 }
 
 std::vector<LocalDevice> devices_for(const plan::Program& program) {
   const plan::Machine& machine = program.plan.machine;
-  std::vector<LocalDevice> here{{{cpu::host_hardware()}}};
   try {
-    if (machine.size() > 1) here = find_devices("all");
-    return locate(machine, program.used_places(), std::move(here));
+    return locate(machine, program.used_places(), plan::devices_here(machine.size() > 1));
   } catch (const Error& error) {
     throw Error("{}; start the explorer on a machine that has it", error.what());
   }
-}
-
-plan::Binaries compile(const plan::Program& program, const Path& folder,
-                       std::map<std::string, Compile>& builders) {
-  const DeviceLock turn(FileLock::Mode::Shared, {});
-  return plan::build(
-      program,
-      [&](const HardwareClass& hardware, const std::string& source) {
-        Compile& builder = builders[hardware.id()];
-        if (!builder) builder = make_compile(find_toolchain(hardware, own_executable()), folder);
-        return builder(source);
-      },
-      1);
 }
 
 /// The call with the median time, among those of about a second.
@@ -101,12 +85,14 @@ void serve_plan_check(const Path& folder) {
   const std::vector<LocalDevice> devices = devices_for(program);
   const aten::LibTorch& library = aten::LibTorch::open();
   library.set_precision(plan::PlanConfig::from_scalars(chosen.config).precision);
-  std::map<std::string, Compile> builders;
-  const plan::Binaries binaries =
-      compile(program, question.at("binaries").get<std::string>(), builders);
+  std::list<DeviceLock> turns;
+  turns.emplace_back(FileLock::Mode::Shared, std::stop_token());
+  const plan::Compiler compiler =
+      plan::local_compiler(program, own_executable(), question.at("binaries").get<std::string>());
+  const plan::Binaries binaries = plan::build(program, compiler, 1);
+  turns.clear();
 
   // So that it does not disturb this machine's workers, nor they it.
-  std::list<DeviceLock> turns;
   turns.emplace_back(FileLock::Mode::Exclusive, std::stop_token());
   for (const LocalDevice& device : devices) {
     if (device.gpu) turns.emplace_back(device.gpu->serial, std::stop_token());
@@ -145,9 +131,8 @@ void serve_plan_check(const Path& folder) {
                {to_text({{"deviations", deviations}, {"spans", typical_call(executor, inputs)}})});
 }
 
-PlanCheck run_plan_check(const std::string& graph_text, const plan::ChosenPlan& chosen,
-                         const std::string& program, const Path& binaries,
-                         const std::stop_token& stop) {
+Json run_plan_check(const std::string& graph_text, const plan::ChosenPlan& chosen,
+                    const std::string& program, const Path& binaries, const std::stop_token& stop) {
   const TemporaryFolder folder;
   const Json question{
       {"graph", graph_text}, {"verdict", to_text(chosen)}, {"binaries", binaries.string()}};
@@ -164,15 +149,7 @@ PlanCheck run_plan_check(const std::string& graph_text, const plan::ChosenPlan& 
     throw Error("the plan cannot be run here: {}",
                 trim(result.output.substr(mark == std::string::npos ? 0 : mark + kMark.size())));
   }
-  const Json answer = read_json(folder.path() / kAnswer);
-  // JSON has null for what is not finite.
-  const auto amount = [](const Json& each) {
-    return each.is_null() ? HUGE_VAL : each.get<double>();
-  };
-  PlanCheck check{.spans = answer.at("spans")};
-  for (const Json& each : answer.at("deviations"))
-    check.deviations.push_back({each[0], amount(each[1]), amount(each[2]), each[3]});
-  return check;
+  return read_json(folder.path() / kAnswer);
 }
 
 }  // namespace tuneyard::explorer

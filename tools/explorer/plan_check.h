@@ -5,7 +5,8 @@
 #include <filesystem>
 #include <stop_token>
 #include <string>
-#include <vector>
+
+#include "support/json.h"
 
 namespace tuneyard::plan {
 struct ChosenPlan;
@@ -16,24 +17,16 @@ namespace tuneyard::explorer {
 /// The hidden command that calls `serve_plan_check`.
 inline constexpr const char* kPlanCheckCommand = "check-plan";
 
-struct PlanCheck {
-  /// Of a value that a region writes. Errors are infinite for a NaN that should not be there.
-  struct Deviation {
-    int value = 0;
-    double absolute = 0;  ///< The largest.
-    double relative = 0;  ///< That, over the largest magnitude that is expected.
-    std::string fault;    ///< Empty if it is within the tolerance that workers hold plans to.
-  };
-
-  std::vector<Deviation> deviations;
-  std::vector<std::pair<double, double>> spans;  ///< By step: its start and end, in a typical call.
-};
-
 /// `program` is the tuneyard executable, and `binaries` the folder of compiled kernels. Throws
-/// Error, also if this machine lacks the plan's hardware.
-PlanCheck run_plan_check(const std::string& graph_text, const plan::ChosenPlan& chosen,
-                         const std::string& program, const std::filesystem::path& binaries,
-                         const std::stop_token& stop);
+/// Error, also if this machine lacks the plan's hardware. The result has two lists:
+///
+/// - `spans`: by step, its start and end in a typical call.
+/// - `deviations`: for each `value` that a region writes, the largest `absolute` error; that over
+///   the largest magnitude that is expected, as `relative`; and a `fault`, which is empty within
+///   the tolerance that workers hold plans to. Errors are null for a NaN that should not be there.
+Json run_plan_check(const std::string& graph_text, const plan::ChosenPlan& chosen,
+                    const std::string& program, const std::filesystem::path& binaries,
+                    const std::stop_token& stop);
 
 /// The child's side. Throws Error.
 void serve_plan_check(const std::filesystem::path& folder);

@@ -147,8 +147,9 @@ Json run_page(App& app, const Json& given) {
   const auto program = program_of(app, *model, run);
   const auto check = app.checks.find(model->id + run.id);
   std::vector<plan::StepTime> observed;
-  for (size_t i = 0; check && i < check->spans.size(); ++i)
-    observed.push_back({check->spans[i].first, check->spans[i].second});
+  if (check) {
+    for (const Json& span : check->at("spans")) observed.push_back({span[0], span[1]});
+  }
   const auto config = plan::PlanConfig::from_scalars(run.chosen.config);
   Json document =
       report::document({run.chosen, *program, config, run.origin, run.trials}, observed);
@@ -162,14 +163,7 @@ Json run_page(App& app, const Json& given) {
   std::ranges::for_each(document["runners_up"], mark);
   link_winners(app, *program, document["steps"]);
   document["id"] = run.id;
-  if (!check) return document;
-  Json& deviations = document["deviations"] = Json::array();
-  for (const PlanCheck::Deviation& each : check->deviations) {
-    deviations.push_back({{"value", each.value},
-                          {"absolute", each.absolute},
-                          {"relative", each.relative},
-                          {"fault", each.fault}});
-  }
+  if (check) document["deviations"] = check->at("deviations");
   return document;
 }
 

@@ -18,12 +18,12 @@ struct Settings {
   std::string program;  ///< The tuneyard executable.
   Path share;           ///< Has the suite, and the scripts for PyTorch.
   Path cache;
-  std::string python;
-  double check_seconds = 0;
-  double tune_seconds = 0;   ///< For each kernel.
-  double model_seconds = 0;  ///< For each model.
-  int schedules = 0;         ///< To record of each kernel.
-  int interrupt = -1;        ///< Turns readable to end the part early.
+  std::string python = "python3";
+  double check_seconds = 180;
+  double tune_seconds = 25;    ///< For each kernel.
+  double model_seconds = 120;  ///< For each model.
+  int schedules = 300;         ///< To record of each kernel.
+  int interrupt = -1;          ///< Turns readable to end the part early.
 
   /// Then no time is a GPU's, and none is reported.
   bool is_emulated() const { return device.matches("emulated"); }

@@ -27,11 +27,7 @@ struct Arguments {
   std::string device = "all";
   std::string manifest;
   std::string cache;
-  std::string python = "python3";
-  double check_seconds = 180;
-  double tune_seconds = 25;
-  double model_seconds = 120;
-  int schedules = 300;
+  Settings settings;  // Those that are taken as they are given.
 };
 
 void declare(CLI::App& app, Arguments& a) {
@@ -47,13 +43,14 @@ void declare(CLI::App& app, Arguments& a) {
   app.add_option("--device", a.device, "The first GPU that matches is used");
   app.add_option("--manifest", a.manifest, "The workloads to tune; else the suites'");
   app.add_option("--cache", a.cache, "Keeps the winners; else they are only in the JSON files");
-  app.add_option("--python", a.python, "The Python that has PyTorch");
-  app.add_option("--check-seconds", a.check_seconds, "For correctness")->check(CLI::Range(1, 360));
-  app.add_option("--tune-seconds", a.tune_seconds, "To tune or record each kernel")
+  app.add_option("--python", a.settings.python, "The Python that has PyTorch");
+  app.add_option("--check-seconds", a.settings.check_seconds, "For correctness")
+      ->check(CLI::Range(1, 360));
+  app.add_option("--tune-seconds", a.settings.tune_seconds, "To tune or record each kernel")
       ->check(CLI::Range(1, 40));
-  app.add_option("--model-seconds", a.model_seconds, "To tune each model")
+  app.add_option("--model-seconds", a.settings.model_seconds, "To tune each model")
       ->check(CLI::Range(1, 240));
-  app.add_option("--schedules", a.schedules, "The most to record of each kernel")
+  app.add_option("--schedules", a.settings.schedules, "The most to record of each kernel")
       ->check(CLI::Range(1, 10'000));
 }
 
@@ -193,16 +190,12 @@ int run(Arguments arguments) {
     throw InputError("--part goes from 1 to {}", parts.size());
 
   const TemporaryFolder spare;
-  const Settings settings{choose_gpu(arguments.device),
-                          programs / "tuneyard",
-                          share,
-                          arguments.cache.empty() ? spare.path() : Path(arguments.cache),
-                          arguments.python,
-                          arguments.check_seconds,
-                          arguments.tune_seconds,
-                          arguments.model_seconds,
-                          arguments.schedules,
-                          catch_interrupts()};
+  Settings& settings = arguments.settings;
+  settings.device = choose_gpu(arguments.device);
+  settings.program = programs / "tuneyard";
+  settings.share = share;
+  settings.cache = arguments.cache.empty() ? spare.path() : Path(arguments.cache);
+  settings.interrupt = catch_interrupts();
   const Path out = arguments.out;
   bool passed = true;
   for (const size_t number : arguments.parts) {

@@ -63,10 +63,8 @@ class Call {
   }
 
   std::string first_difference(const StatedTolerance& stated) const {
-    std::vector<plan::Strided> weights(weights_->size());
-    for (size_t i = 0; i < weights.size(); ++i) weights[i] = strided((*weights_)[i]);
-    return plan::first_difference(*running_->executor, aten::LibTorch::open(), inputs_, weights,
-                                  policies_for(running_->executor->program(), stated));
+    return plan::first_difference(*running_->executor, aten::LibTorch::open(), inputs_,
+                                  views_of(*weights_), policies_for(running_->executor->program(), stated));
   }
 
   std::vector<OwnedTensor> run() const {

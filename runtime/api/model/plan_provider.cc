@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "executor/kernel_executor.h"
 #include "kernels/cpu/host.h"
 #include "kernels/gpu/module.h"
 #include "kernels/mapper.h"
@@ -19,20 +18,6 @@ bool has_winner(const Answer& answer) { return !answer.winner.plan.empty(); }
 bool is_complete(const Answer& answer) { return answer.winner.is_complete(); }
 
 }  // namespace
-
-std::vector<LocalDevice> devices_here(bool with_gpus) {
-  std::vector<LocalDevice> devices{{{cpu::host_hardware()}}};
-  if (!with_gpus) return devices;
-  for (const char* backend : kGpuBackends) {
-    try {
-      for (gpu::Gpu& gpu : gpu::vendor_of(backend).devices())
-        devices.push_back({{gpu.hardware()}, std::move(gpu)});
-    } catch (const Error& error) {
-      log(LogLevel::Debug, "{}", error.what());
-    }
-  }
-  return devices;
-}
 
 PlanProvider::PlanProvider(std::shared_ptr<const ModelSpec> spec, std::string target,
                            const tc::Settings& settings)
@@ -60,7 +45,7 @@ void PlanProvider::survey_machine() {
   const bool is_on_host = std::ranges::all_of(
       spec_->graph().values, [](const graph::Value& each) { return each.device == "cpu"; });
   plan::Machine machine{{"cpu", device_.hardware}};
-  for (const LocalDevice& each : devices_here(config_.allow_gpu || !is_on_host)) {
+  for (const LocalDevice& each : plan::devices_here(config_.allow_gpu || !is_on_host)) {
     const std::string name = plan::name_of(each);
     if (!each.gpu || (!config_.allow_gpu && !holds_values(name))) continue;
     try {
@@ -180,21 +165,8 @@ plan::ChosenPlan PlanProvider::plan_unmeasured(const Answer& answer, std::string
 }
 
 void compile_kernels(Build& build, const ClientSettings& client) {
-  const Path folder = client.cache.binaries();
-  const auto builders = std::make_shared<std::map<std::string, Compile>>();
-  for (const plan::Step& step : build.program.steps) {
-    const HardwareClass& hardware = build.program.plan.machine[step.place].hardware;
-    if (!step.fragment || builders->contains(hardware.id())) continue;
-    (*builders)[hardware.id()] =
-        make_compile(find_toolchain(hardware, client.program, folder), folder);
-  }
-  build.keeper = builders;
-  build.files = plan::build(
-      build.program,
-      [&](const HardwareClass& hardware, const std::string& source) {
-        return builders->at(hardware.id())(source);
-      },
-      count_of(allowed_processors()));
+  build.compiler = plan::local_compiler(build.program, client.program, client.cache.binaries());
+  build.files = plan::build(build.program, build.compiler, count_of(allowed_processors()));
   for (const auto& [name, path] : build.files)
     build.code[name] = read_file(path, gpu::kMaxBinaryBytes);
 }

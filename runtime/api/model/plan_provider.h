@@ -10,9 +10,6 @@
 
 namespace tuneyard::tt {
 
-/// The CPU, and if `with_gpus` every GPU whose driver works. They have no `compiler`.
-std::vector<LocalDevice> devices_here(bool with_gpus);
-
 /// Gives `build` its code, from the compilers of this machine. Throws Error.
 void compile_kernels(Build& build, const ClientSettings& client);
 

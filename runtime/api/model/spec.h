@@ -41,7 +41,7 @@ struct Build {
   /// By name. They are kept, since their files may not last until the model is saved.
   std::map<std::string, std::string> code;
   plan::Binaries files;
-  std::shared_ptr<void> keeper;  ///< Of those files that are temporary.
+  plan::Compiler compiler;  ///< It keeps those files that are temporary.
 };
 
 }  // namespace tuneyard::tt

@@ -26,12 +26,6 @@ Output output_for(const graph::Graph& graph, int id) {
   return output;
 }
 
-std::vector<plan::Strided> views_of(const std::vector<OwnedTensor>& tensors) {
-  std::vector<plan::Strided> views(tensors.size());
-  for (size_t i = 0; i < views.size(); ++i) views[i] = strided(tensors[i]);
-  return views;
-}
-
 }  // namespace
 
 Model::State::State(std::shared_ptr<const ModelSpec> given, std::vector<OwnedTensor> weights,
@@ -77,7 +71,7 @@ std::shared_ptr<Model::State::Running> Model::State::load(
   std::vector<LocalDevice> devices;
   try {
     devices = locate(machine, is_used,
-                     devices_here(std::count(is_used.begin() + 1, is_used.end(), true) > 0));
+                     plan::devices_here(std::count(is_used.begin() + 1, is_used.end(), true) > 0));
   } catch (const Error& error) {
     log(LogLevel::Debug, "a plan is for other hardware: {}", error.what());
     return nullptr;

@@ -55,6 +55,12 @@ plan::Strided strided(const OwnedTensor& tensor) {
   return {static_cast<std::byte*>(tensor.data), tensor.strides, tc::describe(tensor.device)};
 }
 
+std::vector<plan::Strided> views_of(const std::vector<OwnedTensor>& tensors) {
+  std::vector<plan::Strided> views(tensors.size());
+  for (size_t i = 0; i < views.size(); ++i) views[i] = strided(tensors[i]);
+  return views;
+}
+
 OwnedTensor owned(const graph::Value& value, plan::Memory memory, const std::string& device) {
   return {memory.data,   tc::device_named(device), type_of(value),     value.shape,
           value.strides, std::move(memory.owner),  memory.is_libtorchs};

@@ -13,6 +13,7 @@ DLDataType type_of(const graph::Value& value);
 
 plan::Strided strided(const DLTensor& tensor);
 plan::Strided strided(const OwnedTensor& tensor);
+std::vector<plan::Strided> views_of(const std::vector<OwnedTensor>& tensors);
 OwnedTensor owned(const graph::Value& value, plan::Memory memory, const std::string& device);
 
 /// How `tensor` differs from `value` on `device`, as in "expected ..., but received ...". With no
