@@ -27,6 +27,10 @@ std::optional<Installation> find_installation();
 /// That one. Throws Error, with the remedy, if there is none or it is too old.
 Installation usable_installation();
 
+/// Loads its libraries, for `LibTorch::open`. Returns the back end whose GPUs it may be able to
+/// use: "cuda", "hip" or nothing. Throws Error.
+std::string load_libraries(const Installation& installation);
+
 /// For `Device::version_of`, which gives its build.
 inline constexpr const char* kLibTorch = "LibTorch";
 

@@ -101,8 +101,4 @@ struct Program {
 /// Throws InputError unless `plan` runs each of the graph's nodes once, after what it reads.
 Program schedule(Lowerings& lowerings, Plan plan);
 
-/// The last part of `schedule`: it sets offsets and footprints, and makes a step wait for those
-/// whose memory it takes over.
-void lay_out(Program& program);
-
 }  // namespace tuneyard::plan

@@ -3,8 +3,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "python/bindings/gil.h"
 #include "python/bindings/tensors.h"
-#include "python/bindings/watched.h"
 #include "tuneyard/tuner.h"
 
 namespace tuneyard::python {

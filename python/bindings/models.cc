@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "python/bindings/watched.h"
+#include "python/bindings/gil.h"
 #include "tuneyard/model.h"
 
 namespace tuneyard::python {

@@ -6,7 +6,7 @@
 
 #include "kernels/cpu/host.h"
 #include "runtime/api/dlpack.h"
-#include "runtime/client/progress_text.h"
+#include "runtime/client/jobs.h"
 #include "support/dynamic_library.h"
 #include "support/fork.h"
 #include "support/log.h"

@@ -1,5 +1,6 @@
 #include "runtime/client/jobs.h"
 
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -7,6 +8,7 @@
 #include "runtime/client/winner_finder.h"
 #include "runtime/local_worker.h"
 #include "support/log.h"
+#include "support/text.h"
 #include "tuner/strategy.h"
 
 namespace tuneyard {
@@ -153,6 +155,18 @@ JobRecord job_numbered(CoordinatorClient& coordinator, uint64_t number) {
   throw InputError("there is no job {}; 'tuneyard jobs --all' lists those that there are", number);
 }
 
+/// A worker that is just starting is not worth a mention, nor is a search with no result yet.
+constexpr double kNoteSeconds = 1.5;
+constexpr double kFirstTrialSeconds = 5;
+
+std::string describe(const SearchStatus& status) {
+  std::string text = fmt::format("{} trials, {} failed", status.trials, status.failures);
+  if (status.best_seconds > 0) text += ", best " + format_seconds(status.best_seconds);
+  if (status.confirming) return text + ", confirming";
+  return status.seconds_left < 0 ? text
+                                 : fmt::format("{}, {:.0f} s left", text, status.seconds_left);
+}
+
 }  // namespace
 
 std::vector<Answer> answers_of(Outcome outcome) {
@@ -234,6 +248,18 @@ std::vector<JobSummary> list_jobs(const ClientSettings& settings) {
 
 std::vector<DeviceStatus> list_devices(const ClientSettings& settings) {
   return CoordinatorClient(settings).ask<message::WorkerList>(message::ListWorkers{}).devices;
+}
+
+ProgressText::ProgressText(const message::Progress& progress, double seconds) {
+  for (const SearchStatus& status : progress.searches) {
+    parts.push_back((progress.searches.size() > 1 ? status.hardware.describe() : "tuning") + ": " +
+                    describe(status));
+    has_news = has_news || status.trials > 0 || seconds > kFirstTrialSeconds;
+  }
+  if (!progress.note.empty() && seconds > kNoteSeconds) {
+    parts.push_back("waiting: " + progress.note);
+    has_news = true;
+  }
 }
 
 }  // namespace tuneyard

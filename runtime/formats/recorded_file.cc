@@ -1,14 +1,60 @@
 #include "runtime/formats/recorded_file.h"
 
+#include <csv.h>
+
 #include <algorithm>
 #include <cmath>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
 
-#include "runtime/formats/csv.h"
 #include "support/error.h"
 #include "support/text.h"
 
 namespace tuneyard {
 namespace {
+
+using Cells = std::vector<std::string>;
+
+struct RowSink {
+  const std::function<void(Cells)>& visit;
+  Cells cells;
+  std::exception_ptr error;  // It must not pass through the library's frames.
+
+  static void on_cell(void* bytes, size_t size, void* sink) {
+    static_cast<RowSink*>(sink)->cells.emplace_back(trim({static_cast<const char*>(bytes), size}));
+  }
+
+  static void on_row(int /*line_end*/, void* data) {
+    RowSink& sink = *static_cast<RowSink*>(data);
+    Cells cells = std::exchange(sink.cells, {});
+    try {
+      if (!sink.error) sink.visit(std::move(cells));
+    } catch (const std::exception&) {
+      sink.error = std::current_exception();
+    }
+  }
+};
+
+/// Gives `visit` each row with its cells trimmed, empty rows too. Lines must end in "\n". Throws
+/// InputError for a stray quotation mark, and whatever `visit` throws.
+void read_csv(std::string_view text, char separator, const std::function<void(Cells)>& visit) {
+  csv_parser parser{};
+  csv_init(&parser, CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL);
+  const std::unique_ptr<csv_parser, decltype(&csv_free)> cleanup(&parser, csv_free);
+  csv_set_delim(&parser, separator);
+  csv_set_space_func(&parser, [](unsigned char c) { return c == ' ' ? 1 : 0; });
+  RowSink sink{visit};
+  const bool is_sound = csv_parse(&parser, text.data(), text.size(), RowSink::on_cell,
+                                  RowSink::on_row, &sink) == text.size() &&
+                        csv_fini(&parser, RowSink::on_cell, RowSink::on_row, &sink) == 0;
+  if (sink.error) std::rethrow_exception(sink.error);
+  if (!is_sound) throw InputError("a quotation mark is not closed, or is out of place");
+}
 
 constexpr int64_t kLongestFile = int64_t{1} << 30;
 

@@ -1,11 +1,10 @@
-#include "runtime/report/document.h"
-
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
 
 #include "planner/plan_space.h"
 #include "planner/simulator.h"
+#include "runtime/report/report.h"
 #include "tunable/options_json.h"
 
 namespace tuneyard::report {

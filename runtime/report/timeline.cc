@@ -1,10 +1,9 @@
-#include "runtime/report/timeline.h"
-
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
 
+#include "runtime/report/report.h"
 #include "runtime/report/wording.h"
 #include "support/text.h"
 

@@ -2,8 +2,7 @@
 #include "support/text.h"
 #include "tests/helpers/kernels.h"
 #include "tests/helpers/project.h"
-#include "tools/conformance/random_program.h"
-#include "tools/conformance/small_suite.h"
+#include "tools/conformance/workloads.h"
 
 namespace tuneyard::test {
 namespace {

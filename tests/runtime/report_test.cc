@@ -1,8 +1,7 @@
+#include "runtime/report/report.h"
+
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
-
-#include "runtime/report/explain.h"
-#include "runtime/report/timeline.h"
 
 namespace tuneyard::report {
 namespace {

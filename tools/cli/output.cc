@@ -7,7 +7,7 @@
 #include <cstdio>
 #include <memory>
 
-#include "runtime/client/progress_text.h"
+#include "runtime/client/jobs.h"
 #include "support/clock.h"
 #include "support/text.h"
 

@@ -6,7 +6,7 @@
 #include "coordinator/service.h"
 #include "kernels/gpu/compiler.h"
 #include "protocol/sockets.h"
-#include "runtime/client/local_coordinator.h"
+#include "runtime/client/coordinator_client.h"
 #include "runtime/local_worker.h"
 #include "support/interrupt.h"
 #include "support/text.h"

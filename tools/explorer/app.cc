@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "runtime/report/timeline.h"
+#include "runtime/report/report.h"
 #include "support/text.h"
 #include "tools/explorer/assets.h"
 #include "tools/explorer/layout.h"

@@ -1,18 +1,84 @@
 // The cache's winners, and the searches that found them.
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+#include <cmath>
+#include <string>
+#include <vector>
+
 #include "harness/compiled.h"
 #include "kernels/mapper.h"
 #include "runtime/client/cache_access.h"
+#include "support/numbers.h"
 #include "support/statistics.h"
 #include "support/text.h"
-#include "tools/explorer/importance.h"
 #include "tools/explorer/pages.h"
 #include "tunable/options_json.h"
+#include "tunable/space.h"
 #include "tuner/ranking.h"
 
 namespace tuneyard::explorer {
 namespace {
+
+struct TimedOptions {
+  Options options;
+  double seconds = 0;  ///< Above 0.
+};
+
+/// How much the times of a search depend on one mapping option.
+struct Importance {
+  struct Level {
+    OptionValue value;
+    int64_t trials = 0;
+    double best_seconds = 0;
+    double median_seconds = 0;
+  };
+
+  std::string name;
+  /// Of the variance in log time among the trials that have this option, the share that its value
+  /// accounts for, less what chance would give; scaled by the share of trials that have it.
+  double share = 0;
+  std::vector<Level> levels;  ///< In the order of their values.
+};
+
+using Times = std::vector<double>;
+
+/// Of their logarithms, from their mean.
+double squared_deviations(const Times& times) {
+  double mean = 0;
+  for (const double each : times) mean += std::log(each) / count_of(times);
+  double sum = 0;
+  for (const double each : times) sum += std::pow(std::log(each) - mean, 2);
+  return sum;
+}
+
+/// For each option that took several values, the weightiest first. A search changes several options
+/// at once and dwells on good values, so this shows association, and not cause.
+std::vector<Importance> importance_of(const std::vector<TimedOptions>& trials) {
+  std::map<std::string, std::map<OptionValue, Times>> by_option;
+  for (const TimedOptions& trial : trials) {
+    for (const auto& [name, value] : trial.options) by_option[name][value].push_back(trial.seconds);
+  }
+  std::vector<Importance> found;
+  for (const auto& [name, by_value] : by_option) {
+    if (by_value.size() < 2) continue;
+    Importance& option = found.emplace_back(Importance{name});
+    Times all;
+    double within = 0;
+    for (const auto& [value, times] : by_value) {
+      option.levels.push_back({value, std::ssize(times), std::ranges::min(times), median(times)});
+      all.insert(all.end(), times.begin(), times.end());
+      within += squared_deviations(times);
+    }
+    const double total = squared_deviations(all);
+    const int freedom = count_of(all) - count_of(by_value);
+    if (freedom == 0 || total == 0) continue;
+    const double adjusted = 1 - (within / freedom) / (total / (count_of(all) - 1));
+    option.share = std::max(adjusted, 0.0) * count_of(all) / count_of(trials);
+  }
+  std::ranges::stable_sort(found, std::greater<>(), &Importance::share);
+  return found;
+}
 
 Json row_of(const WinnerRecord& record) {
   const Key& key = record.key;

@@ -1,7 +1,7 @@
 #include "tools/explorer/monitor.h"
 
 #include "protocol/sockets.h"
-#include "runtime/client/progress_text.h"
+#include "runtime/client/jobs.h"
 #include "support/log.h"
 #include "support/text.h"
 

@@ -1,7 +1,7 @@
 // The runs of a model: those that this explorer has made, its artifact's, and the cache's.
 #include <nlohmann/json.hpp>
 
-#include "runtime/report/document.h"
+#include "runtime/report/report.h"
 #include "tools/explorer/pages.h"
 #include "tunable/options_json.h"
 

@@ -11,8 +11,7 @@
 #include "support/log.h"
 #include "tools/conformance/arithmetic.h"
 #include "tools/conformance/kernel_checker.h"
-#include "tools/conformance/random_program.h"
-#include "tools/conformance/small_suite.h"
+#include "tools/conformance/workloads.h"
 #include "tools/gpu_report/parts.h"
 
 namespace tuneyard::gpu_report {

@@ -53,7 +53,4 @@ bool has_passed(const Json& part);
 /// Markdown, from the documents of the parts. A part that has not run is null.
 std::string to_markdown(const std::vector<Json>& parts);
 
-/// The whole command. Returns its exit status.
-int run_report(int count, char** words);
-
 }  // namespace tuneyard::gpu_report

@@ -12,7 +12,6 @@
 #include "support/text.h"
 #include "tools/conformance/kernel_checker.h"
 #include "tools/conformance/record.h"
-#include "tools/conformance/recorded_outputs.h"
 #include "tools/gpu_report/parts.h"
 #include "worker/device_queue.h"
 

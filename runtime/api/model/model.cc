@@ -4,8 +4,7 @@
 #include "runtime/api/model/plan_provider.h"
 #include "runtime/api/model/state.h"
 #include "runtime/api/model/tensors.h"
-#include "runtime/report/explain.h"
-#include "runtime/report/timeline.h"
+#include "runtime/report/report.h"
 
 namespace tuneyard::tt {
 namespace {
@@ -125,6 +124,18 @@ class Call {
   std::shared_ptr<const std::vector<OwnedTensor>> weights_;
   std::vector<plan::Strided> inputs_;
 };
+
+/// See `Model::report`.
+Json report_of(Model::State& state) {
+  const auto [build, running] = state.shown();
+  Json document = report::document(
+      {build->chosen, build->program, state.spec->config, build->origin, build->trials},
+      running ? running->executor->latest_run() : std::vector<plan::StepTime>());
+  document["runs"] = state.runs.load();
+  document["is_local"] = running != nullptr;
+  document["captured"] = state.was_captured();
+  return document;
+}
 
 }  // namespace
 

@@ -60,7 +60,4 @@ class Model::State : public std::enable_shared_from_this<State> {
   std::vector<Build> arrivals_;
 };
 
-/// See `Model::report`.
-Json report_of(Model::State& state);
-
 }  // namespace tuneyard::tt

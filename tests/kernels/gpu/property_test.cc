@@ -8,8 +8,7 @@
 #include "tests/helpers/project.h"
 #include "tools/conformance/arithmetic.h"
 #include "tools/conformance/kernel_checker.h"
-#include "tools/conformance/random_program.h"
-#include "tools/conformance/small_suite.h"
+#include "tools/conformance/workloads.h"
 
 namespace tuneyard::test {
 namespace {

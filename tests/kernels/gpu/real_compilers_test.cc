@@ -4,7 +4,7 @@
 #include "kernels/toolchain.h"
 #include "tests/helpers/gpus.h"
 #include "tests/helpers/project.h"
-#include "tools/conformance/random_program.h"
+#include "tools/conformance/workloads.h"
 
 namespace tuneyard::test {
 namespace {

@@ -1,7 +1,8 @@
-#include "tools/conformance/random_program.h"
+#include "tools/conformance/workloads.h"
 
 #include <algorithm>
 
+#include "support/numbers.h"
 #include "support/random.h"
 #include "support/text.h"
 
@@ -203,8 +204,93 @@ class Writer {
   Workload workload_;
 };
 
+using Sizes = std::map<std::string, int64_t>;
+
+const std::map<std::string, Sizes> kAwkwardSizes{
+    {"matmul", {{"M", 37}, {"K", 67}, {"N", 65}}},
+    {"matmul_transposed", {{"M", 17}, {"K", 47}, {"N", 33}}},
+    {"batch_matmul", {{"B", 5}, {"M", 13}, {"K", 19}, {"N", 15}}},
+    {"tensordot", {{"N", 3}, {"P", 5}, {"Q", 4}, {"R", 7}, {"H", 3}, {"W", 11}}},
+    {"grouped_conv",
+     {{"N", 2}, {"G", 3}, {"C", 3}, {"F", 17}, {"H", 7}, {"W", 19}, {"R", 3}, {"S", 2}}},
+    {"padded_conv_relu", {{"N", 1}, {"C", 5}, {"F", 9}, {"H", 7}, {"W", 37}}},
+    {"max_pool", {{"N", 2}, {"C", 3}, {"H", 9}, {"W", 67}}},
+    {"embedding_bag", {{"E", 101}, {"D", 33}, {"B", 7}, {"L", 9}}},
+    {"mlp3", {{"B", 19}, {"I", 17}, {"J", 31}, {"K", 9}, {"L", 2}}},
+    {"feed_forward", {{"B", 7}, {"D", 17}, {"H", 49}}},
+    {"kronecker", {{"M", 3}, {"N", 7}, {"D", 9}}},
+    {"moments", {{"N", 11}, {"K", 257}}},
+    {"group_norm", {{"N", 2}, {"G", 3}, {"C", 5}, {"H", 3}, {"W", 7}}},
+    {"add_rms_norm", {{"T", 13}, {"D", 127}}},
+    {"softmax", {{"N", 23}, {"D", 97}}},
+    {"attention", {{"H", 2}, {"T", 21}, {"D", 17}}},
+    {"matmul_float16", {{"M", 37}, {"K", 67}, {"N", 65}}},
+    {"matmul_bfloat16", {{"M", 66}, {"K", 35}, {"N", 18}}},
+    {"attention_float16", {{"H", 2}, {"T", 37}, {"D", 17}}},
+    {"attention_bfloat16", {{"H", 1}, {"T", 19}, {"D", 33}}},
+};
+
 }  // namespace
 
 Workload random_program(uint64_t seed) { return Writer(seed).write(); }
+
+Workload random_contraction(uint64_t seed) {
+  Random random(seed);
+  const auto pick = [&](const std::vector<std::string>& words) { return random.pick(words); };
+  const std::string type =
+      pick({"float16", "float16", "bfloat16", "bfloat16", "float", "float", "double", "int8"});
+  // Each operand's dimensions, and then its subscripts.
+  const std::vector<std::string> left =
+      split(pick({"M,K; m,k", "K,M; k,m", "B,M,K; b,m,k", "M,B,K; m,b,k", "B,M,K; b,m+r,k",
+                  "M,K; M-1-m,k"}),
+            ';');
+  const std::vector<std::string> right =
+      split(pick({"K,N; k,n", "N,K; n,k", "B,K,N; b,k,n", "B,N,K; r,n,k", "K,N; k,n+r"}), ';');
+  const std::string both = left[1] + right[1];
+  const std::string place =
+      (both.find('b') != std::string::npos ? "b," : "") + pick({"m,n", "m,n", "n,m"});
+  const std::string x = fmt::format("X({})", left[1]);
+  const std::string padded = fmt::format("(k >= 1 ? X({}) : 0)", replace_all(left[1], "k", "k-1"));
+  std::string body;
+  std::string factor =
+      pick({x, x, x, fmt::format("{}({} + 1)", type, x), fmt::format("{}({})", type, padded)});
+  if (random.chance(0.2) && both.find('r') == std::string::npos &&
+      left[1].find('-') == std::string::npos) {
+    body = fmt::format("  T({}) = {}({} * 2)\n", left[1], type, x);
+    factor = fmt::format("T({})", left[1]);
+  }
+  body += fmt::format("  C({}) +=! {} * Y({}) where k in 0:K{}\n", place, factor, right[1],
+                      both.find('r') != std::string::npos ? ", r in 0:B" : "");
+  const std::string ending =
+      pick({"O({0}) = C({0})", "O({0}) = max(C({0}) + Bias(n), 0)",
+            "S({1}) max=! C({0})  O({0}) = C({0}) - S({1})", "O({1},j) +=! C({0}) * Y2(n,j)"});
+  const std::string rows = place.starts_with('b') ? "b,m" : "m";
+  body += "  " + fmt::format(fmt::runtime(ending), place, rows) + "\n";
+
+  const Shape sizes =
+      random.chance(0.5) ? Shape{8, 16, 24, 32, 48, 64, 72} : Shape{4, 7, 16, 17, 20, 33, 40, 50};
+  Workload workload{
+      .source = {"random.tc", fmt::format("def f({0}({1}) X, {0}({2}) Y, {0}(N) Bias, {0}(N,M) Y2, "
+                                          "float(B) Unused) -> (O) {{\n{3}}}",
+                                          type, left[0], right[0], body)}};
+  for (const char* name : {"M", "N", "K"}) workload.sizes[name] = random.pick(sizes);
+  workload.sizes["B"] = 1 + static_cast<int64_t>(random.below(3));
+  return workload;
+}
+
+std::vector<std::string> suite_entries() {
+  std::vector<std::string> entries;
+  entries.reserve(kAwkwardSizes.size());
+  for (const auto& each : kAwkwardSizes) entries.push_back(each.first);
+  return entries;
+}
+
+Workload small_workload(const std::string& suite, const std::string& entry, bool is_awkward) {
+  Workload workload{{"kernels.tc", suite}, entry, kAwkwardSizes.at(entry)};
+  for (auto& [name, size] : workload.sizes) {
+    if (!is_awkward && size > 5) size = round_up(size, 8);
+  }
+  return workload;
+}
 
 }  // namespace tuneyard::conformance

@@ -1,6 +1,9 @@
+// The workloads that generated code is checked on: random ones, and the suite's at small sizes.
 #pragma once
 
 #include <cstdint>
+#include <string>
+#include <vector>
 
 #include "ir/analysis.h"
 
@@ -13,5 +16,12 @@ Workload random_program(uint64_t seed);
 /// A product of tensors in the forms that a GPU treats specially: mostly 16-bit, in either layout,
 /// batched, convolved, padded or chained, on sizes that are and are not whole vectors.
 Workload random_contraction(uint64_t seed);
+
+/// The names of the defs in examples/suite/kernels.tc.
+std::vector<std::string> suite_entries();
+
+/// One of them, from the text of that file, on sizes small enough to interpret. Awkward sizes leave
+/// a remainder in every tile and vector. The others are multiples of 8, which GPUs load in vectors.
+Workload small_workload(const std::string& suite, const std::string& entry, bool is_awkward);
 
 }  // namespace tuneyard::conformance
