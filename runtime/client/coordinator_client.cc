@@ -183,7 +183,8 @@ Message CoordinatorClient::ask(const Message& request, size_t kind, double deadl
 void RemoteCache::scan(const message::Scan& range, const Table::Visitor& visit) const {
   message::Scan rest = range;
   do {
-    auto page = coordinator_.ask<message::Page>(rest, deadline_);
+    const double deadline = page_seconds_ > 0 ? monotonic_seconds() + page_seconds_ : deadline_;
+    auto page = coordinator_.ask<message::Page>(rest, deadline);
     for (const Entry& entry : page.entries) {
       if (!visit(entry.key, entry.value)) return;
     }

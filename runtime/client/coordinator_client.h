@@ -116,15 +116,17 @@ class CoordinatorClient {
 /// The coordinator's store.
 class RemoteCache final : public CacheReader {
  public:
-  /// `deadline` is as for `CoordinatorClient::ask`.
-  explicit RemoteCache(CoordinatorClient& coordinator, double deadline = 0)
-      : coordinator_(coordinator), deadline_(deadline) {}
+  /// `deadline` is as for `CoordinatorClient::ask`. With `page_seconds`, each page has that long
+  /// instead.
+  explicit RemoteCache(CoordinatorClient& coordinator, double deadline = 0, double page_seconds = 0)
+      : coordinator_(coordinator), deadline_(deadline), page_seconds_(page_seconds) {}
 
   void scan(const message::Scan& range, const Table::Visitor& visit) const override;
 
  private:
   CoordinatorClient& coordinator_;
   double deadline_;
+  double page_seconds_;
 };
 
 }  // namespace tuneyard

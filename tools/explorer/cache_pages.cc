@@ -27,18 +27,11 @@ struct TimedOptions {
 
 /// How much the times of a search depend on one mapping option.
 struct Importance {
-  struct Level {
-    OptionValue value;
-    int64_t trials = 0;
-    double best_seconds = 0;
-    double median_seconds = 0;
-  };
-
   std::string name;
   /// Of the variance in log time among the trials that have this option, the share that its value
   /// accounts for, less what chance would give; scaled by the share of trials that have it.
   double share = 0;
-  std::vector<Level> levels;  ///< In the order of their values.
+  Json levels;  ///< In the order of their values.
 };
 
 using Times = std::vector<double>;
@@ -66,7 +59,10 @@ std::vector<Importance> importance_of(const std::vector<TimedOptions>& trials) {
     Times all;
     double within = 0;
     for (const auto& [value, times] : by_value) {
-      option.levels.push_back({value, std::ssize(times), std::ranges::min(times), median(times)});
+      option.levels.push_back({{"value", to_json(value)},
+                               {"trials", std::ssize(times)},
+                               {"best_seconds", std::ranges::min(times)},
+                               {"median_seconds", median(times)}});
       all.insert(all.end(), times.begin(), times.end());
       within += squared_deviations(times);
     }
@@ -124,16 +120,8 @@ Json importance_in(const std::vector<TrialRecord>& trials) {
       timed.push_back({trial.candidate.options, *seconds});
   }
   Json list = Json::array();
-  for (const Importance& option : importance_of(timed)) {
-    Json levels = Json::array();
-    for (const Importance::Level& level : option.levels) {
-      levels.push_back({{"value", to_json(level.value)},
-                        {"trials", level.trials},
-                        {"best_seconds", level.best_seconds},
-                        {"median_seconds", level.median_seconds}});
-    }
-    list.push_back({{"name", option.name}, {"share", option.share}, {"levels", levels}});
-  }
+  for (const Importance& option : importance_of(timed))
+    list.push_back({{"name", option.name}, {"share", option.share}, {"levels", option.levels}});
   return list;
 }
 

@@ -160,14 +160,7 @@ void Monitor::take(const message::Progress& progress) {
 CacheSession::CacheSession(const Monitor& monitor) : coordinator_(linked(monitor)) {}
 
 void CacheSession::scan(const message::Scan& range, const Table::Visitor& visit) const {
-  message::Scan rest = range;
-  do {
-    auto page = coordinator_.ask<message::Page>(rest, monotonic_seconds() + kReplySeconds);
-    for (const Entry& entry : page.entries) {
-      if (!visit(entry.key, entry.value)) return;
-    }
-    rest.from = std::move(page.next);
-  } while (!rest.from.empty());
+  RemoteCache(coordinator_, /*deadline=*/0, kReplySeconds).scan(range, visit);
 }
 
 void CacheSession::amend(const message::Amend& amend) {
