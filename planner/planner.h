@@ -1,14 +1,23 @@
-// From a plan space to candidate plans, and from those to a winner.
+// From a plan space to candidate plans, and from those to the one that best serves the objective.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "planner/objective.h"
 #include "planner/plan_space.h"
 
 namespace tuneyard::plan {
+
+/// Lower is better in each.
+struct Metrics {
+  double latency = 0;
+  double interval = 0;
+  double bytes = 0;
+};
+
+/// Each term is divided by its least among `all` before they are mixed, so 1 is the best possible.
+std::vector<double> scores_of(const std::vector<Metrics>& all, const PlanConfig& config);
 
 struct RankedPlan {
   Plan plan;

@@ -1,10 +1,9 @@
-#include "runtime/sweep/reports.h"
-
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
 
 #include "runtime/report/wording.h"
+#include "runtime/sweep/sweep.h"
 #include "support/text.h"
 
 namespace tuneyard {

@@ -6,6 +6,7 @@
 
 #include "runtime/client/settings.h"
 #include "runtime/sweep/manifest.h"
+#include "tunable/options_json.h"
 
 namespace tuneyard {
 
@@ -54,5 +55,14 @@ struct SweepSettings {
 /// that reason. Throws as `run_job` does if it never answers.
 std::vector<SweepRow> run_sweep(const ClientSettings& client, const std::vector<SweepCase>& cases,
                                 const SweepSettings& settings);
+
+// A sweep's rows for people, for scripts and for CI systems.
+
+/// As in "3 steady, 1 regressed".
+std::string tally_of(const std::vector<SweepRow>& rows);
+
+std::string markdown_report(const std::vector<SweepRow>& rows);
+Json json_report(const std::vector<SweepRow>& rows);
+std::string junit_report(const std::vector<SweepRow>& rows);
 
 }  // namespace tuneyard

@@ -1,9 +1,10 @@
+#include "runtime/sweep/sweep.h"
+
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
 
 #include "runtime/client/cache_access.h"
-#include "runtime/sweep/reports.h"
 #include "support/interrupt.h"
 #include "support/text.h"
 #include "tools/cli/arguments.h"

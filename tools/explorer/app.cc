@@ -7,7 +7,6 @@
 #include "runtime/report/report.h"
 #include "support/text.h"
 #include "tools/explorer/assets.h"
-#include "tools/explorer/layout.h"
 #include "tools/explorer/pages.h"
 
 namespace tuneyard::explorer {

@@ -1,5 +1,4 @@
-#include "tools/explorer/layout.h"
-
+// Where the boxes and arrows of a graph go, as Graphviz's dot lays them out.
 #include <nlohmann/json.hpp>
 
 #include "support/error.h"
@@ -7,6 +6,7 @@
 #include "support/numbers.h"
 #include "support/process.h"
 #include "support/text.h"
+#include "tools/explorer/pages.h"
 
 namespace tuneyard::explorer {
 namespace {

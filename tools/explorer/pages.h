@@ -2,6 +2,8 @@
 // of a GET, or the body of a POST. They throw as an `HttpServer::Handler` may.
 #pragma once
 
+#include <stop_token>
+
 #include "support/json.h"
 #include "tools/explorer/app.h"
 
@@ -32,6 +34,16 @@ Json runs_page(App& app, const Json& given);
 /// The run's report, with what the explorer knows besides.
 Json run_page(App& app, const Json& given);
 Json check_action(App& app, const Json& given);
+
+// layout.cc
+/// `sketch` has only numbers, so no name of a user's reaches dot:
+///
+///     {"boxes": [[width, height, frame], ...], "frames": [parent, ...], "edges": [[from, to],
+///     ...]}
+///
+/// A frame's parent comes before it, and -1 stands for none. The result is dot's own JSON, in which
+/// box 3 is called "n3" and frame 3 "cluster3". Throws InputError, and Error if dot is missing.
+std::string lay_out(const Json& sketch, const std::stop_token& stop);
 
 // What they share. Those that read `given` throw InputError.
 
