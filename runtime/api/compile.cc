@@ -1,4 +1,6 @@
 // Compile calls: from a caller's options, or the caches' winner, to code.
+#include <algorithm>
+
 #include "runtime/api/background.h"
 #include "runtime/api/call_context.h"
 #include "runtime/api/errors.h"

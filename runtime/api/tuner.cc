@@ -1,5 +1,7 @@
 #include "tuneyard/tuner.h"
 
+#include <algorithm>
+
 #include "runtime/api/call_context.h"
 #include "runtime/api/errors.h"
 #include "runtime/api/options.h"
