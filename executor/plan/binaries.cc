@@ -7,12 +7,14 @@
 #include "executor/kernel_executor.h"
 #include "kernels/mapper.h"
 #include "support/hash.h"
+#include "tunable/key.h"
 
 namespace tuneyard::plan {
 
 std::string binary_name(const Program& program, const Step& step) {
-  return digest(program.plan.machine[step.place].hardware.id() + step.fragment->id +
-                to_string(program.plan.regions[step.region].options));
+  const Key key =
+      Key::of(*step.fragment->analysis, {program.plan.machine[step.place].hardware}, Timing::Warm);
+  return digest(key.prefix() + to_string(program.plan.regions[step.region].options));
 }
 
 std::string copier_name(const Place& place) {

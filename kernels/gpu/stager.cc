@@ -110,7 +110,7 @@ void Stager::refetch(const Prefetched& kept, const std::vector<Affine>& corner) 
   for (size_t i = 0; i < prefetched.size(); ++i) {
     invariant(std::ranges::equal(prefetched[i], kept[i], {}, &Memory::PendingStore::count,
                                  &Memory::PendingStore::count),
-              "two chunks come in different parcels");
+              "two chunks come in different stores");
     for (size_t j = 0; j < prefetched[i].size(); ++j)
       block_.builder.assign(kept[i][j].value, prefetched[i][j].value);
   }

@@ -69,8 +69,8 @@ class Cache : public testing::Test {
 TEST_F(Cache, KeepsWinnersAndEveryTrialAcrossAReopening) {
   {
     Store store = Store::open(folder);
-    store.add(key.id(), {record.winner.options, {.samples = {1, 2}}});
-    store.add(key.id(), {record.winner.options, {Failure::Crash, "signal 11"}, true});
+    store.add(key.id(), {record.winner.candidate(), {.samples = {1, 2}}});
+    store.add(key.id(), {record.winner.candidate(), {Failure::Crash, "signal 11"}, true});
     store.put(record);
     EXPECT_TRUE(answer_for(key).cached) << "a reader beside the writer";
   }

@@ -1,6 +1,7 @@
 """Artifacts, and the graphs of exported programs."""
 
 import collections
+import hashlib
 import json
 import shutil
 
@@ -60,6 +61,26 @@ def test_an_artifact_of_format_1_opens_whole(capfd):
     for rows in (2, 3):
         assert_matches(loaded, model, torch.randn(rows, 8), name="scores")
     assert "of another release" not in capfd.readouterr().err
+
+
+def test_a_plan_whose_kernels_another_release_named_otherwise_is_kept(tmp_path):
+    model, x, folder = mlp(), torch.randn(2, 8), tmp_path / "artifact"
+    compiled = tt.compile(model, (x,), untuned(executors=["generated"]))
+    compiled.save(folder)
+    manifest = json.loads((folder / "manifest.json").read_text())
+    kernels = sorted(folder.glob("*.code"))
+    assert kernels
+    for file in kernels:
+        file.rename(folder / f"old-{file.name}")
+        manifest["files"][f"old-{file.name}"] = manifest["files"].pop(file.name)
+    listed = json.dumps(manifest["files"], separators=(",", ":")).encode()
+    manifest["seal"] = hashlib.blake2b(listed, digest_size=16).hexdigest()
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+
+    loaded = tt.load_compiled(folder, refresh_artifacts=True)
+    assert_matches(loaded, model, x)
+    assert loaded.report()["origin"] == "artifact"
+    assert sorted(folder.glob("*.code")) == kernels
 
 
 def test_an_artifact_that_folds_unasked_follows_any_write_to_its_weights(tmp_path):

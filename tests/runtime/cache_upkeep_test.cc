@@ -14,7 +14,7 @@ TEST(Pruning, OfWinnersThatDifferInTheirHeadersKeepsTheLater) {
     Store store = Store::open(CacheFolder(folder.path()));
     for (int64_t date = 1; const char* headers : {earlier, later}) {
       Device device{cpu_class(), "gcc 12"};
-      device.set_headers(headers);
+      device.set_version(kHeaders, headers);
       store.put(winner_with(2, date++, device));
     }
     EXPECT_THAT(plan_prune(store, {.superseded = true}).winners,

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "runtime/api/errors.h"
+#include "runtime/api/model/plan_provider.h"
 #include "runtime/api/model/state.h"
 #include "runtime/api/model/tensors.h"
 #include "runtime/formats/artifact_folder.h"
@@ -108,21 +109,25 @@ class Unpacker {
     return owned(value, memory, device);
   }
 
-  /// Nothing if this release lowers the graph otherwise than the one that saved it.
-  std::optional<Build> build_from(const Json& entry, plan::Lowerings& lowerings) const {
+  /// Kernels that it lacks, as when another release saved it, are compiled with the plan's options.
+  /// Nothing if that fails, or if the plan does not fit the graph as this release has it.
+  std::optional<Build> build_from(const Json& entry, plan::Lowerings& lowerings) {
     Build build{.origin = "artifact", .is_unchecked = entry.at("unchecked")};
+    plan::Binaries known;
+    for (const auto& [name, bytes] : files_) {
+      if (name.ends_with(kCodeEnding)) known[Path(name).stem()] = folder_ / name;
+    }
     try {
       build.chosen = plan::read_chosen_plan(entry.at("verdict"));
       build.program = schedule(lowerings, build.chosen.plan);
-      plan::Binaries known;
-      for (const auto& [name, bytes] : files_) {
-        if (name.ends_with(kCodeEnding)) known[Path(name).stem()] = folder_ / name;
+      const auto leave_out = [](const HardwareClass&, const std::string&) { return Path(); };
+      build.files = plan::build(build.program, leave_out, 1, known);
+      if (std::ranges::any_of(build.files, [](const auto& each) { return each.second.empty(); })) {
+        compile_kernels(build, tc::CallContext(settings_, {kDLCPU, 0}).client);
+        build.is_unchecked = has_specialised_ = true;
+        return build;
       }
-      const auto refuse = [](const HardwareClass&, const std::string&) -> Path {
-        throw InputError("it has other kernels");
-      };
-      build.files = plan::build(build.program, refuse, 1, known);
-    } catch (const InputError& error) {
+    } catch (const Error& error) {
       log(LogLevel::Warning, "a plan in {} is of another release: {}", folder_.string(),
           error.what());
       return std::nullopt;

@@ -63,7 +63,8 @@ class Call {
 
   std::string first_difference(const StatedTolerance& stated) const {
     return plan::first_difference(*running_->executor, aten::LibTorch::open(), inputs_,
-                                  views_of(*weights_), policies_for(running_->executor->program(), stated));
+                                  views_of(*weights_),
+                                  policies_for(running_->executor->program(), stated));
   }
 
   std::vector<OwnedTensor> run() const {
