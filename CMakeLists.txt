@@ -60,6 +60,11 @@ if(TUNEYARD_TESTS)
   add_subdirectory(tests)
 endif()
 
+# Under a sanitizer, optimising what the tests spend little time in costs more than it saves.
+foreach(target ${TUNEYARD_UNOPTIMISED})
+  target_compile_options(${target} PRIVATE -O0)
+endforeach()
+
 if(TUNEYARD_UNITY)
   tuneyard_unify(${PROJECT_SOURCE_DIR})
 endif()

@@ -14,12 +14,12 @@ constexpr size_t kPageBytes = size_t{64} << 10;
 
 }  // namespace
 
-Coordinator::Coordinator(Services services, Transport& transport, Lifetime lifetime)
-    : context_{services,
+Coordinator::Coordinator(Dependencies dependencies, Transport& transport, Lifetime lifetime)
+    : context_{dependencies,
                lifetime == Lifetime::Permanent ? kLongPatienceSeconds : kShortPatienceSeconds},
       transport_(transport),
       lifetime_(lifetime),
-      started_at_(services.clock.now()),
+      started_at_(dependencies.clock.now()),
       outbox_(transport),
       fleet_(context_, outbox_),
       jobs_(context_, outbox_) {

@@ -6,8 +6,8 @@
 #include <map>
 #include <vector>
 
+#include "coordinator/idle_retimer.h"
 #include "coordinator/job_table.h"
-#include "coordinator/retimer.h"
 
 namespace tuneyard {
 
@@ -18,7 +18,7 @@ class Coordinator {
     OnDemand,   ///< It has a worker of its own, and ends when it has no client and no job.
   };
 
-  Coordinator(Services services, Transport& transport, Lifetime lifetime);
+  Coordinator(Dependencies dependencies, Transport& transport, Lifetime lifetime);
   Coordinator(const Coordinator&) = delete;
   Coordinator& operator=(const Coordinator&) = delete;
 
@@ -61,7 +61,7 @@ class Coordinator {
   Outbox outbox_;
   Fleet fleet_;
   JobTable jobs_;
-  std::optional<Retimer> retimer_;  // One that is on demand would not last until it is quiet.
+  std::optional<IdleRetimer> retimer_;  // One that is on demand would not last until it is quiet.
   std::map<PeerId, Peer> peers_;
   std::vector<PeerId> leaving_;
   double tick_at_ = 0;

@@ -1,5 +1,7 @@
 #include "coordinator/planning.h"
 
+#include <cmath>
+
 #include "cache/baseline.h"
 #include "coordinator/race.h"
 #include "coordinator/search.h"

@@ -8,8 +8,8 @@
 #include <set>
 
 #include "cache/lookup.h"
+#include "coordinator/context.h"
 #include "coordinator/cross_check.h"
-#include "coordinator/services.h"
 #include "tunable/tunable.h"
 
 namespace tuneyard {

@@ -100,10 +100,10 @@ Measurement BenchRunner::open(const Setup& setup, const Files& files,
   }
 }
 
-void BenchRunner::load(const Artifact& artifact) {
+void BenchRunner::load(const Executable& executable) {
   bench_->fault.reset();
   try {
-    bench_->load(artifact.files.at(kBinaryFile));
+    bench_->load(executable.files.at(kBinaryFile));
   } catch (const DriverError& error) {
     // A driver refuses a module that lacks a name or asks for too much, which is no fault of its
     // own.

@@ -60,7 +60,7 @@ std::pair<gpu::Gpu, Path> leased_gpu(const Runner::Setup& setup, const Files& fi
 /// Runs a `SourceTunable`'s candidates on a bench, with a fixture for each kind of input.
 class BenchRunner : public Runner {
  public:
-  void load(const Artifact& artifact) override;
+  void load(const Executable& executable) override;
   void poison(InputKind inputs) override { bench_->poison(fixture(inputs)); }
   Measurement run(InputKind inputs) override { return {.samples = {bench_->run(fixture(inputs))}}; }
   Measurement verify(InputKind inputs) override { return check(inputs, &Fixture::verify); }

@@ -65,7 +65,7 @@ double estimate_seconds(Lowerings& lowerings, const Region& region, const Place&
   }
   if (!is_generated) return seconds;
   return seconds + rates.call_seconds / 2 +
-         work_of(lowerings.fragment(region.nodes)->analysis->kernel).bytes / rates.bytes;
+         work_of(lowerings.generated(region.nodes)->analysis->kernel).bytes / rates.bytes;
 }
 
 std::vector<bool> cold_groups(const graph::Graph& graph,

@@ -31,7 +31,7 @@ LinkProbe::LinkProbe(const Place& gpu)
     : workloads{probe_of(kElements[0]), probe_of(kElements[1])},
       plan{"", machine_around(gpu), {{{0}, Engine::Generated, 1}}} {}
 
-Link LinkProbe::link() const {
+TransferCost LinkProbe::link() const {
   if (std::ranges::min(seconds) == 0) return {};
   // The small one is three steps that take little but their latency. Noise can hide the difference.
   const double more = std::max(seconds[1] - seconds[0], seconds[1] / 10);

@@ -13,7 +13,7 @@ struct LinkProbe {
   explicit LinkProbe(const Place& gpu);
 
   /// The usual estimate, until both have a time.
-  Link link() const;
+  TransferCost link() const;
 
   std::array<Workload, 2> workloads;
   Plan plan;

@@ -99,16 +99,16 @@ class PlanSpaceBuilder {
   }
 
   int kernel_for(const std::vector<int>& nodes, int place, const Options& options) {
-    const auto fragment = space_.lowerings.fragment(nodes);
+    const auto generated = space_.lowerings.generated(nodes);
     const HardwareClass& hardware = space_.machine[place].hardware;
     if (!options.empty())
-      make_mapper(fragment->analysis->kernel, hardware)->space().point_of(options);
+      make_mapper(generated->analysis->kernel, hardware)->space().point_of(options);
     const auto [entry, is_new] =
-        kernels_.emplace(fmt::format("{} {} {} {}", hardware.id(), fragment->id, is_cold_on(place),
+        kernels_.emplace(fmt::format("{} {} {} {}", hardware.id(), generated->id, is_cold_on(place),
                                      to_string(options)),
                          count_of(space_.kernels));
     if (is_new)
-      space_.kernels.push_back({fragment, place, options, !options.empty(), is_cold_on(place)});
+      space_.kernels.push_back({generated, place, options, !options.empty(), is_cold_on(place)});
     return entry->second;
   }
 
@@ -121,11 +121,11 @@ class PlanSpaceBuilder {
       }
       return bytes;
     }
-    const auto fragment = space_.lowerings.fragment(region.nodes);
-    for (const auto& [value, packed] : fragment->inputs)
+    const auto generated = space_.lowerings.generated(region.nodes);
+    for (const auto& [value, packed] : generated->inputs)
       bytes += packed.empty() ? 0 : graph_.values[value].bytes();
-    for (const int root : fragment->outputs) bytes += graph_.values[root].bytes();
-    return bytes + fragment->scratch_bytes;
+    for (const int root : generated->outputs) bytes += graph_.values[root].bytes();
+    return bytes + generated->scratch_bytes;
   }
 
   Variant make_variant(const std::vector<int>& nodes, const Cuts& cuts, int place,

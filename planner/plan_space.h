@@ -39,7 +39,7 @@ struct Decision {
 };
 
 struct KernelChoice {
-  std::shared_ptr<const Fragment> fragment;
+  std::shared_ptr<const GeneratedRegion> generated;
   int place = kHost;
   Options options;
   bool is_overridden = false;
@@ -70,7 +70,7 @@ struct PlanSpace {
   std::vector<Group> groups;  ///< In an order in which they can run.
   std::vector<Decision> decisions;
   std::vector<KernelChoice> kernels;
-  std::vector<Link> links;  ///< By place.
+  std::vector<TransferCost> links;  ///< By place.
   std::optional<int> only_place;
 };
 

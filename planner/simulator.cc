@@ -13,13 +13,13 @@ constexpr double kCallSeconds = 1e-6;
 
 Cost cost_of(const Program& program, const Step& step) {
   if (!step.is_transfer()) return program.plan.regions[step.region].cost;
-  const Link& link = program.plan.links[step.place];
+  const TransferCost& link = program.plan.links[step.place];
   return {seconds_over(link, program.buffers[step.writes[0]].bytes), link.is_measured};
 }
 
 }  // namespace
 
-double seconds_over(const Link& link, int64_t bytes) {
+double seconds_over(const TransferCost& link, int64_t bytes) {
   return link.latency + real(bytes) / link.bytes_per_second;
 }
 

@@ -27,6 +27,6 @@ struct Simulation {
 Simulation simulate(const Program& program, const PlanConfig& config);
 
 /// The time of one transfer.
-double seconds_over(const Link& link, int64_t bytes);
+double seconds_over(const TransferCost& link, int64_t bytes);
 
 }  // namespace tuneyard::plan

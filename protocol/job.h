@@ -1,4 +1,4 @@
-// What a client asks for, and what it gets.
+// What a client asks for, what it gets, and what it is told of the jobs and the fleet.
 #pragma once
 
 #include <array>
@@ -131,7 +131,6 @@ enum class JobState : uint8_t { Waiting, Running, Done, Failed, Cancelled };
 constexpr bool has_ended(JobState state) { return state > JobState::Running; }
 std::string_view name_of(JobState state);
 
-/// What a coordinator tells of its jobs and its fleet.
 struct JobSummary {
   uint64_t number = 0;
   JobState state = JobState::Waiting;

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("driver")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -19,7 +19,7 @@ inline constexpr double kCompileSeconds = 120;
 using Files = std::map<std::string, std::string>;
 
 /// A candidate that is ready to run.
-struct Artifact {
+struct Executable {
   Candidate candidate;
   Files files;
 };
@@ -47,7 +47,7 @@ struct SandboxSetup {
   Files files;                           ///< For `Runner::prepare`.
   std::vector<std::string> environment;  ///< NAME=VALUE.
   int64_t memory_limit = 0;              ///< In bytes; 0 for none.
-  std::optional<Artifact> trusted;       ///< A candidate whose outputs are to be the reference.
+  std::optional<Executable> trusted;     ///< A candidate whose outputs are to be the reference.
 };
 
 /// For one workload on one device. By itself it compiles nothing. Its functions may throw Error.
@@ -115,7 +115,7 @@ class Runner {
   /// Makes the inputs and the reference. `files` are those of the `SandboxSetup`.
   virtual Measurement prepare(const Setup& setup, const Files& files) = 0;
   /// Makes it the candidate of the steps below.
-  virtual void load(const Artifact& artifact) = 0;
+  virtual void load(const Executable& executable) = 0;
   /// Fills its outputs and its scratch memory with patterns, so that stale results cannot pass.
   virtual void poison(InputKind /*inputs*/) {}
   /// Calls it once. The one sample is the time.

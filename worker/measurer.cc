@@ -47,10 +47,10 @@ double Measurer::limit() const {
                          : std::max(trial_.cutoff_seconds, sandbox_.patience());
 }
 
-Measurement Measurer::load(const Artifact& artifact) {
+Measurement Measurer::load(const Executable& executable) {
   Measurement prepared = sandbox_.prepare(trial_, builder_, stop_);
   if (failed(prepared)) return prepared;
-  return sandbox_.call({.step = Step::Load, .artifact = artifact}, call_seconds_, stop_);
+  return sandbox_.call({.step = Step::Load, .executable = executable}, call_seconds_, stop_);
 }
 
 Measurement Measurer::verified(Measurement timed, InputKind inputs) {
@@ -85,8 +85,9 @@ bool Measurer::is_behind(std::optional<double> seconds, double factor) const {
   return trial_.best_seconds > 0 && seconds > factor * trial_.best_seconds;
 }
 
-void Measurer::take_turn(const Artifact& artifact, const SamplingPlan& plan, Measurement& total) {
-  if (!failed(total)) extend(total, load(artifact));
+void Measurer::take_turn(const Executable& executable, const SamplingPlan& plan,
+                         Measurement& total) {
+  if (!failed(total)) extend(total, load(executable));
   if (!failed(total)) extend(total, sample(plan));
 }
 
@@ -98,8 +99,8 @@ Measurement Measurer::rechecked(Measurement timed) {
   return failed(again) ? again : timed;
 }
 
-Measurement Measurer::first_look(const Artifact& artifact) {
-  Measurement result = load(artifact);
+Measurement Measurer::first_look(const Executable& executable) {
+  Measurement result = load(executable);
   if (!failed(result)) result = check(InputKind::Whole);
   if (failed(result) ||
       (result.seconds() > kSlowSeconds && is_behind(result.seconds(), kFarBehind)))
@@ -111,27 +112,27 @@ Measurement Measurer::first_look(const Artifact& artifact) {
   return failed(result) || result.seconds() ? result : disturbed();
 }
 
-std::vector<Measurement> Measurer::screen(const std::vector<Artifact>& artifacts) {
-  std::vector<Measurement> results(artifacts.size());
-  Measurement& candidate = results[0] = first_look(artifacts[0]);
+std::vector<Measurement> Measurer::screen(const std::vector<Executable>& executables) {
+  std::vector<Measurement> results(executables.size());
+  Measurement& candidate = results[0] = first_look(executables[0]);
   for (int look = 0;
        look < kFurtherLooks && candidate.seconds() && !is_behind(candidate.seconds(), kFarBehind);
        ++look) {
     double seconds = candidate.seconds().value_or(0);
-    if (artifacts.size() > 1) {
-      take_turn(artifacts[1], kTurn, results[1]);
+    if (executables.size() > 1) {
+      take_turn(executables[1], kTurn, results[1]);
       seconds *= trial_.yardstick_seconds / results[1].seconds().value_or(trial_.yardstick_seconds);
     }
     if (seconds > kSlowSeconds || is_behind(seconds, kBehind)) break;
-    take_turn(artifacts[0], kTurn, candidate);
+    take_turn(executables[0], kTurn, candidate);
   }
   return results;
 }
 
-std::vector<Measurement> Measurer::confirm(const std::vector<Artifact>& artifacts) {
+std::vector<Measurement> Measurer::confirm(const std::vector<Executable>& executables) {
   std::vector<Measurement> results;
-  for (const Artifact& artifact : artifacts) {
-    Measurement& result = results.emplace_back(load(artifact));
+  for (const Executable& executable : executables) {
+    Measurement& result = results.emplace_back(load(executable));
     for (const InputKind inputs : {InputKind::Whole, InputKind::Real}) {
       if (!failed(result)) result = check(inputs);
     }
@@ -144,7 +145,7 @@ std::vector<Measurement> Measurer::confirm(const std::vector<Artifact>& artifact
   const double end = monotonic_seconds() + trial_.confirm_seconds;
   // In a fixed order, each would always inherit the caches and the heat of the same rival.
   Random random(trial_.seed);
-  std::vector<size_t> order(artifacts.size());
+  std::vector<size_t> order(executables.size());
   std::iota(order.begin(), order.end(), 0);
   for (int round = 0; !stop_.stop_requested() && !std::ranges::all_of(results, failed); ++round) {
     const bool waits = std::ranges::any_of(results, lacks_samples);
@@ -153,12 +154,12 @@ std::vector<Measurement> Measurer::confirm(const std::vector<Artifact>& artifact
       break;
     for (size_t i = 1; i < order.size(); ++i) std::swap(order[i], order[random.below(i + 1)]);
     for (const size_t i : order) {
-      take_turn(artifacts[i], kTurn, results[i]);
+      take_turn(executables[i], kTurn, results[i]);
       if (round == 0) results[i] = verified(std::move(results[i]), InputKind::Real);
     }
   }
-  for (size_t i = 0; i < artifacts.size() && is_handwritten_; ++i) {
-    take_turn(artifacts[i], kTurn, results[i]);
+  for (size_t i = 0; i < executables.size() && is_handwritten_; ++i) {
+    take_turn(executables[i], kTurn, results[i]);
     results[i] = rechecked(std::move(results[i]));
   }
   for (Measurement& each : results) {

@@ -23,19 +23,19 @@ class Measurer {
         call_seconds_(std::min(call_seconds, builder.call_seconds())),
         stop_(std::move(stop)) {}
 
-  /// Checks the first artifact and takes a few samples, in turns with the yardstick if there is a
+  /// Checks the first executable and takes a few samples, in turns with the yardstick if there is a
   /// second; fewer if it is clearly behind the best.
-  std::vector<Measurement> screen(const std::vector<Artifact>& artifacts);
+  std::vector<Measurement> screen(const std::vector<Executable>& executables);
 
-  /// Checks the artifacts and times them in turns, so that drift treats all alike.
-  std::vector<Measurement> confirm(const std::vector<Artifact>& artifacts);
+  /// Checks the executables and times them in turns, so that drift treats all alike.
+  std::vector<Measurement> confirm(const std::vector<Executable>& executables);
 
  private:
   bool is_behind(std::optional<double> seconds, double factor) const;
   Measurement rechecked(Measurement timed);
-  Measurement first_look(const Artifact& artifact);
-  void take_turn(const Artifact& artifact, const SamplingPlan& plan, Measurement& total);
-  Measurement load(const Artifact& artifact);
+  Measurement first_look(const Executable& executable);
+  void take_turn(const Executable& executable, const SamplingPlan& plan, Measurement& total);
+  Measurement load(const Executable& executable);
   Measurement check(InputKind inputs);
   Measurement sample(const SamplingPlan& plan);
   Measurement verified(Measurement timed, InputKind inputs);

@@ -65,7 +65,7 @@ Measurement Sandbox::prepare(const Trial& trial, const Builder& builder,
   const auto& gpu = context.device.gpu;
   Measurement result =
       call({.setup = {workload_, seed_, context.device.hardware.backend, gpu ? gpu->ordinal : 0},
-            .artifact = {.files = setup.files}},
+            .executable = {.files = setup.files}},
            kPrepareSeconds, stop);
   if (result.failure == Failure::OutOfMemory && gpu)
     result.detail = "the GPU has too little free memory for the workload's tensors";
@@ -77,10 +77,10 @@ Measurement Sandbox::prepare(const Trial& trial, const Builder& builder,
   return {Failure::BadWorkload, std::string(kNoReference) + result.detail};
 }
 
-Measurement Sandbox::trust(const Artifact& artifact, double call_seconds,
+Measurement Sandbox::trust(const Executable& executable, double call_seconds,
                            const std::stop_token& stop) {
   using enum SandboxRequest::Step;
-  Measurement result = call({.step = Load, .artifact = artifact}, kHousekeepingSeconds, stop);
+  Measurement result = call({.step = Load, .executable = executable}, kHousekeepingSeconds, stop);
   for (const InputKind inputs : {InputKind::Whole, InputKind::Real}) {
     for (const SandboxRequest::Step step : {Poison, Run, Trust}) {
       if (result.failure != Failure::None) return result;
@@ -97,7 +97,7 @@ Measurement Sandbox::call(SandboxRequest request, double seconds, const std::sto
   const double deadline = monotonic_seconds() + seconds;
   std::optional<Measurement> reply;
   // A confined process cannot read the cache's files.
-  for (auto& [name, file] : request.artifact.files) {
+  for (auto& [name, file] : request.executable.files) {
     if (!folder_) break;
     const Path copy = folder_->path() / Path(file).filename();
     copy_file(std::exchange(file, copy), copy, std::filesystem::copy_options::skip_existing);

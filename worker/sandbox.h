@@ -42,7 +42,7 @@ class Sandbox {
 
  private:
   Command confine(Command command, const Builder& builder, const std::stop_token& stop);
-  Measurement trust(const Artifact& artifact, double call_seconds, const std::stop_token& stop);
+  Measurement trust(const Executable& executable, double call_seconds, const std::stop_token& stop);
 
   std::optional<TemporaryFolder> folder_;  // Of a confined process.
   std::unique_ptr<Process> process_;

@@ -20,9 +20,9 @@ void fields(SideOf<SandboxRequest> auto side, auto& request) {
   WIRE_FIELD(Seed, request.setup.seed);
   WIRE_FIELD(Backend, request.setup.backend);
   WIRE_FIELD(Ordinal, request.setup.ordinal);
-  WIRE_FIELD(Options, request.artifact.candidate.options);
-  WIRE_FIELD(Plan, request.artifact.candidate.plan);
-  WIRE_FIELD(Files, request.artifact.files);
+  WIRE_FIELD(Options, request.executable.candidate.options);
+  WIRE_FIELD(Plan, request.executable.candidate.plan);
+  WIRE_FIELD(Files, request.executable.files);
   WIRE_FIELD(Inputs, request.inputs);
   WIRE_FIELD(Samples, request.plan.count);
   WIRE_FIELD(Seconds, request.plan.seconds);

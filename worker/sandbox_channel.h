@@ -14,7 +14,7 @@ struct SandboxRequest {
 
   Step step = Step::Prepare;
   Runner::Setup setup;
-  Artifact artifact;
+  Executable executable;
   InputKind inputs = InputKind::Real;
   SamplingPlan plan;
   Timing timing = Timing::Warm;

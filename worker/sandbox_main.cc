@@ -20,8 +20,8 @@ using Step = SandboxRequest::Step;
 Measurement take_step(Runner& runner, const SandboxRequest& request) {
   errno = 0;
   switch (request.step) {
-    case Step::Prepare: return runner.prepare(request.setup, request.artifact.files);
-    case Step::Load: runner.load(request.artifact); break;
+    case Step::Prepare: return runner.prepare(request.setup, request.executable.files);
+    case Step::Load: runner.load(request.executable); break;
     case Step::Poison: runner.poison(request.inputs); break;
     case Step::Run: return runner.run(request.inputs);
     case Step::Verify: return runner.verify(request.inputs);

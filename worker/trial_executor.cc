@@ -102,7 +102,7 @@ bool TrialExecutor::is_used_by_others(const std::stop_token& stop) {
 }
 
 std::vector<Measurement> TrialExecutor::measure_alone(const Trial& trial,
-                                                      const std::vector<Artifact>& artifacts,
+                                                      const std::vector<Executable>& executables,
                                                       const std::stop_token& stop) {
   const WorkerDevice& device = context_.device;
   Measurer measurer(sandbox_, trial, *recent(trial.workload).builder, limits_.call_seconds, stop);
@@ -112,8 +112,8 @@ std::vector<Measurement> TrialExecutor::measure_alone(const Trial& trial,
     // A plan may use the CPU and any GPU of the box.
     const bool shares = device.gpu && !kind_of(trial.workload).is_planned;
     const DeviceLock turn(shares ? FileLock::Mode::Shared : FileLock::Mode::Exclusive, stop);
-    if (stop.stop_requested()) return std::vector<Measurement>(artifacts.size());
-    return confirms ? measurer.confirm(artifacts) : measurer.screen(artifacts);
+    if (stop.stop_requested()) return std::vector<Measurement>(executables.size());
+    return confirms ? measurer.confirm(executables) : measurer.screen(executables);
   };
   if (!device.gpu) return take_turn();
 
@@ -124,7 +124,7 @@ std::vector<Measurement> TrialExecutor::measure_alone(const Trial& trial,
   // With no process on it, any GPU's clock is low.
   if (sandbox_.process_id() != 0) gpu.recheck_clock_lock();
   if (gpu.hardware() != device.hardware)
-    return {artifacts.size(),
+    return {executables.size(),
             Measurement{Failure::Disturbed, "the device's hardware class changed"}};
   if (was_used || (confirms && is_used_by_others(stop))) {
     for (Measurement& each : results) each.is_rough = each.seconds().has_value();
@@ -136,14 +136,14 @@ std::vector<Measurement> TrialExecutor::measure(const Trial& trial,
                                                 const std::vector<BuildResult>& built,
                                                 const std::stop_token& stop) {
   std::vector<Measurement> results(built.size());
-  std::vector<Artifact> artifacts;
+  std::vector<Executable> executables;
   for (size_t i = 0; i < built.size(); ++i) {
     results[i] = built[i].outcome;
     if (results[i].failure == Failure::None)
-      artifacts.push_back({trial.candidates[i], built[i].files});
+      executables.push_back({trial.candidates[i], built[i].files});
   }
   const bool screens = trial.confirm_seconds == 0;
-  if (artifacts.empty() || (screens && results[0].failure != Failure::None)) return results;
+  if (executables.empty() || (screens && results[0].failure != Failure::None)) return results;
   if (auto pruned = screens ? reason_to_prune(trial, built) : std::nullopt) {
     results[0] = std::move(*pruned);
     return results;
@@ -151,10 +151,10 @@ std::vector<Measurement> TrialExecutor::measure(const Trial& trial,
 
   std::vector<Measurement> measured;
   try {
-    measured = measure_alone(trial, artifacts, stop);
+    measured = measure_alone(trial, executables, stop);
   } catch (const std::exception& error) {
     log(LogLevel::Error, "{}", error.what());
-    measured.assign(artifacts.size(), {Failure::WorkerLost, error.what()});
+    measured.assign(executables.size(), {Failure::WorkerLost, error.what()});
   }
   for (auto next = measured.begin(); Measurement & result : results) {
     if (result.failure == Failure::None) result = std::move(*next++);

@@ -58,7 +58,8 @@ class TrialExecutor {
   Recent& recent(const Workload& workload);
   std::optional<Measurement> reason_to_prune(const Trial& trial,
                                              const std::vector<BuildResult>& built);
-  std::vector<Measurement> measure_alone(const Trial& trial, const std::vector<Artifact>& artifacts,
+  std::vector<Measurement> measure_alone(const Trial& trial,
+                                         const std::vector<Executable>& executables,
                                          const std::stop_token& stop);
 
   BuildContext context_;

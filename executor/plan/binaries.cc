@@ -13,7 +13,7 @@ namespace tuneyard::plan {
 
 std::string binary_name(const Program& program, const Step& step) {
   const Key key =
-      Key::of(*step.fragment->analysis, {program.plan.machine[step.place].hardware}, Timing::Warm);
+      Key::of(*step.generated->analysis, {program.plan.machine[step.place].hardware}, Timing::Warm);
   return digest(key.prefix() + to_string(program.plan.regions[step.region].options));
 }
 
@@ -25,7 +25,7 @@ Compiler local_compiler(const Program& program, const std::string& executable, c
   std::map<std::string, Compile> by_class;
   for (const Step& step : program.steps) {
     const HardwareClass& hardware = program.plan.machine[step.place].hardware;
-    if (!step.fragment || by_class.contains(hardware.id())) continue;
+    if (!step.generated || by_class.contains(hardware.id())) continue;
     by_class[hardware.id()] = make_compile(find_toolchain(hardware, executable, folder), folder);
   }
   return [by_class](const HardwareClass& hardware, const std::string& source) {
@@ -43,10 +43,10 @@ Binaries build(const Program& program, const Compiler& compile, int width, const
           [&, source, to = &entry->second] { *to = compile(place.hardware, source()); });
   };
   for (const Step& step : program.steps) {
-    if (!step.fragment) continue;
+    if (!step.generated) continue;
     const Place& place = program.plan.machine[step.place];
     want(binary_name(program, step), place, [&] {
-      const auto mapper = make_mapper(step.fragment->analysis->kernel, place.hardware);
+      const auto mapper = make_mapper(step.generated->analysis->kernel, place.hardware);
       return mapper->generate(mapper->space().adapt(program.plan.regions[step.region].options));
     });
     if (place.is_gpu()) want(copier_name(place), place, GpuCopier::source);

@@ -35,7 +35,7 @@ Json document_of(const Plan& plan, bool is_whole) {
   if (plan.is_part) document["part"] = true;
   if (!is_whole) return document;
   document["name"] = plan.name;
-  for (const Link& link : plan.links) {
+  for (const TransferCost& link : plan.links) {
     document["links"].push_back({{"latency", link.latency},
                                  {"bytes_per_second", link.bytes_per_second},
                                  {"source", source_of(link.is_measured)}});

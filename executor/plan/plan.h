@@ -24,7 +24,7 @@ struct Region {
 };
 
 /// Between the host and a GPU.
-struct Link {
+struct TransferCost {
   double latency = 10e-6;
   double bytes_per_second = 10e9;
   bool is_measured = false;
@@ -33,8 +33,8 @@ struct Link {
 struct Plan {
   std::string name;
   Machine machine;
-  std::vector<Region> regions;  ///< In the order in which they start.
-  std::vector<Link> links;      ///< By place, or none.
+  std::vector<Region> regions;      ///< In the order in which they start.
+  std::vector<TransferCost> links;  ///< By place, or none.
   /// Its launches are captured once as a CUDA or HIP graph, which each call replays.
   bool is_replayed = false;
   /// It is raced as a part of a larger plan, so only the time that a GPU spends on it counts.

@@ -58,13 +58,13 @@ PlanExecutor::PlanExecutor(Program given, const std::vector<LocalDevice>& device
   for (const Step& step : program.steps) {
     queues[step.queue()].push_back(count_of(loaded_.steps));
     LoadedStep& loaded = loaded_.steps.emplace_back();
-    if (step.fragment) {
+    if (step.generated) {
       const std::string name = binary_name(program, step);
       std::shared_ptr<KernelExecutor>& kernel = kernels[{step.place, name}];
       if (!kernel) {
         const Path copier =
             step.place == kHost ? "" : binaries.at(copier_name(machine[step.place]));
-        kernel = load(step.fragment->analysis->kernel, binaries.at(name), devices[step.place],
+        kernel = load(step.generated->analysis->kernel, binaries.at(name), devices[step.place],
                       [copier](const std::string& /*source*/) { return Path(copier); });
       }
       loaded.kernel = kernel;
@@ -172,7 +172,7 @@ std::vector<Memory> PlanExecutor::run_steps(const Constants& constants,
     host_arenas_.pop_back();
   }
   if (!arena.owner) arena = loaded_.runtimes[kHost]->allocate(program().footprints[kHost].arena);
-  Request request(loaded_, constants, calls, given, arena.data);
+  ProgramCall request(loaded_, constants, calls, given, arena.data);
   std::vector<Memory> results = request.run(how.observer, how.is_poisoned);
   const std::lock_guard lock(mutex_);
   host_arenas_.push_back(std::move(arena));

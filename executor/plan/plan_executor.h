@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "executor/plan/binaries.h"
-#include "executor/plan/request.h"
+#include "executor/plan/program_call.h"
 
 namespace tuneyard::plan {
 

@@ -80,7 +80,7 @@ void lay_out_arena(Program& program, int place) {
 
 /// What a step needs only while it runs.
 int64_t temporary_bytes(const Program& program, const Step& step) {
-  if (step.fragment) return step.fragment->scratch_bytes;
+  if (step.generated) return step.generated->scratch_bytes;
   if (step.is_transfer()) return 0;
   int64_t bytes = 0;
   for (const int node : program.plan.regions[step.region].nodes) {
@@ -232,13 +232,13 @@ class Scheduler {
       for (const int root : lowerings_.escaping_roots(region.nodes))
         step.writes.push_back(homes_[root] = add({Buffer::Kind::Fresh, root, step.place}));
     } else {
-      step.fragment = lowerings_.fragment(region.nodes);
-      for (const auto& [value, packed] : step.fragment->inputs) {
+      step.generated = lowerings_.generated(region.nodes);
+      for (const auto& [value, packed] : step.generated->inputs) {
         step.reads.push_back(packed.empty()
                                  ? fetch(graph_.root_of(value), step.place)
                                  : add({Buffer::Kind::Constant, value, step.place, packed}));
       }
-      for (const int root : step.fragment->outputs)
+      for (const int root : step.generated->outputs)
         step.writes.push_back(homes_[root] = add({Buffer::Kind::Arena, root, step.place}));
     }
     program_.steps.push_back(std::move(step));
@@ -271,9 +271,10 @@ Lowerings::Lowerings(std::shared_ptr<const graph::Graph> graph)
       constant_nodes_(graph::constant_nodes(*graph_)),
       constant_values_(graph::constant_values(*graph_)) {}
 
-std::shared_ptr<const Fragment> Lowerings::fragment(const std::vector<int>& nodes) {
-  if (const auto known = fragments_.find(nodes); known != fragments_.end()) return known->second;
-  const auto made = std::make_shared<Fragment>(Fragment{graph::lower(*graph_, nodes)});
+std::shared_ptr<const GeneratedRegion> Lowerings::generated(const std::vector<int>& nodes) {
+  if (const auto known = generated_.find(nodes); known != generated_.end()) return known->second;
+  const auto made =
+      std::make_shared<GeneratedRegion>(GeneratedRegion{graph::lower(*graph_, nodes)});
   made->id = id_of(made->workload);
   if (const auto twin = firsts_.find(made->id); twin != firsts_.end()) {
     made->analysis = twin->second->analysis;
@@ -283,7 +284,7 @@ std::shared_ptr<const Fragment> Lowerings::fragment(const std::vector<int>& node
     made->scratch_bytes = scratch_bytes_of(made->analysis->kernel);
     firsts_[made->id] = made;
   }
-  return fragments_[nodes] = made;
+  return generated_[nodes] = made;
 }
 
 const std::vector<int>& Lowerings::escaping_roots(const std::vector<int>& nodes) {

@@ -12,7 +12,7 @@
 namespace tuneyard::plan {
 
 /// A generated region.
-struct Fragment : graph::Lowered {
+struct GeneratedRegion : graph::Lowered {
   std::string id;  ///< A digest of its workload.
   std::shared_ptr<const Analysis> analysis;
   int64_t scratch_bytes = 0;  ///< Its temporaries, when they are fused as usual.
@@ -28,15 +28,15 @@ class Lowerings {
   bool is_constant_value(int value) const { return constant_values_[value]; }
 
   /// Throws InputError.
-  std::shared_ptr<const Fragment> fragment(const std::vector<int>& nodes);
+  std::shared_ptr<const GeneratedRegion> generated(const std::vector<int>& nodes);
   const std::vector<int>& escaping_roots(const std::vector<int>& nodes);
 
  private:
   std::shared_ptr<const graph::Graph> graph_;
   std::vector<bool> constant_nodes_;
   std::vector<bool> constant_values_;
-  std::map<std::vector<int>, std::shared_ptr<const Fragment>> fragments_;
-  std::map<std::string, std::shared_ptr<const Fragment>> firsts_;  // By id.
+  std::map<std::vector<int>, std::shared_ptr<const GeneratedRegion>> generated_;
+  std::map<std::string, std::shared_ptr<const GeneratedRegion>> firsts_;  // By id.
   std::map<std::vector<int>, std::vector<int>> escaping_;
 };
 
@@ -67,8 +67,8 @@ struct Step {
   int place = kHost;       ///< For a transfer, its GPU.
   std::vector<int> reads;  ///< Buffers; for a kernel, in the order of its arguments.
   std::vector<int> writes;
-  std::shared_ptr<const Fragment> fragment;  ///< Null unless it is a kernel.
-  std::vector<int> after;                    ///< The steps of other queues that it waits for.
+  std::shared_ptr<const GeneratedRegion> generated;  ///< Null unless it is a kernel.
+  std::vector<int> after;  ///< The steps of other queues that it waits for.
 
   bool is_transfer() const { return region == kTransfer; }
   /// Each runs its steps in order. A GPU has a second one, for its copies.

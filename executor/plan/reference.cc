@@ -107,6 +107,8 @@ std::vector<TolerancePolicy> tolerances_of(const Program& program, const std::st
           chain.type, is_tf32[node] && own == ScalarType::Float32 ? ScalarType::Float16 : own);
     }
   }
+  // An output may be a view of an input that has been written.
+  for (const auto& [to, from] : graph.writes) all[graph.root_of(to)] = all[graph.root_of(from)];
   for (int value = 0; value < count_of(all); ++value) all[value] = all[graph.root_of(value)];
   return all;
 }

@@ -70,7 +70,7 @@ class Grouper {
     const Node& node = graph_.nodes[index];
     Group& group = groups_[index];
     group.nodes = {index};
-    const KernelBuilder kernel = kernel_of_node(graph_, index);
+    const RegionBuilder kernel = kernel_of_node(graph_, index);
     if (!kernel.refusal().empty() || joining == Joining::Alone) return;
     const Family family = rule_for(node)->family;
     group.footprint = kernel.footprint();

@@ -10,7 +10,7 @@
 namespace tuneyard::graph {
 namespace {
 
-void add_node(KernelBuilder& kernel, const Node& node) {
+void add_node(RegionBuilder& kernel, const Node& node) {
   const Rule* rule = rule_for(node);
   kernel.require(rule != nullptr, "there is no rule for it");
   kernel.require(!node.is_random, "it is random");
@@ -43,7 +43,7 @@ double terms_of(const Graph& graph, const Node& node) {
 
 }  // namespace
 
-NodeBuilder::NodeBuilder(KernelBuilder& builder, const Node& node)
+NodeBuilder::NodeBuilder(RegionBuilder& builder, const Node& node)
     : kernel(builder),
       result_id(node.outputs[0]),
       result(builder.graph().values[result_id]),
@@ -170,8 +170,8 @@ const Rule* rule_for(const Node& node) {
   return found == all_rules().end() ? nullptr : &found->second;
 }
 
-KernelBuilder kernel_of_node(const Graph& graph, int node) {
-  KernelBuilder kernel(graph, {node});
+RegionBuilder kernel_of_node(const Graph& graph, int node) {
+  RegionBuilder kernel(graph, {node});
   add_node(kernel, graph.nodes[node]);
   return kernel;
 }
@@ -204,7 +204,7 @@ Lowered lower(const Graph& graph, const std::vector<int>& nodes) {
   if (!std::ranges::all_of(nodes, exists) ||
       std::ranges::adjacent_find(nodes, std::greater_equal()) != nodes.end())
     throw InputError("a region's nodes must be the graph's, in ascending order");
-  KernelBuilder kernel(graph, nodes, constant_values(graph));
+  RegionBuilder kernel(graph, nodes, constant_values(graph));
   for (const int index : nodes) {
     const Node& node = graph.nodes[index];
     add_node(kernel, node);

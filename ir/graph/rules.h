@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "ir/graph/kernel_builder.h"
+#include "ir/graph/region_builder.h"
 
 namespace tuneyard::graph {
 
@@ -16,7 +16,7 @@ class NodeBuilder {
  public:
   using Kind = Argument::Kind;
 
-  NodeBuilder(KernelBuilder& builder, const Node& node);
+  NodeBuilder(RegionBuilder& builder, const Node& node);
 
   /// These are false if the kernel has refused, now or before.
   bool require(bool holds, const char* reason) { return kernel.require(holds, reason); }
@@ -62,7 +62,7 @@ class NodeBuilder {
   /// Adds a tensor of the type `work`.
   TensorRef temporary(const Domain& over, const Term& x) { return kernel.add(over, cast(x, work)); }
 
-  KernelBuilder& kernel;
+  RegionBuilder& kernel;
   const int result_id;
   const Value& result;
   const ScalarType type;  ///< The result's.
@@ -115,6 +115,6 @@ const Rule* rule_for(const Node& node);
 Term finite_top(NodeBuilder& node, const Term& top);
 
 /// The node as a kernel of its own. Trying a rule is the only test that cannot disagree with it.
-KernelBuilder kernel_of_node(const Graph& graph, int node);
+RegionBuilder kernel_of_node(const Graph& graph, int node);
 
 }  // namespace tuneyard::graph

@@ -1,5 +1,7 @@
 #include "ir/template/template.h"
 
+#include <algorithm>
+
 #include "support/files.h"
 #include "support/text.h"
 

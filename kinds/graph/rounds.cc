@@ -41,7 +41,7 @@ class GraphPlanner final : public Planner {
           {make_tunable(each.workload), hardware_of(each.place), timing_of(each.is_cold)});
     for (const plan::KernelChoice& each : plan_space_.kernels) {
       kernels_.push_back(
-          {std::make_shared<KernelTunable>(each.fragment->workload, each.fragment->analysis),
+          {std::make_shared<KernelTunable>(each.generated->workload, each.generated->analysis),
            hardware_of(each.place), timing_of(each.is_cold)});
     }
   }

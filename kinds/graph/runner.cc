@@ -116,14 +116,14 @@ void PlanRunner::compute_reference(bool on_host) {
   }
 }
 
-void PlanRunner::load(const Artifact& artifact) {
-  const std::string& text = artifact.candidate.plan;
+void PlanRunner::load(const Executable& executable) {
+  const std::string& text = executable.candidate.plan;
   results_.clear();
   if (const auto known = loaded_.find(text); known != loaded_.end()) {
     current_ = &known->second;
     return;
   }
-  const plan::Binaries binaries(artifact.files.begin(), artifact.files.end());
+  const plan::Binaries binaries(executable.files.begin(), executable.files.end());
   plan::Program program = schedule(*lowerings_, plan::read_plan(text));
   const plan::Machine& machine = program.plan.machine;
   std::vector<LocalDevice> offered = devices_;

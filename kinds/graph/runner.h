@@ -14,7 +14,7 @@ namespace tuneyard {
 class PlanRunner final : public Runner {
  public:
   Measurement prepare(const Setup& setup, const Files& files) override;
-  void load(const Artifact& artifact) override;
+  void load(const Executable& executable) override;
   Measurement run(InputKind inputs) override;
   Measurement verify(InputKind inputs) override;
   Measurement sample(const SamplingPlan& sampling, Timing timing) override;

@@ -20,7 +20,7 @@ struct Best {
   int64_t trials = 0;
   double seconds = 0;
 
-  static Best of(const Found& found, const Space& space) {
+  static Best of(const TieredLookup& found, const Space& space) {
     const Answer& answer = found.answer;
     if (found.record) {
       return {space.point_of(answer.winner.options), answer.origin(), found.tier, 0,
@@ -41,11 +41,13 @@ class Compilation {
         mapper_(make_mapper(problem_.analysis.kernel, context_.device.hardware)),
         request_(context_.request_for(problem_.workload, settings.level)) {}
 
-  Found find() const { return context_.finder->find(context_.key_of(problem_.analysis), space()); }
+  TieredLookup find() const {
+    return context_.finder->find(context_.key_of(problem_.analysis), space());
+  }
 
   Best choose(const std::string& policy, const Watcher& watcher) {
     if (options_.preset() != "best") return {};
-    const Found found = find();
+    const TieredLookup found = find();
     if (!found.record && policy == "error") {
       throw CacheMiss(fmt::format("{} has no winner on {}: {}", title(),
                                   context_.device.hardware.describe(), found.answer.miss));
@@ -83,7 +85,7 @@ class Compilation {
   bool try_to_improve(const std::weak_ptr<Executor::State>& executor) {
     if (!std::exchange(has_submitted_, true)) detach_job(context_.client, request_);
     if (executor.expired()) return true;
-    const Found found = find();
+    const TieredLookup found = find();
     if (!found.record || !found.answer.winner.is_complete()) return false;
     if (const auto state = executor.lock()) state->succeed(generate(Best::of(found, space())));
     return true;
@@ -128,8 +130,9 @@ std::string emit_for_absent(const Problem& problem, const MappingOptions& option
   }
   const auto mapper = make_mapper(problem.analysis.kernel, device.hardware);
   const Space& space = mapper->space();
-  const Found found =
-      finder ? finder->find(Key::of(problem.analysis, device, Timing::Warm), space) : Found();
+  const TieredLookup found =
+      finder ? finder->find(Key::of(problem.analysis, device, Timing::Warm), space)
+             : TieredLookup();
   return mapper->generate(resolve_options(options, *mapper, Best::of(found, space).point).point);
 }
 

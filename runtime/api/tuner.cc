@@ -122,7 +122,8 @@ Result query(const std::string& source, const std::string& entry, Tensors inputs
     const Problem problem(source, entry, inputs);
     const CallContext context(settings, problem.place);
     const auto mapper = make_mapper(problem.analysis.kernel, context.device.hardware);
-    const Found found = context.finder->find(context.key_of(problem.analysis), mapper->space());
+    const TieredLookup found =
+        context.finder->find(context.key_of(problem.analysis), mapper->space());
     return result_of(found.answer, found.record.has_value());
   });
 }

@@ -44,7 +44,8 @@ std::optional<std::vector<Answer>> answer_from_cache(ClientSettings settings,
   std::vector<Answer> answers;
   for (const Device& device : devices) {
     if (std::ranges::count(answers, device.hardware, &Answer::hardware) > 0) continue;
-    Found found = finder.find(tunable.key(device, request.timing), *tunable.space(device.hardware));
+    TieredLookup found =
+        finder.find(tunable.key(device, request.timing), *tunable.space(device.hardware));
     // Only the coordinator whose store has a provisional winner can time it again.
     const bool can_retime = found.tier == Tier::Local && is_writable;
     if (!found.settles(request) && (can_retime || !found.only_needs_retiming(request)))

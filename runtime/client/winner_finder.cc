@@ -110,7 +110,7 @@ std::vector<WinnerRecord> WinnerFinder::relatives(const std::string& structure, 
   return records;
 }
 
-Found WinnerFinder::find(const Key& key, const Space& space) {
+TieredLookup WinnerFinder::find(const Key& key, const Space& space) {
   const double now = monotonic_seconds();
   const double deadline = now + settings_.lookup_seconds;
   const std::string id = key.id();
@@ -119,7 +119,7 @@ Found WinnerFinder::find(const Key& key, const Space& space) {
   if (const auto known = memory_.find(id); known != memory_.end() && now < known->second.first)
     return known->second.second;
 
-  Found best;
+  TieredLookup best;
   const auto consider = [&](Tier tier, std::vector<WinnerRecord> records) {
     if (records.empty()) return false;
     Lookup lookup = choose_among(std::move(records), key, space);

@@ -18,7 +18,7 @@ enum class Tier : uint8_t { None, Memory, Local, Redis, Coordinator, Fetched };
 
 std::string_view name_of(Tier tier);
 
-struct Found : Lookup {
+struct TieredLookup : Lookup {
   Tier tier = Tier::None;
   std::optional<WinnerRecord> neighbour;  ///< On a miss, a winner that could be adapted.
 };
@@ -35,7 +35,7 @@ class WinnerFinder {
 
   /// A stale or unconfirmed winner is given only if no later tier has a better one. It takes no
   /// longer than `ClientSettings::lookup_seconds`, apart from looking up host names.
-  Found find(const Key& key, const Space& space);
+  TieredLookup find(const Key& key, const Space& space);
 
   /// A device for each hardware class that has a winner, in the local store or the coordinator's.
   std::vector<Device> devices_with_winners(const Summary& summary, Timing timing);
@@ -63,7 +63,7 @@ class WinnerFinder {
   ClientSettings settings_;
   double memory_seconds_;
   std::mutex mutex_;
-  std::map<std::string, std::pair<double, Found>> memory_;  // By id, with when each expires.
+  std::map<std::string, std::pair<double, TieredLookup>> memory_;  // By id, with when each expires.
 
   FetchedWinners fetched_;
   Path winners_folder_;

@@ -141,7 +141,7 @@ class Reporter {
     }
     for (const int id : step.reads) entry["inputs"].push_back(program_.buffers[id].value);
     for (const int id : step.writes) entry["outputs"].push_back(program_.buffers[id].value);
-    if (step.fragment) entry["source_text"] = step.fragment->workload.source.text;
+    if (step.generated) entry["source_text"] = step.generated->workload.source.text;
     return entry;
   }
 

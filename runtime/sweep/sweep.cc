@@ -5,7 +5,7 @@
 #include <deque>
 #include <set>
 
-#include "coordinator/services.h"
+#include "coordinator/context.h"
 #include "kernels/local_device.h"
 #include "runtime/client/coordinator_client.h"
 #include "support/numbers.h"

@@ -1,5 +1,5 @@
 import pytest
-from harness import MATMUL, Cli, wait_until
+from driver import MATMUL, Cli, wait_until
 
 
 @pytest.fixture

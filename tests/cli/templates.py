@@ -2,7 +2,7 @@
 
 import json
 
-from harness import ROOT
+from driver import ROOT
 
 EXAMPLES = ROOT / "examples/templates"
 

@@ -6,7 +6,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from harness import WORKLOADS, kernel_words, stated_words
+from driver import WORKLOADS, kernel_words, stated_words
 from references import assert_right, make_inputs
 
 COMPILER = "aarch64-linux-gnu-gcc"

@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from harness import ROOT, SMALL
+from driver import ROOT, SMALL
 
 FORMAT_1 = ROOT / "tests/fixtures/format-1"
 EXPORT = json.loads((FORMAT_1 / "export.json").read_text())

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import PROGRAM, wait_until
+from driver import PROGRAM, wait_until
 
 SHELLS = {
     "bash": (["--norc"], "source <(tuneyard completion bash)"),

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import SMALL, wait_until
+from driver import SMALL, wait_until
 from templates import COUNT, SCALE_C, array, write_template
 
 TUNE = ("tune", "--trials=6")

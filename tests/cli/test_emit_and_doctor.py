@@ -1,7 +1,7 @@
 import platform
 
 import pytest
-from harness import SMALL
+from driver import SMALL
 
 COMMANDS = ["check", "tune", "query", "run", "emit", "coordinator", "worker", "keygen", "doctor"]
 COMMANDS += [

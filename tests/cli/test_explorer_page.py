@@ -8,8 +8,8 @@ import subprocess
 import sys
 
 import pytest
+from driver import SMALL, wait_until
 from exploring import UNEVEN_C, UNEVEN_TOML, Explorer, start_fleet
-from harness import SMALL, wait_until
 from playwright.sync_api import expect, sync_playwright
 
 TAG = "<img src=x onerror=alert(1)>"

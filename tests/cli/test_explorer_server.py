@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 
 import pytest
+from driver import SMALL
 from exploring import UNEVEN_C, UNEVEN_TOML, Explorer
-from harness import SMALL
 
 ACTIONS = ("execute", "stop", "check", "cancel", "pin")
 

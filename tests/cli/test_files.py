@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from harness import MATMUL, SMALL
+from driver import MATMUL, SMALL
 
 A = np.arange(6, dtype="f4").reshape(2, 3)
 B = np.arange(12, dtype="f4").reshape(3, 4) - 5

@@ -2,7 +2,7 @@
 
 import json
 
-from harness import SMALL, assert_is_hit, is_complete
+from driver import SMALL, assert_is_hit, is_complete
 
 
 def test_two_workers_tune_and_a_restarted_coordinator_has_the_hit(cli):

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from harness import ROOT, assert_is_hit, is_complete
+from driver import ROOT, assert_is_hit, is_complete
 
 MANIFEST = """
 [[workload]]

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from harness import SMALL, WORKLOADS, kernel_words, stated_words
+from driver import SMALL, WORKLOADS, kernel_words, stated_words
 from templates import COUNT, EXAMPLES, array, write_template
 
 BY_NAME = {workload["name"]: workload for workload in WORKLOADS}

@@ -8,7 +8,7 @@ import time
 
 import numpy as np
 import pytest
-from harness import EMULATORS, ROOT, SMALL, SUITE, is_complete, wait_until
+from driver import EMULATORS, ROOT, SMALL, SUITE, is_complete, wait_until
 
 AMD_FILES = "root/sys/bus/pci/devices/0000:c1:00.0"
 BOTH = pytest.mark.parametrize("backend", ["cuda", "hip"])

@@ -5,7 +5,7 @@ import signal
 
 import numpy as np
 import pytest
-from harness import SMALL, wait_until
+from driver import SMALL, wait_until
 
 # Its child is out of reach of a signal to the command or to the compiler.
 SLOW = 'touch "$TMPDIR/part" "$TEST_FOLDER/begun"; sleep 600 & wait'

@@ -6,7 +6,7 @@ import urllib.request
 
 import numpy as np
 import pytest
-from harness import SMALL, is_complete, wait_until
+from driver import SMALL, is_complete, wait_until
 
 ADDRESS = "ipc://socket"
 

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from harness import SMALL, is_complete, wait_until
+from driver import SMALL, is_complete, wait_until
 
 
 class Fleet:

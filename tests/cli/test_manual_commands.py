@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import PROGRAM, ROOT
+from driver import PROGRAM, ROOT
 
 PAGES = {path.name: path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
 # What builds or installs Tuneyard has tests of its own.

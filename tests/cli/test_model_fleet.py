@@ -7,7 +7,7 @@ import sys
 import textwrap
 
 import pytest
-from harness import EMULATORS, is_complete, wait_until
+from driver import EMULATORS, is_complete, wait_until
 
 PREAMBLE = """
 import json, torch, tuneyard as tt

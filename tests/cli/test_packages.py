@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import ROOT, SMALL, is_complete
+from driver import ROOT, SMALL, is_complete
 
 SAVE_A_MODEL = """
 import sys, torch, tuneyard as tt

@@ -4,7 +4,7 @@ import socket
 import subprocess
 
 import pytest
-from harness import SMALL, wait_until
+from driver import SMALL, wait_until
 
 
 @pytest.fixture

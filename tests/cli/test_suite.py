@@ -5,7 +5,7 @@ every element, and so checks the interpreter too.
 """
 
 import pytest
-from harness import WORKLOADS, is_complete, kernel_words, stated_words
+from driver import WORKLOADS, is_complete, kernel_words, stated_words
 from references import assert_right, make_inputs
 
 CPU_WORKLOADS = [workload for workload in WORKLOADS if not workload.get("gpu_only")]

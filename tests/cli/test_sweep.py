@@ -5,7 +5,7 @@ import signal
 import xml.etree.ElementTree as ET
 
 import pytest
-from harness import MATMUL, ROOT, SUITE, WORKLOADS, wait_until
+from driver import MATMUL, ROOT, SUITE, WORKLOADS, wait_until
 
 MANIFEST = """
 [defaults]

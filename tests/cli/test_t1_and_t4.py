@@ -5,7 +5,7 @@ import json
 
 import numpy as np
 import pytest
-from harness import SMALL
+from driver import SMALL
 
 BLUR = """
 #ifndef kernel_tuner

@@ -6,7 +6,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from harness import assert_is_hit, is_complete
+from driver import assert_is_hit, is_complete
 from templates import COUNT, DOUBLE, EXAMPLES, SCALE_C, array, write_template
 
 TRUSTED = {"configuration": {"PAUSE": 0, "FAULT": 0}}

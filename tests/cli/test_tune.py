@@ -9,7 +9,7 @@ import signal
 
 import numpy as np
 import pytest
-from harness import MATMUL, SMALL, assert_is_hit, is_complete, wait_until
+from driver import MATMUL, SMALL, assert_is_hit, is_complete, wait_until
 
 
 def test_a_tune_is_followed_by_hits_with_the_same_numbers(cli):

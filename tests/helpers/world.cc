@@ -130,7 +130,7 @@ void World::stop_coordinator(bool cuts_power) {
 
 void World::start_coordinator() {
   store_.emplace(winners_disk.open(), trials_disk.open());
-  coordinator_.emplace(Services{*this, *store_, *this}, static_cast<Transport&>(*this),
+  coordinator_.emplace(Dependencies{*this, *store_, *this}, static_cast<Transport&>(*this),
                        Coordinator::Lifetime::Permanent);
 }
 

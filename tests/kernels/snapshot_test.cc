@@ -52,7 +52,7 @@ TEST(Snapshots, ALoweredRegion) {
 // These are not updated with the files: another key would miss in every cache that users have.
 TEST(Snapshots, CacheKeysAreThoseOfFormat1) {
   const auto key_of = [](const Workload& given, const HardwareClass& hardware) {
-    return Key::of(analyse(given), {hardware, "cc 1.0"}, Timing::Warm).prefix();
+    return make_tunable(given)->key({hardware, "cc 1.0"}, Timing::Warm).prefix();
   };
   const Workload product = workload(kMatmul, {{"M", 4}, {"K", 8}, {"N", 16}});
   EXPECT_EQ(key_of(product, cpu_class()),

@@ -41,7 +41,7 @@ PlanSpace plan_space_for(const std::string& config, const Machine& machine = wit
     for (Variant& variant : decision.variants)
       variant.cost = {variant.is_fused() ? fused : 1.5 * fused, true};
   }
-  for (Link& link : plan_space.links) link = {1e-4, 1e18, true};
+  for (TransferCost& link : plan_space.links) link = {1e-4, 1e18, true};
   return plan_space;
 }
 

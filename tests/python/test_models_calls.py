@@ -374,6 +374,14 @@ def test_a_narrow_result_does_not_loosen_the_validation_of_another(dtype, error)
         tt.compile(f, (torch.randn(50, dtype=dtype),), in_library())
 
 
+def test_a_view_of_a_written_input_is_validated_as_what_was_written():
+    def f(x):
+        return x.mul_(1.0 if torch.compiler.is_exporting() else 1 + 2e-7).t()
+
+    x = torch.randn(20, 3)
+    torch.testing.assert_close(tt.compile(f, (x,), in_library())(x.clone()), x.t())
+
+
 def test_a_failed_validation_names_the_region():
     model = nn.Sequential(nn.Identity(), nn.Linear(300, 16)).eval()
     config = untuned(executors=["generated"], atol=0, rtol=0)

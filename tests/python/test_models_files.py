@@ -77,9 +77,9 @@ def test_a_plan_whose_kernels_another_release_named_otherwise_is_kept(tmp_path):
     manifest["seal"] = hashlib.blake2b(listed, digest_size=16).hexdigest()
     (folder / "manifest.json").write_text(json.dumps(manifest))
 
-    loaded = tt.load_compiled(folder, refresh_artifacts=True)
+    no_new_plan = tt.CompileConfig(on_cache_miss="error")
+    loaded = tt.load_compiled(folder, refresh_artifacts=True, config=no_new_plan)
     assert_matches(loaded, model, x)
-    assert loaded.report()["origin"] == "artifact"
     assert sorted(folder.glob("*.code")) == kernels
 
 

@@ -17,8 +17,8 @@ using testing::HasSubstr;
 
 class Finding : public testing::Test {
  protected:
-  Found find(WinnerFinder& finder) const { return finder.find(record.key, mapper->space()); }
-  Found find() const {
+  TieredLookup find(WinnerFinder& finder) const { return finder.find(record.key, mapper->space()); }
+  TieredLookup find() const {
     WinnerFinder finder(settings);
     return find(finder);
   }

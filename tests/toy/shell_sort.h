@@ -40,9 +40,9 @@ class ShellSortRunner final : public Runner {
     return {};
   }
 
-  void load(const Artifact& artifact) override {
-    shrink_ = std::get<int64_t>(artifact.candidate.options.at("shrink"));
-    last_gap_ = std::get<int64_t>(artifact.candidate.options.at("last_gap"));
+  void load(const Executable& executable) override {
+    shrink_ = std::get<int64_t>(executable.candidate.options.at("shrink"));
+    last_gap_ = std::get<int64_t>(executable.candidate.options.at("last_gap"));
   }
 
   Measurement run(InputKind /*inputs*/) override {

@@ -28,7 +28,7 @@ class Measuring : public testing::Test {
   }
 
   /// `body` sees `in`, `out` and their length `n`.
-  Artifact library(const std::string& body, const std::string& type = "float") {
+  Executable library(const std::string& body, const std::string& type = "float") {
     const std::string source = fmt::format(
         "#include <stdlib.h>\n#include <string.h>\n#include <unistd.h>\n"
         "const long tuneyard_scratch_bytes = 0;\nconst int tuneyard_threads = 1;\n"

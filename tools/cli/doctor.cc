@@ -5,6 +5,7 @@
 #include "executor/aten/libtorch.h"
 #include "executor/aten/module_file.h"
 #include "executor/kernel_executor.h"
+#include "ir/analysis.h"
 #include "kernels/cpu/host.h"
 #include "kernels/local_device.h"
 #include "runtime/client/coordinator_client.h"

@@ -5,6 +5,7 @@
 #include "ir/limits.h"
 #include "runtime/local_worker.h"
 #include "support/text.h"
+#include "tunable/options_json.h"
 
 namespace tuneyard::cli {
 namespace {
@@ -56,7 +57,7 @@ OptionChoice choose_options(const OptionArguments& arguments, const ClientSettin
   if (arguments.looks_up()) {
     Device here = device;
     find_headers(tunable, here);
-    Found found = finder.find(tunable.key(here, timing_of(arguments.timing)), space);
+    TieredLookup found = finder.find(tunable.key(here, timing_of(arguments.timing)), space);
     if (found.record) {
       // Hardware that is not here has no compiler to differ from.
       if (device.compiler.empty()) {

@@ -31,7 +31,7 @@ Measurement KernelChecker::check_source(const Workload& workload, const std::str
   const auto then = [&](const SandboxRequest& request) {
     if (result.failure == Failure::None) result = sandbox_.call(request, kSeconds, {});
   };
-  then({.step = Step::Load, .artifact = {.files = built.files}});
+  then({.step = Step::Load, .executable = {.files = built.files}});
   for (const InputKind inputs : {InputKind::Whole, InputKind::Real}) {
     for (const Step step : {Step::Poison, Step::Run, Step::Verify})
       then({.step = step, .inputs = inputs});

@@ -9,7 +9,7 @@ from models import MODELS, WEIGHTS, load
 
 from tuneyard.models._capture import capture
 from tuneyard.models._compile import call_of
-from tuneyard.models._rehearsal import warmed_up
+from tuneyard.models._dry_run import warmed_up
 
 
 def main(folder: Path) -> None:

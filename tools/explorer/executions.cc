@@ -16,7 +16,7 @@ JobRequest request_for(const PlanRequest& asked) {
   JobRequest request{.workload = asked.model->workload,
                      .device = asked.device.hardware.id(),
                      .mode = asked.retune ? JobRequest::Mode::Retune : JobRequest::Mode::Resume,
-                     .budget = budget_of_level(asked.level, /*is_graph=*/true)};
+                     .budget = budget_of_level(asked.level, /*is_planned=*/true)};
   request.workload.scalars = asked.config.scalars();
   return request;
 }

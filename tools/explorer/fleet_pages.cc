@@ -7,6 +7,7 @@
 
 #include "coordinator/job.h"
 #include "executor/aten/libtorch.h"
+#include "ir/graph/passes.h"
 #include "support/text.h"
 #include "support/version.h"
 #include "tools/explorer/monitor.h"
@@ -212,7 +213,7 @@ Json job_page(App& app, const Json& given) {
   Json document = job_document(is_current ? *listed : summary_of(*job), snapshot);
 
   const std::vector<JobSearch> searches = searches_of(*job, session);
-  document.update({{"is_model", kind_of(job->request.workload).is_planned},
+  document.update({{"is_model", job->request.workload.kind == graph::kKind},
                    {"ended", has_ended(job->state) ? Json(job->ended_milliseconds) : Json()},
                    {"searches", Json::array()},
                    {"log", Json::array()}});

@@ -69,7 +69,7 @@ Json spaces_for(const Model& model, plan::PlanConfig config, const plan::Machine
     const plan::KernelChoice& kernel =
         plan_space.kernels.at(plan_space.decisions[decision].variants[0].parts[0].kernel);
     const auto mapper =
-        make_mapper(kernel.fragment->analysis->kernel, machine[kernel.place].hardware);
+        make_mapper(kernel.generated->analysis->kernel, machine[kernel.place].hardware);
     const Space& space = mapper->space();
     Json options = Json::array();
     for (size_t i = 0; i < space.parameters.size(); ++i) {

@@ -3,6 +3,7 @@
 #include "protocol/sockets.h"
 #include "runtime/client/jobs.h"
 #include "support/log.h"
+#include "support/numbers.h"
 #include "support/text.h"
 
 namespace tuneyard::explorer {
@@ -43,13 +44,13 @@ std::vector<Monitor::Note> Monitor::notes_of(uint64_t job) const {
 
 void Monitor::require_link() const {
   std::unique_lock lock(mutex_);
-  link_changed_.wait(lock, [&] { return snapshot_.link != Link::Connecting; });
-  if (snapshot_.link == Link::Away) throw UnreachableError("{}", snapshot_.trouble);
+  link_changed_.wait(lock, [&] { return snapshot_.link != TransferCost::Connecting; });
+  if (snapshot_.link == TransferCost::Away) throw UnreachableError("{}", snapshot_.trouble);
 }
 
 void Monitor::lose_link(const std::string& reason) {
   const std::lock_guard lock(mutex_);
-  snapshot_ = {Link::Away, reason};
+  snapshot_ = {TransferCost::Away, reason};
   link_changed_.notify_all();
 }
 
@@ -135,7 +136,7 @@ void Monitor::take(std::vector<DeviceStatus> devices) {
     if (samples.size() > kLoadSamples) samples.pop_front();
   }
   snapshot_.devices = std::move(devices);
-  snapshot_.link = Link::Connected;
+  snapshot_.link = TransferCost::Connected;
   snapshot_.trouble.clear();
   link_changed_.notify_all();
 }

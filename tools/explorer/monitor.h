@@ -15,10 +15,10 @@ namespace tuneyard::explorer {
 /// Safe from several threads. It keeps the local coordinator running.
 class Monitor {
  public:
-  enum class Link : uint8_t { Connecting, Connected, Away };
+  enum class TransferCost : uint8_t { Connecting, Connected, Away };
 
   struct Snapshot {
-    Link link = Link::Connecting;
+    TransferCost link = TransferCost::Connecting;
     std::string trouble;  ///< Why it is away.
     std::vector<DeviceStatus> devices;
     std::vector<JobSummary> jobs;

@@ -7,6 +7,7 @@
 #include <list>
 
 #include "executor/plan/reference.h"
+#include "ir/graph/passes.h"
 #include "ir/scalar.h"
 #include "kinds/graph/inputs.h"
 #include "support/clock.h"

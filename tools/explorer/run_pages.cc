@@ -115,10 +115,10 @@ void link_winners(App& app, const plan::Program& program, Json& steps) {
   }
   for (size_t i = 0; i < program.steps.size(); ++i) {
     const plan::Step& step = program.steps[i];
-    if (!step.fragment) continue;
+    if (!step.generated) continue;
     const Device device{program.plan.machine[step.place].hardware};
     const Timing timing = timing_of(program.plan.regions[step.region].is_cold);
-    const auto found = ids.find(Key::of(*step.fragment->analysis, device, timing).prefix());
+    const auto found = ids.find(Key::of(*step.generated->analysis, device, timing).prefix());
     if (found != ids.end()) steps[i]["winner"] = found->second;
   }
 }

@@ -18,6 +18,7 @@ from tuneyard.models._capture import (
     without_fast_path,
 )
 from tuneyard.models._config import CompileConfig, OnCacheMiss
+from tuneyard.models._dry_run import UNSTEADY, DryRun, Warm, dry_run_of, warmed_up
 from tuneyard.models._eager import NeedsEager, in_training_mode, requires_grad
 from tuneyard.models._gradients import Recomputation, RecordedCall
 from tuneyard.models._guards import Guards, Untraceable
@@ -26,7 +27,6 @@ from tuneyard.models._operators import Json
 from tuneyard.models._owner import Model, forward_hooks_of, owner_of, tensor_at
 from tuneyard.models._plan import RESULT, Plan
 from tuneyard.models._planning import make_plan
-from tuneyard.models._dry_run import UNSTEADY, DryRun, Warm, dry_run_of, warmed_up
 from tuneyard.models._tape import Tape
 from tuneyard.models._trees import Call
 from tuneyard.models._unchanged import Unchanged

@@ -10,13 +10,13 @@ import torch
 from tuneyard.errors import Error, InputError
 from tuneyard.models._capture import name_of
 from tuneyard.models._config import CompileConfig, OnCacheMiss
+from tuneyard.models._dry_run import UNSTEADY, NeverPlanned
 from tuneyard.models._eager import Gate, NeedsEager, is_traced
 from tuneyard.models._guarded import GuardedPlan
 from tuneyard.models._module import Planned, Proxy
 from tuneyard.models._operators import Json
 from tuneyard.models._owner import Model
 from tuneyard.models._plan import Plan
-from tuneyard.models._dry_run import UNSTEADY, NeverPlanned
 from tuneyard.models._traces import Trace, traces_of
 from tuneyard.models._trees import Call
 from tuneyard.models._variants import Variants, key_of

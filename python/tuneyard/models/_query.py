@@ -8,8 +8,8 @@ from tuneyard.errors import InputError
 from tuneyard.models._capture import capture, in_eval_mode
 from tuneyard.models._compile import Examples, call_of
 from tuneyard.models._config import CompileConfig
-from tuneyard.models._owner import Model
 from tuneyard.models._dry_run import warmed_up
+from tuneyard.models._owner import Model
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from torch.utils import _pytree as pytree
 
 from tuneyard.errors import NumericsError
 from tuneyard.models._capture import in_eval_mode, without_fast_path
+from tuneyard.models._dry_run import copies_of, restoring_generators
 from tuneyard.models._operators import Json
 from tuneyard.models._owner import Model, owner_of, tensor_at
 from tuneyard.models._plan import Plan
-from tuneyard.models._dry_run import copies_of, restoring_generators
 from tuneyard.models._state import restoring_state
 from tuneyard.models._trees import Call, Nesting, describe_tensor
 

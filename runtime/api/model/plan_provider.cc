@@ -137,13 +137,14 @@ plan::ChosenPlan PlanProvider::plan_unmeasured(const Answer& answer, std::string
   plan::PlanSpace space(spec_->analysis.graph, config_, machine);
   for (plan::KernelChoice& kernel : space.kernels) {
     if (kernel.is_overridden) continue;
-    const Analysis& analysis = *kernel.fragment->analysis;
+    const Analysis& analysis = *kernel.generated->analysis;
     const HardwareClass& hardware = machine[kernel.place].hardware;
     // A stale winner does as well as any, so a GPU's compiler is not asked for its version.
     const Device device =
         hardware == context_.device.hardware ? Device(context_.device) : Device{hardware};
-    const Found found = context_.finder->find(Key::of(analysis, device, timing_of(kernel.is_cold)),
-                                              make_mapper(analysis.kernel, hardware)->space());
+    const TieredLookup found =
+        context_.finder->find(Key::of(analysis, device, timing_of(kernel.is_cold)),
+                              make_mapper(analysis.kernel, hardware)->space());
     if (found.record) kernel.options = found.answer.winner.options;
   }
   origin = "default";

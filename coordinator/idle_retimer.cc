@@ -1,4 +1,4 @@
-#include "coordinator/retimer.h"
+#include "coordinator/idle_retimer.h"
 
 #include <algorithm>
 
@@ -25,7 +25,7 @@ std::vector<std::string> provisional_in(const CacheReader& store) {
 
 }  // namespace
 
-Retimer::Retimer(Context& context) : context_(context) {
+IdleRetimer::IdleRetimer(Context& context) : context_(context) {
   const auto ids = std::make_shared<std::vector<std::string>>();
   context.background.run(
       "", [&store = context.store, ids] { *ids = provisional_in(store); },
@@ -34,7 +34,7 @@ Retimer::Retimer(Context& context) : context_(context) {
       });
 }
 
-bool Retimer::start(const WinnerRecord& record, Fleet& fleet) {
+bool IdleRetimer::start(const WinnerRecord& record, Fleet& fleet) {
   using Rights = Principal::Rights;
   const Key& key = record.key;
   const std::vector<Device> devices = fleet.devices(key.hardware.id());
@@ -56,7 +56,7 @@ bool Retimer::start(const WinnerRecord& record, Fleet& fleet) {
   return true;
 }
 
-void Retimer::advance(Fleet& fleet) {
+void IdleRetimer::advance(Fleet& fleet) {
   const double now = context_.clock.now();
   for (const std::string& id : std::exchange(context_.provisional, {}))
     waiting_.try_emplace(id, Wait{now + kFirstPauseSeconds, kFirstPauseSeconds});

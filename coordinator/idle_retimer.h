@@ -10,10 +10,10 @@
 
 namespace tuneyard {
 
-class Retimer {
+class IdleRetimer {
  public:
   /// It finds those that are stored already by itself.
-  explicit Retimer(Context& context);
+  explicit IdleRetimer(Context& context);
 
   void advance(Fleet& fleet);
 

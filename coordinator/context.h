@@ -10,7 +10,7 @@
 namespace tuneyard {
 
 /// The outside world as a coordinator sees it, so that tests can stand in for each part.
-struct Services {
+struct Dependencies {
   const Clock& clock;
   Store& store;
   Background& background;
@@ -27,12 +27,12 @@ struct Counters {
 };
 
 /// What the parts of one coordinator share.
-struct Context : Services {
+struct Context : Dependencies {
   /// How long work that has been accepted waits for a worker, unless its request says.
   double patience = 0;
   Counters counters;
   uint64_t last_number = 0;
-  /// The ids of the provisional winners that have been stored, until the Retimer takes them.
+  /// The ids of the provisional winners that have been stored, until the IdleRetimer takes them.
   std::vector<std::string> provisional;
 
   /// For a lease or a task. Being made of the time, it is above those of earlier coordinators.

@@ -34,12 +34,13 @@ struct LoadedProgram {
 using Observer = std::function<void(const Step& step, int root, const std::byte* data)>;
 
 /// Its functions throw Error.
-class Request {
+class ProgramCall {
  public:
   /// `calls` is by place, and their streams are LibTorch's current ones. `given` has the first
   /// buffers, which are those of that kind. All of these must outlive it.
-  Request(const LoadedProgram& loaded, const Constants& constants, const std::vector<Call>& calls,
-          const std::vector<Memory>& given, std::byte* host_arena);
+  ProgramCall(const LoadedProgram& loaded, const Constants& constants,
+              const std::vector<Call>& calls, const std::vector<Memory>& given,
+              std::byte* host_arena);
 
   /// Gives the results.
   std::vector<Memory> run(const Observer& observer, bool is_poisoned);

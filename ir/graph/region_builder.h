@@ -14,10 +14,10 @@ struct Footprint {
 };
 
 /// What a kernel cannot do becomes its `refusal`. Its functions then still return, with stand-ins.
-class KernelBuilder {
+class RegionBuilder {
  public:
   /// `constants` is by value; if it is empty, no weight is packed.
-  KernelBuilder(const Graph& graph, std::vector<int> nodes, std::vector<bool> constants = {})
+  RegionBuilder(const Graph& graph, std::vector<int> nodes, std::vector<bool> constants = {})
       : graph_(graph), nodes_(std::move(nodes)), constants_(std::move(constants)) {}
 
   const Graph& graph() const { return graph_; }

@@ -1,4 +1,4 @@
-#include "executor/plan/request.h"
+#include "executor/plan/program_call.h"
 
 #include <algorithm>
 
@@ -6,9 +6,9 @@
 
 namespace tuneyard::plan {
 
-Request::Request(const LoadedProgram& loaded, const Constants& constants,
-                 const std::vector<Call>& calls, const std::vector<Memory>& given,
-                 std::byte* host_arena)
+ProgramCall::ProgramCall(const LoadedProgram& loaded, const Constants& constants,
+                         const std::vector<Call>& calls, const std::vector<Memory>& given,
+                         std::byte* host_arena)
     : loaded_(loaded),
       program_(loaded.program),
       calls_(calls),
@@ -35,7 +35,7 @@ Request::Request(const LoadedProgram& loaded, const Constants& constants,
   }
 }
 
-std::vector<Memory> Request::run(const Observer& observer, bool is_poisoned) {
+std::vector<Memory> ProgramCall::run(const Observer& observer, bool is_poisoned) {
   const double began = monotonic_seconds();
   for (size_t left = program_.steps.size(); left > 0; --left) {
     const int index = take_next_step();
@@ -57,7 +57,7 @@ std::vector<Memory> Request::run(const Observer& observer, bool is_poisoned) {
 
 // The GPUs are fed first, so that they work while the host does. A download comes last, since the
 // host can only wait during it.
-int Request::take_next_step() {
+int ProgramCall::take_next_step() {
   const auto rank_of = [&](int index) {
     const Step& step = program_.steps[index];
     if (!step.is_transfer()) return std::pair(step.place == kHost ? 2 : 0, index);
@@ -80,7 +80,7 @@ int Request::take_next_step() {
   return best;
 }
 
-void Request::drop_what_is_read(const Step& step) {
+void ProgramCall::drop_what_is_read(const Step& step) {
   for (auto id = step.reads.begin(); id != step.reads.end(); ++id) {
     const Buffer& buffer = program_.buffers[*id];
     const bool is_repeat = std::find(step.reads.begin(), id, *id) != id;
@@ -89,7 +89,7 @@ void Request::drop_what_is_read(const Step& step) {
   }
 }
 
-void Request::perform(const Step& step, const LoadedStep& loaded, bool is_poisoned) {
+void ProgramCall::perform(const Step& step, const LoadedStep& loaded, bool is_poisoned) {
   if (loaded.sequence) {
     std::vector<std::byte*> inputs(step.reads.size());
     for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = memory_[step.reads[i]].data;
@@ -119,15 +119,15 @@ void Request::perform(const Step& step, const LoadedStep& loaded, bool is_poison
   }
 }
 
-void Request::launch(const Step& step, KernelExecutor& kernel) {
-  const Fragment& fragment = *step.fragment;
+void ProgramCall::launch(const Step& step, KernelExecutor& kernel) {
+  const GeneratedRegion& generated = *step.generated;
   std::vector<Argument> arguments(step.reads.size() + step.writes.size());
   for (size_t i = 0; i < arguments.size(); ++i) {
-    const TensorInfo& info = fragment.analysis->kernel.tensors[i];
+    const TensorInfo& info = generated.analysis->kernel.tensors[i];
     const bool is_input = i < step.reads.size();
     std::byte* data = memory_[is_input ? step.reads[i] : step.writes[i - step.reads.size()]].data;
-    if (is_input && fragment.inputs[i].packed_strides.empty()) {
-      const graph::Value& value = program_.graph->values[fragment.inputs[i].value];
+    if (is_input && generated.inputs[i].packed_strides.empty()) {
+      const graph::Value& value = program_.graph->values[generated.inputs[i].value];
       data += value.offset * value.element_bytes;
     }
     arguments[i] = {info.type, info.shape, info.strides.data(), data, step.place != kHost};

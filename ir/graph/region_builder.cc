@@ -1,4 +1,4 @@
-#include "ir/graph/kernel_builder.h"
+#include "ir/graph/region_builder.h"
 
 #include <algorithm>
 #include <set>
@@ -38,12 +38,12 @@ void find_reads(Term& term, const std::string& tensor, std::vector<Term*>& reads
 
 }  // namespace
 
-bool KernelBuilder::require(bool holds, const char* reason) {
+bool RegionBuilder::require(bool holds, const char* reason) {
   if (!holds && refusal_.empty()) refusal_ = reason;
   return refusal_.empty();
 }
 
-ScalarType KernelBuilder::type_of(const Value& value) {
+ScalarType RegionBuilder::type_of(const Value& value) {
   const auto type = value.scalar_type();
   require(type && (*type < ScalarType::UInt16 || is_float(*type)), "it has an unusual type");
   require(product(value.shape) > 0, "it has an empty tensor");
@@ -53,7 +53,7 @@ ScalarType KernelBuilder::type_of(const Value& value) {
   return type.value_or(ScalarType::Float32);
 }
 
-TensorRef KernelBuilder::read(int value) {
+TensorRef RegionBuilder::read(int value) {
   const auto root = defined_.find(graph_.root_of(value));
   if (root == defined_.end()) return input(value, {});
   const Value& view = graph_.values[value];
@@ -72,13 +72,13 @@ Value packed_view(Value value, const Shape& packed_strides) {
   return value;
 }
 
-bool KernelBuilder::can_pack(int value) const {
+bool RegionBuilder::can_pack(int value) const {
   const Value& weight = graph_.values[value];
   return !constants_.empty() && constants_[value] && !defined_.contains(graph_.root_of(value)) &&
          product(weight.shape) <= weight.bytes() / weight.element_bytes;
 }
 
-std::optional<TensorRef> KernelBuilder::read_blocked(int value) {
+std::optional<TensorRef> RegionBuilder::read_blocked(int value) {
   const Value& weight = graph_.values[value];
   if (!can_pack(value) || weight.bytes() < kLeastBlockedBytes ||
       weight.shape[0] % kPackedBlock != 0)
@@ -91,7 +91,7 @@ std::optional<TensorRef> KernelBuilder::read_blocked(int value) {
   return input(value, strides_in_order(shape, axes));
 }
 
-TensorRef KernelBuilder::read_packed(int value, int axis) {
+TensorRef RegionBuilder::read_packed(int value, int axis) {
   const Value& weight = graph_.values[value];
   if (!can_pack(value) || weight.shape[axis] == 1 || weight.strides[axis] == 1) return read(value);
   std::vector<int> axes = physical_axes(weight.shape, dense_strides(weight.shape));
@@ -100,7 +100,7 @@ TensorRef KernelBuilder::read_packed(int value, int axis) {
   return input(value, strides_in_order(weight.shape, axes));
 }
 
-TensorRef KernelBuilder::input(int value, const Shape& packed_strides) {
+TensorRef RegionBuilder::input(int value, const Shape& packed_strides) {
   for (const Input& known : inputs_) {
     if (known.source.value == value && known.source.packed_strides == packed_strides)
       return known.tensor;
@@ -120,14 +120,14 @@ TensorRef KernelBuilder::input(int value, const Shape& packed_strides) {
   return inputs_.emplace_back(std::move(added)).tensor;
 }
 
-void KernelBuilder::limit_values(const TensorRef& tensor, int64_t end) {
+void RegionBuilder::limit_values(const TensorRef& tensor, int64_t end) {
   for (Input& each : inputs_) {
     if (each.tensor.name == tensor.name && (each.values_end == 0 || end < each.values_end))
       each.values_end = end;
   }
 }
 
-Domain KernelBuilder::domain_of(int root) const {
+Domain RegionBuilder::domain_of(int root) const {
   const Value& value = graph_.values[root];
   Domain domain = Domain::over(value.shape, value.strides);
   std::optional<Shape> extents;
@@ -157,7 +157,7 @@ Domain KernelBuilder::domain_of(int root) const {
   return split;
 }
 
-TensorRef KernelBuilder::add(const Domain& domain, const Term& value, std::optional<Op> reduction,
+TensorRef RegionBuilder::add(const Domain& domain, const Term& value, std::optional<Op> reduction,
                              const Domain& reduced) {
   TensorRef tensor{fmt::format("T{}", statements_.size()), value.type, domain.shape};
   const int64_t elements = product(domain.extents);
@@ -172,7 +172,7 @@ TensorRef KernelBuilder::add(const Domain& domain, const Term& value, std::optio
   return tensor;
 }
 
-void KernelBuilder::define(int root, const Domain& domain, const Term& value) {
+void RegionBuilder::define(int root, const Domain& domain, const Term& value) {
   add(domain, cast(value, type_of(graph_.values[root])));
   if (refusal_.empty()) defined_[root] = count_of(statements_) - 1;
 }
@@ -180,7 +180,7 @@ void KernelBuilder::define(int root, const Domain& domain, const Term& value) {
 /// Turns a statement into a `where` name of the one statement that reads it, if that reads it only
 /// at the element that it writes. The kernel compiler inlines only what is read once, so without
 /// this the many reads in a GELU would keep it from being a matrix product's epilogue.
-void KernelBuilder::bind_pointwise_chains() {
+void RegionBuilder::bind_pointwise_chains() {
   const int count = count_of(statements_);
   Shape copies(count, 1);  // Of each value in its home, with the names written out.
   Shape weights(count);
@@ -217,7 +217,7 @@ void KernelBuilder::bind_pointwise_chains() {
   }
 }
 
-std::string KernelBuilder::statement_text(int index,
+std::string RegionBuilder::statement_text(int index,
                                           const std::map<int64_t, std::string>& sizes) const {
   static const std::map<Op, std::string_view> reductions{
       {Op::Add, "+=!"}, {Op::Multiply, "*=!"}, {Op::Min, "min=!"}, {Op::Max, "max=!"}};
@@ -239,7 +239,7 @@ std::string KernelBuilder::statement_text(int index,
                      clauses.empty() ? "" : "\n        where ", join(clauses, ",\n              "));
 }
 
-Lowered KernelBuilder::finish(const std::vector<int>& outputs) {
+Lowered RegionBuilder::finish(const std::vector<int>& outputs) {
   require(!outputs.empty(), "nothing reads what the region computes");
   Lowered lowered{.outputs = outputs};
   Workload& workload = lowered.workload;
