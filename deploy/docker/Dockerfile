@@ -8,7 +8,7 @@ RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates
 WORKDIR /src
 COPY . .
 RUN ./dev package deb && mkdir /nvrtc \
-  && cp /root/.cache/tuneyard-dev/nvidia-*/lib/*/site-packages/nvidia/cu13/lib/libnvrtc*.so* /nvrtc
+  && cp /root/.cache/tuneyard-dev/python/nvidia-*/lib/*/site-packages/nvidia/cu13/lib/libnvrtc*.so* /nvrtc
 
 FROM debian:12-slim AS base
 RUN --mount=from=build,source=/src/build/dist,target=/dist \
