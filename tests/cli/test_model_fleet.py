@@ -3,10 +3,12 @@
 import json
 import os
 import re
+import shutil
 import sys
 import textwrap
 
 import pytest
+from artifacts import rename_kernels
 from driver import EMULATORS, is_complete, wait_until
 
 PREAMBLE = """
@@ -117,8 +119,16 @@ def test_a_client_with_no_gpu_compiles_for_one_that_the_fleet_has(cli):
     (again,) = python(cli, "check(tt.load_compiled('foreign'))")
     assert (again["origin"], again["plan"]) == ("artifact", loaded["plan"])
 
-    # On other hardware it is planned anew, and that is kept only if it is asked for.
+    # A refresh must not drop a plan whose kernels this machine cannot compile.
     cli.environment = bare
+    earlier = shutil.copytree(cli.folder / "artifact", cli.folder / "earlier")
+    rename_kernels(earlier)
+    saved = {file: file.read_bytes() for file in earlier.iterdir()}
+    script = "check(tt.load_compiled('earlier', refresh_artifacts=True))"
+    assert python(cli, script, TUNEYARD_NVRTC=str(nothing))[0]["origin"] == "default"
+    assert {file: file.read_bytes() for file in earlier.iterdir()} == saved
+
+    # On other hardware it is planned anew, and that is kept only if it is asked for.
     script = """
         for refresh in (False, True, False):
             check(tt.load_compiled("artifact", refresh_artifacts=refresh))

@@ -1,12 +1,12 @@
 """Artifacts, and the graphs of exported programs."""
 
 import collections
-import hashlib
 import json
 import shutil
 
 import pytest
 import torch
+from artifacts import rename_kernels
 from common import ROOT
 from test_models_common import assert_matches, in_library, mlp, run_plan, untuned
 from torch import nn
@@ -67,15 +67,7 @@ def test_a_plan_whose_kernels_another_release_named_otherwise_is_kept(tmp_path):
     model, x, folder = mlp(), torch.randn(2, 8), tmp_path / "artifact"
     compiled = tt.compile(model, (x,), untuned(executors=["generated"]))
     compiled.save(folder)
-    manifest = json.loads((folder / "manifest.json").read_text())
-    kernels = sorted(folder.glob("*.code"))
-    assert kernels
-    for file in kernels:
-        file.rename(folder / f"old-{file.name}")
-        manifest["files"][f"old-{file.name}"] = manifest["files"].pop(file.name)
-    listed = json.dumps(manifest["files"], separators=(",", ":")).encode()
-    manifest["seal"] = hashlib.blake2b(listed, digest_size=16).hexdigest()
-    (folder / "manifest.json").write_text(json.dumps(manifest))
+    kernels = rename_kernels(folder)
 
     no_new_plan = tt.CompileConfig(on_cache_miss="error")
     loaded = tt.load_compiled(folder, refresh_artifacts=True, config=no_new_plan)

@@ -85,7 +85,8 @@ class Unpacker {
     return artifact;
   }
 
-  bool has_specialised() const { return has_specialised_; }
+  /// Whether saving it again would add to the folder, and take no plan out of it.
+  bool is_worth_saving() const { return has_specialised_ && !has_uncompiled_plan_; }
 
  private:
   const std::string& file(const std::string& name) const {
@@ -122,17 +123,27 @@ class Unpacker {
       build.program = schedule(lowerings, build.chosen.plan);
       const auto leave_out = [](const HardwareClass&, const std::string&) { return Path(); };
       build.files = plan::build(build.program, leave_out, 1, known);
-      if (std::ranges::any_of(build.files, [](const auto& each) { return each.second.empty(); })) {
-        compile_kernels(build, tc::CallContext(settings_, {kDLCPU, 0}).client);
-        build.is_unchecked = has_specialised_ = true;
-        return build;
-      }
     } catch (const Error& error) {
       log(LogLevel::Warning, "a plan in {} is of another release: {}", folder_.string(),
           error.what());
       return std::nullopt;
     }
+    if (std::ranges::any_of(build.files, [](const auto& each) { return each.second.empty(); }))
+      return recompiled(std::move(build));
     for (const auto& [name, path] : build.files) build.code[name] = file(path.filename());
+    return build;
+  }
+
+  std::optional<Build> recompiled(Build build) {
+    try {
+      compile_kernels(build, tc::CallContext(settings_, {kDLCPU, 0}).client);
+    } catch (const Error& error) {
+      log(LogLevel::Warning, "a plan in {} cannot be compiled here, so no refresh is written: {}",
+          folder_.string(), error.what());
+      has_uncompiled_plan_ = true;
+      return std::nullopt;
+    }
+    build.is_unchecked = has_specialised_ = true;
     return build;
   }
 
@@ -161,6 +172,7 @@ class Unpacker {
   const Watcher& watcher_;
   std::map<std::pair<int64_t, int64_t>, plan::Memory> weights_;  // By offset and size.
   bool has_specialised_ = false;
+  bool has_uncompiled_plan_ = false;
 };
 
 }  // namespace
@@ -178,7 +190,7 @@ Artifact load(const std::string& folder, bool refresh, const Settings& settings,
     try {
       Unpacker unpacker(folder, settings, watcher);
       Artifact artifact = unpacker.run();
-      if (refresh && unpacker.has_specialised()) save(artifact, folder);
+      if (refresh && unpacker.is_worth_saving()) save(artifact, folder);
       return artifact;
     } catch (const Json::exception& error) {
       throw InputError("{} in {} is damaged: {}", kArtifactContents, folder, error.what());
