@@ -50,29 +50,33 @@ double terms_of(const graph::Graph& graph, int node) {
   return std::max(operations_of(graph, node) / 2, read) / largest_among(graph.nodes[node].outputs);
 }
 
-/// By node, whether LibTorch may round its float32 operands to TF32 on a GPU. cuDNN does so unless
-/// it is told not to, and cuBLAS only if it is told to. Eager, as the reference, runs every region
-/// in it.
-std::vector<bool> may_use_tf32(const Program& program, const std::string& precision,
-                               bool is_against_eager) {
-  const graph::Graph& graph = *program.graph;
-  const std::vector<std::string> settings = split(precision, ' ');
-  std::vector<std::string_view> operators;
-  if (std::ranges::count(settings, "cudnn_tf32=0") == 0) operators = {"conv", "lstm", "gru", "rnn"};
-  if (std::ranges::count(settings, "matmul=high") > 0)
-    operators.insert(operators.end(), {"mm", "linear", "matmul", "einsum", "attention", "conv"});
+bool is_named(const graph::Node& node, std::initializer_list<std::string_view> words) {
+  return std::ranges::any_of(words,
+                             [&](auto word) { return node.op.find(word) != std::string::npos; });
+}
+
+bool is_for_cublas(const graph::Node& node) {
+  return is_named(node, {"mm", "linear", "matmul", "einsum", "attention", "conv"});
+}
+
+/// Whether LibTorch may round its float32 operands to TF32 on a GPU. cuDNN does so unless it is
+/// told not to, and cuBLAS only if it is told to.
+bool may_use_tf32(const graph::Node& node, const std::vector<std::string>& settings) {
+  if (std::ranges::count(settings, "matmul=high") > 0 && is_for_cublas(node)) return true;
+  return std::ranges::count(settings, "cudnn_tf32=0") == 0 &&
+         is_named(node, {"conv", "lstm", "gru", "rnn"});
+}
+
+/// By node, whether LibTorch runs it on a GPU. Eager, as the reference, runs every region in it.
+std::vector<bool> is_in_gpu_library(const Program& program, bool is_against_eager) {
   const auto is_on_gpu = [](const graph::Value& value) { return value.device != "cpu"; };
-  const bool is_eager_on_gpu = is_against_eager && std::ranges::any_of(graph.values, is_on_gpu);
-  std::vector<bool> may(graph.nodes.size());
+  std::vector<bool> is(program.graph->nodes.size(),
+                       is_against_eager && std::ranges::any_of(program.graph->values, is_on_gpu));
   for (const Region& region : program.plan.regions) {
-    if (!is_eager_on_gpu && (region.engine != Engine::Library || region.place == kHost)) continue;
-    for (const int node : region.nodes) {
-      may[node] = std::ranges::any_of(operators, [&](std::string_view word) {
-        return graph.nodes[node].op.find(word) != std::string::npos;
-      });
-    }
+    if (region.engine != Engine::Library || region.place == kHost) continue;
+    for (const int node : region.nodes) is[node] = true;
   }
-  return may;
+  return is;
 }
 
 }  // namespace
@@ -84,7 +88,9 @@ std::vector<TolerancePolicy> tolerances_of(const Program& program, const std::st
   constexpr double kRoundingsOfOperator = 4;
   constexpr double kRoundingsOfTf32 = 16;
   const graph::Graph& graph = *program.graph;
-  const std::vector<bool> is_tf32 = may_use_tf32(program, precision, common.is_on_users_data);
+  const std::vector<std::string> settings = split(precision, ' ');
+  const bool sums_in_float16 = std::ranges::count(settings, "fp16_accumulation=1") > 0;
+  const std::vector<bool> is_on_gpu = is_in_gpu_library(program, common.is_on_users_data);
   TolerancePolicy exact = common;
   exact.type = ScalarType::Float64;
   exact.roundings = 0;
@@ -97,14 +103,18 @@ std::vector<TolerancePolicy> tolerances_of(const Program& program, const std::st
       chain.roundings = std::max(chain.roundings, earlier.roundings);
       chain.terms = std::max(chain.terms, earlier.terms);
     }
-    chain.roundings += is_tf32[node] ? kRoundingsOfTf32 : kRoundingsOfOperator;
+    const bool is_tf32 = is_on_gpu[node] && may_use_tf32(graph.nodes[node], settings);
+    chain.roundings += is_tf32 ? kRoundingsOfTf32 : kRoundingsOfOperator;
     chain.terms += terms_of(graph, node);
     for (const int root : graph.nodes[node].outputs) {
       if (root == graph::kNoValue) continue;
       const ScalarType own = float_of(graph.values[root]);
       all[root] = chain;
-      all[root].type = narrower(
-          chain.type, is_tf32[node] && own == ScalarType::Float32 ? ScalarType::Float16 : own);
+      all[root].type =
+          narrower(chain.type, is_tf32 && own == ScalarType::Float32 ? ScalarType::Float16 : own);
+      if (sums_in_float16 && is_on_gpu[node] && own == ScalarType::Float16 &&
+          is_for_cublas(graph.nodes[node]))
+        all[root].roundings += terms_of(graph, node);
     }
   }
   // An output may be a view of an input that has been written.

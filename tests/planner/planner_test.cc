@@ -122,6 +122,18 @@ TEST(Planner, LetsAPlanStrayAsTf32DoesOnlyWhereLibTorchMayUseIt) {
   EXPECT_EQ(share_for("generated", "matmul=high"), share_for("torch", ""));
 }
 
+TEST(Planner, CountsEachTermAsARoundingWhereLibTorchSumsInFloat16) {
+  PlanSpace plan_space = plan_space_on_gpu(kWidth, R"({"executors": ["torch"]})");
+  Program program = schedule(plan_space.lowerings, rank_plans(plan_space)[0].plan);
+  graph::Graph halves = *program.graph;
+  for (graph::Value& value : halves.values) value.type = "float16";
+  program.graph = std::make_shared<const graph::Graph>(halves);
+  const int product = halves.nodes[0].outputs[0];
+  const double usual = tolerances_of(program, "")[product].roundings;
+  EXPECT_LT(usual, 10);
+  EXPECT_NEAR(tolerances_of(program, "fp16_accumulation=1")[product].roundings - usual, kWidth, 2);
+}
+
 TEST(Planner, ChoosesAnotherPlanForEachObjective) {
   EXPECT_THAT(devices_of(best_for("{}")), ElementsAre("cuda:0"));
   EXPECT_THAT(devices_of(best_for(R"({"objective": "throughput"})")),
