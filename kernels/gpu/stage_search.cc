@@ -13,7 +13,7 @@ int64_t at_most(const Shape& values, int64_t wanted) {
 }
 
 /// A field of a schedule, with the values that it can take.
-struct SearchAxis {
+struct Knob {
   std::function<int64_t&(StageSchedule&)> field;
   Shape values;
 
@@ -146,8 +146,8 @@ class StageSearch {
   }
 
   /// Those of which a tile is made come first, in pairs for one axis.
-  std::vector<SearchAxis> search_axes(const StageSchedule& start) const {
-    std::vector<SearchAxis> all;
+  std::vector<Knob> knobs(const StageSchedule& start) const {
+    std::vector<Knob> all;
     const auto add = [&](auto member, int i, Shape values) {
       all.push_back(
           {[=](StageSchedule& s) -> int64_t& { return (s.*member)[i]; }, std::move(values)});
@@ -186,7 +186,7 @@ class StageSearch {
 
   void improve(RankedSchedule& best) const {
     constexpr int kMostRounds = 4;
-    const std::vector<SearchAxis> all = search_axes(best.schedule);
+    const std::vector<Knob> all = knobs(best.schedule);
     const int paired = best.schedule.matrix ? 4 : 2 * count_of(stage_.long_axes());
     bool improved = true;
     const auto attempt = [&](const std::function<bool(StageSchedule&)>& change) {
@@ -203,7 +203,7 @@ class StageSearch {
           while (attempt([&](StageSchedule& s) { return all[i].turn(s, direction); })) {
           }
         }
-        // Trades within an axis, and with the same search axis of the neighbouring axes.
+        // Trades within an axis, and with the same knob of the neighbouring axes.
         for (const int j : {i ^ 1, i - 2, i + 2, i - 4, i + 4}) {
           if (i >= paired || j < 0 || j >= paired) continue;
           attempt([&](StageSchedule& s) { return all[i].turn(s, 1) && all[j].turn(s, -1); });
