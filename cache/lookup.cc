@@ -13,7 +13,7 @@ std::vector<double> logarithms_of_sizes(std::string shapes) {
   std::ranges::replace_if(shapes, [](char c) { return c < '0' || c > '9'; }, ' ');
   std::vector<double> logarithms;
   for (const std::string& word : split(shapes, ' ')) {
-    if (const auto size = parse_real(word)) logarithms.push_back(std::log(*size));
+    if (const auto size = parse_real(word)) logarithms.push_back(std::log(std::max(*size, 1.0)));
   }
   return logarithms;
 }

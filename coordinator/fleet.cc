@@ -138,6 +138,15 @@ std::vector<Device> Fleet::devices(std::string_view selector, const Kind* kind) 
   return found;
 }
 
+std::vector<Device> Fleet::cpus(const Kind& kind) const {
+  std::vector<Device> found;
+  for (const auto& [id, pool] : pools_) {
+    if (pool.device().hardware.is_gpu()) continue;
+    if (auto device = pool.offer("all", &kind)) found.push_back(std::move(*device));
+  }
+  return found;
+}
+
 std::vector<DeviceStatus> Fleet::statuses() const {
   std::vector<DeviceStatus> all;
   for (const auto& [peer, worker] : workers_) {

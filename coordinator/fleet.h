@@ -25,6 +25,8 @@ class Fleet {
   /// A device for each hardware class that `selector` matches, with the newest of its compilers.
   /// See `Pool::offer`.
   std::vector<Device> devices(std::string_view selector, const Kind* kind = nullptr) const;
+  /// A device for each pool of CPUs that can run `kind`, whatever its compiler.
+  std::vector<Device> cpus(const Kind& kind) const;
   std::vector<DeviceStatus> statuses() const;
   /// The tasks for such a device, whether or not there is one.
   Shares& shares_of(const Device& device) { return pool_of(device).shares(); }

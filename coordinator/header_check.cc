@@ -1,18 +1,9 @@
 #include "coordinator/header_check.h"
 
 namespace tuneyard {
-namespace {
-
-/// So that no job takes it for the search of its key.
-Task::Spec with_key_of_its_own(Task::Spec spec) {
-  spec.key.compiler = std::to_string(spec.number);
-  return spec;
-}
-
-}  // namespace
 
 HeaderCheck::HeaderCheck(Context& context, Spec given)
-    : Task(context, with_key_of_its_own(std::move(given))) {
+    : Task(context, std::move(given).with_key_of_its_own()) {
   confirm({});
 }
 

@@ -230,7 +230,7 @@ void Job::wait_for_worker(const Fleet& fleet) {
                 ? "the workers with such a device are of a release that cannot take this job; "
                   "upgrade them"
                 : "the workers with such a device cannot confine others' code, so they take no "
-                  "templates or "
+                  "templates, Python or "
                   "models; 'tuneyard doctor' there says why, and 'tuneyard worker --unconfined' "
                   "allows it";
   }
@@ -328,7 +328,9 @@ void Job::serve(JobRecord::Target& target, Work& work, Fleet& fleet) {
       work.task =
           std::make_shared<Planning>(context_, std::move(spec), preparation_->tunable, fleet);
     } else {
-      work.task = std::make_shared<Search>(context_, std::move(spec));
+      const auto search = std::make_shared<Search>(context_, std::move(spec));
+      if (tunable().can_cross_compile(target.device.hardware)) search->compile_on(fleet);
+      work.task = search;
     }
     shares.add(work.task, record_.owner);
   }

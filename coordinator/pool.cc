@@ -94,7 +94,8 @@ Assignee Pool::assignee_for(const Member& member) const {
           in_service_ > (member.usable_slots() > 0 ? 1 : 0),
           members_by_worker_.size() > members_by_worker_.count(member.worker),
           member.health.is_suspect() && std::ranges::any_of(members_, is_trusted),
-          &member.status.device};
+          &member.status.device,
+          member.status.worker};
 }
 
 Capacity Pool::capacity_for(const Task& task) {

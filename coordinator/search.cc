@@ -101,13 +101,12 @@ void Search::remember(const std::vector<StoredTrial>& history) {
   }
   const Point start = space().adapt(spec().request.options);
   for (const Point& point : {space().default_point(), incumbent_, start, naive_}) {
-    if (scores_.find(point) != nullptr || std::ranges::count(ready_, point) > 0) continue;
-    ready_.push_back(point);
+    if (scores_.find(point) != nullptr || ready_->contains(point)) continue;
+    ready_->add(point);
     feedback_.taken.push_back(point);
   }
   // With its trials at hand, nothing needs screening.
-  if (only_retimes_)
-    left_.trials = measured_ + (scores_.score(incumbent_) ? 0 : std::ssize(ready_));
+  if (only_retimes_) left_.trials = measured_ + (scores_.score(incumbent_) ? 0 : ready_->size());
 }
 
 double Search::earlier_seconds() const {
@@ -145,15 +144,17 @@ void Search::proceed(const Capacity& capacity) {
   const bool is_late =
       spent_seconds() >= screening_seconds() && (has_result || (has_tried && outstanding() == 0));
   const bool has_run_out =
-      measured_ >= left_.trials || (has_no_more_ && ready_.empty() && outstanding() == 0);
+      measured_ >= left_.trials || (has_no_more_ && ready_->empty() && outstanding() == 0);
   if (is_late || has_run_out || (!has_result && is_hopeless())) {
     start_confirming();
     return;
   }
+  if (helpers_ && !only_retimes_) helpers_->recruit(*this);
   // A few in hand keep a free slot from waiting. Many would be chosen on old knowledge.
-  const int64_t in_hand = 1 + capacity.free_slots + outstanding() / 4;
+  const int64_t in_hand =
+      1 + capacity.free_slots + outstanding() / 4 + (helpers_ ? helpers_->slots() : 0);
   const int64_t wanted =
-      std::min(in_hand, left_.trials - measured_ - outstanding()) - std::ssize(ready_);
+      std::min(in_hand, left_.trials - measured_ - outstanding()) - ready_->size();
   if (wanted > 0 && !is_in_background() && !has_no_more_)
     request_proposals(
         {static_cast<int>(wanted), trials_to_come(), capacity.slots > kMostUnhurriedSlots});
@@ -166,8 +167,7 @@ int64_t Search::trials_to_come() const {
   double trials = real(left_.trials);
   if (measured_ >= kEnoughForPace && spent_seconds() > 0)
     trials = std::min(trials, real(measured_) * screening_seconds() / spent_seconds());
-  return std::max<int64_t>(std::llround(trials) - measured_ - outstanding() - std::ssize(ready_),
-                           1);
+  return std::max<int64_t>(std::llround(trials) - measured_ - outstanding() - ready_->size(), 1);
 }
 
 void Search::request_proposals(const Proposer::Order& order) {
@@ -177,7 +177,7 @@ void Search::request_proposals(const Proposer::Order& order) {
                 [this, proposals, order] {
                   has_no_more_ = count_of(*proposals) < order.count;
                   has_converged_ = proposer_->has_converged();
-                  ready_.insert(ready_.end(), proposals->begin(), proposals->end());
+                  for (Point& point : *proposals) ready_->add(std::move(point));
                 });
 }
 
@@ -186,22 +186,25 @@ Task::Supply Search::supply() const {
   const bool awaits_first =
       scores_.best_seconds() == 0 && measured_ < opening_trials() && outstanding() > 0;
   if (confirming_ || awaits_first || measured_ + outstanding() >= left_.trials) return Supply::None;
-  if (!ready_.empty()) return Supply::Ready;
-  return has_no_more_ ? Supply::None : Supply::Soon;
+  if (ready_->can_take()) return Supply::Ready;
+  // A device should not be kept from other work while a helper compiles.
+  return has_no_more_ || !ready_->empty() ? Supply::None : Supply::Soon;
 }
 
-Point Search::next_candidate() {
-  Point point = std::move(ready_.front());
-  ready_.pop_front();
-  return point;
-}
+Point Search::next_candidate() { return ready_->take(); }
 
 void Search::prepare(Assignment& assignment, Trial& trial) const {
   const double best = trial.best_seconds = scores_.best_seconds();
   if (assignment.confirms) {
     trial.confirm_seconds = confirm_seconds();
-    return;
+  } else {
+    prepare_screening(assignment, trial, best);
   }
+  if (!helpers_) return;
+  for (const Point& point : assignment.points) trial.binaries.push_back(ready_->binary_of(point));
+}
+
+void Search::prepare_screening(Assignment& assignment, Trial& trial, double best) const {
   // The naive schedule gets longer, since users want to know the gain over it.
   const double floor = assignment.points[0] == naive_ ? 2 * confirm_seconds() : kShortestCutoff;
   if (best > 0) trial.cutoff_seconds = std::max(kCutoffFactor * best, floor);
@@ -220,12 +223,22 @@ void Search::tell(const Point& point, Failure failure) {
   }
 }
 
+void Search::note_fault(const Point& point, Failure failure, const std::string& detail) {
+  constexpr int64_t kMostOfEachKind = 16;
+  constexpr size_t kLongestReason = 500;
+  const bool is_fault = failure == Failure::WrongResult || failure == Failure::Crash ||
+                        failure == Failure::DeviceError || failure == Failure::Timeout;
+  if (is_fault && space().is_fallible() && failures_[failure] <= kMostOfEachKind)
+    faults_.push_back({space().options_at(point), failure, detail.substr(0, kLongestReason)});
+}
+
 void Search::take_in(const Point& point, const Reading& reading, const std::string& detail,
                      bool confirms) {
   scores_.add(point, reading);
   if (reading.failure != Failure::None) {
     ++failures_[reading.failure];
     examples_.emplace(reading.failure, std::pair(point, detail));
+    note_fault(point, reading.failure, detail);
   }
   if (confirms) return;
   ++measured_;
@@ -244,6 +257,11 @@ void Search::conclude(const Assignment& assignment, const std::vector<Measuremen
     return;
   }
   screeners_[assignment.points[0]] = assignment.worker;
+  // Only a finalist or the yardstick is run again.
+  if (const Point& point = assignment.points[0];
+      point != space().default_point() &&
+      scores_.score(point).value_or(HUGE_VAL) > kWithinReach * scores_.best_seconds())
+    ready_->drop_binary(point);
   if (results[0].failure == Failure::BadWorkload)
     finish(answer_with(std::nullopt, results[0].detail));
 }
@@ -357,7 +375,7 @@ WinnerRecord Search::record_of(const Winner& winner) const {
       .spent_trials = std::max(scores_.tried(), used_its_trials ? budget.trials : 0),
       .spent_seconds =
           std::max(earlier_seconds() + spent_seconds(), used_its_time ? budget.seconds : 0),
-      .exhausted = winner.is_complete() && has_no_more_ && !has_converged_ && ready_.empty() &&
+      .exhausted = winner.is_complete() && has_no_more_ && !has_converged_ && ready_->empty() &&
                    !used_its_time,
       .unix_milliseconds = context().clock.unix_milliseconds(),
       .title = spec().title,
@@ -414,6 +432,7 @@ Answer Search::answer_with(const std::optional<Winner>& winner, const std::strin
   Answer answer = winner ? Answer{spec().key.hardware, *winner} : spec().earlier.answer;
   answer.trials = measured_;
   answer.failures = failures_;
+  answer.faults = faults_;
   answer.error = error;
   return answer;
 }

@@ -3,10 +3,10 @@
 // left off itself.
 #pragma once
 
-#include <deque>
 #include <memory>
 #include <optional>
 
+#include "coordinator/compilation.h"
 #include "coordinator/proposer.h"
 #include "coordinator/scoreboard.h"
 #include "coordinator/task.h"
@@ -17,6 +17,9 @@ class Search final : public Task {
  public:
   /// Throws InputError for an unknown strategy.
   Search(Context& context, Spec given);
+
+  /// For a workload that can be cross-compiled. `fleet` must outlive it.
+  void compile_on(Fleet& fleet) { helpers_.emplace(context(), fleet, ready_); }
 
   void stop(const std::string& reason) override;
   SearchStatus search_status() const override;
@@ -42,6 +45,7 @@ class Search final : public Task {
   void discredit(uint64_t worker) override;
   Answer answer_so_far() const override;
 
+  void prepare_screening(Assignment& assignment, Trial& trial, double best) const;
   void load_history();
   void remember(const std::vector<StoredTrial>& history);
   int64_t opening_trials() const;
@@ -50,6 +54,7 @@ class Search final : public Task {
   void request_proposals(const Proposer::Order& order);
   void take_in(const Point& point, const Reading& reading, const std::string& detail,
                bool confirms);
+  void note_fault(const Point& point, Failure failure, const std::string& detail);
   void tell(const Point& point, Failure failure);
 
   double confirm_seconds() const;
@@ -77,11 +82,13 @@ class Search final : public Task {
   bool confirms_again_ = false;
   std::set<uint64_t> discredited_;
   std::map<Point, uint64_t> screeners_;  // The worker that gave each its score.
-  std::deque<Point> ready_;
+  std::shared_ptr<CandidateQueue> ready_ = std::make_shared<CandidateQueue>();
+  std::optional<CompileHelpers> helpers_;
   Feedback feedback_;  // What the proposer has not heard yet.
   int64_t measured_ = 0;
   std::map<Failure, int64_t> failures_;
   std::map<Failure, std::pair<Point, std::string>> examples_;
+  std::vector<Fault> faults_;
 };
 
 }  // namespace tuneyard

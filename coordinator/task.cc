@@ -15,6 +15,9 @@ constexpr int kMostRetries = 2;
 constexpr int kMostConfirmationRetries = 5;
 /// Time for a worker to reconnect, or to come out of its first quarantine.
 constexpr double kReturnSeconds = 90;
+/// After all that there are have proved unfit. A local client lends its own worker meanwhile.
+constexpr double kUnfitSeconds = 4;
+constexpr size_t kMostLacks = 8;
 constexpr size_t kLongestDetail = 4096;
 constexpr size_t kMostSamples = 1 << 14;
 
@@ -49,6 +52,7 @@ auto own_results(const Assignment& assignment, Results& results) {
 void tidy(const Assignment& assignment, std::vector<Measurement>& results) {
   results.resize(assignment.points.size(), {Failure::WorkerLost, "its worker left it out"});
   for (Measurement& each : own_results(assignment, results)) {
+    each.binary.clear();
     each.detail.resize(std::min(each.detail.size(), kLongestDetail));
     each.samples.resize(std::min(each.samples.size(), kMostSamples));
     if (each.failure == Failure::None && !each.seconds())
@@ -65,6 +69,11 @@ void log_failure(const Measurement& measurement, const Options& options, bool is
 }
 
 }  // namespace
+
+Task::Spec Task::Spec::with_key_of_its_own() && {
+  key.compiler = std::to_string(number);
+  return std::move(*this);
+}
 
 Task::Task(Context& context, Spec spec)
     : context_(context),
@@ -126,7 +135,14 @@ void Task::advance(const Capacity& capacity) {
   capacity_ = capacity;
   if (capacity.slots > 0) served_at_ = now;
   const double patience = spec_.request.patience > 0 ? spec_.request.patience : context_.patience;
-  if (!barred_.empty() && now - served_at_ > std::min(patience, kReturnSeconds)) {
+  if (!lacks_.empty()) {
+    const bool waits = has_had_fit_worker_ || spec_.request.patience > 0 || spec_.request.detached;
+    if (now - served_at_ > (waits ? patience : kUnfitSeconds)) {
+      stop(note());
+    } else {
+      proceed(capacity);
+    }
+  } else if (!barred_.empty() && now - served_at_ > std::min(patience, kReturnSeconds)) {
     stop("no worker has the headers any more that it included when the job began; tune again");
   } else if (now - served_at_ > patience) {
     stop(lacks_library()
@@ -139,6 +155,10 @@ void Task::advance(const Capacity& capacity) {
 
 std::string Task::note() const {
   if (served_at_ == advanced_at_) return "";
+  if (!lacks_.empty()) {
+    return fmt::format("no worker of {} fits: {}", spec_.key.hardware.describe(),
+                       join(std::vector(lacks_.begin(), lacks_.end()), "; "));
+  }
   if (lacks_library()) {
     return fmt::format("no worker of {} has {} {}", spec_.key.hardware.describe(), kind_.library,
                        spec_.device.version_of(kind_.library).value_or(""));
@@ -282,12 +302,26 @@ void Task::store_trials(const Assignment& assignment, const std::vector<Measurem
   }
 }
 
+bool Task::turns_away(const std::vector<Measurement>& results, const Assignee& assignee) {
+  constexpr size_t kLongestLack = 300;
+  if (assignee.device == 0 || results.empty()) return false;
+  const auto unfit = std::ranges::find(results, Failure::Unfit, &Measurement::failure);
+  if (unfit != results.end() && lacks_.size() < kMostLacks)
+    lacks_.insert(
+        fmt::format("{} {}", assignee.worker_name, unfit->detail.substr(0, kLongestLack)));
+  // Other headers make other code, whose results do not belong under this key.
+  const bool is_turned_away =
+      unfit != results.end() ||
+      (results[0].failure != Failure::BadWorkload &&
+       results[0].headers != spec_.device.version_of(kHeaders).value_or(""));
+  if (is_turned_away) bar(assignee.worker);
+  has_had_fit_worker_ = has_had_fit_worker_ || !is_turned_away;
+  return is_turned_away;
+}
+
 Findings Task::report(Assignment assignment, std::vector<Measurement> results,
                       const Assignee& assignee) {
-  // Other headers make other code, whose results do not belong under this key.
-  if (assignee.device != 0 && !results.empty() && results[0].failure != Failure::BadWorkload &&
-      results[0].headers != spec_.device.version_of(kHeaders).value_or("")) {
-    barred_.insert(assignee.worker);
+  if (turns_away(results, assignee)) {
     release(std::move(assignment));
     return {};
   }

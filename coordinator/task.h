@@ -22,7 +22,9 @@ struct Assignee {
   bool has_other_devices = false;
   bool has_other_workers = false;
   bool is_suspect = false;  ///< It has misbehaved lately, and one of the others has not.
-  const Device* description = nullptr;  ///< Only for the call that gets it.
+  // Only for the call that gets it.
+  const Device* description = nullptr;
+  std::string_view worker_name;
 };
 
 /// A trial, as the coordinator remembers it.
@@ -73,6 +75,9 @@ class Task : public std::enable_shared_from_this<Task> {
     Device device;             ///< That of its key, with the versions of what its trials need.
     double least_seconds = 0;  ///< No true time is shorter.
     Principal principal;       ///< Of the job that began it.
+
+    /// For a task that serves another, so that no job takes it for the search of its key.
+    Spec with_key_of_its_own() &&;
   };
   enum class Supply : uint8_t { None, Soon, Ready };
 
@@ -99,7 +104,8 @@ class Task : public std::enable_shared_from_this<Task> {
   std::pair<Assignment, Trial> assign(const Assignee& assignee);
   int phase() const { return phase_; }
   bool is_confirming() const { return phase_ > 0; }
-  /// Whether it has what the trials need, and has not turned out to have other headers.
+  /// Whether it has what the trials need, and has not turned out to be unfit or to have other
+  /// headers.
   bool may_run_on(const Device& device, uint64_t worker) const;
   const std::set<uint64_t>& barred() const { return barred_; }
   virtual Findings report(Assignment assignment, std::vector<Measurement> results,
@@ -109,7 +115,7 @@ class Task : public std::enable_shared_from_this<Task> {
   /// Ends that wait, for lack of such a worker.
   Findings do_without_witness();
   /// For one that was given back untried.
-  void release(Assignment assignment) { due_.push_back(std::move(assignment)); }
+  virtual void release(Assignment assignment) { due_.push_back(std::move(assignment)); }
 
   /// Ends it now, keeping the best so far.
   virtual void stop(const std::string& reason);
@@ -147,6 +153,8 @@ class Task : public std::enable_shared_from_this<Task> {
   void confirm(std::vector<Point> points);
   /// Along with its workload, and for the owner of its earlier versions if there are any.
   void store(WinnerRecord record);
+  /// Gives that worker no more of its trials.
+  void bar(uint64_t worker) { barred_.insert(worker); }
   void finish(Answer answer);
 
   const Space& space() const { return *spec_.space; }
@@ -169,6 +177,8 @@ class Task : public std::enable_shared_from_this<Task> {
     double seconds = 0;
   };
 
+  /// Whether its worker cannot serve this task. If so, it is barred.
+  bool turns_away(const std::vector<Measurement>& results, const Assignee& assignee);
   bool deserves_another_try(Assignment& assignment, const std::vector<Measurement>& results,
                             const Assignee& assignee, Findings& findings) const;
   /// Its others are only those that may take this task's trials.
@@ -198,6 +208,8 @@ class Task : public std::enable_shared_from_this<Task> {
   std::deque<Yardstick> yardsticks_;  // The latest.
 
   std::set<uint64_t> barred_;
+  std::set<std::string> lacks_;  // What the first few unfit workers have said.
+  bool has_had_fit_worker_ = false;
   Capacity capacity_;
 
   bool has_begun_ = false;

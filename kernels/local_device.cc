@@ -79,7 +79,7 @@ std::vector<LocalDevice> find_devices_for(const Backends& backends, const std::s
     return find_among(backends.names, selector, {});
   } catch (const InputError& error) {
     if (backends.names.empty()) throw;
-    throw InputError("the template is for {}, and {}", join(backends.names, " or "), error.what());
+    throw InputError("the workload is for {}, and {}", join(backends.names, " or "), error.what());
   }
 }
 

@@ -81,6 +81,7 @@ enum Failure {
   spills @12;
   duplicate @13;
   other @14;
+  unfit @15;
 }
 
 struct Measurement {
@@ -89,6 +90,7 @@ struct Measurement {
   samples @2 :List(Float64);  # Seconds for one call.
   rough @3 :Bool;
   headers @4 :Text;
+  binary @5 :Data;
 }
 
 struct Winner {
@@ -144,6 +146,11 @@ struct Answer {
     failure @0 :Failure;
     count @1 :Int64;
   }
+  struct Fault {
+    options @0 :List(Option);
+    failure @1 :Failure;
+    detail @2 :Text;
+  }
   enum Verdict {
     none @0;
     steady @1;
@@ -167,6 +174,7 @@ struct Answer {
   comparedSeconds @13 :Float64;
   allowance @14 :Float64;
   culpritPlan @15 :Text;
+  faults @16 :List(Fault);
 }
 
 struct Outcome {

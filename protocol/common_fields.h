@@ -92,6 +92,7 @@ void fields(SideOf<Measurement> auto side, auto& measurement) {
   WIRE_FIELD(Samples, measurement.samples);
   WIRE_FIELD(Rough, measurement.is_rough);
   WIRE_FIELD(Headers, measurement.headers);
+  WIRE_FIELD(Binary, measurement.binary);
 }
 
 void fields(SideOf<Winner> auto side, auto& winner) {
@@ -147,6 +148,12 @@ void fields(SideOf<Answer::FailureCount> auto side, auto& entry) {
   WIRE_FIELD(Count, entry.second);
 }
 
+void fields(SideOf<Answer::Fault> auto side, auto& fault) {
+  WIRE_FIELD(Options, fault.options);
+  WIRE_FIELD(Failure, fault.failure);
+  WIRE_FIELD(Detail, fault.detail);
+}
+
 void fields(SideOf<Answer> auto side, auto& answer) {
   WIRE_FIELD(Hardware, answer.hardware);
   WIRE_FIELD(Winner, answer.winner);
@@ -154,6 +161,7 @@ void fields(SideOf<Answer> auto side, auto& answer) {
   WIRE_FIELD(Stale, answer.stale);
   WIRE_FIELD(Trials, answer.trials);
   WIRE_FIELD(Failures, answer.failures);
+  WIRE_FIELD(Faults, answer.faults);
   WIRE_FIELD(Miss, answer.miss);
   WIRE_FIELD(Error, answer.error);
   WIRE_FIELD(Culprit, answer.culprit.options);

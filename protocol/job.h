@@ -91,6 +91,13 @@ struct Comparison {
   double allowance = 0;  ///< The share by which it could differ from the baseline through noise.
 };
 
+/// A configuration of a user's own that was wrong, crashed or did not end.
+struct Fault {
+  Options options;
+  Failure failure = Failure::None;
+  std::string detail;
+};
+
 /// The outcome of a job for one hardware class.
 struct Answer {
   HardwareClass hardware;
@@ -100,6 +107,7 @@ struct Answer {
   bool stale = false;  ///< It is of another compiler, code generator or edition of the space.
   int64_t trials = 0;  ///< Measured for this job.
   std::map<Failure, int64_t> failures;
+  std::vector<Fault> faults;  ///< The first few of each kind among those.
 
   std::string miss;  ///< Why the cache has no winner.
   /// On a miss, the winner of the most similar entry. Its times are of that other workload.

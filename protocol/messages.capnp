@@ -37,6 +37,8 @@ struct Lease {
   search @10 :UInt64;
   owner @11 :Text;
   plans @12 :List(Text);  # By candidate.
+  target @13 :Common.HardwareClass;
+  binaries @14 :List(Data);
 }
 
 struct Report {

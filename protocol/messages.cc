@@ -40,6 +40,11 @@ void fields(SideOf<Lease> auto side, auto& lease) {
   WIRE_FIELD(YardstickSeconds, lease.trial.yardstick_seconds);
   WIRE_FIELD(Search, lease.trial.search);
   WIRE_FIELD(Owner, lease.trial.owner);
+  WIRE_FIELD(Binaries, lease.trial.binaries);
+  if constexpr (Reads<decltype(side)>) {
+    if (side.hasTarget()) lease.trial.target.emplace();
+  }
+  if (lease.trial.target) WIRE_FIELD(Target, *lease.trial.target);
   std::vector<Options> options;
   std::vector<std::string> plans;
   for (const Candidate& each : lease.trial.candidates) {

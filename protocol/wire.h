@@ -70,7 +70,8 @@ void take(Wire from, Value& value) {
     const bool is_known = static_cast<unsigned>(from) < count;
     if (!is_known && !std::same_as<Value, tuneyard::Failure>)
       throw Error("it holds a choice that this release does not know");
-    value = static_cast<Value>(is_known ? static_cast<unsigned>(from) : count - 1);
+    value = static_cast<Value>(is_known ? static_cast<unsigned>(from)
+                                        : static_cast<unsigned>(tuneyard::Failure::Other));
   } else if constexpr (std::is_scalar_v<Wire>) {
     value = static_cast<Value>(from);
   } else if constexpr (std::same_as<Wire, capnp::Text::Reader>) {

@@ -34,3 +34,8 @@ file(CONFIGURE OUTPUT ${metadata}/entry_points.txt
 
 # In a wheel, the package's folder is the prefix.
 install(TARGETS _core LIBRARY DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)
+# Python runs this when it starts, for TUNEYARD_AUTOTUNE.
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/tuneyard.pth ${package}.pth SYMBOLIC)
+if(SKBUILD_PLATLIB_DIR)
+  install(FILES tuneyard.pth DESTINATION ${SKBUILD_PLATLIB_DIR} COMPONENT python EXCLUDE_FROM_ALL)
+endif()

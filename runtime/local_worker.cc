@@ -45,7 +45,8 @@ void label_those_that_cannot(const Confinement& confinement, std::vector<LocalDe
     } catch (const Error& error) {
       known->second = false;
       log(LogLevel::Warning,
-          "{}; so it takes no templates or models, unless --unconfined allows it", error.what());
+          "{}; so it takes no templates, Python or models, unless --unconfined allows it",
+          error.what());
     }
     if (known->second) continue;
     for (const Kind& kind : registered_kinds()) {

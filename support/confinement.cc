@@ -51,7 +51,10 @@ bool is_passed_on(std::string_view name) {
                                "MKL_",
                                "ATEN_",
                                "TORCH_",
-                               "PYTORCH_"};
+                               "PYTORCH_",
+                               "TRITON_",
+                               "NUMBA_",
+                               "OPENBLAS_"};
   constexpr std::array kSecrets{"KEY", "TOKEN", "SECRET", "PASSWORD", "COORDINATOR", "REDIS"};
   return std::ranges::any_of(kStarts, [&](const char* each) { return name.starts_with(each); }) &&
          std::ranges::none_of(

@@ -51,6 +51,30 @@ bool wait_readable(int fd, double deadline, const std::stop_token& stop) {
   return false;
 }
 
+bool send_frame(int fd, std::string_view body) {
+  const auto length = static_cast<uint32_t>(body.size());
+  return write_all(fd,
+                   std::string(reinterpret_cast<const char*>(&length), sizeof length).append(body));
+}
+
+std::optional<std::string> receive_frame(int fd, int64_t limit, double deadline,
+                                         const std::stop_token& stop) {
+  const auto fill = [&](void* place, size_t bytes) {
+    for (size_t done = 0; done < bytes;) {
+      if (!wait_readable(fd, deadline, stop)) return false;
+      const ssize_t got = read(fd, static_cast<char*>(place) + done, bytes - done);
+      if (got == 0 || (got < 0 && errno != EINTR)) return false;
+      if (got > 0) done += got;
+    }
+    return true;
+  };
+  uint32_t length = 0;
+  if (!fill(&length, sizeof length) || length > limit) return std::nullopt;
+  std::string body(length, '\0');
+  if (!fill(body.data(), length)) return std::nullopt;
+  return body;
+}
+
 Notifier::Notifier() : event_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
   if (!event_) throw Error("cannot make an eventfd: {}", system_message(errno));
 }

@@ -1,7 +1,10 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <stop_token>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -34,6 +37,12 @@ bool write_all(int fd, std::string_view bytes);
 
 /// Waits until a read would not block. False at `deadline` (monotonic seconds) or on a stop.
 bool wait_readable(int fd, double deadline, const std::stop_token& stop = {});
+
+/// A frame is its length in four bytes, and then its body. False unless all was written.
+bool send_frame(int fd, std::string_view body);
+/// Nothing if the other side has gone or sends more than `limit` bytes, at `deadline` or on a stop.
+std::optional<std::string> receive_frame(int fd, int64_t limit, double deadline,
+                                         const std::stop_token& stop = {});
 
 /// Wakes a thread that polls `fd()`. `notify` is safe from any thread and from a signal handler.
 class Notifier {

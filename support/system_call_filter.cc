@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <seccomp.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -78,6 +79,8 @@ void allow_files(CallFilter& filter) {
   for (const int command : {F_DUPFD, F_DUPFD_CLOEXEC, F_GETFD, F_SETFD, F_GETFL, F_SETFL, F_GETLK,
                             F_SETLK, F_SETLKW, F_ADD_SEALS, F_GET_SEALS})
     filter.allow("fcntl", 1, command);
+  // Python sets the same flags this way.
+  for (const int request : {FIOCLEX, FIONCLEX, FIONBIO}) filter.allow("ioctl", 1, request);
 }
 
 void allow_own_processes(CallFilter& filter) {

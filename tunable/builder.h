@@ -25,7 +25,7 @@ struct Executable {
 };
 
 struct BuildContext {
-  WorkerDevice device;
+  WorkerDevice device;  ///< When it compiles for another worker, only that one's class.
   std::string program;  ///< The tuneyard executable.
   Path binaries;        ///< A folder for what is worth keeping, which the worker trims.
   double seconds = kCompileSeconds;          ///< For one compile.
@@ -37,6 +37,7 @@ struct BuildResult {
   Files files;
   std::string fingerprint;    ///< If set, a search times only the first that has it.
   int64_t spilled_bytes = 0;  ///< If more than its yardstick's, it is not timed.
+  std::string binary;         ///< For `Builder::adopt` on another worker.
 };
 
 inline constexpr std::string_view kNoReference = "the trusted configuration gives no reference: ";
@@ -48,6 +49,13 @@ struct SandboxSetup {
   std::vector<std::string> environment;  ///< NAME=VALUE.
   int64_t memory_limit = 0;              ///< In bytes; 0 for none.
   std::optional<Executable> trusted;     ///< A candidate whose outputs are to be the reference.
+  /// Instead, candidates that are run to see which agree. The first of the largest group is
+  /// trusted.
+  std::vector<Candidate> voters;
+  /// If set, the sandbox is this command. It takes the `Runner`'s steps in JSON, as
+  /// worker/sandbox_channel.h has them, and may write in its TMPDIR. It is kept after reporting a
+  /// wrong result or a crash, so it must end instead if that has damaged its references.
+  std::vector<std::string> program;
 };
 
 /// For one workload on one device. By itself it compiles nothing. Its functions may throw Error.
@@ -62,6 +70,8 @@ class Builder {
   virtual BuildResult build(const Candidate& /*candidate*/, const std::stop_token& /*stop*/) const {
     return {};
   }
+  /// Takes another worker's `BuildResult::binary`, so that `build` need not compile.
+  virtual void adopt(const Candidate& /*candidate*/, const std::string& /*binary*/) const {}
   virtual SandboxSetup sandbox(const std::stop_token& /*stop*/) const { return {}; }
   /// Adds what its sandbox must read. `home` is the folder in which that may write.
   virtual void allow(Confinement& /*confinement*/, const Path& /*home*/,

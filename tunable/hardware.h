@@ -48,7 +48,7 @@ struct HardwareClass {
   bool operator==(const HardwareClass&) const = default;
 };
 
-/// The label of a device whose worker takes no templates or graphs, being unable to confine them.
+/// The label of a device whose worker takes none of users' own code, being unable to confine it.
 inline constexpr std::string_view kCannotConfine = "cannot-confine";
 
 /// A device as its worker offers it.

@@ -8,11 +8,18 @@
 namespace tuneyard {
 
 std::string_view name_of(Failure failure) {
-  constexpr std::array kNames{
-      "none",          "compile_error", "compile_timeout", "crash",     "timeout",
-      "out_of_memory", "wrong_result",  "too_slow",        "disturbed", "bad_workload",
-      "worker_lost",   "device_error",  "spills",          "duplicate", "other"};
+  constexpr std::array kNames{"none",      "compile_error", "compile_timeout", "crash",
+                              "timeout",   "out_of_memory", "wrong_result",    "too_slow",
+                              "disturbed", "bad_workload",  "worker_lost",     "device_error",
+                              "spills",    "duplicate",     "other",           "unfit"};
   return kNames.at(static_cast<size_t>(failure));
+}
+
+std::optional<Failure> failure_named(std::string_view name) {
+  for (int i = 0; i <= static_cast<int>(Failure::Unfit); ++i) {
+    if (name == name_of(static_cast<Failure>(i))) return static_cast<Failure>(i);
+  }
+  return std::nullopt;
 }
 
 std::string_view name_of(Timing timing) { return timing == Timing::Cold ? "cold" : "warm"; }

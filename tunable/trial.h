@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tunable/hardware.h"
 #include "tunable/space.h"
 #include "tunable/workload.h"
 
@@ -36,11 +37,13 @@ enum class Failure : uint8_t {
   Spills,       ///< Pruned before timing.
   Duplicate,    ///< Pruned, since the search has timed the same binary.
   Other,        ///< Of a kind that only a later release knows.
+  Unfit,        ///< Its worker lacks software that the workload needs. It is never stored.
 };
 
 /// As in "wrong_result".
 std::string_view name_of(Failure failure);
 std::string_view name_of(Timing timing);
+std::optional<Failure> failure_named(std::string_view name);
 std::optional<Timing> timing_named(std::string_view name);
 
 /// Whether the same candidate deserves another try, since the failure was not its fault.
@@ -76,7 +79,14 @@ struct Trial {
   double yardstick_seconds = 0;  ///< The yardstick's time on the scale of `best_seconds`.
   uint64_t search = 0;  ///< The same for the trials of one search, and greater for a later one.
   std::string owner;    ///< Whose code may share a sandbox with it.
+  /// If set, the candidates are only compiled, for a device of that class that is elsewhere.
+  std::optional<HardwareClass> target;
+  /// By candidate, where another worker has compiled it: its `Measurement::binary`.
+  std::vector<std::string> binaries;
 };
+
+/// Larger ones are compiled again by the worker that measures them.
+inline constexpr size_t kMostBinaryBytes = size_t{1} << 20;
 
 struct Measurement {
   Failure failure = Failure::None;
@@ -87,6 +97,7 @@ struct Measurement {
   bool is_rough = false;
   /// `Builder::headers` on its worker. A trial with no candidates asks only that.
   std::string headers;
+  std::string binary;  ///< The result of a trial that has a `target`. Only its kind reads it.
 
   /// Nothing for a failure, or if no sample can be a time.
   std::optional<double> seconds() const;

@@ -22,7 +22,7 @@ struct Kind {
   std::string name;  ///< It is stored with each workload, so it may never change.
   /// Parses and checks. Throws InputError.
   std::shared_ptr<const Tunable> (*make)(const Workload& workload) = nullptr;
-  /// Called in a sandbox.
+  /// Called in a sandbox. A kind whose sandbox is a program of its own has none.
   std::unique_ptr<Runner> (*make_runner)() = nullptr;
 
   std::string extension;  ///< Of its files, as in ".toml".
@@ -41,8 +41,10 @@ struct Kind {
   /// Its key needs `Builder::headers`, so a job begins by asking a worker.
   bool uses_installed_headers = false;
   /// A `Planner` chooses its candidates, which are plans and may use any device of a worker's box.
-  /// Its sandbox goes from one workload to the next, and outlasts a plan that does not load.
   bool is_planned = false;
+  /// Its sandbox takes seconds to start. So it goes from one of an owner's workloads to the next,
+  /// and outlasts a candidate that does not load.
+  bool is_slow_to_start = false;
   /// What its workers must have installed, for `Device::version_of`. The version is part of its
   /// key.
   std::string library;
@@ -66,7 +68,7 @@ class Tunable : public std::enable_shared_from_this<Tunable> {
 
   const Workload& workload() const { return workload_; }
   const Kind& kind() const { return kind_; }
-  Key key(const Device& device, Timing timing) const {
+  virtual Key key(const Device& device, Timing timing) const {
     return Key::of(summary(), device, timing, kind_.library);
   }
 
@@ -75,6 +77,8 @@ class Tunable : public std::enable_shared_from_this<Tunable> {
   virtual std::shared_ptr<const Space> space(const HardwareClass& hardware) const = 0;
   /// For one device of a worker; by default, one that has nothing to compile. Throws Error.
   virtual std::unique_ptr<Builder> builder(const BuildContext& context) const;
+  /// Whether workers that lack such a device can compile for it. See `Trial::target`.
+  virtual bool can_cross_compile(const HardwareClass& /*hardware*/) const { return false; }
   /// Null unless its kind is planned. `device` is that of its key. Throws InputError.
   virtual std::unique_ptr<Planner> planner(const Device& device, const Budget& budget) const;
 

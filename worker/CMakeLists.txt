@@ -1,2 +1,2 @@
-tuneyard_layer(worker USES protocol)
+tuneyard_layer(worker USES protocol LINKS nlohmann_json::nlohmann_json)
 tuneyard_schemas(tuneyard_worker sandbox.capnp)

@@ -99,8 +99,10 @@ void DeviceQueue::work(const std::stop_token& stop) {
     }
     if (batches++ % kBatchesPerTrim == 0) trim_folder(compilers_.binaries(), kBinaryCacheBytes);
     std::vector<std::jthread> compiling = start_compiling(batch, stop);
-    if (!is_gpu_) compiling.clear();
-    for (const auto& task : batch) finish(*task);
+    for (const auto& task : batch) {
+      if (!is_gpu_ && !task->lease.trial.target) compiling.clear();
+      finish(*task);
+    }
   }
   executor_.rest();
 }
@@ -114,7 +116,7 @@ std::vector<std::jthread> DeviceQueue::start_compiling(const Batch& batch,
     try {
       const bool is_fresh =
           refreshed != nullptr && refreshed->lease.trial.workload == trial.workload;
-      task->headers = is_fresh ? refreshed->headers : executor_.refresh(trial.workload);
+      task->headers = is_fresh ? refreshed->headers : executor_.refresh(trial);
       refreshed = task.get();
       for (TrialExecutor::Build& build : executor_.builds_for(trial, task->stop.get_token())) {
         task->builds.push_back(build.get_future());

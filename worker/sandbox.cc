@@ -1,18 +1,20 @@
 #include "worker/sandbox.h"
 
-#include <nlohmann/json.hpp>
-
 #include <algorithm>
 #include <csignal>
 
 #include "support/text.h"
 #include "tunable/tunable.h"
+#include "worker/election.h"
 
 namespace tuneyard {
 namespace {
 
 constexpr double kPrepareSeconds = 900;
 constexpr double kLongestPatience = 5;
+/// Each leaves its files and its code behind.
+constexpr int kMostWorkloads = 64;
+constexpr size_t kRememberedElections = 8;
 
 Measurement failure_for(const ExitStatus& status) {
   // We send SIGKILL only after looking, so this one came from the system.
@@ -23,73 +25,83 @@ Measurement failure_for(const ExitStatus& status) {
 
 }  // namespace
 
-Command Sandbox::confine(Command command, const Builder& builder, const std::stop_token& stop) {
+Command Sandbox::command_for(const SandboxSetup& setup, const Builder& builder,
+                             const std::stop_token& stop) {
+  const BuildContext& context = builder.context();
+  Command command{.arguments = setup.program,
+                  .environment = setup.environment,
+                  .memory_limit = setup.memory_limit};
+  encoding_ = setup.program.empty() ? Encoding::Binary : Encoding::Text;
+  if (setup.program.empty()) command.arguments = {context.program, "sandbox"};
+  if (setup.program.empty() && context.confinement == nullptr) return command;
   const Path scratch = folder_.emplace().path() / "scratch";
   make_folder(scratch);
-  Confinement own = *builder.context().confinement;
+  if (context.confinement == nullptr) {
+    command.environment.push_back("TMPDIR=" + scratch.string());
+    return command;
+  }
+  Confinement own = *context.confinement;
   own.readable.push_back(folder_->path());
-  if (builder.context().device.gpu) own.add_gpu_drivers();
+  if (context.device.gpu) own.add_gpu_drivers();
   builder.allow(own, scratch, stop);
   return own.around(std::move(command), scratch);
 }
 
-Measurement Sandbox::prepare(const Trial& trial, const Builder& builder,
-                             const std::stop_token& stop) {
-  const Kind& kind = kind_of(trial.workload);
-  const BuildContext& context = builder.context();
-  const bool is_usable = process_ && !process_->wait(0) && workload_.kind == kind.name &&
-                         workload_.is_imported == trial.workload.is_imported &&
-                         (owner_ == trial.owner || !kind.is_planned);
-  if (is_usable && workload_ == trial.workload && seed_ == trial.seed) return {};
-  if (!is_usable || !kind.is_planned) close();
-  const double began = monotonic_seconds();
-  const SandboxSetup setup = builder.sandbox(stop);
-  if (setup.outcome.failure != Failure::None) return setup.outcome;
+Measurement Sandbox::start(const Trial& trial, const Builder& builder, const SandboxSetup& setup,
+                           const std::stop_token& stop) {
   if (!process_) {
-    auto [ours, theirs] = make_socket_pair();
-    Command command{.arguments = {context.program, "sandbox"},
-                    .environment = setup.environment,
-                    .channel = theirs.get(),
-                    .memory_limit = setup.memory_limit};
+    Command command;
     try {
-      if (context.confinement != nullptr) command = confine(std::move(command), builder, stop);
+      command = command_for(setup, builder, stop);
     } catch (const Error& error) {
       return {Failure::BadWorkload, error.what()};
     }
+    auto [ours, theirs] = make_socket_pair();
+    command.channel = theirs.get();
     process_ = std::make_unique<Process>(command);
     channel_ = std::move(ours);
   }
   workload_ = trial.workload;
   owner_ = trial.owner;
   seed_ = trial.seed;
-  const auto& gpu = context.device.gpu;
-  Measurement result =
-      call({.setup = {workload_, seed_, context.device.hardware.backend, gpu ? gpu->ordinal : 0},
-            .executable = {.files = setup.files}},
-           kPrepareSeconds, stop);
-  if (result.failure == Failure::OutOfMemory && gpu)
+  ++workloads_served_;
+  const WorkerDevice& device = builder.context().device;
+  Measurement result = call(
+      {.setup = {workload_, seed_, device.hardware.backend, device.gpu ? device.gpu->ordinal : 0},
+       .executable = {.files = setup.files}},
+      kPrepareSeconds, stop);
+  if (result.failure == Failure::OutOfMemory && device.gpu)
     result.detail = "the GPU has too little free memory for the workload's tensors";
-  if (result.failure != Failure::None) return result;
-  if (gpu && !kind.is_users_code)
-    patience_ = std::min(monotonic_seconds() - began, kLongestPatience);
-  if (setup.trusted) result = trust(*setup.trusted, builder.call_seconds(), stop);
-  if (result.failure == Failure::None) return {};
-  return {Failure::BadWorkload, std::string(kNoReference) + result.detail};
+  return result;
 }
 
-Measurement Sandbox::trust(const Executable& executable, double call_seconds,
-                           const std::stop_token& stop) {
-  using enum SandboxRequest::Step;
-  Measurement result = call({.step = Load, .executable = executable}, kHousekeepingSeconds, stop);
-  for (const InputKind inputs : {InputKind::Whole, InputKind::Real}) {
-    for (const SandboxRequest::Step step : {Poison, Run, Trust}) {
-      if (result.failure != Failure::None) return result;
-      result = call({.step = step, .inputs = inputs},
-                    step == Run ? call_seconds : kHousekeepingSeconds, stop);
-      if (result.failure == Failure::Timeout) result.detail += "; 'timeout' can allow more";
-    }
+Measurement Sandbox::prepare(const Trial& trial, const Builder& builder,
+                             const std::stop_token& stop) {
+  const Kind& kind = kind_of(trial.workload);
+  const bool is_usable = process_ && !process_->wait(0) && workload_.kind == kind.name &&
+                         workload_.is_imported == trial.workload.is_imported &&
+                         (owner_ == trial.owner || !kind.is_slow_to_start);
+  if (is_usable && workload_ == trial.workload && seed_ == trial.seed) return {};
+  if (!is_usable || !kind.is_slow_to_start || workloads_served_ >= kMostWorkloads) close();
+  const double began = monotonic_seconds();
+  const SandboxSetup setup = builder.sandbox(stop);
+  if (setup.outcome.failure != Failure::None) return setup.outcome;
+  const auto known = std::ranges::find(elected_, trial.workload, &Elected::workload);
+  Election election(*this, builder, known == elected_.end() ? setup.voters : known->voters, stop);
+  Measurement result = start(trial, builder, setup, stop);
+  if (result.failure != Failure::None) return result;
+  if (builder.context().device.gpu && !kind.is_users_code)
+    patience_ = std::min(monotonic_seconds() - began, kLongestPatience);
+  if (setup.trusted) result = election.trust(*setup.trusted);
+  if (!setup.voters.empty()) {
+    if (known != elected_.end()) elected_.erase(known);
+    result = election.hold([&] { return start(trial, builder, setup, stop); });
+    if (election.winner()) elected_.push_back({trial.workload, {*election.winner()}});
+    if (elected_.size() > kRememberedElections) elected_.pop_front();
   }
-  return result;
+  if (result.failure == Failure::None) return {};
+  close();
+  return {Failure::BadWorkload, std::string(kNoReference) + result.detail};
 }
 
 Measurement Sandbox::call(SandboxRequest request, double seconds, const std::stop_token& stop) {
@@ -102,11 +114,13 @@ Measurement Sandbox::call(SandboxRequest request, double seconds, const std::sto
     const Path copy = folder_->path() / Path(file).filename();
     copy_file(std::exchange(file, copy), copy, std::filesystem::copy_options::skip_existing);
   }
-  if (send_request(channel_.get(), request)) {
+  if (send_request(channel_.get(), request, encoding_)) {
     if (!wait_readable(channel_.get(), deadline, stop))
       wait_readable(channel_.get(), std::min(deadline, monotonic_seconds() + patience_));
-    if (wait_readable(channel_.get(), 0)) reply = receive_reply(channel_.get(), deadline);
+    if (wait_readable(channel_.get(), 0))
+      reply = receive_reply(channel_.get(), deadline, encoding_);
   }
+  const bool has_replied = reply.has_value();
   if (!reply && (stop.stop_requested() || monotonic_seconds() >= deadline)) {
     reply = {Failure::Timeout, fmt::format("it did not finish within {}", format_seconds(seconds))};
   } else if (!reply) {
@@ -114,8 +128,10 @@ Measurement Sandbox::call(SandboxRequest request, double seconds, const std::sto
     reply = status ? failure_for(*status)
                    : Measurement{Failure::Crash, "it broke the link to the worker"};
   }
-  // A plan that does not load has done no harm, and the others of its race are loaded.
-  const bool is_harmless = reply->failure == Failure::CompileError && kind_of(workload_).is_planned;
+  const bool is_harmless =
+      (reply->failure == Failure::CompileError && kind_of(workload_).is_slow_to_start) ||
+      (has_replied && encoding_ == Encoding::Text &&
+       (reply->failure == Failure::WrongResult || reply->failure == Failure::Crash));
   if (reply->failure != Failure::None && !is_harmless) close();
   return std::move(*reply);
 }
@@ -124,6 +140,7 @@ void Sandbox::close() {
   process_.reset();
   folder_.reset();
   patience_ = 0;
+  workloads_served_ = 0;
   channel_ = Descriptor();
 }
 

@@ -3,6 +3,7 @@
 // confined, and never gets another user's.
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <stop_token>
 #include <string>
@@ -21,8 +22,8 @@ class Sandbox {
  public:
   /// Makes sure that a process is ready for `trial`'s workload, which is that of `builder`.
   Measurement prepare(const Trial& trial, const Builder& builder, const std::stop_token& stop);
-  /// After any failure the process is gone, and `prepare` starts a clean one. No reply within
-  /// `seconds`, or within `patience` of a stop, is `Failure::Timeout`.
+  /// After a failure that may have harmed it the process is gone, and `prepare` starts a clean one.
+  /// No reply within `seconds`, or within `patience` of a stop, is `Failure::Timeout`.
   Measurement call(SandboxRequest request, double seconds, const std::stop_token& stop);
 
   /// For how many seconds waiting for a call is cheaper than killing it. On a GPU, that is what the
@@ -41,10 +42,23 @@ class Sandbox {
   pid_t process_id() const { return process_ ? process_->id() : 0; }
 
  private:
-  Command confine(Command command, const Builder& builder, const std::stop_token& stop);
-  Measurement trust(const Executable& executable, double call_seconds, const std::stop_token& stop);
+  /// So that a new process needs no new election.
+  struct Elected {
+    Workload workload;
+    std::vector<Candidate> voters;  // Only the winner.
+  };
 
-  std::optional<TemporaryFolder> folder_;  // Of a confined process.
+  Command command_for(const SandboxSetup& setup, const Builder& builder,
+                      const std::stop_token& stop);
+  /// Starts a process if there is none, and has it make the workload's inputs.
+  Measurement start(const Trial& trial, const Builder& builder, const SandboxSetup& setup,
+                    const std::stop_token& stop);
+
+  std::optional<TemporaryFolder>
+      folder_;  // Of a process that is confined, or a kind's own program.
+  Encoding encoding_ = Encoding::Binary;
+  int workloads_served_ = 0;
+  std::deque<Elected> elected_;
   std::unique_ptr<Process> process_;
   Descriptor channel_;
   Workload workload_;

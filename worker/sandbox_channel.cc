@@ -1,16 +1,16 @@
 #include "worker/sandbox_channel.h"
 
-#include <unistd.h>
+#include <nlohmann/json.hpp>
 #include <worker/sandbox.capnp.h>
 
-#include <cerrno>
-#include <cstring>
-#include <limits>
+#include <array>
 
 #include "protocol/common_fields.h"
 #include "protocol/messages.h"
 #include "support/descriptor.h"
 #include "support/log.h"
+#include "support/text.h"
+#include "tunable/options_json.h"
 
 namespace tuneyard::wire {
 
@@ -34,38 +34,43 @@ void fields(SideOf<SandboxRequest> auto side, auto& request) {
 namespace tuneyard {
 namespace {
 
-bool send_frame(int fd, const std::string& body) {
-  const auto length = static_cast<uint32_t>(body.size());
-  return write_all(fd, std::string(reinterpret_cast<const char*>(&length), sizeof length) + body);
+std::string as_json(const SandboxRequest& request) {
+  constexpr std::array kSteps{"prepare", "load", "poison", "run", "verify", "trust", "sample"};
+  return to_text({{"step", kSteps.at(static_cast<size_t>(request.step))},
+                  {"seed", request.setup.seed},
+                  {"backend", request.setup.backend},
+                  {"ordinal", request.setup.ordinal},
+                  {"options", to_json(request.executable.candidate.options)},
+                  {"files", request.executable.files},
+                  {"inputs", request.inputs == InputKind::Real ? "real" : "whole"},
+                  {"count", request.plan.count},
+                  {"seconds", request.plan.seconds},
+                  {"timing", name_of(request.timing)}});
 }
 
-template <typename Root, typename Value>
-std::optional<Value> receive_frame(int fd, double deadline) {
-  const auto fill = [&](void* place, size_t bytes) {
-    for (size_t done = 0; done < bytes;) {
-      if (!wait_readable(fd, deadline)) return false;
-      const ssize_t got = read(fd, static_cast<char*>(place) + done, bytes - done);
-      if (got == 0 || (got < 0 && errno != EINTR)) return false;
-      if (got > 0) done += got;
-    }
-    return true;
-  };
-  uint32_t length = 0;
-  if (!fill(&length, sizeof length) || length > kMaxMessageBytes) return std::nullopt;
-  std::string body(length, '\0');
-  if (!fill(body.data(), length)) return std::nullopt;
+Measurement from_json(const std::string& text) {
+  const Json reply = parse_json(text, "the reply");
+  const std::string detail = reply.value("detail", "");
+  return {failure_named(reply.value("failure", "none")).value_or(Failure::Other), printable(detail),
+          reply.value("samples", std::vector<double>()), reply.value("rough", false)};
+}
+
+template <typename Value>
+std::optional<Value> receive(int fd, double deadline, const auto& decode_body) {
+  const std::optional<std::string> body = receive_frame(fd, kMaxMessageBytes, deadline);
   try {
-    return wire::from_bytes<Root, Value>(body);
-  } catch (const Error& error) {
+    if (body) return decode_body(*body);
+  } catch (const std::exception& error) {
     log(LogLevel::Debug, "cannot read the sandbox's message: {}", error.what());
-    return std::nullopt;
   }
+  return std::nullopt;
 }
 
 }  // namespace
 
-bool send_request(int fd, const SandboxRequest& request) {
-  return send_frame(fd, wire::to_bytes<wire::SandboxRequest>(request));
+bool send_request(int fd, const SandboxRequest& request, Encoding encoding) {
+  return send_frame(fd, encoding == Encoding::Text ? as_json(request)
+                                                   : wire::to_bytes<wire::SandboxRequest>(request));
 }
 
 bool send_reply(int fd, const Measurement& reply) {
@@ -73,11 +78,13 @@ bool send_reply(int fd, const Measurement& reply) {
 }
 
 std::optional<SandboxRequest> receive_request(int fd) {
-  return receive_frame<wire::SandboxRequest, SandboxRequest>(fd, HUGE_VAL);
+  return receive<SandboxRequest>(fd, HUGE_VAL,
+                                 wire::from_bytes<wire::SandboxRequest, SandboxRequest>);
 }
 
-std::optional<Measurement> receive_reply(int fd, double deadline) {
-  return receive_frame<wire::Measurement, Measurement>(fd, deadline);
+std::optional<Measurement> receive_reply(int fd, double deadline, Encoding encoding) {
+  if (encoding == Encoding::Text) return receive<Measurement>(fd, deadline, from_json);
+  return receive<Measurement>(fd, deadline, wire::from_bytes<wire::Measurement, Measurement>);
 }
 
 }  // namespace tuneyard

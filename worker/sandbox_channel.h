@@ -23,12 +23,17 @@ struct SandboxRequest {
 /// How a sandbox ends when a candidate has run it out of memory.
 inline constexpr int kOutOfMemoryStatus = 86;
 
-bool send_request(int fd, const SandboxRequest& request);
+/// Text is JSON, for a `SandboxSetup::program`. A request has `step`, `seed`, `backend`, `ordinal`,
+/// `options`, `files`, `inputs`, `count`, `seconds` and `timing`. A reply may have `failure`,
+/// `detail`, `samples` and `rough`.
+enum class Encoding : uint8_t { Binary, Text };
+
+bool send_request(int fd, const SandboxRequest& request, Encoding encoding);
 bool send_reply(int fd, const Measurement& reply);
 
 /// Nothing if the other side has gone.
 std::optional<SandboxRequest> receive_request(int fd);
 /// Nothing if the other side has gone or talks nonsense, or at `deadline`.
-std::optional<Measurement> receive_reply(int fd, double deadline);
+std::optional<Measurement> receive_reply(int fd, double deadline, Encoding encoding);
 
 }  // namespace tuneyard

@@ -38,23 +38,32 @@ TrialExecutor::TrialExecutor(WorkerDevice device, std::string program, Path bina
       limits_(std::move(limits)),
       idle_percent_(idle_percent()) {}
 
-TrialExecutor::Recent& TrialExecutor::recent(const Workload& workload) {
-  const auto known = std::ranges::find(recent_, workload, &Recent::workload);
-  if (known != recent_.end()) return *known;
+TrialExecutor::Recent* TrialExecutor::find_recent(const Trial& trial) {
+  const auto known = std::ranges::find_if(recent_, [&](const Recent& each) {
+    return each.target == trial.target && each.workload == trial.workload;
+  });
+  return known != recent_.end() ? &*known : nullptr;
+}
+
+TrialExecutor::Recent& TrialExecutor::recent(const Trial& trial) {
+  if (Recent* known = find_recent(trial)) return *known;
+  const Workload& workload = trial.workload;
   if (kind_of(workload).is_users_code && !context_.device.takes_users_code())
-    throw InputError("the worker cannot confine others' code, so it takes no templates or models");
+    throw InputError(
+        "the worker cannot confine others' code, so it takes no templates, Python or models");
   BuildContext context = context_;
   context.confinement = limits_.confining.of(workload);
-  Recent made{workload, make_tunable(workload)->builder(context)};
+  if (trial.target) context.device = {{*trial.target}};
+  Recent made{workload, trial.target, make_tunable(workload)->builder(context)};
   if (recent_.size() == kRememberedWorkloads) recent_.pop_front();
   return recent_.emplace_back(std::move(made));
 }
 
 // A header may change between any two trials, and a trusted configuration's outputs with it.
-std::string TrialExecutor::refresh(const Workload& workload) {
-  const bool is_new = std::ranges::count(recent_, workload, &Recent::workload) == 0;
-  Builder& builder = *recent(workload).builder;
-  if (is_new || builder.refresh()) sandbox_.forget(workload);
+std::string TrialExecutor::refresh(const Trial& trial) {
+  const bool is_new = find_recent(trial) == nullptr;
+  Builder& builder = *recent(trial).builder;
+  if (is_new || builder.refresh()) sandbox_.forget(trial.workload);
   return builder.headers();
 }
 
@@ -63,15 +72,17 @@ std::vector<TrialExecutor::Build> TrialExecutor::builds_for(const Trial& trial,
   std::vector<Build> builds;
   builds.reserve(trial.candidates.size());
   for (const Candidate& candidate : trial.candidates) {
-    builds.emplace_back(
-        [builder = recent(trial.workload).builder, candidate, stop]() -> BuildResult {
-          if (stop.stop_requested()) return {{Failure::CompileTimeout}};
-          try {
-            return builder->build(candidate, stop);
-          } catch (const std::exception& error) {
-            return {{Failure::CompileError, error.what()}};
-          }
-        });
+    std::string binary = builds.size() < trial.binaries.size() ? trial.binaries[builds.size()] : "";
+    builds.emplace_back([builder = recent(trial).builder, candidate, binary = std::move(binary),
+                         stop]() -> BuildResult {
+      if (stop.stop_requested()) return {{Failure::CompileTimeout}};
+      try {
+        if (!binary.empty()) builder->adopt(candidate, binary);
+        return builder->build(candidate, stop);
+      } catch (const std::exception& error) {
+        return {{Failure::CompileError, error.what()}};
+      }
+    });
   }
   return builds;
 }
@@ -85,7 +96,7 @@ std::optional<Measurement> TrialExecutor::reason_to_prune(const Trial& trial,
     return Measurement{Failure::Spills, fmt::format("each thread spills {} bytes of registers",
                                                     candidate.spilled_bytes)};
   }
-  const auto& timed = recent(trial.workload).timed[trial.search];
+  const auto& timed = recent(trial).timed[trial.search];
   const auto twin = timed.find(candidate.fingerprint);
   if (twin == timed.end() || twin->second == trial.candidates[0].options) return std::nullopt;
   return Measurement{Failure::Duplicate,
@@ -105,7 +116,7 @@ std::vector<Measurement> TrialExecutor::measure_alone(const Trial& trial,
                                                       const std::vector<Executable>& executables,
                                                       const std::stop_token& stop) {
   const WorkerDevice& device = context_.device;
-  Measurer measurer(sandbox_, trial, *recent(trial.workload).builder, limits_.call_seconds, stop);
+  Measurer measurer(sandbox_, trial, *recent(trial).builder, limits_.call_seconds, stop);
   const bool confirms = trial.confirm_seconds > 0;
   const auto take_turn = [&] {
     // Beside a GPU's sandbox, which interprets and polls, nothing may be timed on the CPU.
@@ -139,7 +150,9 @@ std::vector<Measurement> TrialExecutor::measure(const Trial& trial,
   std::vector<Executable> executables;
   for (size_t i = 0; i < built.size(); ++i) {
     results[i] = built[i].outcome;
-    if (results[i].failure == Failure::None)
+    if (trial.target && built[i].binary.size() <= kMostBinaryBytes)
+      results[i].binary = built[i].binary;
+    if (results[i].failure == Failure::None && !trial.target)
       executables.push_back({trial.candidates[i], built[i].files});
   }
   const bool screens = trial.confirm_seconds == 0;
@@ -160,7 +173,7 @@ std::vector<Measurement> TrialExecutor::measure(const Trial& trial,
     if (result.failure == Failure::None) result = std::move(*next++);
   }
   if (screens && results[0].seconds() && !built[0].fingerprint.empty()) {
-    auto& timed = recent(trial.workload).timed;
+    auto& timed = recent(trial).timed;
     timed[trial.search].emplace(built[0].fingerprint, trial.candidates[0].options);
     if (timed.size() > kRememberedSearches) timed.erase(timed.begin());
   }

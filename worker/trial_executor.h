@@ -36,10 +36,11 @@ class TrialExecutor {
   TrialExecutor(WorkerDevice device, std::string program, Path binaries, WorkerLimits limits);
 
   /// As `Builder::refresh`, and then `Builder::headers`. Throws if the workload is bad.
-  std::string refresh(const Workload& workload);
+  std::string refresh(const Trial& trial);
   /// One for each candidate. Throws if the workload is bad.
   std::vector<Build> builds_for(const Trial& trial, const std::stop_token& stop);
-  /// `built` is what those gave. It waits for its turn on the device.
+  /// `built` is what those gave. It waits for its turn on the device, unless the trial has a
+  /// target.
   std::vector<Measurement> measure(const Trial& trial, const std::vector<BuildResult>& built,
                                    const std::stop_token& stop);
   /// Frees the sandbox's memory, and the device's.
@@ -49,13 +50,15 @@ class TrialExecutor {
   /// What is kept about a workload from one trial to the next.
   struct Recent {
     Workload workload;
+    std::optional<HardwareClass> target;
     std::shared_ptr<Builder> builder;
     /// For each search, the options that were timed, by the fingerprints of their builds.
     std::map<uint64_t, std::map<std::string, Options>> timed;
   };
 
   bool is_used_by_others(const std::stop_token& stop);
-  Recent& recent(const Workload& workload);
+  Recent* find_recent(const Trial& trial);
+  Recent& recent(const Trial& trial);
   std::optional<Measurement> reason_to_prune(const Trial& trial,
                                              const std::vector<BuildResult>& built);
   std::vector<Measurement> measure_alone(const Trial& trial,

@@ -71,6 +71,7 @@ Kind graph_kind() {
           .normalise = plan::tidy_scalars,
           .is_users_code = true,
           .is_planned = true,
+          .is_slow_to_start = true,
           .library = aten::kLibTorch,
           .find_library = [] { return aten::usable_installation().build; }};
 }

@@ -10,6 +10,7 @@ namespace nb = nanobind;
 void bind_options(nb::module_& module);
 void bind_executor(nb::module_& module);
 void bind_calls(nb::module_& module);
+void bind_launches(nb::module_& module);
 void bind_models(nb::module_& module);
 void bind_snapshot(nb::module_& module);
 

@@ -1,9 +1,11 @@
 // Running executors. It is the only part whose speed matters.
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
 #include "python/bindings/gil.h"
 #include "python/bindings/tensors.h"
+#include "tuneyard/template.h"
 
 namespace tuneyard::python {
 namespace {
@@ -87,31 +89,68 @@ nb::object run(const tc::Executor& executor, nb::handle inputs, nb::handle outpu
   return call(executor, Views(inputs, "input", kIsChecked), outputs, kIsChecked);
 }
 
-template <auto kField>
-auto of_provenance(const tc::Executor& executor) {
-  return executor.provenance().*kField;
+template <typename Runnable>
+void add_provenance(nb::class_<Runnable>& type) {
+  using tc::Provenance;
+  const auto add = [&](const char* name, auto field) {
+    type.def_prop_ro(name, [field](const Runnable& self) { return self.provenance().*field; });
+  };
+  add("origin", &Provenance::origin);
+  add("tier", &Provenance::tier);
+  add("trials", &Provenance::trials);
+  add("seconds", &Provenance::seconds);
+  add("hardware", &Provenance::hardware);
+  add("code", &Provenance::code);
+}
+
+void call_template(const tc::TemplateExecutor& executor, const nb::args& given) {
+  adopt_thread_count();
+  if (may_be_traced()) helper("refuse_tracing")();
+  const Views arguments(given, "argument");
+  nb::list outputs;
+  for (const size_t place : executor.written()) {
+    if (place < given.size()) outputs.append(given[place]);
+  }
+  helper("check_writable")(outputs);
+  const nb::handle like = arguments.first_on(executor.device());
+  void* stream = like ? current_stream(like, executor.device()) : nullptr;
+  Gil().released([&] { executor.run(arguments.tensors(), stream); });
+  helper("note_written")(outputs);
+}
+
+tc::TemplateExecutor compile_template(const std::string& file, std::map<std::string, int64_t> sizes,
+                                      std::map<std::string, std::string> scalars,
+                                      std::string device, const tc::Settings& settings,
+                                      nb::handle show) {
+  const tc::TemplateCase wanted{std::move(sizes), std::move(scalars), std::move(device)};
+  return watched(show, [&](const tc::Watcher& watcher) {
+    return tc::compile_template(file, wanted, settings, watcher);
+  });
 }
 
 }  // namespace
 
 void bind_executor(nb::module_& module) {
-  using tc::Provenance;
-  nb::class_<tc::Executor>(module, "TcExecutor", "A def, compiled for some inputs.")
-      .def("run", run<true>, "inputs"_a.none(), "outputs"_a.none() = nb::tuple())
-      .def("unchecked_run", run<false>, "inputs"_a.none(), "outputs"_a.none() = nb::tuple())
-      .def(
-          "alloc_outputs",
-          [](const tc::Executor& self, nb::handle inputs) {
-            return result_of(allocate_outputs(self, Views(inputs, "input")));
-          },
-          "inputs"_a)
-      .def_prop_ro("options", of_provenance<&Provenance::options>)
-      .def_prop_ro("origin", of_provenance<&Provenance::origin>)
-      .def_prop_ro("tier", of_provenance<&Provenance::tier>)
-      .def_prop_ro("trials", of_provenance<&Provenance::trials>)
-      .def_prop_ro("seconds", of_provenance<&Provenance::seconds>)
-      .def_prop_ro("hardware", of_provenance<&Provenance::hardware>)
-      .def_prop_ro("code", of_provenance<&Provenance::code>);
+  auto kernel =
+      nb::class_<tc::Executor>(module, "TcExecutor", "A def, compiled for some inputs.")
+          .def("run", run<true>, "inputs"_a.none(), "outputs"_a.none() = nb::tuple())
+          .def("unchecked_run", run<false>, "inputs"_a.none(), "outputs"_a.none() = nb::tuple())
+          .def(
+              "alloc_outputs",
+              [](const tc::Executor& self, nb::handle inputs) {
+                return result_of(allocate_outputs(self, Views(inputs, "input")));
+              },
+              "inputs"_a)
+          .def_prop_ro("options",
+                       [](const tc::Executor& self) { return self.provenance().options; });
+  add_provenance(kernel);
+  auto own = nb::class_<tc::TemplateExecutor>(module, "TemplateExecutor", "A template's winner.")
+                 .def("__call__", call_template)
+                 .def_prop_ro("configuration", [](const tc::TemplateExecutor& self) {
+                   return nb::module_::import_("json").attr("loads")(self.configuration());
+                 });
+  add_provenance(own);
+  module.def("compile_template", compile_template);
 
   // These keep the GIL, so that no fork comes while the cache's own lock is taken.
   nb::class_<tc::CompilationCache>(module, "Executors")

@@ -59,11 +59,10 @@ class Gil {
   PyThreadState* state_ = nullptr;
 };
 
-/// Runs `body(tensors, watcher)` without the GIL. An exception from `show` or from a signal's
+/// Runs `body(watcher)` without the GIL. An exception from `show` or from a signal's
 /// handler, such as KeyboardInterrupt, ends a search in good order, and is then raised.
 template <typename Body>
-auto watched(nb::handle inputs, nb::handle show, const Body& body) {
-  const Views views(inputs, "input");
+auto watched(nb::handle show, const Body& body) {
   Gil gil;
   std::optional<nb::python_error> raised;
   const auto in_python = [&](const auto& action) {
@@ -83,14 +82,21 @@ auto watched(nb::handle inputs, nb::handle show, const Body& body) {
           if (PyErr_CheckSignals() != 0) throw nb::python_error();
         });
       }};
-  std::optional<decltype(body(views.tensors(), watcher))> result;
+  std::optional<decltype(body(watcher))> result;
   try {
-    gil.released([&] { result.emplace(body(views.tensors(), watcher)); });
+    gil.released([&] { result.emplace(body(watcher)); });
   } catch (const std::exception&) {
     if (!raised) throw;
   }
   if (raised) throw std::move(*raised);
   return std::move(*result);
+}
+
+/// The same for `body(tensors, watcher)`.
+template <typename Body>
+auto watched(nb::handle inputs, nb::handle show, const Body& body) {
+  const Views views(inputs, "input");
+  return watched(show, [&](const tc::Watcher& watcher) { return body(views.tensors(), watcher); });
 }
 
 }  // namespace tuneyard::python

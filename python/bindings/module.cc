@@ -38,6 +38,7 @@ NB_MODULE(_core, module) {
   bind_options(module);
   bind_executor(module);
   bind_calls(module);
+  bind_launches(module);
   bind_models(module);
   bind_snapshot(module);
   module.def("version", tuneyard::tc::version).def("set_log_level", tuneyard::tc::set_log_level);

@@ -11,7 +11,8 @@ namespace tuneyard::python {
 /// except for `tensors`, and throws std::invalid_argument.
 class Views {
  public:
-  /// `what` is "input" or "output". `is_checked` refuses tensors whose memory is not their value.
+  /// `what` is "input", "output" or "argument". `is_checked` refuses tensors whose memory is not
+  /// their value.
   Views(nb::handle sequence, const char* what, bool is_checked = true);
 
   tc::Tensors tensors() const { return {views_.data(), views_.size()}; }

@@ -16,3 +16,7 @@ class NumericsError(Error):
 
 class AssertionFailure(Error, AssertionError):
     """An assertion that a compiled model makes about a tensor does not hold."""
+
+
+class TuningWarning(UserWarning):
+    """Some configurations are wrong, or a kernel has been left to its library's own tuner."""

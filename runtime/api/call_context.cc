@@ -62,15 +62,18 @@ LocalDevice device_at(DLDevice place) {
   return {{all[place.device_id].hardware()}, std::move(all[place.device_id])};
 }
 
-CallContext::CallContext(const Settings& settings, DLDevice place)
+LookupContext::LookupContext(const Settings& settings, DLDevice place)
     : client(client_for(settings)),
       finder(finder_for(settings, client)),
-      device(device_at(place)),
+      device(device_at(place)) {}
+
+CallContext::CallContext(const Settings& settings, DLDevice place)
+    : LookupContext(settings, place),
       toolchain(find_toolchain(device.hardware, client.program, client.cache.binaries())) {
   device.compiler = toolchain->identity();
 }
 
-JobRequest CallContext::request_for(const Workload& workload, int level) const {
+JobRequest LookupContext::request_for(const Workload& workload, int level) const {
   // Finding a class by its id would start every driver here, and then no fork could use a GPU.
   const bool is_own_cpu = client.coordinator.empty() && !device.gpu;
   return {.workload = workload,
@@ -97,11 +100,11 @@ std::vector<Answer> run_watched(const ClientSettings& client, const JobRequest& 
 }
 
 std::string policy_of(const Settings& settings) {
-  const std::vector<std::string> names{"default", "tune", "background", "error"};
+  const std::vector<std::string> names{"default", "tune", "background", "nearest", "error"};
   std::string policy = given_or_variable(settings.on_cache_miss, "TUNEYARD_ON_CACHE_MISS");
   if (!policy.empty() && std::ranges::count(names, policy) == 0)
     throw InputError("on_cache_miss is '{}', but must be one of {}", policy, join(names));
-  return policy;
+  return policy == "nearest" ? "background" : policy;
 }
 
 std::string version() { return std::string(tuneyard::version()); }

@@ -19,17 +19,24 @@ namespace tuneyard::tc {
 /// Without its `compiler`. Throws Error.
 LocalDevice device_at(DLDevice place);
 
-/// Throws Error.
-struct CallContext {
-  CallContext(const Settings& settings, DLDevice place);
+/// For a call that compiles nothing here. Throws Error.
+struct LookupContext {
+  LookupContext(const Settings& settings, DLDevice place);
 
-  Key key_of(const Analysis& analysis) const { return Key::of(analysis, device, Timing::Warm); }
   /// A job for the hardware class of `device`.
   JobRequest request_for(const Workload& workload, int level) const;
 
   ClientSettings client;
   std::shared_ptr<WinnerFinder> finder;  ///< Shared by the calls that have the same settings.
   LocalDevice device;
+};
+
+/// Its device has a compiler.
+struct CallContext : LookupContext {
+  CallContext(const Settings& settings, DLDevice place);
+
+  Key key_of(const Analysis& analysis) const { return Key::of(analysis, device, Timing::Warm); }
+
   std::shared_ptr<const Toolchain> toolchain;
 };
 
@@ -37,7 +44,8 @@ struct CallContext {
 std::vector<Answer> run_watched(const ClientSettings& client, const JobRequest& request,
                                 const Watcher& watcher, bool& was_stopped);
 
-/// `on_cache_miss`, as given or from the environment; empty for the default. Throws InputError.
+/// `on_cache_miss`, as given or from the environment; empty for the default. "nearest" comes back
+/// as "background", since compiled code already adapts a nearby winner. Throws InputError.
 std::string policy_of(const Settings& settings);
 
 }  // namespace tuneyard::tc

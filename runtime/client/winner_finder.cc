@@ -116,8 +116,14 @@ TieredLookup WinnerFinder::find(const Key& key, const Space& space) {
   const std::string id = key.id();
   const std::string prefix = id.substr(0, kKeyPrefixLength);
   const std::lock_guard lock(mutex_);
-  if (const auto known = memory_.find(id); known != memory_.end() && now < known->second.first)
-    return known->second.second;
+  if (const auto known = memory_.find(id); known != memory_.end() && now < known->second.first) {
+    // A user's own space may be another than it was, under the same key.
+    const TieredLookup& found = known->second.second;
+    if (!space.is_fallible()) return found;
+    if (Lookup again = choose_among({*found.record}, key, space);
+        again.record && !again.answer.stale)
+      return {std::move(again), Tier::Memory};
+  }
 
   TieredLookup best;
   const auto consider = [&](Tier tier, std::vector<WinnerRecord> records) {
@@ -149,10 +155,14 @@ void WinnerFinder::forget(const Key& key) {
   memory_.erase(key.id());
 }
 
-std::vector<Device> WinnerFinder::devices_with_winners(const Summary& summary, Timing timing) {
+std::vector<WinnerRecord> WinnerFinder::winners_of(const std::string& structure) {
   const double deadline = monotonic_seconds() + settings_.lookup_seconds;
   const std::lock_guard lock(mutex_);
-  return devices_among(relatives(summary.structure, deadline), summary, timing);
+  return relatives(structure, deadline);
+}
+
+std::vector<Device> WinnerFinder::devices_with_winners(const Summary& summary, Timing timing) {
+  return devices_among(winners_of(summary.structure), summary, timing);
 }
 
 }  // namespace tuneyard

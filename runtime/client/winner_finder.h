@@ -37,7 +37,9 @@ class WinnerFinder {
   /// longer than `ClientSettings::lookup_seconds`, apart from looking up host names.
   TieredLookup find(const Key& key, const Space& space);
 
-  /// A device for each hardware class that has a winner, in the local store or the coordinator's.
+  /// Of any size and hardware, in the local store or the coordinator's.
+  std::vector<WinnerRecord> winners_of(const std::string& structure);
+  /// A device for each hardware class among those that are of this workload.
   std::vector<Device> devices_with_winners(const Summary& summary, Timing timing);
 
   /// After a search, whose winner the memory would hide.

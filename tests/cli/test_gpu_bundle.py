@@ -7,6 +7,7 @@ import sys
 
 import pytest
 from driver import ROOT, assert_is_hit, is_complete
+from team import pretend_gpu
 
 MANIFEST = """
 [[workload]]
@@ -104,8 +105,8 @@ def test_a_record_can_be_replayed_and_compared_with(cli, bundle):
 def test_the_report_comes_in_parts_and_has_no_emulated_time(cli, bundle):
     cli.program = bundle / "bin/gpu-report"
     assert "there is no GPU to report on" in cli.run(status=1).stderr
-    assert len(cli.run("--list").stdout.splitlines()) == 7
-    assert "from 1 to 7" in cli.refusal("--part", 8)
+    assert len(cli.run("--list").stdout.splitlines()) == 8
+    assert "from 1 to 8" in cli.refusal("--part", 9)
     assert "softmax_f16" in cli.refusal("--only", "softmax_f61")
 
     cli.emulate("hip")
@@ -129,6 +130,17 @@ def test_the_report_comes_in_parts_and_has_no_emulated_time(cli, bundle):
     assert "small product: no such kernel" in report
     (call,) = json.loads((cli.folder / "question.json").read_text())["calls"]
     assert call["inputs"][0] == {"type": "float32", "shape": [8, 8], "low": -1, "high": 1}
+
+
+def test_the_report_races_tritons_own_autotuner(cli, bundle):
+    python = pretend_gpu(cli, "cuda")
+    cli.program = bundle / "bin/gpu-report"
+    report = cli.run("--part", 8, "--python", python, "--out", "out").stdout
+    assert "Part 8: passed" in report
+    assert re.search(r"\| triton_attention \| 3( \| ){6} \|", report)
+    rows = json.loads((cli.folder / "out/part-8.json").read_text())["workloads"]
+    assert [(row["trials"], "num_warps" in row["triton"]) for row in rows] == [(3, True)] * 3
+    assert all(0 < row["tuned_error"] < 1e-3 for row in rows)
 
 
 def test_its_pytorch_tests_are_built_and_run_where_it_is(cli, bundle):

@@ -93,7 +93,7 @@ def test_static_and_dynamic_shared_memory_may_pass_48_kib_only_together(cli):
 
 def test_a_template_goes_only_to_devices_of_its_language(cli):
     write_template(cli, **GPU_SCALE | {"language": "hip"}, name="hip.toml")
-    assert "the template is for hip, and no device here" in cli.refusal("tune", "hip.toml")
+    assert "the workload is for hip, and no device here" in cli.refusal("tune", "hip.toml")
     assert cli.json("check", "hip.toml")["space"][0]["values"] == [64, 2048]
 
     cli.emulate("cuda")

@@ -41,6 +41,7 @@ std::vector<Message> one_of_each() {
                       true,
                       9,
                       {{Failure::TooSlow, 2}},
+                      {{kOptions, Failure::WrongResult, "detail"}},
                       "miss",
                       winner,
                       "error",
@@ -96,6 +97,23 @@ TEST(Messages, OfEveryKindComeBackAsTheyWent) {
   EXPECT_EQ(trial.yardstick_seconds, 4);
 }
 
+TEST(Messages, CarryWhatOneWorkerCompilesForAnotherAndAUsersFaults) {
+  const std::vector<std::string> binaries{"", "\0\xFF"s};
+  const Trial trial =
+      round_trip(message::Lease{.trial = {.target = cpu_class(), .binaries = binaries}}).trial;
+  EXPECT_EQ(trial.target, cpu_class());
+  EXPECT_EQ(trial.binaries, binaries);
+  EXPECT_EQ(round_trip(message::Lease{}).trial.target, std::nullopt);
+  EXPECT_EQ(round_trip(message::Report{7, {{.binary = binaries[1]}}}).measurements.at(0).binary,
+            binaries[1]);
+
+  const Answer answer{.faults = {{kOptions, Failure::Timeout, "detail"}}};
+  const Fault fault =
+      round_trip(message::Finished{"token", 3, {{answer}}}).outcome.answers.at(0).faults.at(0);
+  EXPECT_EQ(std::tie(fault.options, fault.failure, fault.detail),
+            std::tuple(kOptions, Failure::Timeout, "detail"));
+}
+
 TEST(Messages, CarryAKindOfWorkloadByItsNameAndAFirstReleasesPlanAsAPlan) {
   const std::string plan = R"({"machine":[],"regions":[]})";
   const Options own{{"plan", "of a template"s}};
@@ -117,7 +135,7 @@ TEST(Messages, OfAnyOtherReleaseAreExplainedButARefusalIsAlwaysRead) {
   EXPECT_THAT(
       [] { decode(encode(message::Hello{}, {9, 8})); },
       ThrowsMessage<Error>(HasSubstr(
-          "8 to 9 of the protocol, and its receiver 1 to 2; upgrade Tuneyard on the receiver")));
+          "8 to 9 of the protocol, and its receiver 1 to 3; upgrade Tuneyard on the receiver")));
   EXPECT_THAT([] { decode(encode(message::Hello{}, {0, 0})); },
               ThrowsMessage<Error>(HasSubstr("upgrade Tuneyard on the sender")));
   EXPECT_EQ(std::get<message::Refusal>(decode(encode(message::Refusal{"too old"}, {9, 8}))).reason,

@@ -64,6 +64,17 @@ TEST_F(Finding, AStaleWinnerGivesWayToALaterTiersCurrentOne) {
   EXPECT_FALSE(find().answer.stale);
 }
 
+TEST_F(Finding, ItsMemoryDoesNotServeAUsersSpaceThatHasChanged) {
+  Space space = mapper->space();
+  record.edition = space.edition = "first";
+  Store::open(settings.cache).put(record);
+  WinnerFinder finder(settings);
+  EXPECT_EQ(finder.find(record.key, space).tier, Tier::Local);
+  EXPECT_EQ(finder.find(record.key, space).tier, Tier::Memory);
+  space.edition = "second";
+  EXPECT_TRUE(finder.find(record.key, space).answer.stale);
+}
+
 TEST_F(Finding, SeesAWinnerThatIsStoredAfterAMiss) {
   Store store = Store::open(settings.cache);
   sleep_seconds(0.1);

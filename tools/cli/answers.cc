@@ -6,6 +6,7 @@
 
 #include "ir/graph/graph.h"
 #include "kinds/graph/graph_tunable.h"
+#include "kinds/python/description.h"
 #include "runtime/client/cache_access.h"
 #include "runtime/formats/t4_file.h"
 #include "runtime/report/wording.h"
@@ -30,8 +31,11 @@ std::string for_shell(const std::string& word) {
   return "'" + replace_all(word, "'", R"('\'')") + "'";
 }
 
-/// A model's would be of one of its regions, which no command can name.
-bool has_culprit(const Answer& answer) { return !answer.culprit.options.empty(); }
+/// A model's would be of one of its regions, which no command can name, and Python has no code to
+/// emit.
+bool has_culprit(const Answer& answer, const Workload& workload) {
+  return !answer.culprit.options.empty() && workload.kind != python::kKind;
+}
 
 std::string command_to_reproduce(const Answer& answer, const Workload& workload) {
   std::vector<std::string> words{"tuneyard", "emit", workload.source.name};
@@ -95,11 +99,16 @@ Json document_for(const Answer& answer, const Workload& workload, const Work& wo
       {"naive_cut_off", winner.naive_cut_off},
       {"failures", failures}};
   result.update(ranking_of(winner));
+  for (const Fault& each : answer.faults) {
+    result["faults"].push_back({{"options", to_json(each.options)},
+                                {"failure", name_of(each.failure)},
+                                {"detail", each.detail}});
+  }
   if (!answer.miss.empty()) result["miss"] = answer.miss;
   if (answer.nearest && !kind_of(workload).is_planned)
     result["nearest"] = {{"options", to_json(answer.nearest->options)}, {"measured", false}};
   if (!answer.error.empty()) result["error"] = answer.error;
-  if (has_culprit(answer)) result["reproduce"] = command_to_reproduce(answer, workload);
+  if (has_culprit(answer, workload)) result["reproduce"] = command_to_reproduce(answer, workload);
   return result;
 }
 
@@ -138,6 +147,10 @@ void print_text(const Answer& answer, const Tunable& tunable, const Work& work) 
   if (answer.pinned) row("pinned", "no search replaces it until 'tuneyard cache pin --unpin'");
   if (!answer.miss.empty()) row("cache", "miss: " + answer.miss);
   row("trials", join(trials));
+  for (const Fault& each : answer.faults) {
+    if (each.failure == Failure::WrongResult)
+      row("wrong", fmt::format("{}: {}", to_string(each.options), each.detail));
+  }
   print_options(answer.winner.seconds > 0 ? "options" : "default", answer.winner.options);
   if (const auto* model = dynamic_cast<const GraphTunable*>(&tunable))
     print_plan(answer.winner, model->graph().get());
@@ -206,7 +219,7 @@ void print_answers(const std::vector<Answer>& answers, const Tunable& tunable,
     if (!arguments.json && (answer.error.empty() || answer.winner.seconds > 0))
       print_text(answer, tunable, work);
     if (!answer.error.empty()) tell("error: " + answer.error);
-    if (has_culprit(answer))
+    if (has_culprit(answer, workload))
       tell("to build such a candidate again: " + command_to_reproduce(answer, workload));
   }
   if (arguments.json) print_document({{"results", results}});

@@ -57,7 +57,8 @@ double duration_or_zero(const std::optional<std::string>& text) {
 WorkloadArguments add_workload(const Parser& parser, bool has_sizes) {
   static const std::vector<std::string> none;
   return {parser.text("file", "FILE",
-                      "A kernel (.tc), a template (.toml, or T1's .json) or a model (.pt2)",
+                      "A kernel (.tc), a template (.toml, or T1's .json), a model (.pt2) or a "
+                      "recorded launch (.launch)",
                       {.required = true}),
           parser.text("--entry", "NAME", "The def, if the file has several"),
           parser.list("--scalar", "s=2,...",

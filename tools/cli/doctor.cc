@@ -146,8 +146,9 @@ Exit doctor(const CommonArguments& arguments) {
   } catch (const Error& error) {
     report(
         "confinement", "absent",
-        fmt::format("{}; a fleet's worker here takes no templates or models without --unconfined",
-                    error.what()));
+        fmt::format(
+            "{}; a fleet's worker here takes no templates, Python or models without --unconfined",
+            error.what()));
   }
   // Kernels and templates do without it, so only a variable that is wrong is a problem.
   try {

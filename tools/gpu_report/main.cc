@@ -93,6 +93,9 @@ std::vector<Part> all_parts(const Path& share, const std::string& manifest) {
   // These are functions of large_models.py.
   for (const char* name : {"resnet18_f16", "decoder_bf16"})
     parts.push_back({Part::Kind::Model, {{name}}});
+  // And these of triton_cases.py.
+  parts.push_back(
+      {Part::Kind::Triton, {{"triton_matmul"}, {"triton_attention"}, {"triton_rms_norm"}}});
   return parts;
 }
 

@@ -19,6 +19,12 @@ wall time of one call and the wait for it. Inductor has max-autotune for the lar
 models. The error is the norm of the difference from PyTorch in a wider type, over the norm of that.
 )";
 
+constexpr std::string_view kTritonMethod = R"(
+Both tuners get the same configurations and empty caches. The seconds are those of the first launch,
+and ours include starting a coordinator and a worker. The winners' times are medians in microseconds,
+taken in turns with Triton's own benchmark. The goal is 5 for the first ratio, and 1 for the second.
+)";
+
 std::string indented(const std::string& text) {
   return "\n    " + replace_all(text, "\n", "\n    ") + "\n";
 }
@@ -71,6 +77,33 @@ bool has_faulty_candidates(const Json& row) {
       [&](Failure failure) { return failures.contains(name_of(failure)); });
 }
 
+std::string cell_of(const Json& row, const char* field) {
+  return row.contains(field) ? fmt::format("{:.1f}", row[field].get<double>()) : "";
+}
+
+std::string triton_section(const Json& part) {
+  std::string table =
+      "| Kernel | Configurations | Our seconds | Triton's seconds | Triton's ÷ ours | Our winner | "
+      "Triton's winner | Triton's ÷ ours |\n|---|---|---|---|---|---|---|---|\n";
+  std::string notes;
+  Speedup tuning("triton_seconds", "tuned_seconds");
+  Speedup running("triton_us", "tuned_us");
+  for (const Json& row : part["workloads"]) {
+    const auto name = row["name"].get<std::string>();
+    table +=
+        fmt::format("| {} | {} | {} | {} | {} | {} | {} | {} |\n", name, row.value("configs", 0),
+                    cell_of(row, "tuned_seconds"), cell_of(row, "triton_seconds"), tuning.cell(row),
+                    cell_of(row, "tuned_us"), cell_of(row, "triton_us"), running.cell(row));
+    for (const char* field : {"tuned", "triton", "error", "torch_error"}) {
+      if (row.contains(field))
+        notes += indented(fmt::format("{}, {}: {}", name, field, row[field].get<std::string>()));
+    }
+  }
+  return fmt::format(
+      "\n## Triton\n\n- PyTorch: {}\n\n{}| Geometric mean | | | | {} | | | {} |\n{}{}",
+      part["torch"].get<std::string>(), table, tuning.mean(), running.mean(), notes, kTritonMethod);
+}
+
 std::string speed_section(const std::vector<Json>& parts, const std::string& suite) {
   std::string table =
       "| Workload | Trials | Tuned | Eager | Inductor | Eager ÷ tuned | Inductor ÷ tuned | "
@@ -89,7 +122,7 @@ std::string speed_section(const std::vector<Json>& parts, const std::string& sui
       std::vector<std::string> cells{row["name"].get<std::string>(),
                                      std::to_string(row.value("trials", 0))};
       for (const char* field : {"tuned_us", "eager_us", "compiled_us"})
-        cells.push_back(row.contains(field) ? fmt::format("{:.1f}", row[field].get<double>()) : "");
+        cells.push_back(cell_of(row, field));
       cells.insert(cells.end(), {eager.cell(row), compiled.cell(row), usual.cell(row)});
       for (const char* field : {"tuned_error", "eager_error"})
         cells.push_back(row.contains(field) ? fmt::format("{:.1e}", row[field].get<double>()) : "");
@@ -141,7 +174,11 @@ std::string to_markdown(const std::vector<Json>& parts) {
   std::string speed;
   for (const char* suite : {"Kernels", "Large kernels", "Models"})
     speed += speed_section(parts, suite);
-  return speed.empty() ? text : text + speed + std::string(kMethod);
+  if (!speed.empty()) text += speed + std::string(kMethod);
+  for (const Json& part : parts) {
+    if (!part.is_null() && part.value("suite", "") == "Triton") text += triton_section(part);
+  }
+  return text;
 }
 
 }  // namespace tuneyard::gpu_report

@@ -30,10 +30,13 @@ struct Settings {
 };
 
 struct Part {
-  enum class Kind : uint8_t { Correctness, Kernels, LargeKernels, Model };
+  enum class Kind : uint8_t { Correctness, Kernels, LargeKernels, Model, Triton };
 
   Kind kind = Kind::Correctness;
-  std::vector<SweepCase> workloads;  ///< A model has only a name.
+  std::vector<SweepCase> workloads;
+
+  /// Whether Python makes and tunes its workloads, of which only the names are known here.
+  bool is_pythons() const { return kind == Kind::Model || kind == Kind::Triton; }
 };
 
 /// Holds the device to the interpreter: arithmetic, the suite at small sizes, and then random

@@ -147,7 +147,7 @@ bool record(const Settings& settings, const Part& part, const Path& folder,
   record.write(folder);
   if (part.kind == Part::Kind::Correctness)
     conformance::record_outputs(folder, settings.device, settings.program);
-  if (part.kind == Part::Kind::Correctness || part.kind == Part::Kind::Model) return true;
+  if (part.kind == Part::Kind::Correctness || part.is_pythons()) return true;
   Recorder recorder(settings);
   int faults = 0;
   for (const SweepCase& named : part.workloads) {

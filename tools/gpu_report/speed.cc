@@ -63,6 +63,7 @@ Json tune(const Settings& settings, const SweepCase& named, const Alarm& alarm) 
 
 Json call_of(const SweepCase& named, Part::Kind kind) {
   if (kind == Part::Kind::Model) return {{"model", named.name}};
+  if (kind == Part::Kind::Triton) return {{"triton", named.name}};
   const Kernel kernel = analyse(named.workload).kernel;
   const std::vector<InputRange> ranges = input_ranges(kernel, named.workload);
   Json inputs = Json::array();
@@ -118,16 +119,18 @@ Json tune_and_race(const Settings& settings, const Part& part) {
   const Alarm alarm(settings.interrupt, monotonic_seconds() + kPartSeconds);
   Json rows = Json::array();
   for (const SweepCase& named : part.workloads)
-    rows.push_back(is_model ? Json{{"name", named.name}} : tune(settings, named, alarm));
+    rows.push_back(part.is_pythons() ? Json{{"name", named.name}} : tune(settings, named, alarm));
   std::string torch;
   try {
     torch = race(settings, part, alarm, rows);
   } catch (const Error& error) {
     torch = fmt::format("not compared: {}", error.what());
   }
-  return {{"suite", is_model                           ? "Models"
-                    : part.kind == Part::Kind::Kernels ? "Kernels"
-                                                       : "Large kernels"},
+  const std::map<Part::Kind, const char*> suites{{Part::Kind::Kernels, "Kernels"},
+                                                 {Part::Kind::LargeKernels, "Large kernels"},
+                                                 {Part::Kind::Model, "Models"},
+                                                 {Part::Kind::Triton, "Triton"}};
+  return {{"suite", suites.at(part.kind)},
           {"tune_seconds", is_model ? settings.model_seconds : settings.tune_seconds},
           {"torch", torch},
           {"workloads", rows}};

@@ -9,6 +9,8 @@ from typing import Any
 import torch
 
 from tuneyard import _core
+from tuneyard._progress import Progress
+from tuneyard._settings import File
 from tuneyard.errors import InputError
 from tuneyard.models._config import CompileConfig
 from tuneyard.models._guarded import GuardedPlan
@@ -18,8 +20,6 @@ from tuneyard.models._module_graph import GraphInput, ModuleGraph, ModuleNode, N
 from tuneyard.models._operators import Json
 from tuneyard.models._owner import Model
 from tuneyard.models._trees import Call, Nesting
-from tuneyard.tc._arguments import File
-from tuneyard.tc._progress import Progress
 
 Examples = Sequence[Any] | Mapping[str, Any] | torch.Tensor
 """Positional arguments, keywords, or the only argument."""

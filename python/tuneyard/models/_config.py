@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self
 
 from tuneyard import _core
+from tuneyard._settings import File, Settings, settings_of
 from tuneyard.errors import InputError
-from tuneyard.tc._arguments import File, Settings, settings_of
 
-OnCacheMiss = Literal["default", "tune", "background", "error"]
+OnCacheMiss = Literal["default", "tune", "background", "nearest", "error"]
 NOT_FOR_THE_PLANNER = ("optimization_level", "coordinator", "cache", "on_cache_miss")
 HIGHEST_LEVEL = 5
 

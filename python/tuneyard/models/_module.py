@@ -9,6 +9,7 @@ from typing import Any, Protocol, Self
 import torch
 
 from tuneyard import _core
+from tuneyard._settings import File
 from tuneyard.errors import Error, InputError
 from tuneyard.models._eager import Gate, NeedsEager, is_traced
 from tuneyard.models._operators import Json
@@ -16,7 +17,6 @@ from tuneyard.models._owner import Model
 from tuneyard.models._plan import Plan
 from tuneyard.models._trees import Call, describe_call, describe_tensor
 from tuneyard.models._variants import Variants
-from tuneyard.tc._arguments import File
 
 Signature = tuple[str, tuple[tuple[torch.dtype, tuple[int, ...], torch.device], ...]]
 """A call's outline, and the type, shape and device of each tensor."""

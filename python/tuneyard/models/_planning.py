@@ -3,6 +3,7 @@
 import json
 
 from tuneyard import _core
+from tuneyard._progress import Progress
 from tuneyard.models._capture import Capture
 from tuneyard.models._config import CompileConfig, OnCacheMiss
 from tuneyard.models._owner import Model, owner_of, tensor_at
@@ -10,7 +11,6 @@ from tuneyard.models._plan import Plan
 from tuneyard.models._trees import Call
 from tuneyard.models._validation import validate
 from tuneyard.models._weights import Weights
-from tuneyard.tc._progress import Progress
 
 
 def make_plan(

@@ -27,6 +27,7 @@ from tuneyard.tc._define import (
     make_naive_options_factory,
 )
 from tuneyard.tc._executor import Executor, compile, emit, query
+from tuneyard.tc._template import compile_template
 from tuneyard.tc.tclib import (
     CompilationCache,
     MappingOptions,
@@ -54,6 +55,7 @@ __all__ = [
     "autotune",
     "autotune_and_compile",
     "compile",
+    "compile_template",
     "cuda_compiler",
     "custom_op",
     "debug_halide",

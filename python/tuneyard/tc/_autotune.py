@@ -1,8 +1,9 @@
 import copy
 from typing import Unpack
 
+from tuneyard._settings import File, Settings
 from tuneyard.errors import InputError
-from tuneyard.tc._arguments import File, Input, Options, Settings
+from tuneyard.tc._arguments import Input, Options
 from tuneyard.tc._executor import Executor, compile
 from tuneyard.tc.tclib import MappingOptions, MappingOptionsCache, Tuner, TunerConfig
 

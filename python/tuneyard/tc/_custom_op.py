@@ -5,8 +5,9 @@ from typing import Any, Unpack
 import torch
 
 from tuneyard import _core
+from tuneyard._settings import Settings
 from tuneyard.errors import InputError
-from tuneyard.tc._arguments import Input, Options, Results, Settings
+from tuneyard.tc._arguments import Input, Options, Results
 from tuneyard.tc._autograd import Function, input_gradients, save_inputs
 from tuneyard.tc._define import TC, Factory
 

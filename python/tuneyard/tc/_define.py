@@ -4,8 +4,9 @@ import functools
 from collections.abc import Callable
 from typing import Any, TypeAlias, Unpack
 
+from tuneyard._settings import File, Settings
 from tuneyard.errors import CacheMiss
-from tuneyard.tc._arguments import File, Input, Options, Outputs, Results, Settings
+from tuneyard.tc._arguments import Input, Options, Outputs, Results
 from tuneyard.tc._autotune import autotune
 from tuneyard.tc.tclib import (
     CompilationCache,

@@ -1,16 +1,9 @@
 from typing import Unpack
 
 from tuneyard import _core
+from tuneyard._settings import Settings, settings_of
 from tuneyard.tc import tclib
-from tuneyard.tc._arguments import (
-    Input,
-    Options,
-    Outputs,
-    Results,
-    Settings,
-    options_of,
-    settings_of,
-)
+from tuneyard.tc._arguments import Input, Options, Outputs, Results, options_of
 
 
 class Executor:

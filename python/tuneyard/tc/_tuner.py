@@ -3,9 +3,10 @@ from collections.abc import Sequence
 from typing import Self, Unpack
 
 from tuneyard import _core
+from tuneyard._progress import Progress
+from tuneyard._settings import File, Settings, settings_of
 from tuneyard.errors import InputError
-from tuneyard.tc._arguments import File, Inputs, Options, Settings, options_of, settings_of
-from tuneyard.tc._progress import Progress
+from tuneyard.tc._arguments import Inputs, Options, options_of
 
 # Tensor Comprehensions' own, for a config that gives only one of the two.
 USUAL_GENERATIONS = 25

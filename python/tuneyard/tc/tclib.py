@@ -5,17 +5,11 @@ from typing import Unpack
 
 from tuneyard import _core
 from tuneyard._core import MappingOptions, Result, TcExecutor
+from tuneyard._progress import Progress
+from tuneyard._settings import Settings, settings_of
 from tuneyard.errors import InputError
 from tuneyard.tc import _debug
-from tuneyard.tc._arguments import (
-    Inputs,
-    Options,
-    Outputs,
-    Results,
-    Settings,
-    options_of,
-    settings_of,
-)
+from tuneyard.tc._arguments import Inputs, Options, Outputs, Results, options_of
 from tuneyard.tc._debug import (
     cuda_compiler,
     debug_halide,
@@ -28,7 +22,6 @@ from tuneyard.tc._debug import (
     logtostderr,
     nvcc_flags,
 )
-from tuneyard.tc._progress import Progress
 from tuneyard.tc._tuner import MappingOptionsCache, Tuner, TunerConfig
 
 __all__ = [

@@ -18,7 +18,7 @@ struct Settings {
   bool insecure = false;        ///< Allows TCP without keys; so does TUNEYARD_INSECURE=1.
   std::string redis;            ///< TUNEYARD_REDIS
   double lookup_seconds = 2;    ///< How long a lookup waits for Redis and the coordinator.
-  /// "default", "tune", "background" or "error": TUNEYARD_ON_CACHE_MISS, else "default".
+  /// "default", "tune", "background", "nearest" or "error": TUNEYARD_ON_CACHE_MISS, else "default".
   std::string on_cache_miss;
   int level = 3;  ///< The budget of a search that has no other, from 0 to 5.
 };

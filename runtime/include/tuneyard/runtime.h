@@ -6,4 +6,5 @@
 
 #include "tuneyard/executor.h"  // IWYU pragma: export
 #include "tuneyard/model.h"     // IWYU pragma: export
-#include "tuneyard/tuner.h"     // IWYU pragma: export
+#include "tuneyard/template.h"
+#include "tuneyard/tuner.h"  // IWYU pragma: export

@@ -23,7 +23,7 @@ class Progress:
             print("\r" + " " * self._width, end="\r", file=sys.stderr, flush=True)
 
     def __call__(self, line: str, is_news: bool) -> None:
-        if sys.stderr is None or sys.modules["tuneyard.tc"].SILENT:
+        if sys.stderr is None or getattr(sys.modules.get("tuneyard.tc"), "SILENT", False):
             return
         is_terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
         if is_terminal:

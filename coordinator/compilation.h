@@ -1,0 +1,63 @@
+// Has the fleet's CPUs compile a GPU's candidates ahead of their trials. A GPU's worker compiles
+// only those that nobody else has, so its own cores still count and it never waits for a helper to
+// start.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+
+#include "coordinator/fleet.h"
+
+namespace tuneyard {
+
+/// The points that a search has proposed and not yet assigned, and their binaries.
+class CandidateQueue {
+ public:
+  int64_t size() const { return std::ssize(points_); }
+  bool empty() const { return points_.empty(); }
+  bool contains(const Point& point) const { return std::ranges::count(points_, point) > 0; }
+  void add(Point point) { points_.push_back(std::move(point)); }
+
+  /// Whether one is not with a helper just now.
+  bool can_take() const { return size() > compiling_; }
+  /// The first that a helper has been through, else the first that none has.
+  Point take();
+  /// Empty if there is none.
+  std::string binary_of(const Point& point) const;
+  void drop_binary(const Point& point) { builds_.erase(point); }
+
+  bool can_lend() const;
+  /// For a helper, which must give it back.
+  Point lend();
+  /// With no binary, the worker that measures it compiles it, and so confirms any failure.
+  void give_back(const Point& point, std::string binary);
+
+ private:
+  std::deque<Point> points_;
+  std::map<Point, std::optional<std::string>> builds_;  // Nothing while it is lent.
+  int64_t compiling_ = 0;
+};
+
+class Compilation;
+
+/// A search's helpers: one task in each pool of CPUs.
+class CompileHelpers {
+ public:
+  CompileHelpers(Context& context, Fleet& fleet, std::shared_ptr<CandidateQueue> queue)
+      : context_(context), fleet_(fleet), queue_(std::move(queue)) {}
+
+  /// Gives each new pool a task. They end when `search` stops screening.
+  void recruit(Task& search);
+  /// How many candidates they can hold.
+  int slots() const;
+
+ private:
+  Context& context_;
+  Fleet& fleet_;
+  std::shared_ptr<CandidateQueue> queue_;
+  std::map<std::string, std::shared_ptr<Compilation>> tasks_;  // By `Device::id`.
+  double look_at_ = 0;
+};
+
+}  // namespace tuneyard

@@ -1,0 +1,53 @@
+"""Triton kernels for a GPU, which real compilers build and a pretended device runs."""
+
+import pytest
+from team import LIBRARIES, make_python, oldest_triton, pretend_gpu
+
+PROGRAM = """
+import torch, triton, triton.language as tl, tuneyard.triton
+
+configs = [
+    triton.Config({"BLOCK": 16 << i, "STEP": 1}, num_stages=s) for i in range(4) for s in (1, 2)
+]
+configs += [triton.Config({"BLOCK": 64, "STEP": 2}), triton.Config({"BLOCK": 48, "STEP": 1})]
+
+@tuneyard.triton.autotune(configs, ["n"])
+@triton.jit
+def add(total, x, n, BLOCK: tl.constexpr, STEP: tl.constexpr):
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK) * STEP
+    tl.store(total + at, tl.load(total + at, at < n) + tl.load(x + at, at < n), at < n)
+
+x, total = torch.randn(201)[1:], torch.ones(200)
+add[lambda meta: (triton.cdiv(200, meta["BLOCK"]),)](total, x, 200)
+torch.testing.assert_close(total, x + 1)
+say(winner=tuneyard.triton.last_winner(add))
+"""
+
+
+@pytest.mark.parametrize(("backend", "is_oldest"), [("cuda", False), ("hip", True)])
+def test_a_box_with_no_gpu_compiles_and_the_gpu_only_measures(team, backend, is_oldest):
+    paths = [oldest_triton(), *LIBRARIES] if is_oldest else LIBRARIES
+    python = pretend_gpu(team.cli, backend, paths)
+    team.add_worker("--device", backend, python=python)
+    team.add_worker("--device", "cpu", python=make_python(team.folder / "plain", paths))
+    winner = team.run(PROGRAM, python=python, TRITON_INTERPRET="0")["winner"]
+    assert winner["hardware"].startswith(f"{backend}: Emulated")
+    assert (winner["trials"], winner["configuration"]["STEP"]) == (10, 1)
+    assert [(each["configuration"]["STEP"], each["failure"]) for each in winner["faults"]] == [
+        (2, "wrong_result")
+    ]
+    devices = team.cli.json("workers", "--insecure")["workers"]
+    assert next(each for each in devices if each["hardware"].startswith("cpu"))["trials"] > 0
+    failures = team.cli.json("cache", "show", team.cli.winners("--insecure")[0]["id"], "--insecure")
+    assert "duplicate" in str(failures)
+    assert "compile_error" in str(failures)
+
+
+def test_a_kernel_that_no_worker_fits_is_left_to_triton_with_the_reason(team):
+    python = pretend_gpu(team.cli, "cuda")
+    team.add_worker("--device", "cuda", python=make_python(team.folder / "bare", []))
+    program = PROGRAM.replace("configs, [", "configs[:2], restore_value=['total'], key=[")
+    found = team.run(program, python=python, TRITON_INTERPRET="0")
+    assert found["winner"] is None
+    assert "add is left to Triton's own autotuner" in found["stderr"]
+    assert "lacks triton 3." in found["stderr"]
