@@ -124,7 +124,7 @@ WinnerRecord decode_winner(std::string_view bytes) {
   auto record = read_sealed<wire::WinnerRecord, WinnerRecord>(bytes);
   const auto is_amount = [](double value) { return std::isfinite(value) && value >= 0; };
   const Winner& winner = record.winner;
-  if (winner.seconds == 0 ||
+  if ((winner.seconds == 0 && !record.is_external()) ||
       !std::ranges::all_of(
           std::array{winner.seconds, winner.default_seconds, winner.naive_seconds, winner.spread,
                      record.spent_seconds, record.baseline.seconds, record.baseline.spread},

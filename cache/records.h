@@ -16,6 +16,8 @@ struct Baseline {
   double spread = 0;
 };
 
+inline constexpr const char* kExternalBackend = "external";
+
 struct WinnerRecord {
   Key key;
   Winner winner;
@@ -32,6 +34,9 @@ struct WinnerRecord {
   bool withdrawn = false;  ///< It has given a wrong result, and is kept only for its baseline.
   std::string edition;     ///< Of the space in which it won.
   std::string owner;       ///< Of the key whose job first stored a version of it, if there was one.
+
+  /// Whether another tuner chose it, and only keeps it here. Then it has no time and no workload.
+  bool is_external() const { return key.hardware.backend == kExternalBackend; }
 
   /// Whether a search within `budget` would add nothing.
   bool satisfies(const Budget& budget) const {

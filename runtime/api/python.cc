@@ -65,7 +65,7 @@ Json winner_in(const TieredLookup& found) {
 
 Key key_of_kept(const std::string& name) {
   return {.structure = digest("kept " + name),
-          .hardware = {.backend = "inductor", .speed = {{"model", "its own choice of device"}}},
+          .hardware = {.backend = kExternalBackend, .speed = {{"model", "Inductor"}}},
           .compiler = "its own tuner",
           .generator = kGeneratorVersion};
 }

@@ -1,6 +1,8 @@
 """Numba, Inductor and Helion, through a coordinator and two workers."""
 
-from driver import ROOT
+import re
+
+from driver import ROOT, Cli
 
 MODEL = """
 import torch, tuneyard.inductor
@@ -77,6 +79,10 @@ def test_inductors_choices_are_made_on_the_fleet_and_a_second_box_times_nothing(
     assert first["benchmarks"] == second["benchmarks"] == 0
     assert second["pointwise"].startswith("XBLOCK: 256")
     fleet.cli.run("cache", "export", "all.json", "--insecure")
+    copy = Cli(fleet.folder / "box-1")
+    copy.run("cache", "import", fleet.folder / "all.json")
+    copy.run("cache", "verify")
+    assert re.search("Inductor has tuned +unknown", copy.run("cache", "list").stdout)
 
 
 def test_a_helion_kernel_is_searched_on_the_fleet_and_a_second_box_hits(fleet):

@@ -15,6 +15,10 @@
 namespace tuneyard::cli {
 namespace {
 
+std::string time_of(const WinnerRecord& record) {
+  return record.is_external() ? "unknown" : format_seconds(record.winner.seconds);
+}
+
 std::vector<WinnerRecord> chosen_winners(const CacheAccess& cache,
                                          const SelectionArguments& arguments) {
   std::vector<WinnerRecord> records = selected(all_winners(cache.reader()), arguments);
@@ -65,7 +69,7 @@ Json show(const CacheReader& reader, const WinnerRecord& record, bool prints) {
   say(fmt::format("{} on {}", record.title, key.hardware.describe()));
   row("id", short_id(record) + (marks_of(record).empty() ? "" : ", " + marks_of(record)));
   if (!record.owner.empty()) row("owner", record.owner);
-  row("time", format_seconds(record.winner.seconds));
+  row("time", time_of(record));
   if (record.baseline.seconds > 0) row("baseline", format_seconds(record.baseline.seconds));
   row("tuned", fmt::format("{}, with {} and code generator {}",
                            format_date(record.unix_milliseconds), key.compiler, key.generator));
@@ -105,7 +109,7 @@ Exit cache_list(const ListArguments& arguments) {
   for (const WinnerRecord& record :
        chosen_winners({client_settings(arguments), false}, arguments.selection)) {
     listed.push_back(document_for(record));
-    table.push_back({short_id(record), record.title, format_seconds(record.winner.seconds),
+    table.push_back({short_id(record), record.title, time_of(record),
                      record.key.hardware.describe(), record.key.compiler,
                      format_date(record.unix_milliseconds), marks_of(record)});
   }
