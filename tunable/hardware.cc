@@ -43,6 +43,7 @@ std::string HardwareClass::describe() const {
   }
   if (all.contains("threads"))
     details.push_back(all["threads"] + (all["threads"] == "1" ? " thread" : " threads"));
+  if (details.empty()) return fmt::format("{}: {}", backend, all["model"]);
   return fmt::format("{}: {} ({})", backend, all["model"], join(details));
 }
 

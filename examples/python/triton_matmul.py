@@ -1,6 +1,5 @@
 """A Triton kernel that is tuned through Tuneyard. Without a GPU, run it with TRITON_INTERPRET=1."""
 
-from typing import Any
 
 import torch
 import triton
@@ -20,12 +19,12 @@ def reference(a: torch.Tensor, b: torch.Tensor, c: torch.Tensor) -> None:
 )
 @triton.jit
 def product(
-    a: Any,
-    b: Any,
-    c: Any,
-    M: Any,
-    N: Any,
-    K: Any,
+    a: tl.tensor,
+    b: tl.tensor,
+    c: tl.tensor,
+    M: tl.tensor,
+    N: tl.tensor,
+    K: tl.tensor,
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
     DEPTH: tl.constexpr,

@@ -34,10 +34,10 @@ def _inputs(*shapes: tuple[int, ...]) -> list[torch.Tensor]:
 
 @triton.jit
 def _product(
-    a: Any,
-    b: Any,
-    c: Any,
-    size: Any,
+    a: tl.tensor,
+    b: tl.tensor,
+    c: tl.tensor,
+    size: tl.tensor,
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
     DEPTH: tl.constexpr,
@@ -66,11 +66,11 @@ def triton_matmul(small: bool) -> Case:
 
 @triton.jit
 def _attend(
-    q: Any,
-    k: Any,
-    v: Any,
-    out: Any,
-    tokens: Any,
+    q: tl.tensor,
+    k: tl.tensor,
+    v: tl.tensor,
+    out: tl.tensor,
+    tokens: tl.tensor,
     WIDTH: tl.constexpr,
     QUERIES: tl.constexpr,
     KEYS: tl.constexpr,
@@ -107,7 +107,9 @@ def triton_attention(small: bool) -> Case:
 
 
 @triton.jit
-def _normalise(x: Any, scale: Any, out: Any, width: Any, BLOCK: tl.constexpr) -> None:
+def _normalise(
+    x: tl.tensor, scale: tl.tensor, out: tl.tensor, width: tl.tensor, BLOCK: tl.constexpr
+) -> None:
     row = tl.program_id(0) * width
     squares = tl.zeros((BLOCK,), tl.float32)
     for first in range(0, width, BLOCK):

@@ -1,6 +1,7 @@
 """Triton kernels for a GPU, which real compilers build and a pretended device runs."""
 
 import pytest
+from driver import ROOT
 from team import LIBRARIES, make_python, oldest_triton, pretend_gpu
 
 PROGRAM = """
@@ -51,3 +52,12 @@ def test_a_kernel_that_no_worker_fits_is_left_to_triton_with_the_reason(team):
     assert found["winner"] is None
     assert "add is left to Triton's own autotuner" in found["stderr"]
     assert "lacks triton 3." in found["stderr"]
+
+
+def test_the_example_compiles_for_a_gpu_and_is_tuned_with_no_fleet(team):
+    python = pretend_gpu(team.cli, "cuda")
+    example = ROOT / "examples/python/triton_matmul.py"
+    out = team.run(example, python=python, TRITON_INTERPRET="0", TUNEYARD_COORDINATOR="")["stdout"]
+    assert "origin='tuned'" in out
+    assert "hardware='cuda: Emulated" in out
+    assert "trials=4, faults=()" in out

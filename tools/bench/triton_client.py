@@ -8,7 +8,6 @@ import timeit
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import torch
 import triton
@@ -26,11 +25,14 @@ ROUNDS = 21
 
 @triton.constexpr_function
 def sleep_while_compiling(seconds: float) -> None:
-    time.sleep(seconds)
+    # Triton refuses a global that is not its own.
+    from time import sleep
+
+    sleep(seconds)
 
 
 @triton.jit
-def fill(out: Any, PADDING: tl.constexpr, NUMBER: tl.constexpr) -> None:
+def fill(out: tl.tensor, PADDING: tl.constexpr, NUMBER: tl.constexpr) -> None:
     sleep_while_compiling(PADDING)
     tl.store(out, NUMBER)
 
