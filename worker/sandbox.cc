@@ -136,6 +136,12 @@ Measurement Sandbox::call(SandboxRequest request, double seconds, const std::sto
   return std::move(*reply);
 }
 
+void Sandbox::release(const std::stop_token& stop) {
+  if (!process_ || encoding_ != Encoding::Text) return;
+  call({.step = SandboxRequest::Step::Release}, kHousekeepingSeconds, stop);
+  workload_ = {.kind = workload_.kind, .is_imported = workload_.is_imported};
+}
+
 void Sandbox::close() {
   process_.reset();
   folder_.reset();

@@ -33,6 +33,9 @@ class Sandbox {
   /// Frees its memory.
   void close();
 
+  /// Has a kind's own program free its workload's tensors, since their owner may need the memory.
+  void release(const std::stop_token& stop);
+
   /// Closes it if it has a reference for `workload`.
   void forget(const Workload& workload) {
     if (workload_ == workload) close();

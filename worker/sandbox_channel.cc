@@ -35,7 +35,8 @@ namespace tuneyard {
 namespace {
 
 std::string as_json(const SandboxRequest& request) {
-  constexpr std::array kSteps{"prepare", "load", "poison", "run", "verify", "trust", "sample"};
+  constexpr std::array kSteps{"prepare", "load",  "poison", "run",
+                              "verify",  "trust", "sample", "release"};
   return to_text({{"step", kSteps.at(static_cast<size_t>(request.step))},
                   {"seed", request.setup.seed},
                   {"backend", request.setup.backend},

@@ -165,6 +165,7 @@ std::vector<Measurement> TrialExecutor::measure(const Trial& trial,
   std::vector<Measurement> measured;
   try {
     measured = measure_alone(trial, executables, stop);
+    if (!screens) sandbox_.release(stop);
   } catch (const std::exception& error) {
     log(LogLevel::Error, "{}", error.what());
     measured.assign(executables.size(), {Failure::WorkerLost, error.what()});

@@ -1,6 +1,5 @@
 """A Triton kernel that is tuned through Tuneyard. Without a GPU, run it with TRITON_INTERPRET=1."""
 
-
 import torch
 import triton
 import triton.language as tl

@@ -8,6 +8,7 @@
 #include "runtime/api/dlpack.h"
 #include "runtime/api/errors.h"
 #include "runtime/client/cache_access.h"
+#include "support/fork.h"
 #include "tunable/options_json.h"
 
 namespace tuneyard::py {
@@ -63,6 +64,20 @@ Json winner_in(const TieredLookup& found) {
   return found.record && stands ? entry_for(*found.record) : Json();
 }
 
+struct KeptArrival {
+  std::mutex mutex;
+  std::optional<FileLock> lock;
+};
+
+/// A program's misses come close together, and a sandbox takes seconds to start. While this process
+/// lives, its local coordinator now waits a little for another client before it ends.
+void keep_local_coordinator(const ClientSettings& client) {
+  if (!client.coordinator.empty()) return;
+  auto& kept = of_this_process<KeptArrival>();
+  const std::lock_guard guard(kept.mutex);
+  kept.lock.emplace(RunFolder(client.cache).arrival_lock()).try_lock(FileLock::Mode::Shared);
+}
+
 Key key_of_kept(const std::string& name) {
   return {.structure = digest("kept " + name),
           .hardware = {.backend = kExternalBackend, .speed = {{"model", "Inductor"}}},
@@ -106,6 +121,7 @@ std::string tune(const Launch& launch, const std::string& target, bool retune,
     Call call(launch, settings);
     if (!target.empty()) call.request.device = target;
     if (retune) call.request.mode = JobRequest::Mode::Retune;
+    keep_local_coordinator(call.client);
     bool was_stopped = false;
     const std::vector<Answer> answers =
         tc::run_watched(call.client, call.request, watcher, was_stopped);

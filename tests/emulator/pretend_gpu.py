@@ -78,7 +78,17 @@ def patch_torch(torch, backend):
 def patch_triton(backend, launches):
     import triton
     from triton.backends.compiler import GPUTarget
-    from triton.runtime.interpreter import InterpretedFunction
+    from triton.runtime.interpreter import InterpretedFunction, _patch_lang
+
+    def call_from_a_kernel(function, *args, **kwargs):
+        # The compiler needs the language as it was.
+        patches = _patch_lang(function.fn)
+        try:
+            return InterpretedFunction(function.fn).rewrite()(*args, **kwargs)
+        finally:
+            patches.restore()
+
+    triton.JITFunction.__call__ = call_from_a_kernel
 
     def load_binary(name, binary, shared, device):
         assert binary.startswith(b"\x7fELF")

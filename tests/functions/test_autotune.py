@@ -205,3 +205,30 @@ def test_the_manuals_examples_run(team):
     *_, configuration, last = team.run(program)["stdout"].splitlines()
     assert configuration in ("{'chunk': 1024}", "{'chunk': 16384}")
     assert last.endswith(" 2")
+
+
+def test_with_no_fleet_misses_share_a_sandbox_that_frees_their_arrays(team):
+    program = """
+    import numpy as np
+
+    def sandboxes():
+        found = {}
+        for each in filter(str.isdigit, os.listdir("/proc")):
+            try:
+                is_ours = os.environ["TEST_FOLDER"] in open(f"/proc/{each}/environ").read()
+                if is_ours and "\\0sandbox\\0" in open(f"/proc/{each}/cmdline").read():
+                    found[each] = int(open(f"/proc/{each}/statm").read().split()[1]) * 4096
+            except OSError:
+                pass
+        return found
+
+    tuned = tuneyard.autotune({"tile": [1, 2]})(lambda x, tile: x[:tile].sum() * 0)
+    tuned(np.ones(4))
+    first = sandboxes()
+    tuned(np.ones(10_000_000))
+    say(first=first, second=sandboxes())
+    """
+    found = team.run(program, TUNEYARD_COORDINATOR="")
+    ((process, before),) = found["first"].items()
+    assert found["second"].keys() == {process}
+    assert found["second"][process] < before + 40_000_000

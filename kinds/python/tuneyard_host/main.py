@@ -68,11 +68,13 @@ class _Sandbox:
         self._runner: Any = None
 
     def answer(self, request: Json) -> Json | None:
-        if request["step"] != "prepare":
+        if request["step"] not in ("prepare", "release"):
             return self._take_step(request)
         if self._runner is not None:
             self._runner.close()
         self._runner = None
+        if request["step"] == "release":
+            return None
         # Where there is no GPU, Triton can only interpret.
         os.environ["TRITON_INTERPRET"] = str(int(request["backend"] == "cpu"))
         workload = Workload(request["files"])
