@@ -70,8 +70,8 @@ class Compilation final : public Task {
   }
 
  private:
-  void give_back(Point point, std::string binary) {
-    if (lent_.erase(point) > 0) queue_->give_back(point, std::move(binary));
+  void give_back(const Point& point, std::string binary) {
+    if (const auto lent = lent_.extract(point)) queue_->give_back(lent.value(), std::move(binary));
   }
 
   bool is_wanted() const {

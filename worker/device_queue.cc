@@ -9,6 +9,7 @@ namespace tuneyard {
 namespace {
 
 constexpr int64_t kBinaryCacheBytes = int64_t{256} << 20;
+constexpr std::chrono::seconds kPause(3);
 constexpr std::chrono::seconds kIdle(30);
 
 }  // namespace
@@ -72,9 +73,10 @@ void DeviceQueue::withdraw_all() {
   stops_.clear();
 }
 
-DeviceQueue::Batch DeviceQueue::next_batch(const std::stop_token& stop) {
+DeviceQueue::Batch DeviceQueue::next_batch(std::chrono::seconds patience,
+                                           const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
-  if (!arrived_.wait_for(lock, stop, kIdle, [&] { return !waiting_.empty(); })) return {};
+  if (!arrived_.wait_for(lock, stop, patience, [&] { return !waiting_.empty(); })) return {};
   // Leases come in bursts, and a whole burst keeps all the compilers busy.
   arrived_.wait_for(lock, stop, std::chrono::milliseconds(5),
                     [&] { return waiting_.size() >= slots_; });
@@ -92,7 +94,11 @@ DeviceQueue::Batch DeviceQueue::next_batch(const std::stop_token& stop) {
 void DeviceQueue::work(const std::stop_token& stop) {
   constexpr int kBatchesPerTrim = 200;
   for (int64_t batches = 0; !stop.stop_requested();) {
-    const Batch batch = next_batch(stop);
+    Batch batch = next_batch(kPause, stop);
+    if (batch.empty()) {
+      executor_.pause(stop);
+      batch = next_batch(kIdle - kPause, stop);
+    }
     if (batch.empty()) {
       executor_.rest();
       continue;

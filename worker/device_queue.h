@@ -61,7 +61,7 @@ class DeviceQueue {
   using Batch = std::vector<std::shared_ptr<Task>>;
 
   void work(const std::stop_token& stop);
-  Batch next_batch(const std::stop_token& stop);
+  Batch next_batch(std::chrono::seconds patience, const std::stop_token& stop);
   std::vector<std::jthread> start_compiling(const Batch& batch, const std::stop_token& stop);
   void finish(Task& task);
 

@@ -50,7 +50,12 @@ double Measurer::limit() const {
 Measurement Measurer::load(const Executable& executable) {
   Measurement prepared = sandbox_.prepare(trial_, builder_, stop_);
   if (failed(prepared)) return prepared;
-  return sandbox_.call({.step = Step::Load, .executable = executable}, call_seconds_, stop_);
+  // Such a sandbox may compile as it loads.
+  const double compiling = kind_of(trial_.workload).is_slow_to_start
+                               ? std::min(builder_.call_seconds(), builder_.context().seconds)
+                               : 0;
+  return sandbox_.call({.step = Step::Load, .executable = executable},
+                       std::max(call_seconds_, compiling), stop_);
 }
 
 Measurement Measurer::verified(Measurement timed, InputKind inputs) {

@@ -43,6 +43,8 @@ class TrialExecutor {
   /// target.
   std::vector<Measurement> measure(const Trial& trial, const std::vector<BuildResult>& built,
                                    const std::stop_token& stop);
+  /// Frees the tensors of a sandbox that can go on without them.
+  void pause(const std::stop_token& stop) { sandbox_.release(stop); }
   /// Frees the sandbox's memory, and the device's.
   void rest() { sandbox_.close(); }
 

@@ -67,6 +67,9 @@ void Host::allow(Confinement& confinement) const {
   }
   std::ranges::copy(search_path_, std::back_inserter(confinement.readable));
   confinement.readable.push_back(folder_.path());
+  // Triton asks it where the GPU's driver is. Ubuntu's first is a script.
+  for (const char* program : {"/sbin/ldconfig", "/sbin/ldconfig.real"})
+    confinement.readable.emplace_back(program);
 }
 
 /// A child dies with the thread that started it, so each has a thread of its own, which also ends
@@ -144,7 +147,7 @@ std::pair<Measurement, std::string> CompilerPool::ask(const std::string& request
     compiler->is_busy = false;
     idle_.push_back(std::move(compiler));
     changed_.notify_all();
-    return {{}, std::move(*reply)};
+    return {Measurement(), std::move(*reply)};
   }
   if (stop.stop_requested() || monotonic_seconds() >= deadline)
     return {{Failure::CompileTimeout, "it did not compile within " + format_seconds(seconds)}, ""};

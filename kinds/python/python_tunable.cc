@@ -101,6 +101,7 @@ class PythonBuilder final : public Builder {
     }
     const Candidate trusted{description.space->options_at(*description.trusted)};
     const BuildResult built = build(trusted, stop);
+    if (built.outcome.failure == Failure::Unfit) return {built.outcome};
     if (built.outcome.failure != Failure::None)
       return {{Failure::BadWorkload, std::string(kNoReference) + built.outcome.detail}};
     setup.trusted = {trusted, built.files};

@@ -5,7 +5,6 @@ but a launch runs the kernel in the interpreter, or with `launches=False` does n
 are no GPU's.
 """
 
-import functools
 import importlib.abc
 import importlib.machinery
 import sys
@@ -104,16 +103,24 @@ def patch_triton(backend, launches):
 
         return launch
 
+    def current_target():
+        if backend == "cuda":
+            # As the real driver does, with a program that a confined sandbox must be able to run.
+            importlib.import_module("triton.backends.nvidia.driver").libcuda_dirs()
+        return GPUTarget(*TARGETS[backend])
+
     def benchmark(call, quantiles):
         call()
         return [1.0] * len(quantiles)
 
-    def refuse_to_compile(cache_hit, **_):
-        assert cache_hit, "the sandbox has compiled, while it held the GPU"
+    def check_compile(cache_hit, src, metadata, **_):
+        assert metadata["enable_fp_fusion"], "a variable of the worker's own has changed the code"
+        # A descriptor's hook may need real tensors.
+        assert cache_hit or "tensordesc" in str(src.signature), "the sandbox has compiled"
 
     triton.runtime.driver.set_active(
         types.SimpleNamespace(
-            get_current_target=functools.partial(GPUTarget, *TARGETS[backend]),
+            get_current_target=current_target,
             get_current_device=lambda: 0,
             get_current_stream=lambda device: 0,
             get_benchmarker=lambda: benchmark,
@@ -126,4 +133,4 @@ def patch_triton(backend, launches):
         )
     )
     if "sandbox" in sys.orig_argv:
-        triton.knobs.compilation.listener = refuse_to_compile
+        triton.knobs.compilation.listener = check_compile

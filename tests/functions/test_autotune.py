@@ -232,3 +232,12 @@ def test_with_no_fleet_misses_share_a_sandbox_that_frees_their_arrays(team):
     ((process, before),) = found["first"].items()
     assert found["second"].keys() == {process}
     assert found["second"][process] < before + 40_000_000
+
+
+def test_a_type_that_a_worker_cannot_make_up_is_named():
+    import torch
+
+    packed = torch.zeros(4, dtype=torch.uint8).view(torch.float4_e2m1fn_x2)
+    for array in (packed, np.ones(2, ">f4"), np.ones(2, object)):
+        with pytest.raises(tuneyard.InputError, match="cannot be sent to a worker"):
+            tuneyard.autotune({"pause": [0, 1]})(waits)(array)

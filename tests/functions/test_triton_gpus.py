@@ -61,3 +61,45 @@ def test_the_example_compiles_for_a_gpu_and_is_tuned_with_no_fleet(team):
     assert "origin='tuned'" in out
     assert "hardware='cuda: Emulated" in out
     assert "trials=4, faults=()" in out
+
+
+ALIKE = """
+import torch, triton, triton.language as tl, tuneyard.triton
+from triton.tools.tensor_descriptor import TensorDescriptor
+
+def tuned(kernel, configs, *arguments, **options):
+    kernel = tuneyard.triton.autotune(configs, [], **options)(kernel)
+    kernel[(1,)](*arguments)
+    return tuneyard.triton.last_winner(kernel)
+
+@triton.jit
+def repeat(out, steps):
+    for _ in range(steps):
+        tl.store(out, 1)
+
+@triton.jit
+def add_up(out, source, BLOCK: tl.constexpr):
+    for first in range(0, 64, BLOCK):
+        tl.atomic_add(out, tl.sum(source.load([first])))
+
+def prepare(arguments):
+    arguments["out"].fill_(0)
+    arguments["source"].block_shape = [arguments["BLOCK"]]
+
+words = triton.reinterpret(torch.zeros(1, dtype=torch.int32), tl.uint32)
+say(repeat=tuned(repeat, {"steps": [301, 3]}, words, rep=100_000))
+out, source = torch.ones(1), TensorDescriptor.from_tensor(torch.ones(64), [4])
+blocks = [triton.Config({"BLOCK": each}, pre_hook=prepare) for each in (8, 64)]
+say(add_up=tuned(add_up, blocks, out, source), total=out.item())
+"""
+
+
+def test_what_one_binary_does_not_settle_is_timed_and_a_workers_variables_are_not_used(team):
+    python = pretend_gpu(team.cli, "cuda")
+    team.cli.environment["TRITON_DEFAULT_FP_FUSION"] = "0"
+    team.add_worker("--device", "cuda", python=python)
+    del team.cli.environment["TRITON_DEFAULT_FP_FUSION"]
+    found = team.run(ALIKE, python=python, TRITON_INTERPRET="0")
+    assert found["repeat"]["configuration"]["steps"] == 3
+    assert (found["add_up"]["configuration"]["BLOCK"], found["add_up"]["faults"]) == (64, [])
+    assert found["total"] == 64

@@ -21,7 +21,7 @@ models. The error is the norm of the difference from PyTorch in a wider type, ov
 
 constexpr std::string_view kTritonMethod = R"(
 Both tuners get the same configurations and empty caches. The seconds are those of the first launch,
-and ours include starting a coordinator and a worker. The winners' times are medians in microseconds,
+and ours include starting a worker, unless the last one is still there. The winners' times are medians in microseconds,
 taken in turns with Triton's own benchmark. The goal is 5 for the first ratio, and 1 for the second.
 )";
 

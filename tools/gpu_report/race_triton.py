@@ -39,8 +39,8 @@ def race_tuners(name: str, is_emulated: bool) -> Iterator[Row]:
     case = getattr(importlib.import_module("triton_cases"), name)(small=is_emulated)
     if is_emulated:
         del case.configs[EMULATED_CONFIGS:]
-    # What Triton builds once for a process would count against whichever came first.
-    triton.runtime.driver.active.get_current_target()
+    # What Triton does once for a process would count against whichever came first.
+    first_launch(lambda configs, key: triton.autotune(configs[:1], key), case)
     ours, our_seconds = first_launch(
         functools.partial(tuneyard.triton.autotune, on_cache_miss="tune"), case
     )

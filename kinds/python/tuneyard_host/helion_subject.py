@@ -12,7 +12,7 @@ from tuneyard_host.workload import Json, Workload
 class Subject(Base):
     def __init__(self, workload: Workload, code: dict[str, Any], call: dict[str, Any]) -> None:
         super().__init__(workload, code, call)
-        prepare_triton(self.is_on_gpu)
+        prepare_triton(workload, self.is_on_gpu)
         self.inner_types = types_in(workload, self.is_on_gpu, r"dot|mm\b|matmul| @ ")
         self._positional = tuple(self.arguments.values())
         self._slots = call["slots"]

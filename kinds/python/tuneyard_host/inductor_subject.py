@@ -30,7 +30,7 @@ class Subject(Base):
         if self.is_on_gpu:
             from tuneyard_host.triton_subject import prepare_triton
 
-            prepare_triton(is_on_gpu=True)
+            prepare_triton(workload, is_on_gpu=True)
         self._operator = code["operator"]
         self._args, self._kwargs = self._packed_for_mkldnn(list(call["positional"])), self.arguments
         self._constants = {id(self._args[place]) for place in code["constants"]}

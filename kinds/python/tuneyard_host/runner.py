@@ -21,7 +21,6 @@ class Runner:
         if name not in RUNNERS:
             raise Failure("unfit", f"is of a release that cannot run '{name}' workloads")
         self._environment = dict(os.environ)
-        os.environ.update(workload.call["environment"])
         self._timer = _timer_for(request)
         kind = importlib.import_module(f"tuneyard_host.{name}_subject").Subject
         self._fixture = Fixture(workload, request["seed"], self._timer.device, kind.is_kernel)

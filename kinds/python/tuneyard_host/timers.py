@@ -80,6 +80,8 @@ class GpuTimer(CpuTimer):
         self._torch = importlib.import_module("torch")
         self._torch.cuda.set_device(ordinal)
         self.device = f"cuda:{ordinal}"
+        # CUDA loads a kernel at its first use, which a candidate's cutoff would take for a hang.
+        self.time(self.wait, self.wait, 1)
 
     def wait(self) -> None:
         self._torch.cuda.synchronize()

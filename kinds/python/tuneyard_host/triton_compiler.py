@@ -1,14 +1,12 @@
 """Compiles a Triton kernel for a GPU that need not be here. It takes no PyTorch."""
 
-import contextlib
 import hashlib
-import os
 from typing import Any
 
 import triton
 from triton.backends.compiler import GPUTarget
 
-from tuneyard_host.triton_launch import Launches, export_binary, use_own_cache
+from tuneyard_host.triton_launch import Launch, Launches, configure_triton, export_binary
 from tuneyard_host.unpacking import unpack
 from tuneyard_host.workload import Failure, Json, Workload
 
@@ -37,6 +35,10 @@ class _AbsentTensor:
         self.shape = tuple(stated["shape"])
         self._address = region["misalignment"] + stated["offset"]
         self._bytes = region["bytes"]
+        self.data, self.device = self, "absent"
+
+    def zero_(self) -> "_AbsentTensor":
+        return self
 
     def data_ptr(self) -> int:
         return int(self._address)
@@ -47,8 +49,7 @@ class _AbsentTensor:
 
 class Compiler:
     def __init__(self, workload: Workload) -> None:
-        os.environ.update(workload.call["environment"])
-        use_own_cache()
+        configure_triton(workload)
         self._hardware = workload.worker["hardware"]
         triton.runtime.driver.set_active(_AbsentDriver(self._hardware))
         regions = workload.call["regions"]
@@ -59,19 +60,24 @@ class Compiler:
     def compile(self, options: Json) -> Json:
         launch = self._launches.of(options)
         if launch.hook is not None:
-            # It may set a descriptor's block shape. What it does to tensors changes no code.
-            with contextlib.suppress(AttributeError, TypeError):
+            try:
+                # It may set a descriptor's block shape.
                 self._code["hooks"][launch.hook](launch.arguments)
+            except Exception:
+                # It needs real tensors, so the sandbox has to compile.
+                return {}
         kernel = self._code["kernel"].run(grid=launch.grid, warmup=True, **launch.arguments)
         shared, most = kernel.metadata.shared, int(self._hardware["shared_bytes"])
         if shared > most:
             raise Failure("compile_error", f"it needs {shared} bytes of shared memory, of {most}")
-        shape = (
-            launch.grid,
-            launch.hook,
-            shared,
-            kernel.metadata.num_warps,
-            kernel.metadata.num_ctas,
-        )
-        fingerprint = hashlib.sha256(kernel.kernel + repr(shape).encode()).hexdigest()
-        return export_binary(kernel) | {"fingerprint": fingerprint}
+        return export_binary(kernel) | {"fingerprint": self._fingerprint(kernel, launch)}
+
+    def _fingerprint(self, kernel: Any, launch: Launch) -> str:
+        """The same for launches that must take the same time. A hook may do anything."""
+        if launch.hook is not None:
+            return ""
+        in_binary = {each.name for each in self._code["kernel"].params if each.is_constexpr}
+        in_binary |= {"num_stages", "maxnreg"}
+        passed = sorted((k, repr(v)) for k, v in launch.chosen.items() if k not in in_binary)
+        shape = (launch.grid, kernel.metadata.shared, passed)
+        return hashlib.sha256(kernel.kernel + repr(shape).encode()).hexdigest()

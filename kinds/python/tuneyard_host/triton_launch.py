@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import triton
+from triton._C.libtriton import get_cache_invalidating_env_vars
 from triton.runtime.cache import FileCacheManager, get_cache_manager
 
 from tuneyard_host.workload import Json, Workload
@@ -25,7 +26,14 @@ class _Cache(FileCacheManager):  # type: ignore[misc]
         return path
 
 
-def use_own_cache() -> None:
+def configure_triton(workload: Workload) -> None:
+    """Only the workload's own variables may change the code, since only those are in its key."""
+    names = {*get_cache_invalidating_env_vars(), "TRITON_F32_DEFAULT", "TRITON_DEFAULT_FP_FUSION"}
+    for name in names - {"TRITON_INTERPRET"}:
+        os.environ.pop(name, None)
+    os.environ.update(workload.call["environment"])
+    # Its own differs between the wheels of one release, and so between a helper and a GPU's box.
+    triton.runtime.cache.triton_key = lambda: triton.__version__
     triton.knobs.cache.manager_class = _Cache
     triton.knobs.compilation.store_binary_only = True
 
@@ -41,6 +49,8 @@ def export_binary(kernel: Any) -> Json:
 
 def import_binary(binary: Json) -> None:
     """Triton then finds it in its cache, if it would have compiled the same."""
+    if not binary:
+        return
     cache = get_cache_manager(binary["hash"])
     group = {
         name: cache.put(base64.b64decode(text), name) for name, text in binary["files"].items()
@@ -53,6 +63,8 @@ class Launch:
     grid: tuple[int, ...]
     arguments: dict[str, Any]
     """With the configuration's, and those of heuristics."""
+    chosen: dict[str, Any]
+    """Only those."""
     hook: int | None
     """Its place among the configurations' `pre_hook`s."""
 
@@ -70,4 +82,5 @@ class Launches:
         number = self._numbers[tuple(self._workload.point_of(options))]
         grid, derived, hook = self._call["launches"][number]
         configuration = self._workload.configuration(options, self._call["values"])
-        return Launch(grid, self._call["arguments"] | configuration | derived, hook)
+        chosen = configuration | derived
+        return Launch(grid, self._call["arguments"] | chosen, chosen, hook)

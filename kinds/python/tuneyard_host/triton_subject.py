@@ -11,27 +11,33 @@ import torch
 import triton
 
 from tuneyard_host.subject import Base
-from tuneyard_host.triton_launch import Launches, import_binary, use_own_cache
+from tuneyard_host.triton_launch import Launches, configure_triton, import_binary
 from tuneyard_host.workload import Json, Workload
 
 
-def prepare_triton(is_on_gpu: bool) -> None:
-    use_own_cache()
+def prepare_triton(workload: Workload, is_on_gpu: bool) -> None:
+    configure_triton(workload)
+    if is_on_gpu:
+        # This builds Triton's own module, which should not count against a candidate's time limit.
+        triton.runtime.driver.active.get_current_target()
     device = "cuda" if is_on_gpu else "cpu"
     triton.set_allocator(lambda size, *_: torch.empty(size, dtype=torch.int8, device=device))
 
 
 def types_in(workload: Workload, is_on_gpu: bool, product: str) -> set[str]:
-    """The narrow floats that its code names. A GPU's `product` may take float32 as TF32."""
+    """The narrow floats that its code or its arguments name. A GPU's `product` may use TF32."""
     source = "".join(each.get("source", "") for each in workload.code["definitions"])
-    types = set(re.findall(r"\bb?float16\b", source))
+    values = [each for file in (workload.code, workload.call) for each in file["definitions"]]
+    named = " ".join(repr(each.get("args")) for each in values)
+    spellings = {"float16": r"\b(float|fp)16\b", "bfloat16": r"\b(bfloat16\b|bf16\b|float8|fp8e)"}
+    types = {name for name, each in spellings.items() if re.search(each, f"{source} {named}")}
     return types | {"float16"} if is_on_gpu and re.search(product, source) else types
 
 
 class Subject(Base):
     def __init__(self, workload: Workload, code: dict[str, Any], call: dict[str, Any]) -> None:
         super().__init__(workload, code, call)
-        prepare_triton(self.is_on_gpu)
+        prepare_triton(workload, self.is_on_gpu)
         self.inner_types = types_in(workload, self.is_on_gpu, r"\bdot(_scaled)?\(")
         self._launches = Launches(workload, call)
         self._launch = self._launches.of(workload.default_options())

@@ -1,6 +1,7 @@
 """What workers are told of a call's arrays: their layout, and their values or else their range."""
 
 import math
+import re
 import sys
 import zlib
 from collections.abc import Collection, Sequence
@@ -20,6 +21,7 @@ SAMPLE = 1 << 16
 ALIGNMENT = 256
 INDEX_TYPES = frozenset({"bool", "int16", "int32", "int64", "uint16", "uint32", "uint64"})
 """Their values decide what a kernel reads. 8-bit integers are data, such as weights."""
+_TYPES = re.compile(r"bool|u?int(8|16|32|64)|b?float(16|32|64)|float8_\w+|complex(64|128)")
 
 
 @dataclass(frozen=True)
@@ -87,21 +89,13 @@ def device_name(device: Any) -> str:
 def layout_of(array: Any) -> Layout:
     if isinstance(array, Array):
         return _stated_layout(array)
-    if (
-        type(array) in (np.ndarray, np.memmap)
-        and array.dtype.kind in "biufc"
-        and array.dtype.isnative
-    ):
+    has_known_type = _TYPES.fullmatch(str(array.dtype).removeprefix("torch."))
+    if type(array) in (np.ndarray, np.memmap) and has_known_type:
         form = (str(array.dtype), array.itemsize, array.shape, array.strides)
         return Layout("numpy", *form, array.ctypes.data, "cpu")
     torch = sys.modules.get("torch")
     is_plain = torch is not None and type(array) in (torch.Tensor, torch.nn.Parameter)
-    if (
-        not is_plain
-        or str(array.layout) != "torch.strided"
-        or array.is_quantized
-        or array.is_conj()
-    ):
+    if not (is_plain and has_known_type) or str(array.layout) != "torch.strided" or array.is_conj():
         raise InputError(
             f"a {type(array).__name__} of {array.dtype} cannot be sent to a worker; it takes plain "
             "arrays and strided tensors of numbers"

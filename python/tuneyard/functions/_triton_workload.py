@@ -67,13 +67,17 @@ class TritonWorkloads:
         autotuner = self._autotuner
         if not is_triton_kernel(self._kernel) or self._is_variadic:
             raise InputError("it is not a plain triton.jit function with named parameters")
+        # Triton then puts a function of its own in the place of the user's.
+        has_older_timing = autotuner.use_cuda_graph or (
+            (autotuner.num_warmups, autotuner.num_reps) != (None, None)
+        )
         roots = {
             "kernel": self._kernel,
             "hooks": tuple(self._hooks),
             "reset_to_zero": tuple(autotuner.reset_to_zero),
             "pre_hook": autotuner.pre_hook if autotuner.user_defined_pre_hook else None,
             "post_hook": autotuner.post_hook if autotuner.user_defined_post_hook else None,
-            "do_bench": autotuner._do_bench,
+            "do_bench": None if has_older_timing else autotuner._do_bench,
             "heuristics": tuple(_label_of_heuristics(each) for each in self._heuristics),
         }
         return Code(autotuner.base_fn.__name__, "triton", roots, self._tuning, ["triton"])
