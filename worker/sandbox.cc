@@ -101,7 +101,10 @@ Measurement Sandbox::prepare(const Trial& trial, const Builder& builder,
   }
   if (result.failure == Failure::None) return {};
   close();
-  return {Failure::BadWorkload, std::string(kNoReference) + result.detail};
+  const std::string_view cause =
+      setup.trusted ? kNoReference
+                    : "no configuration runs on made-up inputs ('record' sends real ones): ";
+  return {Failure::BadWorkload, std::string(cause) + result.detail};
 }
 
 Measurement Sandbox::call(SandboxRequest request, double seconds, const std::stop_token& stop) {

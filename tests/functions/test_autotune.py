@@ -134,6 +134,9 @@ def test_it_runs_confined_on_workers_that_fit_and_the_others_say_what_they_lack(
         ({"pause": [1]}, {"key": ["y"]}, "some of x, scale, kind"),
         ({"pause": [1]}, {"record": ["y"]}, "'record' has 'y'"),
         ({"pause": [1]}, {"trusted": {"pause": 2}}, "is not among those"),
+        ({"pause": [1]}, {"trusted": 1}, "as a dict"),
+        ({"pause": [1]}, {"constraints": lambda: True}, "a list of functions"),
+        ({"pause": [1]}, {"unchecked": None}, "a list of names"),
         ({"pause": [1]}, {"timeout": 0}, "above 0"),
         ({"pause": [1]}, {"rtol": float("nan")}, "from 0 up"),
         ({"pause": [1]}, {"on_cache_miss": "wait"}, "must be one of"),
@@ -241,3 +244,35 @@ def test_a_type_that_a_worker_cannot_make_up_is_named():
     for array in (packed, np.ones(2, ">f4"), np.ones(2, object)):
         with pytest.raises(tuneyard.InputError, match="cannot be sent to a worker"):
             tuneyard.autotune({"pause": [0, 1]})(waits)(array)
+
+
+def whole_chunks(x, chunk):
+    """It is right only where `chunk` divides the length, and the larger is the faster."""
+    time.sleep(0.02 / chunk)
+    return x[: len(x) // chunk * chunk].sum()
+
+
+class Prefix:
+    def __init__(self, length):
+        self.length = length
+
+    @tuneyard.autotune({"chunk": [2, 64]}, trusted={"chunk": 2})
+    def total(self, x, chunk):
+        return whole_chunks(x[: self.length], chunk)
+
+
+@pytest.mark.filterwarnings("ignore::tuneyard.TuningWarning")
+def test_a_winner_serves_no_call_that_its_search_says_nothing_of():
+    space = {"chunk": [2, 64]}
+    divides = [lambda x, chunk: len(x) % chunk == 0]
+    constrained = tuneyard.autotune(space, key=[], constraints=divides)(whole_chunks)
+    assert [constrained(np.ones(each)) for each in (128, 130, 192)] == [128, 130, 192]
+    assert (constrained.winner.origin, constrained.winner.configuration) == (
+        "cached",
+        {"chunk": 64},
+    )
+
+    after_empty = tuneyard.autotune(space, key=[], reference=lambda x: x.sum())(whole_chunks)
+    assert [after_empty(np.ones(each)) for each in (0, 130)] == [0, 130]
+
+    assert [Prefix(each).total(np.ones(200)) for each in (128, 130)] == [128, 130]

@@ -1,12 +1,14 @@
 """What a worker makes of a call's arrays, and what it lets pass."""
 
 import json
+import types
 import zlib
 
 import numpy as np
 import pytest
 import torch
 from hosting import Host
+from tuneyard_host.inner_types import inner_types
 from tuneyard_host.workload import Failure
 
 import tuneyard
@@ -173,3 +175,73 @@ def test_stated_tolerances_and_unchecked_arguments_are_honoured(tmp_path):
 def test_a_result_that_could_not_tell_right_from_wrong_is_no_reference(tmp_path, function, words):
     with pytest.raises(Failure, match=words):
         Host(tmp_path, tuneyard.autotune(FAULT)(function), normal(6))
+
+
+@BOTH
+@pytest.mark.parametrize("filler", [-np.inf, np.finfo(np.float32).min])
+def test_a_mask_keeps_its_places(tmp_path, make, filler):
+    scores = normal(4, 50)
+    scores[:, 30:] = filler
+
+    def look(x, fault):
+        assert (x[:, 30:] == float(filler)).all()
+        assert (abs(x[:, :30]) < 10).all()
+        return x[:, :30].sum()
+
+    assert Host(tmp_path, tuneyard.autotune(FAULT)(look), make(scores)).fault(fault=1) == ""
+
+
+def test_what_a_call_puts_in_a_dict_or_an_object_is_restored_and_checked(tmp_path):
+    @tuneyard.autotune(FAULT)
+    def note(x, totals, log, fault):
+        totals["sum"] += float(x.sum()) * (1 + (fault == 1))
+        log.rows.append(x * (1 + (fault == 2)))
+
+    host = Host(tmp_path, note, normal(9), {"sum": 1.0}, types.SimpleNamespace(rows=[]))
+    assert [host.fault(fault=each)[:8] for each in range(3)] == ["", "result 0", "result 1"]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "words"),
+    [
+        ("float32", ""),
+        ("float64", ""),
+        ("float16", "the result is of float16, not of float64"),
+        ("complex128", "the result is of complex128, not of float64"),
+        ("int64", "the result is of int64, not of float64"),
+    ],
+)
+def test_a_result_may_be_no_narrower_than_its_arguments_and_its_reference(tmp_path, dtype, words):
+    tuned = tuneyard.autotune({"dtype": [dtype]}, reference=lambda x: x.astype("float64"))
+    host = Host(tmp_path, tuned(lambda x, dtype: x.astype(dtype)), normal(6))
+    assert host.fault(dtype=dtype) == words
+
+
+def test_gradients_are_made_and_checked(tmp_path):
+    tuned = tuneyard.autotune(FAULT)(lambda x, fault: (x * x + fault * x).sum().backward())
+    host = Host(tmp_path, tuned, torch.randn(9, requires_grad=True))
+    assert host.fault(fault=0) == ""
+    assert "the result has" in host.fault(fault=1)
+
+
+@pytest.mark.parametrize(
+    ("body", "argument", "expected"),
+    [
+        ("x = x.to(tl.bfloat16)", None, {"bfloat16"}),
+        ("x = narrow(x)", None, {"float16"}),
+        ("x = x.to(T)", torch.float16, {"float16"}),
+        ("x = x.to(tl.float8e5)", None, {"bfloat16"}),
+        ("is_narrow = x.dtype == tl.bfloat16", None, set()),
+        ("if x.dtype == tl.bfloat16: x = narrow(x.to(tl.bfloat16))", None, set()),
+        ("x = x.to(tl.float16) if FLAG else x", torch.float32, set()),
+    ],
+)
+def test_only_a_narrow_type_that_a_kernel_surely_uses_widens_its_tolerance(
+    body, argument, expected
+):
+    sources = {"kernel": body, "narrow": "return x.to(tl.float16)"}
+    definitions = [{"name": k, "source": f"def {k}(x):\n    {v}"} for k, v in sources.items()]
+    workload = types.SimpleNamespace(
+        code={"definitions": definitions}, description={"name": "kernel"}
+    )
+    assert inner_types(workload, [argument], None) == expected

@@ -210,3 +210,63 @@ def test_the_oldest_triton_works_and_has_winners_of_its_own(fleet):
     out = fleet.run(example, python=old)["stdout"]
     assert "origin='tuned'" in out
     assert "versions='triton 3.6.0', trials=4" in out
+
+
+def test_a_launch_that_shows_nothing_settles_nothing(fleet):
+    found = fleet.run(
+        """
+import torch, triton, triton.language as tl, tuneyard.triton
+
+IS_MASKED = True
+
+@triton.jit
+def copy(out, x, rows, n, BLOCK: tl.constexpr, MASKS: tl.constexpr = True):
+    for row in range(rows):
+        for first in range(0, n - BLOCK + 1, BLOCK):
+            at = row * n + first + tl.arange(0, BLOCK)
+            tl.store(out + at, tl.load(x + at))
+
+def launch(kernel, blocks=1, rows=1, n=200):
+    x, out = torch.randn(n), torch.zeros(n)
+    kernel[(blocks,)](out, x, rows, n)
+    winner = tuneyard.triton.last_winner(kernel)
+    return winner.origin, winner.configuration["BLOCK"], torch.equal(out, x)
+
+# As a library's, whose first configuration drops the tail.
+library = triton.autotune([triton.Config({"BLOCK": each}) for each in (128, 8)], [])(copy)
+tuneyard.triton.configure(library, reference=lambda out, x, rows: rows and out.copy_(x))
+library.run(torch.zeros(200), torch.zeros(200), 1, 200, grid=(1,), warmup=True)
+say(library=[launch(library, blocks=0)[0], launch(library, rows=0)[0], launch(library)])
+
+def constrained(**options):
+    masking = triton.heuristics({"MASKS": lambda _: IS_MASKED})(copy)
+    divides = [lambda n, BLOCK: n % BLOCK == 0]
+    tuner = tuneyard.triton.autotune({"BLOCK": [4, 8, 128]}, [], constraints=divides, **options)
+    return tuner(masking)
+
+kernel = constrained()
+say(constrained=[launch(kernel, n=each)[::2] for each in (512, 200, 384)])
+IS_MASKED = False
+say(other_heuristics=launch(constrained(on_cache_miss="default"))[0])
+"""
+    )
+    assert found["library"] == ["default", "default", ["tuned", 8, True]]
+    assert found["constrained"] == [["tuned", True], ["tuned", True], ["cached", True]]
+    assert found["other_heuristics"] == "default"
+
+
+def test_it_can_be_installed_again_after_a_library_has_wrapped_it(monkeypatch):
+    from triton.runtime.autotuner import Autotuner
+
+    import tuneyard.triton
+
+    monkeypatch.setattr(Autotuner, "run", lambda self: "Triton's own")
+    monkeypatch.setattr(tuneyard.triton, "_is_hooked", False)
+    monkeypatch.setattr(tuneyard.triton, "_own_run", None)
+    tuneyard.triton.install()
+    hook = Autotuner.run
+    Autotuner.run = lambda self: hook(self)
+    for _ in range(2):
+        tuneyard.triton.install()
+        tuneyard.triton.uninstall()
+    assert Autotuner.run(None) == "Triton's own"

@@ -24,6 +24,17 @@ class Tolerance:
     rtol: float | None
     atol: float | None
 
+    def allows_type(self, name: str, expected: str) -> bool:
+        """A reference may be wider than the arguments, and a result wider than the reference."""
+        if ("complex" in name) != ("complex" in expected):
+            return False
+        if name == expected or name in self.types or self.rtol is not None:
+            return True
+        if not (is_inexact(name) and is_inexact(expected)):
+            return is_inexact(name) == is_inexact(expected)
+        ranks = [NARROWEST_FIRST.index(_as_wide_as(each)) for each in (name, expected)]
+        return ranks[0] >= ranks[1]
+
     def share(self, output: Any) -> float:
         name = type_name(output)
         if self.rtol is not None:
@@ -49,6 +60,8 @@ def difference(actual: Any, expected: Any, tolerance: Tolerance, start: Any = No
     library = library_of(actual)
     if type(library) is not type(library_of(expected)):
         return f"is a {type(actual).__name__}, not a {type(expected).__name__}"
+    if not tolerance.allows_type(type_name(actual), type_name(expected)):
+        return f"is of {type_name(actual)}, not of {type_name(expected)}"
     share = tolerance.share(actual)
     if share == 0 and not tolerance.atol and not is_inexact(type_name(actual)):
         return _report(library, actual.reshape(-1), expected.reshape(-1), None, 0)

@@ -4,6 +4,7 @@ There are two sets of inputs. "real" is like those that were recorded. In "whole
 all the same vary instead, since a program that warms up on zeros would let any code pass.
 """
 
+import math
 import zlib
 from collections.abc import Callable
 from typing import Any
@@ -166,6 +167,14 @@ class Fixture:
                 return f"result {number} {found}" if len(wanted) > 1 else f"the result {found}"
         return ""
 
+    def is_idle(self) -> bool:
+        """Whether the reference neither writes nor returns anything, though it has arrays."""
+        results = [each for inputs in self._results.values() for each in inputs]
+        has_results = any(not _is_array(each) or 0 not in each.shape for each in results)
+        is_all_checked = all(each.is_checked for each in self._regions)
+        has_writes = any(each.expected for each in self._regions)
+        return bool(self._regions) and is_all_checked and not has_results and not has_writes
+
     def is_intact(self) -> bool:
         return self._checksum == self._sum_of_copies()
 
@@ -203,6 +212,10 @@ def _fill(region: Region, stated: Json, recorded: bytes, varies: bool) -> None:
             values = _made_up_floats(library, stated, shape, varies)
             if "complex" in name:
                 values = values + 1j * _made_up_floats(library, stated, shape, varies)
+            if "mask" in stated:
+                bits = np.frombuffer(recorded[slice(*stated["mask"])], np.uint8)
+                is_masked = np.unpackbits(bits, count=math.prod(shape)).astype(bool).reshape(shape)
+                values = library.xp.where(library.take(is_masked), stated["filler"], values)
             values = library.convert(values, name)
     else:
         low, high = stated["low"], stated["high"]

@@ -4,8 +4,9 @@ from typing import Any
 
 import helion
 
+from tuneyard_host.inner_types import inner_types
 from tuneyard_host.subject import Base
-from tuneyard_host.triton_subject import prepare_triton, types_in
+from tuneyard_host.triton_subject import prepare_triton
 from tuneyard_host.workload import Json, Workload
 
 
@@ -13,7 +14,8 @@ class Subject(Base):
     def __init__(self, workload: Workload, code: dict[str, Any], call: dict[str, Any]) -> None:
         super().__init__(workload, code, call)
         prepare_triton(workload, self.is_on_gpu)
-        self.inner_types = types_in(workload, self.is_on_gpu, r"dot|mm\b|matmul| @ ")
+        product = r"dot|mm\b|matmul| @ " if self.is_on_gpu else None
+        self.inner_types = inner_types(workload, self.arguments.values(), product)
         self._positional = tuple(self.arguments.values())
         self._slots = call["slots"]
         self._bound = helion.kernel(code["function"], **code["settings"]).bind(self._positional)

@@ -13,6 +13,8 @@ from tuneyard_host.unpacking import unpack
 from tuneyard_host.workload import Failure, Json, Workload
 
 RUNNERS = ("function", "triton", "helion", "inductor")
+CHANGES_NOTHING = "this call changes nothing, so it cannot tell right from wrong"
+"""python/tuneyard/functions/_tuning.py looks for these words."""
 
 
 class Runner:
@@ -28,7 +30,7 @@ class Runner:
         if "torch" in workload.worker["needs"]:
             precision = workload.call["matmul_precision"]
             importlib.import_module("torch").set_float32_matmul_precision(precision)
-        self._subject: Base = kind(workload, code, call)
+        self._subject: Base = kind(workload, code, call | {"arrays": self._fixture.arrays})
         types = self._fixture.types | self._subject.inner_types
         if self._subject.is_on_gpu and workload.call["matmul_precision"] != "highest":
             types.add("float16")  # TF32 has as many digits.
@@ -51,9 +53,10 @@ class Runner:
     def _call_reference(self) -> Any:
         self._subject.before()
         try:
-            return self._subject.reference()
+            return self._subject.outcome(self._subject.reference())
         except Exception as error:
-            raise Failure("bad_workload", f"the reference has failed: {error!r}") from None
+            cause = "the reference has failed on made-up inputs ('record' sends real ones)"
+            raise Failure("bad_workload", f"{cause}: {error!r}") from None
 
     def _call(self) -> Any:
         self._returned = self._subject.call()
@@ -65,11 +68,12 @@ class Runner:
 
     def _call_whole(self) -> Any:
         self._subject.before()
-        return self._call()
+        return self._subject.outcome(self._call())
 
     def _call_again(self) -> None:
         self._subject.after()
-        self._call_whole()
+        self._subject.before()
+        self._call()
 
     def load(self, request: Json) -> None:
         self._reset("real")
@@ -86,7 +90,9 @@ class Runner:
         return {"samples": [self._timer.time(self._subject.before, self._call, 1)[0]]}
 
     def verify(self, request: Json) -> None:
-        if fault := self._fixture.find_fault(self._returned, self._tolerance):
+        if fault := self._fixture.find_fault(
+            self._subject.outcome(self._returned), self._tolerance
+        ):
             raise Failure("wrong_result", fault)
 
     def is_intact(self) -> bool:
@@ -104,6 +110,8 @@ class Runner:
             )
 
     def sample(self, request: Json) -> Json:
+        if self._fixture.is_idle():
+            raise Failure("bad_workload", CHANGES_NOTHING)
         subject = self._subject
         is_cold = request["timing"] == "cold" or (subject.is_kernel and subject.is_on_gpu)
 

@@ -11,7 +11,7 @@ class Base:
     """Then a GPU has all its tensors, and flushes its cache before each call, as Triton does."""
 
     def __init__(self, workload: Workload, code: dict[str, Any], call: dict[str, Any]) -> None:
-        """`code` and `call` are the roots of those files."""
+        """`code` and `call` are the roots of those files, and `call` also has the `arrays`."""
         self.workload = workload
         self.code = code
         self.arguments: dict[str, Any] = call["arguments"]
@@ -31,6 +31,10 @@ class Base:
 
     def call(self) -> Any:
         raise NotImplementedError
+
+    def outcome(self, returned: Any) -> Any:
+        """What to check of the last call, beside its arrays."""
+        return returned
 
     def after(self) -> None:
         """Follows a call once its outputs have been checked, before the arrays are restored."""

@@ -2,7 +2,6 @@
 
 import inspect
 import json
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import torch
 import triton
 
+from tuneyard_host.inner_types import inner_types
 from tuneyard_host.subject import Base
 from tuneyard_host.triton_launch import Launches, configure_triton, import_binary
 from tuneyard_host.workload import Json, Workload
@@ -24,21 +24,12 @@ def prepare_triton(workload: Workload, is_on_gpu: bool) -> None:
     triton.set_allocator(lambda size, *_: torch.empty(size, dtype=torch.int8, device=device))
 
 
-def types_in(workload: Workload, is_on_gpu: bool, product: str) -> set[str]:
-    """The narrow floats that its code or its arguments name. A GPU's `product` may use TF32."""
-    source = "".join(each.get("source", "") for each in workload.code["definitions"])
-    values = [each for file in (workload.code, workload.call) for each in file["definitions"]]
-    named = " ".join(repr(each.get("args")) for each in values)
-    spellings = {"float16": r"\b(float|fp)16\b", "bfloat16": r"\b(bfloat16\b|bf16\b|float8|fp8e)"}
-    types = {name for name, each in spellings.items() if re.search(each, f"{source} {named}")}
-    return types | {"float16"} if is_on_gpu and re.search(product, source) else types
-
-
 class Subject(Base):
     def __init__(self, workload: Workload, code: dict[str, Any], call: dict[str, Any]) -> None:
         super().__init__(workload, code, call)
         prepare_triton(workload, self.is_on_gpu)
-        self.inner_types = types_in(workload, self.is_on_gpu, r"\bdot(_scaled)?\(")
+        product = r"\bdot(_scaled)?\(" if self.is_on_gpu else None
+        self.inner_types = inner_types(workload, self.arguments.values(), product)
         self._launches = Launches(workload, call)
         self._launch = self._launches.of(workload.default_options())
         self._awaits_post_hook = False

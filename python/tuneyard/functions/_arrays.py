@@ -18,6 +18,7 @@ MOST_RECORDED_BYTES = 4 << 20
 """Compressed, of all arrays together."""
 MOST_RAW_BYTES = 64 << 20
 SAMPLE = 1 << 16
+LEAST_FILLER = 1e4
 ALIGNMENT = 256
 INDEX_TYPES = frozenset({"bool", "int16", "int32", "int64", "uint16", "uint32", "uint64"})
 """Their values decide what a kernel reads. 8-bit integers are data, such as weights."""
@@ -154,20 +155,29 @@ class Arrays:
 
     def describe(self) -> tuple[Json, bytes]:
         """The members of call.json, and values.zlib."""
-        described = [
+        described: list[Json] = [
             {
                 "name": name,
                 "type": layout.type,
                 "shape": layout.shape,
                 "strides": layout.strides,
                 "is_checked": name not in self._unchecked,
+                "requires_grad": getattr(array, "requires_grad", False)
+                and sys.modules["torch"].is_grad_enabled(),
             }
-            for name, _, layout in self._all
+            for name, array, layout in self._all
         ]
         values = self._record(described)
+        room = MOST_RECORDED_BYTES - len(zlib.compress(values, 1))
         for entry, (_, array, layout) in zip(described, self._all, strict=True):
             if "recorded" not in entry:
                 entry |= _statistics(array, layout)
+            if "filler" in entry and _count(layout) <= 8 * (MOST_RAW_BYTES - len(values)):
+                mask = _mask_of(_distinct(array, layout), entry["filler"])
+                if (cost := len(zlib.compress(mask, 1))) <= room:
+                    entry["mask"] = (len(values), len(values) + len(mask))
+                    values += mask
+                    room -= cost
         return {"regions": self._regions(described), "arrays": described}, zlib.compress(values, 1)
 
     def _record(self, described: list[Json]) -> bytes:
@@ -256,6 +266,21 @@ def _bytes_of(array: Any) -> bytes:
     return bytes(array.tobytes())
 
 
+def _mask_of(array: Any, filler: float) -> bytes:
+    is_filled = array == filler
+    return np.packbits(
+        is_filled if isinstance(array, np.ndarray | np.generic) else is_filled.cpu().numpy()
+    ).tobytes()
+
+
+def _filler_in(sample: Any) -> float | None:
+    """The value that masks have, such as minus infinity."""
+    for extreme, sign in ((sample.min(), -1), (sample.max(), 1)):
+        if sign * extreme >= LEAST_FILLER and (np.isinf(extreme) or (sample == extreme).sum() > 1):
+            return float(extreme)
+    return None
+
+
 def _statistics(array: Any, layout: Layout) -> Json:
     is_exact = "float" not in layout.type and "complex" not in layout.type
     if isinstance(array, Array):
@@ -275,9 +300,11 @@ def _statistics(array: Any, layout: Layout) -> Json:
     if is_exact:
         ascends = len(sample) > 2 and bool((sample[1:] >= sample[:-1]).all())
         return {"low": int(sample.min()), "high": int(sample.max()), "ascends": ascends}
+    filler = _filler_in(sample) if re.fullmatch(r"b?float\d\d", layout.type) else None
+    sample = sample[np.isfinite(sample) & (sample != filler)]
     # An output that has not been written yet may hold anything.
-    sample = sample.clip(-1e30, 1e30)
-    figures = {
+    sample = sample.clip(-1e30, 1e30) if len(sample) else np.zeros(1)
+    figures = ({} if filler is None else {"filler": filler}) | {
         "low": sample.min(),
         "high": sample.max(),
         "mean": sample.mean(),
@@ -287,7 +314,7 @@ def _statistics(array: Any, layout: Layout) -> Json:
 
 
 def _sample(array: Any, is_exact: bool) -> Any:
-    """Its finite values at even steps, as NumPy's."""
+    """Its values at even steps, as NumPy's, without NaN."""
     while math.prod(array.shape) > SAMPLE:
         axis = max(range(array.ndim), key=lambda i: array.shape[i])
         array = array[(*[slice(None)] * axis, slice(None, None, 3))]
@@ -300,4 +327,4 @@ def _sample(array: Any, is_exact: bool) -> Any:
         return array.reshape(-1)
     with np.errstate(invalid="ignore"):
         array = array.real.reshape(-1).astype(np.float64)
-    return array[np.isfinite(array)]
+    return array[~np.isnan(array)]

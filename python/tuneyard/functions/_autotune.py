@@ -10,17 +10,19 @@ from typing import Any, Unpack
 from tuneyard.errors import InputError
 from tuneyard.functions import _recording
 from tuneyard.functions._arrays import layout_of
+from tuneyard.functions._forms import attributes_of, form_of, is_float, is_labelled
 from tuneyard.functions._libraries import is_array
-from tuneyard.functions._packing import label
 from tuneyard.functions._space import (
     Configuration,
     Ranges,
     Space,
     by_names,
+    checked_constraints,
     checked_ranges,
     combinations,
+    names_read,
 )
-from tuneyard.functions._tuning import Choice, Winner, choose, stored_winners, tune
+from tuneyard.functions._tuning import Attempts, Choice, Winner, choose, stored_winners, tune
 from tuneyard.functions._workload import (
     GPUS,
     Code,
@@ -28,7 +30,6 @@ from tuneyard.functions._workload import (
     Tuning,
     Workload,
     check_tuning,
-    leaves,
     matmul_precision,
 )
 
@@ -65,6 +66,7 @@ class TunedFunction:
         self.winner: Winner | None = None
         """That the last call ran."""
         self._name = getattr(function, "__name__", type(function).__name__)
+        constraints = checked_constraints(constraints)
         self._space = _space_from(space, lists=bool(constraints))
         self._parameters = inspect.signature(getattr(function, "py_func", function))
         known = self._parameters.parameters
@@ -79,6 +81,8 @@ class TunedFunction:
             raise InputError(f"'key' must be a function, or a list of some of {', '.join(names)}")
         self._key = by_names(key, names) if callable(key) else key
         self._constraints = [by_names(each, [*names, *self._space.values]) for each in constraints]
+        self._constrained = names_read(constraints, names)
+        self._attempts = Attempts()
         self._tuning = tuning
         self._choices: dict[Hashable, Choice] = {}
         self._lock = threading.RLock()
@@ -91,17 +95,29 @@ class TunedFunction:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if self._key is None:
-            variant: Hashable = (_recording.epoch, *map(_form, args), _form(kwargs))
+            variant: Hashable = (_recording.epoch, *map(form_of, args), form_of(kwargs))
         else:
             variant = (_recording.epoch, *self._keyed_variant(args, kwargs))
+        if self._constrained:
+            named = self._bind(args, kwargs)
+            read = (named.get(name, kwargs) for name in self._constrained)
+            variant = (variant, *(each if is_float(each) else form_of(each) for each in read))
         if (choice := self._choices.get(variant)) is None:
             with self._lock:
                 if (choice := self._choices.get(variant)) is None:
-                    choice = self._choices[variant] = choose(self._workload(args, kwargs))
+                    choice = self._choose(variant, args, kwargs)
         if choice.search is not None:
             choice.poll()
         winner = self.winner = choice.winner
         return self.function(*args, **kwargs, **winner.configuration)
+
+    def _choose(self, variant: Hashable, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Choice:
+        choice = choose(self._workload(args, kwargs), self._attempts.is_due(variant))
+        if choice.is_lasting:
+            self._choices[variant] = choice
+        else:
+            self._attempts.note(variant, self._name)
+        return choice
 
     def tune(
         self, *args: Any, target: str = "", retune: bool = False, **kwargs: Any
@@ -127,6 +143,8 @@ class TunedFunction:
 
     def _bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
         """By name, with the defaults, and without the configuration."""
+        if given := sorted(kwargs.keys() & self._space.values.keys()):
+            raise InputError(f"'{given[0]}' is tuned, so a call of {self._name} cannot give it")
         bound = self._parameters.bind(*args, **kwargs, **self._space.default)
         bound.apply_defaults()
         named = dict(bound.arguments)
@@ -143,11 +161,11 @@ class TunedFunction:
         signature = Signature()
         for name, value in named.items():
             is_key = self._key is None or (not callable(self._key) and name in self._key)
-            for path, leaf in leaves(name, value):
+            for path, leaf in attributes_of(name, value):
                 if is_array(leaf):
                     signature.add_array(path, layout_of(leaf), is_key)
-                elif is_key and (self._key is not None or not _is_float(leaf)):
-                    signature.add_value(path, leaf if _is_labelled(leaf) else type(leaf).__name__)
+                elif is_key and (self._key is not None or not is_float(leaf)):
+                    signature.add_value(path, leaf if is_labelled(leaf) else type(leaf).__name__)
         if callable(self._key):
             if not isinstance(stated := self._key(named), Mapping):
                 raise InputError('a key function must give a dict, such as {"M": len(x)}')
@@ -158,7 +176,10 @@ class TunedFunction:
     def _workload(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Workload:
         named = self._bind(args, kwargs)
         layouts = [
-            layout_of(leaf) for each in named.items() for _, leaf in leaves(*each) if is_array(leaf)
+            layout_of(leaf)
+            for each in named.items()
+            for _, leaf in attributes_of(*each)
+            if is_array(leaf)
         ]
         device = max(
             (each.device for each in layouts), key=lambda name: name != "cpu", default="cpu"
@@ -178,6 +199,7 @@ class TunedFunction:
                     f"no configuration of {self._name} meets the constraints for these arguments"
                 )
             space = Space.listing(legal)
+            signature.add_constraints(space)
         names = list(self._parameters.parameters)
         return Workload(
             self._code,
@@ -206,39 +228,3 @@ def _space_from(stated: Ranges | Sequence[Configuration], lists: bool) -> Space:
     if not any(listed) or not all(isinstance(each, Mapping) for each in listed):
         raise InputError("a space is a dict of each parameter's values, or a list of dicts")
     return Space.listing(listed)
-
-
-def _is_float(value: Any) -> bool:
-    return isinstance(value, float | complex) or (
-        type(value).__module__ == "numpy"
-        and getattr(getattr(value, "dtype", None), "kind", "") in ("f", "c")
-    )
-
-
-def _is_labelled(value: Any) -> bool:
-    """Whether its value is in the key. Of any other object, such as a module, only the type is."""
-    return (
-        value is None
-        or isinstance(value, int | float | str | type | types.FunctionType)
-        or type(value).__module__ in ("numpy", "numpy.dtypes", "torch", "numba.core.registry")
-        or hasattr(type(value), "__members__")
-    )
-
-
-def _form(value: Any) -> Any:
-    """Quick, and equal only for values that give one signature."""
-    kind = type(value)
-    if kind in (int, bool, str, types.NoneType):
-        return kind, value
-    if hasattr(value, "data_ptr"):
-        return value.dtype, value.shape, value.stride(), value.device
-    if hasattr(value, "strides") and is_array(value):
-        return value.dtype, value.shape, value.strides
-    if isinstance(value, dict):
-        return tuple((name, _form(each)) for name, each in value.items())
-    if isinstance(value, list | tuple):
-        return tuple(map(_form, value))
-    if _is_float(value) or not _is_labelled(value):
-        return kind
-    # A lambda is a new object each time.
-    return label(value)

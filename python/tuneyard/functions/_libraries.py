@@ -55,6 +55,10 @@ def is_array(value: object) -> bool:
     return any(is_a(value, *each) for each in kinds)
 
 
+def is_tuned(value: object) -> bool:
+    return is_a(value, "tuneyard.functions._autotune", "TunedFunction")
+
+
 def short_name(value: object) -> str:
     """For a type of elements; else empty."""
     kinds = (("torch", "dtype"), ("numpy", "dtype"), ("triton.language", "dtype"))
@@ -77,7 +81,7 @@ def recipe_for(value: Any) -> Recipe | None:
     if is_a(value, "numba.core.dispatcher", "Dispatcher"):
         options = dict(sorted(value.targetoptions.items()))
         return Call(Reference("numba", "jit"), (value.py_func,), options | {"locals": value.locals})
-    if is_a(value, "tuneyard.functions._autotune", "TunedFunction"):
+    if is_tuned(value):
         raise InputError("a tuned function cannot be called by another that is being tuned")
     return _triton_recipe(value) if "triton" in sys.modules else None
 

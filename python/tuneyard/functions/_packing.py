@@ -135,7 +135,8 @@ class Packer:
         return definition
 
     def _class(self, kind: type) -> Json:
-        return self._with_scope(class_source(kind), vars(sys.modules[kind.__module__]))
+        tuned = [name for name, each in vars(kind).items() if _libraries.is_tuned(each)]
+        return self._with_scope(class_source(kind, tuned), vars(sys.modules[kind.__module__]))
 
     def _with_scope(self, source: Source, outer: dict[str, Any]) -> Json:
         for package in source.imports():
@@ -218,7 +219,7 @@ def _recipe_by_pickle(value: Any) -> Call | Reference:
         raise InputError(f"a {type(value).__name__} cannot be sent to a worker") from None
     if isinstance(parts, str):
         return Reference(pickle.whichmodule(value, parts), parts)  # type: ignore[attr-defined]
-    function, args, state, items, entries, *_ = (*parts, None, None, None)
+    function, args, state, items, entries, *_ = [*list(parts), None, None, None]
     return Call(
         function, args, None, state, *(tuple(each) if each else None for each in (items, entries))
     )

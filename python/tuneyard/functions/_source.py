@@ -9,7 +9,7 @@ import linecache
 import symtable
 import textwrap
 import types
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from tuneyard.errors import InputError
@@ -84,12 +84,16 @@ def function_source(function: types.FunctionType, is_kernel: bool, text: str = "
     return _finish(found, bool(code.co_flags & __future__.annotations.compiler_flag))
 
 
-def class_source(kind: type) -> Source:
+def class_source(kind: type, tuned: Collection[str]) -> Source:
+    """The `tuned` methods lose their outermost decorator."""
     try:
         found = ast.parse(textwrap.dedent(inspect.getsource(kind))).body[0]
     except (OSError, TypeError, SyntaxError):
         raise InputError(f"the source of the class {kind.__qualname__} cannot be found") from None
     assert isinstance(found, ast.ClassDef)
+    for member in found.body:
+        if isinstance(member, ast.FunctionDef) and member.name in tuned:
+            del member.decorator_list[:1]
     module = inspect.getmodule(kind)
     return _finish(found, getattr(module, "annotations", None) is __future__.annotations)
 

@@ -137,6 +137,18 @@ def combinations(ranges: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
     return [dict(zip(ranges, each, strict=True)) for each in itertools.product(*ranges.values())]
 
 
+def checked_constraints(constraints: Any) -> list[Callable[..., bool]]:
+    if not isinstance(constraints, Sequence) or not all(map(callable, constraints)):
+        raise InputError("'constraints' must be a list of functions")
+    return list(constraints)
+
+
+def names_read(functions: Iterable[Callable[..., Any]], known: Iterable[str]) -> list[str]:
+    """Of those that are `known`, as `by_names` calls them."""
+    parameters = [p for each in functions for p in inspect.signature(each).parameters.values()]
+    return [n for n in known if any(p.name == n or p.kind == p.VAR_KEYWORD for p in parameters)]
+
+
 def by_names(
     function: Callable[..., Any], known: Iterable[str]
 ) -> Callable[[Mapping[str, Any]], Any]:

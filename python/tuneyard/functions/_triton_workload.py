@@ -1,5 +1,6 @@
 """An autotuned Triton kernel's launches, as workloads."""
 
+import contextlib
 import functools
 import inspect
 import os
@@ -28,6 +29,7 @@ _NOT_ARGUMENTS = ("grid", "warmup")
 class TritonWorkloads:
     def __init__(self, autotuner: Any, tuning: Tuning) -> None:
         self._autotuner = autotuner
+        self._constrained: list[str] | None = getattr(autotuner, "constrained", None)
         self._tuning = tuning
         self._heuristics: list[Any] = []
         self._kernel = autotuner.fn
@@ -56,6 +58,8 @@ class TritonWorkloads:
                 forms.append((value.dtype, value.data_ptr() % ALIGNMENT == 0, value.device))
             elif name != "grid":
                 forms.append(_form(value, name in typed))
+        if self._constrained:
+            forms += [_extents(named.get(name)) for name in self._constrained]
         return tuple(forms)
 
     @functools.cached_property
@@ -106,6 +110,8 @@ class TritonWorkloads:
         for name in order:
             if name in given and name not in space.values:
                 _add(signature, name, given[name], name in self._typed)
+        if self._constrained is not None:
+            signature.add_constraints(space)
         environment = compiler_environment()
         signature.scalars |= environment
         by_identity = {id(values): config for values, config in zip(listed, configs, strict=True)}
@@ -124,6 +130,11 @@ class TritonWorkloads:
             more_roots=lambda: self._launches(kept, named["grid"], arguments),
             environment=environment,
         )
+
+    def is_empty(self, config: Any, named: Mapping[str, Any]) -> bool:
+        """Whether its grid has no blocks."""
+        arguments = {k: v for k, v in named.items() if k not in _NOT_ARGUMENTS}
+        return 0 in self._launches([config], named["grid"], arguments)["launches"][0][0]
 
     def _launches(self, configs: Sequence[Any], grid: Any, arguments: Json) -> Json:
         """Grids and heuristics are worked out here, since they may close over anything."""
@@ -167,15 +178,21 @@ def compiler_environment() -> dict[str, str]:
 
 
 def _label_of_heuristics(heuristics: Any) -> tuple[tuple[str, str], ...]:
-    """Their own text is in the key, but they do not travel."""
+    """They are in the key, with what they use, but do not travel."""
     return tuple((name, _text_of(rule)) for name, rule in heuristics.values.items())
 
 
 def _text_of(rule: Any) -> str:
-    try:
+    with contextlib.suppress(InputError):
+        return label(rule)
+    with contextlib.suppress(InputError):
         return function_source(rule, is_kernel=False).text if inspect.isfunction(rule) else ""
-    except InputError:
-        return ""
+    return ""
+
+
+def _extents(value: Any) -> Hashable:
+    """What a constraint may read of an argument."""
+    return (value.shape, value.stride()) if isinstance(value, torch.Tensor) else _form(value, False)
 
 
 def _current_gpu() -> str:

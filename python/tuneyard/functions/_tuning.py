@@ -6,6 +6,8 @@ import json
 import os
 import re
 import warnings
+from collections import Counter
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,6 +20,7 @@ from tuneyard.functions._space import Space
 from tuneyard.functions._workload import Workload, plain_settings
 
 POLICIES = ("tune", "nearest", "background", "default", "error")
+_CHANGES_NOTHING = "this call changes nothing"
 _FAULTS = {"wrong_result": "is wrong", "timeout": "hangs or is far too slow"}
 
 
@@ -54,6 +57,9 @@ class Winner:
 class Choice:
     """What to run for one key. With a `search` under way, `poll` replaces it when that ends."""
 
+    is_lasting = True
+    """If not, this call could not be tuned, and a later one with its key should ask again."""
+
     def __init__(
         self, winner: Winner, space: Space, search: _core.BackgroundSearch | None = None
     ) -> None:
@@ -70,6 +76,29 @@ class Choice:
         return True
 
 
+class Attempts:
+    """Spaces out the searches for keys whose calls keep changing nothing."""
+
+    FREE = 8
+
+    def __init__(self) -> None:
+        self._counts: Counter[Hashable] = Counter()
+
+    def is_due(self, key: Hashable) -> bool:
+        count = self._counts[key] + 1
+        return count <= self.FREE or count.bit_count() == 1
+
+    def note(self, key: Hashable, name: str) -> None:
+        self._counts[key] += 1
+        if self._counts[key] == self.FREE:
+            warnings.warn(
+                f"{name} has changed nothing in {self.FREE} calls, so it is not tuned yet. Most "
+                "of its calls now run a configuration that has not been checked.",
+                TuningWarning,
+                stacklevel=2,
+            )
+
+
 def choose(workload: Workload, may_read_arrays: bool = True) -> Choice:
     policy = _policy_of(workload)
     settings = plain_settings(workload.code.tuning)
@@ -84,15 +113,22 @@ def choose(workload: Workload, may_read_arrays: bool = True) -> Choice:
         title = f"{workload.code.name} {workload.signature.describe()['shapes']}".strip()
         raise CacheMiss(f"{title} has no winner on {found['hardware']}: {found['miss']}")
     may_search = may_read_arrays and workload.code.tuning.get("level") != 0
+    is_lasting = may_read_arrays
     if policy == "tune" and may_search:
-        return Choice(tune(workload, files())[0], space)
+        try:
+            return Choice(tune(workload, files())[0], space)
+        except Error as error:
+            if _CHANGES_NOTHING not in str(error):
+                raise
+            is_lasting = False
     guess = found["nearest" if policy == "nearest" else "nearby"]
-    winner = (
-        _winner_from(guess, space, "nearest") if guess else Winner(dict(space.default), "default")
-    )
+    usual = space.find(workload.code.tuning.get("trusted") or {}) or space.default
+    winner = _winner_from(guess, space, "nearest") if guess else Winner(dict(usual), "default")
     if policy in ("nearest", "background") and may_search:
         return Choice(winner, space, _core.BackgroundSearch(workload.launch(files()), settings))
-    return Choice(winner, space)
+    choice = Choice(winner, space)
+    choice.is_lasting = is_lasting
+    return choice
 
 
 def tune(
@@ -167,6 +203,8 @@ def _warn_of_faults(workload: Workload, winner: Winner) -> None:
     if tuning.get("reference") is not None or tuning.get("trusted") is not None:
         rule = "the reference" if tuning.get("trusted") is None else "the trusted configuration"
     lines = "".join(f"\n  {each}" for each in winner.faults)
+    if any(each.failure == "wrong_result" for each in winner.faults):
+        lines += "\nIf an argument may differ between configurations, name it in 'unchecked'."
     warnings.warn(
         f"{workload.code.name} has configurations that cannot win on {winner.hardware}, when held "
         f"to {rule}:{lines}",

@@ -44,6 +44,10 @@ def check_tuning(tuning: Tuning, arguments: Collection[str] | None) -> None:
         raise TypeError(f"there is no setting '{unknown[0]}'; choose from {choices}")
     if given.get("reference") is not None and given.get("trusted") is not None:
         raise InputError("give a reference or a trusted configuration, not both")
+    if not isinstance(given.get("trusted"), Mapping | None):
+        raise InputError("'trusted' must be a configuration, as a dict")
+    if not (given.get("reference") is None or callable(given["reference"])):
+        raise InputError("'reference' must be a function")
     for name in ("rtol", "atol", "timeout", "trials", "seconds"):
         value, may_be_zero = given.get(name), name.endswith("tol")
         kinds = int if name == "trials" else int | float
@@ -53,9 +57,9 @@ def check_tuning(tuning: Tuning, arguments: Collection[str] | None) -> None:
             bound = "from 0 up" if may_be_zero else "above 0"
             raise InputError(f"'{name}' must be a number {bound}, not {value!r}")
     for name in ("unchecked", "record"):
-        if isinstance(given.get(name), str):
+        if isinstance(names := given.get(name, ()), str) or not isinstance(names, Collection):
             raise InputError(f"'{name}' must be a list of names")
-        for each in given.get(name, ()):
+        for each in names:
             if arguments is not None and each not in arguments:
                 raise InputError(f"'{name}' has '{each}', which is none of {', '.join(arguments)}")
 
@@ -115,9 +119,16 @@ class Signature:
         self.types[name] = ("torch." if layout.library == "torch" else "") + layout.type
         if by_shape:
             self.sizes[name] = layout.shape
+        elif 0 in layout.shape:
+            # It cannot show that a configuration is right for other shapes.
+            self.scalars[name] = "empty"
         if not layout.is_dense:
             steps = tuple(each // layout.item_bytes for each in layout.strides)
             self.strides[name] = label(steps).replace(" ", "") if by_shape else "strided"
+
+    def add_constraints(self, legal: Space) -> None:
+        """A winner serves only the calls for which the same configurations are legal."""
+        self.scalars["legal"] = legal.edition()[:12]
 
     def describe(self) -> Json:
         sizes = {name: label(each).replace(" ", "") for name, each in self.sizes.items()}
@@ -205,6 +216,7 @@ class Workload:
 
         roots = {
             "positional": [pack(*each) for each in self.positional],
+            "names": [name for name, _ in self.positional],
             "arguments": {"dict": [[k, pack(k, v)] for k, v in self.arguments.items()]},
             **{
                 k: pack(k, v)
