@@ -65,7 +65,9 @@ def test_the_commands_run_one_after_the_other(cli, page):
     cli.inputs(a=np.ones((3, 4), "f4"), b=np.ones((4, 5), "f4"))
     for name in ("gemm-a100.csv", "gemm-v100.csv"):
         cli.write(name, "block,time_ms\n" + "".join(f"{n},{1 + n % 7}\n" for n in range(1, 99)))
-    cli.environment["PATH"] = f"{Path(PROGRAM).parent}:{os.environ['PATH']}"
+    cli.write("serve.py", blocks_of("functions.md", "python")[0])
+    folders = (Path(PROGRAM).parent, Path(sys.executable).parent, os.environ["PATH"])
+    cli.environment["PATH"] = ":".join(map(str, folders))
     if "model.pt2" in script:
         cli.program = cli.environment["TUNEYARD_PYTHON"] = sys.executable
         cli.run("-c", EXPORT)
