@@ -8,6 +8,7 @@ import timeit
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import torch
 import triton
@@ -21,6 +22,11 @@ from triton_cases import triton_matmul
 
 CALLS = 2000
 ROUNDS = 21
+
+
+def our_tuner(output: str) -> Callable[..., Any]:
+    """The pretended GPU writes no output, and a launch that must write one would get no winner."""
+    return partial(tuneyard.triton.autotune, unchecked=[output])
 
 
 @triton.constexpr_function
@@ -45,7 +51,7 @@ def time_launches() -> dict[str, float]:
     arguments = (a, b, torch.empty_like(a), len(a))
     tuners = {
         "triton.autotune": triton.autotune,
-        "tuneyard.triton.autotune": tuneyard.triton.autotune,
+        "tuneyard.triton.autotune": our_tuner("c"),
     }
     calls: dict[str, Callable[[], object]] = {
         name: partial(tuner(configs, case.key)(case.kernel)[(1, 1)], *arguments)
@@ -65,10 +71,10 @@ def time_tuning(padding: float) -> float:
     """Until the winner is known. Compiling that in this process is left out."""
     case = triton_matmul(small=True)
     if padding:
-        kernel = tuneyard.triton.autotune({"NUMBER": range(len(case.configs))}, [])(fill)
+        kernel = our_tuner("out")({"NUMBER": range(len(case.configs))}, [])(fill)
         launch = partial(kernel[(1,)], torch.zeros(1), padding)
     else:
-        kernel = tuneyard.triton.autotune(case.configs, case.key)(case.kernel)
+        kernel = our_tuner("c")(case.configs, case.key)(case.kernel)
         launch = partial(case.launch, kernel, *case.inputs)
     ends = []
     kernel.fn.add_pre_run_hook(lambda *_, **__: ends.append(time.perf_counter()))
