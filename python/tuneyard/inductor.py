@@ -27,6 +27,7 @@ from tuneyard.functions._workload import (
     leaves,
     matmul_precision,
     plain_settings,
+    states_what_is_right,
 )
 
 __all__ = ["install", "uninstall", "winners"]
@@ -55,7 +56,7 @@ def install(**tuning: Unpack[Tuning]) -> None:
     winners of its own GPU kernels are kept in the team's cache."""
     global _tuning, _earlier_remote_cache
     check_tuning(tuning, None)
-    if tuning.get("reference") is not None or tuning.get("trusted") is not None:
+    if states_what_is_right(tuning):
         raise InputError("an operator is always held to what eager gives")
     if _tuning is None:
         select_algorithm.add_preprocessing_fn(_narrow)

@@ -22,7 +22,7 @@ from tuneyard.functions._tuning import (
     Winner,
     stored_winners,
 )
-from tuneyard.functions._workload import Tuning, Workload, check_tuning
+from tuneyard.functions._workload import Tuning, Workload, check_tuning, states_what_is_right
 
 __all__ = ["Autotuner", "autotune", "configure", "install", "last_winner", "uninstall", "winners"]
 
@@ -91,7 +91,7 @@ def install(**tuning: Unpack[Tuning]) -> None:
     """From now on every `triton.autotune` goes through Tuneyard, even those made before."""
     global _installed, _own_run, _is_hooked
     check_tuning(tuning, None)
-    if tuning.get("reference") is not None or tuning.get("trusted") is not None:
+    if states_what_is_right(tuning):
         raise InputError("a reference or a trusted configuration is for one kernel, not for all")
     if not _is_hooked:
         _own_run, autotuner.Autotuner.run = autotuner.Autotuner.run, _run_installed

@@ -18,7 +18,7 @@ from tuneyard.functions._tuning import (
     choose,
     warn_of_own_tuner,
 )
-from tuneyard.functions._workload import Tuning
+from tuneyard.functions._workload import Tuning, states_what_is_right
 
 
 class _Entry:
@@ -50,7 +50,7 @@ class Launcher:
         self.tuning = tuning
         self.last_winner: Winner | None = None
         self._kernel = kernel
-        self._is_checked = any(tuning.get(name) is not None for name in ("reference", "trusted"))
+        self._is_checked = states_what_is_right(tuning)
         self._attempts = Attempts()
         self._lock = threading.RLock()
         self._start_afresh()
@@ -155,10 +155,10 @@ class Launcher:
         if may_tune and not entry.is_lasting:
             self._attempts.note(variant, kernel.base_fn.__name__)
         config, values = entry.launch
-        if key not in kernel.cache and not kwargs.get("warmup"):
-            # Triton does this on the launch that tunes, and a kernel may count on it.
-            kernel.pre_hook(named | values, reset_only=True)
         if not kwargs.get("warmup"):
+            if key not in kernel.cache:
+                # Triton does this on the launch that tunes, and a kernel may count on it.
+                kernel.pre_hook(named | values, reset_only=True)
             kernel.cache[key] = config
             kernel.tuneyard_keys.add(key)
         if triton.knobs.autotuning.print and entry.winner is not None:

@@ -96,7 +96,7 @@ class TritonWorkloads:
 
     def workload(self, configs: Sequence[Any], named: Mapping[str, Any]) -> Workload:
         """`configs` are those that pruning has left."""
-        arguments = {k: v for k, v in named.items() if k not in _NOT_ARGUMENTS}
+        arguments = _arguments_in(named)
         listed = [each.all_kwargs() for each in configs]
         space = Space.listing(listed)
         if conflicts := arguments.keys() & space.values.keys():
@@ -133,7 +133,7 @@ class TritonWorkloads:
 
     def is_empty(self, config: Any, named: Mapping[str, Any]) -> bool:
         """Whether its grid has no blocks."""
-        arguments = {k: v for k, v in named.items() if k not in _NOT_ARGUMENTS}
+        arguments = _arguments_in(named)
         return 0 in self._launches([config], named["grid"], arguments)["launches"][0][0]
 
     def _launches(self, configs: Sequence[Any], grid: Any, arguments: Json) -> Json:
@@ -175,6 +175,10 @@ def compiler_environment() -> dict[str, str]:
         for name in sorted(names - {"TRITON_INTERPRET"})
         if name in os.environ
     }
+
+
+def _arguments_in(named: Mapping[str, Any]) -> Json:
+    return {name: value for name, value in named.items() if name not in _NOT_ARGUMENTS}
 
 
 def _label_of_heuristics(heuristics: Any) -> tuple[tuple[str, str], ...]:

@@ -17,7 +17,7 @@ from tuneyard.errors import CacheMiss, Error, InputError, TuningWarning
 from tuneyard.functions import _recording
 from tuneyard.functions._packing import Json
 from tuneyard.functions._space import Space
-from tuneyard.functions._workload import Workload, plain_settings
+from tuneyard.functions._workload import Workload, plain_settings, states_what_is_right
 
 POLICIES = ("tune", "nearest", "background", "default", "error")
 _CHANGES_NOTHING = "this call changes nothing"
@@ -57,13 +57,16 @@ class Winner:
 class Choice:
     """What to run for one key. With a `search` under way, `poll` replaces it when that ends."""
 
-    is_lasting = True
-    """If not, this call could not be tuned, and a later one with its key should ask again."""
-
     def __init__(
-        self, winner: Winner, space: Space, search: _core.BackgroundSearch | None = None
+        self,
+        winner: Winner,
+        space: Space,
+        search: _core.BackgroundSearch | None = None,
+        is_lasting: bool = True,
     ) -> None:
         self.winner = winner
+        self.is_lasting = is_lasting
+        """If not, this call could not be tuned, and a later one with its key should ask again."""
         self.search = search
         self._space = space if search is not None else None
 
@@ -126,9 +129,7 @@ def choose(workload: Workload, may_read_arrays: bool = True) -> Choice:
     winner = _winner_from(guess, space, "nearest") if guess else Winner(dict(usual), "default")
     if policy in ("nearest", "background") and may_search:
         return Choice(winner, space, _core.BackgroundSearch(workload.launch(files()), settings))
-    choice = Choice(winner, space)
-    choice.is_lasting = is_lasting
-    return choice
+    return Choice(winner, space, is_lasting=is_lasting)
 
 
 def tune(
@@ -200,7 +201,7 @@ def _warn_of_faults(workload: Workload, winner: Winner) -> None:
         return
     tuning = workload.code.tuning
     rule = "what most configurations give"
-    if tuning.get("reference") is not None or tuning.get("trusted") is not None:
+    if states_what_is_right(tuning):
         rule = "the reference" if tuning.get("trusted") is None else "the trusted configuration"
     lines = "".join(f"\n  {each}" for each in winner.faults)
     if any(each.failure == "wrong_result" for each in winner.faults):

@@ -64,6 +64,11 @@ def check_tuning(tuning: Tuning, arguments: Collection[str] | None) -> None:
                 raise InputError(f"'{name}' has '{each}', which is none of {', '.join(arguments)}")
 
 
+def states_what_is_right(tuning: Tuning) -> bool:
+    """If not, the configurations vote."""
+    return tuning.get("reference") is not None or tuning.get("trusted") is not None
+
+
 def plain_settings(tuning: Tuning) -> _core.Settings:
     given: Any = {k: v for k, v in tuning.items() if k in KeylessSettings.__optional_keys__}
     return settings_of(given | {"key": tuning.get("secret_key")})
