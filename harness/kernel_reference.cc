@@ -66,7 +66,11 @@ Estimate compare(int tensor, const TrialTensor& values, Interpreter& interpreter
                   mismatch(values.info(), element, values.sealed_at(element), expected));
     }
     // Both this tensor and a candidate's may be off, and in opposite config.
-    worst = {{}, std::max(worst.error, 2 * expected.error), worst.fragile || expected.fragile};
+    worst.error = std::max(worst.error, 2 * expected.error);
+    worst.fragile = worst.fragile || expected.fragile;
+    worst.origin = std::max(worst.origin, expected.origin);
+    worst.slack = std::max(worst.slack, expected.slack);
+    worst.least_slack = std::max(worst.least_slack, expected.least_slack);
     element = (element + step) % count;
   }
   return worst;

@@ -42,6 +42,17 @@ Affine operator*(const Affine& a, int64_t factor) {
   return result;
 }
 
+ExprPtr expr_of(const Affine& form) {
+  ExprPtr sum;
+  for (const auto& [index, factor] : form.terms) {
+    ExprPtr term = make_index(index);
+    if (factor != 1) term = make_operation(Op::Multiply, {make_int32(factor), term});
+    sum = sum ? make_operation(Op::Add, {sum, term}) : term;
+  }
+  if (!sum) return make_int32(form.constant);
+  return form.constant == 0 ? sum : make_operation(Op::Add, {sum, make_int32(form.constant)});
+}
+
 std::optional<Affine> as_affine(const ExprPtr& expr) {
   if (!is_integer(expr->type)) return std::nullopt;
   if (expr->op == Op::Constant) {

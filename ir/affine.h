@@ -30,5 +30,7 @@ struct Affine {
 
 /// `expr` in terms of its indices, if it is affine in them.
 std::optional<Affine> as_affine(const ExprPtr& expr);
+/// The other way, in int32.
+ExprPtr expr_of(const Affine& form);
 
 }  // namespace tuneyard

@@ -143,6 +143,39 @@ Estimate binary(Op op, ScalarType type, const Estimate& a, const Estimate& b) {
   return settle(result);
 }
 
+Estimate with_tf32_slack(Estimate estimate) {
+  // Matrix units cut the last 13 bits off.
+  const auto bits = std::bit_cast<uint32_t>(static_cast<float>(estimate.value.real));
+  if (estimate.error > 0 || (bits & 0x1fff) != 0) {
+    estimate.slack += 0x1p-10;
+    estimate.least_slack += 0x1p-126;
+  }
+  return estimate;
+}
+
+/// Passes on the origin and the slack of an operation's `args`.
+Estimate with_freedoms(Estimate result, const Expr& expr, std::span<const Estimate> args) {
+  using enum Estimate::Origin;
+  for (size_t i = 0; i < args.size(); ++i) {
+    const Estimate& arg = args[i];
+    const bool is_factor = expr.op == Op::Multiply || (expr.op == Op::Divide && i == 0);
+    result.origin = std::max(result.origin, is_factor ? arg.origin : std::min(arg.origin, Maximum));
+    if (!is_factor) continue;
+    const double other = std::fabs(args[1 - i].value.real);
+    result.slack += arg.slack;
+    if (arg.least_slack > 0)
+      result.least_slack += arg.least_slack * (expr.op == Op::Divide ? 1 / other : other);
+  }
+  if (result.origin == Maximum && (is_call(expr, "exp") || is_call(expr, "exp2"))) {
+    // Its argument comes in two parts, each with roundings of its own.
+    constexpr double kUnderflows = 1100;
+    result.origin = Weight;
+    result.slack =
+        4 * unit_roundoff(expr.type) * (1 + std::fmin(std::fabs(args[0].value.real), kUnderflows));
+  }
+  return result;
+}
+
 }  // namespace
 
 bool Estimate::admits(Scalar actual, ScalarType type) const {
@@ -161,6 +194,16 @@ Estimate either(Estimate taken, const Estimate& other) {
 Estimate convert(const Estimate& estimate, ScalarType from, ScalarType to) {
   if (from == to) return estimate;
   Estimate result{convert(estimate.value, from, to), 0, estimate.fragile};
+  result.origin = estimate.origin;
+  result.slack = estimate.slack;
+  result.least_slack = estimate.least_slack;
+  // Against a running maximum it is another number that gets rounded. The same rounding twice
+  // changes nothing.
+  if (is_16_bit_float(to) && estimate.origin == Estimate::Origin::Weight) {
+    const double both = to == ScalarType::Float16 ? 0x1p-10 : 0x1p-7;
+    if (result.slack < both) result.slack += both;
+    if (to == ScalarType::Float16) result.least_slack = std::max(result.least_slack, 0x1p-24);
+  }
   if (estimate.error == 0) return result;
   for (const double step : {-estimate.error, estimate.error}) {
     const Scalar other = convert({.real = estimate.value.real + step}, from, to);
@@ -181,8 +224,10 @@ Estimate evaluate_operation(const Expr& expr, std::span<const Estimate> args) {
     case Op::Cast: return convert(args[0], operand, expr.type);
     case Op::RoundToFloat16: return convert(args[0], operand, ScalarType::Float16);
     case Op::RoundToBFloat16: return convert(args[0], operand, ScalarType::BFloat16);
-    case Op::Call: return estimate_call(expr, args);
-    default: return binary(expr.op, operand, args.front(), args.back());
+    case Op::Call:
+      if (is_call(expr, "tf32")) return with_tf32_slack(args[0]);
+      return with_freedoms(estimate_call(expr, args), expr, args);
+    default: return with_freedoms(binary(expr.op, operand, args.front(), args.back()), expr, args);
   }
 }
 
@@ -203,7 +248,7 @@ void Reduction::add(const Estimate& term) {
   }
   const double value = term.value.real;
   running_.fragile = running_.fragile || term.fragile;
-  whole_ = whole_ && is_whole(term);
+  whole_ = whole_ && is_whole(term) && term.slack == 0;
   ++count_;
   if (op_ == Op::Add) {
     total_ += value;
@@ -211,6 +256,12 @@ void Reduction::add(const Estimate& term) {
     if (may_truncate_ && std::isfinite(total_))
       partial_sums_ += std::fabs(static_cast<double>(total_));
     errors_ += term.error;
+    if (const double slack = term.slack * std::fabs(value); std::isfinite(slack + term.least_slack)) {
+      most_slack_ = std::max(most_slack_, term.slack);
+      slacks_ += slack;
+      squared_slacks_ += slack * slack;
+      least_slacks_ += term.least_slack;
+    }
     if (value != 0 && rounds_like_an_earlier_term(value)) ++repeats_;
   } else {
     total_ *= value;
@@ -231,7 +282,11 @@ bool Reduction::rounds_like_an_earlier_term(double value) {
 }
 
 Estimate Reduction::result() const {
-  if (!is_float(type_) || op_ == Op::Min || op_ == Op::Max) return running_;
+  if (!is_float(type_) || op_ == Op::Min || op_ == Op::Max) {
+    Estimate result = running_;
+    if (is_float(type_) && op_ == Op::Max) result.origin = Estimate::Origin::Maximum;
+    return result;
+  }
   Estimate result = op_ == Op::Add ? sum() : product();
   // Whole numbers that the type holds exactly give the same result in every order.
   if (whole_ && magnitude_ < 1 / unit_roundoff(type_)) result.error = 0;
@@ -249,6 +304,9 @@ Estimate Reduction::sum() const {
   if (may_truncate_)
     error +=
         unit_roundoff(type_) * (10.0 / 8 * partial_sums_ + 10 * static_cast<double>(magnitude_));
+  // What the terms' roundings have in common scales the total, and the rest is a random walk.
+  const double scaled = most_slack_ * std::fabs(static_cast<double>(total_));
+  error += std::fmin(slacks_, scaled + 3 * std::sqrt(squared_slacks_)) + least_slacks_;
   return {{.real = round_to(static_cast<double>(total_), type_)},
           errors_ + error + smallest_normal(type_)};
 }

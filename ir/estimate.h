@@ -18,6 +18,18 @@ struct Estimate {
   /// It is a product that was rounded. A sum may take it unrounded, by a fused multiply-add.
   bool rounded_product = false;
 
+  /// Where it comes from, as far as the language's freedoms depend on that.
+  enum class Origin : uint8_t {
+    Other,
+    Maximum,  ///< It is made of a `max=` reduction.
+    Weight,   ///< It has the exponential of such a value for a factor.
+  };
+  Origin origin = Origin::Other;
+  /// What a sum, and nothing else, may take it to be off by: `slack` times itself, and
+  /// `least_slack`. A weight may be computed against a running maximum, and tf32() may round.
+  double slack = 0;
+  double least_slack = 0;
+
   /// Whether `actual` is within the bound. NaN agrees with NaN.
   bool admits(Scalar actual, ScalarType type) const;
 };
@@ -55,6 +67,10 @@ class Reduction {
   double errors_ = 0;           // Relative, for products.
   std::vector<double> recent_;  // Terms, by hash.
   double previous_ = 0;
+  double most_slack_ = 0;  // Relative.
+  double slacks_ = 0;
+  double squared_slacks_ = 0;
+  double least_slacks_ = 0;
   double count_ = 0;
   double repeats_ = 0;
   bool whole_ = true;

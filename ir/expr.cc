@@ -80,6 +80,13 @@ ExprPtr substitute(const ExprPtr& expr, const std::vector<ExprPtr>& values) {
       expr, [&](const ExprPtr& node) { return node->op == Op::Index ? values[node->id] : node; });
 }
 
+ExprPtr replace(const ExprPtr& expr, const ExprPtr& from, const ExprPtr& to) {
+  if (same(expr, from)) return to;
+  std::vector<ExprPtr> args = expr->args;
+  for (ExprPtr& arg : args) arg = replace(arg, from, to);
+  return with_args(expr, std::move(args));
+}
+
 void for_each_node(const ExprPtr& expr, const std::function<void(const ExprPtr&)>& visit) {
   for (const ExprPtr& arg : expr->args) for_each_node(arg, visit);
   visit(expr);

@@ -58,6 +58,8 @@ ExprPtr rewrite(const ExprPtr& expr, const std::function<ExprPtr(const ExprPtr&)
 /// Puts `values[i]` in the place of index i.
 ExprPtr substitute(const ExprPtr& expr, const std::vector<ExprPtr>& values);
 
+/// Puts `to` in the place of each part that is the same as `from`.
+ExprPtr replace(const ExprPtr& expr, const ExprPtr& from, const ExprPtr& to);
 /// Visits every node, operands first.
 void for_each_node(const ExprPtr& expr, const std::function<void(const ExprPtr&)>& visit);
 

@@ -137,11 +137,31 @@ constexpr auto kFunctions = std::to_array<Function>({
     {"rnorm3d", 3, Relative, [](Args x) { return 1 / norm(x); }},
     {"norm4d", 4, Relative, norm},
     {"rnorm4d", 4, Relative, [](Args x) { return 1 / norm(x); }},
+    {"tf32", 1, Exact, [](Args x) { return x[0]; }},
 });
 
 }  // namespace
 
 std::span<const Function> functions() { return kFunctions; }
+
+bool is_call(const Expr& expr, std::string_view name) {
+  return expr.op == Op::Call && kFunctions[expr.id].name == name;
+}
+
+std::optional<double> constant_value(const ExprPtr& expr) {
+  if (expr->indices != 0 || !is_float(expr->type)) return std::nullopt;
+  const ExprPtr folded = rewrite(expr, [](const ExprPtr& node) {
+    if (node->op != Op::Call) return node;
+    FunctionArguments values{};
+    for (size_t i = 0; i < node->args.size(); ++i) {
+      if (node->args[i]->op != Op::Constant) return node;
+      values[i] = node->args[i]->value.real;
+    }
+    const double value = plain(kFunctions[node->id].reference(values));
+    return make_constant(node->type, {.real = round_to(value, node->type)});
+  });
+  return folded->op == Op::Constant ? std::optional(folded->value.real) : std::nullopt;
+}
 
 std::optional<int> function_named(std::string_view name) {
   for (size_t id = 0; id < kFunctions.size(); ++id) {

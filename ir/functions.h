@@ -6,6 +6,8 @@
 #include <span>
 #include <string_view>
 
+#include "ir/expr.h"
+
 namespace tuneyard {
 
 using FunctionArguments = std::array<long double, 4>;
@@ -29,5 +31,8 @@ struct Function {
 std::span<const Function> functions();
 
 std::optional<int> function_named(std::string_view name);
+bool is_call(const Expr& expr, std::string_view name);
+/// The value of a float that has no index and no read, even if it has calls.
+std::optional<double> constant_value(const ExprPtr& expr);
 
 }  // namespace tuneyard

@@ -1,9 +1,12 @@
 #include "ir/interpreter.h"
 
 #include <algorithm>
+#include <cmath>
 #include <array>
 
 #include "ir/bounds.h"
+
+#include "ir/functions.h"
 
 namespace tuneyard {
 namespace {
@@ -24,10 +27,31 @@ bool is_16_bit(const ExprPtr& expr, const std::vector<bool>& narrow) {
   if (expr->op == Op::Read) return narrow[expr->id];
   if (expr->op == Op::Select)
     return is_16_bit(expr->args[1], narrow) || is_16_bit(expr->args[2], narrow);
-  return expr->op == Op::RoundToFloat16 || expr->op == Op::RoundToBFloat16;
+  return expr->op == Op::RoundToFloat16 || expr->op == Op::RoundToBFloat16 || is_call(*expr, "tf32");
 }
 
-/// By statement, whether it sums products of 16-bit floats, as matrix units do.
+/// What a guard leaves of a sum's term.
+const ExprPtr& unguarded(const ExprPtr& term) {
+  if (term->op != Op::Select) return term;
+  return term->args[term->args[1]->op == Op::Constant ? 2 : 1];
+}
+
+/// The centre of a sum of squared deviations, if it comes of an earlier statement; else null.
+ExprPtr centre_of(const Kernel& kernel, const Statement& statement) {
+  const ExprPtr& term = statement.value->op == Op::Cast ? statement.value->args[0] : statement.value;
+  if (statement.reduction != Op::Add || !is_float(term->type) || term->op != Op::Multiply ||
+      term->args[0]->op != Op::Subtract || !same(term->args[0], term->args[1]))
+    return nullptr;
+  const auto is_computed = [&](const ExprPtr& read) { return read->id >= kernel.input_count; };
+  for (const ExprPtr& side : term->args[0]->args) {
+    if (side->indices >> kernel.tensors[statement.tensor].shape.size() == 0 &&
+        std::ranges::any_of(reads_in(side), is_computed))
+      return side;
+  }
+  return nullptr;
+}
+
+/// By statement, whether it sums products of 16-bit floats or of TF32, as matrix units do.
 std::vector<bool> matrix_sums(const Kernel& kernel) {
   std::vector<bool> narrow;
   narrow.reserve(kernel.tensors.size());
@@ -36,8 +60,9 @@ std::vector<bool> matrix_sums(const Kernel& kernel) {
   std::vector<bool> found;
   for (const Statement& statement : kernel.statements) {
     const ExprPtr& value = statement.value;
-    found.push_back(statement.reduction == Op::Add && value->op == Op::Multiply &&
-                    std::ranges::all_of(value->args, is_narrow));
+    const ExprPtr& term = unguarded(value);
+    found.push_back(statement.reduction == Op::Add && term->op == Op::Multiply &&
+                    std::ranges::all_of(term->args, is_narrow));
     if (!statement.reduction && is_narrow(value)) narrow[statement.tensor] = true;
   }
   return found;
@@ -54,6 +79,7 @@ Interpreter::Interpreter(const Kernel& kernel, std::vector<Elements> inputs, boo
       may_truncate_(has_matrix_units ? matrix_sums(kernel)
                                      : std::vector<bool>(kernel.statements.size())),
       written_(kernel.statements.size()) {
+  for (const Statement& each : kernel.statements) centres_.push_back(centre_of(kernel, each));
   // Demand recurses through every statement. Where that could overflow the stack, go in order.
   constexpr int kSafeDepth = 4000;
   int depth = 0;
@@ -123,9 +149,17 @@ Estimate Interpreter::execute(int statement, int64_t element, Shape indices) {
   const int rank = count_of(indices);
   for (size_t axis = rank; axis < writer.ranges.size(); ++axis)
     indices.push_back(writer.ranges[axis].begin);
+  // Deviations may be taken from the means of blocks, which are rounded even if the centre is not.
+  const ExprPtr& centre = centres_[statement];
+  const double roundoff = centre && centre->type == ScalarType::Float64 ? 0x1p-53 : 0x1p-24;
+  const double drift =
+      centre ? 4 * roundoff * std::fabs(evaluate(*centre, statement, indices).value.real) : 0;
   int axis = 0;
   do {
-    reduction.add(evaluate(value, statement, indices));
+    Estimate term = evaluate(value, statement, indices);
+    if (centre && std::isfinite(term.value.real))
+      term.error += drift * (drift + 2 * std::sqrt(term.value.real)) + 4 * roundoff * term.value.real;
+    reduction.add(term);
     for (axis = count_of(indices) - 1; axis >= rank && ++indices[axis] == writer.ranges[axis].end;
          --axis) {
       indices[axis] = writer.ranges[axis].begin;

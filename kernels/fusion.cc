@@ -22,16 +22,6 @@ bool is_free(const Pipeline& pipeline, int stage) {
          product(reader.extents) <= product(producer.extents);
 }
 
-/// `expr` with `producer`'s value in the place of each read of its buffer.
-ExprPtr inline_into(const ExprPtr& expr, const Stage& producer) {
-  return rewrite(expr, [&](const ExprPtr& node) {
-    if (node->op != Op::Read || node->id != producer.buffer) return node;
-    std::vector<ExprPtr> indices = node->args;
-    for (ExprPtr& index : indices) index = make_cast(index, ScalarType::Int32);
-    return substitute(node->guarded ? with_guarded_reads(producer.value) : producer.value, indices);
-  });
-}
-
 /// Whether `stage` can go into all its readers, leaving them at a size that compiles quickly.
 bool can_inline(const Pipeline& pipeline, int stage) {
   const Stage& producer = pipeline.stages[stage];
@@ -155,11 +145,13 @@ bool FusionInfo::allows(Placement placement) const {
   return std::ranges::count(placements, placement) > 0;
 }
 
-bool Fused::stays_within(const Run& run, int stage) const {
-  const int buffer = pipeline.stages[stage].buffer;
-  const auto is_inside = [&](int reader) { return std::ranges::count(run, reader) > 0; };
-  return buffer >= pipeline.argument_count &&
-         std::ranges::all_of(pipeline.readers_of(buffer), is_inside);
+ExprPtr inline_into(const ExprPtr& expr, const Stage& producer) {
+  return rewrite(expr, [&](const ExprPtr& node) {
+    if (node->op != Op::Read || node->id != producer.buffer) return node;
+    std::vector<ExprPtr> indices = node->args;
+    for (ExprPtr& index : indices) index = make_cast(index, ScalarType::Int32);
+    return substitute(node->guarded ? with_guarded_reads(producer.value) : producer.value, indices);
+  });
 }
 
 Fusion::Fusion(const Kernel& kernel, OperandTest is_operand) : pipeline_(make_pipeline(kernel)) {
@@ -169,7 +161,7 @@ Fusion::Fusion(const Kernel& kernel, OperandTest is_operand) : pipeline_(make_pi
   find_inlinable();
   find_groups();
   merge_axes(pipeline_, infos_);
-  find_operands(is_operand);
+  for (Stage& stage : pipeline_.stages) stage.operands = operands_of(pipeline_, stage, is_operand);
 }
 
 void Fusion::find_epilogues() {
@@ -224,21 +216,24 @@ void Fusion::find_groups() {
   }
 }
 
-void Fusion::find_operands(OperandTest is_operand) {
+std::vector<ExprPtr> operands_of(const Pipeline& pipeline, const Stage& stage,
+                                 Fusion::OperandTest is_operand) {
   constexpr size_t kMostOperands = 3;
-  for (Stage& stage : pipeline_.stages) {
-    for (const ExprPtr& read : reads_in(stage.value)) {
-      if (stage.operands.size() < kMostOperands && is_operand(pipeline_, stage, read))
-        stage.operands.push_back(read);
-    }
+  std::vector<ExprPtr> operands;
+  for (const ExprPtr& read : reads_in(stage.value)) {
+    if (operands.size() < kMostOperands && is_operand(pipeline, stage, read))
+      operands.push_back(read);
   }
+  return operands;
 }
 
 std::vector<Run> Fusion::runs(const std::vector<FusionChoice>& choices) const {
   std::vector<Run> result;
+  bool is_apart = true;  // From the run before.
   for (int stage = 0; stage < stage_count(); ++stage) {
+    is_apart = is_apart || choices[stage].placement == Placement::Swept;
     if (choices[stage].placement != Placement::Separate) continue;
-    if (result.empty() || !choices[stage].joins ||
+    if (std::exchange(is_apart, false) || !choices[stage].joins ||
         infos_[result.back().back()].group != infos_[stage].group) {
       result.emplace_back();
     }
@@ -251,8 +246,9 @@ Fused Fusion::apply(const std::vector<FusionChoice>& choices) const {
   Fused fused{pipeline_, runs(choices)};
   for (int index = 0; index < stage_count(); ++index) {
     Stage& stage = fused.pipeline.stages[index];
-    if (choices[index].placement == Placement::Separate) continue;
-    if (choices[index].placement == Placement::Inline) {
+    const Placement placement = choices[index].placement;
+    if (placement == Placement::Separate || placement == Placement::Swept) continue;
+    if (placement == Placement::Inline) {
       inline_stage(fused.pipeline, index);
     } else {
       Stage& reduction = fused.pipeline.stages[index - 1];

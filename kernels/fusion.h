@@ -13,6 +13,7 @@ enum class Placement {
   Separate,  ///< In loops of its own.
   Epilogue,  ///< In the registers of the reduction just before it.
   Inline,    ///< Wherever it is read.
+  Swept,     ///< In a launch of tile/online.h, which no option of the stage's own asks for.
 };
 
 struct FusionInfo {
@@ -40,8 +41,6 @@ struct Fused {
   Pipeline pipeline;
   std::vector<Run> runs;
 
-  /// Whether only `run` reads what `stage` writes, so that one tile of it is enough.
-  bool stays_within(const Run& run, int stage) const;
 };
 
 class Fusion {
@@ -65,11 +64,16 @@ class Fusion {
   void find_epilogues();
   void find_inlinable();
   void find_groups();
-  void find_operands(OperandTest is_operand);
 
   Pipeline pipeline_;
   std::vector<FusionInfo> infos_;
 };
+
+/// `expr` with `producer`'s value in the place of each read of its buffer.
+ExprPtr inline_into(const ExprPtr& expr, const Stage& producer);
+/// The first few reads of `stage` that are worth staging.
+std::vector<ExprPtr> operands_of(const Pipeline& pipeline, const Stage& stage,
+                                 Fusion::OperandTest is_operand);
 
 /// Where default schedules start: every epilogue, the cheap stages inlined, and all else joined.
 std::vector<FusionChoice> usual_fusion(const Fusion& fusion);

@@ -26,6 +26,8 @@ struct Hints {
   std::optional<Fusing> outer_fusing;  ///< Of tile loops.
   std::optional<Fusing> inner_fusing;  ///< Of the statements within them.
 
+  bool operator==(const Hints&) const = default;
+
   /// Nothing if there is no wish for that axis.
   std::optional<int64_t> tile_along(const Stage& stage, int axis) const {
     if (axis >= count_of(tile)) return std::nullopt;
@@ -46,6 +48,10 @@ struct Hints {
   /// Sets what is the same for all back ends.
   template <typename Schedule>
   void shape_fusion(const Fusion& fusion, const Schedule& usual, Schedule& schedule) const {
+    // These wishes are for the stages as they are written.
+    if (!tile.empty() || !threads.empty() || !blocks.empty() || outer_fusing == Fusing::Least) {
+      for (auto& sweep : schedule.sweeps) sweep.is_used = false;
+    }
     for (int index = 0; index < fusion.stage_count(); ++index) {
       const FusionInfo& info = fusion.info(index);
       fuse(info, usual.stages[index].fusion, schedule.stages[index].fusion);

@@ -12,7 +12,7 @@
 #include <utility>
 #include <vector>
 
-#include "kernels/fusion.h"
+#include "kernels/pipeline.h"
 #include "support/error.h"
 #include "support/numbers.h"
 #include "tunable/space.h"
@@ -69,6 +69,12 @@ class Knobs {
   void flag(const std::string& name, bool& field, bool relevant) {
     if (!setting_) declare(name, {false, true}, field ? 1 : 0);
     field = bind(&field, 2, relevant) == 1;
+  }
+
+  /// A flag that `Parameter::is_switch`.
+  void toggle(const std::string& name, bool& field, bool relevant) {
+    flag(name, field, relevant);
+    if (!setting_) parameters_.back().is_switch = true;
   }
 
   /// The parameters behind some fields, for a `Violation`.
@@ -176,45 +182,6 @@ class KnobSpace {
   Bind bind_;
   Space space_;
 };
-
-/// A back end's choices for each stage, which has a FusionChoice called `fusion`, and the tiles
-/// that fused stages share.
-template <typename StageSchedule>
-struct ScheduleOf {
-  std::vector<StageSchedule> stages;
-  std::vector<Shape> shared_tiles;  ///< By group, then by shared axis.
-
-  static ScheduleOf naive(const Fusion& fusion) {
-    ScheduleOf schedule;
-    for (int index = 0; index < fusion.stage_count(); ++index) {
-      const FusionInfo& info = fusion.info(index);
-      schedule.stages.push_back(StageSchedule::naive(fusion.pipeline().stages[index]));
-      schedule.shared_tiles.resize(info.group + 1, Shape(info.shared_axes.size(), 1));
-    }
-    return schedule;
-  }
-
-  std::vector<FusionChoice> fusion_choices() const {
-    std::vector<FusionChoice> choices(stages.size());
-    std::ranges::transform(stages, choices.begin(), &StageSchedule::fusion);
-    return choices;
-  }
-};
-
-/// Binds where each stage is computed, and the tiles that stages share. Returns, for each stage,
-/// the run that it leads, if any.
-std::vector<Run> bind_fusion(Knobs& knobs, const Fusion& fusion,
-                             const std::vector<FusionChoice*>& choices,
-                             std::vector<Shape>& shared_tiles);
-
-template <typename StageSchedule>
-std::vector<Run> bind_fusion(Knobs& knobs, const Fusion& fusion,
-                             ScheduleOf<StageSchedule>& schedule) {
-  std::vector<FusionChoice*> choices(schedule.stages.size());
-  std::ranges::transform(schedule.stages, choices.begin(),
-                         [](StageSchedule& stage) { return &stage.fusion; });
-  return bind_fusion(knobs, fusion, choices, schedule.shared_tiles);
-}
 
 /// `least` and its doublings below `most`, and `most`.
 Shape doublings(int64_t least, int64_t most);

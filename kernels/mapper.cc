@@ -4,6 +4,8 @@
 #include "kernels/cpu/option_space.h"
 #include "kernels/gpu/codegen.h"
 #include "kernels/gpu/option_space.h"
+#include "kernels/space_union.h"
+#include "kernels/triton/schedule.h"
 
 namespace tuneyard {
 namespace {
@@ -11,48 +13,82 @@ namespace {
 class CpuMapper final : public Mapper {
  public:
   CpuMapper(const Kernel& kernel, const cpu::Target& target)
-      : fusion_(kernel, cpu::is_operand),
-        target_(target),
-        options_(cpu::option_space(fusion_, target_)) {}
+      : lowered_(kernel, target), options_(cpu::option_space(lowered_)) {}
 
   const Space& space() const override { return options_.space(); }
 
   std::string generate(const Point& point) const override {
-    return cpu::print_c(cpu::build_nest(fusion_, options_.schedule_at(point), target_), target_);
+    const cpu::Schedule schedule = options_.schedule_at(point);
+    const tile::Program program = cpu::tile_program(lowered_, schedule);
+    return cpu::print_c(cpu::build_nest(program, schedule, lowered_.target), lowered_.target);
+  }
+
+  std::string tile_program(const Point& point) const override {
+    return to_string(cpu::tile_program(lowered_, options_.schedule_at(point)));
   }
 
   Point follow(const Hints& hints, const Point& start) const override {
-    return cpu::follow(hints, start, options_, fusion_, target_);
+    return cpu::follow(hints, start, options_, lowered_);
   }
 
  private:
-  Fusion fusion_;
-  cpu::Target target_;
+  cpu::Lowered lowered_;
   KnobSpace<cpu::Schedule> options_;
 };
 
+/// Its points are those of the native printer, and of Triton's where that can take the kernel.
 class GpuMapper final : public Mapper {
  public:
   GpuMapper(const Kernel& kernel, gpu::Target target)
-      : lowered_(kernel, std::move(target)), options_(gpu::option_space(lowered_)) {}
+      : lowered_(kernel, std::move(target)), options_(gpu::option_space(lowered_)) {
+    if (!triton::can_print(lowered_)) return;
+    triton_options_ = triton::option_space(triton_.emplace(lowered_));
+    if (!triton_options_) return;
+    both_.emplace("printer", std::array<std::string, 2>{"native", "triton"}, options_.space(),
+                  triton_options_->space());
+  }
 
-  const Space& space() const override { return options_.space(); }
+  const Space& space() const override { return both_ ? both_->space() : options_.space(); }
 
   std::string generate(const Point& point) const override {
-    return gpu::print_source(gpu::build_nest(lowered_, options_.schedule_at(point)),
-                             lowered_.target);
+    if (is_triton(point)) return triton::print_module(scheduled(point), lowered_.target);
+    return gpu::print_source(gpu::build_nest(plan(point), lowered_.target), lowered_.target);
+  }
+
+  std::string tile_program(const Point& point) const override {
+    return to_string(is_triton(point) ? scheduled(point).program : plan(point).program);
   }
 
   Point follow(const Hints& hints, const Point& start) const override {
-    return gpu::follow(hints, start, options_, lowered_);
+    if (is_triton(start) && hints == Hints()) return start;
+    const Point point = gpu::follow(hints, native_part(start), options_, lowered_);
+    return both_ ? both_->point_of(0, point) : point;
   }
 
  private:
+  bool is_triton(const Point& point) const { return both_ && SpaceUnion::side_of(point) == 1; }
+  Point native_part(const Point& point) const { return both_ ? both_->part_of(point, 0) : point; }
+
+  gpu::ProgramPlan plan(const Point& point) const {
+    return gpu::plan_program(lowered_, options_.schedule_at(native_part(point)));
+  }
+
+  triton::Scheduled scheduled(const Point& point) const {
+    return triton::tile_program(*triton_, triton_options_->schedule_at(both_->part_of(point, 1)));
+  }
+
   gpu::Lowered lowered_;
   KnobSpace<gpu::Schedule> options_;
+  std::optional<triton::Lowered> triton_;
+  std::unique_ptr<KnobSpace<triton::Schedule>> triton_options_;
+  std::optional<SpaceUnion> both_;
 };
 
 }  // namespace
+
+std::string Mapper::tile_program(const Point& /*point*/) const {
+  throw InputError("only a kernel in the kernel language has a tile program");
+}
 
 std::unique_ptr<Mapper> make_mapper(const Kernel& kernel, const HardwareClass& hardware) {
   if (hardware.is_gpu()) return std::make_unique<GpuMapper>(kernel, gpu::Target::of(hardware));

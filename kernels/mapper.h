@@ -21,6 +21,8 @@ class Mapper {
   virtual const Space& space() const = 0;
   /// Source text for a legal point. For a kernel, it holds none of the user's names.
   virtual std::string generate(const Point& point) const = 0;
+  /// The tile program behind that source, as text. Throws InputError if there is none.
+  virtual std::string tile_program(const Point& point) const;
   /// The legal point that `hints` make of the legal point `start`.
   virtual Point follow(const Hints& /*hints*/, const Point& start) const { return start; }
 };

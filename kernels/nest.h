@@ -41,6 +41,9 @@ enum class Code : uint8_t {
   // Only on GPUs, where a vector is a few 32-bit words in one thread.
   Quotient,   ///< `address`, which is not negative, over `number`.
   Remainder,  ///< What that leaves.
+  /// Where 16-byte piece number `address` lies in a tile with `number` pieces to a row, so that
+  /// the same piece of eight rows is in eight different banks.
+  Swizzle,
   LoadWords,  ///< The bits of `number` elements of buffer `id`, from an aligned `address`.
   Unpack,     ///< Element `number` of words that hold the ScalarType `id`.
   Pack,       ///< Words that hold `args` as the ScalarType `id`.
@@ -109,11 +112,28 @@ struct Branch {
   Block otherwise;
 };
 
-/// The threads of a GPU's block wait for each other, and then see each other's stores.
-struct Barrier {};
+/// Starts to copy `count` elements to a GPU's shared memory, or zeros where `condition` fails.
+struct Copy {
+  int buffer;
+  Affine address;
+  int source;
+  Affine from;
+  int count;
+  Register condition = kNone;
+};
+
+struct Barrier {
+  enum class Kind : uint8_t {
+    Threads,  ///< A GPU's block waits for all its threads, which then see each other's stores.
+    Commit,   ///< Closes a group of this thread's copies.
+    Await,    ///< Waits for all its groups but the last `pending`.
+  };
+  Kind kind = Kind::Threads;
+  int64_t pending = 0;
+};
 
 struct Statement {
-  std::variant<Define, Assign, Store, Loop, Branch, Barrier> what;
+  std::variant<Define, Assign, Store, Copy, Loop, Branch, Barrier> what;
 };
 
 enum class Storage : uint8_t {

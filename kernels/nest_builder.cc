@@ -187,6 +187,18 @@ Affine NestBuilder::combine(Op op, const Affine& a, const Affine& b) {
   return Affine::variable(operate(op, {address(a), address(b)}));
 }
 
+Affine NestBuilder::evaluate(const ExprPtr& expr, const std::vector<Affine>& indices,
+                             const std::function<Register(int)>& read) {
+  if (const std::optional<Affine> form = as_affine(expr)) {
+    Affine value = form->constant;
+    for (const auto& [index, factor] : form->terms) value += indices[index] * factor;
+    return value;
+  }
+  if (expr->op == Op::Read) return Affine::variable(cast(read(expr->id), index_type()));
+  const Affine a = evaluate(expr->args[0], indices, read);
+  return combine(expr->op, a, evaluate(expr->args[1], indices, read));
+}
+
 Register NestBuilder::variable(Register initial) {
   const Register result = add_register(type_of(initial), kChanges);
   scopes_.back().block.push_back({Assign{result, initial, true}});
@@ -198,7 +210,7 @@ void NestBuilder::assign(Register variable, Register value) {
   scopes_.back().block.push_back({Assign{variable, value}});
 }
 
-void NestBuilder::store(int buffer, const Affine& address, Register value, int count) {
+void NestBuilder::note_write(int buffer) {
   touched_.insert(buffer);
   scopes_.back().written.insert(buffer);
   if (loaded_.erase(buffer) > 0) {
@@ -207,9 +219,19 @@ void NestBuilder::store(int buffer, const Affine& address, Register value, int c
     };
     for (Scope& scope : scopes_) std::erase_if(scope.known, is_stale);
   }
+}
+
+void NestBuilder::store(int buffer, const Affine& address, Register value, int count) {
+  note_write(buffer);
   scopes_.back().block.push_back({Store{buffer, address, value, count}});
 }
 
-void NestBuilder::barrier() { scopes_.back().block.push_back({Barrier{}}); }
+void NestBuilder::copy(const Copy& copy) {
+  note_write(copy.buffer);
+  touched_.insert(copy.source);
+  scopes_.back().block.push_back({copy});
+}
+
+void NestBuilder::barrier(Barrier barrier) { scopes_.back().block.push_back({barrier}); }
 
 }  // namespace tuneyard::nest

@@ -21,6 +21,7 @@ struct BufferLayout {
   /// An element is at `offset` plus each subscript times its stride.
   Shape strides;
   Affine offset;
+  bool has_whole_vectors = false;  ///< An aligned vector around an element is inside the buffer.
 };
 
 /// Nothing moves out of a branch, or out of a loop that may not run. A load does not move above a
@@ -77,10 +78,15 @@ class NestBuilder {
   /// An operation on addresses that is not affine.
   Affine combine(Op op, const Affine& a, const Affine& b);
 
+  /// An int32 expression of `indices` as an address. `read` loads a scalar.
+  Affine evaluate(const ExprPtr& expr, const std::vector<Affine>& indices,
+                  const std::function<Register(int buffer)>& read);
+
   Register variable(Register initial);
   void assign(Register variable, Register value);
   void store(int buffer, const Affine& address, Register value, int count);
-  void barrier();
+  void copy(const Copy& copy);
+  void barrier(Barrier barrier = {});
 
   Nest finish() { return std::move(nest_); }
 
@@ -96,6 +102,7 @@ class NestBuilder {
 
   int depth() const { return count_of(scopes_) - 1; }
   Register add_register(RegisterType type, int depth);
+  void note_write(int buffer);
   Block in_scope(bool is_barrier, const Body& body);
 
   Nest nest_;

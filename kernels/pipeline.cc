@@ -9,12 +9,6 @@
 namespace tuneyard {
 namespace {
 
-std::vector<ExprPtr> first_indices(int count) {
-  std::vector<ExprPtr> indices(count);
-  for (int axis = 0; axis < count; ++axis) indices[axis] = make_index(axis);
-  return indices;
-}
-
 ExprPtr shifted(int axis, int64_t offset) {
   return offset == 0 ? make_index(axis)
                      : make_operation(Op::Add, {make_index(axis), make_int32(offset)});
@@ -177,7 +171,8 @@ bool Stage::reuses(const ExprPtr& part) const {
 }
 
 ExprPtr Stage::target(const std::vector<TensorInfo>& buffers) const {
-  return make_read(buffer, buffers[buffer].type, first_indices(rank));
+  return make_read(buffer, buffers[buffer].type,
+ subscripts.empty() ? first_indices(rank) : subscripts);
 }
 
 std::vector<int> Pipeline::readers_of(int buffer) const {
@@ -195,7 +190,14 @@ Stage combining_stage(const Stage& stage, int parts, int64_t count) {
   total.extents.push_back(count);
   total.value = make_read(parts, stage.value->type, first_indices(stage.rank + 1));
   total.epilogue = stage.epilogue;
+  total.subscripts = stage.subscripts;
   return total;
+}
+
+std::vector<ExprPtr> first_indices(int count) {
+  std::vector<ExprPtr> indices(count);
+  for (int axis = 0; axis < count; ++axis) indices[axis] = make_index(axis);
+  return indices;
 }
 
 Pipeline make_pipeline(const Kernel& kernel) { return Lowering(kernel).run(); }

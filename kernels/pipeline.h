@@ -26,6 +26,8 @@ struct Stage {
   ExprPtr epilogue;
   /// The parts of `value` that may be worth staging.
   std::vector<ExprPtr> operands;
+  /// If set, where in its buffer an element goes, instead of at its first `rank` indices.
+  std::vector<ExprPtr> subscripts;
 
   int axis_count() const { return count_of(extents); }
   Shape output_shape() const { return {extents.begin(), extents.begin() + rank}; }
@@ -58,6 +60,9 @@ struct Pipeline {
 /// The stage that finishes a split reduction. Buffer `parts` has the partial results of `stage`,
 /// with a last dimension of `count` for the part.
 Stage combining_stage(const Stage& stage, int parts, int64_t count);
+
+/// Index 0, index 1 and so on.
+std::vector<ExprPtr> first_indices(int count);
 
 /// Leaves out what no output depends on.
 Pipeline make_pipeline(const Kernel& kernel);

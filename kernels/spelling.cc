@@ -55,7 +55,9 @@ ScalarType stored_type(ScalarType type) {
   return is_16_bit_float(type) ? ScalarType::UInt16 : type;
 }
 
-std::string_view BlockPrinter::barrier() const { bug("this device has no barriers"); }
+std::string BlockPrinter::text_of(const Barrier& /*barrier*/) { bug("this device has no barriers"); }
+
+std::string BlockPrinter::text_of(const Copy& /*copy*/) { bug("this device has no such copies"); }
 
 void BlockPrinter::line(std::string_view content) {
   text_.append(content.empty() ? 0 : 2 * depth_, ' ').append(content).append("\n");
@@ -95,7 +97,8 @@ void BlockPrinter::print(const Statement& statement) {
                    print_block(fmt::format("if ({})", name_of(branch.condition)), branch.taken);
                    if (!branch.otherwise.empty()) print_block("else", branch.otherwise);
                  },
-                 [&](Barrier) { line(barrier()); }},
+                 [&](const Copy& copy) { line(text_of(copy) + ";"); },
+[&](const Barrier& barrier) { line(text_of(barrier) + ";"); }},
       statement.what);
 }
 

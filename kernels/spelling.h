@@ -33,7 +33,8 @@ class BlockPrinter {
   virtual std::string text_of(const Store& store) = 0;
   /// What follows `#pragma`.
   virtual std::string_view unroll_pragma() const = 0;
-  virtual std::string_view barrier() const;
+  virtual std::string text_of(const Barrier& barrier);
+  virtual std::string text_of(const Copy& copy);
 
   std::string declaration(Register value) { return type_of(value) + " " + name_of(value); }
   void line(std::string_view content);

@@ -17,6 +17,31 @@ std::string quoted(const OptionValue& value) {
                                                     : to_string(value);
 }
 
+void set_switches(const Space& space, const Options& options, Point& point) {
+  const auto is_open = [&](const Parameter& each) {
+    return each.is_switch && !options.contains(each.name);
+  };
+  if (options.empty() || std::ranges::none_of(space.parameters, is_open)) return;
+  const auto without_effect = [&](const Point& at) {
+    const std::vector<bool> relevant = space.relevant_at(at);
+    int count = 0;
+    for (size_t i = 0; i < at.size(); ++i)
+      count += !relevant[i] && options.contains(space.parameters[i].name) ? 1 : 0;
+    return count;
+  };
+  int fewest = without_effect(point);
+  for (size_t i = 0; i < point.size() && fewest > 0; ++i) {
+    if (!is_open(space.parameters[i])) continue;
+    Point other = point;
+    for (other[i] = 0; other[i] < count_of(space.parameters[i].values); ++other[i]) {
+      if (const int count = without_effect(other); count < fewest) {
+        fewest = count;
+        point = other;
+      }
+    }
+  }
+}
+
 /// As `Space::point_of`, but not canonical.
 Point locate(const Space& space, const Options& options) {
   const std::vector<Parameter>& parameters = space.parameters;
@@ -37,6 +62,7 @@ Point locate(const Space& space, const Options& options) {
     }
     point[parameter - parameters.begin()] = static_cast<int>(found - parameter->values.begin());
   }
+  set_switches(space, options, point);
   if (const auto violation = space.violation_at(point)) {
     Options involved;
     for (const int i : violation->parameters)
@@ -162,6 +188,7 @@ Point Space::adapt(const Options& options) const {
     if (distance(*nearest) < HUGE_VAL)
       point[i] = static_cast<int>(nearest - parameters[i].values.begin());
   }
+  set_switches(*this, options, point);
   Random random(0);
   return repair(std::move(point), random);
 }

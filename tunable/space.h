@@ -29,6 +29,10 @@ struct Parameter {
   /// Of one type. Integers ascend, and neighbours among them behave alike.
   std::vector<OptionValue> values;
 
+  /// It decides which others have an effect. Options that leave it out give it the value at which
+  /// most of them have one, so that those from before it existed keep their meaning.
+  bool is_switch = false;
+
   bool is_ordered() const { return std::holds_alternative<int64_t>(values.front()); }
 };
 

@@ -1,17 +1,27 @@
-// From a schedule to a loop nest, and from that to C.
+// From a schedule to a tile program, from that to a loop nest, and from that to C.
 #pragma once
 
 #include <string>
 
 #include "kernels/cpu/schedule.h"
-#include "kernels/cpu/target.h"
 #include "kernels/nest.h"
 
 namespace tuneyard::cpu {
 
-/// The loop nest for a kernel under a schedule. A choice that cannot apply beside the others, such
-/// as overlapping the tiles of a sum that is carried in memory, gives way to the nearest that can.
-nest::Nest build_nest(const Fusion& fusion, const Schedule& schedule, const Target& target);
+/// A launch's workers are its threads.
+tile::Program tile_program(const Lowered& lowered, const Schedule& schedule);
+
+/// Sets which dimension of a sweep's locals is innermost.
+void lay_out_locals(tile::Launch& sweep, bool has_rows_innermost);
+/// The program's, with one tile for each of a launch's locals.
+std::vector<TensorInfo> buffers_in(const tile::Program& program, const tile::Launch& launch);
+/// For an operation that has no options, and covers `tile` at a time.
+StageSchedule plain_schedule(const Stage& stage, const std::vector<TensorInfo>& buffers,
+                             const Shape& tile, const Target& target);
+
+/// A choice that cannot apply beside the others, such as overlapping the tiles of a sum that is
+/// carried in memory, gives way to the nearest that can.
+nest::Nest build_nest(const tile::Program& program, const Schedule& schedule, const Target& target);
 
 /// One C file with no includes, for GCC or Clang. It exports what kernels/cpu/module.h loads.
 std::string print_c(const nest::Nest& nest, const Target& target);

@@ -47,8 +47,10 @@ void add_alternatives(const std::vector<RankedSchedule>& ranked, Alternative lik
 
 class Planner {
  public:
-  Planner(const Fusion& fusion, const Target& target)
-      : fusion_(fusion), target_(target), base_(Schedule::naive(fusion)) {
+  explicit Planner(const Lowered& lowered)
+      : fusion_(lowered.fusion), target_(lowered.target), base_(Schedule::naive(lowered.online)) {
+    const Fusion& fusion = fusion_;
+    const Target& target = target_;
     const Pipeline& pipeline = fusion.pipeline();
     const std::vector<FusionChoice> choices = usual_fusion(fusion);
     for (int index = 0; index < fusion.stage_count(); ++index) {
@@ -185,8 +187,11 @@ class Planner {
 
 }  // namespace
 
-std::vector<Schedule> suggest_schedules(const Fusion& fusion, const Target& target) {
-  return Planner(fusion, target).suggestions();
+std::vector<Schedule> suggest_schedules(const Lowered& lowered) {
+  return with_sweeps<Schedule>(Planner(lowered).suggestions(), lowered.online,
+                               [&](int number, Schedule& schedule) {
+                                 return plan_sweep(lowered, number, schedule);
+                               });
 }
 
 }  // namespace tuneyard::cpu

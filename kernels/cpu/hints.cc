@@ -30,7 +30,9 @@ void tile_registers(bool wanted, const Stage& stage, const StageSchedule& usual,
 }  // namespace
 
 Point follow(const Hints& hints, const Point& start, const KnobSpace<Schedule>& options,
-             const Fusion& fusion, const Target& target) {
+             const Lowered& lowered) {
+  const Fusion& fusion = lowered.fusion;
+  const Target& target = lowered.target;
   const Schedule usual = options.schedule_at(options.space().default_point());
   Schedule whole = options.schedule_at(start);
   hints.shape_fusion(fusion, usual, whole);

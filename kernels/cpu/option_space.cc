@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "kernels/cpu/codegen.h"
 #include "kernels/cpu/limits.h"
 
 namespace tuneyard::cpu {
@@ -32,8 +33,9 @@ void bind_tasks(Knobs& knobs, StageSchedule& schedule, const Stage& stage,
 }
 
 void bind_loops(Knobs& knobs, StageSchedule& schedule, const Stage& stage,
-                const std::string& prefix, const Target& target) {
-  const bool live = schedule.fusion.placement == Placement::Separate;
+                const StageRole& role, const Target& target) {
+  const std::string& prefix = role.prefix;
+  const bool live = role.is_live;
   const std::vector<int> axes = stage.long_axes();
   knobs.choice(prefix + "vector", schedule.vector_axis, axis_choices("none", axes), live);
   knobs.number(prefix + "vector_bits", schedule.vector_bits, doublings(128, target.isa.vector_bits),
@@ -52,7 +54,7 @@ void bind_loops(Knobs& knobs, StageSchedule& schedule, const Stage& stage,
     });
     knobs.number(knobs.name("{}a{}.registers", prefix, axis), schedule.registers[axis], counts,
                  live && (axis < stage.rank || axis == innermost_reduced_axis(stage, schedule)));
-    if (axis >= stage.rank && axis != stage.longest_reduced_axis()) continue;
+    if (role.is_in_sweep || (axis >= stage.rank && axis != stage.longest_reduced_axis())) continue;
     knobs.number(knobs.name("{}a{}.tile", prefix, axis), schedule.tiles[axis],
                  tile_sizes(8, extent), live);
     tileable.push_back(axis);
@@ -66,9 +68,11 @@ void bind_loops(Knobs& knobs, StageSchedule& schedule, const Stage& stage,
   const auto is_ragged = [&](int axis) {
     return stage.extents[axis] > tile[axis] && stage.extents[axis] % tile[axis] != 0;
   };
+  if (!role.is_in_sweep) {
   knobs.choice(prefix + "remainder", schedule.remainder,
                {{"shorten", Remainder::Shorten}, {"overlap", Remainder::Overlap}},
                live && std::ranges::any_of(stage.parallel_axes(), is_ragged));
+  }
   if (stage.reduction) knobs.number(prefix + "unroll", schedule.unroll, {1, 2, 4, 8, 16}, live);
   for (size_t i = 0; i < stage.operands.size(); ++i) {
     knobs.choice(knobs.name("{}pack{}", prefix, i), schedule.packing[i],
@@ -80,51 +84,100 @@ void bind_loops(Knobs& knobs, StageSchedule& schedule, const Stage& stage,
   }
 }
 
+void bind_sweep(Knobs& knobs, SweepSchedule& sweep, int number, const Target& target) {
+  knobs.number(knobs.name("w{}.threads", number), sweep.threads, doublings(1, target.threads),
+               sweep.is_used);
+  knobs.number(knobs.name("w{}.tasks", number), sweep.tasks_per_thread, {1, 2, 4, 8, 16, 32},
+               sweep.is_used && sweep.threads > 1);
+  if (sweep.blocks.size() == 1) return;
+  const bool has_rows = product({sweep.blocks.begin(), sweep.blocks.end() - 1}) > 1;
+  knobs.flag(knobs.name("w{}.rows_innermost", number), sweep.has_rows_innermost,
+             sweep.is_used && has_rows);
+}
+
+std::optional<Violation> violation_in(const Knobs& knobs, const Stage& stage,
+                                      const StageSchedule& schedule,
+                                      const std::vector<TensorInfo>& buffers,
+                                      const Target& target) {
+  std::vector<const void*> sides;
+  for (const int64_t& side : schedule.registers) sides.push_back(&side);
+  if (registers_used(stage, schedule) > target.isa.vector_registers) {
+    return Violation{
+        fmt::format("the tile needs more than this CPU's {} registers", target.isa.vector_registers),
+        knobs.parameters_of(sides)};
+  }
+  if (!compiles_quickly(stage, schedule, buffers)) {
+    sides.push_back(&schedule.unroll);
+    if (registers_used(stage, schedule) * schedule.unroll == 1) sides = {&schedule.vector_axis};
+    return Violation{"the unrolled code would be too large", knobs.parameters_of(sides)};
+  }
+  for (int i = 0; i < count_of(stage.operands); ++i) {
+    if (packed_bytes(stage, schedule, i) <= kMaxPackedBytes) continue;
+    return Violation{"the packed operand would be too large",
+                     knobs.parameters_of({&schedule.packing[i]})};
+  }
+  return std::nullopt;
+}
+
+std::optional<Violation> violation_in_sweep(const Knobs& knobs, const Schedule& whole, int number,
+                                            const Lowered& lowered) {
+  const SweepSchedule& sweep = whole.sweeps[number];
+  tile::Program program = lowered.online.base;
+  lowered.online.insert(number, sweep.blocks, program);
+  tile::Launch& launch = program.launches[0];
+  lay_out_locals(launch, sweep.has_rows_innermost);
+  const std::vector<TensorInfo> buffers = buffers_in(program, launch);
+  for (const auto& local : launch.locals) {
+    if (buffers[local.first].bytes() <= kMaxPackedBytes / 16) continue;
+    std::vector<const void*> blocks;
+    for (const int64_t& block : sweep.blocks) blocks.push_back(&block);
+    return Violation{"the blocks would be too large", knobs.parameters_of(blocks)};
+  }
+  for (const tile::Operation* operation : operations_in(std::as_const(launch.body))) {
+    if (operation->schedule == tile::kNoSchedule) continue;
+    const StageSchedule& schedule = whole.stages[operation->schedule];
+    if (auto found = violation_in(knobs, operation->stage, schedule, buffers, lowered.target))
+      return found;
+  }
+  return std::nullopt;
+}
+
 std::optional<Violation> violation_of(const Knobs& knobs, const Schedule& whole,
-                                      const Fusion& fusion, const Target& target) {
-  const Fused fused = fusion.apply(whole.fusion_choices());
+                                      const Lowered& lowered) {
+  const Fused fused = lowered.fusion.apply(whole.fusion_choices(lowered.online));
   for (const Run& run : fused.runs) {
     for (const int index : run) {
-      const Stage& stage = fused.pipeline.stages[index];
-      const StageSchedule& schedule = whole.stages[index];
-      std::vector<const void*> sides;
-      for (const int64_t& side : schedule.registers) sides.push_back(&side);
-      if (registers_used(stage, schedule) > target.isa.vector_registers) {
-        return Violation{fmt::format("the tile needs more than this CPU's {} registers",
-                                     target.isa.vector_registers),
-                         knobs.parameters_of(sides)};
-      }
-      if (!compiles_quickly(stage, schedule, fused.pipeline.buffers)) {
-        sides.push_back(&schedule.unroll);
-        if (registers_used(stage, schedule) * schedule.unroll == 1) sides = {&schedule.vector_axis};
-        return Violation{"the unrolled code would be too large", knobs.parameters_of(sides)};
-      }
-      for (int i = 0; i < count_of(stage.operands); ++i) {
-        if (packed_bytes(stage, schedule, i) <= kMaxPackedBytes) continue;
-        return Violation{"the packed operand would be too large",
-                         knobs.parameters_of({&schedule.packing[i]})};
-      }
+      if (auto found = violation_in(knobs, fused.pipeline.stages[index], whole.stages[index],
+                                    fused.pipeline.buffers, lowered.target))
+        return found;
     }
+  }
+  for (int number = 0; number < count_of(whole.sweeps); ++number) {
+    if (!whole.sweeps[number].is_used) continue;
+    if (auto found = violation_in_sweep(knobs, whole, number, lowered)) return found;
   }
   return std::nullopt;
 }
 
 }  // namespace
 
-KnobSpace<Schedule> option_space(const Fusion& fusion, const Target& target) {
+KnobSpace<Schedule> option_space(const Lowered& lowered) {
   const auto bind = [&](Knobs& knobs, Schedule& schedule) {
-    const std::vector<Run> led = bind_fusion(knobs, fusion, schedule);
-    for (int index = 0; index < fusion.stage_count(); ++index) {
-      const Stage& stage = fusion.pipeline().stages[index];
-      const std::string prefix = fmt::format("s{}.", index);
-      bind_tasks(knobs, schedule.stages[index], stage, prefix, led[index], target);
-      bind_loops(knobs, schedule.stages[index], stage, prefix, target);
+    const std::vector<StageRole> roles = bind_structure(knobs, lowered.online, schedule);
+    for (size_t index = 0; index < roles.size(); ++index) {
+      const StageRole& role = roles[index];
+      const Stage& stage = lowered.stages[index];
+      if (!role.is_in_sweep)
+        bind_tasks(knobs, schedule.stages[index], stage, role.prefix, role.run, lowered.target);
+      bind_loops(knobs, schedule.stages[index], stage, role, lowered.target);
     }
+    for (int number = 0; number < count_of(schedule.sweeps); ++number)
+      bind_sweep(knobs, schedule.sweeps[number], number, lowered.target);
   };
   const auto check = [&](const Knobs& knobs, const Schedule& schedule) {
-    return violation_of(knobs, schedule, fusion, target);
+    return violation_of(knobs, schedule, lowered);
   };
-  return {Schedule::naive(fusion), bind, check, suggest_schedules(fusion, target)};
+  return {Schedule::naive(lowered.online), bind, check, suggest_schedules(lowered)};
 }
 
 }  // namespace tuneyard::cpu

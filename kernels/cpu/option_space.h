@@ -11,13 +11,15 @@ namespace tuneyard::cpu {
 
 /// Whole schedules that should be fast, chosen without measuring. The first is the default, and
 /// the others differ from it in fusion or in a stage's vector axis, as places to start a search.
-std::vector<Schedule> suggest_schedules(const Fusion& fusion, const Target& target);
+std::vector<Schedule> suggest_schedules(const Lowered& lowered);
+/// Gives `schedule` good options for sweep `number`, and says whether to use it by default.
+bool plan_sweep(const Lowered& lowered, int number, Schedule& schedule);
 
-/// `fusion` and `target` must outlive it.
-KnobSpace<Schedule> option_space(const Fusion& fusion, const Target& target);
+/// `lowered` must outlive it.
+KnobSpace<Schedule> option_space(const Lowered& lowered);
 
 /// The legal point that `hints` make of `start`.
 Point follow(const Hints& hints, const Point& start, const KnobSpace<Schedule>& options,
-             const Fusion& fusion, const Target& target);
+             const Lowered& lowered);
 
 }  // namespace tuneyard::cpu

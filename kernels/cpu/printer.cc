@@ -114,6 +114,7 @@ class Printer : public nest::BlockPrinter {
     return library_.type(nest_.registers[value]);
   }
   std::string_view unroll_pragma() const override { return "GCC unroll"; }
+  using BlockPrinter::text_of;
 
   std::string call(const std::string& helper, RegisterType type, const std::string& arguments) {
     return fmt::format("{}({})", library_.helper(helper, type), arguments);

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "kernels/tile/contraction.h"
+#include "kernels/tile/passes.h"
+
 namespace tuneyard::cpu {
 
 std::vector<int> LoopOrder::arrange(std::vector<int> axes) const {
@@ -19,6 +22,12 @@ StageSchedule StageSchedule::naive(const Stage& stage) {
 bool is_operand(const Pipeline& /*pipeline*/, const Stage& stage, const ExprPtr& read) {
   const auto is_plain = [](const ExprPtr& subscript) { return reads_in(subscript).empty(); };
   return !read->may_fault && std::ranges::all_of(read->args, is_plain) && stage.reuses(read);
+}
+
+Lowered::Lowered(const Kernel& kernel, const Target& cpu)
+    : target(cpu), fusion(tile::without_tf32(kernel), is_operand), online(fusion, is_operand) {
+  for (tile::OnlineLaunch& each : online.all) tile::hoist_prologues(online.base, each.launch);
+  stages = scheduled_stages(online);
 }
 
 int innermost_reduced_axis(const Stage& stage, const StageSchedule& schedule) {

@@ -6,7 +6,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "kernels/knob_space.h"
+#include "kernels/cpu/target.h"
+#include "kernels/schedule.h"
 
 namespace tuneyard::cpu {
 
@@ -60,6 +61,18 @@ using Schedule = ScheduleOf<StageSchedule>;
 
 /// Which reads can be packed; a `Fusion::OperandTest`.
 bool is_operand(const Pipeline& pipeline, const Stage& stage, const ExprPtr& read);
+
+/// A kernel made ready for one CPU: what all its schedules have in common.
+struct Lowered {
+  Lowered(const Kernel& kernel, const Target& cpu);
+  Lowered(const Lowered&) = delete;
+  Lowered& operator=(const Lowered&) = delete;
+
+  Target target;
+  Fusion fusion;
+  tile::OnlineLaunches online;
+  std::vector<Stage> stages;  ///< Those that have options.
+};
 
 /// The reduced axis that runs innermost, which alone can have several accumulators, or kNoAxis.
 int innermost_reduced_axis(const Stage& stage, const StageSchedule& schedule);

@@ -74,7 +74,7 @@ void StageNest::plan_packs(int widest_bits) {
     const ExprPtr& operand = stage_.operands[i];
     Packing level = schedule_.packing[i];
     if (level == Packing::None) continue;
-    for (int axis = 0; axis < stage_.rank && level == Packing::Whole; ++axis) {
+    for (int axis = 0; axis < stage_.axis_count() && level == Packing::Whole; ++axis) {
       if (operand->uses(axis) && shared_tile_[axis] % tile_[axis] != 0) level = Packing::Tile;
     }
     const int id = unused_id(layouts_);

@@ -33,6 +33,12 @@ Box whole_box(const Shape& extents);
 void for_each_piece(nest::NestBuilder& builder, Box box, int axis, int64_t size,
                     const BoxBody& body);
 
+/// The same from piece number `begin` of a whole axis of `extent` to before number `end`. Nothing
+/// is moved out of this loop, so it can carry values in memory.
+void for_each_piece_between(nest::NestBuilder& builder, Box box, int axis, int64_t extent,
+                            int64_t size, const Affine& begin, const Affine& end,
+                            const BoxBody& body);
+
 /// As `for_each_piece`, but `body` is built for each length, and sees only that one.
 void for_each_fixed_piece(nest::NestBuilder& builder, Box box, int axis, int64_t size,
                           int64_t unroll, const BoxBody& body);
@@ -44,8 +50,9 @@ class TaskGrid {
   /// is 0. `first_axis`, if it is not negative, is cut first, and then the others in order.
   TaskGrid(const Shape& extents, const Shape& grains, int64_t wanted, int first_axis);
 
-  /// Also cuts `axis` into chunks of `size`.
-  void cut(int axis, int64_t size) { chunks_[axis] = size; }
+  TaskGrid(Shape extents, Shape chunks) : extents_(std::move(extents)), chunks_(std::move(chunks)) {}
+
+  const Shape& chunks() const { return chunks_; }
 
   int64_t parts(int axis) const { return ceil_div(extents_[axis], chunks_[axis]); }
   int64_t count() const;

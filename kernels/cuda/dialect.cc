@@ -28,6 +28,36 @@ std::string multiply(std::string_view name, std::string_view type) {
                      name, type);
 }
 
+std::string multiply_tf32(std::string_view name) {
+  return fmt::format(R"(INLINE f32x4 {}(u32x2 a0, u32x2 a1, u32x2 b, f32x4 c) {{
+  asm volatile("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 "
+               "{{%0, %1, %2, %3}}, {{%4, %5, %6, %7}}, {{%8, %9}}, {{%0, %1, %2, %3}};"
+               : "+f"(c.x), "+f"(c.y), "+f"(c.z), "+f"(c.w)
+               : "r"(a0.x), "r"(a0.y), "r"(a1.x), "r"(a1.y), "r"(b.x), "r"(b.y));
+  return c;
+}})",
+                     name);
+}
+
+/// `name` ends with the bytes. Only the widest copy can bypass the first cache.
+std::string copy_async(std::string_view name) {
+  const std::string_view bytes = name.substr(name.rfind('_') + 1);
+  return fmt::format(R"(INLINE void {0}(void* to, const void* from, bool is_wanted) {{
+  asm volatile("cp.async.{1}.shared.global [%0], [%1], %2, %3;"
+               :
+               : "r"((u32)__cvta_generic_to_shared(to)), "l"(from), "n"({2}), "r"(is_wanted ? {2} : 0)
+               : "memory");
+}})",
+                     name, bytes == "16" ? "cg" : "ca", bytes);
+}
+
+/// `name` ends with the groups that may still be under way.
+std::string await_copies(std::string_view name) {
+  return fmt::format(
+      R"(INLINE void {}() {{ asm volatile("cp.async.wait_group %0;" : : "n"({}) : "memory"); }})",
+      name, name.substr(name.rfind('_') + 1));
+}
+
 std::string narrow(std::string_view name, std::string_view type) {
   return fmt::format(R"(INLINE u16 {}(f32 x) {{
   u16 r;
@@ -55,6 +85,11 @@ std::string helper(std::string_view name, const gpu::Target& target) {
   if (name == "to_bfloat16" && target.compute_capability() >= 80) return narrow(name, "bf16");
   if (name == "load_matrices") return load_matrices(name, "");
   if (name == "load_matrices_transposed") return load_matrices(name, ".trans");
+  if (name.starts_with("copy_async_")) return copy_async(name);
+  if (name.starts_with("await_copies_")) return await_copies(name);
+  if (name == "commit_copies")
+    return R"(INLINE void commit_copies() { asm volatile("cp.async.commit_group ;" : : : "memory"); })";
+  if (name == "multiply_float32") return multiply_tf32(name);
   if (name == "multiply_float16") return multiply(name, "f16");
   if (name == "multiply_bfloat16") return multiply(name, "bf16");
   return "";

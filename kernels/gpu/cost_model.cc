@@ -211,15 +211,17 @@ class CostModel {
 
   void add_matrix_steps(double steps) {
     const auto [rows, columns] = plan_.matrix->sides;
-    cost_.fragments = steps * real(plan_.registers[rows] * plan_.registers[columns]);
+    const bool is_tf32 = plan_.matrix->is_tf32;
+    cost_.fragments = steps * real(plan_.registers[rows] * plan_.registers[columns]) * (is_tf32 ? 2 : 1);
     cost_.instructions += 2 * cost_.fragments;
     for (const int side : {0, 1}) {
       const StagedTile& tile = plan_.staged[side];
       const int64_t along = tile.stride_along(plan_.matrix->depth);
       const int64_t row_bytes = 2 * std::max(along, tile.stride_along(plan_.matrix->sides[side]));
-      const double conflicts = real(std::gcd(row_bytes, kLineBytes) / kVectorBytes);
+      const double conflicts =
+ tile.swizzled > 0 ? 1 : real(std::max<int64_t>(std::gcd(row_bytes, kLineBytes) / kVectorBytes, 1));
       const double loads = steps * real(plan_.registers[plan_.matrix->sides[side]]);
-      const double pieces = target_.is_nvidia() || along == 1 ? 1 : 4;
+      const double pieces = is_tf32 ? 8 : target_.is_nvidia() || along == 1 ? 1 : 4;
       cost_.instructions += loads * pieces;
       cost_.transactions += loads * std::max(4 * conflicts, 2 * pieces);
     }
@@ -340,27 +342,39 @@ double LaunchCost::cycles(const Target& target, const CostWeights& weights) cons
          (first.splits > 1 ? adding_up : 0);
 }
 
-std::vector<bool> resident_buffers(const Lowered& lowered, const Fused& fused, const Run& run,
-                                   const RunLayout& layout) {
-  std::vector<bool> is_resident(lowered.buffers.size());
-  for (size_t i = 0; i < run.size(); ++i)
-    is_resident[fused.pipeline.stages[run[i]].buffer] = layout.resident[i].has_value();
+std::vector<bool> resident_buffers(const tile::Program& program, const tile::Launch& launch) {
+  std::vector<bool> is_resident(program.buffers.size());
+  for (const auto& local : launch.locals) is_resident[local.first] = true;
   return is_resident;
 }
 
 std::vector<LaunchCost> launches_of(const Lowered& lowered, const Schedule& schedule) {
-  const Fused fused = lowered.fusion.apply(schedule.fusion_choices());
+  const auto [program, plans] = plan_program(lowered, schedule);
   std::vector<LaunchCost> launches;
-  for (const Run& run : fused.runs) {
-    const LaunchPlan plan = plan_launch(lowered, fused, run, schedule);
-    const std::vector<bool> is_resident = resident_buffers(lowered, fused, run, plan.layout);
-    LaunchCost& launch = launches.emplace_back(LaunchCost{{}, plan.layout.resident_bytes});
-    for (size_t i = 0; i < run.size(); ++i) {
-      launch.stages.push_back(cost_of(fused.pipeline.stages[run[i]], plan.stages[i],
-                                      lowered.buffers, is_resident, lowered.target));
+  for (size_t number = 0; number < plans.size(); ++number) {
+    const tile::Launch& tiles = program.launches[number];
+    const std::vector<const tile::Operation*> operations = operations_in(tiles.body);
+    // The stage before has counted the launch that adds up its parts.
+    if (number > 0 && tiles.is_lone() && launches.back().stages[0].splits > 1 &&
+        operations[0]->schedule == tile::kNoSchedule)
+      continue;
+    const std::vector<bool> is_resident = resident_buffers(program, tiles);
+    LaunchCost& launch = launches.emplace_back(LaunchCost{{}, plans[number].resident_bytes});
+    for (size_t i = 0; i < operations.size(); ++i) {
+      StageCost& cost =
+          launch.stages.emplace_back(cost_of(operations[i]->stage, plans[number].stages[i],
+                                             program.buffers, is_resident, lowered.target));
+      if (tiles.sweep) cost.repeat(real(cost.windows) / real(tiles.tasks()));
+      cost.windows = tiles.tasks();
     }
   }
   return launches;
+}
+
+void StageCost::repeat(double times) {
+  for (double* each :
+       {&instructions, &transactions, &fragments, &memory_waits, &shared_waits, &traffic})
+    *each *= std::max(times, 1.0);
 }
 
 double total_cycles(const std::vector<LaunchCost>& launches, const Target& target,

@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "kernels/gpu/plan.h"
+#include "kernels/gpu/launch_plan.h"
 
 namespace tuneyard::gpu {
 
@@ -43,6 +43,9 @@ struct StageCost {
   double traffic = 0;  ///< For the block, in bytes from the level-2 cache.
   int64_t splits = 1;
   double split_traffic = 0;  ///< For each multiprocessor, in the launch that adds up the parts.
+
+  /// For an operation in a loop.
+  void repeat(double times);
 };
 
 /// `is_resident` says, by buffer, which are in shared memory.
@@ -58,9 +61,8 @@ struct LaunchCost {
   double cycles(const Target& target, const CostWeights& weights) const;
 };
 
-/// By buffer, whether a run keeps it in shared memory.
-std::vector<bool> resident_buffers(const Lowered& lowered, const Fused& fused, const Run& run,
-                                   const RunLayout& layout);
+/// By buffer, whether a launch keeps it in shared memory.
+std::vector<bool> resident_buffers(const tile::Program& program, const tile::Launch& launch);
 
 /// Those of a legal schedule.
 std::vector<LaunchCost> launches_of(const Lowered& lowered, const Schedule& schedule);

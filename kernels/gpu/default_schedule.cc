@@ -32,7 +32,7 @@ std::vector<Run> pieces_of(const Run& run) {
 class Planner {
  public:
   explicit Planner(const Lowered& lowered)
-      : lowered_(lowered), fusion_(lowered.fusion), base_(Schedule::naive(fusion_)) {
+      : lowered_(lowered), fusion_(lowered.fusion), base_(Schedule::naive(lowered.online)) {
     const std::vector<FusionChoice> choices = usual_fusion(fusion_);
     fused_ = fusion_.apply(choices);
     for (int index = 0; index < fusion_.stage_count(); ++index) {
@@ -96,14 +96,25 @@ class Planner {
 
   /// Adds one launch to `plan`.
   void plan_joined(const Run& run, GroupPlan& plan) const {
-    const RunLayout layout = lay_out_run(lowered_, fused_, run, *plan.tiles);
-    const std::vector<bool> is_resident = resident_buffers(lowered_, fused_, run, layout);
-    LaunchCost launch{{}, layout.resident_bytes};
+    tile::Program program = lowered_.online.base;
+    program.launches = {tile::joined_launch(fusion_, fused_, run, *plan.tiles)};
+    for (const Run& other : fused_.runs) {
+      for (const int index : other) {
+        if (index > run.back())
+          program.launches.push_back(tile::lone_launch(fused_.pipeline.stages[index]));
+      }
+    }
+    keep_in_shared_memory(program, lowered_.target);
+    const tile::Launch& joined = program.launches[0];
+    const std::vector<bool> is_resident = resident_buffers(program, joined);
+    const std::vector<const tile::Operation*> operations = operations_in(joined.body);
+    LaunchCost launch{{}, resident_bytes(program, joined)};
     for (size_t i = 0; i < run.size(); ++i) {
       const Stage& stage = fused_.pipeline.stages[run[i]];
+      const Shape window = tile_of(joined, *operations[i]);
       launch.stages.emplace_back();
       const auto cost_function = [&](const StageSchedule& schedule) {
-        launch.stages.back() = weigh(run[i], stage, schedule, layout.windows[i], is_resident);
+        launch.stages.back() = weigh(run[i], stage, schedule, window, is_resident);
         return cycles_of(launch);
       };
       plan.ranked.push_back(rank_schedules(lowered_, run[i], stage, cost_function, 2));
@@ -158,7 +169,10 @@ class Planner {
 }  // namespace
 
 std::vector<Schedule> suggest_schedules(const Lowered& lowered) {
-  return Planner(lowered).suggestions();
+  return with_sweeps<Schedule>(Planner(lowered).suggestions(), lowered.online,
+                               [&](int number, Schedule& schedule) {
+                                 return plan_sweep(lowered, number, schedule);
+                               });
 }
 
 }  // namespace tuneyard::gpu

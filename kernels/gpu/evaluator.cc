@@ -1,6 +1,9 @@
 #include "kernels/gpu/evaluator.h"
 
 #include <algorithm>
+#include <numeric>
+
+#include "ir/functions.h"
 
 #include "kernels/pipeline.h"
 
@@ -50,8 +53,13 @@ Register Evaluator::evaluate(const ExprPtr& expr, const Location& location) {
       reach = std::max(
           reach, reach_of(stride_along(expr, index, layout.strides).value_or(0), runs_[index]));
     }
-    return block_.memory.load(layout.buffer, address_of(expr, location), std::min(reach, vector_));
+    for (const int64_t stride : layout.strides) {
+      if (expr->id == owned_ && stride > 1) reach = std::gcd(reach, stride);
+    }
+    return block_.memory.load(layout.buffer, address_of(expr, location), std::min(reach, vector_),
+                              layout.has_whole_vectors);
   }
+  if (is_call(*expr, "tf32")) return evaluate(expr->args[0], location);
   if (is_lazy(expr->op) && (expr->args[1]->may_fault || expr->args.back()->may_fault))
     return evaluate_lazy(expr, location);
   nest::Operation operation{.code = Code::Operate, .op = expr->op, .id = expr->id};

@@ -20,6 +20,9 @@ class Evaluator {
   Evaluator(Block& block, Shape runs, int64_t vector)
       : block_(block), builder_(block.builder), runs_(std::move(runs)), vector_(vector) {}
 
+  /// From now on, a vector from `buffer` holds no element of another thread's.
+  void read_only_own(int buffer) { owned_ = buffer; }
+
   nest::Register evaluate(const ExprPtr& expr, const Location& location);
   /// For a value that a store as `type` is about to round anyway.
   nest::Register evaluate_for(ScalarType type, const ExprPtr& expr, const Location& location);
@@ -37,6 +40,7 @@ class Evaluator {
   nest::NestBuilder& builder_;
   Shape runs_;
   int64_t vector_;
+  int owned_ = kReductionResult;
 };
 
 /// How many neighbouring elements one thread reaches with accesses that move by `stride` along

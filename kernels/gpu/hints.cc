@@ -1,5 +1,5 @@
 #include "kernels/gpu/option_space.h"
-#include "kernels/gpu/plan.h"
+#include "kernels/gpu/launch_plan.h"
 
 namespace tuneyard::gpu {
 namespace {
@@ -45,11 +45,13 @@ void stage_operands(const Hints& hints, const Stage& stage, StageSchedule& sched
   for (const int axis : stage.reduced_axes())
     schedule.steps[axis] = hints.tile_along(stage, axis).value_or(schedule.steps[axis]);
   schedule.double_buffer = hints.unrolls_copies.value_or(schedule.double_buffer);
+  if (hints.unrolls_copies == false) schedule.is_async = false;
 }
 
 /// Makes it need less shared memory, if it can.
 bool economise(StageSchedule& schedule) {
-  if (std::exchange(schedule.double_buffer, false)) return true;
+  if (std::exchange(schedule.is_async, false) || std::exchange(schedule.double_buffer, false))
+    return true;
   int64_t& steps = schedule.matrix ? schedule.depth : *std::ranges::max_element(schedule.steps);
   if (steps > 1) {
     steps = ceil_power_of_two(steps) / 2;
@@ -65,18 +67,24 @@ bool economise(StageSchedule& schedule) {
 
 /// For the wishes that depend on what the rest comes to. `schedule` is legal.
 void fit_launches(const Hints& hints, const Lowered& lowered, Schedule& schedule) {
-  const Fused fused = lowered.fusion.apply(schedule.fusion_choices());
-  for (const Run& run : fused.runs) {
-    const auto plan = [&] { return plan_launch(lowered, fused, run, schedule); };
-    const auto shrink = [&](int index) {
-      return !schedule.stages[index].steps.empty() && economise(schedule.stages[index]);
-    };
-    while (hints.most_shared_bytes && plan().shared_bytes() > *hints.most_shared_bytes) {
-      if (std::ranges::count_if(run, shrink) == 0) break;
+  for (bool has_shrunk = hints.most_shared_bytes.has_value(); std::exchange(has_shrunk, false);) {
+    const auto [program, plans] = plan_program(lowered, schedule);
+    for (size_t i = 0; i < plans.size(); ++i) {
+      if (plans[i].shared_bytes() <= *hints.most_shared_bytes) continue;
+      const tile::Launch& launch = program.launches[i];
+      if (launch.sweep) has_shrunk |= std::exchange(schedule.sweeps[launch.sweep->number].is_used, false);
+      for (const tile::Operation* operation : operations_in(launch.body)) {
+        if (operation->schedule == tile::kNoSchedule) continue;
+        StageSchedule& stage = schedule.stages[operation->schedule];
+        has_shrunk |= !stage.steps.empty() && economise(stage);
+      }
     }
-    if (hints.blocks.empty()) continue;
-    const int64_t windows = product(window_counts(fused.pipeline.stages[run[0]], plan().stages[0]));
-    schedule.stages[run[0]].windows_per_block = ceil_div(windows, product(hints.blocks));
+  }
+  if (hints.blocks.empty()) return;
+  const ProgramPlan plan = plan_program(lowered, schedule);
+  for (const tile::Launch& launch : plan.program.launches) {
+    if (const int lead = launch.first().schedule; lead != tile::kNoSchedule)
+      schedule.stages[lead].windows_per_block = ceil_div(launch.tasks(), product(hints.blocks));
   }
 }
 

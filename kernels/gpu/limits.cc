@@ -42,7 +42,7 @@ Fields tile_fields(const StageSchedule& schedule) {
 
 Fields every_field(const StageSchedule& schedule) {
   return each_of(schedule.threads, schedule.registers, schedule.staging) +
-         Fields{&schedule.matrix, &schedule.fusion.joins};
+         Fields{&schedule.matrix, &schedule.fusion.joins, &schedule.is_async};
 }
 
 }  // namespace
@@ -74,13 +74,16 @@ ThreadUsage usage_of(const Stage& stage, const StagePlan& plan) {
                                       4 * std::log2(real(plan.reducers)));
   for (const StagedTile& tile : plan.staged) {
     const double turns = std::ceil(real(product(tile.runs())) / real(plan.thread_count));
-    held += turns * real(ceil_div(tile.run * bytes_of(tile.type), 4));
+    const double waiting = plan.copies_directly ? 1 : real(std::max<int64_t>(plan.ahead, 1));
+    if (!plan.copies_directly || tile.element->op != Op::Read)
+      held += waiting * turns * real(ceil_div(tile.run * bytes_of(tile.type), 4));
     passing += 3 * turns + (tile.element->op == Op::Read ? 0 : turns * real(tile.run));
-    per_step += (plan.matrix ? 4 : words) * over_axes(tile.operand, plan.registers);
+    per_step += (plan.matrix ? 2 * bytes_of(tile.type) : words) * over_axes(tile.operand, plan.registers);
     code += turns * real(tile.run * (tile.element->size + 4));
   }
   for (const ExprPtr& read : unstaged_reads(stage.value, plan.staged))
     passing += (words + 0.5) * over_axes(read, plan.registers) * unrolled;
+  if (!plan.copies_directly) code *= real(std::max<int64_t>(plan.ahead, 1));
   const auto whole = [&](double value) { return static_cast<int64_t>(std::min(value, kCap)); };
   return {whole(held), whole(held + passing + 2 * per_step),
           whole(held + passing + std::max(2.0, plan.matrix ? 2 : unrolled) * per_step),
@@ -96,44 +99,60 @@ bool compiles_quickly(const Stage& stage, const StagePlan& plan) {
 std::optional<Violation> violation_of(const Lowered& lowered, const Schedule& schedule,
                                       const Knobs& knobs, const Point& naive) {
   const Target& target = lowered.target;
-  const Fused fused = lowered.fusion.apply(schedule.fusion_choices());
-  for (const Run& run : fused.runs) {
+  const auto [program, plans] = plan_program(lowered, schedule);
+  const StageSchedule no_options;
+  for (size_t number = 0; number < plans.size(); ++number) {
+    const tile::Launch& tiles = program.launches[number];
+    const LaunchPlan& launch = plans[number];
+    const std::vector<const tile::Operation*> operations = operations_in(tiles.body);
+    const auto options_of = [&](size_t i) -> const StageSchedule& {
+      const int index = operations[i]->schedule;
+      return index == tile::kNoSchedule ? no_options : schedule.stages[index];
+    };
+    const SweepSchedule* sweep = tiles.sweep ? &schedule.sweeps[tiles.sweep->number] : nullptr;
     // Sizes are to blame as long as any can shrink, and only then the choices around them.
     const auto blame = [&](std::string reason, const Fields& sizes) {
-      std::vector<int> parameters = knobs.parameters_of(sizes);
-      if (std::ranges::all_of(parameters, [&](int i) { return knobs.point()[i] == naive[i]; })) {
-        Fields all;
-        for (const int index : run) all = all + every_field(schedule.stages[index]);
-        parameters = knobs.parameters_of(all);
+      Fields all = sweep == nullptr ? Fields() : each_of(sweep->blocks) + Fields{&sweep->threads};
+      for (size_t i = 0; i < operations.size(); ++i) all = all + every_field(options_of(i));
+      Violation violation{std::move(reason)};
+      for (const Fields& fields : {sizes, all, Fields{sweep == nullptr ? nullptr : &sweep->is_used}}) {
+        violation.parameters = knobs.parameters_of(fields);
+        const auto is_naive = [&](int i) { return knobs.point()[i] == naive[i]; };
+        if (!std::ranges::all_of(violation.parameters, is_naive)) break;
       }
-      return Violation{std::move(reason), std::move(parameters)};
+      return violation;
     };
-    const LaunchPlan launch = plan_launch(lowered, fused, run, schedule);
-    for (size_t i = 0; i < run.size(); ++i) {
+    for (size_t i = 0; i < operations.size(); ++i) {
       if (launch.stages[i].thread_count <= target.block_threads) continue;
       return blame(fmt::format("a block of this GPU has at most {} threads", target.block_threads),
-                   thread_fields(schedule.stages[run[i]]));
+                   thread_fields(options_of(i)));
     }
-    const int64_t& min_blocks = schedule.stages[run[0]].min_blocks;
+    Fields occupancy;
+    for (size_t i = 0; i < operations.size() && occupancy.empty(); ++i) {
+      if (&options_of(i) != &no_options) occupancy = {&options_of(i).min_blocks};
+    }
+    const int64_t min_blocks = launch.lead.min_blocks;
     if (min_blocks > 1 && min_blocks * launch.threads(target) > target.block_threads)
-      return blame("so many blocks of this size need not fit on a multiprocessor", {&min_blocks});
+      return blame("so many blocks of this size need not fit on a multiprocessor", occupancy);
     const int64_t registers = Target::registers_for(min_blocks * launch.threads(target));
-    for (size_t i = 0; i < run.size(); ++i) {
-      const Stage& stage = fused.pipeline.stages[run[i]];
-      const StageSchedule& chosen = schedule.stages[run[i]];
+    for (size_t i = 0; i < operations.size(); ++i) {
+      const Stage& stage = operations[i]->stage;
+      const StageSchedule& chosen = options_of(i);
       const StagePlan& plan = launch.stages[i];
-      if (launch.layout.resident_bytes + plan.shared_bytes() > target.shared_bytes) {
+      if (launch.resident_bytes + plan.shared_bytes() > target.shared_bytes) {
         return blame(fmt::format("a block of this GPU has only {} of shared memory",
                                  format_bytes(target.shared_bytes)),
-                     tile_fields(chosen) + thread_fields(chosen) + Fields{&chosen.double_buffer});
+                     tile_fields(chosen) + thread_fields(chosen) +
+                         Fields{&chosen.double_buffer, &chosen.stages} +
+                         (sweep == nullptr ? Fields() : each_of(sweep->blocks)));
       }
       if (usage_of(stage, plan).held_registers > registers * 3 / 4) {
         return blame(fmt::format("the tile needs more than a thread's {} registers", registers),
-                     tile_fields(chosen) + Fields{&min_blocks});
+                     tile_fields(chosen) + occupancy + Fields{&chosen.stages});
       }
       if (!compiles_quickly(stage, plan))
         return blame("the unrolled code would be too large",
-                     tile_fields(chosen) + Fields{&chosen.unroll});
+                     tile_fields(chosen) + Fields{&chosen.unroll, &chosen.stages});
     }
   }
   return std::nullopt;

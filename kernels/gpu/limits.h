@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "kernels/gpu/plan.h"
+#include "kernels/gpu/launch_plan.h"
 
 namespace tuneyard::gpu {
 

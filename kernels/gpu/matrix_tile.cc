@@ -38,28 +38,55 @@ void MatrixTile::start() {
     each = builder.variable(builder.broadcast(builder.constant(ScalarType::Float32, {}), 4));
 }
 
-Register MatrixTile::load_fragment(int side, int64_t number, const Affine& depth) {
+Affine MatrixTile::address_of(int side, int64_t number, const Affine& across,
+                              const Affine& along) const {
   const StagedTile& tile = plan_.staged[side];
-  const nest::BufferLayout& layout = stager_.layout(side);
-  const int64_t across = tile.stride_along(plan_.matrix->sides[side]);
-  const int64_t along = tile.stride_along(plan_.matrix->depth);
-  const Affine start =
-      layout.offset + (corner_[side] + number * kFragment) * across + depth * along;
+  const Affine line = corner_[side] + number * kFragment + across;
+  return stager_.layout(side).offset +
+         stager_.place_of(side, line * tile.stride_along(plan_.matrix->sides[side]) +
+                                    along * tile.stride_along(plan_.matrix->depth));
+}
+
+Register MatrixTile::load_fragment(int side, int64_t number, const Affine& depth) {
+  const int buffer = stager_.layout(side).buffer;
   if (!is_nvidia_) {
     const auto [quarter, line] = block_.indexer.divide(lane_, kFragment);
-    return block_.memory.load_bits(layout.buffer, start + line * across + quarter * (4 * along),
-                                   along, 4);
+    std::vector<Affine> addresses(4);
+    for (int i = 0; i < 4; ++i) addresses[i] = address_of(side, number, line, depth + quarter * 4 + i);
+    return block_.memory.load_bits(buffer, addresses);
   }
   // Eight threads point at the rows of each quarter. The quarters go across first, and then along.
   const std::vector<Affine> place = block_.indexer.digits(lane_, {2, 2, 8});
-  const bool is_transposed = along != 1;
-  return block_.builder.define({.code = Code::LoadMatrices,
-                                .type = {ScalarType::UInt32, 4},
-                                .id = layout.buffer,
-                                .number = is_transposed ? 1 : 0,
-                                .address = start + place[0] * (8 * along) +
-                                           place[1] * (8 * across) +
-                                           place[2] * (is_transposed ? along : across)});
+  const bool is_transposed = plan_.staged[side].stride_along(plan_.matrix->depth) != 1;
+  return block_.builder.define(
+      {.code = Code::LoadMatrices,
+       .type = {ScalarType::UInt32, 4},
+       .id = buffer,
+       .number = is_transposed ? 1 : 0,
+       .address = address_of(side, number, place[1] * 8 + (is_transposed ? 0 : place[2]),
+                             depth + place[0] * 8 + (is_transposed ? place[2] : 0))});
+}
+
+// Four neighbouring threads share a row of the one factor, and a column of the other.
+void MatrixTile::multiply_tf32(const Affine& depth) {
+  const auto [line, step] = block_.indexer.divide(lane_, 4);
+  const auto load = [&](int side, const Affine& first, const Affine& second) {
+    return block_.memory.load_bits(stager_.layout(side).buffer, {first, second});
+  };
+  for (const Affine& k : {depth + step, depth + step + 8}) {
+    auto accumulator = accumulators_.begin();
+    for (int64_t row = 0; row < fragments(0); ++row) {
+      const Register near = load(0, address_of(0, row, line, k), address_of(0, row, line + 8, k));
+      const Register far =
+          load(0, address_of(0, row, line, k + 4), address_of(0, row, line + 8, k + 4));
+      for (int64_t half = 0; half < 2 * fragments(1); ++half) {
+        const Affine column = line + half % 2 * 8;
+        add(*accumulator++, {near, far,
+                             load(1, address_of(1, half / 2, column, k),
+                                  address_of(1, half / 2, column, k + 4))});
+      }
+    }
+  }
 }
 
 void MatrixTile::add(Register accumulator, std::vector<Register> factors) {
@@ -72,6 +99,7 @@ void MatrixTile::add(Register accumulator, std::vector<Register> factors) {
 }
 
 void MatrixTile::multiply(const Affine& depth) {
+  if (plan_.matrix->is_tf32) return multiply_tf32(depth);
   auto accumulator = accumulators_.begin();
   for (int64_t row = 0; row < fragments(0); ++row) {
     for (int64_t column = 0; column < fragments(1); ++column) {

@@ -1,5 +1,5 @@
 // A tile of a matrix product on matrix units, in fragments of 16 by 16 by 16. The ways in which
-// fragments lie in a warp are those of `mma.m16n8k16` and `ldmatrix` in NVIDIA's PTX manual, and of
+// fragments lie in a warp are those of `mma.m16n8k16`, `mma.m16n8k8` and `ldmatrix` in NVIDIA's PTX manual, and of
 // `V_MFMA_F32_16X16X16` in AMD's CDNA manuals.
 #pragma once
 
@@ -27,6 +27,9 @@ class MatrixTile {
  private:
   int64_t fragments(int side) const { return plan_.registers[plan_.matrix->sides[side]]; }
   nest::Register load_fragment(int side, int64_t number, const Affine& depth);
+  /// Of the element at `across` and `along` in fragment `number` of a side.
+  Affine address_of(int side, int64_t number, const Affine& across, const Affine& along) const;
+  void multiply_tf32(const Affine& depth);
   void add(nest::Register accumulator, std::vector<nest::Register> factors);
 
   Block& block_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "kernels/gpu/indexer.h"
@@ -13,10 +14,10 @@ class Memory {
   explicit Memory(nest::NestBuilder& builder) : builder_(builder) {}
 
   /// One element. It is taken out of a vector of up to `width` elements, which its neighbours then
-  /// share.
-  nest::Register load(int buffer, const Affine& address, int64_t width);
-  /// The bits of `count` elements that lie `stride` apart, as words.
-  nest::Register load_bits(int buffer, const Affine& address, int64_t stride, int count);
+  /// share. `is_whole` is a layout's `has_whole_vectors`.
+  nest::Register load(int buffer, const Affine& address, int64_t width, bool is_whole);
+  /// The bits of the elements at `addresses`, as words.
+  nest::Register load_bits(int buffer, const std::vector<Affine>& addresses);
 
   struct Element {
     Affine address;
@@ -30,11 +31,15 @@ class Memory {
     nest::Register value = nest::kNone;
     int count = 1;
     Conditions stored;
+    /// Set if it only moves the bytes of one load from global memory. Its target is left open.
+    std::optional<nest::Copy> copy;
   };
   /// Elements that follow each other in the list and in memory go together, up to `width`.
   std::vector<PendingStore> coalesce(int buffer, const std::vector<Element>& elements,
-                                     int64_t width);
+                                     int64_t width, bool is_whole = false);
   void store(int buffer, const std::vector<PendingStore>& stores, const Affine& offset = 0);
+  /// The same, but those that can be are only started.
+  void store_async(int buffer, const std::vector<PendingStore>& stores, const Affine& offset);
 
  private:
   struct Origin {
@@ -43,14 +48,16 @@ class Memory {
     int64_t position;
   };
 
-  int64_t widest(int buffer, const Affine& address, int64_t width) const;
+  int64_t widest(int buffer, const Affine& address, int64_t width, bool is_whole = false) const;
   nest::Register load_words(int buffer, const Affine& address, int64_t count);
+  nest::Register note_load(nest::Register value, int buffer, const Affine& address, int64_t count);
   nest::Register unpack(const Origin& origin);
   nest::Register pack(const std::vector<nest::Register>& values, ScalarType type);
-  nest::Register value_of(int buffer, const Element* first, int count);
+  PendingStore pending(int buffer, const Element* first, int count);
 
   nest::NestBuilder& builder_;
   std::map<nest::Register, Origin> origins_;  // Of what was unpacked.
+  std::map<nest::Register, nest::Copy> loads_;  // From global memory.
 };
 
 }  // namespace tuneyard::gpu

@@ -4,46 +4,65 @@
 #include <algorithm>
 
 #include "kernels/gpu/limits.h"
+#include "kernels/tile/passes.h"
 
 namespace tuneyard::gpu {
 namespace {
 
 class StageKnobs {
  public:
-  StageKnobs(Knobs& knobs, const Lowered& lowered, int index, StageSchedule& schedule)
+  StageKnobs(Knobs& knobs, const Lowered& lowered, int index, const StageRole& role,
+             StageSchedule& schedule)
       : knobs_(knobs),
         lowered_(lowered),
         contraction_(lowered.contractions[index]),
-        stage_(lowered.fusion.pipeline().stages[index]),
-        index_(index),
+        stage_(lowered.stages[index]),
+        role_(role),
         schedule_(schedule),
-        live_(schedule.fusion.placement == Placement::Separate) {}
+        live_(role.is_live) {}
 
-  /// `run` is the one that the stage leads, if any.
-  void bind(const Run& run) {
-    knobs_.number(name("split"), schedule_.splits, split_counts(stage_), run.size() == 1);
-    knobs_.number(name("windows"), schedule_.windows_per_block, {1, 2, 4}, !run.empty());
-    knobs_.choice(name("grid_inner"), schedule_.grid_inner,
-                  axis_choices("natural", stage_.parallel_axes(), 2), !run.empty());
-    knobs_.flag(name("read_only"), schedule_.read_only, !run.empty());
-    knobs_.number(name("min_blocks"), schedule_.min_blocks, {1, 2, 3, 4}, !run.empty());
+  void bind() {
+    if (!role_.is_in_sweep) bind_launch(role_.run);
     if (contraction_) bind_matrix_units();
     const bool is_staged = bind_threads(live_ && !schedule_.matrix) || (live_ && schedule_.matrix);
-    if (contraction_ || !stage_.operands.empty()) {
-      knobs_.number(name("pad"), schedule_.padding, paddings(), is_staged);
-      if (stage_.reduction) knobs_.flag(name("double_buffer"), schedule_.double_buffer, is_staged);
-    }
+    if (contraction_ || !stage_.operands.empty()) bind_copies(is_staged);
     if (stage_.reduction) knobs_.number(name("unroll"), schedule_.unroll, unroll_counts(), live_);
   }
 
  private:
-  std::string name(std::string_view what) const { return knobs_.name("s{}.{}", index_, what); }
+  std::string name(std::string_view what) const { return knobs_.name("{}{}", role_.prefix, what); }
   std::string name(int axis, std::string_view what) const {
-    return knobs_.name("s{}.a{}.{}", index_, axis, what);
+    return knobs_.name("{}a{}.{}", role_.prefix, axis, what);
+  }
+
+  void bind_launch(const Run& run) {
+    knobs_.number(name("split"), schedule_.splits, split_counts(stage_), run.size() == 1);
+    knobs_.number(name("windows"), schedule_.windows_per_block, {1, 2, 4}, !run.empty());
+    knobs_.choice(name("grid_inner"), schedule_.grid_inner,
+                  axis_choices("natural", stage_.parallel_axes(), 2), !run.empty());
+    // Only what outgrows the cache gains by it.
+    const auto is_large = [&](const ExprPtr& operand) {
+      return lowered_.buffers[operand->id].bytes() > lowered_.target.cache_bytes / 4;
+    };
+    if (stage_.parallel_axes().size() > 1 && std::ranges::any_of(stage_.operands, is_large))
+      knobs_.number(name("group"), schedule_.group, doublings(1, 16), run.size() == 1);
+    knobs_.flag(name("read_only"), schedule_.read_only, !run.empty());
+    knobs_.number(name("min_blocks"), schedule_.min_blocks, {1, 2, 3, 4}, !run.empty());
+  }
+
+  void bind_copies(bool is_staged) {
+    if (contraction_ && !contraction_->is_tf32)
+      knobs_.toggle(name("swizzle"), schedule_.swizzles, live_ && schedule_.matrix);
+    knobs_.number(name("pad"), schedule_.padding, paddings(),
+                  is_staged && !(schedule_.matrix && schedule_.swizzles));
+    if (!stage_.reduction) return;
+    knobs_.toggle(name("async"), schedule_.is_async, is_staged);
+    knobs_.number(name("stages"), schedule_.stages, {2, 3, 4, 5}, is_staged && schedule_.is_async);
+    knobs_.flag(name("double_buffer"), schedule_.double_buffer, is_staged && !schedule_.is_async);
   }
 
   void bind_matrix_units() {
-    knobs_.flag(name("matrix"), schedule_.matrix, live_);
+    knobs_.toggle(name("matrix"), schedule_.matrix, live_);
     const bool used = live_ && schedule_.matrix;
     for (const int side : {0, 1}) {
       const int axis = contraction_->sides[side];
@@ -59,7 +78,7 @@ class StageKnobs {
   bool bind_threads(bool used) {
     bool is_staged = false;
     for (size_t i = 0; i < stage_.operands.size(); ++i) {
-      knobs_.choice(knobs_.name("s{}.stage{}", index_, i), schedule_.staging[i],
+      knobs_.choice(knobs_.name("{}stage{}", role_.prefix, i), schedule_.staging[i],
                     {{"none", Staging::None},
                      {"direct", Staging::Direct},
                      {"transposed", Staging::Transposed}},
@@ -81,6 +100,8 @@ class StageKnobs {
     knobs_.choice(name("lanes"), schedule_.lane_axis, axis_choices("natural", axes, 2),
                   used && spread > 1);
     knobs_.number(name("vector"), schedule_.vector, vector_widths(stage_, lowered_.buffers), used);
+    if (!role_.is_in_sweep && tile::misaligned_axis(stage_, lowered_.buffers, kVectorBytes) != kNoAxis)
+      knobs_.flag(name("align"), schedule_.aligns_rows, used);
     return is_staged;
   }
 
@@ -88,7 +109,7 @@ class StageKnobs {
   const Lowered& lowered_;
   const std::optional<Contraction>& contraction_;
   const Stage& stage_;
-  int index_;
+  const StageRole& role_;
   StageSchedule& schedule_;
   bool live_;
 };
@@ -97,12 +118,17 @@ class StageKnobs {
 
 KnobSpace<Schedule> option_space(const Lowered& lowered) {
   const auto bind = [&](Knobs& knobs, Schedule& schedule) {
-    const std::vector<Run> led = bind_fusion(knobs, lowered.fusion, schedule);
-    for (int index = 0; index < lowered.fusion.stage_count(); ++index)
-      StageKnobs(knobs, lowered, index, schedule.stages[index]).bind(led[index]);
+    const std::vector<StageRole> roles = bind_structure(knobs, lowered.online, schedule);
+    for (int index = 0; index < count_of(roles); ++index)
+      StageKnobs(knobs, lowered, index, roles[index], schedule.stages[index]).bind();
+    for (int number = 0; number < count_of(schedule.sweeps); ++number) {
+      SweepSchedule& sweep = schedule.sweeps[number];
+      knobs.number(knobs.name("w{}.threads", number), sweep.threads,
+                   doublings(lowered.target.warp, 256), sweep.is_used);
+    }
   };
   Knobs plain;
-  Schedule naive = Schedule::naive(lowered.fusion);
+  Schedule naive = Schedule::naive(lowered.online);
   bind(plain, naive);
   const auto check = [&, point = plain.point()](const Knobs& knobs, const Schedule& schedule) {
     return violation_of(lowered, schedule, knobs, point);

@@ -11,6 +11,8 @@ namespace tuneyard::gpu {
 
 /// Schedules that the cost model expects to be fast, the default first.
 std::vector<Schedule> suggest_schedules(const Lowered& lowered);
+/// Gives `schedule` good options for sweep `number`, and says whether to use it by default.
+bool plan_sweep(const Lowered& lowered, int number, Schedule& schedule);
 
 /// `lowered` must outlive it.
 KnobSpace<Schedule> option_space(const Lowered& lowered);

@@ -17,6 +17,7 @@ struct TileRequest {
   Staging layout = Staging::Direct;
   int64_t padding = 0;
   int64_t vector = 1;
+  bool swizzles = false;
   /// If set, the tile has exactly these two axes, and this type.
   std::vector<int> matrix_axes;
   std::optional<ScalarType> type;
@@ -90,10 +91,14 @@ void lay_out(const Stage& stage, const TileRequest& request, StagedTile& tile) {
       return last;
     });
   }
+  constexpr int64_t kPiece = kVectorBytes / 2;
+  const int64_t row = order.empty() ? 1 : tile.dimensions[order.back()].extent;
+  if (request.swizzles && row == ceil_power_of_two(row)) tile.swizzled = row / kPiece;
+  const int64_t after_row = tile.swizzled > 0 ? 0 : request.swizzles ? kPiece : request.padding;
   for (auto i = order.rbegin(); i != order.rend(); ++i) {
     Dimension& dimension = tile.dimensions[*i];
     dimension.stride = tile.elements;
-    const int64_t padding = i == order.rbegin() && order.size() > 1 ? request.padding : 0;
+    const int64_t padding = i == order.rbegin() && order.size() > 1 ? after_row : 0;
     tile.elements = std::min(kHuge, tile.elements * (dimension.extent + padding));
   }
   tile.elements = round_up(tile.elements, kVectorBytes / bytes_of(tile.type));
@@ -174,11 +179,12 @@ void plan_staging(const Stage& stage, const StageSchedule& schedule,
   };
   if (const auto& matrix = plan.matrix) {
     // Fragments are loaded in rows of 16 bytes.
-    request.padding = round_up(request.padding, kVectorBytes / 2);
+    request.padding = round_up(request.padding, kVectorBytes / bytes_of(matrix->type));
+    request.swizzles = schedule.swizzles && !matrix->is_tf32;
     request.type = matrix->type;
     for (const int side : {0, 1}) {
       request.matrix_axes = {matrix->sides[side], matrix->depth};
-      add(stage.value->args[side == 0 ? matrix->row_factor : 1 - matrix->row_factor]);
+      add((*tile::factors_of(stage))[side == 0 ? matrix->row_factor : 1 - matrix->row_factor]);
     }
     return;
   }
@@ -250,11 +256,11 @@ StagePlan plan_stage(const Stage& stage, const StageSchedule& schedule,
                  .vector = schedule.vector,
                  .unroll = schedule.unroll};
   std::iota(plan.thread_order.begin(), plan.thread_order.end(), 0);
-  for (int axis = 0; axis < stage.rank; ++axis) {
+  for (int axis = 0; axis < stage.axis_count(); ++axis) {
     if (window[axis] > 0) plan.window[axis] = std::min(window[axis], stage.extents[axis]);
   }
   // Inlining may have folded the product away.
-  if (schedule.matrix && stage.value->op == Op::Multiply) plan.matrix = contraction;
+  if (schedule.matrix && tile::factors_of(stage)) plan.matrix = contraction;
   const int cut = stage.longest_reduced_axis();
   const bool is_split = cut != kNoAxis && window[cut] == 0 && schedule.splits > 1;
   if (is_split) plan.window[cut] = ceil_div(stage.extents[cut], schedule.splits);
@@ -275,8 +281,10 @@ StagePlan plan_stage(const Stage& stage, const StageSchedule& schedule,
   }
   for (int axis = stage.rank; axis < stage.axis_count() && plan.staged.empty(); ++axis)
     plan.steps[axis] = ceil_div(plan.window[axis], plan.tile[axis]);
-  if (schedule.double_buffer && product(plan.chunks(stage.rank, stage.axis_count())) > 1)
-    plan.copies = 2;
+  const int64_t wanted = schedule.is_async ? schedule.stages - 1 : schedule.double_buffer ? 1 : 0;
+  plan.ahead = std::min(wanted, product(plan.chunks(stage.rank, stage.axis_count())) - 1);
+  plan.copies_directly = schedule.is_async && plan.ahead > 0 && target.compute_capability() >= 80;
+  plan.copies = 1 + (plan.copies_directly ? plan.ahead : std::min<int64_t>(plan.ahead, 1));
   plan_block_reduction(stage, target, plan);
   return plan;
 }
@@ -284,49 +292,6 @@ StagePlan plan_stage(const Stage& stage, const StageSchedule& schedule,
 Shape lone_window(const Stage& stage) {
   Shape window(stage.extents.size());
   return window;
-}
-
-RunLayout lay_out_run(const Lowered& lowered, const Fused& fused, const Run& run,
-                      const Shape& shared_tile) {
-  if (run.size() == 1) return {{lone_window(fused.pipeline.stages[run[0]])}, {std::nullopt}};
-  RunLayout layout;
-  for (const int index : run) {
-    const Stage& stage = fused.pipeline.stages[index];
-    const std::vector<int>& axes = lowered.fusion.info(index).shared_axes;
-    Shape& window = layout.windows.emplace_back(stage.extents);
-    TensorInfo part = lowered.buffers[stage.buffer];
-    for (size_t i = 0; i < axes.size(); ++i) window[axes[i]] = part.shape[axes[i]] = shared_tile[i];
-    part.strides = dense_strides(part.shape);
-    // What does not fit goes through global memory, which a barrier orders within a block too.
-    const int64_t bytes = round_up(part.bytes(), kVectorBytes);
-    const bool stays = fused.stays_within(run, index) &&
-                       layout.resident_bytes + bytes <= lowered.target.shared_bytes / 4 * 3;
-    layout.resident.push_back(stays ? std::optional(std::move(part)) : std::nullopt);
-    if (stays) layout.resident_bytes += bytes;
-  }
-  return layout;
-}
-
-int64_t LaunchPlan::threads(const Target& target) const {
-  const auto most = std::ranges::max_element(stages, {}, &StagePlan::thread_count);
-  return round_up(std::min<int64_t>(most->thread_count, INT32_MAX), target.warp);
-}
-
-int64_t LaunchPlan::shared_bytes() const {
-  return layout.resident_bytes +
-         std::ranges::max_element(stages, {}, &StagePlan::shared_bytes)->shared_bytes();
-}
-
-LaunchPlan plan_launch(const Lowered& lowered, const Fused& fused, const Run& run,
-                       const Schedule& schedule) {
-  LaunchPlan plan{
-      lay_out_run(lowered, fused, run, schedule.shared_tiles[lowered.fusion.info(run[0]).group])};
-  for (size_t i = 0; i < run.size(); ++i) {
-    plan.stages.push_back(plan_stage(fused.pipeline.stages[run[i]], schedule.stages[run[i]],
-                                     lowered.contractions[run[i]], lowered.buffers,
-                                     plan.layout.windows[i], lowered.target));
-  }
-  return plan;
 }
 
 Shape window_counts(const Stage& stage, const StagePlan& plan) {

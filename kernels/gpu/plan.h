@@ -35,6 +35,8 @@ struct StagedTile {
   std::vector<int> order;
   int64_t run = 1;       ///< Elements along the fastest that a thread copies together.
   int64_t elements = 1;  ///< With padding.
+  /// If set, it has so many pieces of 16 bytes to a row, in an order that differs by row.
+  int64_t swizzled = 0;
 
   int64_t bytes() const { return elements * bytes_of(type); }
   /// How many runs of each dimension in `order` there are to copy.
@@ -60,6 +62,9 @@ struct StagePlan {
   /// With matrix units, the factors that have the rows and the columns.
   std::vector<StagedTile> staged;
   int64_t copies = 1;  ///< Of each staged tile.
+  int64_t ahead = 0;   ///< The chunks that are on their way while one is used.
+  /// They go straight to shared memory. Else they wait in registers.
+  bool copies_directly = false;
   int64_t splits = 1;
 
   /// The threads that share each result. They are neighbours, or else as far apart as can be.
@@ -83,29 +88,6 @@ StagePlan plan_stage(const Stage& stage, const StageSchedule& schedule,
 
 /// The window of a stage that has a launch to itself.
 Shape lone_window(const Stage& stage);
-
-/// What the stages of a run have in common, whatever their own schedules.
-struct RunLayout {
-  std::vector<Shape> windows;  ///< For each of its stages, as `plan_stage` takes them.
-  /// For each of its stages whose output never leaves shared memory, one window of that.
-  std::vector<std::optional<TensorInfo>> resident;
-  int64_t resident_bytes = 0;
-};
-
-RunLayout lay_out_run(const Lowered& lowered, const Fused& fused, const Run& run,
-                      const Shape& shared_tile);
-
-struct LaunchPlan {
-  RunLayout layout;
-  std::vector<StagePlan> stages;
-
-  /// Whole warps, and enough for each stage.
-  int64_t threads(const Target& target) const;
-  int64_t shared_bytes() const;
-};
-
-LaunchPlan plan_launch(const Lowered& lowered, const Fused& fused, const Run& run,
-                       const Schedule& schedule);
 
 /// By axis, how many windows cover the stage.
 Shape window_counts(const Stage& stage, const StagePlan& plan);

@@ -101,7 +101,22 @@ class KernelPrinter : public nest::BlockPrinter {
     return type_name(type) + (lanes == 1 ? "" : fmt::format("x{}", lanes));
   }
   std::string_view unroll_pragma() const override { return "unroll"; }
-  std::string_view barrier() const override { return "__syncthreads();"; }
+
+  std::string text_of(const nest::Barrier& barrier) override {
+    using enum nest::Barrier::Kind;
+    if (barrier.kind == Threads) return "__syncthreads()";
+    if (barrier.kind == Commit) return helpers_.call("commit_copies", "");
+    return helpers_.call(fmt::format("await_copies_{}", barrier.pending), "");
+  }
+
+  std::string text_of(const nest::Copy& copy) override {
+    const int bytes = copy.count * bytes_of(nest_.buffers[copy.buffer].type);
+    return helpers_.call(
+        fmt::format("copy_async_{}", bytes),
+        fmt::format("&{}, &{}, {}", nest::element_text(copy.buffer, copy.address),
+                    nest::element_text(copy.source, copy.from),
+                    copy.condition == nest::kNone ? "true" : name_of(copy.condition)));
+  }
 
   std::string lane(nest::Register vector, int64_t number) const {
     return name_of(vector) + std::string(nest_.registers[vector].lanes == 1
@@ -128,6 +143,10 @@ class KernelPrinter : public nest::BlockPrinter {
       case Code::Remainder:
         return fmt::format("(u{})({}) {} {}u", 8 * bytes_of(type), affine_text(operation.address),
                            operation.code == Code::Quotient ? '/' : '%', operation.number);
+      case Code::Swizzle:
+        return fmt::format("({0}) ^ (({0}) >> {1} & {2})", affine_text(operation.address),
+                           std::countr_zero(std::max<uint64_t>(operation.number, 8)),
+                           std::min<int64_t>(operation.number, 8) - 1);
       case Code::Load: {
         const ScalarType held = nest_.buffers[operation.id].type;
         return widen(read(operation.id, "", operation.address), held);

@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "kernels/knob_space.h"
+#include "kernels/schedule.h"
 
 namespace tuneyard::gpu {
 
@@ -26,6 +26,7 @@ struct StageSchedule {
   int64_t splits = 1;  ///< Parts of the longest reduced axis that go to different blocks.
   int64_t windows_per_block = 1;
   int grid_inner = kNoAxis;  ///< The axis along which neighbouring blocks lie.
+  int64_t group = 1;  ///< Windows along the next axis out that neighbouring blocks go through.
   bool read_only = false;
   int64_t min_blocks = 1;  ///< That the compiler has to leave registers for on a multiprocessor.
 
@@ -40,6 +41,11 @@ struct StageSchedule {
   std::vector<Staging> staging;  ///< By operand.
   int64_t padding = 0;           ///< Elements after each staged row.
   bool double_buffer = false;
+  /// Instead of that, several chunks are on their way at once: `stages` less one.
+  bool is_async = false;
+  int64_t stages = 2;
+  bool swizzles = false;  ///< Instead of padding, with matrix units.
+  bool aligns_rows = false;
 
   /// With matrix units, the three below take the place of threads, registers, steps and staging.
   bool matrix = false;

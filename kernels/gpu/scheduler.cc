@@ -1,15 +1,12 @@
+// Turns a tile program into a nest: a kernel for each launch, with barriers between its operations.
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "kernels/gpu/codegen.h"
 #include "kernels/gpu/stage_nest.h"
 
 namespace tuneyard::gpu {
 namespace {
-
-/// HIP counts a launch's threads in 32 bits. With more windows than this, blocks take several.
-constexpr int64_t kMostBlocks = int64_t{1} << 21;
 
 /// The most that any sum of an address's terms can come to, with room for tiles that overhang.
 double reach_of_addresses(const Stage& stage, const std::vector<TensorInfo>& buffers) {
@@ -34,183 +31,153 @@ double reach_of_addresses(const Stage& stage, const std::vector<TensorInfo>& buf
 }
 
 /// 32-bit addresses take half the registers and fewer instructions.
-ScalarType index_type_for(const Pipeline& pipeline) {
-  const auto fits = [&](const Stage& stage) {
-    return reach_of_addresses(stage, pipeline.buffers) < INT32_MAX;
-  };
-  return std::ranges::all_of(pipeline.stages, fits) ? ScalarType::Int32 : ScalarType::Int64;
-}
-
-/// For the stage that adds up the parts of a split reduction.
-StageSchedule combining_schedule(const Stage& stage) {
-  StageSchedule schedule = StageSchedule::naive(stage);
-  schedule.threads.back() = std::clamp<int64_t>(256 / product(schedule.threads), 1, 256);
-  schedule.unroll = 8;
-  schedule.read_only = true;
-  return schedule;
+ScalarType index_type_for(const tile::Program& program) {
+  for (const tile::Launch& launch : program.launches) {
+    std::vector<TensorInfo> buffers = program.buffers;
+    for (const auto& local : launch.locals)
+      buffers[local.first] = tile_of(program, launch, local.first);
+    for (const tile::Operation* operation : operations_in(launch.body)) {
+      if (reach_of_addresses(operation->stage, buffers) >= INT32_MAX) return ScalarType::Int64;
+    }
+    if (launch.tasks() > INT32_MAX / 2) return ScalarType::Int64;
+  }
+  return ScalarType::Int32;
 }
 
 class Scheduler {
  public:
-  Scheduler(const Lowered& lowered, const Schedule& schedule)
-      : lowered_(lowered),
-        schedule_(schedule),
-        fused_(lowered.fusion.apply(schedule.fusion_choices())),
-        pipeline_(fused_.pipeline),
-        buffers_(lowered.buffers),
-        builder_(index_type_for(pipeline_)) {}
+  Scheduler(const ProgramPlan& plan, const Target& target)
+      : plan_(plan), program_(plan.program), target_(target), builder_(index_type_for(program_)) {}
 
   nest::Nest run() {
-    for (int id = 0; id < count_of(buffers_); ++id) add_buffer(id, pipeline_.tensors[id]);
-    for (const Run& run : fused_.runs) {
-      const LaunchPlan plan = plan_launch(lowered_, fused_, run, schedule_);
-      const Stage& first = pipeline_.stages[run[0]];
-      if (run.size() > 1) {
-        build_joined(run, plan);
-      } else if (plan.stages[0].splits > 1) {
-        build_split(first, schedule_.stages[run[0]], plan.stages[0]);
-      } else {
-        build_alone(first, schedule_.stages[run[0]], plan.stages[0], first.target(buffers_));
-      }
-    }
+    for (int id = 0; id < count_of(program_.buffers); ++id) add_buffer(id);
+    for (size_t i = 0; i < program_.launches.size(); ++i)
+      build(program_.launches[i], plan_.launches[i]);
     return builder_.finish();
   }
 
  private:
-  void add_buffer(int id, int tensor) {
-    const TensorInfo& info = buffers_[id];
+  void add_buffer(int id) {
+    const TensorInfo& info = program_.buffers[id];
     nest::Buffer buffer{info.type, nest::Storage::Scratch, round_up(info.bytes(), kVectorBytes)};
-    if (id < pipeline_.argument_count) {
-      buffer = {info.type,
-                id < pipeline_.input_count ? nest::Storage::Input : nest::Storage::Output,
+    if (id < program_.argument_count) {
+      buffer = {info.type, id < program_.input_count ? nest::Storage::Input : nest::Storage::Output,
                 info.bytes()};
     }
-    layouts_[id] = {builder_.add_buffer(buffer), tensor, info.shape, info.strides};
+    const auto view = program_.views.find(id);
+    const bool is_view = view != program_.views.end();
+    layouts_[id] = {is_view ? layouts_.at(view->second).buffer : builder_.add_buffer(buffer),
+                    program_.tensors[id], info.shape, info.strides, 0, is_view};
   }
 
-  /// A launch over the windows of `stage`. `body` gets each one's number along each axis, and
-  /// whether the block takes several.
-  void launch(const Stage& stage, const StageSchedule& schedule, const StagePlan& plan,
-              int64_t threads,
-              const std::function<void(Block&, const std::vector<Affine>&, bool)>& body) {
-    const Shape counts = window_counts(stage, plan);
-    std::vector<int> order(counts.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, {}, [&](int axis) {
-      return std::pair(axis < stage.rank, axis == schedule.grid_inner);
-    });
-    Shape radices;
-    for (const int axis : order) radices.push_back(counts[axis]);
-    const int64_t total = product(counts);
-    const int64_t blocks = std::min(ceil_div(total, schedule.windows_per_block), kMostBlocks);
+  void build(const tile::Launch& launch, const LaunchPlan& plan) {
+    launch_ = &launch;
+    next_plan_ = plan.stages.begin();
+    placed_.clear();
+    const int64_t threads = plan.threads(target_);
+    const int64_t total = launch.tasks();
+    const int64_t blocks = launch.workers > 0 ? launch.workers : total;
     const int64_t turns = ceil_div(total, blocks);
-
-    builder_.launch({blocks, static_cast<int>(threads), static_cast<int>(schedule.min_blocks),
-                     schedule.read_only},
-                    [&](const Affine& number, const Affine& thread) {
-                      Block block{lowered_.target, builder_, layouts_, thread, threads};
-                      block.indexer.declare(number, blocks);
-                      block.indexer.declare(thread, threads);
-                      block.indexer.loop(turns, 1, [&](const Affine& turn) {
-                        const Affine window = number + turn * blocks;
-                        Conditions exists;
-                        block.indexer.require_below(window, total, exists);
-                        builder_.branch(exists, [&] {
-                          const std::vector<Affine> digits = block.indexer.digits(window, radices);
-                          std::vector<Affine> place(digits.size());
-                          for (size_t i = 0; i < order.size(); ++i) place[order[i]] = digits[i];
-                          body(block, place, turns > 1);
-                        });
-                      });
-                    });
+    is_repeated_ = turns > 1;
+    builder_.launch(
+        {blocks, static_cast<int>(threads), static_cast<int>(plan.lead.min_blocks),
+         plan.lead.read_only},
+        [&](const Affine& number, const Affine& thread) {
+          Block block{target_, builder_, layouts_, thread, threads};
+          block.indexer.declare(number, blocks);
+          block.indexer.declare(thread, threads);
+          block.indexer.loop(turns, 1, [&](const Affine& turn) {
+            const Affine task = number + turn * blocks;
+            Conditions exists;
+            block.indexer.require_below(task, total, exists);
+            builder_.branch(exists, [&] {
+              parts_ = parts_of(block, task);
+              build(block, launch.body, parts_);
+            });
+          });
+        });
   }
 
-  static std::vector<Window> windows_at(Block& block, const Stage& stage, const StagePlan& plan,
-                                        const std::vector<Affine>& place) {
-    std::vector<Window> windows(place.size());
-    for (size_t axis = 0; axis < place.size(); ++axis)
-      windows[axis] = block.indexer.window(place[axis], plan.window[axis], stage.extents[axis]);
-    return windows;
+  std::vector<Affine> parts_of(Block& block, const Affine& task) const {
+    Shape radices;
+    for (const tile::Digit& digit : launch_->grid) radices.push_back(digit.count);
+    const std::vector<Affine> digits = block.indexer.digits(task, radices);
+    std::vector<Affine> parts(launch_->dims.size());
+    for (size_t i = 0; i < digits.size(); ++i)
+      parts[launch_->grid[i].dim] += digits[i] * launch_->grid[i].weight;
+    return parts;
   }
 
-  /// With splits, `target` has a further dimension for the part.
-  void build_alone(const Stage& stage, const StageSchedule& schedule, const StagePlan& plan,
-                   const ExprPtr& target) {
-    launch(stage, schedule, plan, round_up(plan.thread_count, lowered_.target.warp),
-           [&](Block& block, const std::vector<Affine>& place, bool is_repeated) {
-             nest::BufferLayout& layout = layouts_.at(target->id);
-             if (plan.splits > 1)
-               layout.offset = place[stage.longest_reduced_axis()] * layout.strides.back();
-             build_stage(block, stage, plan, windows_at(block, stage, plan, place), target,
-                         is_repeated);
-             layout.offset = 0;
-           });
+  /// `place` has the number of each dim's block.
+  void build(Block& block, const tile::Block& body, const std::vector<Affine>& place) {
+    for (const tile::Statement& statement : body)
+      std::visit([&](const auto& each) { build(block, each, place); }, statement.what);
   }
 
-  // The parts go to memory and are added in a fixed order. Atomic additions would save a launch,
-  // but the result would differ from call to call.
-  void build_split(const Stage& stage, const StageSchedule& schedule, const StagePlan& plan) {
-    Shape shape = stage.output_shape();
-    Shape strides = dense_strides(shape);
-    strides.push_back(round_up(product(shape), kVectorBytes));
-    shape.push_back(plan.splits);
-    const int id = layouts_.rbegin()->first + 1;
-    buffers_.resize(id + 1, {.type = stage.value->type, .shape = shape, .strides = strides});
-    add_buffer(id, 0);
-
-    Stage partial = stage;
-    partial.epilogue = nullptr;
-    const std::vector<ExprPtr> subscripts = stage.target(buffers_)->args;
-    build_alone(partial, schedule, plan, make_read(id, stage.value->type, subscripts));
-
-    const Stage total = combining_stage(stage, id, plan.splits);
-    const StageSchedule simple = combining_schedule(total);
-    build_alone(total, simple,
-                plan_stage(total, simple, {}, buffers_, lone_window(total), lowered_.target),
-                total.target(buffers_));
+  void build(Block& block, const tile::Loop& loop, std::vector<Affine> place) {
+    const auto read = [&](int buffer) {
+      builder_.barrier();
+      return builder_.load(layouts_.at(buffer).buffer, 0, 1, 1);
+    };
+    const tile::Blocks blocks = blocks_of(*launch_, loop);
+    const Affine begin = builder_.evaluate(blocks.begin, place, read);
+    const Affine end = builder_.evaluate(blocks.end, place, read);
+    const int dim = loop.dims[0];
+    const auto after = next_plan_ + std::ssize(operations_in(loop.body));
+    // Nothing is moved out of a loop that may be empty, so it can carry values in memory.
+    builder_.loop({.begin = begin, .end = end, .may_be_empty = true}, [&](const Affine& number) {
+      if (number != begin) block.indexer.declare(number, launch_->dims[dim].blocks());
+      place[dim] = number;
+      build(block, loop.body, place);
+    });
+    next_plan_ = after;
   }
 
-  void build_joined(const Run& run, const LaunchPlan& plan) {
-    const std::vector<int>& lead_axes = lowered_.fusion.info(run[0]).shared_axes;
-    launch(pipeline_.stages[run[0]], schedule_.stages[run[0]], plan.stages[0],
-           plan.threads(lowered_.target),
-           [&](Block& block, const std::vector<Affine>& lead_place, bool is_repeated) {
-             for (size_t i = 0; i < run.size(); ++i) {
-               const Stage& stage = pipeline_.stages[run[i]];
-               const std::vector<int>& axes = lowered_.fusion.info(run[i]).shared_axes;
-               std::vector<Affine> place(stage.extents.size());
-               for (size_t j = 0; j < axes.size(); ++j) place[axes[j]] = lead_place[lead_axes[j]];
-               const std::vector<Window> windows = windows_at(block, stage, plan.stages[i], place);
-               if (const auto& part = plan.layout.resident[i])
-                 keep_in_block(block, stage, *part, windows);
-               if (i > 0 || is_repeated) builder_.barrier();
-               build_stage(block, stage, plan.stages[i], windows, stage.target(buffers_), false);
-             }
-           });
-  }
-
-  void keep_in_block(Block& block, const Stage& stage, const TensorInfo& part,
-                     const std::vector<Window>& windows) {
+  void build(Block& block, const tile::Operation& operation, const std::vector<Affine>& place) {
+    const Stage& stage = operation.stage;
+    const StagePlan& plan = *next_plan_++;
+    std::vector<Window> windows(stage.extents.size());
+    for (size_t axis = 0; axis < windows.size(); ++axis) {
+      const int dim = operation.dims[axis];
+      windows[axis] = block.indexer.window(dim == tile::kNoDim ? 0 : place[dim], plan.window[axis],
+                                           stage.extents[axis]);
+    }
     nest::BufferLayout& layout = layouts_.at(stage.buffer);
-    layout.buffer = block.take_shared(part.type, part.bytes());
+    if (launch_->locals.contains(stage.buffer)) keep_in_block(block, stage, windows);
+    if (operation.part != tile::kNoDim) layout.offset = parts_[operation.part] * layout.strides.back();
+    const bool is_lone = launch_->is_lone();
+    if (!is_lone && std::exchange(is_repeated_, true)) builder_.barrier();
+    build_stage(block, stage, plan, windows, stage.target(program_.buffers), is_lone && is_repeated_);
+    if (operation.part != tile::kNoDim) layout.offset = 0;
+  }
+
+  void keep_in_block(Block& block, const Stage& stage, const std::vector<Window>& windows) {
+    const TensorInfo part = tile_of(program_, *launch_, stage.buffer);
+    nest::BufferLayout& layout = layouts_.at(stage.buffer);
+    if (placed_.insert(stage.buffer).second) layout.buffer = block.take_shared(part.type, part.bytes());
     layout.strides = part.strides;
+    layout.offset = 0;
     for (int axis = 0; axis < stage.rank; ++axis)
       layout.offset += windows[axis].origin * -part.strides[axis];
   }
 
-  const Lowered& lowered_;
-  const Schedule& schedule_;
-  const Fused fused_;
-  const Pipeline& pipeline_;
-  std::vector<TensorInfo> buffers_;
+  const ProgramPlan& plan_;
+  const tile::Program& program_;
+  const Target& target_;
   nest::NestBuilder builder_;
   std::map<int, nest::BufferLayout> layouts_;
+  // Of the launch that is being built.
+  const tile::Launch* launch_ = nullptr;
+  std::vector<StagePlan>::const_iterator next_plan_;
+  std::vector<Affine> parts_;
+  std::set<int> placed_;      // Locals that have their shared memory.
+  bool is_repeated_ = false;  // Earlier work may still be using the shared memory.
 };
 
 }  // namespace
 
-nest::Nest build_nest(const Lowered& lowered, const Schedule& schedule) {
-  return Scheduler(lowered, schedule).run();
+nest::Nest build_nest(const ProgramPlan& plan, const Target& target) {
+  return Scheduler(plan, target).run();
 }
 
 }  // namespace tuneyard::gpu

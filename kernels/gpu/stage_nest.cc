@@ -5,6 +5,7 @@
 
 #include "kernels/gpu/evaluator.h"
 #include "kernels/gpu/matrix_tile.h"
+#include "kernels/gpu/pipelining.h"
 #include "kernels/gpu/stager.h"
 
 namespace tuneyard::gpu {
@@ -239,37 +240,10 @@ class StageNest {
 
   /// `body` gets the corner of a chunk whose operands are staged.
   void for_each_chunk(const std::function<void(const Position&)>& body) {
-    if (plan_.staged.empty()) {
-      body(corner_);
-      return;
-    }
     const Shape counts = plan_.chunks(stage_.rank, axes_);
-    const int64_t count = product(counts);
-    if (plan_.copies == 1) {
-      indexer_.loop(count, 1, [&](const Affine& number) {
-        const Position chunk = corner_of(number, counts, corner_);
-        const Stager::Prefetched prefetched = stager_.fetch(chunk);
-        if (count > 1 || is_repeated_) builder_.barrier();
-        stager_.deliver(prefetched, 0);
-        builder_.barrier();
-        body(chunk);
-      });
-      return;
-    }
-    // The next chunk travels while this one is used, and the last turn fetches its own again. Its
-    // loads stand before the barrier and are used only in the next turn, since both vendors'
-    // compilers otherwise put them off until the arithmetic is nearly done.
-    const Stager::Prefetched prefetched = stager_.fetch_to_keep(corner_);
-    if (is_repeated_ && count % 2 == 1) builder_.barrier();
-    indexer_.loop(count, 1, [&](const Affine& number) {
-      const Affine copy = indexer_.divide(number, 2).second;
-      stager_.deliver(prefetched, copy);
-      stager_.refetch(prefetched,
-                      corner_of(indexer_.least(number + 1, count - 1), counts, corner_));
-      builder_.barrier();
-      stager_.read_from(copy);
-      body(corner_of(number, counts, corner_));
-    });
+    const auto corner = [&](const Affine& number) { return corner_of(number, counts, corner_); };
+    if (plan_.staged.empty()) return body(corner_);
+    pipeline_chunks(block_, plan_, stager_, {product(counts), is_repeated_, corner, body});
   }
 
   /// `body` gets the corner of a chunk, and of a step within it.
@@ -296,6 +270,12 @@ class StageNest {
     const int buffer = block_.layouts.at(target_->id).buffer;
     const std::vector<Position> places = positions(0, stage_.rank);
     std::vector<Memory::Element> elements(locations.size());
+    const auto evaluate = [&](size_t i) {
+      elements[i].value = evaluator_.evaluate_for(builder_.buffer(buffer).type, expr, locations[i]);
+    };
+    const auto is_target = [&](const ExprPtr& read) { return read->id == target_->id; };
+    const bool updates = std::ranges::any_of(reads_in(expr), is_target);
+    const bool is_whole = block_.layouts.at(target_->id).has_whole_vectors;
     for (size_t i = 0; i < locations.size(); ++i) {
       Location unclamped;
       for (int axis = 0; axis < stage_.rank; ++axis) {
@@ -304,9 +284,26 @@ class StageNest {
         indexer_.require_below(position, windows_[axis].length, elements[i].stored);
       }
       elements[i].address = evaluator_.address_of(target_, unclamped);
-      elements[i].value = evaluator_.evaluate_for(builder_.buffer(buffer).type, expr, locations[i]);
+      if (!updates) evaluate(i);
     }
-    block_.memory.store(buffer, block_.memory.coalesce(buffer, elements, plan_.vector));
+    if (!updates) {
+      block_.memory.store(buffer, block_.memory.coalesce(buffer, elements, plan_.vector, is_whole));
+      return;
+    }
+    // An element that is being written may be read by its own thread alone.
+    evaluator_.read_only_own(target_->id);
+    for (size_t first = 0, end = 0; first < elements.size(); first = end) {
+      const Conditions stored = elements[first].stored;
+      while (end < elements.size() && elements[end].stored == stored) elements[end++].stored.clear();
+      builder_.branch(stored, [&] {
+        std::vector<Memory::Element> own;
+        for (size_t i = first; i < end; ++i) {
+          evaluate(i);
+          own.push_back(elements[i]);
+        }
+        block_.memory.store(buffer, block_.memory.coalesce(buffer, own, plan_.vector));
+      });
+    }
   }
 
   Block& block_;

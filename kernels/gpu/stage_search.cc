@@ -36,7 +36,7 @@ class StageSearch {
         contraction_(lowered.contractions[index]),
         stage_(stage),
         cost_function_(cost_function),
-        widths_(vector_widths(lowered.fusion.pipeline().stages[index], lowered.buffers)) {}
+        widths_(vector_widths(lowered.stages[index], lowered.buffers)) {}
 
   std::vector<RankedSchedule> run(size_t count) const {
     std::vector<RankedSchedule> ranked;
@@ -59,6 +59,9 @@ class StageSearch {
     schedule.read_only = true;
     schedule.vector = at_most(widths_, 4);
     schedule.unroll = 4;
+    schedule.group = 8;
+    // The ends of the rows take a launch of their own, which only a large tensor pays for.
+    schedule.aligns_rows = product(stage_.extents) >= int64_t{1} << 22;
     return schedule;
   }
 
@@ -136,7 +139,9 @@ class StageSearch {
     StageSchedule schedule = blank();
     fill(schedule, 128);
     schedule.matrix = schedule.double_buffer = true;
-    schedule.padding = 8;
+    schedule.padding = contraction_->is_tf32 ? 4 : 8;
+    schedule.is_async = schedule.swizzles = lowered_.target.is_nvidia();
+    schedule.stages = 3;
     for (const int side : {0, 1}) {
       schedule.warps[side] = schedule.fragments[side] =
           at_most(fragment_counts(stage_.extents[contraction_->sides[side]]), 2);

@@ -90,10 +90,33 @@ std::vector<Memory::Element> Stager::fetch(const StagedTile& tile,
 
 Stager::Prefetched Stager::fetch(const std::vector<Affine>& corner) {
   Prefetched prefetched;
-  for (const StagedTile& tile : plan_.staged)
-    prefetched.push_back(
-        block_.memory.coalesce(layout(count_of(prefetched)).buffer, fetch(tile, corner), tile.run));
+  for (int i = 0; i < count_of(plan_.staged); ++i) {
+    const StagedTile& tile = plan_.staged[i];
+    prefetched.push_back(block_.memory.coalesce(layout(i).buffer, fetch(tile, corner), tile.run));
+    for (Memory::PendingStore& each : prefetched.back()) each.address = place_of(i, each.address);
+  }
   return prefetched;
+}
+
+Affine Stager::place_of(int tile, const Affine& address) const {
+  constexpr int64_t kPiece = kVectorBytes / 2;
+  const int64_t pieces = plan_.staged[tile].swizzled;
+  if (pieces == 0) return address;
+  // The pattern repeats, so that most constants stay outside it.
+  const int64_t period = 8 * pieces;
+  const auto [piece, within] = block_.indexer.divide(address, kPiece);
+  const auto [repeats, rest] = block_.indexer.divide(piece, period);
+  const nest::Register moved = block_.builder.define({.code = nest::Code::Swizzle,
+                                                      .type = {block_.builder.index_type()},
+                                                      .number = pieces,
+                                                      .address = rest});
+  return (repeats * period + Affine::variable(moved)) * kPiece + within;
+}
+
+void Stager::start_copy(const std::vector<Affine>& corner, const Affine& copy) {
+  const Prefetched prefetched = fetch(corner);
+  for (int i = 0; i < count_of(prefetched); ++i)
+    block_.memory.store_async(layout(i).buffer, prefetched[i], copy * plan_.staged[i].elements);
 }
 
 Stager::Prefetched Stager::fetch_to_keep(const std::vector<Affine>& corner) {

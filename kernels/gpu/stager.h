@@ -26,6 +26,10 @@ class Stager {
   Prefetched fetch_to_keep(const std::vector<Affine>& corner);
   void refetch(const Prefetched& kept, const std::vector<Affine>& corner);
   void deliver(const Prefetched& prefetched, const Affine& copy);
+  /// `fetch` and `deliver` in one, without waiting for what the device can copy by itself.
+  void start_copy(const std::vector<Affine>& corner, const Affine& copy);
+  /// Where an element of a tile is, given where it would be without a swizzle.
+  Affine place_of(int tile, const Affine& address) const;
   /// Which copy reads go to from now on.
   void read_from(const Affine& copy);
 

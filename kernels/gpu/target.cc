@@ -62,6 +62,8 @@ bool Target::multiplies_matrices_of(ScalarType type) const {
          (architecture == "gfx908" && type == ScalarType::Float16);
 }
 
+bool Target::has_tf32() const { return compute_capability() >= 80 || architecture == "gfx942"; }
+
 int64_t Target::registers_for(int64_t threads) {
   return std::min<int64_t>(255, 65536 / round_up(threads, 128) / 8 * 8);
 }

@@ -35,6 +35,8 @@ struct Target : Properties {
   int compute_capability() const;
   /// Whether it has matrix instructions for this 16-bit float.
   bool multiplies_matrices_of(ScalarType type) const;
+  /// Whether it has them for float32 that may be rounded to TF32.
+  bool has_tf32() const;
   /// The 32-bit registers that each of so many threads on a multiprocessor can have.
   static int64_t registers_for(int64_t threads);
   /// How much has to be read to push everything else out of its caches.

@@ -121,6 +121,22 @@ EMULATED_LDMATRIX(ptx_ldmatrix_sync_aligned_m8n8_x4_trans_shared_b16, true)
   }
 EMULATED_MMA(ptx_mma_sync_aligned_m16n8k16_row_col_f32_f16_f16_f32, false)
 EMULATED_MMA(ptx_mma_sync_aligned_m16n8k16_row_col_f32_bf16_bf16_f32, true)
+
+UNWATCHED void ptx_mma_sync_aligned_m16n8k8_row_col_f32_tf32_tf32_f32(
+    float& d0, float& d1, float& d2, float& d3, unsigned a0, unsigned a1, unsigned a2, unsigned a3,
+    unsigned b0, unsigned b1, float c0, float c1, float c2, float c3) {
+  EmulatedFragments f{{a0, a1, a2, a3}, {b0, b1}, {c0, c1, c2, c3}};
+  emulated_mma_tf32(&f, EMULATED_CUDA);
+  d0 = f.c[0], d1 = f.c[1], d2 = f.c[2], d3 = f.c[3];
+}
+
+#define ptx_cp_async_ca_shared_global emulated_copy_async
+UNWATCHED void ptx_cp_async_cg_shared_global(unsigned to, const void* from, int bytes, int read) {
+  if (bytes != 16) __builtin_trap();
+  emulated_copy_async(to, from, bytes, read);
+}
+#define ptx_cp_async_commit_group emulated_commit_copies
+#define ptx_cp_async_wait_group emulated_await_copies
 #endif
 
 #else

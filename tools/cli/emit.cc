@@ -22,7 +22,7 @@ struct EmitArguments : CommonArguments {
   Text target = add_target(parser);
   Text format =
       parser.text("--format", "F", "What to print",
-                  {.initial = "source", .choices = {"source", "asm", "binary", "header", "json"}});
+                  {.initial = "source", .choices = {"source", "tiles", "asm", "binary", "header", "json"}});
   OptionArguments lookup{parser};
 };
 
@@ -111,7 +111,8 @@ Exit emit(const EmitArguments& arguments) {
   const Json options = to_json(mapper->space().options_at(choice.point));
   std::string code = arguments.format == "json"     ? to_text(options)
                      : arguments.format == "header" ? header_for(*own, *mapper, hardware, choice)
-                                                    : mapper->generate(choice.point);
+: arguments.format == "tiles" ? mapper->tile_program(choice.point)
+: mapper->generate(choice.point);
   if (is_binary || arguments.format == "asm")
     code = compile_to(is_binary ? Toolchain::Output::Binary : Toolchain::Output::Assembly, code,
                       own, hardware);

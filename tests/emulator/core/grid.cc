@@ -33,6 +33,14 @@ char* stacks() {
   return static_cast<char*>(all);
 }
 
+struct AsyncCopy {
+  char* to;
+  const void* from;
+  int bytes;
+  int read;
+  int64_t group;
+};
+
 struct Fiber {
   enum class State { Ready, AtBarrier, AtWarpOperation, Done };
 
@@ -42,6 +50,8 @@ struct Fiber {
   WarpOperation operation = nullptr;
   int variant = 0;  // Or the line of the barrier.
   void* operands = nullptr;
+  std::vector<AsyncCopy> copies;  // Under way.
+  int64_t groups = 0;             // That it has committed.
 
   bool waits_with(const Fiber& other) const {
     return state == other.state && operation == other.operation && variant == other.variant;
@@ -126,6 +136,29 @@ class Grid {
            fmt::format("an access of {} bytes that is not aligned", bytes));
   }
 
+  /// Its target counts as written both now and when it is awaited, and holds no data between.
+  void start_copy(char* to, const void* from, int bytes, int read) {
+    if (!shared_offset(to, bytes) || shared_offset(from, bytes))
+      fail(Status::IllegalAddress, "an asynchronous copy that is not from global to shared memory");
+    check(to, bytes, Use::Write);
+    check(from, bytes, Use::Read);
+    std::memset(to, 0xFF, bytes);
+    fibers_[thread_].copies.push_back({to, from, bytes, read, fibers_[thread_].groups});
+  }
+
+  void commit_copies() { ++fibers_[thread_].groups; }
+
+  void await_copies(int pending) {
+    Fiber& fiber = fibers_[thread_];
+    std::erase_if(fiber.copies, [&](const AsyncCopy& copy) {
+      if (copy.group >= fiber.groups - pending) return false;
+      check(copy.to, copy.bytes, Use::Write);
+      std::memset(copy.to, 0, copy.bytes);
+      std::memcpy(copy.to, copy.from, copy.read);
+      return true;
+    });
+  }
+
  private:
   struct alignas(16) Vector {
     char bytes[16];
@@ -134,6 +167,8 @@ class Grid {
   static void serve_blocks() {
     for (;;) {
       running->launch_.entry(running->launch_.arguments);
+      if (!running->fibers_[running->thread_].copies.empty())
+        running->fail(Status::LaunchFailed, "it ends with a copy under way");
       running->wait(Fiber::State::Done, nullptr, 0, nullptr);
     }
   }
@@ -248,6 +283,11 @@ extern "C" {
 EmulatedPlace emulated_place(EmulatedWhich which) { return running->place(which); }
 void* emulated_shared_memory() { return running->shared(); }
 void emulated_barrier(int line) { running->wait(Fiber::State::AtBarrier, nullptr, line, nullptr); }
+void emulated_commit_copies() { running->commit_copies(); }
+void emulated_await_copies(int pending) { running->await_copies(pending); }
+void emulated_copy_async(unsigned shared_offset, const void* from, int bytes, int read) {
+  running->start_copy(running->shared() + shared_offset, from, bytes, read);
+}
 long long emulated_clock() { return running->read_clock(); }
 void emulated_atomic_access(void* address, int bytes) {
   running->check(address, bytes, Grid::Use::Atomic);

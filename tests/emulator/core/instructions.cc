@@ -1,10 +1,11 @@
 // The instructions that a warp carries out together, and the mathematical functions.
 //
 // Which thread holds which element is written here as the manuals give it, apart from the
-// generator: "Matrix Fragments for mma.m16n8k16" and "ldmatrix" in NVIDIA's PTX ISA, and the
+// generator: "Matrix Fragments for mma.m16n8k16", the same for m16n8k8, and "ldmatrix" in NVIDIA's PTX ISA, and the
 // general input and output layouts in the matrix chapter of AMD's CDNA ISA.
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <vector>
@@ -111,6 +112,14 @@ void ldmatrix(Lanes lanes, int transposed) {
   }
 }
 
+void accumulate_16_by_8(Lanes lanes, const TensorCore& core, const Matrix& a, const Matrix& b) {
+  for (int lane = 0; lane < 32; ++lane) {
+    for (int i = 0; i < 4; ++i)
+      core.accumulate(registers_of(lanes[lane]).c[i], a, b, (lane >> 2) + (i >= 2 ? 8 : 0),
+                      lane % 4 * 2 + (i & 1));
+  }
+}
+
 void mma(Lanes lanes, int variant) {
   const int is_bfloat16 = variant % 2;
   const bool is_hopper = variant / 2 >= 90;
@@ -130,11 +139,23 @@ void mma(Lanes lanes, int variant) {
       b[in_group * 2 + (i & 1) + (i >= 2 ? 8 : 0)][group] =
           element(registers_of(lanes[lane]).b, i, is_bfloat16 != 0);
   }
+  accumulate_16_by_8(lanes, core, a, b);
+}
+
+// Of each float32, only the top 19 bits count.
+void mma_tf32(Lanes lanes, int capability) {
+  const TensorCore core{capability >= 90 ? 8 : 4, capability >= 90 ? 2 : 1, -126};
+  const auto cut = [](unsigned bits) -> double { return std::bit_cast<float>(bits & ~0x1fffU); };
+  need_lanes(lanes, 32);
+  Matrix a{};
+  Matrix b{};
   for (int lane = 0; lane < 32; ++lane) {
+    const EmulatedFragments& own = registers_of(lanes[lane]);
     for (int i = 0; i < 4; ++i)
-      core.accumulate(registers_of(lanes[lane]).c[i], a, b, (lane >> 2) + (i >= 2 ? 8 : 0),
-                      lane % 4 * 2 + (i & 1));
+      a[(lane >> 2) + (i % 2 == 1 ? 8 : 0)][lane % 4 + (i >= 2 ? 4 : 0)] = cut(own.a[i]);
+    for (int i = 0; i < 2; ++i) b[lane % 4 + 4 * i][lane >> 2] = cut(own.b[i]);
   }
+  accumulate_16_by_8(lanes, core, a, b);
 }
 
 // A[i][k] is item k % 4 of lane i + 16 * (k / 4), and B[k][j] likewise with j for i. D[i][j] is
@@ -177,6 +198,10 @@ void emulated_ldmatrix(EmulatedFragments* mine, bool transposed) {
 void emulated_mma(EmulatedFragments* mine, bool is_bfloat16, int capability) {
   meet_warp(mma, 2 * capability + (is_bfloat16 ? 1 : 0), mine);
 }
+void emulated_mma_tf32(EmulatedFragments* mine, int capability) {
+  meet_warp(mma_tf32, capability, mine);
+}
+
 void emulated_mfma(EmulatedFragments* mine, bool is_bfloat16) {
   meet_warp(mfma, is_bfloat16, mine);
 }

@@ -1,0 +1,48 @@
+#include <algorithm>
+
+#include "kernels/cpu/codegen.h"
+#include "kernels/cpu/cost_model.h"
+#include "kernels/cpu/option_space.h"
+
+namespace tuneyard::cpu {
+
+// With vectors across the rows, a maximum or a sum needs no shuffle, and keys and values are only
+// broadcast, so they need no packing. The tiles of one step then fit in the first cache.
+bool plan_sweep(const Lowered& lowered, int number, Schedule& schedule) {
+  constexpr int64_t kRows = 64;
+  constexpr int64_t kKeys = 64;
+  const Target& target = lowered.target;
+  const tile::OnlineLaunch& online = lowered.online.all[number];
+  const std::vector<tile::Dim>& dims = online.launch.dims;
+  SweepSchedule& sweep = schedule.sweeps[number];
+  const int rows = online.matrix_rows(lowered.online.base.buffers);
+  if (rows != tile::kNoDim) sweep.blocks[rows] = std::min(kRows, dims[rows].extent);
+  sweep.has_rows_innermost =
+      rows != tile::kNoDim && sweep.blocks[rows] >= target.isa.vector_bits / 32;
+  const int64_t keys = sweep.has_rows_innermost ? kKeys : online.has_products ? 256 : 2048;
+  sweep.blocks.back() = std::min(keys, dims.back().extent);
+
+  tile::Program program = lowered.online.base;
+  lowered.online.insert(number, sweep.blocks, program);
+  tile::Launch& launch = program.launches[0];
+  lay_out_locals(launch, sweep.has_rows_innermost);
+  const std::vector<TensorInfo> buffers = buffers_in(program, launch);
+  double cycles = 0;
+  for (const tile::Operation* operation : operations_in(launch.body)) {
+    if (operation->schedule == tile::kNoSchedule) {
+      cycles += real(product(operation->stage.extents)) / 4;
+      continue;
+    }
+    const RankedSchedule best =
+        rank_schedules(operation->stage, buffers, tile_of(launch, *operation), target).front();
+    schedule.stages[operation->schedule] = best.schedule;
+    cycles += best.cycles;
+  }
+  sweep.threads = threads_for(cycles, target);
+  // Under a mask, tasks differ in length.
+  sweep.tasks_per_thread = launch.sweep->unmasked.empty() ? 1 : 16;
+  sweep.splits = ceil_power_of_two(ceil_div(sweep.threads, launch.tasks()));
+  return sweep.has_rows_innermost && dims.back().extent >= 2 * kKeys;
+}
+
+}  // namespace tuneyard::cpu
