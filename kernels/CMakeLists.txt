@@ -1,4 +1,5 @@
 tuneyard_layer(kernels USES ir LINKS ${CMAKE_DL_LIBS} EXCEPT "/(vendor/.*|absent)\\.cc$")
+tuneyard_embed(triton/compiler.cc triton triton/compile.py)
 
 # A back end whose headers are missing still generates source, and says why it can do no more.
 foreach(backend cuda hip)

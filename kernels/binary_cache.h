@@ -17,6 +17,8 @@ struct CachedBinary : Compiled {
 
   /// Throws Error with the compiler's words unless it succeeded.
   Path path() const;
+  /// What the compiler made, from that file. Throws Error.
+  std::string product() const;
 };
 
 /// Safe from several threads and processes.
@@ -28,6 +30,10 @@ class BinaryCache {
   /// Compiles `source` unless a sound binary is there.
   CachedBinary get(const Toolchain& toolchain, const std::string& source,
                    double seconds = kCompileSeconds, const std::stop_token& stop = {}) const;
+  /// That binary, without compiling.
+  std::optional<CachedBinary> find(const Toolchain& toolchain, const std::string& source) const;
+  /// Makes `compiled`, which may come from another machine, the binary for `source`.
+  CachedBinary put(const Toolchain& toolchain, const std::string& source, Compiled compiled) const;
 
  private:
   Path folder_;

@@ -20,7 +20,8 @@ std::vector<ElfSection> loaded_sections(std::string_view binary);
 
 std::set<std::string> function_symbols(std::string_view binary);
 
-/// The same for binaries that run alike, whatever names, notes and build ids they carry.
+/// The same for binaries that run alike, whatever names, notes and build ids they carry. Any other
+/// file counts whole, as Triton's must, whose launches are beside its code.
 std::string fingerprint_of(std::string_view binary);
 
 }  // namespace tuneyard

@@ -37,6 +37,8 @@ class Toolchain {
   virtual std::string identity() const = 0;
   /// All that decides its product, apart from the source.
   virtual std::string recipe() const = 0;
+  /// The same, for a toolchain that hands some sources to another compiler.
+  virtual std::string recipe_for(const std::string& /*source*/) const { return recipe(); }
   /// A stop counts as lateness.
   virtual Compiled compile(const std::string& source, Output output,
                            double seconds = kCompileSeconds,

@@ -124,6 +124,12 @@ class ApiContext final : public Context {
           "launch a kernel");
   }
 
+  TensorMap encode_tensor_map(const TensorMapLayout& layout, void* address) override {
+    TensorMap map;
+    check(api_.encode_tensor_map(map, layout, address), "encode a tensor map");
+    return map;
+  }
+
   void synchronize() override { check(api_.stream_synchronize(stream_), "finish a kernel"); }
 
   void synchronize_device() override { check(api_.device_synchronize(), "finish a kernel"); }

@@ -7,6 +7,7 @@
 #include "kernels/template/installed_headers.h"
 #include "kernels/template/shim_headers.h"
 #include "kernels/template/source_tree.h"
+#include "kernels/triton/compiler.h"
 #include "support/text.h"
 
 namespace tuneyard::gpu {
@@ -62,6 +63,14 @@ std::string Compiler::recipe() const {
   return fmt::format("{} {}{}", stamp_, join(flags_), template_recipe());
 }
 
+bool Compiler::is_for_triton(const std::string& source) const {
+  return !source_tree_ && triton::is_source(source);
+}
+
+std::string Compiler::recipe_for(const std::string& source) const {
+  return is_for_triton(source) ? triton::recipe(target_) : recipe();
+}
+
 std::unique_ptr<Toolchain> Compiler::for_template(const templates::Template& bound,
                                                   const Confinement* confinement) const {
   auto compiler = std::make_unique<Compiler>(*this);
@@ -89,23 +98,35 @@ void Compiler::add_own_files(Confinement& confinement) const {
       "TUNEYARD_{}={}", target_.is_nvidia() ? "NVRTC" : "HIPRTC", library_.path.string()));
 }
 
-Compiled Compiler::compile(const std::string& source, Output output, double seconds,
-                           const std::stop_token& stop) const {
+Command Compiler::native_command(Output output, const Path& input, const Path& product) const {
   // The library opens others that lie beside it, and may need a newer C++ library than ours.
   std::string folders = library_.path.parent_path();
   if (const auto more = environment("LD_LIBRARY_PATH")) folders += ":" + *more;
+  std::vector<std::string> flags;
+  if (source_tree_) flags = source_tree_->lay_out(input.parent_path());
+  std::ranges::copy(flags_, std::back_inserter(flags));
+  const Path flags_file = input.parent_path() / "flags.txt";
+  replace_file(flags_file, {join(flags, "\n")});
+  return {{program_, kCompileCommand, library_.path, target_.architecture,
+           output == Output::Binary ? "binary" : "asm", input, product, flags_file},
+          {"LD_LIBRARY_PATH=" + folders}};
+}
+
+Compiled Compiler::compile(const std::string& source, Output output, double seconds,
+                           const std::stop_token& stop) const {
+  const bool is_triton = is_for_triton(source);
+  try {
+    if (is_triton) triton::find_version();
+  } catch (const Error& error) {
+    return {Compiled::Outcome::Refused, fmt::format("this kernel needs Triton: {}", error.what())};
+  }
   const auto command_for = [&](const Path& input, const Path& product) {
-    std::vector<std::string> flags;
-    if (source_tree_) flags = source_tree_->lay_out(input.parent_path());
-    std::ranges::copy(flags_, std::back_inserter(flags));
-    const Path flags_file = input.parent_path() / "flags.txt";
-    replace_file(flags_file, {join(flags, "\n")});
-    return Command{{program_, kCompileCommand, library_.path, target_.architecture,
-                    output == Output::Binary ? "binary" : "asm", input, product, flags_file},
-                   {"LD_LIBRARY_PATH=" + folders}};
+    return is_triton ? triton::compile_command(target_, output == Output::Binary, input, product)
+                     : native_command(output, input, product);
   };
   std::string said;
-  Compiled compiled = run(source, "kernel.txt", command_for, seconds, stop, &said);
+  Compiled compiled =
+      run(source, is_triton ? "kernel.py" : "kernel.txt", command_for, seconds, stop, &said);
   if (const size_t mark = said.rfind(kSpillMark); mark != std::string::npos)
     compiled.spilled_bytes = std::strtoll(said.c_str() + mark + kSpillMark.size(), nullptr, 10);
   return compiled;

@@ -1,4 +1,5 @@
-// A vendor's run-time compiler. It runs in a child process, since it can hang or abort.
+// A vendor's run-time compiler, or Triton for source that was printed for that. It runs in a child
+// process, since it can hang or abort.
 #pragma once
 
 #include <string>
@@ -18,6 +19,7 @@ class Compiler final : public Toolchain {
 
   std::string identity() const override { return library_.identity; }
   std::string recipe() const override;
+  std::string recipe_for(const std::string& source) const override;
   Compiled compile(const std::string& source, Output output, double seconds,
                    const std::stop_token& stop) const override;
   std::unique_ptr<Toolchain> for_template(const templates::Template& bound,
@@ -25,6 +27,10 @@ class Compiler final : public Toolchain {
   void add_own_files(Confinement& confinement) const override;
 
  private:
+  /// A template's source is the vendor's, whatever it starts with.
+  bool is_for_triton(const std::string& source) const;
+  Command native_command(Output output, const Path& input, const Path& product) const;
+
   Target target_;
   std::string program_;
   CompilerLibrary library_;

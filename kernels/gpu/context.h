@@ -9,6 +9,7 @@
 #include <string>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include "support/error.h"
 
@@ -22,6 +23,27 @@ struct Geometry {
   std::array<int64_t, 3> grid{1, 1, 1};
   std::array<int64_t, 3> block{1, 1, 1};
   int64_t shared_bytes = 0;
+};
+
+/// How a tensor is cut into boxes for the copy engine of sm_90 and later, which NVIDIA calls TMA.
+struct TensorMapLayout {
+  static constexpr int kMostAxes = 5;
+
+  struct Axis {
+    int64_t extent = 1;
+    int64_t stride = 1;  ///< In elements.
+    int64_t box = 1;
+  };
+
+  int64_t element_type = 0;  ///< A CUtensorMapDataType.
+  int64_t element_bytes = 1;
+  int64_t swizzle = 0;     ///< A CUtensorMapSwizzle.
+  std::vector<Axis> axes;  ///< The last is contiguous.
+};
+
+/// The driver's encoding of a layout and an address, which a kernel takes by value.
+struct alignas(128) TensorMap {
+  std::array<uint64_t, 16> words{};
 };
 
 /// One device, with one stream on which everything happens in order. It must outlive its handles.
@@ -62,6 +84,8 @@ class Context {
                       std::span<void*> arguments) = 0;
   /// The same, with the address of each argument's value.
   virtual void launch(void* kernel, const Geometry& geometry, void** places) = 0;
+  /// What is read outside the tensor is zero. It does not touch the device.
+  virtual TensorMap encode_tensor_map(const TensorMapLayout& layout, void* address) = 0;
   virtual void synchronize() = 0;
   /// Waits for every stream of this process on the device.
   virtual void synchronize_device() = 0;

@@ -33,24 +33,36 @@ LaunchTable LaunchTable::read(const std::vector<int64_t>& numbers) {
 Module::Module(Context& context, const Path& binary)
     : context_(context),
       image_(read_file(binary, kMaxBinaryBytes)),
-      module_(context.load(image_)),
       fault_(context.allocate(sizeof(int))) {
   context.fill(fault_.get(), 0, sizeof(int));
-  const auto [address, bytes] = context.variable(module_, kLaunchTableName);
+  triton::is_binary(image_) ? load_triton() : load_native();
+}
+
+void Module::load_triton() {
+  triton::Binary binary = triton::Binary::read(std::exchange(image_, {}));
+  table_.scratch_bytes = binary.scratch_bytes;
+  for (triton::Binary::Launch& launch : binary.launches)
+    of_triton_.emplace_back(context_, std::move(launch));
+}
+
+void Module::load_native() {
+  module_ = context_.load(image_);
+  const auto [address, bytes] = context_.variable(module_, kLaunchTableName);
   std::vector<int64_t> numbers(bytes / sizeof(int64_t));
-  context.download(numbers.data(), address, static_cast<int64_t>(numbers.size() * sizeof(int64_t)));
+  context_.download(numbers.data(), address, static_cast<int64_t>(numbers.size() * sizeof(int64_t)));
   table_ = LaunchTable::read(numbers);
   for (const LaunchTable::Launch& launch : table_.launches)
-    kernels_.push_back(context.kernel(module_, kernel_name(launch_count()), launch.shared_bytes));
+    kernels_.push_back(context_.kernel(module_, kernel_name(launch_count()), launch.shared_bytes));
 }
 
 void Module::enqueue(const std::vector<void*>& tensors, void* scratch, void* fault) {
+  for (triton::Launcher& each : of_triton_) each.enqueue(tensors, scratch, fault);
   std::vector<void*> arguments;
   for (size_t i = 0; i < kernels_.size(); ++i) {
     const LaunchTable::Launch& launch = table_.launches[i];
     arguments = {fault};
     for (const int64_t each : launch.arguments)
-      arguments.push_back(each >= 0 ? tensors.at(each) : static_cast<char*>(scratch) + (-1 - each));
+      arguments.push_back(address_at(each, tensors, scratch));
     context_.launch(kernels_[i], launch.blocks, launch.threads, launch.shared_bytes, arguments);
   }
 }

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <list>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "kernels/gpu/context.h"
+#include "kernels/triton/launcher.h"
 #include "support/files.h"
 
 namespace tuneyard::gpu {
@@ -36,13 +38,19 @@ struct LaunchTable {
   static LaunchTable read(const std::vector<int64_t>& numbers);
 };
 
-/// A compiled kernel, loaded onto a device. `context` must outlive it. Throws as that does.
+/// For one of `LaunchTable::Launch::arguments`.
+inline void* address_at(int64_t place, const std::vector<void*>& tensors, void* scratch) {
+  return place >= 0 ? tensors.at(place) : static_cast<char*>(scratch) + (-1 - place);
+}
+
+/// A compiled kernel from either printer, loaded onto a device. `context` must outlive it. Throws
+/// as that does.
 class Module {
  public:
   Module(Context& context, const Path& binary);
 
   int64_t scratch_bytes() const { return table_.scratch_bytes; }
-  int launch_count() const { return static_cast<int>(kernels_.size()); }
+  int launch_count() const { return static_cast<int>(kernels_.size() + of_triton_.size()); }
 
   /// Queues one call. `tensors` has the inputs, then the outputs. All are device addresses, and
   /// multiples of kVectorBytes.
@@ -56,12 +64,16 @@ class Module {
   std::optional<int> finish();
 
  private:
+  void load_native();
+  void load_triton();
+
   Context& context_;
   std::string image_;
   Handle module_;
   Handle fault_;
   LaunchTable table_;
   std::vector<void*> kernels_;
+  std::list<triton::Launcher> of_triton_;  // Instead of the table's launches.
 };
 
 /// The most of a binary that is read.

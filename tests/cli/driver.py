@@ -61,6 +61,7 @@ class Cli:
         self.environment |= {
             "CUDA_VISIBLE_DEVICES": "",
             "TUNEYARD_SYSTEM_ROOT": str(folder / "root"),
+            "TUNEYARD_TRITON": "off",
         }
         self.program = PROGRAM
         self.started = []
@@ -78,6 +79,12 @@ class Cli:
             self.environment.pop("CUDA_VISIBLE_DEVICES", None)
         else:
             self.write("root/dev/kfd", "")
+
+    def use_triton(self, mode="compiled"):
+        """Emulated GPUs get Triton's candidates too. The mode "quick" skips Triton's compiler."""
+        self.environment.pop("TUNEYARD_TRITON", None)
+        self.environment["TUNEYARD_PYTHON"] = str(ROOT / "tests/emulator/triton_tools/python.py")
+        self.environment["TUNEYARD_EMULATED_TRITON"] = mode
 
     def write(self, name, text):
         """Replaces a file of the folder in one step, since a worker may be reading it."""

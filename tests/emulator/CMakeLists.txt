@@ -10,6 +10,8 @@ target_link_libraries(emulated-gpu PRIVATE tuneyard_ir ${CMAKE_DL_LIBS} PUBLIC f
 set_target_properties(emulated-gpu PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${folder})
 set_source_files_properties(core/compiler.cc PROPERTIES COMPILE_DEFINITIONS
   "HOST_COMPILER=\"${CMAKE_CXX_COMPILER}\";EMULATOR_FOLDER=\"${folder}/include\"")
+set_source_files_properties(core/triton_interpreter.cc PROPERTIES COMPILE_DEFINITIONS
+  "INTERPRETER_SCRIPT=\"${CMAKE_CURRENT_SOURCE_DIR}/triton_tools/interpret.py\"")
 # Where a toolkit has its headers, so that a confined compiler can read them.
 foreach(header prelude.h core/device_calls.h)
   configure_file(${header} ${folder}/include/${header} COPYONLY)

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "kernels/local_device.h"
+#include "kernels/triton/compiler.h"
 #include "support/dynamic_library.h"
 #include "support/text.h"
 #include "tests/helpers/project.h"
@@ -36,10 +37,28 @@ void OnEmulators::SetUp() {
   set("TUNEYARD_SYSTEM_ROOT", (folder / "hip/root").c_str());
   set("TUNEYARD_EMULATED_CUDA", "a100,t4");
   set("TUNEYARD_EMULATED_HIP", "mi250x,rx6800");
+  set("TUNEYARD_TRITON", "off");
   set("TUNEYARD_EMULATOR_CONTROLS", controls_.path().c_str());
   for (const char* name : {"CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "TUNEYARD_NVRTC",
                            "TUNEYARD_HIPRTC", "TUNEYARD_HIP_RUNTIME"})
     set(name, nullptr);
+}
+
+bool OnEmulators::use_triton(Triton mode) {
+  if (IsSkipped() || HasFatalFailure()) return false;
+  set("TUNEYARD_EMULATED_CUDA", "a100,h100");
+  set("TUNEYARD_EMULATED_HIP", "mi250x,mi300x");
+  set("TUNEYARD_TRITON", nullptr);
+  set("TUNEYARD_PYTHON", (project_folder() / "tests/emulator/triton_tools/python.py").c_str());
+  set("TUNEYARD_EMULATED_TRITON", mode == Triton::Quick ? "quick" : "compiled");
+  if (const auto path = environment("TUNEYARD_TEST_TRITON_PATH")) set("PYTHONPATH", path->c_str());
+  try {
+    triton::find_version();
+    return true;
+  } catch (const Error& error) {
+    skip_for_lack_of_toolkit(error.what());
+    return false;
+  }
 }
 
 void OnEmulators::TearDown() {

@@ -24,6 +24,13 @@ class OnEmulators : public testing::Test {
   void SetUp() override;
   void TearDown() override;
 
+  /// `Quick` skips Triton's compiler, and so finds only what its interpreter does.
+  enum class Triton { Compiled, Quick };
+  /// Lets the emulated GPUs take Triton's kernels, which they run in its interpreter. The devices
+  /// are then "a100", "h100", "mi250x" and "mi300x". Call it before any is looked for. False, with
+  /// the test skipped, if there is no Triton.
+  bool use_triton(Triton mode = Triton::Compiled);
+
   /// By a part of its name: "a100", "t4", "mi250x" or "rx 6800".
   static LocalDevice device(const std::string& model);
   /// Those with and without matrix units, and with warps of 32 and 64, from both vendors.

@@ -11,8 +11,10 @@
 #include <cstring>
 #include <ctime>
 
+#include "support/clock.h"
 #include "support/descriptor.h"
 #include "support/error.h"
+#include "tests/emulator/core/triton_interpreter.h"
 
 namespace tuneyard::emulator {
 namespace {
@@ -131,6 +133,13 @@ Status Device::replay(const Graph* graph, Stream* stream) {
 
 Status Device::load(Module** module, const void* image) {
   if (is_broken_) return health();
+  if (auto triton = TritonImage::read(static_cast<const char*>(image))) {
+    if (triton->maker != maker_) return Status::NoBinaryForGpu;
+    auto real = std::make_unique<Module>(Module{.triton = std::move(triton)});
+    *module = real.get();
+    modules_[*module] = std::move(real);
+    return Status::Success;
+  }
   if (std::memcmp(image, ELFMAG, SELFMAG) != 0) return Status::InvalidImage;
   Elf64_Ehdr header{};
   std::memcpy(&header, image, sizeof header);
@@ -160,7 +169,7 @@ Status Device::unload(Module* module) {
   if (!modules_.contains(module)) return Status::InvalidHandle;
   for (const auto& [name, variable] : module->variables) memory_.free(variable.first);
   if (module->library != nullptr) dlclose(module->library);
-  close(module->file);
+  if (module->file >= 0) close(module->file);
   modules_.erase(module);
   return health();
 }
@@ -184,6 +193,13 @@ Status Device::variable(void** address, size_t* bytes, Module* module, const cha
 
 Status Device::kernel(Kernel** found, Module* module, const char* name) {
   if (!modules_.contains(module)) return Status::InvalidHandle;
+  if (const auto& triton = module->triton) {
+    if (triton->name != name) return Status::NotFound;
+    const int shared = maker_ == Maker::Nvidia ? kSharedWithoutAsking : card_.model.shared_bytes;
+    const Kernel real{name, nullptr, triton->threads, shared, module, triton->parameter_bytes};
+    *found = &module->kernels.try_emplace(name, real).first->second;
+    return health();
+  }
   const auto part = [&](std::string_view kernel, std::string_view suffix) {
     return dlsym(module->library, fmt::format("{}_{}", kernel, suffix).c_str());
   };
@@ -219,11 +235,18 @@ Status Device::launch(Kernel* kernel, Dimensions grid, Dimensions block, unsigne
       block.count() == 0 || block.count() > kernel->most_threads ||
       shared_bytes > static_cast<unsigned>(kernel->most_shared_bytes))
     return Status::InvalidValue;
+  if (kernel->module->triton && block.count() != kernel->most_threads) return Status::InvalidValue;
   // The driver copies the arguments' values, so a graph has them as they were.
   std::vector<std::string> values;
   values.reserve(kernel->argument_bytes.size());
   for (const int bytes : kernel->argument_bytes)
     values.emplace_back(static_cast<const char*>(*arguments++), bytes);
+  if (kernel->module->triton) {
+    note_in_control("parameters",
+                    fmt::format("{} grid {} {} {} block {} {} {} shared {} {}", kernel->name, grid.x,
+                                grid.y, grid.z, block.x, block.y, block.z, shared_bytes,
+                                in_hexadecimal(values)));
+  }
   return queue(stream, kernel->name, [=, this]() mutable {
     std::vector<void*> places(values.size());
     for (size_t i = 0; i < places.size(); ++i) places[i] = values[i].data();
@@ -237,6 +260,7 @@ void Device::run(const Kernel& kernel, const Launch& launch) {
   if (kernel.name.starts_with("tuneyard_kernel") && take_control("sticky_error"))
     fault_ = {Status::IllegalAddress, "an error that a test asked for"};
   if (fault_) return;
+  if (kernel.module->triton) return interpret(kernel, launch);
 
   // The kernel reads the library's own copy of a variable.
   for (const auto& [name, variable] : kernel.module->variables) {
@@ -251,6 +275,13 @@ void Device::run(const Kernel& kernel, const Launch& launch) {
       std::max(device_time_, host_time_) +
       (outcome.cycles > 0 ? static_cast<double>(outcome.cycles) / kCyclesPerSecond
                           : control_number("kernel_seconds", processor_seconds() - start));
+}
+
+void Device::interpret(const Kernel& kernel, const Launch& launch) {
+  const double start = monotonic_seconds();
+  fault_ = interpret_triton(*kernel.module->triton, launch, memory_);
+  const double usual = control_number("kernel_seconds", monotonic_seconds() - start);
+  device_time_ = std::max(device_time_, host_time_) + control_number("triton_seconds", usual);
 }
 
 Status Device::synchronize(Stream* stream) {

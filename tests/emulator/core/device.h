@@ -15,6 +15,7 @@
 #include "tests/emulator/core/grid.h"
 #include "tests/emulator/core/machine.h"
 #include "tests/emulator/core/status.h"
+#include "tests/emulator/core/triton_image.h"
 
 namespace tuneyard::emulator {
 
@@ -35,6 +36,7 @@ struct Module {
   std::map<std::string, Kernel> kernels;
   std::map<std::string, std::pair<void*, size_t>> variables;
   std::span<char> statics;
+  std::optional<TritonImage> triton;  ///< Instead of the library.
 };
 
 struct Event {
@@ -97,6 +99,7 @@ class Device {
                std::function<void()> action);
   Status transfer(void* to, const void* from, const void* on_device, size_t bytes, Stream* stream);
   void run(const Kernel& kernel, const Launch& launch);
+  void interpret(const Kernel& kernel, const Launch& launch);
 
   Maker maker_;
   Card card_;

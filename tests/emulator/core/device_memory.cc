@@ -47,6 +47,12 @@ bool DeviceMemory::holds(const void* address, size_t bytes) const {
          static_cast<size_t>(first - below->first) + bytes <= below->second;
 }
 
+std::span<char> DeviceMemory::allocation_at(const void* address) const {
+  if (!holds(address, 1)) return {};
+  const auto [start, bytes] = *sizes_.lower_bound(static_cast<const char*>(address));
+  return {const_cast<char*>(start), bytes};
+}
+
 void DeviceMemory::protect(int protection) const {
   for (const auto& [address, bytes] : sizes_)
     mprotect(mapping_of(address), bytes + kAlignment, protection);

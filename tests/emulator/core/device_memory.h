@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <map>
+#include <span>
 
 namespace tuneyard::emulator {
 
@@ -18,6 +19,8 @@ class DeviceMemory {
   bool free(void* address);
   /// Whether one allocation has all of these bytes.
   bool holds(const void* address, size_t bytes) const;
+  /// Empty if there is none.
+  std::span<char> allocation_at(const void* address) const;
 
   class Access {
    public:

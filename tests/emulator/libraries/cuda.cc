@@ -2,6 +2,7 @@
 #include <cuda.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -102,6 +103,7 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice ord
       case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: *value = capability % 10; break;
       case CU_DEVICE_ATTRIBUTE_WARP_SIZE: *value = model.warp; break;
       case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK: *value = 1024; break;
+      case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR:
       case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN:
         *value = model.shared_bytes;
         break;
@@ -178,8 +180,20 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
 }
 
 CUresult cuFuncGetAttribute(int* value, CUfunction_attribute which, CUfunction function) {
-  if (which != CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES) return CUDA_ERROR_INVALID_VALUE;
-  *value = static_cast<int>(as<Kernel*>(function)->module->statics.size());
+  const Kernel& kernel = *as<Kernel*>(function);
+  switch (which) {
+    case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES:
+      *value = static_cast<int>(kernel.module->statics.size());
+      break;
+    case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: *value = kernel.most_threads; break;
+    case CU_FUNC_ATTRIBUTE_NUM_REGS:
+    case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES: *value = 0; break;
+    default: return CUDA_ERROR_INVALID_VALUE;
+  }
+  return in_context(&Device::health);
+}
+
+CUresult cuFuncSetCacheConfig(CUfunction /*function*/, CUfunc_cache /*preference*/) {
   return in_context(&Device::health);
 }
 
@@ -194,6 +208,44 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
   return in_context(&Device::launch, as<Kernel*>(function), Dimensions{grid_x, grid_y, grid_z},
                     Dimensions{block_x, block_y, block_z}, shared_bytes, as<Stream*>(stream),
                     arguments);
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** arguments,
+                          void** extra) {
+  if (config->numAttrs > 0) return CUDA_ERROR_NOT_SUPPORTED;
+  return cuLaunchKernel(function, config->gridDimX, config->gridDimY, config->gridDimZ,
+                        config->blockDimX, config->blockDimY, config->blockDimZ,
+                        config->sharedMemBytes, config->hStream, arguments, extra);
+}
+
+// It refuses what the real one is documented to refuse.
+CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuuint32_t rank,
+                                void* address, const cuuint64_t* extents, const cuuint64_t* strides,
+                                const cuuint32_t* box, const cuuint32_t* steps,
+                                CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
+                                CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill) {
+  constexpr std::array<unsigned, 13> kElementBytes{1, 2, 4, 4, 8, 8, 2, 4, 8, 2, 4, 4, 4};
+  if (as<uintptr_t>(map) % 64 != 0 || as<uintptr_t>(address) % 16 != 0 || rank < 1 || rank > 5 ||
+      type >= kElementBytes.size())
+    return CUDA_ERROR_INVALID_VALUE;
+  const unsigned row_bytes = box[0] * kElementBytes.at(type);
+  if (row_bytes % 16 != 0 || (swizzle != CU_TENSOR_MAP_SWIZZLE_NONE && row_bytes > 16U << swizzle))
+    return CUDA_ERROR_INVALID_VALUE;
+  const auto byte = [](auto value) { return static_cast<uint8_t>(value); };
+  EncodedTensorMap encoded{address,       byte(type),       byte(rank),      0xFF,
+                           byte(swizzle), byte(interleave), byte(promotion), byte(fill)};
+  for (unsigned i = 0; i < rank; ++i) {
+    if (extents[i] == 0 || extents[i] > 1ULL << 32 || box[i] == 0 || box[i] > 256 ||
+        (i > 0 && (strides[i - 1] % 16 != 0 || strides[i - 1] >= 1ULL << 40)))
+      return CUDA_ERROR_INVALID_VALUE;
+    encoded.extents.at(i) = extents[i];
+    if (i > 0) encoded.strides.at(i - 1) = strides[i - 1];
+    encoded.box.at(i) = box[i];
+    encoded.steps.at(i) = steps[i];
+  }
+  static_assert(sizeof encoded == sizeof *map);
+  std::memcpy(map, &encoded, sizeof encoded);
+  return CUDA_SUCCESS;
 }
 
 CUresult cuStreamCreate(CUstream* stream, unsigned /*flags*/) {
