@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "kernels/fusion.h"
 #include "kernels/knob_space.h"
 
 namespace tuneyard {

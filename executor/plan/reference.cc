@@ -1,5 +1,7 @@
 #include "executor/plan/reference.h"
 
+#include "ir/graph/passes.h"
+
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -50,23 +52,6 @@ double terms_of(const graph::Graph& graph, int node) {
   return std::max(operations_of(graph, node) / 2, read) / largest_among(graph.nodes[node].outputs);
 }
 
-bool is_named(const graph::Node& node, std::initializer_list<std::string_view> words) {
-  return std::ranges::any_of(words,
-                             [&](auto word) { return node.op.find(word) != std::string::npos; });
-}
-
-bool is_for_cublas(const graph::Node& node) {
-  return is_named(node, {"mm", "linear", "matmul", "einsum", "attention", "conv"});
-}
-
-/// Whether LibTorch may round its float32 operands to TF32 on a GPU. cuDNN does so unless it is
-/// told not to, and cuBLAS only if it is told to.
-bool may_use_tf32(const graph::Node& node, const std::vector<std::string>& settings) {
-  if (std::ranges::count(settings, "matmul=high") > 0 && is_for_cublas(node)) return true;
-  return std::ranges::count(settings, "cudnn_tf32=0") == 0 &&
-         is_named(node, {"conv", "lstm", "gru", "rnn"});
-}
-
 /// By node, whether LibTorch runs it on a GPU. Eager, as the reference, runs every region in it.
 std::vector<bool> is_in_gpu_library(const Program& program, bool is_against_eager) {
   const auto is_on_gpu = [](const graph::Value& value) { return value.device != "cpu"; };
@@ -103,7 +88,8 @@ std::vector<TolerancePolicy> tolerances_of(const Program& program, const std::st
       chain.roundings = std::max(chain.roundings, earlier.roundings);
       chain.terms = std::max(chain.terms, earlier.terms);
     }
-    const bool is_tf32 = is_on_gpu[node] && may_use_tf32(graph.nodes[node], settings);
+    const bool is_tf32 = graph.nodes[node].allows_tf32 ||
+ (is_on_gpu[node] && may_use_tf32(graph.nodes[node], precision));
     chain.roundings += is_tf32 ? kRoundingsOfTf32 : kRoundingsOfOperator;
     chain.terms += terms_of(graph, node);
     for (const int root : graph.nodes[node].outputs) {

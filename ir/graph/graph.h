@@ -56,6 +56,7 @@ struct Node {
   std::vector<Argument> arguments;  ///< All of the schema's, in its order.
   std::vector<int> outputs;  ///< Roots, with lists flattened; kNoValue for what nothing reads.
   bool is_random = false;
+  bool allows_tf32 = false;  ///< See `with_precision`. It is not part of the text.
 
   /// The values among its arguments, in order.
   std::vector<int> inputs() const;

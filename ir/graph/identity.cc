@@ -42,7 +42,10 @@ std::string anonymous_text(Graph graph) {
 }  // namespace
 
 GraphAnalysis analyse_graph(const Workload& workload) {
-  auto graph = std::make_shared<const Graph>(simplify(read_graph(workload.source.text)));
+  const auto precision = workload.scalars.find("precision");
+  const auto graph =
+      with_precision(std::make_shared<const Graph>(simplify(read_graph(workload.source.text))),
+                     precision == workload.scalars.end() ? "" : precision->second);
   std::vector<std::string> types;
   std::vector<std::string> shapes;
   std::vector<std::string> scalars;

@@ -130,6 +130,10 @@ Term NodeBuilder::element(const TensorRef& tensor, const Subscripts& at) const {
   return converted(converted(tensor.at(at), type), work);
 }
 
+Term NodeBuilder::multiplied(const Term& a, const Term& b) const {
+  return node_.allows_tf32 ? call("tf32", {a}) * call("tf32", {b}) : a * b;
+}
+
 Term NodeBuilder::operand(std::string_view name, ScalarType as) {
   if (!is_tensor(name)) return literal(argument(name), as);
   const TensorRef given = tensor(name);

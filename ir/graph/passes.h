@@ -20,6 +20,16 @@ Graph without_checks(Graph graph);
 /// weights, and drops the nodes that nothing needs, but no check. Values keep their numbers.
 Graph simplify(Graph graph);
 
+/// Whether PyTorch rounds the node's float32 operands to TF32 on a GPU, under the settings
+/// `precision`, as in "cudnn_tf32=0 matmul=high". cuDNN does unless it is told not to, and cuBLAS
+/// only if it is told to.
+bool may_use_tf32(const Node& node, const std::string& precision);
+/// Whether cuBLAS may do its work on a GPU.
+bool is_for_cublas(const Node& node);
+/// Lets generated kernels do likewise for the nodes whose results are on a GPU.
+std::shared_ptr<const Graph> with_precision(std::shared_ptr<const Graph> graph,
+                                            const std::string& precision);
+
 /// By node: it reads only frozen weights that are never written and other such nodes, is neither
 /// random nor a check, and gives no result, so it can run once beforehand.
 std::vector<bool> constant_nodes(const Graph& graph);

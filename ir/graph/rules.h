@@ -50,6 +50,8 @@ class NodeBuilder {
   Term literal(const Argument& number, ScalarType as);
   /// An element as a number of the type `work`, after rounding to `type`.
   Term element(const TensorRef& tensor, const Subscripts& at) const;
+  /// Of two elements, for a sum. They may be rounded to TF32 where PyTorch would.
+  Term multiplied(const Term& a, const Term& b) const;
   /// A number, or a tensor that broadcasts to the result at `domain.at`, in the type `as`.
   Term operand(std::string_view name, ScalarType as);
   /// Likewise, as `element` gives it, so a number too is rounded to `type`.

@@ -46,8 +46,8 @@ Term product_of(NodeBuilder& node, const TensorRef& left, const TensorRef& right
   const Domain inner = Domain::reducing({depth});
   Subscripts right_at = first_and(at, batches, inner.at);
   if (has_columns) right_at.push_back(at.back());
-  const Term term = node.element(left, first_and(at, batches + has_rows, inner.at)) *
-                    node.element(right, right_at);
+  const Term term = node.multiplied(node.element(left, first_and(at, batches + has_rows, inner.at)),
+                    node.element(right, right_at));
   const TensorRef sum = node.kernel.add(node.domain, term, Op::Add, inner);
   return {Op::Read, sum.type, sum.name, node.domain.indices};
 }
@@ -96,6 +96,13 @@ Term masked(NodeBuilder& node, const Domain& scores, const Term& score) {
   return score + converted(mask.at(at), node.work);
 }
 
+/// How many heads of the queries share each head of `shared`.
+int64_t group_of(NodeBuilder& node, const TensorRef& shared) {
+  if (!node.flag("enable_gqa") || node.rank < 3 || shared.shape.size() < 3) return 1;
+  const int64_t heads = shared.shape.end()[-3];
+  return heads > 1 ? std::max<int64_t>(node.result.shape.end()[-3] / heads, 1) : 1;
+}
+
 Term lower_attention(NodeBuilder& node) {
   node.require(node.number("dropout_p") == 0, "it is random");
   const TensorRef query = node.tensor("query");
@@ -106,8 +113,15 @@ Term lower_attention(NodeBuilder& node) {
   for (const TensorRef* each : {&query, &key, &value}) {
     require_like_result(node, *each);
     if (!node.require(batches >= 0 && each->shape.size() >= 2, "it needs matrices")) return {};
-    require_batches(node, each->shape, batches);
+    Shape ungrouped = each->shape;
+    if (each != &query && ungrouped.size() > 2) ungrouped.end()[-3] *= group_of(node, *each);
+    require_batches(node, ungrouped, batches);
   }
+  const auto in_group = [&](const TensorRef& shared, Subscripts at) {
+    if (const int64_t group = group_of(node, shared); group > 1)
+      at[batches - 1] = bracketed(at[batches - 1] / group);
+    return node.element(shared, at);
+  };
   const int64_t depth = query.shape.back();
   const int64_t keys = key.shape.end()[-2];
   node.require_shapes(depth == key.shape.back() && keys == value.shape.end()[-2] &&
@@ -122,18 +136,21 @@ Term lower_attention(NodeBuilder& node) {
   };
 
   const Subscripts key_at = first_and(scores.at, batches, {scores.at.back(), features.at[0]});
-  const Term term = node.element(query, in_row(scores, features)) * node.element(key, key_at);
+  const Term term = node.multiplied(node.element(query, in_row(scores, features)), in_group(key, key_at));
   const TensorRef dots = node.kernel.add(scores, term, Op::Add, features);
   const double scale = node.has("scale") ? node.number("scale") : 1 / std::sqrt(real(depth));
   const TensorRef score = node.temporary(
       scores, masked(node, scores, dots.at(scores.at) * node.literal(scale, node.work)));
   const TensorRef top = node.kernel.add(rows, score.at(in_row(rows, along)), Op::Max, along);
-  const TensorRef weight = node.temporary(
-      scores, call("exp", {score.at(scores.at) - finite_top(node, top.at(scores.at))}));
-  const TensorRef total = node.kernel.add(rows, weight.at(in_row(rows, along)), Op::Add, along);
+  // PyTorch's fused kernels too round the weights to the values' type, for the matrix units.
+  const Term power = call("exp", {score.at(scores.at) - finite_top(node, top.at(scores.at))});
+  const TensorRef weight = node.kernel.add(scores, cast(power, node.type));
+  const TensorRef total =
+      node.kernel.add(rows, converted(weight.at(in_row(rows, along)), node.work), Op::Add, along);
   const Subscripts& at = node.domain.at;
   const Subscripts value_at = first_and(at, batches, {along.at[0], at.back()});
-  const Term share = weight.at(in_row(node.domain, along)) * node.element(value, value_at);
+  const Term share = node.multiplied(converted(weight.at(in_row(node.domain, along)), node.work),
+ in_group(value, value_at));
   return node.kernel.add(node.domain, share, Op::Add, along).at(at) / max(total.at(at), 1);
 }
 

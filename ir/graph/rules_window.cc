@@ -131,7 +131,7 @@ Term lower_convolution(NodeBuilder& node) {
   Subscripts filter =
       blocked ? Subscripts{part, member} : Subscripts{combined(members, part, member)};
   filter.insert(filter.end(), inner.at.begin(), inner.at.end());
-  const Term term = node.element(input, source) * node.element(weight, filter);
+  const Term term = node.multiplied(node.element(input, source), node.element(weight, filter));
 
   Subscripts at = node.domain.at;
   const Term feature = at[channel];

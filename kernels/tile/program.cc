@@ -38,6 +38,10 @@ int64_t Launch::tasks() const {
   return product(parts);
 }
 
+bool Launch::is_lone() const {
+  return body.size() == 1 && !sweep && std::holds_alternative<Operation>(body[0].what);
+}
+
 Operation& Launch::first() { return *operations_in(body).front(); }
 
 const Operation& Launch::first() const { return *operations_in(body).front(); }

@@ -105,7 +105,7 @@ struct Launch {
 
   int64_t tasks() const;
   /// Whether it is one operation, whose dims are its axes.
-  bool is_lone() const { return body.size() == 1 && !sweep; }
+  bool is_lone() const;
   Operation& first();
   const Operation& first() const;
 };

@@ -21,6 +21,16 @@ TEST_P(RandomPrograms, MatchTheInterpreterUnderRandomOptions) {
   }
 }
 
+TEST_P(RandomPrograms, ThatHaveDependentReductionsMatchItToo) {
+  const std::vector<HardwareClass> classes = runnable_classes();
+  const int64_t count = setting("TUNEYARD_TEST_PROGRAMS", 4);
+  const int64_t first = setting("TUNEYARD_TEST_SEED", 0) + GetParam() * count;
+  for (int64_t seed = first; seed < first + count; ++seed) {
+    EXPECT_TRUE(
+        matches_interpreter(conformance::random_sweep(seed), classes[seed % classes.size()], 3, seed));
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Shard, RandomPrograms, testing::Range(0, 6));
 
 std::vector<std::string> entries_for_cpus() {

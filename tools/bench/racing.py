@@ -73,9 +73,10 @@ def _turn(call: Call, seconds: float) -> float:
 
 
 @functools.cache
-def _probes() -> ctypes.CDLL:
+def load_c(name: str) -> ctypes.CDLL:
+    """A file of this folder."""
     with tempfile.TemporaryDirectory() as folder:
-        library, source = f"{folder}/peak.so", Path(__file__).with_name("peak.c")
+        library, source = f"{folder}/{name}.so", Path(__file__).with_name(name)
         flags = ["-O2", "-march=native", "-ffp-contract=fast", "-fopenmp", "-shared", "-fPIC"]
         subprocess.run(["cc", *flags, source, "-o", library], check=True)
         return ctypes.CDLL(library)
@@ -88,7 +89,7 @@ class Race:
         self, calls: Mapping[str, Call], flops: int, size: int, rounds: int, seconds: float
     ) -> None:
         """A call has to do `flops`, and to touch `size` bytes."""
-        probes, threads = _probes(), torch.get_num_threads()
+        probes, threads = load_c("peak.c"), torch.get_num_threads()
         memory, passes = torch.ones(size // 4), max(PROBE_BYTES // size, 1)
         read = ctypes.c_void_p(memory.data_ptr()), ctypes.c_long(size), passes, threads
         everyone = dict(calls)

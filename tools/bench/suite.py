@@ -31,6 +31,7 @@ WIDEST_SPREAD = 1.05
 
 def generated(workload: Workload, inputs: list[torch.Tensor], seconds: float, seed: int) -> Call:
     """Tuned into an empty cache, or with no time the default schedule."""
+    tc.SILENT = True
     options = tc.MappingOptions("default")
     if seconds:
         config = tc.TunerConfig().seconds(seconds).seed(seed)
@@ -95,7 +96,6 @@ def main() -> bool:
     workloads = [w for w in workloads if any(part in w.name for part in options.names or [""])]
     if not workloads:
         parser.error("no workload has such a name")
-    tc.SILENT = True
     os.environ.update(TUNEYARD_COORDINATOR="", TUNEYARD_REDIS="")
     keep_freed_memory()
     torch.set_grad_enabled(False)

@@ -4,14 +4,24 @@
 
 namespace tuneyard::conformance {
 
-Point pick_point(const Space& space, int number, Random& random) {
-  if (number == 0) return space.default_point();
-  if (number % 3 != 0) return space.sample(random);
-  Point point = random.pick(space.suggestions);
-  for (size_t i = 0; i < point.size(); ++i) {
+Point pick_point(const Space& space, int number, Random& random, const std::string& printer) {
+  const auto choice = std::ranges::find(space.parameters, "printer", &Parameter::name);
+  const Point usual =
+      choice == space.parameters.end() ? space.default_point() : space.point_of({{"printer", printer}});
+  if (number == 0) return usual;
+  const auto keep_printer = [&](Point& point) {
+    const int64_t i = choice - space.parameters.begin();
+    return choice == space.parameters.end() || std::exchange(point[i], usual[i]) == usual[i];
+  };
+  Point point;
+  do {
+    point = number % 3 != 0 ? space.sample(random) : random.pick(space.suggestions);
+  } while (!keep_printer(point));
+  for (size_t i = 0; i < point.size() && number % 3 == 0; ++i) {
     if (random.chance(0.25))
       point[i] = static_cast<int>(random.below(space.parameters[i].values.size()));
   }
+  keep_printer(point);
   return space.repair(std::move(point), random);
 }
 
@@ -40,11 +50,11 @@ Measurement KernelChecker::check_source(const Workload& workload, const std::str
 }
 
 std::optional<std::string> KernelChecker::check(const Workload& workload, int random_points,
-                                                uint64_t seed) {
+uint64_t seed, const std::string& printer) {
   const auto mapper = make_mapper(analyse(workload).kernel, context_.device.hardware);
   Random random(seed);
   for (int i = 0; i <= random_points; ++i) {
-    const Point point = pick_point(mapper->space(), i, random);
+    const Point point = pick_point(mapper->space(), i, random, printer);
     const Measurement result = check_source(workload, mapper->generate(point), seed);
     if (result.failure == Failure::None) continue;
     std::vector<std::string> sizes;

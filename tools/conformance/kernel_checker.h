@@ -13,7 +13,9 @@ namespace tuneyard::conformance {
 
 /// The default for number 0. Mending a wholly random point tends to shrink it, so every third is
 /// near a suggestion instead.
-Point pick_point(const Space& space, int number, Random& random);
+/// It is for `printer`, if the space has that.
+Point pick_point(const Space& space, int number, Random& random,
+                 const std::string& printer = "native");
 
 /// For one thread.
 class KernelChecker {
@@ -26,7 +28,8 @@ class KernelChecker {
 
   /// Checks the default options and `random_points` others. Returns the first failure, with what it
   /// takes to repeat it.
-  std::optional<std::string> check(const Workload& workload, int random_points, uint64_t seed);
+  std::optional<std::string> check(const Workload& workload, int random_points, uint64_t seed,
+ const std::string& printer = "native");
 
  private:
   TemporaryFolder folder_;

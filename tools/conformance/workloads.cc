@@ -259,7 +259,11 @@ Workload random_contraction(uint64_t seed) {
     body = fmt::format("  T({}) = {}({} * 2)\n", left[1], type, x);
     factor = fmt::format("T({})", left[1]);
   }
-  body += fmt::format("  C({}) +=! {} * Y({}) where k in 0:K{}\n", place, factor, right[1],
+  std::string term = fmt::format("{} * Y({})", factor, right[1]);
+  if (type == "float" && random.chance(0.6)) term = fmt::format("tf32({}) * tf32(Y({}))", factor, right[1]);
+  if (factor == x && random.chance(0.15))
+    term = fmt::format("k >= 1 ? X({}) * Y({}) : 0", replace_all(left[1], "k", "k-1"), right[1]);
+  body += fmt::format("  C({}) +=! {} where k in 0:K{}\n", place, term,
                       both.find('r') != std::string::npos ? ", r in 0:B" : "");
   const std::string ending =
       pick({"O({0}) = C({0})", "O({0}) = max(C({0}) + Bias(n), 0)",

@@ -17,6 +17,10 @@ Workload random_program(uint64_t seed);
 /// batched, convolved, padded or chained, on sizes that are and are not whole vectors.
 Workload random_contraction(uint64_t seed);
 
+/// Reductions that depend on reductions: attention with any mask, bias and grouping, softmax and
+/// variance, written in the ways that people write them, and in some that cannot be swept.
+Workload random_sweep(uint64_t seed);
+
 /// The names of the defs in examples/suite/kernels.tc.
 std::vector<std::string> suite_entries();
 

@@ -73,7 +73,7 @@ Json spaces_for(const Model& model, plan::PlanConfig config, const plan::Machine
     const Space& space = mapper->space();
     Json options = Json::array();
     for (size_t i = 0; i < space.parameters.size(); ++i) {
-      const auto& [name, values] = space.parameters[i];
+      const auto& [name, values, is_switch] = space.parameters[i];
       Json listed = Json::array();
       for (const OptionValue& value : values) listed.push_back(to_json(value));
       options.push_back(

@@ -154,7 +154,7 @@ class Unpacker {
     for (size_t i = 0; i < weights.size(); ++i)
       weights[i] = weight_at(entry.at("weights").at(i), graph.values[graph.weights[i]]);
     auto state = std::make_shared<Model::State>(spec, std::move(weights), settings_);
-    plan::Lowerings lowerings(spec->analysis.graph);
+    plan::Lowerings lowerings(graph::with_precision(spec->analysis.graph, library_.precision()));
     std::vector<Build> builds;
     for (const Json& each : entry.at("plans")) {
       if (auto build = build_from(each, lowerings)) builds.push_back(std::move(*build));

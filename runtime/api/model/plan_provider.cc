@@ -111,7 +111,7 @@ std::vector<Build> PlanProvider::builds_for(const std::vector<Answer>& answers) 
 
 Build PlanProvider::build_for(const Answer& answer) const {
   if (answer.hardware.backend.empty()) throw InputError("{}", answer.miss);
-  plan::Lowerings lowerings(spec_->analysis.graph);
+  plan::Lowerings lowerings(graph::with_precision(spec_->analysis.graph, config_.precision));
   Build build{.trials = answer.trials};
   try {
     if (has_winner(answer)) {

@@ -44,6 +44,10 @@ TEST_P(GpuPrograms, ThatAreContractionsMatchItToo) {
   check_each(conformance::random_contraction, GetParam() % 2 == 0 ? "a100" : "mi250x", 10);
 }
 
+TEST_P(GpuPrograms, ThatHaveDependentReductionsMatchItToo) {
+  check_each(conformance::random_sweep, GetParam() % 2 == 0 ? "a100" : "mi250x", 4);
+}
+
 INSTANTIATE_TEST_SUITE_P(Shard, GpuPrograms, testing::Range(0, 4));
 
 class GpuSuite : public OnEmulators, public testing::WithParamInterface<std::string> {};
