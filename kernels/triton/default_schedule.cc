@@ -2,6 +2,7 @@
 // smaller until they fit a multiprocessor and there is a task for each.
 #include <algorithm>
 
+#include "kernels/triton/descriptor.h"
 #include "kernels/triton/schedule.h"
 
 namespace tuneyard::triton {
@@ -124,8 +125,10 @@ class LaunchSuggester {
     set(schedule, depth, shape.depth * 2 / bytes_of(dot.type));
     set(schedule, rows, shape.rows);
     set(schedule, columns, shape.columns);
-    // Addresses that are computed take registers too.
-    if (!launch_.sweep && !operation.stage.subscripts.empty()) set(schedule, columns, 128);
+    // Without the copy engine, the results' addresses take registers too.
+    const ExprPtr target = operation.stage.target(lowered_.program.buffers);
+    if (!launch_.sweep && !may_have_descriptor(lowered_.program, operation, target))
+      set(schedule, columns, std::min<int64_t>(shape.columns, 128));
     const std::vector<int> sides = launch_.sweep ? std::vector{rows} : std::vector{rows, columns};
     while (tasks_of(schedule) < target_.multiprocessors * 3 / 4 && halve(schedule, sides, 64)) {
     }

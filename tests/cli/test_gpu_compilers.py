@@ -1,9 +1,11 @@
 """The real NVRTC and hipRTC, which need no GPU."""
 
 import functools
+import json
 import os
 import re
 import shutil
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -65,6 +67,36 @@ def test_every_workload_compiles_and_no_default_schedule_spills(emit, target):
     assert {name: text for name, text in warnings.items() if text} == {}
 
 
+@for_targets("sm_90", "gfx942")
+def test_the_large_suite_has_matrix_units_and_no_spills_with_both_printers(emit, target):
+    folder = Path(__file__).parents[2] / "examples/suite"
+    workloads = tomllib.loads((folder / "large.toml").read_text())["workload"]
+    wanted = {
+        ("sm_90", "triton"): ("wgmma.mma_async", "cp.async.bulk.tensor"),
+        ("sm_90", "native"): ("mma.sync", "ldmatrix"),
+    }
+
+    def check(workload, printer):
+        sizes = ",".join(f"{name}={size}" for name, size in workload["sizes"].items())
+        words = (folder / workload["file"], "--entry", workload["entry"], f"--size={sizes}")
+        words += ("--options", json.dumps({"printer": printer}))
+        result = emit(*words, "--format=asm")
+        assert result.stderr == "", workload["name"]
+        if re.match("matmul|linear|causal|conv", workload["entry"]):
+            for instruction in wanted.get((target, printer), ("v_mfma",)):
+                assert instruction in result.stdout, workload["name"]
+        if "attention" in workload["name"]:
+            assert "tuneyard_kernel1" not in result.stdout
+
+    # Each target takes every kernel, in one type or the other, unless all are asked for.
+    half = len(workloads) // 2
+    if not os.environ.get("TUNEYARD_TEST_COMPILES"):
+        workloads = [workloads[i + half * ((i + len(target)) % 2)] for i in range(half)]
+    for workload in workloads:
+        check(workload, "native")
+        check(workload, "triton")
+
+
 @for_targets("sm_80", "gfx90a", "gfx942")
 def test_a_spill_is_noticed(emit, cli):
     # The second pass needs every value again, in a block that leaves each thread few registers.
@@ -86,6 +118,7 @@ def test_the_ptx_has_shared_memory_vector_loads_and_matrix_instructions(emit):
         half = assembly_of(emit, name)
         assert f"mma.sync.aligned.m16n8k16.row.col.f32.{kind}.{kind}.f32" in half
         assert "ldmatrix" in half
+    assert "cp.async.cg.shared.global" in assembly_of(emit, "matmul_float16")
     assert re.search(r"ld\.global\.nc\.v4.*shfl\.sync\.bfly", assembly_of(emit, "softmax"), re.S)
 
 

@@ -183,6 +183,30 @@ TEST_F(Graphs, AFullyMaskedRowOfAttentionIsZero) {
   EXPECT_THAT(run(y), near({0, .731059, 1.850937}));
 }
 
+TEST_F(Graphs, HeadsOfAGroupShareTheirKeysAndValues) {
+  const int queries = input({4, 1, 1}, {0, 0, 0, 100});
+  const int shared = input({2, 2, 1}, {1, 3, 5, 7});
+  const int y = op("scaled_dot_product_attention",
+                   {of("query", queries), of("key", shared), of("value", shared),
+                    number("dropout_p", 0), whole("enable_gqa", 1)},
+                   {4, 1, 1});
+  EXPECT_THAT(run(y), near({2, 2, 6, 7}));
+}
+
+TEST_F(Graphs, AProductMayUseTf32OnlyOnAGpuAndWherePyTorchMay) {
+  const int x = input({2, 2}, {1, 2, 3, 4});
+  const int y = op("mm", {of("self", x), of("mat2", x)}, {2, 2});
+  graph.results = {y};
+  const auto uses_it = [&](const std::string& device, const std::string& precision) {
+    graph.values[y].device = device;
+    const auto allowed = with_precision(std::make_shared<const Graph>(graph), precision);
+    return lower(*allowed, {0}).workload.source.text.find("tf32(") != std::string::npos;
+  };
+  EXPECT_TRUE(uses_it("cuda:0", "cudnn_tf32=0 matmul=high"));
+  EXPECT_FALSE(uses_it("cuda:0", ""));
+  EXPECT_FALSE(uses_it("cpu", "matmul=high"));
+}
+
 TEST_F(Graphs, AChainOnASplitViewOfAProductIsItsEpilogue) {
   const int sum =
       op("addmm",

@@ -1,5 +1,7 @@
 #include "tools/conformance/arithmetic.h"
 
+#include "tools/conformance/kernel_checker.h"
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -88,10 +90,15 @@ std::vector<Tensor> awkward_inputs(ScalarType type, int count) {
 
 std::vector<std::string> disagreements(const std::vector<std::string>& expressions, ScalarType type,
                                        int count, const LocalDevice& device,
-                                       const std::string& program) {
+                                       const std::string& program, const std::string& printer) {
   const Kernel kernel = analyse(arithmetic_workload(expressions, type, count)).kernel;
   const std::vector<Tensor> inputs = awkward_inputs(type, count);
-  const std::vector<Tensor> results = compile_default(kernel, device, program)->run(inputs);
+  const auto mapper = make_mapper(kernel, device.hardware);
+  Random unused(0);
+  const std::string source = mapper->generate(pick_point(mapper->space(), 0, unused, printer));
+  const TemporaryFolder binaries;
+  const std::vector<Tensor> results =
+      compile(kernel, source, device, binaries.path(), program)->run(inputs);
   Interpreter interpreter(kernel, inputs);
   std::vector<std::string> lines;
   for (int output = 0; output < count_of(results); ++output) {

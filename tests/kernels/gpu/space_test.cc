@@ -64,7 +64,9 @@ TEST(GpuSpace, EverySampleIsWithinTheLimitsAndSurvivesBeingWrittenOut) {
     for (int i = 0; i < 40; ++i) {
       const Point point = space.sample(random);
       EXPECT_EQ(space.point_of(space.options_at(point)), point);
-      for (const gpu::LaunchTable::Launch& launch : table_in(mapper->generate(point)).launches) {
+      const std::string source = mapper->generate(point);
+      if (source.starts_with('#')) continue;
+      for (const gpu::LaunchTable::Launch& launch : table_in(source).launches) {
         EXPECT_LE(launch.threads, 1024);
         EXPECT_LE(launch.shared_bytes, 64 << 10);
       }
@@ -115,6 +117,70 @@ TEST(GpuDefault, FusesSoftmaxAndAttentionIntoOneLaunch) {
     EXPECT_EQ(table_in(code).launches.size(), 1);
     EXPECT_EQ(table_in(code).scratch_bytes, 0);
   }
+}
+
+TEST(GpuDefault, DecodesInTwoLaunchesWithScratchThatDoesNotGrowWithTheKeys) {
+  constexpr const char* kDecode = R"(def f(half(H,R,D) Q, half(H,S,D) K, half(H,S,D) V) -> (Y) {
+    Z(h,r,s) +=! float(Q(h,r,d)) * K(h,s,d)  M(h,r) max=! Z(h,r,s)
+    P(h,r,s) = half(exp(Z(h,r,s) - M(h,r)))  L(h,r) +=! float(P(h,r,s))
+    O(h,r,d) +=! float(P(h,r,s)) * V(h,s,d)  Y(h,r,d) = half(O(h,r,d) / L(h,r)) })";
+  for (const int64_t group : {1, 4}) {
+    std::set<int64_t> scratch;
+    for (const int64_t keys : {16384, 65536}) {
+      const auto mapper =
+          mapper_for(workload(kDecode, {{"H", 8}, {"R", group}, {"S", keys}, {"D", 128}}), "sm_90");
+      const gpu::LaunchTable table = table_in(default_code(*mapper));
+      ASSERT_EQ(table.launches.size(), 2);
+      EXPECT_GE(table.launches[0].blocks, 128);
+      scratch.insert(table.scratch_bytes);
+      const std::string triton = mapper->generate(mapper->space().point_of({{"printer", "triton"s}}));
+      EXPECT_THAT(triton, AllOf(HasSubstr("tuneyard_kernel1"), Not(HasSubstr("tuneyard_kernel2"))));
+    }
+    EXPECT_EQ(scratch.size(), 1);
+  }
+}
+
+TEST(GpuDefault, UsesTf32OnlyWhereBothFactorsAllowIt) {
+  const auto uses_it = [](const std::string& term, const std::string& printer) {
+    const auto mapper = mapper_for(
+        workload("def f(float(M,K) A, float(K,N) B) -> (C) { C(m,n) +=! " + term + " }", kSquare));
+    return mapper->generate(mapper->space().point_of({{"printer", printer}})).find("tf32") !=
+           std::string::npos;
+  };
+  for (const char* printer : {"native", "triton"}) {
+    EXPECT_TRUE(uses_it("tf32(A(m,k)) * tf32(B(k,n))", printer));
+    EXPECT_FALSE(uses_it("tf32(A(m,k)) * B(k,n)", printer));
+    EXPECT_FALSE(uses_it("A(m,k) * B(k,n)", printer));
+  }
+}
+
+TEST(GpuDefault, HasMatrixUnitsForAPaddedConvolution) {
+  const auto mapper = mapper_for(workload(R"(def f(half(N,W,C) X, half(C,3,C) K) -> (Y) {
+      Y(n,w,f) +=! w + r >= 1 && w + r <= W ? X(n,w+r-1,c) * K(f,r,c) : 0.0 where w in 0:W })",
+                                          {{"N", 64}, {"W", 256}, {"C", 128}}));
+  EXPECT_THAT(default_code(*mapper), HasSubstr("= multiply_float16("));
+}
+
+TEST(GpuDefault, LoadsVectorsFromRowsOfAnOddLength) {
+  for (const char* body : {"Y(n) +=! X(n,d)", "Y(n,d) = X(n,d) * 2"}) {
+    const auto mapper = mapper_for(workload(fmt::format("def f(float(N,D) X) -> (Y) {{ {} }}", body),
+                                            {{"N", 1001}, {"D", 50257}}));
+    EXPECT_THAT(default_code(*mapper), HasSubstr("(const u32x4*)&b0[")) << body;
+  }
+}
+
+// Such are the winners that a cache holds from before there were sweeps and asynchronous copies.
+TEST(GpuSpace, OptionsThatLeaveASwitchOutKeepTheirEffect) {
+  const auto mapper = suite_mapper("attention_float16", {{"H", 16}, {"T", 512}, {"D", 64}});
+  const Space& space = mapper->space();
+  Options all = space.options_at(space.point_of({{"w0.online", false}, {"s0.matrix", true},
+       {"s0.async", false}, {"s0.swizzle", false}, {"s4.async", false}, {"s4.swizzle", false}}));
+  Options stored = all;
+  for (const char* name : {"printer", "w0.online", "s0.async", "s0.swizzle", "s4.async", "s4.swizzle"})
+    stored.erase(name);
+  EXPECT_EQ(space.options_at(space.point_of(stored)), all);
+  EXPECT_EQ(space.options_at(space.adapt(stored)), all);
+  EXPECT_EQ(space.options_at(space.point_of({{"t0.warps", 4}})).at("printer"), OptionValue("triton"s));
 }
 
 TEST(GpuDefault, FusesALongChainInPieces) {

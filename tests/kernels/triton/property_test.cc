@@ -4,6 +4,7 @@
 // takes every point too.
 #include <gmock/gmock.h>
 
+#include "kernels/triton/arithmetic.h"
 #include "tests/helpers/gpus.h"
 #include "tests/helpers/kernels.h"
 #include "tests/helpers/project.h"
@@ -47,6 +48,23 @@ TEST_P(TritonPrograms, OfTheSuiteMatchItToo) {
     return conformance::small_workload(suite_source(), entries[seed % entries.size()], seed % 3 != 0);
   };
   check_each(make, setting("TUNEYARD_TEST_PROGRAMS", std::ssize(entries) / 2));
+}
+
+TEST_P(TritonPrograms, HaveTheLanguagesFunctionsOperatorsAndCasts) {
+  if (!use_triton(setting("TUNEYARD_TEST_COMPILES", 0) != 0 ? Triton::Compiled : Triton::Quick)) return;
+  const LocalDevice gpu = device(GetParam());
+  const int first = GetParam() == "h100" ? 0 : 1;
+  for (int number = first; number <= static_cast<int>(ScalarType::Float64); number += 2) {
+    const auto type = static_cast<ScalarType>(number);
+    std::vector<std::string> expressions = conformance::operators_and_casts();
+    for (const std::string& call : conformance::every_function()) {
+      const std::string name = call.substr(0, call.find('('));
+      if (type >= ScalarType::Float32 && triton::has_function(name, gpu.gpu->target))
+        expressions.push_back(call);
+    }
+    EXPECT_THAT(conformance::disagreements(expressions, type, 304, gpu, program(), "triton"),
+                testing::IsEmpty());
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(Each, TritonPrograms, testing::Values("h100", "mi300x"),

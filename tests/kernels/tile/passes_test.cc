@@ -1,0 +1,190 @@
+// Each pass, on a printed program before and after it.
+#include "kernels/tile/passes.h"
+
+#include <gmock/gmock.h>
+
+#include "ir/analysis.h"
+#include "kernels/schedule.h"
+#include "support/text.h"
+#include "tests/helpers/kernels.h"
+
+namespace tuneyard::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+/// A kernel's program with a launch for each stage, after the usual epilogues and inlining.
+struct Tiles {
+  static bool has_no_operands(const Pipeline& /*pipeline*/, const Stage& /*stage*/,
+                              const ExprPtr& /*read*/) {
+    return false;
+  }
+
+  Tiles(const std::string& source, const Sizes& sizes, bool joins = false)
+      : fusion(analyse(workload(source, sizes)).kernel, has_no_operands),
+        online(fusion, has_no_operands),
+        structure(online),
+        choices(usual_fusion(fusion)) {
+    for (FusionChoice& choice : choices) choice.joins = joins;
+    program = make_program(online, structure, choices);
+  }
+
+  /// With nothing but the sweep, whose masked blocks are not yet skipped.
+  void sweep(const Shape& blocks) {
+    ASSERT_EQ(online.all.size(), 1);
+    structure.sweeps[0].is_used = true;
+    for (int index = 0; index < fusion.stage_count(); ++index)
+      choices[index].placement = structure.placement_of(online, index, choices[index].placement);
+    program = tile::make_program(fusion, choices, structure.shared_tiles);
+    program.buffers = online.base.buffers;
+    online.insert(0, blocks, program);
+  }
+
+  std::string text() const { return "\n" + to_string(program); }
+
+  std::string loops() const {
+    std::string found = "\n";
+    for (const std::string& line : split(to_string(program), '\n')) {
+      if (line.starts_with("  for") || line.starts_with("    score") || line.starts_with("  masked"))
+        found += line + "\n";
+    }
+    return found;
+  }
+
+  Fusion fusion;
+  tile::OnlineLaunches online;
+  Structure structure;
+  std::vector<FusionChoice> choices;
+  tile::Program program;
+};
+
+constexpr const char* kSoftmax = R"(def f(float(N,D) X) -> (Y) {
+  Top(n) max=! X(n,d)  Total(n) +=! exp(X(n,d) - Top(n))  Y(n,d) = exp(X(n,d) - Top(n)) / Total(n) })";
+
+/// `score` and `weight` may read Dot(t,s), Score(t,s) and Top(t).
+std::string attention(const std::string& score,
+                      const std::string& weight = "exp(Score(t,s) - Top(t))") {
+  return fmt::format(R"(def f(float(T,D) Q, float(T,D) K, float(T,D) V) -> (Y) {{
+  Dot(t,s) +=! Q(t,d) * K(s,d)  Score(t,s) = {}  Top(t) max=! Score(t,s)  Weight(t,s) = {}
+  Total(t) +=! Weight(t,s)  Mixed(t,d) +=! Weight(t,s) * V(s,d)  Y(t,d) = Mixed(t,d) / Total(t) }})",
+                     score, weight);
+}
+
+const Sizes kAttention{{"T", 256}, {"D", 16}};
+constexpr const char* kCausal = "s <= t ? Dot(t,s) : log(0.0)";
+
+TEST(TilePasses, AMaximumAndItsExponentialsAreOneSweep) {
+  Tiles tiles(kSoftmax, {{"N", 8}, {"D", 1000}});
+  EXPECT_EQ(tiles.text(), R"(@@)");
+  tiles.sweep({2, 256});
+  EXPECT_EQ(tiles.text(), R"(@@)");
+}
+
+TEST(TilePasses, AMeanAndAVarianceAreOneSweep) {
+  Tiles tiles(R"(def f(float(D) X) -> (V) {
+    M +=! X(d)  M = M / D  V +=! (X(d) - M) * (X(d) - M) })",
+              {{"D", 1000}});
+  EXPECT_EQ(tiles.text(), R"(@@)");
+  tiles.sweep({256});
+  EXPECT_EQ(tiles.text(), R"(@@)");
+}
+
+TEST(TilePasses, AttentionIsOneLaunchWithItsQueriesLoadedOnce) {
+  Tiles tiles(attention(kCausal), kAttention);
+  EXPECT_EQ(tiles.text(), R"(@@)");
+  tiles.sweep({64, 32});
+  tile::hoist_prologues(tiles.program, tiles.program.launches[0]);
+  EXPECT_EQ(tiles.text(), R"(@@)");
+}
+
+TEST(TilePasses, WhollyMaskedBlocksAreSkippedAndUnmaskedOnesAreNotTested) {
+  Tiles tiles(attention("s <= t && t - s < 128 ? Dot(t,s) : log(0.0)"), kAttention);
+  tiles.sweep({32, 32});
+  EXPECT_EQ(tiles.loops(), R"(@@)");
+  tile::skip_masked_blocks(tiles.program.launches[0]);
+  EXPECT_EQ(tiles.loops(), R"(@@)");
+  tile::peel_interior(tiles.program.launches[0]);
+  EXPECT_EQ(tiles.loops(), R"(@@)");
+}
+
+TEST(TilePasses, BlocksUnderAFiniteMaskAreSkippedOnlyWhileTheirWeightsAreZero) {
+  Tiles tiles(attention("s <= t ? Dot(t,s) : -1e9"), kAttention);
+  tiles.sweep({64, 32});
+  tile::skip_masked_blocks(tiles.program.launches[0]);
+  EXPECT_EQ(tiles.loops(), R"(@@)");
+}
+
+TEST(TilePasses, ASweepIsSplitOverItsKeys) {
+  Tiles tiles(kSoftmax, {{"N", 8}, {"D", 1000}});
+  tiles.sweep({2, 256});
+  tile::split_reduction(tiles.program, 0, 1, 512);
+  EXPECT_EQ(tiles.text(), R"(@@)");
+}
+
+TEST(TilePasses, WhatARunningMaximumCouldChangeIsNotSwept) {
+  for (const char* weight :
+       {"exp(Top(t) - Score(t,s))", "exp((Score(t,s) - Top(t)) * -2)", "exp(Dot(t,s) - Top(t))",
+        "exp((Score(t,s) - Top(t)) * Q(0,0))", "exp(Score(t,s) - Top(s))", "Score(t,s) - Top(t)",
+        "exp(Score(t,s) - Top(t)) + 1", "half(exp(Score(t,s) - Top(t)) * 1000)",
+        "s > 3 ? exp(Score(t,s) - Top(t)) : 0.0"}) {
+    EXPECT_TRUE(Tiles(attention(kCausal, weight), kAttention).online.all.empty()) << weight;
+  }
+  // Its first row has no term, so its sums are 0 and not NaN.
+  const std::string strict =
+      attention("s < t ? Dot(t,s) : log(0.0)", "s < t ? exp(Score(t,s) - Top(t)) : 0.0");
+  EXPECT_TRUE(Tiles(strict, kAttention).online.all.empty());
+}
+
+TEST(TilePasses, ASplitProductLeavesItsEpilogueToTheLaunchThatAddsTheParts) {
+  Tiles tiles("def f(float(M,K) A, float(K,M) B) -> (C) { C(m,n) +=! A(m,k) * B(k,n)  C(m,n) = "
+              "max(C(m,n), 0) }",
+              {{"M", 16}, {"K", 4096}});
+  EXPECT_EQ(tiles.text(), R"(@@)");
+  tile::split_reduction(tiles.program, 0, 2, 1024);
+  EXPECT_EQ(tiles.text(), R"(@@)");
+}
+
+TEST(TilePasses, TasksGoThroughAGroupOfRowsAtATime) {
+  Tiles tiles(kMatmul, {{"M", 12}, {"K", 4}, {"N", 5}});
+  tile::Launch& launch = tiles.program.launches[0];
+  for (const int dim : {0, 1}) launch.dims[dim].block = launch.dims[dim].span = 1;
+  EXPECT_THAT(tiles.text(), HasSubstr("launch d0 in 12 by 1, d1 in 5 by 1:"));
+  tile::order_blocks(launch, {0, 1}, 8);
+  EXPECT_THAT(tiles.text(), HasSubstr("in the order (2 of d0 times 6, 5 of d1, 6 of d0):"));
+}
+
+TEST(TilePasses, APaddedConvolutionIsAMatrixProductOverItsPixels) {
+  Tiles tiles(R"(def f(half(H,W,C) X, half(F,3,C) K) -> (Y) {
+    Y(h,w,f) +=! h + r >= 1 ? X(h+r-1,w,c) * K(f,r,c) : 0.0 where h in 0:H-1, r in 0:3 })",
+              {{"H", 8}, {"W", 7}, {"C", 32}, {"F", 128}});
+  EXPECT_EQ(tiles.text(), R"(@@)");
+  tile::flatten_to_gemm(tiles.program, tiles.program.launches[0]);
+  EXPECT_EQ(tiles.text(), R"(@@)");
+}
+
+TEST(TilePasses, AGuardThatMayKeepANanOutIsNoPadding) {
+  const Tiles tiles(
+      "def f(half(T,T) P, half(T,T) V) -> (Y) { Y(t,d) +=! s <= t ? P(t,s) * V(s,d) : 0.0 }",
+      {{"T", 64}});
+  EXPECT_THAT(tiles.text(), Not(HasSubstr("dot<")));
+}
+
+TEST(TilePasses, RowsOfAnOddLengthAreReadInWholeVectors) {
+  Tiles tiles("def f(float(N,D) X) -> (S) { S(n) +=! X(n,d) }", {{"N", 3}, {"D", 1001}});
+  EXPECT_EQ(tiles.text(), R"(@@)");
+  tile::align_rows(tiles.program, 0, 16);
+  EXPECT_EQ(tiles.text(), R"(@@)");
+}
+
+TEST(TilePasses, WhatOnlyOneLaunchReadsIsLocalWhileItFits) {
+  Tiles tiles("def f(float(N,D) X) -> (Y) { S(n) +=! X(n,d)  Y(n,d) = X(n,d) / S(n) }",
+              {{"N", 3}, {"D", 10}}, true);
+  tile::keep_local(tiles.program, 3);
+  EXPECT_EQ(tiles.text(), R"(@@)");
+  tile::keep_local(tiles.program, 4);
+  EXPECT_THAT(tiles.text(), HasSubstr("local S[1]"));
+}
+
+}  // namespace
+}  // namespace tuneyard::test
