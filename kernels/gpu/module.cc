@@ -49,7 +49,8 @@ void Module::load_native() {
   module_ = context_.load(image_);
   const auto [address, bytes] = context_.variable(module_, kLaunchTableName);
   std::vector<int64_t> numbers(bytes / sizeof(int64_t));
-  context_.download(numbers.data(), address, static_cast<int64_t>(numbers.size() * sizeof(int64_t)));
+  context_.download(numbers.data(), address,
+                    static_cast<int64_t>(numbers.size() * sizeof(int64_t)));
   table_ = LaunchTable::read(numbers);
   for (const LaunchTable::Launch& launch : table_.launches)
     kernels_.push_back(context_.kernel(module_, kernel_name(launch_count()), launch.shared_bytes));

@@ -33,7 +33,8 @@ class BinaryReader {
     if (rank < 0 || rank > gpu::TensorMapLayout::kMostAxes)
       throw Error("the compiled kernel has a tensor descriptor of rank {}", rank);
     result.layout = {number(), number(), number()};
-    for (int64_t i = 0; i < rank; ++i) result.layout->axes.push_back({number(), number(), number()});
+    for (int64_t i = 0; i < rank; ++i)
+      result.layout->axes.push_back({number(), number(), number()});
     return result;
   }
 

@@ -26,7 +26,8 @@ Launcher::Launcher(gpu::Context& context, Binary::Launch launch)
     }
     for (gpu::TensorMapLayout::Axis& axis : layout->axes) parameters_.push_back(&axis.stride);
   }
-  // Every kernel ends with pointers to Triton's global and profile scratch, though ours use neither.
+  // Every kernel ends with pointers to Triton's global and profile scratch, though ours use
+  // neither.
   parameters_.insert(parameters_.end(), 2, static_cast<void*>(&no_scratch_));
 }
 

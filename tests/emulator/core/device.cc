@@ -242,10 +242,10 @@ Status Device::launch(Kernel* kernel, Dimensions grid, Dimensions block, unsigne
   for (const int bytes : kernel->argument_bytes)
     values.emplace_back(static_cast<const char*>(*arguments++), bytes);
   if (kernel->module->triton) {
-    note_in_control("parameters",
-                    fmt::format("{} grid {} {} {} block {} {} {} shared {} {}", kernel->name, grid.x,
-                                grid.y, grid.z, block.x, block.y, block.z, shared_bytes,
-                                in_hexadecimal(values)));
+    note_in_control(
+        "parameters",
+        fmt::format("{} grid {} {} {} block {} {} {} shared {} {}", kernel->name, grid.x, grid.y,
+                    grid.z, block.x, block.y, block.z, shared_bytes, in_hexadecimal(values)));
   }
   return queue(stream, kernel->name, [=, this]() mutable {
     std::vector<void*> places(values.size());

@@ -21,7 +21,8 @@ T value_at(const char* place) {
   return value;
 }
 
-/// An attribute is a format, a kind and 16 bits, which in one format are the length of what follows.
+/// An attribute is a format, a kind and 16 bits, which in one format are the length of what
+/// follows.
 void read_cubin_attributes(std::string_view info, TritonImage& image) {
   constexpr char kSized = 4;
   constexpr char kRequiredThreads = 0x10;

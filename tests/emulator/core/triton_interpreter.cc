@@ -26,7 +26,8 @@ extern "C" bool emulated_function_of_rows(const char* name, int64_t count, const
 namespace tuneyard::emulator {
 namespace {
 
-/// The child ends when this is closed. Unless it is detached, it ends with the first launch's thread.
+/// The child ends when this is closed. Unless it is detached, it ends with the first launch's
+/// thread.
 Descriptor start_interpreter() {
   Dl_info place{};
   dladdr(reinterpret_cast<void*>(&start_interpreter), &place);
@@ -74,8 +75,9 @@ std::optional<Fault> interpret_triton(const TritonImage& image, const Launch& la
   const std::optional<std::string> problem = receive();
   if (!problem) return gone;
   if (!problem->empty()) {
-    return Fault{problem->starts_with("IllegalAddress") ? Status::IllegalAddress : Status::LaunchFailed,
-                 *problem};
+    return Fault{
+        problem->starts_with("IllegalAddress") ? Status::IllegalAddress : Status::LaunchFailed,
+        *problem};
   }
   for (const auto& [start, bytes] : allocations) {
     const std::optional<std::string> written = receive();

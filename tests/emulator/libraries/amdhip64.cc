@@ -1,4 +1,5 @@
 // libamdhip64.so
+#include <dlfcn.h>
 #include <hip/hip_runtime_api.h>
 
 #include <cstdio>
@@ -208,4 +209,37 @@ hipError_t hipEventQuery(hipEvent_t event) { return on_current(&Device::query, a
 
 hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t end) {
   return on_current(&Device::elapsed, milliseconds, as<Event*>(start), as<Event*>(end));
+}
+
+// Only Triton's launcher calls the rest.
+
+const char* hipGetErrorString(hipError_t error) { return hipGetErrorName(error); }
+
+hipError_t hipDriverGetVersion(int* version) { return hipRuntimeGetVersion(version); }
+
+hipError_t hipModuleLoadDataEx(hipModule_t* module, const void* image, unsigned /*count*/,
+                               hipJitOption* /*options*/, void** /*values*/) {
+  return hipModuleLoadData(module, image);
+}
+
+hipError_t hipFuncGetAttribute(int* value, hipFunction_attribute which, hipFunction_t function) {
+  *value =
+      which == HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK ? as<Kernel*>(function)->most_threads : 0;
+  return on_current(&Device::health);
+}
+
+hipError_t hipPointerGetAttribute(void* value, hipPointer_attribute which, hipDeviceptr_t address) {
+  if (which != HIP_POINTER_ATTRIBUTE_DEVICE_POINTER) return hipErrorInvalidValue;
+  *static_cast<hipDeviceptr_t*>(value) = address;
+  return hipSuccess;
+}
+
+// Older headers lack it. What is not emulated is found all the same, and fails when it is called.
+extern "C" hipError_t look_up(const char* name, void** function) __asm__("hipGetProcAddress");
+hipError_t look_up(const char* name, void** function) {
+  Dl_info place{};
+  dladdr(as<void*>(&device_at), &place);
+  *function = dlsym(dlopen(place.dli_fname, RTLD_NOW | RTLD_NOLOAD), name);
+  if (*function == nullptr) *function = as<void*>(+[] { return hipErrorNotSupported; });
+  return hipSuccess;
 }

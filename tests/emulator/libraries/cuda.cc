@@ -141,6 +141,13 @@ CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
   return in_context(&Device::allocate, as<void**>(address), bytes);
 }
 
+// Triton's launcher asks, and a test of its arguments has no memory behind them.
+CUresult cuPointerGetAttribute(void* value, CUpointer_attribute which, CUdeviceptr address) {
+  if (which != CU_POINTER_ATTRIBUTE_DEVICE_POINTER) return CUDA_ERROR_INVALID_VALUE;
+  *static_cast<CUdeviceptr*>(value) = address;
+  return CUDA_SUCCESS;
+}
+
 CUresult cuMemFree(CUdeviceptr address) { return in_context(&Device::free, as<void*>(address)); }
 
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstream stream) {

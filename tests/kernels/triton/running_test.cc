@@ -13,7 +13,9 @@ namespace {
 
 class TritonModules : public OnEmulators {
  protected:
-  static Workload row_peaks() { return {.source = {"", kRowPeakDef}, .sizes = {{"M", 6}, {"N", 50}}}; }
+  static Workload row_peaks() {
+    return {.source = {"", kRowPeakDef}, .sizes = {{"M", 6}, {"N", 50}}};
+  }
 
   static std::unique_ptr<Toolchain> toolchain_of(const std::string& model) {
     return find_toolchain(device(model).hardware, program());
@@ -43,9 +45,10 @@ TEST_F(TritonModules, PassTheHarnessOnBothVendors) {
 
 TEST_F(TritonModules, ReadAndWriteThroughTheTensorMapsThatTheyAreGiven) {
   if (!use_triton()) return;
-  const Workload product{.source = {"", kProductDef}, .sizes = {{"M", 100}, {"K", 200}, {"N", 120}}};
-  const Measurement result =
-      conformance::KernelChecker(device("h100"), program()).check_source(product, kProductModule, 1);
+  const Workload product{.source = {"", kProductDef},
+                         .sizes = {{"M", 100}, {"K", 200}, {"N", 120}}};
+  const Measurement result = conformance::KernelChecker(device("h100"), program())
+                                 .check_source(product, kProductModule, 1);
   EXPECT_EQ(result.failure, Failure::None) << result.detail;
 }
 
@@ -78,7 +81,8 @@ TEST_F(TritonModules, CompileToTheSameBytesWhateverTheirNamesAndTheUsersVariable
 
 TEST_F(TritonModules, ReportTheirSpillsAndGiveTheirAssembly) {
   if (!use_plain_triton()) return;
-  // The compilers cannot move a volatile load past the barrier, so all of the values are live there.
+  // The compilers cannot move a volatile load past the barrier, so all of the values are live
+  // there.
   const std::string crowded = kTritonPreamble + R"(
 @triton.jit
 def tuneyard_kernel0(fault, x):
@@ -102,8 +106,9 @@ TEST_F(TritonModules, AreRefusedIfTheyCannotBeLaunched) {
   if (!use_plain_triton()) return;
   EXPECT_THAT(compile_for("h100", replace_all(kProductModule, "stages\": 3", "stages\": 12")).bytes,
               testing::HasSubstr("bytes of shared memory, of 232448"));
-  const std::string own_descriptor = replace_all(
-      kRowPeakModule, "tl.load(t + m, m < 6)", "tl.make_tensor_descriptor(t, [6], [1], [8]).load([0])");
+  const std::string own_descriptor =
+      replace_all(kRowPeakModule, "tl.load(t + m, m < 6)",
+                  "tl.make_tensor_descriptor(t, [6], [1], [8]).load([0])");
   EXPECT_THAT(compile_for("h100", own_descriptor).bytes, testing::HasSubstr("global scratch"));
 }
 
@@ -118,7 +123,8 @@ TEST_F(TritonModules, NeedATritonThatIsAcceptedUnlessTheirBinaryIsCached) {
   make_folder(folder.path() / "triton");
   replace_file(folder.path() / "triton/__init__.py", {"__version__ = '3.10.0'\n"});
   set("PYTHONPATH", folder.path().c_str());
-  EXPECT_THAT(refusal(), testing::HasSubstr("has Triton 3.10.0; name a Python that has Triton 3.6"));
+  EXPECT_THAT(refusal(),
+              testing::HasSubstr("has Triton 3.10.0; name a Python that has Triton 3.6"));
   set("TUNEYARD_PYTHON", "true");
   EXPECT_THAT(refusal(), testing::HasSubstr("true has no Triton"));
   set("TUNEYARD_PYTHON", "no-python");
