@@ -45,6 +45,7 @@ WinnerRecord merged(const WinnerRecord& ours, const WinnerRecord& theirs) {
     return std::tie(each.pinned, each.winner.confirmed, each.winner.provisional,
                     each.unix_milliseconds, each.winner.options, each.winner.plan);
   });
+  if (best.winner.candidate() == ours.winner.candidate()) best.binary_digest = ours.binary_digest;
   best.baseline = better_of(ours.baseline, theirs.baseline);
   if (best.owner.empty()) best.owner = std::max(ours.owner, theirs.owner);
   // An earlier export must not bring back what has been found wrong since.
@@ -71,8 +72,12 @@ void hand_on_baseline(Store& store, const std::string& id) {
 
 bool merge(Store& store, Entry entry) {
   if (entry.record_type == RecordType::Winners) {
+    // What is imported may be anyone's, and clients would run its binary.
+    WinnerRecord theirs = decode_winner(entry.value);
+    theirs.set_binary("");
+    entry.value = encode(theirs);
     for (const WinnerRecord& ours : store.winners(entry.key)) {
-      entry.value = encode(merged(ours, decode_winner(entry.value)));
+      entry.value = encode(merged(ours, theirs));
       if (entry.value == encode(ours)) return false;
     }
   } else if (const auto stored = find(store, entry); stored && is_sealed(*stored)) {

@@ -5,10 +5,10 @@
 namespace tuneyard {
 
 void CacheReader::visit_sound(
-    RecordType record_type, const std::string& prefix,
+    const message::Scan& range,
     const std::function<void(std::string_view, std::string_view)>& visit) const {
   try {
-    scan({record_type, prefix}, [&](std::string_view key, std::string_view bytes) {
+    scan(range, [&](std::string_view key, std::string_view bytes) {
       try {
         visit(key, bytes);
       } catch (const Error& error) {
@@ -21,9 +21,11 @@ void CacheReader::visit_sound(
   }
 }
 
-std::vector<WinnerRecord> CacheReader::winners(const std::string& prefix) const {
+std::vector<WinnerRecord> CacheReader::winners(const std::string& prefix,
+                                               bool with_binaries) const {
   std::vector<WinnerRecord> records;
-  visit_sound(RecordType::Winners, prefix, [&](std::string_view id, std::string_view bytes) {
+  const message::Scan range{.prefix = prefix, .with_binaries = with_binaries};
+  visit_sound(range, [&](std::string_view id, std::string_view bytes) {
     WinnerRecord record = decode_winner(bytes);
     if (record.key.id() != id) throw Error("it is filed under another key than its own");
     records.push_back(std::move(record));
@@ -33,7 +35,8 @@ std::vector<WinnerRecord> CacheReader::winners(const std::string& prefix) const 
 
 std::vector<WinnerRecord> CacheReader::versions(const Key& key, const std::string& prefix) const {
   std::vector<WinnerRecord> records;
-  visit_sound(RecordType::Winners, prefix, [&](std::string_view /*id*/, std::string_view bytes) {
+  const message::Scan range{.prefix = prefix, .with_binaries = true};
+  visit_sound(range, [&](std::string_view /*id*/, std::string_view bytes) {
     records.push_back(decode_version(bytes, key));
   });
   return records;
@@ -41,26 +44,27 @@ std::vector<WinnerRecord> CacheReader::versions(const Key& key, const std::strin
 
 std::vector<WorkloadRecord> CacheReader::workloads(const std::string& prefix) const {
   std::vector<WorkloadRecord> records;
-  visit_sound(RecordType::Workloads, prefix, [&](std::string_view /*id*/, std::string_view bytes) {
-    records.push_back(decode_workload(bytes));
-  });
+  visit_sound({RecordType::Workloads, prefix},
+              [&](std::string_view /*id*/, std::string_view bytes) {
+                records.push_back(decode_workload(bytes));
+              });
   return records;
 }
 
 void CacheReader::visit_trials(const std::string& id,
                                const std::function<void(TrialRecord)>& visit) const {
-  visit_sound(RecordType::Trials, id,
+  visit_sound({RecordType::Trials, id},
               [&](std::string_view /*id*/, std::string_view bytes) { visit(decode_trial(bytes)); });
 }
 
 void CacheReader::visit_jobs(const std::function<void(JobRecord)>& visit) const {
-  visit_sound(RecordType::Jobs, "",
+  visit_sound({RecordType::Jobs},
               [&](std::string_view /*id*/, std::string_view bytes) { visit(decode_job(bytes)); });
 }
 
 std::optional<JobRecord> CacheReader::job(uint64_t number) const {
   std::optional<JobRecord> record;
-  visit_sound(RecordType::Jobs, job_key(number),
+  visit_sound({RecordType::Jobs, job_key(number)},
               [&](std::string_view /*id*/, std::string_view bytes) { record = decode_job(bytes); });
   return record;
 }

@@ -20,8 +20,8 @@ class CacheReader {
   // These log a damaged record or file, and pass over it.
 
   /// Those whose `Key::id` starts with `prefix`.
-  std::vector<WinnerRecord> winners(const std::string& prefix) const;
-  /// The same for the key's own `prefix`, and quicker.
+  std::vector<WinnerRecord> winners(const std::string& prefix, bool with_binaries = false) const;
+  /// The same for the key's own `prefix`, with their binaries, and quicker.
   std::vector<WinnerRecord> versions(const Key& key, const std::string& prefix) const;
   std::vector<WorkloadRecord> workloads(const std::string& prefix) const;
   /// Oldest first.
@@ -33,7 +33,7 @@ class CacheReader {
   std::optional<JobRecord> job(uint64_t number) const;
 
  private:
-  void visit_sound(RecordType record_type, const std::string& prefix,
+  void visit_sound(const message::Scan& range,
                    const std::function<void(std::string_view, std::string_view)>& visit) const;
 };
 

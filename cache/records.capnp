@@ -33,6 +33,8 @@ struct WinnerRecord {
   withdrawn @12 :Bool;
   edition @13 :Text;
   owner @14 :Text;
+  binaryDigest @15 :Text;
+  binary @16 :Data;
 }
 
 struct WorkloadRecord {

@@ -40,6 +40,8 @@ void fields(SideOf<WinnerRecord> auto side, auto& record) {
   WIRE_FIELD(Withdrawn, record.withdrawn);
   WIRE_FIELD(Edition, record.edition);
   WIRE_FIELD(Owner, record.owner);
+  WIRE_FIELD(BinaryDigest, record.binary_digest);
+  WIRE_FIELD(Binary, record.binary);
 }
 
 void fields(SideOf<WorkloadRecord> auto side, auto& record) {
@@ -162,6 +164,11 @@ WorkloadRecord decode_workload(std::string_view bytes) {
 
 JobRecord decode_job(std::string_view bytes) {
   return read_sealed<wire::JobRecord, JobRecord>(bytes);
+}
+
+void WinnerRecord::set_binary(std::string bytes) {
+  binary_digest = bytes.empty() ? "" : digest(bytes);
+  binary = std::move(bytes);
 }
 
 std::string WorkloadRecord::id() const {

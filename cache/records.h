@@ -1,4 +1,4 @@
-// What the stores hold. It is never generated code.
+// What the stores hold.
 #pragma once
 
 #include <string>
@@ -34,6 +34,16 @@ struct WinnerRecord {
   bool withdrawn = false;  ///< It has given a wrong result, and is kept only for its baseline.
   std::string edition;     ///< Of the space in which it won.
   std::string owner;       ///< Of the key whose job first stored a version of it, if there was one.
+  /// If its options need `Kind::tool`, this names the binary that was checked and timed.
+  std::string binary_digest;
+  /// That binary. A store keeps it apart, and fills it in only for a scan that asks.
+  std::string binary;
+
+  void set_binary(std::string bytes);
+  /// Empty if it is another generator's, whose code for these options may differ from ours.
+  std::string_view usable_binary() const {
+    return key.generator == kGeneratorVersion ? std::string_view(binary) : std::string_view();
+  }
 
   /// Whether another tuner chose it, and only keeps it here. Then it has no time and no workload.
   bool is_external() const { return key.hardware.backend == kExternalBackend; }

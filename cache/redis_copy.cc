@@ -52,7 +52,7 @@ void RedisPublisher::publish(const std::string& prefix) {
 void RedisPublisher::update(const std::set<std::string>& prefixes) {
   std::vector<Redis::Words> commands;
   for (const std::string& prefix : prefixes) {
-    const std::string value = encode(store_.winners(prefix));
+    const std::string value = encode(store_.winners(prefix, /*with_binaries=*/true));
     const std::string name = redis_key(prefix);
     commands.push_back(value.empty() ? Redis::Words{"DEL", name}
                                      : Redis::Words{"SET", name, value, "PX",

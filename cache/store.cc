@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "support/hash.h"
 #include "support/log.h"
 
 namespace tuneyard {
@@ -10,6 +11,8 @@ namespace {
 // Winners and trials are filed under their ids, which are hexadecimal. All else sorts after them.
 constexpr std::string_view kAfterIds = "g";
 constexpr std::string_view kFormatKey = "version";
+// Apart from its winner, so that listings and searches for relatives do not read it.
+constexpr const char* kBinaryLabel = "machine-code/";
 constexpr size_t kTimeDigits = 12;
 
 std::string label_of(RecordType record_type) {
@@ -21,6 +24,24 @@ std::string end_of(RecordType record_type, const std::string& prefix) {
   const std::string label = label_of(record_type);
   const std::string end = key_after(label + prefix);
   return label.empty() ? std::min(end, std::string(kAfterIds)) : end;
+}
+
+/// It is left as it is unless it is sound and names that binary.
+std::string joined(std::string_view winner, std::string binary) {
+  if (!is_sealed(winner)) return std::string(winner);
+  WinnerRecord record = decode_winner(winner);
+  if (record.binary_digest == digest(binary)) record.binary = std::move(binary);
+  return encode(record);
+}
+
+std::string binary_in(const Table& table, std::string_view id) {
+  const std::string key = kBinaryLabel + std::string(id);
+  std::string binary;
+  table.scan(key, key_after(key), [&](std::string_view /*key*/, std::string_view bytes) {
+    binary = bytes;
+    return false;
+  });
+  return binary;
 }
 
 /// Whether `table` says what its format is. Throws Error if that is not ours.
@@ -91,7 +112,11 @@ void Store::scan(const message::Scan& range, const Table::Visitor& visit) const 
   const std::string from = label + std::max(range.prefix, range.from);
   const std::string until = end_of(range.record_type, range.prefix);
   if (table == nullptr || from >= until) return;
+  const bool joins =
+      range.with_binaries && range.record_type == RecordType::Winners && !range.keys_only;
   table->scan(from, until, [&](std::string_view key, std::string_view value) {
+    if (std::string binary = joins ? binary_in(*table, key) : ""; !binary.empty())
+      return visit(key, joined(value, std::move(binary)));
     return visit(key.substr(label.size()), range.keys_only ? std::string_view() : value);
   });
 }
@@ -107,7 +132,12 @@ void Store::write(const Entry& entry) {
   note_change(entry.record_type, entry.key);
 }
 
+void Store::erase_binary(const std::string& id) {
+  if (!binary_in(*winners_, id).empty()) winners_->erase(kBinaryLabel + id);
+}
+
 void Store::erase(RecordType record_type, const std::string& key) {
+  if (record_type == RecordType::Winners) erase_binary(key);
   if (record_type == RecordType::Trials) {
     trials_->erase(key, end_of(record_type, key));
   } else {
@@ -129,10 +159,13 @@ int64_t unix_milliseconds_of_trial(std::string_view key) {
   return milliseconds;
 }
 
-void Store::put(const WinnerRecord& record) {
+void Store::put(WinnerRecord record) {
   // The trials come first, since a search that finds its winner stored counts them as complete.
   if (std::exchange(needs_sync_, false)) trials_->sync();
+  const std::string id = record.key.id();
+  if (!record.binary.empty()) winners_->put(kBinaryLabel + id, std::exchange(record.binary, {}));
   write(entry_of(record));
+  if (record.binary_digest.empty()) erase_binary(id);
   sync();
 }
 

@@ -35,8 +35,9 @@ class Store final : public CacheReader {
   void erase(RecordType record_type, const std::string& key);
   /// `id` is a `Key::id`.
   void add(const std::string& id, const TrialRecord& record);
-  /// With a `sync`, so that no record of a job can get ahead of its winner.
-  void put(const WinnerRecord& record);
+  /// With a `sync`, so that no record of a job can get ahead of its winner. A binary that is stored
+  /// stays for as long as the record has its digest.
+  void put(WinnerRecord record);
 
   /// When it returns, all changes so far would survive a power cut.
   void sync();
@@ -49,6 +50,7 @@ class Store final : public CacheReader {
 
  private:
   Table* table_of(RecordType record_type) const;
+  void erase_binary(const std::string& id);
   void note_change(RecordType record_type, const std::string& key);
 
   std::unique_ptr<Table> winners_;

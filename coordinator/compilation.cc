@@ -4,14 +4,21 @@
 
 namespace tuneyard {
 
-Point CandidateQueue::take() {
+bool CandidateQueue::can_take(const Filter& suits) const {
+  return std::ranges::any_of(points_, [&](const Point& each) {
+    const auto build = builds_.find(each);
+    return (build == builds_.end() || build->second) && suits(each);
+  });
+}
+
+Point CandidateQueue::take(const Filter& suits) {
   auto next = std::ranges::find_if(points_, [&](const Point& each) {
     const auto build = builds_.find(each);
-    return build != builds_.end() && build->second;
+    return build != builds_.end() && build->second && suits(each);
   });
   if (next == points_.end())
-    next =
-        std::ranges::find_if(points_, [&](const Point& each) { return !builds_.contains(each); });
+    next = std::ranges::find_if(
+        points_, [&](const Point& each) { return !builds_.contains(each) && suits(each); });
   Point point = std::move(*next);
   points_.erase(next);
   return point;
@@ -31,13 +38,11 @@ Point CandidateQueue::lend() {
   const Point& point = *std::ranges::find_if(
       points_.rbegin(), points_.rend(), [&](const Point& each) { return !builds_.contains(each); });
   builds_[point];
-  ++compiling_;
   return point;
 }
 
 void CandidateQueue::give_back(const Point& point, std::string binary) {
   builds_[point] = std::move(binary);
-  --compiling_;
 }
 
 /// Its trials have a target, so nothing is run or stored.
@@ -84,10 +89,10 @@ class Compilation final : public Task {
     if (!is_wanted()) stop("");
   }
 
-  Supply supply() const override {
+  Supply supply(bool /*has_tool*/) const override {
     return is_wanted() && queue_->can_lend() ? Supply::Ready : Supply::None;
   }
-  Point next_candidate() override { return *lent_.insert(queue_->lend()).first; }
+  Point next_candidate(bool /*has_tool*/) override { return *lent_.insert(queue_->lend()).first; }
   void prepare(Assignment& /*assignment*/, Trial& trial) const override {
     trial.target = spec().key.hardware;
   }

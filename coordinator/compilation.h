@@ -4,6 +4,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 
@@ -19,10 +20,12 @@ class CandidateQueue {
   bool contains(const Point& point) const { return std::ranges::count(points_, point) > 0; }
   void add(Point point) { points_.push_back(std::move(point)); }
 
-  /// Whether one is not with a helper just now.
-  bool can_take() const { return size() > compiling_; }
-  /// The first that a helper has been through, else the first that none has.
-  Point take();
+  using Filter = std::function<bool(const Point&)>;
+  /// Whether one that `suits` is not with a helper just now.
+  bool can_take(const Filter& suits) const;
+  /// The first such that a helper has been through, else the first that none has.
+  Point take(const Filter& suits);
+  void keep_only(const Filter& suits) { std::erase_if(points_, std::not_fn(suits)); }
   /// Empty if there is none.
   std::string binary_of(const Point& point) const;
   void drop_binary(const Point& point) { builds_.erase(point); }
@@ -36,7 +39,6 @@ class CandidateQueue {
  private:
   std::deque<Point> points_;
   std::map<Point, std::optional<std::string>> builds_;  // Nothing while it is lent.
-  int64_t compiling_ = 0;
 };
 
 class Compilation;

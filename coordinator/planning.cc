@@ -15,7 +15,7 @@ Planning::Planning(Context& context, Spec given, std::shared_ptr<const Tunable> 
       state_(std::make_shared<State>(State{std::move(tunable)})),
       started_at_(context.clock.now()) {}
 
-void Planning::proceed(const Capacity& /*capacity*/) {
+void Planning::proceed(const Capacity& capacity) {
   if (is_in_background()) return;
   if (!state_->refusal.empty()) {
     Answer refusal = answer_so_far();
@@ -29,7 +29,8 @@ void Planning::proceed(const Capacity& /*capacity*/) {
     collect_children();
     start_children();
     collect_children();
-    if (!answer() && waiting_.empty() && running_.empty()) ask_for_round();
+    if (!answer() && waiting_.empty() && running_.empty())
+      ask_for_round(capacity.with_tool.devices > 0);
   } catch (const WriteError&) {
     throw;
   } catch (const std::exception& error) {
@@ -37,15 +38,19 @@ void Planning::proceed(const Capacity& /*capacity*/) {
   }
 }
 
-void Planning::ask_for_round() {
+void Planning::ask_for_round(bool has_tool) {
   std::vector<Device> devices = fleet_.devices("all");
   devices.insert(devices.begin(), spec().device);
-  const auto find_winner = [&store = context().store, devices](const Subtask& search) {
+  const auto find_winner = [&store = context().store, devices, has_tool](const Subtask& search) {
     const auto device = std::ranges::find(devices, search.hardware, &Device::hardware);
     if (device == devices.end()) return std::optional<Options>();
     const Key key = search.tunable->key(*device, search.timing);
     const Lookup found = choose_among(store.versions(key, key.prefix()), key, *search.space);
-    return found.record ? std::optional(found.answer.winner.options) : std::nullopt;
+    // Its options go into plans, which workers build anew.
+    const Kind& kind = search.tunable->kind();
+    const bool can_build =
+        has_tool || kind.tool.empty() || !kind.needs_tool(found.answer.winner.candidate());
+    return found.record && can_build ? std::optional(found.answer.winner.options) : std::nullopt;
   };
   const Planner::Progress progress{context().clock.now() - started_at_, find_winner};
   in_background(

@@ -36,7 +36,7 @@ class Planning final : public Task {
   void proceed(const Capacity& capacity) override;
   Answer answer_so_far() const override;
 
-  void ask_for_round();
+  void ask_for_round(bool has_tool);
   void begin(Planner::Round round);
   void start_children();
   /// Null if the cache has all that it would find.

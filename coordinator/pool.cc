@@ -103,17 +103,20 @@ Capacity Pool::capacity_for(const Task& task) {
       capacities_.try_emplace({&task.kind(), task.spec().device.labels, task.barred()});
   Capacity& own = known->second;
   if (!is_new) return own;
-  std::set<uint64_t> workers;
+  std::set<std::pair<const DeviceCounts*, uint64_t>> counted_workers;
+  const auto count = [&](const Member& member, DeviceCounts& counts) {
+    ++counts.devices;
+    counts.trusted += member.health.is_suspect() ? 0 : 1;
+    counts.workers += counted_workers.emplace(&counts, member.worker).second ? 1 : 0;
+  };
   for (const auto& [number, member] : members_) {
     if (member.usable_slots() == 0 || !task.may_run_on(member.status.device, member.worker))
       continue;
     own.slots += member.usable_slots();
-    ++own.devices;
-    own.trusted += member.health.is_suspect() ? 0 : 1;
-    workers.insert(member.worker);
+    count(member, own.able);
+    if (member.status.device.version_of(task.kind().tool)) count(member, own.with_tool);
   }
-  own.workers = count_of(workers);
-  own.is_restricted = own.devices < in_service_;
+  own.is_restricted = own.able.devices < in_service_;
   return own;
 }
 

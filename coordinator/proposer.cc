@@ -1,12 +1,59 @@
 #include "coordinator/proposer.h"
 
+#include <algorithm>
+
 #include "support/hash.h"
 #include "support/numbers.h"
 
 namespace tuneyard {
 
+std::optional<int> Choices::made_by(const Point& point) const {
+  for (const auto& [parameter, value] : values) {
+    if (point[parameter] == value) return parameter;
+  }
+  return std::nullopt;
+}
+
 Proposer::Proposer(std::shared_ptr<const Space> space, const std::string& strategy, uint64_t seed)
-    : space_(std::move(space)), strategy_(make_strategy(strategy, *space_, seed)) {}
+    : space_(std::move(space)),
+      strategy_name_(strategy),
+      seed_(seed),
+      strategy_(make_strategy(strategy, *space_, seed)) {}
+
+std::vector<Observation> Proposer::allowed(std::vector<Observation> observations) const {
+  std::erase_if(observations,
+                [&](const auto& each) { return excluded_.made_by(each.point).has_value(); });
+  return observations;
+}
+
+void Proposer::borrow(const std::vector<Observation>& related) {
+  strategy_->borrow(allowed(borrowed_.emplace_back(related)));
+}
+
+void Proposer::inform(const Feedback& feedback) {
+  for (const Point& point : feedback.taken) strategy_->pass_over(point);
+  for (const auto& [point, seconds] : allowed(feedback.results)) strategy_->tell(point, seconds);
+}
+
+void Proposer::exclude(const Choices& excluded) {
+  strategy_.reset();
+  excluded_ = excluded;
+  narrowed_ = *space_;
+  std::erase_if(narrowed_.suggestions,
+                [&](const Point& each) { return excluded.made_by(each).has_value(); });
+  narrowed_.constraints = [this](const Point& point) -> std::optional<Violation> {
+    if (const auto parameter = excluded_.made_by(point))
+      return Violation{"no worker can build it", {*parameter}, true};
+    return space_->violation_at(point);
+  };
+  if (space_->draw)
+    narrowed_.draw = [this](Random& random) {
+      return narrowed_.repair(space_->draw(random), random);
+    };
+  strategy_ = make_strategy(strategy_name_, narrowed_, seed_);
+  for (const std::vector<Observation>& related : borrowed_) strategy_->borrow(allowed(related));
+  inform(history_);
+}
 
 const Point& Proposer::first_like(const Point& point) {
   if (const auto known = likes_.find(point); known != likes_.end()) return *known->second;
@@ -19,12 +66,14 @@ std::vector<Point> Proposer::propose(const Feedback& feedback, const Order& orde
   constexpr size_t kMostRegenerated = 256;
   constexpr int kMostRepeats = 200;
   const bool compares = space_->identity && !order.is_in_hurry;
+  if (order.excluded != excluded_) exclude(order.excluded);
+  inform(feedback);
+  std::ranges::copy(feedback.taken, std::back_inserter(history_.taken));
+  std::ranges::copy(feedback.results, std::back_inserter(history_.results));
   for (const Point& point : feedback.taken) {
-    strategy_->pass_over(point);
     if (compares) first_like(point);
   }
   for (size_t left = feedback.results.size(); const auto& [point, seconds] : feedback.results) {
-    strategy_->tell(point, seconds);
     if (left-- <= kMostRegenerated && compares) times_[first_like(point)] = seconds;
   }
   std::vector<Point> proposals;
@@ -44,6 +93,7 @@ std::vector<Point> Proposer::propose(const Feedback& feedback, const Order& orde
   }
   // A repeat is a result for free. They are told together, since each news costs a model a new fit.
   for (const auto& [point, seconds] : known) strategy_->tell(point, seconds);
+  std::ranges::copy(proposals, std::back_inserter(history_.taken));
   return proposals;
 }
 

@@ -18,6 +18,15 @@ struct Feedback {
   std::vector<Point> taken;
 };
 
+/// Values of parameters, each as a parameter's position and one among its values.
+struct Choices {
+  std::vector<std::pair<int, int>> values;
+
+  /// A parameter for which the point has one of them.
+  std::optional<int> made_by(const Point& point) const;
+  bool operator==(const Choices&) const = default;
+};
+
 class Proposer {
  public:
   struct Order {
@@ -25,13 +34,14 @@ class Proposer {
     int64_t trials_left = 0;  ///< An estimate, which includes these.
     /// It is then to generate no code, and leave it to the workers to prune the repeats.
     bool is_in_hurry = false;
+    Choices excluded;  ///< None is naive, or the default's.
   };
 
   /// Throws InputError for an unknown strategy.
   Proposer(std::shared_ptr<const Space> space, const std::string& strategy, uint64_t seed);
 
   /// As `Strategy::borrow`.
-  void borrow(const std::vector<Observation>& related) { strategy_->borrow(related); }
+  void borrow(const std::vector<Observation>& related);
   /// Fewer than were ordered means that there are no more, or that it has converged.
   std::vector<Point> propose(const Feedback& feedback, const Order& order);
   bool has_converged() const { return strategy_->has_converged(); }
@@ -39,8 +49,18 @@ class Proposer {
  private:
   /// The first point that had the same code.
   const Point& first_like(const Point& point);
+  /// Starts a strategy in the space that is left, and tells it all that has happened.
+  void exclude(const Choices& excluded);
+  void inform(const Feedback& feedback);
+  std::vector<Observation> allowed(std::vector<Observation> observations) const;
 
   std::shared_ptr<const Space> space_;
+  std::string strategy_name_;
+  uint64_t seed_;
+  Choices excluded_;
+  Space narrowed_;
+  std::vector<std::vector<Observation>> borrowed_;
+  Feedback history_;
   std::unique_ptr<Strategy> strategy_;
   std::map<std::string, Point> firsts_;  // By the digest of their code.
   std::map<Point, const Point*> likes_;

@@ -120,6 +120,7 @@ void Retiming::pin(const Winner& winner) {
   WinnerRecord record = earlier.record && !earlier.answer.stale ? *earlier.record : WinnerRecord{};
   record.key = spec().key;
   record.winner = winner;
+  record.set_binary(binary_of(space().point_of(winner.options)));
   record.unix_milliseconds = context().clock.unix_milliseconds();
   record.title = spec().title;
   record.pinned = true;
@@ -149,6 +150,9 @@ void Retiming::judge(const Winner& winner, Comparison comparison) {
                            record.winner.candidate() == answer.winner.candidate();
     if (!was_timed && !moves) continue;
     if (moves) record.baseline = {winner.seconds, winner.spread};
+    // An imported winner gets its binary here.
+    if (was_timed && record.key == spec().key && record.binary_digest.empty())
+      record.set_binary(binary_of(space().point_of(winner.options)));
     if (was_timed) record.audited_milliseconds = passes ? now : 0;
     if (was_timed && moves && record.key == spec().key) {
       answer.winner = record.winner = winner;

@@ -30,6 +30,17 @@ constexpr double kCallsPerFinalist = 14;
 /// A finalist that is far behind and slower than this would take up the time of its rivals.
 constexpr double kSlowFinalistSeconds = 2e-3;
 
+Choices choices_that_need_tool(const Kind& kind, const Space& space) {
+  Choices choices;
+  for (int i = 0; !kind.tool.empty() && i < count_of(space.parameters); ++i) {
+    const auto& [name, values] = space.parameters[i];
+    for (int value = 0; value < count_of(values); ++value) {
+      if (kind.needs_tool({{{name, values[value]}}})) choices.values.emplace_back(i, value);
+    }
+  }
+  return choices;
+}
+
 }  // namespace
 
 Search::Search(Context& context, Spec given)
@@ -38,6 +49,7 @@ Search::Search(Context& context, Spec given)
       incumbent_(space().point_of(spec().earlier.answer.winner.options)),
       proposer_(
           std::make_shared<Proposer>(spec().space, spec().request.strategy, spec().request.seed)),
+      tool_choices_(choices_that_need_tool(kind(), space())),
       left_(spec().request.budget),
       only_retimes_(spec().earlier.only_needs_retiming(spec().request)) {}
 
@@ -133,8 +145,23 @@ bool Search::is_hopeless() const {
   return measured_ >= kHopelessForTemplates && spec().request.strategy != "exhaustive";
 }
 
+CandidateQueue::Filter Search::filter_for(bool has_tool) const {
+  return [this, has_tool](const Point& point) {
+    return has_tool || !tool_choices_.made_by(point) || !needs_tool(point);
+  };
+}
+
+/// Workers that have the tool may come and go, and the search goes on with what can be built.
+void Search::follow_tool(const Capacity& capacity) {
+  const Choices excluded = capacity.with_tool.devices > 0 ? Choices() : tool_choices_;
+  if (!is_in_background() && std::exchange(excluded_, excluded) != excluded) has_no_more_ = false;
+  if (lacks_tool()) ready_->keep_only(filter_for(false));
+  if (drop_stranded() && confirming_) start_confirming();
+}
+
 void Search::proceed(const Capacity& capacity) {
   if (!has_history_ && !is_in_background()) load_history();
+  if (!tool_choices_.values.empty()) follow_tool(capacity);
   if (!has_history_ || confirming_) return;
   const bool has_result = scores_.best_seconds() > 0;
   // A trial whose workers were lost says nothing, and is no reason to give up.
@@ -156,8 +183,8 @@ void Search::proceed(const Capacity& capacity) {
   const int64_t wanted =
       std::min(in_hand, left_.trials - measured_ - outstanding()) - ready_->size();
   if (wanted > 0 && !is_in_background() && !has_no_more_)
-    request_proposals(
-        {static_cast<int>(wanted), trials_to_come(), capacity.slots > kMostUnhurriedSlots});
+    request_proposals({static_cast<int>(wanted), trials_to_come(),
+                       capacity.slots > kMostUnhurriedSlots, excluded_});
 }
 
 /// That have not been proposed yet, and that the time is likely to allow.
@@ -181,17 +208,17 @@ void Search::request_proposals(const Proposer::Order& order) {
                 });
 }
 
-Task::Supply Search::supply() const {
+Task::Supply Search::supply(bool has_tool) const {
   // The first result sets the cutoff that keeps the others short.
   const bool awaits_first =
       scores_.best_seconds() == 0 && measured_ < opening_trials() && outstanding() > 0;
   if (confirming_ || awaits_first || measured_ + outstanding() >= left_.trials) return Supply::None;
-  if (ready_->can_take()) return Supply::Ready;
+  if (ready_->can_take(filter_for(has_tool))) return Supply::Ready;
   // A device should not be kept from other work while a helper compiles.
   return has_no_more_ || !ready_->empty() ? Supply::None : Supply::Soon;
 }
 
-Point Search::next_candidate() { return ready_->take(); }
+Point Search::next_candidate(bool has_tool) { return ready_->take(filter_for(has_tool)); }
 
 void Search::prepare(Assignment& assignment, Trial& trial) const {
   const double best = trial.best_seconds = scores_.best_seconds();
@@ -258,10 +285,12 @@ void Search::conclude(const Assignment& assignment, const std::vector<Measuremen
   }
   screeners_[assignment.points[0]] = assignment.worker;
   // Only a finalist or the yardstick is run again.
-  if (const Point& point = assignment.points[0];
-      point != space().default_point() &&
-      scores_.score(point).value_or(HUGE_VAL) > kWithinReach * scores_.best_seconds())
-    ready_->drop_binary(point);
+  const auto is_behind = [&](const Point& point) {
+    return point != space().default_point() &&
+           scores_.score(point).value_or(HUGE_VAL) > kWithinReach * scores_.best_seconds();
+  };
+  if (is_behind(assignment.points[0])) ready_->drop_binary(assignment.points[0]);
+  drop_binaries([&](const Point& point) { return point != incumbent_ && is_behind(point); });
   if (results[0].failure == Failure::BadWorkload)
     finish(answer_with(std::nullopt, results[0].detail));
 }
@@ -276,15 +305,18 @@ void Search::discredit(uint64_t worker) {
 
 void Search::start_confirming() {
   confirming_ = true;
-  const double best = scores_.best_seconds();
-  if (best == 0) {
-    fail_with_commonest();
-    return;
-  }
+  const CandidateQueue::Filter can_run = filter_for(!lacks_tool());
+  double best = 0;
   std::vector<Point> finalists;
   for (const auto& [score, point] : scores_.ranking()) {
+    if (!can_run(point)) continue;
+    if (finalists.empty()) best = score;
     if (finalists.size() == kFinalists || score > kWithinReach * best) break;
     finalists.push_back(point);
+  }
+  if (finalists.empty()) {
+    fail_with_commonest();
+    return;
   }
   // These two take part unless they failed or cost too much time, whatever their rivals are said to
   // take, so that no false time can displace them.
@@ -293,7 +325,8 @@ void Search::start_confirming() {
     const bool is_out =
         score ? *score > kFarBehind * best && scores_.measured_seconds(point) > kSlowFinalistSeconds
               : scores_.find(point) != nullptr;
-    if (!is_out && std::ranges::count(finalists, point) == 0) finalists.push_back(point);
+    if (!is_out && can_run(point) && std::ranges::count(finalists, point) == 0)
+      finalists.push_back(point);
   }
   confirm(std::move(finalists));
 }
@@ -421,6 +454,7 @@ void Search::store_and_finish(const Winner& winner, const std::string& error) {
     return;
   }
   WinnerRecord record = record_of(winner);
+  record.set_binary(binary_of(space().point_of(winner.options)));
   record.baseline = first_or(latest.baseline, winner);
   if (answer.comparison.verdict == Comparison::Verdict::Steady)
     record.audited_milliseconds = record.unix_milliseconds;

@@ -37,8 +37,8 @@ class Search final : public Task {
   };
 
   void proceed(const Capacity& capacity) override;
-  Supply supply() const override;
-  Point next_candidate() override;
+  Supply supply(bool has_tool) const override;
+  Point next_candidate(bool has_tool) override;
   void prepare(Assignment& assignment, Trial& trial) const override;
   void conclude(const Assignment& assignment, const std::vector<Measurement>& results,
                 double yardstick_seconds) override;
@@ -46,6 +46,8 @@ class Search final : public Task {
   Answer answer_so_far() const override;
 
   void prepare_screening(Assignment& assignment, Trial& trial, double best) const;
+  CandidateQueue::Filter filter_for(bool has_tool) const;
+  void follow_tool(const Capacity& capacity);
   void load_history();
   void remember(const std::vector<StoredTrial>& history);
   int64_t opening_trials() const;
@@ -71,6 +73,8 @@ class Search final : public Task {
   Point naive_;
   Point incumbent_;  // The earlier winner, else the default.
   std::shared_ptr<Proposer> proposer_;
+  Choices tool_choices_;  // Those that take `Kind::tool`.
+  Choices excluded_;      // The same while no worker has it.
   Scoreboard scores_;
   Budget left_;  // Of the request's budget, after earlier searches.
 

@@ -82,7 +82,12 @@ Task::Task(Context& context, Spec spec)
       id_(spec_.key.id()),
       default_options_(space().options_at(space().default_point())),
       advanced_at_(context.clock.now()),
-      served_at_(advanced_at_) {}
+      served_at_(advanced_at_),
+      tool_missed_at_(advanced_at_) {
+  const std::optional<WinnerRecord>& stored = spec_.earlier.record;
+  if (stored && !stored->usable_binary().empty())
+    binaries_[space().point_of(stored->winner.options)] = stored->usable_binary();
+}
 
 void Task::in_background(std::function<void()> work, std::function<void()> then) {
   is_in_background_ = true;
@@ -134,6 +139,8 @@ void Task::advance(const Capacity& capacity) {
   if (has_begun_) spent_seconds_ += capacity.share * passed;
   capacity_ = capacity;
   if (capacity.slots > 0) served_at_ = now;
+  if (capacity.slots == 0 || capacity.with_tool.devices > 0) tool_missed_at_ = now;
+  has_had_tool_ = has_had_tool_ || capacity.with_tool.devices > 0;
   const double patience = spec_.request.patience > 0 ? spec_.request.patience : context_.patience;
   if (!lacks_.empty()) {
     const bool waits = has_had_fit_worker_ || spec_.request.patience > 0 || spec_.request.detached;
@@ -151,9 +158,60 @@ void Task::advance(const Capacity& capacity) {
   } else {
     proceed(capacity);
   }
+  give_up_if_stranded(patience);
+}
+
+bool Task::needs_tool(const Point& point) const {
+  return !kind_.tool.empty() && !binaries_.contains(point) && kind_.needs_tool(candidate_at(point));
+}
+
+bool Task::lacks_tool() const { return advanced_at_ - tool_missed_at_ > kUnfitSeconds; }
+
+bool Task::drop_stranded() {
+  if (!lacks_tool()) return false;
+  const auto dropped = std::erase_if(due_, [](const Assignment& each) { return each.needs_tool; });
+  outstanding_ -= static_cast<int64_t>(dropped);
+  return dropped > 0;
+}
+
+// Nothing is stored, since the candidates are not at fault.
+void Task::give_up_if_stranded(double patience) {
+  const bool may_return =
+      has_had_tool_ && advanced_at_ - tool_missed_at_ <= std::min(patience, kReturnSeconds);
+  if (lacks_tool() && !may_return && std::ranges::any_of(due_, &Assignment::needs_tool))
+    stop(note());
+}
+
+std::string Task::binary_of(const Point& point) const {
+  const auto found = binaries_.find(point);
+  return found == binaries_.end() ? "" : found->second;
+}
+
+void Task::drop_binaries(const std::function<bool(const Point&)>& is_unwanted) {
+  std::erase_if(binaries_, [&](const auto& each) { return is_unwanted(each.first); });
+}
+
+// The first is kept, and later trials carry it, so all of a point's times are of one binary.
+void Task::keep_binaries(const Assignment& assignment, std::vector<Measurement>& results) {
+  for (size_t i = 0; i < std::min(results.size(), assignment.points.size()); ++i) {
+    std::string& binary = results[i].binary;
+    if (!binary.empty() && binary.size() <= kMostBinaryBytes && results[i].seconds() &&
+        needs_tool(assignment.points[i]))
+      binaries_[assignment.points[i]] = std::move(binary);
+  }
+}
+
+void Task::enqueue(Assignment assignment) {
+  assignment.needs_tool =
+      std::ranges::any_of(assignment.points, [&](const Point& each) { return needs_tool(each); });
+  due_.push_back(std::move(assignment));
 }
 
 std::string Task::note() const {
+  if (tool_missed_at_ < advanced_at_ && std::ranges::any_of(due_, &Assignment::needs_tool)) {
+    return fmt::format("no worker of {} has {}, which this candidate is built with",
+                       spec_.key.hardware.describe(), kind_.tool);
+  }
   if (served_at_ == advanced_at_) return "";
   if (!lacks_.empty()) {
     return fmt::format("no worker of {} fits: {}", spec_.key.hardware.describe(),
@@ -172,32 +230,44 @@ bool Task::may_run_on(const Device& device, uint64_t worker) const {
           device.version_of(kind_.library) == spec_.device.version_of(kind_.library));
 }
 
-Assignee Task::among_able(Assignee assignee) const {
-  if (!capacity_.is_restricted) return assignee;
-  assignee.has_other_devices = assignee.has_other_devices && capacity_.devices > 1;
-  assignee.has_other_workers = assignee.has_other_workers && capacity_.workers > 1;
-  assignee.is_suspect = assignee.is_suspect && capacity_.trusted > 0;
+Assignee Task::among_able(Assignee assignee, const Assignment& assignment) const {
+  if (!capacity_.is_restricted && !assignment.needs_tool) return assignee;
+  const DeviceCounts& able = assignment.needs_tool ? capacity_.with_tool : capacity_.able;
+  assignee.has_other_devices = assignee.has_other_devices && able.devices > 1;
+  assignee.has_other_workers = assignee.has_other_workers && able.workers > 1;
+  assignee.is_suspect = assignee.is_suspect && able.trusted > 0;
   return assignee;
+}
+
+bool Task::has_tool(const Assignee& assignee) const {
+  return assignee.description != nullptr ? assignee.description->version_of(kind_.tool).has_value()
+                                         : capacity_.with_tool.devices > 0;
+}
+
+bool Task::can_take(const Assignee& assignee, const Assignment& assignment) const {
+  return (!assignment.needs_tool || has_tool(assignee)) &&
+         suits(assignment, among_able(assignee, assignment));
 }
 
 Task::Supply Task::supply_for(const Assignee& assignee) const {
   if (answer_ || (assignee.device != 0 && !may_run_on(*assignee.description, assignee.worker)))
     return Supply::None;
-  const auto is_for_it = [&](const Assignment& each) { return suits(each, among_able(assignee)); };
-  return std::ranges::any_of(due_, is_for_it) ? Supply::Ready : supply();
+  const auto is_for_it = [&](const Assignment& each) { return can_take(assignee, each); };
+  return std::ranges::any_of(due_, is_for_it) ? Supply::Ready : supply(has_tool(assignee));
 }
 
 std::pair<Assignment, Trial> Task::assign(const Assignee& assignee) {
   has_begun_ = true;
   Assignment assignment;
-  const auto due = std::ranges::find_if(
-      due_, [&](const auto& each) { return suits(each, among_able(assignee)); });
+  const auto due =
+      std::ranges::find_if(due_, [&](const auto& each) { return can_take(assignee, each); });
   if (due != due_.end()) {
     assignment = std::move(*due);
     due_.erase(due);
     if (!assignment.confirms) assignment.points.resize(1);
   } else {
-    assignment.points = {next_candidate()};
+    assignment.points = {next_candidate(has_tool(assignee))};
+    assignment.needs_tool = needs_tool(assignment.points[0]);
     ++outstanding_;
   }
   const JobRequest& request = spec_.request;
@@ -206,6 +276,11 @@ std::pair<Assignment, Trial> Task::assign(const Assignee& assignee) {
   prepare(assignment, trial);
   trial.candidates.reserve(assignment.points.size());
   for (const Point& point : assignment.points) trial.candidates.push_back(candidate_at(point));
+  for (size_t i = 0; i < assignment.points.size(); ++i) {
+    if (!binaries_.contains(assignment.points[i])) continue;
+    trial.binaries.resize(assignment.points.size());
+    trial.binaries[i] = binary_of(assignment.points[i]);
+  }
   return {std::move(assignment), std::move(trial)};
 }
 
@@ -326,6 +401,7 @@ Findings Task::report(Assignment assignment, std::vector<Measurement> results,
     return {};
   }
   Findings findings;
+  keep_binaries(assignment, results);
   tidy(assignment, results);
   refuse_impossible(results, assignee, findings);
   assignment.worker = assignee.worker;
@@ -334,7 +410,8 @@ Findings Task::report(Assignment assignment, std::vector<Measurement> results,
 
   const bool has_trouble = std::ranges::any_of(own, is_troubled);
   const bool is_final =
-      !has_trouble || !deserves_another_try(assignment, results, among_able(assignee), findings);
+      !has_trouble ||
+      !deserves_another_try(assignment, results, among_able(assignee, assignment), findings);
   // A plan may fail for what else its worker's box has or lacks, which says nothing of a device.
   if (!has_trouble && own[0].seconds() && !kind_.is_planned) {
     // A user's own code that fails only now and then says nothing against a device.
@@ -371,7 +448,7 @@ Findings Task::report(Assignment assignment, std::vector<Measurement> results,
     check.pass_over(assignee.worker);
   }
   if (!is_final || (is_cross_checked && is_opinion && check.needs_another())) {
-    due_.push_back(std::move(assignment));
+    enqueue(std::move(assignment));
   } else if (is_cross_checked) {
     end_cross_check(assignment, findings);
   } else {
@@ -418,7 +495,8 @@ Findings Task::do_without_witness() {
 void Task::confirm(std::vector<Point> points) {
   ++phase_;
   outstanding_ = 1;
-  due_ = {Assignment{std::move(points), true}};
+  due_.clear();
+  enqueue({std::move(points), true});
 }
 
 void Task::store(WinnerRecord record) {

@@ -38,7 +38,8 @@ struct Assignment {
   Measurement failure;
   std::optional<size_t> disputed;  ///< A point whose result was wrong, whatever is found next.
   CrossCheck cross_check;
-  uint64_t worker = 0;  ///< Of the latest attempt.
+  uint64_t worker = 0;      ///< Of the latest attempt.
+  bool needs_tool = false;  ///< It takes `Kind::tool` to build a point whose binary is not at hand.
 };
 
 /// What a result shows about devices.
@@ -51,15 +52,20 @@ struct Findings {
   std::string charge;
 };
 
+struct DeviceCounts {
+  int devices = 0;
+  int workers = 0;
+  int trusted = 0;  ///< The devices that are not suspect.
+};
+
 /// The devices of a task's hardware class.
 struct Capacity {
   int slots = 0;
   int free_slots = 0;  ///< The task's part of them.
   double share = 0;    ///< Of their work since the last `advance`, the part that was the task's.
   bool is_restricted = false;  ///< Some may not take the task's trials, and are not counted.
-  int devices = 0;
-  int workers = 0;
-  int trusted = 0;  ///< The devices that are not suspect.
+  DeviceCounts able;
+  DeviceCounts with_tool;  ///< Of those, the ones that have `Kind::tool`.
 };
 
 /// Must be owned by a shared_ptr. Any call that stores something may throw WriteError.
@@ -115,7 +121,7 @@ class Task : public std::enable_shared_from_this<Task> {
   /// Ends that wait, for lack of such a worker.
   Findings do_without_witness();
   /// For one that was given back untried.
-  virtual void release(Assignment assignment) { due_.push_back(std::move(assignment)); }
+  virtual void release(Assignment assignment) { enqueue(std::move(assignment)); }
 
   /// Ends it now, keeping the best so far.
   virtual void stop(const std::string& reason);
@@ -132,8 +138,8 @@ class Task : public std::enable_shared_from_this<Task> {
   virtual void proceed(const Capacity& /*capacity*/) {}
   virtual Candidate candidate_at(const Point& point) const;
   /// Of candidates to screen, which `next_candidate` gives.
-  virtual Supply supply() const { return Supply::None; }
-  virtual Point next_candidate() { return {}; }
+  virtual Supply supply(bool /*has_tool*/) const { return Supply::None; }
+  virtual Point next_candidate(bool /*has_tool*/) { return {}; }
   /// Sets the trial's limits, and may add a yardstick to the assignment.
   virtual void prepare(Assignment& /*assignment*/, Trial& /*trial*/) const {}
   /// Takes the results of an assignment that is not to be tried again.
@@ -153,6 +159,15 @@ class Task : public std::enable_shared_from_this<Task> {
   void confirm(std::vector<Point> points);
   /// Along with its workload, and for the owner of its earlier versions if there are any.
   void store(WinnerRecord record);
+  /// Whether only a worker with `Kind::tool` can run it.
+  bool needs_tool(const Point& point) const;
+  /// Whether the workers in service have lacked that for longer than a restart explains.
+  bool lacks_tool() const;
+  /// Then forgets the assignments that wait for it, and says whether there were any.
+  bool drop_stranded();
+  /// Of the point, as it was checked and timed; empty unless it took the tool to build.
+  std::string binary_of(const Point& point) const;
+  void drop_binaries(const std::function<bool(const Point&)>& is_unwanted);
   /// Gives that worker no more of its trials.
   void bar(uint64_t worker) { barred_.insert(worker); }
   void finish(Answer answer);
@@ -181,8 +196,13 @@ class Task : public std::enable_shared_from_this<Task> {
   bool turns_away(const std::vector<Measurement>& results, const Assignee& assignee);
   bool deserves_another_try(Assignment& assignment, const std::vector<Measurement>& results,
                             const Assignee& assignee, Findings& findings) const;
-  /// Its others are only those that may take this task's trials.
-  Assignee among_able(Assignee assignee) const;
+  /// Its others are only those that may take the assignment.
+  Assignee among_able(Assignee assignee, const Assignment& assignment) const;
+  bool has_tool(const Assignee& assignee) const;
+  bool can_take(const Assignee& assignee, const Assignment& assignment) const;
+  void enqueue(Assignment assignment);
+  void keep_binaries(const Assignment& assignment, std::vector<Measurement>& results);
+  void give_up_if_stranded(double patience);
   void refuse_impossible(std::vector<Measurement>& results, const Assignee& assignee,
                          Findings& findings) const;
   double yardstick_in(const Assignment& assignment, const std::vector<Measurement>& results) const;
@@ -211,12 +231,15 @@ class Task : public std::enable_shared_from_this<Task> {
   std::set<std::string> lacks_;  // What the first few unfit workers have said.
   bool has_had_fit_worker_ = false;
   Capacity capacity_;
+  std::map<Point, std::string> binaries_;
+  bool has_had_tool_ = false;
 
   bool has_begun_ = false;
   bool is_in_background_ = false;
   double spent_seconds_ = 0;
   double advanced_at_;
-  double served_at_;  // When it last had a device.
+  double served_at_;       // When it last had a device.
+  double tool_missed_at_;  // Since when there have been workers, and none with the tool.
   std::optional<Answer> answer_;
 };
 

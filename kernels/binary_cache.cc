@@ -5,9 +5,11 @@
 
 #include <algorithm>
 #include <cstring>
+#include <mutex>
 
 #include "kernels/elf.h"
 #include "support/error.h"
+#include "support/fork.h"
 #include "support/hash.h"
 #include "support/log.h"
 
@@ -19,6 +21,18 @@ constexpr size_t kTrailerBytes = sizeof(int64_t) + kDigestLength;
 
 std::string cached_name(const Toolchain& toolchain, const std::string& source) {
   return digest(toolchain.recipe_for(source) + source) + ".bin";
+}
+
+std::shared_ptr<const TemporaryFolder> shared_spare_folder() {
+  struct Spare {
+    std::mutex mutex;
+    std::weak_ptr<const TemporaryFolder> folder;
+  };
+  auto& spare = of_this_process<Spare>();
+  const std::lock_guard lock(spare.mutex);
+  std::shared_ptr<const TemporaryFolder> folder = spare.folder.lock();
+  if (!folder) spare.folder = folder = std::make_shared<const TemporaryFolder>();
+  return folder;
 }
 
 // A file holds the product, how much it spills, and a digest. Loaders trust it blindly, and never
@@ -47,7 +61,7 @@ std::string CachedBinary::product() const {
 }
 
 BinaryCache::BinaryCache(const Path& folder) : folder_(std::filesystem::absolute(folder)) {
-  if (!is_writable_folder(folder_)) spare_.emplace();
+  if (!is_writable_folder(folder_)) spare_ = shared_spare_folder();
 }
 
 CachedBinary BinaryCache::get(const Toolchain& toolchain, const std::string& source, double seconds,
@@ -77,6 +91,7 @@ CachedBinary BinaryCache::put(const Toolchain& toolchain, const std::string& sou
   compiled.bytes.append(reinterpret_cast<const char*>(&compiled.spilled_bytes), sizeof(int64_t));
   const std::string sealed = seal(std::move(compiled.bytes));
   const Path path = (spare_ ? spare_->path() : folder_) / cached_name(toolchain, source);
+  if (try_read_file(path) == sealed) return describe(path, sealed);
   make_folder(path.parent_path());
   replace_file(path, {sealed});
   return describe(path, sealed);

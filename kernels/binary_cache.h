@@ -24,7 +24,8 @@ struct CachedBinary : Compiled {
 /// Safe from several threads and processes.
 class BinaryCache {
  public:
-  /// If `folder` cannot be written, what is not in it yet goes to a temporary one.
+  /// If `folder` cannot be written, what is not in it yet goes to a temporary one, which all such
+  /// caches share for as long as any of them lives.
   explicit BinaryCache(const Path& folder);
 
   /// Compiles `source` unless a sound binary is there.
@@ -37,7 +38,7 @@ class BinaryCache {
 
  private:
   Path folder_;
-  std::optional<TemporaryFolder> spare_;
+  std::shared_ptr<const TemporaryFolder> spare_;
 };
 
 }  // namespace tuneyard

@@ -126,6 +126,7 @@ struct Scan {
   prefix @1 :Data;
   from @2 :Data;
   keysOnly @3 :Bool;
+  withBinaries @4 :Bool;
 }
 
 struct Page {

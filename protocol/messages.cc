@@ -146,6 +146,7 @@ void fields(SideOf<Scan> auto side, auto& scan) {
   WIRE_FIELD(Prefix, scan.prefix);
   WIRE_FIELD(From, scan.from);
   WIRE_FIELD(KeysOnly, scan.keys_only);
+  WIRE_FIELD(WithBinaries, scan.with_binaries);
 }
 
 void fields(SideOf<Page> auto side, auto& page) {

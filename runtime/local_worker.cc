@@ -5,6 +5,7 @@
 #include "kernels/cpu/host.h"
 #include "kernels/cpu/target.h"
 #include "kernels/toolchain.h"
+#include "kernels/triton/compiler.h"
 #include "support/dynamic_library.h"
 #include "support/error.h"
 #include "support/log.h"
@@ -34,6 +35,18 @@ std::optional<std::string> installed_version(const Kind& kind) {
     log(LogLevel::Debug, "{}", error.what());
   }
   return std::nullopt;
+}
+
+// Its CPU gets the label too, since a plan for that may use the GPUs.
+void label_with_triton(std::vector<LocalDevice>& devices) {
+  if (std::ranges::none_of(devices, [](const LocalDevice& each) { return each.gpu.has_value(); }))
+    return;
+  try {
+    const std::string version = triton::find_version();
+    for (LocalDevice& each : devices) each.set_version(triton::kName, version);
+  } catch (const Error& error) {
+    log(LogLevel::Debug, "it builds no Triton candidates: {}", error.what());
+  }
 }
 
 void label_those_that_cannot(const Confinement& confinement, std::vector<LocalDevice>& devices) {
@@ -66,6 +79,7 @@ void LocalWorker::equip(WorkerSettings& settings) const {
       for (LocalDevice& each : devices) each.set_version(kind.library, version);
     }
   }
+  label_with_triton(devices);
   if (confines) {
     Confinement confinement = confinement_for(devices, settings.program);
     std::ranges::copy(readable, std::back_inserter(confinement.readable));

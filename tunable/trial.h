@@ -97,7 +97,9 @@ struct Measurement {
   bool is_rough = false;
   /// `Builder::headers` on its worker. A trial with no candidates asks only that.
   std::string headers;
-  std::string binary;  ///< The result of a trial that has a `target`. Only its kind reads it.
+  /// The result of a trial that has a `target`, or what was timed if that took `Kind::tool`. Only
+  /// its kind reads it.
+  std::string binary;
 
   /// Nothing for a failure, or if no sample can be a time.
   std::optional<double> seconds() const;

@@ -50,6 +50,12 @@ struct Kind {
   std::string library;
   /// Its version on this machine. Throws Error with the remedy if there is none that will do.
   std::string (*find_library)() = nullptr;
+  /// Software that only some of its candidates are built with. Workers need not have it, and it is
+  /// in no key. Those that do have its label, and send back each such candidate's binary, which any
+  /// other worker or a client can then run.
+  std::string tool;
+  /// Also asked of a single option, to learn which values need the tool. Set if there is a tool.
+  bool (*needs_tool)(const Candidate& candidate) = nullptr;
 
   bool runs_on(const Device& device) const;
 };

@@ -173,6 +173,14 @@ std::vector<Measurement> TrialExecutor::measure(const Trial& trial,
   for (auto next = measured.begin(); Measurement & result : results) {
     if (result.failure == Failure::None) result = std::move(*next++);
   }
+  const Kind& kind = kind_of(trial.workload);
+  for (size_t i = 0; i < built.size(); ++i) {
+    const std::string& binary = built[i].binary;
+    const bool was_given = i < trial.binaries.size() && !trial.binaries[i].empty();
+    if (!kind.tool.empty() && !was_given && results[i].seconds() &&
+        binary.size() <= kMostBinaryBytes)
+      results[i].binary = binary;
+  }
   if (screens && results[0].seconds() && !built[0].fingerprint.empty()) {
     auto& timed = recent(trial).timed;
     timed[trial.search].emplace(built[0].fingerprint, trial.candidates[0].options);

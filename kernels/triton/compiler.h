@@ -7,8 +7,18 @@
 #include "kernels/gpu/target.h"
 #include "support/files.h"
 #include "support/process.h"
+#include "tunable/space.h"
 
 namespace tuneyard::triton {
+
+/// Its name as a `Kind::tool`.
+inline constexpr const char* kName = "Triton";
+
+/// Whether a kernel's options ask for Triton's printer.
+inline bool is_chosen_by(const Options& options) {
+  const auto printer = options.find("printer");
+  return printer != options.end() && printer->second == OptionValue(std::string("triton"));
+}
 
 /// Whether generated source is a Python module for Triton, and not C, CUDA or HIP.
 inline bool is_source(std::string_view source) {

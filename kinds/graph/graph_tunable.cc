@@ -3,6 +3,7 @@
 #include "executor/aten/module_file.h"
 #include "ir/graph/export.h"
 #include "kernels/cpu/host.h"
+#include "kernels/triton/compiler.h"
 #include "kinds/graph/runner.h"
 
 namespace tuneyard {
@@ -60,6 +61,16 @@ void read_graph_file(const Path& path, Workload& workload) {
   workload.source.text = graph::read_export(path);
 }
 
+bool holds_triton_kernel(const Candidate& candidate) {
+  try {
+    return std::ranges::any_of(plan::read_plan(candidate.plan).regions, triton::is_chosen_by,
+                               &plan::Region::options);
+  } catch (const InputError&) {
+    // Any worker can say what is wrong with it.
+    return false;
+  }
+}
+
 }  // namespace
 
 Kind graph_kind() {
@@ -73,7 +84,9 @@ Kind graph_kind() {
           .is_planned = true,
           .is_slow_to_start = true,
           .library = aten::kLibTorch,
-          .find_library = [] { return aten::usable_installation().build; }};
+          .find_library = [] { return aten::usable_installation().build; },
+          .tool = triton::kName,
+          .needs_tool = holds_triton_kernel};
 }
 
 std::unique_ptr<Builder> GraphTunable::builder(const BuildContext& context) const {

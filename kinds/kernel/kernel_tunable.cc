@@ -1,5 +1,6 @@
 #include "kinds/kernel/kernel_tunable.h"
 
+#include "kernels/triton/compiler.h"
 #include "kinds/kernel/fixture.h"
 #include "support/text.h"
 
@@ -14,12 +15,18 @@ class KernelBuilder final : public ToolchainBuilder {
         mapper_(make_mapper(analysis_->kernel, context.device.hardware)) {}
 
   BuildResult build(const Candidate& candidate, const std::stop_token& stop) const override {
-    const CachedBinary binary =
-        compile(toolchain(), mapper_->generate(mapper_->space().point_of(candidate.options)), stop);
+    const CachedBinary binary = compile(toolchain(), source_of(candidate), stop);
     BuildResult result = result_of(binary);
     result.fingerprint = binary.fingerprint;
     result.spilled_bytes = binary.spilled_bytes;
+    if (result.outcome.failure == Failure::None && triton::is_chosen_by(candidate.options))
+      result.binary = binary.product();
     return result;
+  }
+
+  void adopt(const Candidate& candidate, const std::string& binary) const override {
+    if (!triton::is_chosen_by(candidate.options)) return;
+    BinaryCache(context().binaries).put(toolchain(), source_of(candidate), {.bytes = binary});
   }
 
   SandboxSetup sandbox(const std::stop_token& stop) const override {
@@ -27,6 +34,10 @@ class KernelBuilder final : public ToolchainBuilder {
   }
 
  private:
+  std::string source_of(const Candidate& candidate) const {
+    return mapper_->generate(mapper_->space().point_of(candidate.options));
+  }
+
   std::shared_ptr<const Analysis> analysis_;
   std::unique_ptr<Mapper> mapper_;
 };
@@ -91,7 +102,9 @@ Kind kernel_kind() {
           .make_runner = make_runner_as<KernelRunner>,
           .extension = ".tc",
           .read = read_kernel,
-          .check_hardware = try_mapping};
+          .check_hardware = try_mapping,
+          .tool = triton::kName,
+          .needs_tool = [](const Candidate& each) { return triton::is_chosen_by(each.options); }};
 }
 
 std::unique_ptr<Builder> KernelTunable::builder(const BuildContext& context) const {

@@ -1,11 +1,13 @@
 // Compile calls: from a caller's options, or the caches' winner, to code.
 #include <algorithm>
 
+#include "kernels/triton/compiler.h"
 #include "runtime/api/background.h"
 #include "runtime/api/call_context.h"
 #include "runtime/api/errors.h"
 #include "runtime/api/executor.h"
 #include "runtime/api/options.h"
+#include "runtime/client/winner_binary.h"
 #include "support/log.h"
 #include "support/text.h"
 
@@ -19,12 +21,17 @@ struct Best {
   Tier tier = Tier::None;
   int64_t trials = 0;
   double seconds = 0;
+  std::optional<WinnerRecord> record;  ///< Of that very point.
 
   static Best of(const TieredLookup& found, const Space& space) {
     const Answer& answer = found.answer;
     if (found.record) {
-      return {space.point_of(answer.winner.options), answer.origin(), found.tier, 0,
-              answer.winner.seconds};
+      return {space.point_of(answer.winner.options),
+              answer.origin(),
+              found.tier,
+              0,
+              answer.winner.seconds,
+              found.record};
     }
     if (found.neighbour) return {space.adapt(found.neighbour->winner.options), "adapted"};
     return {space.default_point(), "default"};
@@ -71,12 +78,20 @@ class Compilation {
             mapper_->generate(resolved.point)};
   }
 
-  std::shared_ptr<Executor::State> build(const Best& best) const {
+  std::shared_ptr<Executor::State> build(const Best& best) {
     for (const std::string& warning : problem_.analysis.warnings)
       write_log(LogLevel::Warning, replace_all(warning, " warning: ", " "));
-    return std::make_shared<Executor::State>(
-        problem_, context_.device,
-        make_compile(context_.toolchain, context_.client.cache.binaries()), generate(best));
+    const Compile builder = make_compile(context_.toolchain, context_.client.cache.binaries());
+    try {
+      return std::make_shared<Executor::State>(problem_, context_.device, builder, prepare(best));
+    } catch (const InputError&) {
+      throw;
+    } catch (const Error& error) {
+      if (!is_of_triton(best)) throw;
+      warn_of_unusable_winner(title(), error);
+    }
+    return std::make_shared<Executor::State>(problem_, context_.device, builder,
+                                             generate({space().default_point(), "default"}));
   }
 
   bool awaits_winner() const { return awaits_winner_; }
@@ -87,13 +102,26 @@ class Compilation {
     if (executor.expired()) return true;
     const TieredLookup found = find();
     if (!found.record || !found.answer.winner.is_complete()) return false;
-    if (const auto state = executor.lock()) state->succeed(generate(Best::of(found, space())));
+    if (const auto state = executor.lock()) state->succeed(prepare(Best::of(found, space())));
     return true;
   }
 
  private:
   const Space& space() const { return mapper_->space(); }
   std::string title() const { return problem_.title(); }
+
+  bool is_of_triton(const Best& best) const {
+    return !best.point.empty() && triton::is_chosen_by(space().options_at(best.point));
+  }
+
+  /// As `generate`, with the winner's binary put where the builder will find it.
+  Provenance prepare(const Best& best) {
+    if (best.record && is_of_triton(best)) {
+      if (!binaries_) binaries_.emplace(context_.client.cache.binaries());
+      adopt_binary(*best.record, mapper_->generate(best.point), *context_.toolchain, *binaries_);
+    }
+    return generate(best);
+  }
 
   Best search(const Watcher& watcher) const {
     bool was_stopped = false;
@@ -102,8 +130,14 @@ class Compilation {
     if (was_stopped) throw Interrupted("the search was interrupted");
     const Answer& answer = answers.front();
     if (!answer.error.empty()) throw Error("{}", answer.error);
-    return {space().adapt(answer.winner.options), "tuned", Tier::Coordinator, answer.trials,
-            answer.winner.seconds};
+    Best best{space().adapt(answer.winner.options), "tuned", Tier::Coordinator, answer.trials,
+              answer.winner.seconds};
+    if (!is_of_triton(best)) return best;
+    // An answer has no binary.
+    context_.finder->forget(context_.key_of(problem_.analysis));
+    if (TieredLookup found = find(); found.answer.winner.options == answer.winner.options)
+      best.record = std::move(found.record);
+    return best;
   }
 
   Problem problem_;
@@ -111,6 +145,7 @@ class Compilation {
   CallContext context_;
   std::unique_ptr<Mapper> mapper_;
   JobRequest request_;
+  std::optional<BinaryCache> binaries_;
   bool awaits_winner_ = false;
   bool has_submitted_ = false;
 };

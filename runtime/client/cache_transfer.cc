@@ -69,6 +69,11 @@ RecordCounts copy_records(const CacheReader& reader, const CacheFolder& folder) 
       return true;
     });
   }
+  for (const WinnerRecord& listed : copy.winners("")) {
+    if (listed.binary_digest.empty()) continue;
+    for (WinnerRecord& whole : reader.winners(listed.key.id(), /*with_binaries=*/true))
+      copy.put(std::move(whole));
+  }
   copy.sync();
   return counts;
 }

@@ -91,9 +91,11 @@ std::vector<WinnerRecord> WinnerFinder::from_coordinator(const std::string& pref
     // After a failure it is dropped, or a late reply would be taken for the next one.
     auto coordinator =
         coordinator_ ? std::move(coordinator_) : std::make_unique<CoordinatorClient>(settings_);
-    std::vector<WinnerRecord> records = RemoteCache(*coordinator, deadline).winners(prefix);
+    const bool is_of_one_case = prefix.size() == kKeyPrefixLength;
+    std::vector<WinnerRecord> records =
+        RemoteCache(*coordinator, deadline).winners(prefix, /*with_binaries=*/is_of_one_case);
     coordinator_ = std::move(coordinator);
-    if (prefix.size() == kKeyPrefixLength) fetched_.keep(prefix, records);
+    if (is_of_one_case) fetched_.keep(prefix, records);
     return records;
   });
 }

@@ -72,6 +72,8 @@ Lines regions(const Json& report) {
                                 text_in(step, "device"), time_of(step), work_of(step)));
     add_words(lines, "operators", items_in(step, "operators").get<Lines>());
     const Json& options = items_in(step, "options");
+    if (const std::string printer = printer_of(options); !printer.empty())
+      add_words(lines, "printer", {printer});
     Lines words;
     words.reserve(options.size());
     for (const auto& option : options.items())

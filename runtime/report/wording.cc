@@ -30,6 +30,12 @@ Json choices_of(const Winner& winner) {
   return items_in(parse_json(winner.plan, "the stored plan"), "plan");
 }
 
+std::string printer_of(const Json& options) {
+  const std::string printer = text_in(options, "printer");
+  if (printer == "native") return "native CUDA or HIP";
+  return printer == "triton" ? "Triton" : "";
+}
+
 std::string time_of(const Json& timed) {
   const std::string source = text_in(timed, "source");
   return fmt::format("{} ({})", format_seconds(number_in(timed, "seconds")),

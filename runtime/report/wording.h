@@ -16,6 +16,9 @@ const Json& items_in(const Json& object, const char* key);
 /// A kernel's options, or a model's plan.
 Json choices_of(const Winner& winner);
 
+/// What printed a GPU kernel that has these options, as in "Triton"; empty if there was no choice.
+std::string printer_of(const Json& options);
+
 /// As in "1.20 ms (measured)", of a plan or a step.
 std::string time_of(const Json& timed);
 /// As in "region 3" or "transfer".

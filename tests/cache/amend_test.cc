@@ -37,6 +37,28 @@ TEST_F(Amending, WinnersOfOtherHardwareStandSideBySide) {
   EXPECT_EQ(store.winners(older.key.id()).at(0).winner.options, older.winner.options);
 }
 
+TEST_F(Amending, ABinaryIsNeverImportedAndGoesWithItsWinner) {
+  const auto binary = [&] { return store.winners("", /*with_binaries=*/true).at(0).binary; };
+  older.set_binary("ours");
+  store.put(older);
+  EXPECT_EQ(store.winners("").at(0).binary, "");
+  older.set_binary("theirs");
+  older.unix_milliseconds = 1500;
+  EXPECT_EQ(merge(older), 1);
+  apply(store, {.pinned = {older.key.id()}});
+  apply(store, {.unpinned = {older.key.id()}});
+  EXPECT_EQ(binary(), "ours");
+
+  newer.set_binary("ours");
+  merge(newer);
+  EXPECT_EQ(binary(), "");
+  apply(store, {.removed = {entry_of(newer)}});
+  winners.open()->scan("", "~", [](std::string_view key, std::string_view /*value*/) {
+    ADD_FAILURE() << key;
+    return true;
+  });
+}
+
 TEST_F(Amending, InAConflictAPinWinsAndThenTheNewerConfirmedResult) {
   EXPECT_EQ(merged(older, newer).winner.options, newer.winner.options);
   older.pinned = true;

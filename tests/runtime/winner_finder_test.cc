@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "runtime/client/cache_transfer.h"
 #include "support/text.h"
 #include "tests/helpers/project.h"
 #include "tests/helpers/served.h"
@@ -54,6 +55,26 @@ TEST_F(Finding, LooksInMemoryTheLocalStoreRedisAndThenTheCoordinator) {
   EXPECT_EQ(find(finder).tier, Tier::Local);
   EXPECT_EQ(find(finder).tier, Tier::Memory);
   EXPECT_EQ(find(finder).answer.winner.options, winner_with(4).winner.options);
+}
+
+TEST_F(Finding, EveryTierGivesAWinnersBinaryAndNoListingDoes) {
+  record.set_binary(std::string(kMostBinaryBytes, '\0'));
+  const auto expect_binary_from = [&](Tier tier) {
+    const TieredLookup found = find();
+    EXPECT_EQ(found.tier, tier);
+    EXPECT_TRUE(found.record && found.record->binary == record.binary);
+  };
+  serve();
+  expect_binary_from(Tier::Redis);
+  settings.redis.reset();
+  expect_binary_from(Tier::Coordinator);
+  EXPECT_EQ(WinnerFinder(settings).winners_of(record.key.structure).at(0).binary.size(), 0);
+  served.reset();
+  settings.lookup_seconds = 0.1;
+  expect_binary_from(Tier::Fetched);
+  back_up(Store::open_to_read(CacheFolder(folder.path() / "theirs"), true), folder.path() / "copy");
+  settings.cache = CacheFolder(folder.path() / "copy");
+  expect_binary_from(Tier::Local);
 }
 
 TEST_F(Finding, AStaleWinnerGivesWayToALaterTiersCurrentOne) {

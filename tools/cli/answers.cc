@@ -151,6 +151,9 @@ void print_text(const Answer& answer, const Tunable& tunable, const Work& work) 
     if (each.failure == Failure::WrongResult)
       row("wrong", fmt::format("{}: {}", to_string(each.options), each.detail));
   }
+  if (const std::string printer = report::printer_of(to_json(answer.winner.options));
+      answer.winner.seconds > 0 && tunable.workload().kind == kDefaultKind && !printer.empty())
+    row("printer", printer);
   print_options(answer.winner.seconds > 0 ? "options" : "default", answer.winner.options);
   if (const auto* model = dynamic_cast<const GraphTunable*>(&tunable))
     print_plan(answer.winner, model->graph().get());
@@ -196,9 +199,10 @@ void print_plan(const Winner& winner, const graph::Graph* graph) {
   row("plan", fmt::format("{} ({})", text_in(plan, "name"), text_in(verdict, "source")));
   std::string_view label = "regions";
   for (const Json& region : items_in(plan, "regions")) {
+    const std::string printer = report::printer_of(items_in(region, "options"));
     row(std::exchange(label, ""),
-        fmt::format("{} on {}: {}", text_in(region, "executor"), text_in(region, "device"),
-                    operators_of(region, graph)));
+        fmt::format("{} on {}{}: {}", text_in(region, "executor"), text_in(region, "device"),
+                    printer.empty() ? "" : ", in " + printer, operators_of(region, graph)));
   }
   label = "beat";
   for (const Json& other : items_in(verdict, "runners_up")) {

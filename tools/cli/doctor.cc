@@ -8,6 +8,7 @@
 #include "ir/analysis.h"
 #include "kernels/cpu/host.h"
 #include "kernels/local_device.h"
+#include "kernels/triton/compiler.h"
 #include "runtime/client/coordinator_client.h"
 #include "runtime/local_worker.h"
 #include "support/process.h"
@@ -139,6 +140,13 @@ Exit doctor(const CommonArguments& arguments) {
       report(backend, is_broken ? "problem" : "absent", error.what());
       healthy = healthy && !is_broken;
     }
+  }
+  try {
+    if (!gpus.empty())
+      report("triton", "ok", triton::find_version() + ", so a GPU's searches race both printers");
+  } catch (const Error& error) {
+    report("triton", "absent",
+           fmt::format("searches here try only native kernels: {}", error.what()));
   }
   // Only a fleet's worker needs it.
   try {

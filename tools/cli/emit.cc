@@ -20,9 +20,9 @@ namespace {
 struct EmitArguments : CommonArguments {
   WorkloadArguments workload = add_workload(parser);
   Text target = add_target(parser);
-  Text format =
-      parser.text("--format", "F", "What to print",
-                  {.initial = "source", .choices = {"source", "tiles", "asm", "binary", "header", "json"}});
+  Text format = parser.text(
+      "--format", "F", "What to print",
+      {.initial = "source", .choices = {"source", "tiles", "asm", "binary", "header", "json"}});
   OptionArguments lookup{parser};
 };
 
@@ -111,11 +111,14 @@ Exit emit(const EmitArguments& arguments) {
   const Json options = to_json(mapper->space().options_at(choice.point));
   std::string code = arguments.format == "json"     ? to_text(options)
                      : arguments.format == "header" ? header_for(*own, *mapper, hardware, choice)
-: arguments.format == "tiles" ? mapper->tile_program(choice.point)
-: mapper->generate(choice.point);
-  if (is_binary || arguments.format == "asm")
+                     : arguments.format == "tiles"  ? mapper->tile_program(choice.point)
+                                                    : mapper->generate(choice.point);
+  if (is_binary && choice.record && !choice.record->usable_binary().empty()) {
+    code = choice.record->binary;
+  } else if (is_binary || arguments.format == "asm") {
     code = compile_to(is_binary ? Toolchain::Output::Binary : Toolchain::Output::Assembly, code,
                       own, hardware);
+  }
   if (arguments.json) {
     print_document({{"hardware", hardware.describe()},
                     {"options", options},

@@ -67,7 +67,8 @@ OptionChoice choose_options(const OptionArguments& arguments, const ClientSettin
       if (tunable.kind().uses_installed_headers && found.tier != Tier::Fetched)
         ask_fleet(settings, query_for(tunable.workload(), device.hardware.id(), arguments.timing),
                   found.answer);
-      return {space.point_of(found.answer.winner.options), found.answer.origin(), found.tier};
+      return {space.point_of(found.answer.winner.options), found.answer.origin(), found.tier,
+              found.record};
     }
     log(LogLevel::Debug, "a miss: {}", found.answer.miss);
     if (text == "nearest" && found.neighbour) {

@@ -27,6 +27,7 @@ struct OptionChoice {
   /// "cached", "stale", "unconfirmed", "adapted", "default", "naive", "random" or "given".
   std::string origin;
   Tier tier = Tier::None;  ///< Where a cached one was found.
+  std::optional<WinnerRecord> record;
 };
 
 /// From a JSON object, or a file with one. Throws InputError.

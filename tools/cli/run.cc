@@ -7,7 +7,9 @@
 #include "ir/parser.h"
 #include "kernels/local_device.h"
 #include "kernels/mapper.h"
+#include "kernels/triton/compiler.h"
 #include "kinds/kernel/kernel_tunable.h"
+#include "runtime/client/winner_binary.h"
 #include "support/text.h"
 #include "tools/cli/arguments.h"
 #include "tools/cli/option_choice.h"
@@ -62,6 +64,26 @@ std::vector<Tensor> read_inputs(const RunArguments& arguments, Workload& workloa
   return inputs;
 }
 
+/// `choice` becomes the default if it is a Triton winner that cannot run here.
+std::unique_ptr<KernelExecutor> executor_for(const RunArguments& arguments,
+                                             const KernelTunable& tunable, const Mapper& mapper,
+                                             const LocalDevice& device, OptionChoice& choice) {
+  const Kernel& kernel = tunable.analysis().kernel;
+  const Path binaries = CacheFolder(arguments.cache).binaries();
+  const std::string source = mapper.generate(choice.point);
+  const BinaryCache cache(binaries);
+  try {
+    if (choice.record && triton::is_source(source))
+      adopt_binary(*choice.record, source, *find_toolchain(device.hardware, ""), cache);
+    return compile(kernel, source, device, binaries, own_executable());
+  } catch (const Error& error) {
+    if (!arguments.lookup.looks_up() || !triton::is_source(source)) throw;
+    warn_of_unusable_winner(tunable.title(), error);
+  }
+  choice = {mapper.space().default_point(), "default"};
+  return compile(kernel, mapper.generate(choice.point), device, binaries, own_executable());
+}
+
 Exit run(const RunArguments& arguments) {
   arguments.workload.refuse_model("run", "run it from Python, with tuneyard.compile");
   std::error_code ignored;
@@ -88,12 +110,10 @@ Exit run(const RunArguments& arguments) {
   const auto mapper = make_mapper(kernel, hardware);
   const ClientSettings client = client_settings(arguments, arguments.lookup);
   WinnerFinder finder(client);
-  const OptionChoice choice =
+  OptionChoice choice =
       choose_options(arguments.lookup, client, finder, *tunable, device, mapper->space());
   const std::vector<Tensor> outputs =
-      compile(kernel, mapper->generate(choice.point), device,
-              CacheFolder(arguments.cache).binaries(), own_executable())
-          ->run(inputs);
+      executor_for(arguments, *tunable, *mapper, device, choice)->run(inputs);
 
   make_folder(folder);
   Json written = Json::array();

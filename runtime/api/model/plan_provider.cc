@@ -5,8 +5,10 @@
 #include "kernels/cpu/host.h"
 #include "kernels/gpu/module.h"
 #include "kernels/mapper.h"
+#include "kernels/triton/compiler.h"
 #include "planner/planner.h"
 #include "runtime/api/call_context.h"
+#include "runtime/client/winner_binary.h"
 #include "support/log.h"
 #include "support/text.h"
 #include "tunable/tunable.h"
@@ -127,8 +129,55 @@ Build PlanProvider::build_for(const Answer& answer) const {
     build.chosen = plan_unmeasured(answer, build.origin);
     build.program = schedule(lowerings, build.chosen.plan);
   }
+  const BinaryCache cache(context_.client.cache.binaries());
+  if (!provide_triton_kernels(build, cache)) build.program = schedule(lowerings, build.chosen.plan);
   compile_kernels(build, context_.client);
   return build;
+}
+
+bool PlanProvider::provide_triton_kernels(Build& build, const BinaryCache& cache) const {
+  std::map<std::string, bool> is_provided;  // A model's layers share their kernels.
+  plan::ChosenPlan& chosen = build.chosen;
+  for (const plan::Step& step : build.program.steps) {
+    if (!step.generated) continue;
+    plan::Region& region = chosen.plan.regions[step.region];
+    if (!triton::is_chosen_by(region.options)) continue;
+    const auto [entry, is_new] = is_provided.emplace(binary_name(build.program, step), true);
+    try {
+      if (is_new) {
+        fetch_triton_kernel(*step.generated->analysis, region.options,
+                            chosen.plan.machine[step.place].hardware, cache);
+      }
+    } catch (const Error& error) {
+      warn_of_unusable_winner(fmt::format("region {} of {}", step.region, spec_->graph().name),
+                              error);
+      entry->second = false;
+    }
+    if (entry->second) continue;
+    region.options.clear();
+    region.cost.is_measured = chosen.cost.is_measured = false;
+  }
+  return std::ranges::all_of(is_provided, [](const auto& each) { return each.second; });
+}
+
+void PlanProvider::fetch_triton_kernel(const Analysis& analysis, const Options& options,
+                                       const HardwareClass& hardware,
+                                       const BinaryCache& cache) const {
+  const auto mapper = make_mapper(analysis.kernel, hardware);
+  const Space& space = mapper->space();
+  const Point point = space.adapt(options);
+  const std::string source = mapper->generate(point);
+  const auto toolchain = find_toolchain(hardware, context_.client.program);
+  // The kernel may have been tuned either way, and since this process last looked.
+  for (const Timing timing : {Timing::Warm, Timing::Cold}) {
+    const Key key = Key::of(analysis, {hardware, toolchain->identity()}, timing);
+    context_.finder->forget(key);
+    const TieredLookup found = context_.finder->find(key, space);
+    if (!found.record || space.point_of(found.record->winner.options) != point) continue;
+    adopt_binary(*found.record, source, *toolchain, cache);
+    break;
+  }
+  cache.get(*toolchain, source).path();
 }
 
 plan::ChosenPlan PlanProvider::plan_unmeasured(const Answer& answer, std::string& origin) const {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "kernels/binary_cache.h"
 #include "runtime/api/call_context.h"
 #include "runtime/api/model/spec.h"
 
@@ -34,6 +35,11 @@ class PlanProvider {
   void survey_machine();
   std::vector<Build> builds_for(const std::vector<Answer>& answers) const;
   Build build_for(const Answer& answer) const;
+  /// False if it had to give some regions of `build.chosen` the default options instead.
+  bool provide_triton_kernels(Build& build, const BinaryCache& cache) const;
+  /// Into `cache`: from the kernel's own winner, else by compiling. Throws Error.
+  void fetch_triton_kernel(const Analysis& analysis, const Options& options,
+                           const HardwareClass& hardware, const BinaryCache& cache) const;
   plan::ChosenPlan plan_unmeasured(const Answer& answer, std::string& origin) const;
 
   std::shared_ptr<const ModelSpec> spec_;

@@ -77,3 +77,8 @@ export function sum(numbers) {
 export function largest(numbers) {
   return numbers.reduce((a, b) => Math.max(a, b), 0);
 }
+
+const PRINTERS = new Map([["triton", "Triton"], ["native", "native CUDA or HIP"]]);
+
+// What printed a GPU kernel that has these options, if there was a choice.
+export const printer = (options) => PRINTERS.get(options?.printer);

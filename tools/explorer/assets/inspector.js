@@ -90,6 +90,7 @@ function regionPart(workspace, operator) {
     facts(
       ["Time", time(step.seconds, step.source)],
       ["Runs as", [executor(step.kind), ` on ${step.device}`]],
+      format.printer(step.options) && ["Printer", format.printer(step.options)],
       mates.length > 0 && ["Together with", mates.map((id) => html("div", null, operatorLink(workspace, id)))],
       ...deviations.map((each) => ["Error", `${format.error(each.absolute)} absolute, ${format.error(each.relative)} relative`]),
       step.winner && ["Kernel", html("a", { href: pageUrl("kernel", { id: step.winner }) }, "Its search and its code")]),

@@ -15,8 +15,10 @@ function summary(kernel) {
   const against = (label, other, atLeast) => other && kernel.seconds &&
     [label, `${atLeast ? "over " : ""}${format.speedup(kernel.seconds, other)}`,
       [atLeast ? "cut off at " : "than ", time(other, kernel.source)]];
+  const printer = format.printer(kernel.winners.find((each) => each.id === kernel.id).options);
   return figures(
     ["Winner", time(kernel.seconds, kernel.source), `tuned on ${format.date(kernel.tuned)}`],
+    printer && ["Printer", printer, "of the winner's code"],
     against("Against the default schedule", kernel.default_seconds),
     against("Against naive loops", kernel.naive_seconds, kernel.naive_cut_off),
     ["Trials", kernel.times.length, `${kernel.times.filter(Boolean).length} of them timed in full`]);
