@@ -48,7 +48,7 @@ class Memory:
         return tl.tensor(interpreter.TensorHandle(np.array([found], np.uint64), kind), kind)
 
     def check(self, pointers, mask):
-        used = pointers.data if mask is None else pointers.data[mask.data.astype(bool)]
+        used = pointers.data if mask is None else pointers.data[np.asarray(mask.data, bool)]
         if used.size == 0:
             return
         low, size = int(used.min()), max(pointers.get_element_ty().primitive_bitwidth // 8, 1)
