@@ -33,9 +33,10 @@ constexpr double kSlowFinalistSeconds = 2e-3;
 Choices choices_that_need_tool(const Kind& kind, const Space& space) {
   Choices choices;
   for (int i = 0; !kind.tool.empty() && i < count_of(space.parameters); ++i) {
-    const auto& [name, values] = space.parameters[i];
-    for (int value = 0; value < count_of(values); ++value) {
-      if (kind.needs_tool({{{name, values[value]}}})) choices.values.emplace_back(i, value);
+    const Parameter& parameter = space.parameters[i];
+    for (int value = 0; value < count_of(parameter.values); ++value) {
+      if (kind.needs_tool({{{parameter.name, parameter.values[value]}}}))
+        choices.values.emplace_back(i, value);
     }
   }
   return choices;

@@ -3,6 +3,7 @@
 
 #include "executor/aten/libtorch.h"
 #include "executor/plan/plan.h"
+#include "kernels/triton/compiler.h"
 #include "tests/helpers/graphs.h"
 #include "tests/helpers/world.h"
 
@@ -44,6 +45,31 @@ class Plans : public testing::Test {
   std::function<std::optional<Measurement>(const Trial&, const plan::Plan&)> judge =
       [](const Trial&, const plan::Plan&) { return std::nullopt; };
 };
+
+TEST_F(Plans, ThatHoldATritonKernelGoOnlyToWorkersThatHaveTriton) {
+  const auto holds_triton = [](const Trial& trial) {
+    const Kind& kind = kind_of(trial.workload);
+    return kind.is_planned && std::ranges::any_of(trial.candidates, kind.needs_tool);
+  };
+  Device device{gpu::Target::typical("sm_80")->hardware(), "nvrtc 13.0"};
+  device.set_version(aten::kLibTorch, "2.16.0");
+  FakeWorker& without = world.add_worker({device});
+  device.set_version(triton::kName, "3.9.0");
+  FakeWorker& with = world.add_worker({device});
+  without.measure_plan = with.measure_plan = add_worker().measure_plan;
+  without.measure = with.measure = [](const Trial& /*trial*/, const Options& options) {
+    return Measurement{.samples = {triton::is_chosen_by(options) ? 1e-4 : 1e-3}};
+  };
+  JobRequest job = request();
+  job.device = "cuda";
+  EXPECT_EQ(world.answer_to(job).error, "");
+  EXPECT_TRUE(std::ranges::any_of(with.trials, holds_triton));
+
+  with.kill();
+  job.workload = request(4).workload;
+  EXPECT_EQ(world.answer_to(job).error, "");
+  EXPECT_TRUE(std::ranges::none_of(without.trials, holds_triton));
+}
 
 TEST_F(Plans, FromABusyDeviceAreProvisionalUntilItIsQuiet) {
   FakeWorker& worker = add_worker();

@@ -135,6 +135,7 @@ Status Device::load(Module** module, const void* image) {
   if (is_broken_) return health();
   if (auto triton = TritonImage::read(static_cast<const char*>(image))) {
     if (triton->maker != maker_) return Status::NoBinaryForGpu;
+    if (!triton->source.empty()) await_interpreter();
     auto real = std::make_unique<Module>(Module{.triton = std::move(triton)});
     *module = real.get();
     modules_[*module] = std::move(real);

@@ -26,6 +26,8 @@ extern "C" bool emulated_function_of_rows(const char* name, int64_t count, const
 namespace tuneyard::emulator {
 namespace {
 
+constexpr double kInterpreterSeconds = 600;
+
 /// The child ends when this is closed. Unless it is detached, it ends with the first launch's
 /// thread.
 Descriptor start_interpreter() {
@@ -36,16 +38,24 @@ Descriptor start_interpreter() {
                        .environment = {"TUNEYARD_AUTOTUNE=", "OPENBLAS_NUM_THREADS=1"},
                        .channel = theirs.get(),
                        .detached = true});
+  theirs = {};
+  receive_frame(ours.get(), 0, monotonic_seconds() + kInterpreterSeconds);
   return std::move(ours);
+}
+
+const Descriptor& interpreter_channel() {
+  static const Descriptor channel = start_interpreter();
+  return channel;
 }
 
 }  // namespace
 
-// The child gets frames with the source, the launch, its arguments and each allocation. It answers
-// with a fault or nothing, and then with each allocation.
+void await_interpreter() { interpreter_channel(); }
+
+// Once it has sent an empty frame, the child gets frames with the source, the launch, its arguments
+// and each allocation. It answers with a fault or nothing, and then with each allocation.
 std::optional<Fault> interpret_triton(const TritonImage& image, const Launch& launch,
                                       const DeviceMemory& memory) {
-  constexpr double kSeconds = 600;
   if (image.source.empty())
     return Fault{Status::LaunchFailed, "this kernel was not compiled by triton_tools/python.py"};
   std::vector<std::string> values;
@@ -63,12 +73,12 @@ std::optional<Fault> interpret_triton(const TritonImage& image, const Launch& la
   for (const auto& [start, bytes] : allocations)
     words += fmt::format(" {}", reinterpret_cast<uintptr_t>(start));
 
-  static const Descriptor channel = start_interpreter();
+  const Descriptor& channel = interpreter_channel();
   const DeviceMemory::Access access(memory);
   for (const std::string& frame : {image.source, words, in_hexadecimal(values)})
     send_frame(channel.get(), frame);
   for (const auto& [start, bytes] : allocations) send_frame(channel.get(), {start, bytes.size()});
-  const auto receive = [deadline = monotonic_seconds() + kSeconds] {
+  const auto receive = [&channel, deadline = monotonic_seconds() + kInterpreterSeconds] {
     return receive_frame(channel.get(), INT32_MAX, deadline);
   };
   const Fault gone{Status::LaunchFailed, "Triton's interpreter has ended; it needs NumPy"};

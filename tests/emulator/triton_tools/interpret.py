@@ -149,14 +149,17 @@ def main():
         length = channel.read(4)
         return channel.read(struct.unpack("I", length)[0]) if length else sys.exit()
 
+    def send(frames):
+        channel.writelines(struct.pack("I", len(frame)) + frame for frame in frames)
+        channel.flush()
+
     with tempfile.TemporaryDirectory() as folder:
         server = Server(folder)
+        send([b""])
         while True:
             request = [receive() for _ in range(3)]
             request += [receive() for _ in request[1].split()[2:]]
-            for frame in server.answer(request):
-                channel.write(struct.pack("I", len(frame)) + frame)
-            channel.flush()
+            send(server.answer(request))
 
 
 if __name__ == "__main__":
