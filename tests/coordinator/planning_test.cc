@@ -66,9 +66,12 @@ TEST_F(Plans, ThatHoldATritonKernelGoOnlyToWorkersThatHaveTriton) {
   EXPECT_TRUE(std::ranges::any_of(with.trials, holds_triton));
 
   with.kill();
+  world.pass(2);
   job.workload = request(4).workload;
   EXPECT_EQ(world.answer_to(job).error, "");
-  EXPECT_TRUE(std::ranges::none_of(without.trials, holds_triton));
+  for (const Trial& trial : without.trials) {
+    EXPECT_FALSE(std::ranges::any_of(trial.candidates, kind_of(trial.workload).needs_tool));
+  }
 }
 
 TEST_F(Plans, FromABusyDeviceAreProvisionalUntilItIsQuiet) {

@@ -81,7 +81,7 @@ std::optional<Fault> interpret_triton(const TritonImage& image, const Launch& la
   const auto receive = [&channel, deadline = monotonic_seconds() + kInterpreterSeconds] {
     return receive_frame(channel.get(), INT32_MAX, deadline);
   };
-  const Fault gone{Status::LaunchFailed, "Triton's interpreter has ended; it needs NumPy"};
+  Fault gone{Status::LaunchFailed, "Triton's interpreter has ended; it needs NumPy"};
   const std::optional<std::string> problem = receive();
   if (!problem) return gone;
   if (!problem->empty()) {

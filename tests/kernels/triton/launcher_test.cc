@@ -32,6 +32,7 @@ LAUNCHES.append({"kernel": tuneyard_kernel1, "blocks": 7, "num_warps": 8, "num_s
 ]})
 )";
 
+// NOLINTNEXTLINE(performance-no-int-to-ptr): the driver only records it.
 void* fake_address(uintptr_t number) { return reinterpret_cast<void*>(number << 32); }
 
 /// Its parameter names the variable that has an environment with another release, if any.
