@@ -35,7 +35,7 @@ def test_a_store_of_format_1_opens_whole(cli, stored):
     (shown,) = cli.json("cache", "show", *SMALL, "--device", "a100")["winners"]
     assert shown["trial_counts"] == {"timed": 3}
     emitted = cli.json("emit", *SMALL, "--target", "sm_80")
-    assert emitted["options"] == shown["options"]
+    assert emitted["options"] == shown["options"] | {"printer": "native"}
     assert emitted["origin"] != "default"
 
 
