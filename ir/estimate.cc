@@ -256,7 +256,8 @@ void Reduction::add(const Estimate& term) {
     if (may_truncate_ && std::isfinite(total_))
       partial_sums_ += std::fabs(static_cast<double>(total_));
     errors_ += term.error;
-    if (const double slack = term.slack * std::fabs(value); std::isfinite(slack + term.least_slack)) {
+    if (const double slack = term.slack * std::fabs(value);
+        std::isfinite(slack + term.least_slack)) {
       most_slack_ = std::max(most_slack_, term.slack);
       slacks_ += slack;
       squared_slacks_ += slack * slack;

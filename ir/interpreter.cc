@@ -1,11 +1,10 @@
 #include "ir/interpreter.h"
 
 #include <algorithm>
-#include <cmath>
 #include <array>
+#include <cmath>
 
 #include "ir/bounds.h"
-
 #include "ir/functions.h"
 
 namespace tuneyard {
@@ -27,7 +26,8 @@ bool is_16_bit(const ExprPtr& expr, const std::vector<bool>& narrow) {
   if (expr->op == Op::Read) return narrow[expr->id];
   if (expr->op == Op::Select)
     return is_16_bit(expr->args[1], narrow) || is_16_bit(expr->args[2], narrow);
-  return expr->op == Op::RoundToFloat16 || expr->op == Op::RoundToBFloat16 || is_call(*expr, "tf32");
+  return expr->op == Op::RoundToFloat16 || expr->op == Op::RoundToBFloat16 ||
+         is_call(*expr, "tf32");
 }
 
 /// What a guard leaves of a sum's term.
@@ -38,7 +38,8 @@ const ExprPtr& unguarded(const ExprPtr& term) {
 
 /// The centre of a sum of squared deviations, if it comes of an earlier statement; else null.
 ExprPtr centre_of(const Kernel& kernel, const Statement& statement) {
-  const ExprPtr& term = statement.value->op == Op::Cast ? statement.value->args[0] : statement.value;
+  const ExprPtr& term =
+      statement.value->op == Op::Cast ? statement.value->args[0] : statement.value;
   if (statement.reduction != Op::Add || !is_float(term->type) || term->op != Op::Multiply ||
       term->args[0]->op != Op::Subtract || !same(term->args[0], term->args[1]))
     return nullptr;
@@ -158,7 +159,8 @@ Estimate Interpreter::execute(int statement, int64_t element, Shape indices) {
   do {
     Estimate term = evaluate(value, statement, indices);
     if (centre && std::isfinite(term.value.real))
-      term.error += drift * (drift + 2 * std::sqrt(term.value.real)) + 4 * roundoff * term.value.real;
+      term.error +=
+          drift * (drift + 2 * std::sqrt(term.value.real)) + 4 * roundoff * term.value.real;
     reduction.add(term);
     for (axis = count_of(indices) - 1; axis >= rank && ++indices[axis] == writer.ranges[axis].end;
          --axis) {

@@ -55,7 +55,7 @@ class Interpreter {
   const Kernel& kernel_;
   std::vector<Elements> inputs_;
   std::vector<bool> may_truncate_;                              // By statement.
-  std::vector<ExprPtr> centres_;  // By statement.
+  std::vector<ExprPtr> centres_;                                // By statement.
   std::vector<std::unordered_map<int64_t, Estimate>> written_;  // By statement, then element.
   std::unordered_map<int, Known> known_;                        // By tensor.
   int64_t steps_ = 0;

@@ -21,12 +21,12 @@ void sweep(Block& block, std::vector<bool>& used) {
                                   used[store.value] = true;
                                   use(store.address);
                                 },
-[&](Copy& copy) {
-if (copy.condition != kNone) used[copy.condition] = true;
-use(copy.address);
-use(copy.from);
-},
-[&](Loop& loop) {
+                                [&](Copy& copy) {
+                                  if (copy.condition != kNone) used[copy.condition] = true;
+                                  use(copy.address);
+                                  use(copy.from);
+                                },
+                                [&](Loop& loop) {
                                   sweep(loop.body, used);
                                   use(loop.begin);
                                   use(loop.end);

@@ -40,7 +40,6 @@ struct Fused {
   /// Its stages keep their numbers. Those that are in no run have been absorbed.
   Pipeline pipeline;
   std::vector<Run> runs;
-
 };
 
 class Fusion {

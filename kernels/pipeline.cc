@@ -172,7 +172,7 @@ bool Stage::reuses(const ExprPtr& part) const {
 
 ExprPtr Stage::target(const std::vector<TensorInfo>& buffers) const {
   return make_read(buffer, buffers[buffer].type,
- subscripts.empty() ? first_indices(rank) : subscripts);
+                   subscripts.empty() ? first_indices(rank) : subscripts);
 }
 
 std::vector<int> Pipeline::readers_of(int buffer) const {

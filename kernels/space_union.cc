@@ -47,7 +47,8 @@ Point SpaceUnion::part_of(const Point& point, int side) const {
 Point SpaceUnion::point_of(int side, const Point& part) const {
   Point point{side};
   for (const int each : {0, 1})
-    std::ranges::copy(each == side ? part : sides_[each]->default_point(), std::back_inserter(point));
+    std::ranges::copy(each == side ? part : sides_[each]->default_point(),
+                      std::back_inserter(point));
   return point;
 }
 

@@ -55,7 +55,9 @@ ScalarType stored_type(ScalarType type) {
   return is_16_bit_float(type) ? ScalarType::UInt16 : type;
 }
 
-std::string BlockPrinter::text_of(const Barrier& /*barrier*/) { bug("this device has no barriers"); }
+std::string BlockPrinter::text_of(const Barrier& /*barrier*/) {
+  bug("this device has no barriers");
+}
 
 std::string BlockPrinter::text_of(const Copy& /*copy*/) { bug("this device has no such copies"); }
 
@@ -98,7 +100,7 @@ void BlockPrinter::print(const Statement& statement) {
                    if (!branch.otherwise.empty()) print_block("else", branch.otherwise);
                  },
                  [&](const Copy& copy) { line(text_of(copy) + ";"); },
-[&](const Barrier& barrier) { line(text_of(barrier) + ";"); }},
+                 [&](const Barrier& barrier) { line(text_of(barrier) + ";"); }},
       statement.what);
 }
 

@@ -1,12 +1,11 @@
 #include "executor/plan/reference.h"
 
-#include "ir/graph/passes.h"
-
 #include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <numeric>
 
+#include "ir/graph/passes.h"
 #include "support/text.h"
 
 namespace tuneyard::plan {
@@ -89,7 +88,7 @@ std::vector<TolerancePolicy> tolerances_of(const Program& program, const std::st
       chain.terms = std::max(chain.terms, earlier.terms);
     }
     const bool is_tf32 = graph.nodes[node].allows_tf32 ||
- (is_on_gpu[node] && may_use_tf32(graph.nodes[node], precision));
+                         (is_on_gpu[node] && may_use_tf32(graph.nodes[node], precision));
     chain.roundings += is_tf32 ? kRoundingsOfTf32 : kRoundingsOfOperator;
     chain.terms += terms_of(graph, node);
     for (const int root : graph.nodes[node].outputs) {

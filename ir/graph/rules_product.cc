@@ -47,7 +47,7 @@ Term product_of(NodeBuilder& node, const TensorRef& left, const TensorRef& right
   Subscripts right_at = first_and(at, batches, inner.at);
   if (has_columns) right_at.push_back(at.back());
   const Term term = node.multiplied(node.element(left, first_and(at, batches + has_rows, inner.at)),
-                    node.element(right, right_at));
+                                    node.element(right, right_at));
   const TensorRef sum = node.kernel.add(node.domain, term, Op::Add, inner);
   return {Op::Read, sum.type, sum.name, node.domain.indices};
 }
@@ -136,7 +136,8 @@ Term lower_attention(NodeBuilder& node) {
   };
 
   const Subscripts key_at = first_and(scores.at, batches, {scores.at.back(), features.at[0]});
-  const Term term = node.multiplied(node.element(query, in_row(scores, features)), in_group(key, key_at));
+  const Term term =
+      node.multiplied(node.element(query, in_row(scores, features)), in_group(key, key_at));
   const TensorRef dots = node.kernel.add(scores, term, Op::Add, features);
   const double scale = node.has("scale") ? node.number("scale") : 1 / std::sqrt(real(depth));
   const TensorRef score = node.temporary(
@@ -150,7 +151,7 @@ Term lower_attention(NodeBuilder& node) {
   const Subscripts& at = node.domain.at;
   const Subscripts value_at = first_and(at, batches, {along.at[0], at.back()});
   const Term share = node.multiplied(converted(weight.at(in_row(node.domain, along)), node.work),
- in_group(value, value_at));
+                                     in_group(value, value_at));
   return node.kernel.add(node.domain, share, Op::Add, along).at(at) / max(total.at(at), 1);
 }
 

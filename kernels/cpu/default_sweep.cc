@@ -35,7 +35,12 @@ bool plan_sweep(const Lowered& lowered, int number, Schedule& schedule) {
     }
     const RankedSchedule best =
         rank_schedules(operation->stage, buffers, tile_of(launch, *operation), target).front();
-    schedule.stages[operation->schedule] = best.schedule;
+    StageSchedule& own = schedule.stages[operation->schedule] = best.schedule;
+    // Widening one element at a time would take longer than its products.
+    for (size_t i = 0; i < own.packing.size(); ++i) {
+      if (is_16_bit_float(buffers[operation->stage.operands[i]->id].type))
+        own.packing[i] = std::max(own.packing[i], Packing::Tile);
+    }
     cycles += best.cycles;
   }
   sweep.threads = threads_for(cycles, target);

@@ -32,8 +32,8 @@ void bind_tasks(Knobs& knobs, StageSchedule& schedule, const Stage& stage,
   }
 }
 
-void bind_loops(Knobs& knobs, StageSchedule& schedule, const Stage& stage,
-                const StageRole& role, const Target& target) {
+void bind_loops(Knobs& knobs, StageSchedule& schedule, const Stage& stage, const StageRole& role,
+                const Target& target) {
   const std::string& prefix = role.prefix;
   const bool live = role.is_live;
   const std::vector<int> axes = stage.long_axes();
@@ -69,9 +69,9 @@ void bind_loops(Knobs& knobs, StageSchedule& schedule, const Stage& stage,
     return stage.extents[axis] > tile[axis] && stage.extents[axis] % tile[axis] != 0;
   };
   if (!role.is_in_sweep) {
-  knobs.choice(prefix + "remainder", schedule.remainder,
-               {{"shorten", Remainder::Shorten}, {"overlap", Remainder::Overlap}},
-               live && std::ranges::any_of(stage.parallel_axes(), is_ragged));
+    knobs.choice(prefix + "remainder", schedule.remainder,
+                 {{"shorten", Remainder::Shorten}, {"overlap", Remainder::Overlap}},
+                 live && std::ranges::any_of(stage.parallel_axes(), is_ragged));
   }
   if (stage.reduction) knobs.number(prefix + "unroll", schedule.unroll, {1, 2, 4, 8, 16}, live);
   for (size_t i = 0; i < stage.operands.size(); ++i) {
@@ -102,9 +102,9 @@ std::optional<Violation> violation_in(const Knobs& knobs, const Stage& stage,
   std::vector<const void*> sides;
   for (const int64_t& side : schedule.registers) sides.push_back(&side);
   if (registers_used(stage, schedule) > target.isa.vector_registers) {
-    return Violation{
-        fmt::format("the tile needs more than this CPU's {} registers", target.isa.vector_registers),
-        knobs.parameters_of(sides)};
+    return Violation{fmt::format("the tile needs more than this CPU's {} registers",
+                                 target.isa.vector_registers),
+                     knobs.parameters_of(sides)};
   }
   if (!compiles_quickly(stage, schedule, buffers)) {
     sides.push_back(&schedule.unroll);

@@ -132,7 +132,8 @@ class Scheduler {
 
 }  // namespace
 
-nest::Nest build_nest(const tile::Program& program, const Schedule& schedule, const Target& target) {
+nest::Nest build_nest(const tile::Program& program, const Schedule& schedule,
+                      const Target& target) {
   return Scheduler(program, schedule, target).run();
 }
 

@@ -87,7 +87,8 @@ tile::Program tile_program(const Lowered& lowered, const Schedule& schedule) {
       const int swept = launch.sweep->dim;
       const int64_t tasks = tasks_for(sweep.threads, sweep.tasks_per_thread);
       lay_out_locals(launch, sweep.has_rows_innermost);
-      share_out_blocks(launch, swept, sweep.threads, ceil_div(tasks, launch.dims[swept].parts()), 0);
+      share_out_blocks(launch, swept, sweep.threads, ceil_div(tasks, launch.dims[swept].parts()),
+                       0);
     } else if (!launch.is_lone()) {
       const StageSchedule& lead = schedule.stages[first.schedule];
       share_out_blocks(launch, count_of(launch.dims), lead.threads,
@@ -109,7 +110,8 @@ tile::Program tile_program(const Lowered& lowered, const Schedule& schedule) {
 void lay_out_locals(tile::Launch& sweep, bool has_rows_innermost) {
   int longest = tile::kNoDim;
   for (int dim = 0; dim < sweep.sweep->dim && has_rows_innermost; ++dim) {
-    if (longest == tile::kNoDim || sweep.dims[dim].block >= sweep.dims[longest].block) longest = dim;
+    if (longest == tile::kNoDim || sweep.dims[dim].block >= sweep.dims[longest].block)
+      longest = dim;
   }
   if (longest == tile::kNoDim) return;
   for (auto& [buffer, local] : sweep.locals) {
@@ -120,7 +122,8 @@ void lay_out_locals(tile::Launch& sweep, bool has_rows_innermost) {
 
 std::vector<TensorInfo> buffers_in(const tile::Program& program, const tile::Launch& launch) {
   std::vector<TensorInfo> buffers = program.buffers;
-  for (const auto& local : launch.locals) buffers[local.first] = tile_of(program, launch, local.first);
+  for (const auto& local : launch.locals)
+    buffers[local.first] = tile_of(program, launch, local.first);
   return buffers;
 }
 
@@ -140,8 +143,9 @@ StageSchedule plain_schedule(const Stage& stage, const std::vector<TensorInfo>& 
   const int across = stage.reduction ? kNoAxis : contiguous_axis_of(accesses, tile, axis);
   // Independent accumulators, or a square to transpose.
   int64_t& count = schedule.registers[across == kNoAxis ? axis : across];
-  count = across == kNoAxis ? std::min<int64_t>(stage.reduction ? 4 : 2, ceil_div(tile[axis], lanes))
-                            : std::min<int64_t>(lanes, tile[across]);
+  count = across == kNoAxis
+              ? std::min<int64_t>(stage.reduction ? 4 : 2, ceil_div(tile[axis], lanes))
+              : std::min<int64_t>(lanes, tile[across]);
   while (count > 1 && !compiles_quickly(stage, schedule, buffers)) count /= 2;
   if (!compiles_quickly(stage, schedule, buffers)) schedule.vector_axis = kNoAxis;
   return schedule;

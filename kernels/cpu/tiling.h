@@ -50,7 +50,8 @@ class TaskGrid {
   /// is 0. `first_axis`, if it is not negative, is cut first, and then the others in order.
   TaskGrid(const Shape& extents, const Shape& grains, int64_t wanted, int first_axis);
 
-  TaskGrid(Shape extents, Shape chunks) : extents_(std::move(extents)), chunks_(std::move(chunks)) {}
+  TaskGrid(Shape extents, Shape chunks)
+      : extents_(std::move(extents)), chunks_(std::move(chunks)) {}
 
   const Shape& chunks() const { return chunks_; }
 

@@ -120,7 +120,7 @@ class CostModel {
     for (int axis = 0; axis < stage_.axis_count(); ++axis)
       width = std::max(width, reach_of(access.strides[axis], plan_.runs[axis]));
     width = floor_power_of_two(std::min({width, plan_.vector, kVectorBytes / access.bytes}));
-    for (int axis = 0; axis < stage_.axis_count(); ++axis) {
+    for (int axis = 0; axis < stage_.axis_count() && !plan_.has_aligned_rows; ++axis) {
       if (plan_.runs[axis] >= stage_.extents[axis]) continue;
       const int64_t step = access.is_shared || axis >= stage_.rank
                                ? plan_.runs[axis]
@@ -212,14 +212,17 @@ class CostModel {
   void add_matrix_steps(double steps) {
     const auto [rows, columns] = plan_.matrix->sides;
     const bool is_tf32 = plan_.matrix->is_tf32;
-    cost_.fragments = steps * real(plan_.registers[rows] * plan_.registers[columns]) * (is_tf32 ? 2 : 1);
+    cost_.fragments =
+        steps * real(plan_.registers[rows] * plan_.registers[columns]) * (is_tf32 ? 2 : 1);
     cost_.instructions += 2 * cost_.fragments;
     for (const int side : {0, 1}) {
       const StagedTile& tile = plan_.staged[side];
       const int64_t along = tile.stride_along(plan_.matrix->depth);
       const int64_t row_bytes = 2 * std::max(along, tile.stride_along(plan_.matrix->sides[side]));
       const double conflicts =
- tile.swizzled > 0 ? 1 : real(std::max<int64_t>(std::gcd(row_bytes, kLineBytes) / kVectorBytes, 1));
+          tile.swizzled > 0
+              ? 1
+              : real(std::max<int64_t>(std::gcd(row_bytes, kLineBytes) / kVectorBytes, 1));
       const double loads = steps * real(plan_.registers[plan_.matrix->sides[side]]);
       const double pieces = is_tf32 ? 8 : target_.is_nvidia() || along == 1 ? 1 : 4;
       cost_.instructions += loads * pieces;

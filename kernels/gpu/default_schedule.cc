@@ -169,10 +169,9 @@ class Planner {
 }  // namespace
 
 std::vector<Schedule> suggest_schedules(const Lowered& lowered) {
-  return with_sweeps<Schedule>(Planner(lowered).suggestions(), lowered.online,
-                               [&](int number, Schedule& schedule) {
-                                 return plan_sweep(lowered, number, schedule);
-                               });
+  return with_sweeps<Schedule>(
+      Planner(lowered).suggestions(), lowered.online,
+      [&](int number, Schedule& schedule) { return plan_sweep(lowered, number, schedule); });
 }
 
 }  // namespace tuneyard::gpu

@@ -52,10 +52,10 @@ bool plan_sweep(const Lowered& lowered, int number, Schedule& schedule) {
   const tile::OnlineLaunch& online = lowered.online.all[number];
   const std::vector<tile::Dim>& dims = online.launch.dims;
   const int rows = online.matrix_rows(lowered.buffers);
-  const std::vector<Shape> choices =
-      rows != tile::kNoDim  ? std::vector<Shape>{{64, 64}, {32, 64}, {16, 64}, {4, 32}}
-      : online.has_products ? std::vector<Shape>{{1, 128}}
-                            : std::vector<Shape>{{1, 4096}};
+  const std::vector<Shape> choices = rows != tile::kNoDim
+                                         ? std::vector<Shape>{{64, 64}, {32, 64}, {16, 64}, {4, 32}}
+                                     : online.has_products ? std::vector<Shape>{{1, 128}}
+                                                           : std::vector<Shape>{{1, 4096}};
   const Schedule start = schedule;
   double least = HUGE_VAL;
   Shape before;

@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "ir/functions.h"
-
 #include "kernels/pipeline.h"
 
 namespace tuneyard::gpu {

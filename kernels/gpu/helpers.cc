@@ -23,7 +23,8 @@ typedef double f64;
 )";
 
 // A dialect has read_only, exchange, from_float16, to_float16, and multiply_float16 and
-// multiply_bfloat16 with what loads their fragments, and what its copies and TF32 need. It may replace any of these.
+// multiply_bfloat16 with what loads their fragments, and what its copies and TF32 need. It may
+// replace any of these.
 const std::map<std::string, std::string_view> kCommon{
     {"least", "template <class T> INLINE T least(T a, T b) { return a < b || a != a ? a : b; }"},
     {"greatest",

@@ -1,5 +1,5 @@
-#include "kernels/gpu/option_space.h"
 #include "kernels/gpu/launch_plan.h"
+#include "kernels/gpu/option_space.h"
 
 namespace tuneyard::gpu {
 namespace {
@@ -72,7 +72,8 @@ void fit_launches(const Hints& hints, const Lowered& lowered, Schedule& schedule
     for (size_t i = 0; i < plans.size(); ++i) {
       if (plans[i].shared_bytes() <= *hints.most_shared_bytes) continue;
       const tile::Launch& launch = program.launches[i];
-      if (launch.sweep) has_shrunk |= std::exchange(schedule.sweeps[launch.sweep->number].is_used, false);
+      if (launch.sweep)
+        has_shrunk |= std::exchange(schedule.sweeps[launch.sweep->number].is_used, false);
       for (const tile::Operation* operation : operations_in(launch.body)) {
         if (operation->schedule == tile::kNoSchedule) continue;
         StageSchedule& stage = schedule.stages[operation->schedule];

@@ -147,11 +147,12 @@ StageSchedule plain_schedule(const Stage& stage, const std::vector<TensorInfo>& 
   std::ranges::fill(schedule.threads, 1);
   std::vector<ExprPtr> accesses = reads_in(stage.value);
   accesses.push_back(stage.target(buffers));
-  const ExprPtr main =
-      std::ranges::max(accesses, {}, [](const ExprPtr& read) { return std::popcount(read->indices); });
+  const ExprPtr main = std::ranges::max(
+      accesses, {}, [](const ExprPtr& read) { return std::popcount(read->indices); });
   for (int axis = 0; axis < stage.axis_count(); ++axis) {
     const bool is_contiguous = stride_along(main, axis, buffers[main->id].strides) == 1;
-    if (tile[axis] > 1 && (is_contiguous || schedule.lane_axis == kNoAxis)) schedule.lane_axis = axis;
+    if (tile[axis] > 1 && (is_contiguous || schedule.lane_axis == kNoAxis))
+      schedule.lane_axis = axis;
     if (tile[axis] > 1 && is_contiguous) break;
   }
   const int lanes = schedule.lane_axis;

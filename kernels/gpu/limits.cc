@@ -78,7 +78,8 @@ ThreadUsage usage_of(const Stage& stage, const StagePlan& plan) {
     if (!plan.copies_directly || tile.element->op != Op::Read)
       held += waiting * turns * real(ceil_div(tile.run * bytes_of(tile.type), 4));
     passing += 3 * turns + (tile.element->op == Op::Read ? 0 : turns * real(tile.run));
-    per_step += (plan.matrix ? 2 * bytes_of(tile.type) : words) * over_axes(tile.operand, plan.registers);
+    per_step +=
+        (plan.matrix ? 2 * bytes_of(tile.type) : words) * over_axes(tile.operand, plan.registers);
     code += turns * real(tile.run * (tile.element->size + 4));
   }
   for (const ExprPtr& read : unstaged_reads(stage.value, plan.staged))
@@ -115,7 +116,8 @@ std::optional<Violation> violation_of(const Lowered& lowered, const Schedule& sc
       Fields all = sweep == nullptr ? Fields() : each_of(sweep->blocks) + Fields{&sweep->threads};
       for (size_t i = 0; i < operations.size(); ++i) all = all + every_field(options_of(i));
       Violation violation{std::move(reason)};
-      for (const Fields& fields : {sizes, all, Fields{sweep == nullptr ? nullptr : &sweep->is_used}}) {
+      for (const Fields& fields :
+           {sizes, all, Fields{sweep == nullptr ? nullptr : &sweep->is_used}}) {
         violation.parameters = knobs.parameters_of(fields);
         const auto is_naive = [&](int i) { return knobs.point()[i] == naive[i]; };
         if (!std::ranges::all_of(violation.parameters, is_naive)) break;

@@ -41,9 +41,10 @@ Lowered::Lowered(const Kernel& kernel, Target gpu)
   }
   for (const Stage& stage : stages) {
     auto& found = contractions.emplace_back(tile::contraction_of(stage, buffers));
-    const bool has_units = found && (found->is_tf32 ? target.is_nvidia()
-                                                    : is_16_bit_float(found->type) &&
-                                                          target.multiplies_matrices_of(found->type));
+    const bool has_units =
+        found && (found->is_tf32
+                      ? target.is_nvidia()
+                      : is_16_bit_float(found->type) && target.multiplies_matrices_of(found->type));
     if (!has_units) found.reset();
   }
   online.base.buffers = buffers;

@@ -52,7 +52,8 @@ Register MatrixTile::load_fragment(int side, int64_t number, const Affine& depth
   if (!is_nvidia_) {
     const auto [quarter, line] = block_.indexer.divide(lane_, kFragment);
     std::vector<Affine> addresses(4);
-    for (int i = 0; i < 4; ++i) addresses[i] = address_of(side, number, line, depth + quarter * 4 + i);
+    for (int i = 0; i < 4; ++i)
+      addresses[i] = address_of(side, number, line, depth + quarter * 4 + i);
     return block_.memory.load_bits(buffer, addresses);
   }
   // Eight threads point at the rows of each quarter. The quarters go across first, and then along.
@@ -81,9 +82,9 @@ void MatrixTile::multiply_tf32(const Affine& depth) {
           load(0, address_of(0, row, line, k + 4), address_of(0, row, line + 8, k + 4));
       for (int64_t half = 0; half < 2 * fragments(1); ++half) {
         const Affine column = line + half % 2 * 8;
-        add(*accumulator++, {near, far,
-                             load(1, address_of(1, half / 2, column, k),
-                                  address_of(1, half / 2, column, k + 4))});
+        add(*accumulator++,
+            {near, far,
+             load(1, address_of(1, half / 2, column, k), address_of(1, half / 2, column, k + 4))});
       }
     }
   }

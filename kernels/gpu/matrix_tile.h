@@ -1,6 +1,6 @@
 // A tile of a matrix product on matrix units, in fragments of 16 by 16 by 16. The ways in which
-// fragments lie in a warp are those of `mma.m16n8k16`, `mma.m16n8k8` and `ldmatrix` in NVIDIA's PTX manual, and of
-// `V_MFMA_F32_16X16X16` in AMD's CDNA manuals.
+// fragments lie in a warp are those of `mma.m16n8k16`, `mma.m16n8k8` and `ldmatrix` in NVIDIA's PTX
+// manual, and of `V_MFMA_F32_16X16X16` in AMD's CDNA manuals.
 #pragma once
 
 #include <array>

@@ -21,7 +21,8 @@ int64_t Memory::widest(int buffer, const Affine& address, int64_t width, bool is
   const nest::Buffer& info = builder_.buffer(buffer);
   const int size = bytes_of(info.type);
   int64_t count = floor_power_of_two(std::min(width, kVectorBytes / size));
-  while (common_factor(address) % count != 0 || (!is_whole && info.bytes % (count * size) != 0)) count /= 2;
+  while (common_factor(address) % count != 0 || (!is_whole && info.bytes % (count * size) != 0))
+    count /= 2;
   return count;
 }
 
@@ -75,7 +76,8 @@ Register Memory::load_bits(int buffer, const std::vector<Affine>& addresses) {
     return load_words(buffer, first, count);
   const ScalarType bits = signed_integer_of(bytes_of(builder_.buffer(buffer).type));
   std::vector<Register> values(count);
-  for (int i = 0; i < count; ++i) values[i] = unpack({load_words(buffer, addresses[i], 1), bits, 0});
+  for (int i = 0; i < count; ++i)
+    values[i] = unpack({load_words(buffer, addresses[i], 1), bits, 0});
   return pack(values, bits);
 }
 
@@ -106,7 +108,7 @@ Memory::PendingStore Memory::pending(int buffer, const Element* first, int count
 }
 
 std::vector<Memory::PendingStore> Memory::coalesce(int buffer, const std::vector<Element>& elements,
-int64_t width, bool is_whole) {
+                                                   int64_t width, bool is_whole) {
   std::vector<PendingStore> stores;
   for (auto next = elements.begin(); next != elements.end(); next += stores.back().count) {
     const auto follows = [&](int64_t i) {

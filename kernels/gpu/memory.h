@@ -56,7 +56,7 @@ class Memory {
   PendingStore pending(int buffer, const Element* first, int count);
 
   nest::NestBuilder& builder_;
-  std::map<nest::Register, Origin> origins_;  // Of what was unpacked.
+  std::map<nest::Register, Origin> origins_;    // Of what was unpacked.
   std::map<nest::Register, nest::Copy> loads_;  // From global memory.
 };
 

@@ -100,7 +100,8 @@ class StageKnobs {
     knobs_.choice(name("lanes"), schedule_.lane_axis, axis_choices("natural", axes, 2),
                   used && spread > 1);
     knobs_.number(name("vector"), schedule_.vector, vector_widths(stage_, lowered_.buffers), used);
-    if (!role_.is_in_sweep && tile::misaligned_axis(stage_, lowered_.buffers, kVectorBytes) != kNoAxis)
+    if (!role_.is_in_sweep &&
+        tile::misaligned_axis(stage_, lowered_.buffers, kVectorBytes) != kNoAxis)
       knobs_.flag(name("align"), schedule_.aligns_rows, used);
     return is_staged;
   }

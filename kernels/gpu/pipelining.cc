@@ -19,8 +19,8 @@ void one_at_a_time(Block& block, Stager& stager, const ChunkLoop& loop) {
 // in a later turn, since both vendors' compilers otherwise put them off until they are needed.
 void through_registers(Block& block, int64_t ahead, Stager& stager, const ChunkLoop& loop) {
   Indexer& indexer = block.indexer;
-  std::vector<Stager::Prefetched> ring;
-  for (int64_t i = 0; i < ahead; ++i) ring.push_back(stager.fetch_to_keep(loop.corner(i)));
+  std::vector<Stager::Prefetched> ring(ahead);
+  for (int64_t i = 0; i < ahead; ++i) ring[i] = stager.fetch_to_keep(loop.corner(i));
   if (loop.is_repeated && loop.count % 2 == 1) block.builder.barrier();
   indexer.loop(ceil_div(loop.count, ahead), 1, [&](const Affine& turn) {
     for (int64_t i = 0; i < ahead; ++i) {
@@ -54,7 +54,8 @@ void straight_to_shared(Block& block, int64_t ahead, Stager& stager, const Chunk
     Conditions exists;
     indexer.require_below(number + ahead, loop.count, exists);
     block.builder.branch(exists, [&] {
-      stager.start_copy(loop.corner(number + ahead), indexer.divide(number + ahead, ahead + 1).second);
+      stager.start_copy(loop.corner(number + ahead),
+                        indexer.divide(number + ahead, ahead + 1).second);
     });
     block.builder.barrier({Commit});
     stager.read_from(indexer.divide(number, ahead + 1).second);

@@ -254,7 +254,8 @@ StagePlan plan_stage(const Stage& stage, const StageSchedule& schedule,
                  .steps = ones,
                  .thread_order = std::vector<int>(ones.size()),
                  .vector = schedule.vector,
-                 .unroll = schedule.unroll};
+                 .unroll = schedule.unroll,
+                 .has_aligned_rows = schedule.aligns_rows};
   std::iota(plan.thread_order.begin(), plan.thread_order.end(), 0);
   for (int axis = 0; axis < stage.axis_count(); ++axis) {
     if (window[axis] > 0) plan.window[axis] = std::min(window[axis], stage.extents[axis]);

@@ -58,6 +58,7 @@ struct StagePlan {
   int64_t thread_count = 1;
   int64_t vector = 1;
   int64_t unroll = 1;
+  bool has_aligned_rows = false;  ///< Or will have, whatever its tensors' strides say.
   std::optional<Contraction> matrix;
   /// With matrix units, the factors that have the rows and the columns.
   std::vector<StagedTile> staged;

@@ -67,7 +67,11 @@ class Scheduler {
     const auto view = program_.views.find(id);
     const bool is_view = view != program_.views.end();
     layouts_[id] = {is_view ? layouts_.at(view->second).buffer : builder_.add_buffer(buffer),
-                    program_.tensors[id], info.shape, info.strides, 0, is_view};
+                    program_.tensors[id],
+                    info.shape,
+                    info.strides,
+                    0,
+                    is_view};
   }
 
   void build(const tile::Launch& launch, const LaunchPlan& plan) {
@@ -79,23 +83,22 @@ class Scheduler {
     const int64_t blocks = launch.workers > 0 ? launch.workers : total;
     const int64_t turns = ceil_div(total, blocks);
     is_repeated_ = turns > 1;
-    builder_.launch(
-        {blocks, static_cast<int>(threads), static_cast<int>(plan.lead.min_blocks),
-         plan.lead.read_only},
-        [&](const Affine& number, const Affine& thread) {
-          Block block{target_, builder_, layouts_, thread, threads};
-          block.indexer.declare(number, blocks);
-          block.indexer.declare(thread, threads);
-          block.indexer.loop(turns, 1, [&](const Affine& turn) {
-            const Affine task = number + turn * blocks;
-            Conditions exists;
-            block.indexer.require_below(task, total, exists);
-            builder_.branch(exists, [&] {
-              parts_ = parts_of(block, task);
-              build(block, launch.body, parts_);
-            });
-          });
-        });
+    builder_.launch({blocks, static_cast<int>(threads), static_cast<int>(plan.lead.min_blocks),
+                     plan.lead.read_only},
+                    [&](const Affine& number, const Affine& thread) {
+                      Block block{target_, builder_, layouts_, thread, threads};
+                      block.indexer.declare(number, blocks);
+                      block.indexer.declare(thread, threads);
+                      block.indexer.loop(turns, 1, [&](const Affine& turn) {
+                        const Affine task = number + turn * blocks;
+                        Conditions exists;
+                        block.indexer.require_below(task, total, exists);
+                        builder_.branch(exists, [&] {
+                          parts_ = parts_of(block, task);
+                          build(block, launch.body, parts_);
+                        });
+                      });
+                    });
   }
 
   std::vector<Affine> parts_of(Block& block, const Affine& task) const {
@@ -103,8 +106,11 @@ class Scheduler {
     for (const tile::Digit& digit : launch_->grid) radices.push_back(digit.count);
     const std::vector<Affine> digits = block.indexer.digits(task, radices);
     std::vector<Affine> parts(launch_->dims.size());
-    for (size_t i = 0; i < digits.size(); ++i)
-      parts[launch_->grid[i].dim] += digits[i] * launch_->grid[i].weight;
+    for (size_t i = 0; i < digits.size(); ++i) {
+      const tile::Digit& digit = launch_->grid[i];
+      parts[digit.dim] +=
+          (digit.counts_down ? digit.count - 1 - digits[i] : digits[i]) * digit.weight;
+    }
     return parts;
   }
 
@@ -144,17 +150,20 @@ class Scheduler {
     }
     nest::BufferLayout& layout = layouts_.at(stage.buffer);
     if (launch_->locals.contains(stage.buffer)) keep_in_block(block, stage, windows);
-    if (operation.part != tile::kNoDim) layout.offset = parts_[operation.part] * layout.strides.back();
+    if (operation.part != tile::kNoDim)
+      layout.offset = parts_[operation.part] * layout.strides.back();
     const bool is_lone = launch_->is_lone();
     if (!is_lone && std::exchange(is_repeated_, true)) builder_.barrier();
-    build_stage(block, stage, plan, windows, stage.target(program_.buffers), is_lone && is_repeated_);
+    build_stage(block, stage, plan, windows, stage.target(program_.buffers),
+                is_lone && is_repeated_);
     if (operation.part != tile::kNoDim) layout.offset = 0;
   }
 
   void keep_in_block(Block& block, const Stage& stage, const std::vector<Window>& windows) {
     const TensorInfo part = tile_of(program_, *launch_, stage.buffer);
     nest::BufferLayout& layout = layouts_.at(stage.buffer);
-    if (placed_.insert(stage.buffer).second) layout.buffer = block.take_shared(part.type, part.bytes());
+    if (placed_.insert(stage.buffer).second)
+      layout.buffer = block.take_shared(part.type, part.bytes());
     layout.strides = part.strides;
     layout.offset = 0;
     for (int axis = 0; axis < stage.rank; ++axis)

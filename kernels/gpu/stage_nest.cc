@@ -294,7 +294,8 @@ class StageNest {
     evaluator_.read_only_own(target_->id);
     for (size_t first = 0, end = 0; first < elements.size(); first = end) {
       const Conditions stored = elements[first].stored;
-      while (end < elements.size() && elements[end].stored == stored) elements[end++].stored.clear();
+      while (end < elements.size() && elements[end].stored == stored)
+        elements[end++].stored.clear();
       builder_.branch(stored, [&] {
         std::vector<Memory::Element> own;
         for (size_t i = first; i < end; ++i) {

@@ -4,6 +4,8 @@
 #include <bit>
 #include <cmath>
 
+#include "kernels/tile/passes.h"
+
 namespace tuneyard::gpu {
 namespace {
 
@@ -60,8 +62,8 @@ class StageSearch {
     schedule.vector = at_most(widths_, 4);
     schedule.unroll = 4;
     schedule.group = 8;
-    // The ends of the rows take a launch of their own, which only a large tensor pays for.
-    schedule.aligns_rows = product(stage_.extents) >= int64_t{1} << 22;
+    schedule.aligns_rows = product(stage_.extents) >= tile::kWorthAligning &&
+                           tile::misaligned_axis(stage_, lowered_.buffers, kVectorBytes) != kNoAxis;
     return schedule;
   }
 

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "kernels/tile/passes.h"
 
 namespace tuneyard::tile {
@@ -6,6 +8,12 @@ void order_blocks(Launch& launch, const std::vector<int>& order, int64_t group) 
   launch.grid.clear();
   for (const int dim : order) {
     if (launch.dims[dim].parts() > 1) launch.grid.push_back({dim, launch.dims[dim].parts()});
+  }
+  for (Digit& digit : launch.grid) {
+    const auto lengthens_rows = [&](const Affine& unmasked) {
+      return digit.dim != launch.sweep->dim && unmasked.coefficient(digit.dim) > 0;
+    };
+    digit.counts_down = launch.sweep && std::ranges::any_of(launch.sweep->unmasked, lengthens_rows);
   }
   if (launch.grid.size() < 2) return;
   Digit& grouped = launch.grid.end()[-2];

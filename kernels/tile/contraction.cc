@@ -57,7 +57,10 @@ std::optional<Contraction> contraction_of(const Stage& stage,
   if (of_a == kNoAxis || of_b == kNoAxis || depth == kNoAxis) return std::nullopt;
   const ScalarType narrow = narrowest_type(a, buffers);
   const ScalarType type = narrow == narrowest_type(b, buffers) ? narrow : a->type;
-  return Contraction{type, {std::min(of_a, of_b), std::max(of_a, of_b)}, depth, of_a < of_b ? 0 : 1,
+  return Contraction{type,
+                     {std::min(of_a, of_b), std::max(of_a, of_b)},
+                     depth,
+                     of_a < of_b ? 0 : 1,
                      type == ScalarType::Float32 && allows_tf32(a) && allows_tf32(b)};
 }
 

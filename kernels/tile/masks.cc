@@ -102,7 +102,8 @@ void unmask(Operation& operation, int swept, std::vector<Affine>& facts) {
     return outcome ? taken : otherwise;
   };
   operation.stage.value = rewrite(operation.stage.value, change);
-  if (operation.stage.epilogue) operation.stage.epilogue = rewrite(operation.stage.epilogue, change);
+  if (operation.stage.epilogue)
+    operation.stage.epilogue = rewrite(operation.stage.epilogue, change);
 }
 
 void add_loop(Block& block, Loop loop, const Blocks& blocks, const BlockSolver& solver) {
@@ -130,10 +131,11 @@ void skip_masked_blocks(Launch& launch) {
   const ExprPtr counts = make_read(sweep.masked_terms_count->stage.buffer, ScalarType::Int32, {});
   Block rest{{*sweep.masked_terms_count}};
   const ExprPtr begin = solver.least(live->begin, share.end);
-  for (const Blocks& masked : {Blocks{share.begin, begin},
-                               Blocks{solver.greatest(live->end, begin), share.end}}) {
+  for (const Blocks& masked :
+       {Blocks{share.begin, begin}, Blocks{solver.greatest(live->end, begin), share.end}}) {
     if (solver.is_at_most(masked.end, masked.begin)) continue;
-    add_loop(rest, loop, {masked.begin, make_operation(Op::Multiply, {masked.end, counts})}, solver);
+    add_loop(rest, loop, {masked.begin, make_operation(Op::Multiply, {masked.end, counts})},
+             solver);
   }
   launch.body.insert(std::next(place), rest.begin(), rest.end());
 }

@@ -124,7 +124,8 @@ class SweepFinder {
     const int buffer = stages_[index].buffer;
     const auto [known, is_new] = readers_.try_emplace(buffer);
     if (is_new) known->second = pipeline_.readers_of(buffer);
-    return buffer >= pipeline_.argument_count && std::ranges::all_of(known->second, [&](int reader) {
+    return buffer >= pipeline_.argument_count &&
+           std::ranges::all_of(known->second, [&](int reader) {
              return users.contains(reader) || (can_inline(reader) && is_only_for(reader, users) &&
                                                !kept_.contains(stages_[reader].buffer));
            });
@@ -176,9 +177,9 @@ class SweepFinder {
   bool is_in_row(const ExprPtr& read, const ExprPtr& written) const {
     for (size_t i = 0; i < read->args.size(); ++i) {
       const bool is_plain = ((read->checked >> i) & 1) == 0 && reads_in(read->args[i]).empty();
-      if (builder_.is_wide(written->args[i]) ? !is_plain || read->args[i]->op != Op::Index ||
-                                                   !builder_.is_wide(read->args[i])
-                                             : !same(read->args[i], written->args[i]))
+      if (builder_.is_wide(written->args[i])
+              ? !is_plain || read->args[i]->op != Op::Index || !builder_.is_wide(read->args[i])
+              : !same(read->args[i], written->args[i]))
         return false;
     }
     return true;
@@ -240,10 +241,9 @@ class SweepFinder {
     const Stage& stage = stages_[index];
     const std::optional<std::vector<int>> rows = rows_in(index);
     if (!rows || taken_.contains(index)) return false;
-    if (stage.reduction &&
-        (stage.reduction != Op::Add || !is_float(stage.value->type) ||
-         stage.reduced_axes().size() != 1 ||
-         extent_of_reduced(stage) != builder_.launch.dims.back().extent))
+    if (stage.reduction && (stage.reduction != Op::Add || !is_float(stage.value->type) ||
+                            stage.reduced_axes().size() != 1 ||
+                            extent_of_reduced(stage) != builder_.launch.dims.back().extent))
       return false;
     const Placed placed = place(index, *rows, stage.longest_reduced_axis());
     if (placed.value->size > kLargestSweptTerm || !stays_in_its_row(placed)) return false;
@@ -440,8 +440,8 @@ void OnlineLaunches::insert(int number, const Shape& blocks, Program& program) c
     return other.sweep ? other.sweep->number > number
                        : other.first().schedule > all[number].stages.back();
   };
-  Launch& launch =
-      *program.launches.insert(std::ranges::find_if(program.launches, is_later), all[number].launch);
+  Launch& launch = *program.launches.insert(std::ranges::find_if(program.launches, is_later),
+                                            all[number].launch);
   for (int dim = 0; dim < count_of(blocks); ++dim) {
     launch.dims[dim].block = blocks[dim];
     if (dim != launch.sweep->dim) launch.dims[dim].span = blocks[dim];

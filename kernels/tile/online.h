@@ -34,7 +34,8 @@ struct OnlineLaunches {
   std::vector<const Operation*> products() const;
   /// Where a stage is computed if launch `number` is used, and it is `wanted` there otherwise.
   Placement placement_beside(int number, int stage, Placement wanted) const;
-  /// Puts launch `number` into a program that has its buffers and lacks its stages, with these blocks for its dims.
+  /// Puts launch `number` into a program that has its buffers and lacks its stages, with these
+  /// blocks for its dims.
   void insert(int number, const Shape& blocks, Program& program) const;
 };
 

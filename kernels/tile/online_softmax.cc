@@ -106,9 +106,9 @@ class OnlineSoftmax final : public Recurrence {
       const ExprPtr sum = builder_.row_local(name, term->type, width);
       builder_.carry(sum, make_constant(term->type, {}), width);
       const ExprPtr earlier = make_operation(Op::Multiply, {sum, make_cast(scale, term->type)});
-      Operation adding = builder_.reduce(
-          sum, Op::Add, rescaled, width,
-          make_operation(Op::Add, {earlier, SweepBuilder::result_of(sum)}));
+      Operation adding =
+          builder_.reduce(sum, Op::Add, rescaled, width,
+                          make_operation(Op::Add, {earlier, SweepBuilder::result_of(sum)}));
       adding.is_rescaled = !shares_weights && same(rescaled, weight);
       add(std::move(adding));
 
@@ -247,8 +247,8 @@ class OnlineSoftmax final : public Recurrence {
         const ExprPtr weight = each.exponential.of(mask_->fill, top_);
         const ExprPtr is_some =
             make_operation(Op::NotEqual, {weight, make_constant(weight->type, {})});
-        counts = counts && !same(counts, is_some) ? make_operation(Op::Or, {counts, is_some})
-                                                  : is_some;
+        counts =
+            counts && !same(counts, is_some) ? make_operation(Op::Or, {counts, is_some}) : is_some;
       }
       sweep.masked_terms_count =
           builder_.reduce_rows(builder_.scalar_local("masked_terms_count", ScalarType::Int32),

@@ -28,11 +28,15 @@ void split_reduction(Program& program, int index, int dim, int64_t span);
 
 /// Numbers the tasks, with the last of `order` fastest. With a `group`, the tasks go through about
 /// that many parts of the dim before it at a time, so that neighbours share more of their inputs.
+/// Under a causal mask the longest rows go first, so that short tasks fill the gaps at the end.
 void order_blocks(Launch& launch, const std::vector<int>& order, int64_t group = 1);
 
 /// Makes a lone convolution a matrix product: its pixels become one axis of rows, and a filter of
 /// few channels one axis of depth, so that tiles are full whatever the image's size.
 void flatten_to_gemm(const Program& program, Launch& launch);
+
+/// The ends of aligned rows may take a launch of their own, which only so many elements pay for.
+inline constexpr int64_t kWorthAligning = int64_t{1} << 22;
 
 /// The long, contiguous axis of a stage whose rows do not all start or end on a multiple of
 /// `vector_bytes`, or kNoAxis.

@@ -32,8 +32,8 @@ class TilePrinter {
     if (!is_new || buffer < program_.argument_count) return named->second;
     const auto is_namesake = [&](const TensorInfo& other) { return other.name == named->second; };
     const auto first = program_.buffers.begin();
-    const int64_t taken = std::count_if(first, first + program_.argument_count, is_namesake) +
-                          uses_[named->second]++;
+    const int64_t taken =
+        std::count_if(first, first + program_.argument_count, is_namesake) + uses_[named->second]++;
     if (taken > 0) named->second += fmt::format(".{}", taken);
     return named->second;
   }
@@ -54,8 +54,10 @@ class TilePrinter {
     for (const Digit& digit : launch.grid) {
       digits.push_back(fmt::format("{} of d{}", digit.count, digit.dim));
       if (digit.weight > 1) digits.back() += fmt::format(" times {}", digit.weight);
+      if (digit.counts_down) digits.back() += " downwards";
     }
-    if (digits.size() > tasks.size() || !std::ranges::is_sorted(launch.grid, {}, &Digit::dim))
+    if (digits.size() > tasks.size() || std::ranges::any_of(launch.grid, &Digit::counts_down) ||
+        !std::ranges::is_sorted(launch.grid, {}, &Digit::dim))
       head += fmt::format(", in the order ({})", join(digits));
     if (launch.workers > 0) head += fmt::format(", on {} workers", launch.workers);
     line(head + ":");
@@ -107,11 +109,12 @@ class TilePrinter {
       axes.push_back(dim == kNoDim ? fmt::format("a{}", axis) : fmt::format("d{}", dim));
       if (axis >= stage.rank) reduced.push_back(axes.back());
       if (dim == kNoDim || (launch_->is_lone() && cut.parts() == 1))
-        whole.push_back(fmt::format("{} in {}", axes.back(), cut.blocks() > 1 ? cut_of(cut)
-                                                                : std::to_string(cut.extent)));
+        whole.push_back(fmt::format("{} in {}", axes.back(),
+                                    cut.blocks() > 1 ? cut_of(cut) : std::to_string(cut.extent)));
     }
     std::string value = text_of(stage.value, axes);
-    if (const auto factors = factors_of(stage); factors && contraction_of(stage, program_.buffers)) {
+    if (const auto factors = factors_of(stage);
+        factors && contraction_of(stage, program_.buffers)) {
       value = fmt::format("dot<{}>({}, {})", join(reduced, ","), text_of((*factors)[0], axes),
                           text_of((*factors)[1], axes));
     } else if (stage.reduction) {
@@ -136,7 +139,9 @@ class TilePrinter {
   }
 
   std::string spell(const Expr& expr, const Names& args, const Names& axes) {
-    const auto call = [&](std::string_view name) { return fmt::format("{}({})", name, join(args)); };
+    const auto call = [&](std::string_view name) {
+      return fmt::format("{}({})", name, join(args));
+    };
     switch (expr.op) {
       case Op::Constant:
         return is_float(expr.type) ? fmt::format("{:g}", expr.value.real)

@@ -20,7 +20,8 @@ void collect_operations(Statements& block, std::vector<Pointer>& found) {
 }  // namespace
 
 bool Operation::updates() const {
-  return std::ranges::any_of(reads(), [&](const ExprPtr& read) { return read->id == stage.buffer; });
+  return std::ranges::any_of(reads(),
+                             [&](const ExprPtr& read) { return read->id == stage.buffer; });
 }
 
 std::vector<ExprPtr> Operation::reads() const {
@@ -69,7 +70,8 @@ Launch joined_launch(const Fusion& fusion, const Fused& fused, const Run& run, c
     const std::vector<int>& axes = fusion.info(index).shared_axes;
     for (int dim = 0; dim < count_of(axes); ++dim) {
       operation.dims[axes[dim]] = dim;
-      if (index == run[0]) launch.dims.push_back({stage.extents[axes[dim]], tiles[dim], tiles[dim]});
+      if (index == run[0])
+        launch.dims.push_back({stage.extents[axes[dim]], tiles[dim], tiles[dim]});
     }
     launch.body.push_back({std::move(operation)});
   }
@@ -133,9 +135,9 @@ Blocks share_of(const Launch& launch, int dim) {
   if (cut.parts() == 1) return {make_int32(0), make_int32(cut.blocks())};
   const int64_t count = cut.span / cut.block;
   const ExprPtr end = expr_of((Affine::variable(dim) + 1) * count);
-  return {expr_of(Affine::variable(dim) * count),
-          cut.blocks() % count == 0 ? end
-                                    : make_operation(Op::Min, {end, make_int32(cut.blocks())})};
+  return {
+      expr_of(Affine::variable(dim) * count),
+      cut.blocks() % count == 0 ? end : make_operation(Op::Min, {end, make_int32(cut.blocks())})};
 }
 
 Blocks blocks_of(const Launch& launch, const Loop& loop) {

@@ -75,6 +75,7 @@ struct Digit {
   int dim = 0;
   int64_t count = 1;
   int64_t weight = 1;
+  bool counts_down = false;
 };
 
 /// What is known of a launch's loop over dependent reductions, for the passes that change it.

@@ -28,8 +28,9 @@ std::optional<Affine> row_start(const ExprPtr& access, int axis, const Stage& st
     start += *form * buffer.strides[i];
   }
   if (start.coefficient(axis) != 1) return std::nullopt;
-  std::erase_if(start.terms,
-                [&](const auto& term) { return term.first == axis || stage.extents[term.first] == 1; });
+  std::erase_if(start.terms, [&](const auto& term) {
+    return term.first == axis || stage.extents[term.first] == 1;
+  });
   return start;
 }
 
@@ -44,8 +45,8 @@ Rows misaligned_rows(const Stage& stage, const std::vector<TensorInfo>& buffers,
   const std::vector<ExprPtr> accesses = accesses_of(stage, buffers);
   const std::vector<int> axes = stage.long_axes();
   if (axes.empty() || !stage.operands.empty()) return {};
-  const ExprPtr main =
-      std::ranges::max(accesses, {}, [](const ExprPtr& each) { return std::popcount(each->indices); });
+  const ExprPtr main = std::ranges::max(
+      accesses, {}, [](const ExprPtr& each) { return std::popcount(each->indices); });
   for (const int axis : axes) {
     const std::optional<Affine> start = row_start(main, axis, stage, buffers);
     if (!start || stage.extents[axis] < kShortestAlignedRow ||
@@ -90,16 +91,16 @@ Stage split_ends(Program& program, Stage& body, const Rows& rows) {
   const int64_t length = (extent - (varies ? vector - 1 : head->value.integer)) / vector * vector;
   const ExprPtr index = make_index(axis);
 
-  Stage ends = with_index(body, program.buffers, axis, extent - length,
-                          make_operation(Select, {make_operation(Less, {index, head}), index,
-                                                  make_operation(Add, {index, make_int32(length)})}));
+  Stage ends =
+      with_index(body, program.buffers, axis, extent - length,
+                 make_operation(Select, {make_operation(Less, {index, head}), index,
+                                         make_operation(Add, {index, make_int32(length)})}));
   const Stage original = body;
   body = with_index(body, program.buffers, axis, length, make_operation(Add, {index, head}));
   std::vector<ExprPtr> indices = first_indices(body.axis_count());
   indices[axis] = make_operation(Add, {index, head});
   for (const ExprPtr& access : accesses_of(original, program.buffers)) {
-    if (row_start(access, axis, original, program.buffers) != start)
-      continue;
+    if (row_start(access, axis, original, program.buffers) != start) continue;
     const TensorInfo whole = program.buffers[access->id];
     const int64_t count = whole.bytes() / bytes_of(whole.type) / vector;
     const int view = program.add_buffer(whole.name, whole.type, {count, vector});

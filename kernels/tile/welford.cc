@@ -1,5 +1,6 @@
 // A sum and a sum of squared deviations in one sweep. Each block's squares are taken around its own
-// mean, and are then joined to the running ones (Chan, Golub and LeVeque, 1979), so nothing cancels.
+// mean, and are then joined to the running ones (Chan, Golub and LeVeque, 1979), so nothing
+// cancels.
 #include "kernels/tile/sweep_builder.h"
 
 namespace tuneyard::tile {
@@ -7,8 +8,7 @@ namespace {
 
 /// A long sum may be taken in a wider type than its terms.
 const ExprPtr& unwidened(const ExprPtr& term) {
-  return term->op == Op::Cast && is_float(term->args[0]->type) &&
-                 term->type == ScalarType::Float64
+  return term->op == Op::Cast && is_float(term->args[0]->type) && term->type == ScalarType::Float64
              ? term->args[0]
              : term;
 }

@@ -25,7 +25,8 @@ class Arithmetic {
   /// An operation from Negate to Or.
   std::string operate(Op op, ScalarType type, const std::vector<std::string>& args);
   std::string cast(const std::string& value, ScalarType from, ScalarType to);
-  std::string call(std::string_view function, ScalarType type, const std::vector<std::string>& args);
+  std::string call(std::string_view function, ScalarType type,
+                   const std::vector<std::string>& args);
   /// For a type of at least 32 bits.
   std::string reduce(Op op, const std::string& value, int axis);
 

@@ -24,7 +24,8 @@ std::vector<DotShape> dot_shapes(const gpu::Target& target, const tile::Contract
   if (is_sweep && !target.is_nvidia())
     return {{128, 32, 64, 4, 1}, {128, 64, 64, 4, 1}, {64, 64, 64, 4, 2}};
   if (is_sweep) return {{128, 64, 64, 8, 3}, {128, 128, 64, 8, 2}, {64, 64, 64, 4, 3}};
-  if (!target.is_nvidia()) return {{128, 128, 64, 4, 2}, {256, 128, 64, 8, 2}, {256, 256, 64, 8, 2}};
+  if (!target.is_nvidia())
+    return {{128, 128, 64, 4, 2}, {256, 128, 64, 8, 2}, {256, 256, 64, 8, 2}};
   if (!is_narrow && !dot.is_tf32)
     return {{64, 64, 32, 4, 3}, {128, 64, 32, 4, 3}, {128, 128, 32, 8, 3}};
   if (target.compute_capability() < 90)
@@ -133,7 +134,8 @@ class LaunchSuggester {
     while (tasks_of(schedule) < target_.multiprocessors * 3 / 4 && halve(schedule, sides, 64)) {
     }
     const int64_t results = schedule.blocks[rows] * schedule.blocks[columns];
-    schedule.warps = results >= shape.rows * shape.columns / (launch_.sweep ? 1 : 2) ? shape.warps : 4;
+    schedule.warps =
+        results >= shape.rows * shape.columns / (launch_.sweep ? 1 : 2) ? shape.warps : 4;
     // With few results, all the time goes into loads.
     const bool is_thin = !launch_.sweep && results <= 2048;
     if (is_thin) set(schedule, depth, 2 * schedule.blocks[depth]);
@@ -155,7 +157,8 @@ class LaunchSuggester {
       for (const ExprPtr& access : accesses) {
         const TensorInfo& buffer = lowered_.program.buffers[access->id];
         for (const int axis : operation->stage.long_axes()) {
-          if (!launch_.locals.contains(access->id) && stride_along(access, axis, buffer.strides) == 1)
+          if (!launch_.locals.contains(access->id) &&
+              stride_along(access, axis, buffer.strides) == 1)
             dims.end()[-1 - operation->dims[axis]].second += real(buffer.bytes());
         }
       }
@@ -200,11 +203,13 @@ class LaunchSuggester {
     for (const auto& [dim, bytes] : dims) {
       const bool is_short = largest_tile(schedule) < 1024;
       if (dim >= count_of(outline_.grid) || dim == dims[0].first || is_short)
-        grow(dim, dim == dims[0].first || dim >= count_of(outline_.grid) ? INT32_MAX
-                                                                         : 1024 / largest_tile(schedule) * schedule.blocks[dim]);
+        grow(dim, dim == dims[0].first || dim >= count_of(outline_.grid)
+                      ? INT32_MAX
+                      : 1024 / largest_tile(schedule) * schedule.blocks[dim]);
     }
     LaunchSchedule fewer = schedule;
-    fewer.warps = std::clamp<int64_t>(largest_tile(schedule) / (8 * target_.warp), 1, schedule.warps);
+    fewer.warps =
+        std::clamp<int64_t>(largest_tile(schedule) / (8 * target_.warp), 1, schedule.warps);
     if (broken_limit(lowered_, index_, fewer).empty()) schedule = fewer;
     split(schedule, 2 * target_.multiprocessors, 256);
     return schedule;

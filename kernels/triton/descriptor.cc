@@ -60,8 +60,9 @@ std::optional<DescribedAccess> describe(const tile::Program& program,
   std::set<int> tiled;
   for (size_t i = 0; i < sides.size(); ++i) {
     const Side& side = sides[i];
-    const bool is_apart = i + 1 == sides.size() || (side.stride % unit == 0 &&
-                                                    side.stride >= sides[i + 1].stride * sides[i + 1].extent);
+    const bool is_apart =
+        i + 1 == sides.size() ||
+        (side.stride % unit == 0 && side.stride >= sides[i + 1].stride * sides[i + 1].extent);
     if (!is_apart || side.block > kLongestBoxSide ||
         (side.block > 1 && !tiled.insert(side.coordinate->id).second))
       return std::nullopt;

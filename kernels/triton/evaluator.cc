@@ -69,7 +69,8 @@ Value Evaluator::as(const Value& value, ScalarType type) {
 Value Evaluator::spread(const Value& value, uint64_t axes) {
   if ((axes & ~value.axes) == 0) return value;
   Shape sides;
-  for (const int axis : frame_) sides.push_back(((axes | value.axes) >> axis & 1) != 0 ? blocks_[axis] : 1);
+  for (const int axis : frame_)
+    sides.push_back(((axes | value.axes) >> axis & 1) != 0 ? blocks_[axis] : 1);
   return define(fmt::format("tl.broadcast_to({}, [{}])", value.name, join(sides)), value.type,
                 axes | value.axes);
 }
@@ -132,10 +133,10 @@ Value Evaluator::index(int axis) {
                           ? kernel_.origins.end()
                           : kernel_.origins.find(operation_.dims[axis]);
   const bool has_origin = origin != kernel_.origins.end();
-  if (blocks_[axis] == 1)
-    return has_origin ? Value{origin->second} : evaluate(make_int32(0));
+  if (blocks_[axis] == 1) return has_origin ? Value{origin->second} : evaluate(make_int32(0));
   const std::string range = fmt::format("tl.arange(0, {})", blocks_[axis]);
-  const Value line = define(has_origin ? origin->second + " + " + range : range, ScalarType::Int32, 0);
+  const Value line =
+      define(has_origin ? origin->second + " + " + range : range, ScalarType::Int32, 0);
   return into_frame(line.name, {axis}, ScalarType::Int32);
 }
 

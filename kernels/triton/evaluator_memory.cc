@@ -24,8 +24,8 @@ Value Evaluator::check(const Value& subscript, const ExprPtr& access, int dimens
                        const Value* guard, std::vector<Value>& masks) {
   const Value wide = as(subscript, ScalarType::Int64);
   const int64_t extent = kernel_.program.buffers[access->id].shape[dimension];
-  const Value fits =
-      define(fmt::format("({0} >= 0) & ({0} < {1})", wide.name, extent), ScalarType::Bool, wide.axes);
+  const Value fits = define(fmt::format("({0} >= 0) & ({0} < {1})", wide.name, extent),
+                            ScalarType::Bool, wide.axes);
   std::vector<Value> fails = inside(wide.axes | (guard != nullptr ? guard->axes : 0));
   if (guard != nullptr) fails.push_back(*guard);
   fails.push_back(define("~" + fits.name, ScalarType::Bool, fits.axes));
@@ -78,7 +78,8 @@ Value Evaluator::address(const ExprPtr& access, const Value* guard, std::vector<
   kernel_.pointers.insert(base);
   const std::string start = fmt::format("b{}", base);
   const Value pointer =
-      parts.empty() ? Value{start} : define(fmt::format("{} + ({})", start, join(parts, " + ")), type, axes);
+      parts.empty() ? Value{start}
+                    : define(fmt::format("{} + ({})", start, join(parts, " + ")), type, axes);
   return spread(pointer, masked);
 }
 
@@ -87,7 +88,8 @@ std::optional<DescribedAccess> Evaluator::described(const ExprPtr& access) const
     return each != &operation_ && each->stage.buffer == access->id;
   };
   // The copy engine does not see a block's ordinary stores in time.
-  if (!kernel_.uses_descriptors || frame_.size() != 2 || kernel_.program.views.contains(access->id) ||
+  if (!kernel_.uses_descriptors || frame_.size() != 2 ||
+      kernel_.program.views.contains(access->id) ||
       std::ranges::any_of(operations_in(kernel_.launch.body), writes_it))
     return std::nullopt;
   return describe(kernel_.program, operation_, access, blocks_);
@@ -127,9 +129,11 @@ Value Evaluator::read(const ExprPtr& expr, const Value* guard) {
   } else {
     std::vector<Value> masks;
     const Value pointer = address(expr, guard, masks);
-    const std::string mask = masks.empty() ? "" : fmt::format(", mask={}, other=0", all_of(masks).name);
+    const std::string mask =
+        masks.empty() ? "" : fmt::format(", mask={}, other=0", all_of(masks).name);
     const ScalarType stored = type == ScalarType::Bool ? ScalarType::UInt8 : type;
-    value = as(define(fmt::format("tl.load({}{})", pointer.name, mask), stored, pointer.axes), type);
+    value =
+        as(define(fmt::format("tl.load({}{})", pointer.name, mask), stored, pointer.axes), type);
   }
   value.is_padded = true;
   return value;

@@ -51,7 +51,8 @@ Schedule naive_schedule(const Lowered& lowered) {
 std::string broken_limit(const Lowered& lowered, int index, const LaunchSchedule& schedule) {
   const gpu::Target& target = lowered.target;
   tile::Launch launch = lowered.program.launches[index];
-  for (size_t dim = 0; dim < launch.dims.size(); ++dim) launch.dims[dim].block = schedule.blocks[dim];
+  for (size_t dim = 0; dim < launch.dims.size(); ++dim)
+    launch.dims[dim].block = schedule.blocks[dim];
   const int64_t threads = schedule.warps * target.warp;
   if (threads > target.block_threads)
     return fmt::format("a block of this GPU has at most {} threads", target.block_threads);

@@ -36,7 +36,10 @@ class KernelPrinter {
       const std::vector<std::string> digits = digits_of(number, counts);
       for (size_t i = 0; i < digits.size(); ++i) {
         const tile::Digit& digit = launch_.grid[i];
-        const std::string own = times(digits[i], digit.weight);
+        const std::string own = times(
+            digit.counts_down ? kernel_.let(fmt::format("{} - {}", digit.count - 1, digits[i]))
+                              : digits[i],
+            digit.weight);
         const auto [part, is_new] = parts_.emplace(digit.dim, own);
         if (!is_new) part->second = kernel_.let(part->second + " + " + own);
       }
@@ -61,7 +64,8 @@ class KernelPrinter {
   /// Whether a task has several blocks of it, or it is a sweep's own.
   bool is_looped(int dim) const {
     const tile::Dim& cut = launch_.dims[dim];
-    return cut.block < std::min(cut.span, cut.extent) || (launch_.sweep && launch_.sweep->dim == dim);
+    return cut.block < std::min(cut.span, cut.extent) ||
+           (launch_.sweep && launch_.sweep->dim == dim);
   }
 
   std::string times(const std::string& value, int64_t factor) {
@@ -96,8 +100,7 @@ class KernelPrinter {
     if (expr->op == Op::Index) return parts_.at(expr->id);
     std::vector<std::string> args;
     for (const ExprPtr& arg : expr->args) {
-      args.push_back(arg->op == Op::Constant ? constant_text(arg->type, arg->value)
-                                             : bound(arg));
+      args.push_back(arg->op == Op::Constant ? constant_text(arg->type, arg->value) : bound(arg));
     }
     return kernel_.let(kernel_.arithmetic.operate(expr->op, ScalarType::Int32, args));
   }
@@ -155,7 +158,9 @@ class KernelPrinter {
 
   void print(const Operation& operation) {
     const Stage& stage = operation.stage;
-    const auto is_pending = [&](const ExprPtr& read) { return stored_.contains(base_of(read->id)); };
+    const auto is_pending = [&](const ExprPtr& read) {
+      return stored_.contains(base_of(read->id));
+    };
     if (std::ranges::any_of(operation.reads(), is_pending)) {
       kernel_.line("tl.debug_barrier()");
       stored_.clear();
@@ -206,7 +211,8 @@ class KernelPrinter {
       const int left = is_turned ? 1 : 0;
       const std::string a = factor(left, {dot.sides[left], dot.depth});
       const std::string b = factor(1 - left, {dot.depth, dot.sides[1 - left]});
-      const char* precision = dot.is_tf32 ? ", input_precision=\"tf32\"" : ", input_precision=\"ieee\"";
+      const char* precision =
+          dot.is_tf32 ? ", input_precision=\"tf32\"" : ", input_precision=\"ieee\"";
       kernel_.line(fmt::format("{0} = tl.dot({1}, {2}, {0}{3})", sum, a, b,
                                is_16_bit_float(dot.type) ? "" : precision));
     });
@@ -228,12 +234,15 @@ class KernelPrinter {
     };
     const bool loops = std::ranges::any_of(stage.reduced_axes(), needs_loop);
     std::string total;
-    if (loops) total = kernel_.let(constant_text(type, identity, Evaluator(kernel_, operation, frame).shape()));
+    if (loops)
+      total =
+          kernel_.let(constant_text(type, identity, Evaluator(kernel_, operation, frame).shape()));
     for_each_block(operation, stage.reduced_axes(), [&] {
       Evaluator terms(kernel_, operation, frame);
       const Value own = terms.as(terms.evaluate(stage.value), type);
       const Value term = terms.broadcast(terms.pad(own, mask_of(stage.reduced_axes()), identity));
-      if (loops) kernel_.line(total + " = " + kernel_.arithmetic.operate(op, type, {total, term.name}));
+      if (loops)
+        kernel_.line(total + " = " + kernel_.arithmetic.operate(op, type, {total, term.name}));
       if (!loops) total = term.name;
     });
     for (int axis = count_of(frame) - 1; axis >= count_of(kept); --axis)
@@ -248,13 +257,14 @@ class KernelPrinter {
   std::set<int> stored_;              // Buffers that were written since the last barrier.
 };
 
-nest::MemoryPlan plan_scratch(const tile::Program& program, const std::vector<KernelText>& kernels) {
+nest::MemoryPlan plan_scratch(const tile::Program& program,
+                              const std::vector<KernelText>& kernels) {
   nest::Nest nest;
   for (int id = 0; id < count_of(program.buffers); ++id) {
     const TensorInfo& buffer = program.buffers[id];
-    nest.buffers.push_back({buffer.type,
-                            id < program.argument_count ? nest::Storage::Input : nest::Storage::Scratch,
-                            buffer.bytes()});
+    nest.buffers.push_back(
+        {buffer.type, id < program.argument_count ? nest::Storage::Input : nest::Storage::Scratch,
+         buffer.bytes()});
   }
   for (const KernelText& kernel : kernels) {
     std::vector<int>& touched = nest.phases.emplace_back().buffers;
@@ -288,7 +298,8 @@ std::string print_module(const Scheduled& scheduled, const gpu::Target& target) 
   }
   const nest::MemoryPlan memory = plan_scratch(program, kernels);
   const auto argument = [&](int id) {
-    return fmt::format(R"(        {{"type": "{}", "place": {})", signature_of(program.buffers[id].type),
+    return fmt::format(R"(        {{"type": "{}", "place": {})",
+                       signature_of(program.buffers[id].type),
                        id < program.argument_count ? id : -1 - memory.offsets[id]);
   };
   std::string functions;
@@ -298,13 +309,14 @@ std::string print_module(const Scheduled& scheduled, const gpu::Target& target) 
     const tile::Launch& launch = program.launches[number];
     const LaunchSchedule& schedule = scheduled.launches[number];
     table += fmt::format(
-        "    {{\"kernel\": {}, \"blocks\": {}, \"num_warps\": {}, \"num_stages\": {}, \"arguments\": [\n",
+        "    {{\"kernel\": {}, \"blocks\": {}, \"num_warps\": {}, \"num_stages\": {}, "
+        "\"arguments\": [\n",
         gpu::kernel_name(number), launch.workers > 0 ? launch.workers : launch.tasks(),
         schedule.warps, schedule.stages);
     std::vector<std::string> parameters{"fault"};
     for (const int id : kernel.pointers) {
       parameters.push_back(fmt::format("b{}", id));
-      table += argument(id) + "},\n";
+      table += fmt::format("{}, \"bytes\": {}}},\n", argument(id), program.buffers[id].bytes());
     }
     for (size_t i = 0; i < kernel.descriptors.size(); ++i) {
       const auto& [id, shape, strides, block] = kernel.descriptors[i];

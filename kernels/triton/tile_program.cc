@@ -52,11 +52,11 @@ std::vector<FusionChoice> choose_fusion(const gpu::Lowered& native, const Struct
     if (choice.placement != Placement::Separate) continue;
     Shape tasks;
     for (const int axis : info.shared_axes) tasks.push_back(stage.extents[axis]);
-    const bool is_product = !stage.operands.empty() && stage.reduction &&
-                            tile::contraction_of(stage, native.buffers);
-    choice.joins = !std::exchange(follows_product, is_product) && !is_product &&
-                   (product(tasks) >= native.target.multiprocessors / 2 ||
-                    product(stage.extents) <= kSmall);
+    const bool is_product =
+        !stage.operands.empty() && stage.reduction && tile::contraction_of(stage, native.buffers);
+    choice.joins =
+        !std::exchange(follows_product, is_product) && !is_product &&
+        (product(tasks) >= native.target.multiprocessors / 2 || product(stage.extents) <= kSmall);
   }
   return choices;
 }
@@ -91,14 +91,15 @@ class Outliner {
     std::vector<Operation*> operations = operations_in(launch_.body);
     const std::vector<int> added = give_dims(launch_, operations);
     for (const tile::Dim& dim : launch_.dims)
-      outline_.blocks.push_back(doublings(1, std::min(ceil_power_of_two(dim.extent), kLargestBlock)));
+      outline_.blocks.push_back(
+          doublings(1, std::min(ceil_power_of_two(dim.extent), kLargestBlock)));
     shape_for_dots(operations);
     if (launch_.sweep) keep_locals_whole(added);
     for (const Operation* operation : operations) {
       for (const ExprPtr& read : operation->reads()) {
-        outline_.has_descriptors |=
-            outline_.has_dots && target.compute_capability() >= 90 &&
-            !launch_.locals.contains(read->id) && may_have_descriptor(program_, *operation, read);
+        outline_.has_descriptors |= outline_.has_dots && target.compute_capability() >= 90 &&
+                                    !launch_.locals.contains(read->id) &&
+                                    may_have_descriptor(program_, *operation, read);
       }
     }
     return outline_;
@@ -107,7 +108,7 @@ class Outliner {
  private:
   void find_grid() {
     const Stage& first = launch_.first().stage;
-    outline_.grid.resize(launch_.sweep      ? launch_.sweep->dim
+    outline_.grid.resize(launch_.sweep       ? launch_.sweep->dim
                          : launch_.is_lone() ? first.rank
                                              : count_of(launch_.dims));
     std::iota(outline_.grid.begin(), outline_.grid.end(), 0);
@@ -228,10 +229,8 @@ Lowered::Lowered(const gpu::Lowered& native) : target(native.target) {
   program.tensors = online.base.tensors;
   for (int number = 0; number < count_of(online.all); ++number) online.insert(number, {}, program);
 
-  // The ends of the rows take a launch of their own, which only a large tensor pays for.
-  constexpr int64_t kWorthAligning = int64_t{1} << 22;
   for (int index = 0; index < native.fusion.stage_count(); ++index) {
-    if (product(native.stages[index].extents) >= kWorthAligning)
+    if (product(native.stages[index].extents) >= tile::kWorthAligning)
       tile::align_rows(program, index, gpu::kVectorBytes);
   }
   tile::keep_local(program);

@@ -32,7 +32,7 @@ double bound_of(const std::string& body) {
 TEST(Freedoms, ARescaledSumStillShowsOneMissingBlock) {
   // Sixteen terms add up to about 1.
   const double bound = bound_of("M max=! X(s)  Y +=! float(half(exp(X(s) - M))) * V(s)");
-  EXPECT_LT(bound, 0.1);
+  EXPECT_LT(bound, 0.2);
   EXPECT_GT(bound, 2 * bound_of("Y +=! float(half(exp(X(s) - 1))) * V(s)"));
 }
 

@@ -26,8 +26,8 @@ TEST_P(RandomPrograms, ThatHaveDependentReductionsMatchItToo) {
   const int64_t count = setting("TUNEYARD_TEST_PROGRAMS", 4);
   const int64_t first = setting("TUNEYARD_TEST_SEED", 0) + GetParam() * count;
   for (int64_t seed = first; seed < first + count; ++seed) {
-    EXPECT_TRUE(
-        matches_interpreter(conformance::random_sweep(seed), classes[seed % classes.size()], 3, seed));
+    EXPECT_TRUE(matches_interpreter(conformance::random_sweep(seed), classes[seed % classes.size()],
+                                    3, seed));
   }
 }
 

@@ -1,7 +1,5 @@
 #include "tools/conformance/arithmetic.h"
 
-#include "tools/conformance/kernel_checker.h"
-
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -12,6 +10,7 @@
 #include "ir/interpreter.h"
 #include "support/random.h"
 #include "support/text.h"
+#include "tools/conformance/kernel_checker.h"
 
 namespace tuneyard::conformance {
 namespace {

@@ -26,6 +26,7 @@ std::vector<Tensor> awkward_inputs(ScalarType type, int count);
 /// run.
 std::vector<std::string> disagreements(const std::vector<std::string>& expressions, ScalarType type,
                                        int count, const LocalDevice& device,
-                                       const std::string& program, const std::string& printer = "native");
+                                       const std::string& program,
+                                       const std::string& printer = "native");
 
 }  // namespace tuneyard::conformance

@@ -6,8 +6,8 @@ namespace tuneyard::conformance {
 
 Point pick_point(const Space& space, int number, Random& random, const std::string& printer) {
   const auto choice = std::ranges::find(space.parameters, "printer", &Parameter::name);
-  const Point usual =
-      choice == space.parameters.end() ? space.default_point() : space.point_of({{"printer", printer}});
+  const Point usual = choice == space.parameters.end() ? space.default_point()
+                                                       : space.point_of({{"printer", printer}});
   if (number == 0) return usual;
   const auto keep_printer = [&](Point& point) {
     const int64_t i = choice - space.parameters.begin();
@@ -50,7 +50,7 @@ Measurement KernelChecker::check_source(const Workload& workload, const std::str
 }
 
 std::optional<std::string> KernelChecker::check(const Workload& workload, int random_points,
-uint64_t seed, const std::string& printer) {
+                                                uint64_t seed, const std::string& printer) {
   const auto mapper = make_mapper(analyse(workload).kernel, context_.device.hardware);
   Random random(seed);
   for (int i = 0; i <= random_points; ++i) {

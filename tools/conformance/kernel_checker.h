@@ -29,7 +29,7 @@ class KernelChecker {
   /// Checks the default options and `random_points` others. Returns the first failure, with what it
   /// takes to repeat it.
   std::optional<std::string> check(const Workload& workload, int random_points, uint64_t seed,
- const std::string& printer = "native");
+                                   const std::string& printer = "native");
 
  private:
   TemporaryFolder folder_;

@@ -10,7 +10,8 @@ namespace {
 class SweepWriter {
  public:
   explicit SweepWriter(uint64_t seed)
-      : random_(seed), type_(pick({"float", "float", "float16", "float16", "bfloat16", "double"})) {}
+      : random_(seed),
+        type_(pick({"float", "float", "float16", "float16", "bfloat16", "double"})) {}
 
   Workload write() {
     const size_t kind = random_.below(10);
@@ -21,7 +22,9 @@ class SweepWriter {
 
  private:
   std::string pick(const std::vector<std::string>& words) { return random_.pick(words); }
-  void size(const char* name, const Shape& choices) { workload_.sizes[name] = random_.pick(choices); }
+  void size(const char* name, const Shape& choices) {
+    workload_.sizes[name] = random_.pick(choices);
+  }
 
   std::string attention() {
     size("G", {1, 2});
@@ -38,20 +41,21 @@ class SweepWriter {
     const std::string fill = pick({"-1e30", "-1e30", "log(0.0)", "-3.0"});
     const std::string scale = pick({"", " * rsqrt(D)", " / 3"});
     const std::string top = pick({"Top(g,r,t)", "Top(g,r,t)", "max(Top(g,r,t), -1e35)"});
-    const std::string masked = mask.empty() ? score : fmt::format("{} ? {} : {}", mask, score, fill);
+    const std::string masked =
+        mask.empty() ? score : fmt::format("{} ? {} : {}", mask, score, fill);
     std::string weight = fmt::format("exp((Score(g,r,t,s) - {}){})", top, scale);
     if (!mask.empty() && random_.chance(0.5)) weight = fmt::format("{} ? {} : 0.0", mask, weight);
-    const std::string ending = pick(
-        {R"(Mixed(g,r,t,e) +=! float(Weight(g,r,t,s)) * V(g,s,e)
+    const std::string ending = pick({R"(Mixed(g,r,t,e) +=! float(Weight(g,r,t,s)) * V(g,s,e)
   Y(g,r,t,e) = $T(Mixed(g,r,t,e) / Total(g,r,t)))",
-         R"(Mixed(g,r,t,e) +=! float(Weight(g,r,t,s)) * V(g,s,e)
+                                     R"(Mixed(g,r,t,e) +=! float(Weight(g,r,t,s)) * V(g,s,e)
   Y(t,g,r,e) = Mixed(g,r,t,e) / max(Total(g,r,t), 1) + log(Total(g,r,t)) + Top(g,r,t))",
-         "Y(g,r,t,e) +=! $T(Weight(g,r,t,s) / Total(g,r,t)) * V(g,s,e)",
-         "Y(g,r,t,e) +=! Weight(g,r,t,s) / Total(g,r,t) * V(g,s,e)",
-         "Y(g,r,t,s) = Weight(g,r,t,s) / Total(g,r,t)"});
+                                     "Y(g,r,t,e) +=! $T(Weight(g,r,t,s) / Total(g,r,t)) * V(g,s,e)",
+                                     "Y(g,r,t,e) +=! Weight(g,r,t,s) / Total(g,r,t) * V(g,s,e)",
+                                     "Y(g,r,t,s) = Weight(g,r,t,s) / Total(g,r,t)"});
     const std::string rounded = pick({"$T", "$T", "float"});
     const std::string outputs = pick({"Y", "Y", "Y", "Y, Top", "Y, Total", "Y, Weight"});
-    return fmt::format(R"(def f($T(G,R,T,D) Q, $T(G,S,D) K, $T(G,S,E) V, float(T,S) Bias, bool(S) Keep)
+    return fmt::format(
+        R"(def f($T(G,R,T,D) Q, $T(G,S,D) K, $T(G,S,E) V, float(T,S) Bias, bool(S) Keep)
     -> ({}) {{
   Dot(g,r,t,s) +=! float(Q(g,r,t,d)) * {} where g in 0:G
   Score(g,r,t,s) = {}
@@ -60,7 +64,7 @@ class SweepWriter {
   Total(g,r,t) +=! float(Weight(g,r,t,s))
   {}
 }})",
-                       outputs, key, masked, rounded, weight, ending);
+        outputs, key, masked, rounded, weight, ending);
   }
 
   std::string rows(const std::string& outputs, const std::string& body) {
@@ -78,13 +82,14 @@ class SweepWriter {
               "Y(n) +=! exp($X - Top(n)) * X(n,d) / Total(n)", "Y(n) +=! exp2(($X - Top(n)) * 2)",
               "Y(n) +=! exp((Top(n) - $X) * 0.5) / Total(n)"});
     const std::string top = pick({"$X", "float($X)"});
-    return rows("Y", fmt::format("Top(n) max=! {}\n  Total(n) +=! exp({} - Top(n))\n  {}", top, top, ending));
+    return rows("Y", fmt::format("Top(n) max=! {}\n  Total(n) +=! exp({} - Top(n))\n  {}", top, top,
+                                 ending));
   }
 
   std::string variance() {
     const std::string centre = pick({"Sum(n) / D", "Sum(n) / D", "Sum(n) / (D + 1) - 2"});
-    const std::string ending = pick({"Y(n) = Squares(n) / D",
-                                     "Y(n,d) = $T(($X - Mean(n)) * rsqrt(Squares(n) / D + 1e-5))"});
+    const std::string ending = pick(
+        {"Y(n) = Squares(n) / D", "Y(n,d) = $T(($X - Mean(n)) * rsqrt(Squares(n) / D + 1e-5))"});
     const std::string outputs = pick({"Y", "Y, Mean"});
     const std::string x = pick({"float($X)", "(float($X) + 100)"});
     return rows(outputs, fmt::format("Sum(n) +=! {0}\n  Mean(n) = {1}\n  Squares(n) +=! ({0} - "

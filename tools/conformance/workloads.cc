@@ -260,7 +260,8 @@ Workload random_contraction(uint64_t seed) {
     factor = fmt::format("T({})", left[1]);
   }
   std::string term = fmt::format("{} * Y({})", factor, right[1]);
-  if (type == "float" && random.chance(0.6)) term = fmt::format("tf32({}) * tf32(Y({}))", factor, right[1]);
+  if (type == "float" && random.chance(0.6))
+    term = fmt::format("tf32({}) * tf32(Y({}))", factor, right[1]);
   if (factor == x && random.chance(0.15))
     term = fmt::format("k >= 1 ? X({}) * Y({}) : 0", replace_all(left[1], "k", "k-1"), right[1]);
   body += fmt::format("  C({}) +=! {} where k in 0:K{}\n", place, term,

@@ -7,6 +7,7 @@
 #include "ir/functions.h"
 #include "ir/limits.h"
 #include "kernels/cpu/host.h"
+#include "kernels/triton/compiler.h"
 #include "support/clock.h"
 #include "support/log.h"
 #include "tools/conformance/arithmetic.h"
@@ -27,6 +28,16 @@ constexpr size_t kMostFailures = 50;
 bool is_of_loose_function(const std::string& disagreement) {
   const auto id = function_named(disagreement.substr(0, disagreement.find('(')));
   return id && functions()[*id].accuracy == Function::Accuracy::Absolute;
+}
+
+std::vector<std::string> printers_here() {
+  try {
+    triton::find_version();
+    return {"native", "triton"};
+  } catch (const Error& error) {
+    log(LogLevel::Info, "printed Triton is not checked: {}", error.what());
+    return {"native"};
+  }
 }
 
 class CorrectnessCheck {
@@ -76,9 +87,12 @@ class CorrectnessCheck {
       std::vector<std::string> expressions = conformance::operators_and_casts();
       if (type >= ScalarType::Float32)
         std::ranges::copy(conformance::every_function(), std::back_inserter(expressions));
-      for (const std::string& line : conformance::disagreements(
-               expressions, type, 1504, settings_.device, settings_.program)) {
-        note(line, type == ScalarType::Float64 && is_of_loose_function(line) ? loose_ : failures_);
+      for (const std::string& printer : printers_) {
+        for (const std::string& line : conformance::disagreements(
+                 expressions, type, 1504, settings_.device, settings_.program, printer)) {
+          note(printer == "native" ? line : line + ", in Triton",
+               type == ScalarType::Float64 && is_of_loose_function(line) ? loose_ : failures_);
+        }
       }
       ++done_[0];
       return;
@@ -87,10 +101,15 @@ class CorrectnessCheck {
     const bool is_suite = place < 2 * entries_.size();
     const Workload workload =
         is_suite          ? conformance::small_workload(suite_, entries_[place / 2], place % 2 == 0)
-        : number % 2 == 0 ? conformance::random_program(number)
-                          : conformance::random_contraction(number);
-    if (const auto failure = checker.check(workload, kRandomPoints, number))
-      note(*failure, failures_);
+        : number % 3 == 0 ? conformance::random_program(number)
+        : number % 3 == 1 ? conformance::random_contraction(number)
+                          : conformance::random_sweep(number);
+    for (const std::string& printer : printers_) {
+      // Triton takes several times as long to compile.
+      const int points = printer == "native" ? kRandomPoints : 1;
+      if (const auto failure = checker.check(workload, points, number, printer))
+        note(*failure, failures_);
+    }
     ++done_[is_suite ? 1 : 2];
   }
 
@@ -109,6 +128,7 @@ class CorrectnessCheck {
   std::string suite_;
   std::vector<std::string> entries_;
   double deadline_;
+  std::vector<std::string> printers_ = printers_here();
   std::atomic<int> next_ = 0;
   std::array<std::atomic<int>, 3> done_{};
   std::mutex mutex_;

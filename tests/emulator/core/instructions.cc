@@ -1,8 +1,8 @@
 // The instructions that a warp carries out together, and the mathematical functions.
 //
 // Which thread holds which element is written here as the manuals give it, apart from the
-// generator: "Matrix Fragments for mma.m16n8k16", the same for m16n8k8, and "ldmatrix" in NVIDIA's PTX ISA, and the
-// general input and output layouts in the matrix chapter of AMD's CDNA ISA.
+// generator: "Matrix Fragments for mma.m16n8k16", the same for m16n8k8, and "ldmatrix" in NVIDIA's
+// PTX ISA, and the general input and output layouts in the matrix chapter of AMD's CDNA ISA.
 #include <algorithm>
 #include <array>
 #include <bit>

@@ -70,8 +70,11 @@ TEST_P(GpuMutants, WithoutABarrierAroundStagingFail) {
 
 TEST_P(GpuMutants, WithoutABarrierOrAWaitInADeepPipelineFail) {
   const Workload kernel = workload(kHalfMatmul, {{"M", 32}, {"K", 72}, {"N", 16}});
-  const Options deep{{"s0.matrix", true}, {"s0.a0.warps", 2}, {"s0.async", true},
-                     {"s0.stages", 3},    {"s0.swizzle", true}};
+  const Options deep{{"s0.matrix", true},
+                     {"s0.a0.warps", 2},
+                     {"s0.async", true},
+                     {"s0.stages", 3},
+                     {"s0.swizzle", true}};
   const bool is_nvidia = GetParam() == "a100";
   expect_each_caught(kernel, deep, R"( (__syncthreads|await_copies_1|commit_copies)\(\);)", "",
                      is_nvidia ? 4 : 2);

@@ -69,14 +69,16 @@ class GpuRows : public OnEmulators {};
 
 TEST_F(GpuRows, OfAnOddLengthAreRightInWholeVectorsAndAtBothEnds) {
   KernelChecker checker(device("a100"), program());
-  for (const char* body :
-       {"Y(n,d) = X(n,d+1) * S(d)", "T(n) +=! float(X(n,d))  Y(n,d) = X(n,d) / T(n)", "Y max=! X(n,d)"}) {
-    const Workload kernel = workload(
-        fmt::format("def f(half(N,D) X, float(D) S) -> (Y) {{ {} }}", body), {{"N", 9}, {"D", 301}});
+  for (const char* body : {"Y(n,d) = X(n,d+1) * S(d)",
+                           "T(n) +=! float(X(n,d))  Y(n,d) = X(n,d) / T(n)", "Y max=! X(n,d)"}) {
+    const Workload kernel =
+        workload(fmt::format("def f(half(N,D) X, float(D) S) -> (Y) {{ {} }}", body),
+                 {{"N", 9}, {"D", 301}});
     const auto mapper = make_mapper(analyse(kernel).kernel, device("a100").hardware);
     Options options{{"s1.join", true}};
     for (const std::string stage : {"s0.", "s1."})
-      options.merge(Options{{stage + "align", true}, {stage + "vector", 4}, {stage + "a1.registers", 4}});
+      options.merge(
+          Options{{stage + "align", true}, {stage + "vector", 4}, {stage + "a1.registers", 4}});
     const std::string source = mapper->generate(mapper->space().adapt(options));
     EXPECT_THAT(source, testing::HasSubstr("(const u32x2*)&b0[")) << body;
     EXPECT_EQ(checker.check_source(kernel, source).detail, "") << body;

@@ -32,12 +32,14 @@ TEST_P(RealCompilers, TakeTheKernelsThatTimingNeeds) {
 TEST_P(RealCompilers, TakeRandomProgramsUnderRandomOptions) {
   const int64_t first = setting("TUNEYARD_TEST_SEED", 0);
   for (int64_t seed = first; seed < first + setting("TUNEYARD_TEST_PROGRAMS", 20); ++seed) {
-    const Workload workload =
-        seed % 4 == 0 ? conformance::random_contraction(seed) : seed % 4 == 1 ? conformance::random_sweep(seed) : conformance::random_program(seed);
+    const Workload workload = seed % 4 == 0   ? conformance::random_contraction(seed)
+                              : seed % 4 == 1 ? conformance::random_sweep(seed)
+                                              : conformance::random_program(seed);
     const auto mapper = make_mapper(analyse(workload).kernel, hardware);
     Random random(seed);
     const Point point = conformance::pick_point(mapper->space(), 1, random);
-    const Compiled compiled = toolchain->compile(mapper->generate(point), Toolchain::Output::Binary);
+    const Compiled compiled =
+        toolchain->compile(mapper->generate(point), Toolchain::Output::Binary);
     EXPECT_EQ(compiled.outcome, Compiled::Outcome::Done)
         << "seed " << seed << ": " << compiled.bytes;
   }

@@ -133,7 +133,8 @@ TEST(GpuDefault, DecodesInTwoLaunchesWithScratchThatDoesNotGrowWithTheKeys) {
       ASSERT_EQ(table.launches.size(), 2);
       EXPECT_GE(table.launches[0].blocks, 128);
       scratch.insert(table.scratch_bytes);
-      const std::string triton = mapper->generate(mapper->space().point_of({{"printer", "triton"s}}));
+      const std::string triton =
+          mapper->generate(mapper->space().point_of({{"printer", "triton"s}}));
       EXPECT_THAT(triton, AllOf(HasSubstr("tuneyard_kernel1"), Not(HasSubstr("tuneyard_kernel2"))));
     }
     EXPECT_EQ(scratch.size(), 1);
@@ -156,15 +157,15 @@ TEST(GpuDefault, UsesTf32OnlyWhereBothFactorsAllowIt) {
 
 TEST(GpuDefault, HasMatrixUnitsForAPaddedConvolution) {
   const auto mapper = mapper_for(workload(R"(def f(half(N,W,C) X, half(C,3,C) K) -> (Y) {
-      Y(n,w,f) +=! w + r >= 1 && w + r <= W ? X(n,w+r-1,c) * K(f,r,c) : 0.0 where w in 0:W })",
+      Y(n,w,f) +=! w + r >= 1 && w + r <= W ? X(n,w+r-1,c) * K(f,r,c) : 0.0 where w in 0:W, r in 0:3 })",
                                           {{"N", 64}, {"W", 256}, {"C", 128}}));
   EXPECT_THAT(default_code(*mapper), HasSubstr("= multiply_float16("));
 }
 
 TEST(GpuDefault, LoadsVectorsFromRowsOfAnOddLength) {
   for (const char* body : {"Y(n) +=! X(n,d)", "Y(n,d) = X(n,d) * 2"}) {
-    const auto mapper = mapper_for(workload(fmt::format("def f(float(N,D) X) -> (Y) {{ {} }}", body),
-                                            {{"N", 1001}, {"D", 50257}}));
+    const auto mapper = mapper_for(workload(
+        fmt::format("def f(float(N,D) X) -> (Y) {{ {} }}", body), {{"N", 1001}, {"D", 50257}}));
     EXPECT_THAT(default_code(*mapper), HasSubstr("(const u32x4*)&b0[")) << body;
   }
 }
@@ -173,14 +174,20 @@ TEST(GpuDefault, LoadsVectorsFromRowsOfAnOddLength) {
 TEST(GpuSpace, OptionsThatLeaveASwitchOutKeepTheirEffect) {
   const auto mapper = suite_mapper("attention_float16", {{"H", 16}, {"T", 512}, {"D", 64}});
   const Space& space = mapper->space();
-  Options all = space.options_at(space.point_of({{"w0.online", false}, {"s0.matrix", true},
-       {"s0.async", false}, {"s0.swizzle", false}, {"s4.async", false}, {"s4.swizzle", false}}));
+  Options all = space.options_at(space.point_of({{"w0.online", false},
+                                                 {"s0.matrix", true},
+                                                 {"s0.async", false},
+                                                 {"s0.swizzle", false},
+                                                 {"s4.async", false},
+                                                 {"s4.swizzle", false}}));
   Options stored = all;
-  for (const char* name : {"printer", "w0.online", "s0.async", "s0.swizzle", "s4.async", "s4.swizzle"})
+  for (const char* name :
+       {"printer", "w0.online", "s0.async", "s0.swizzle", "s4.async", "s4.swizzle"})
     stored.erase(name);
   EXPECT_EQ(space.options_at(space.point_of(stored)), all);
   EXPECT_EQ(space.options_at(space.adapt(stored)), all);
-  EXPECT_EQ(space.options_at(space.point_of({{"t0.warps", 4}})).at("printer"), OptionValue("triton"s));
+  EXPECT_EQ(space.options_at(space.point_of({{"t0.warps", 4}})).at("printer"),
+            OptionValue("triton"s));
 }
 
 TEST(GpuDefault, FusesALongChainInPieces) {

@@ -97,7 +97,8 @@ TEST(Sweeps, LoseNoDigitsOfAVarianceToALargeMean) {
   Numbers numbers(1000);
   for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = 4096 + (i % 2 == 0 ? 1 : -1);
   const auto mapper = make_mapper(kernel, runnable_classes().front());
-  const Point point = mapper->space().adapt({{"w0.online", true}, {"w0.d0.block", 96}, {"w0.split", 4}});
+  const Point point =
+      mapper->space().adapt({{"w0.online", true}, {"w0.d0.block", 96}, {"w0.split", 4}});
   const TemporaryFolder binaries;
   const auto executor =
       compile(kernel, mapper->generate(point), {{runnable_classes().front()}}, binaries.path());

@@ -1,7 +1,7 @@
 // Every legal point of the Triton printer computes what our interpreter does, in Triton's
 // interpreter and through our own launch. TUNEYARD_TEST_SEED, TUNEYARD_TEST_PROGRAMS and
-// TUNEYARD_TEST_POINTS move and lengthen the run. With TUNEYARD_TEST_COMPILES set, Triton's compiler
-// takes every point too.
+// TUNEYARD_TEST_POINTS move and lengthen the run. With TUNEYARD_TEST_COMPILES set, Triton's
+// compiler takes every point too.
 #include <gmock/gmock.h>
 
 #include "kernels/triton/arithmetic.h"
@@ -45,13 +45,15 @@ TEST_P(TritonPrograms, ThatHaveDependentReductionsMatchItToo) {
 TEST_P(TritonPrograms, OfTheSuiteMatchItToo) {
   const std::vector<std::string> entries = conformance::suite_entries();
   const auto make = [&](uint64_t seed) {
-    return conformance::small_workload(suite_source(), entries[seed % entries.size()], seed % 3 != 0);
+    return conformance::small_workload(suite_source(), entries[seed % entries.size()],
+                                       seed % 3 != 0);
   };
   check_each(make, setting("TUNEYARD_TEST_PROGRAMS", std::ssize(entries) / 2));
 }
 
 TEST_P(TritonPrograms, HaveTheLanguagesFunctionsOperatorsAndCasts) {
-  if (!use_triton(setting("TUNEYARD_TEST_COMPILES", 0) != 0 ? Triton::Compiled : Triton::Quick)) return;
+  if (!use_triton(setting("TUNEYARD_TEST_COMPILES", 0) != 0 ? Triton::Compiled : Triton::Quick))
+    return;
   const LocalDevice gpu = device(GetParam());
   const int first = GetParam() == "h100" ? 0 : 1;
   for (int number = first; number <= static_cast<int>(ScalarType::Float64); number += 2) {
