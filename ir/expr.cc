@@ -104,7 +104,7 @@ std::vector<ExprPtr> reads_in(const ExprPtr& expr) {
 bool same(const ExprPtr& a, const ExprPtr& b) {
   if (a == b) return true;
   return a->op == b->op && a->type == b->type && a->id == b->id && a->size == b->size &&
-         a->checked == b->checked && a->guarded == b->guarded &&
+         a->checked == b->checked && a->guarded == b->guarded && a->is_weight == b->is_weight &&
          a->value.integer == b->value.integer &&
          std::bit_cast<uint64_t>(a->value.real) == std::bit_cast<uint64_t>(b->value.real) &&
          std::ranges::equal(a->args, b->args, same);

@@ -26,6 +26,9 @@ struct Expr {
   uint32_t checked = 0;
   /// A read that is in range only where the conditions around it let it happen.
   bool guarded = false;
+  /// A float32 exp2 that gives a rescaled sum's weights. Its argument is at most 0, and it may
+  /// flush what is too small to be normal.
+  bool is_weight = false;
   Span span;  ///< Of a read.
 
   // Derived by `make_expr`.

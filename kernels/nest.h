@@ -26,7 +26,8 @@ struct RegisterType {
 enum class Code : uint8_t {
   Constant,   ///< The scalar whose bits are `number`; a float has those of a double.
   Address,    ///< The value of `address`.
-  Operate,    ///< `op` on `args`, lane by lane and never lazily. `id` names a called function.
+  Operate,    ///< `op` on `args`, lane by lane and never lazily. `id` names a called function,
+              ///< and `number` is 1 if that call `is_weight`.
   Fma,        ///< args[0] * args[1] + args[2], rounded once or twice.
   Broadcast,  ///< A scalar in every lane.
   Ramp,       ///< 0, 1, 2 and so on.

@@ -35,6 +35,17 @@ std::string vector_exp() {
          "  return @times_power_of_2(p, n);\n";
 }
 
+// 2^a for a <= 0, as 2^n 2^r with |r| <= 1/2. The sum that rounds to n leaves its exponent's bits.
+std::string vector_weight() {
+  return R"(  $V p;
+  a = @greater(@splat(-127.0f), a);
+  $V shifted = a + (0x1.8p23f + 127), r = a - (shifted - (0x1.8p23f + 127));
+)" +
+         horner("r", {"0.00132647273", "0.00967151299", "0.0555073358", "0.240222424",
+                      "0.693147004", "1.0"}) +
+         "  return p * ($V)(($I)shifted << 23);\n";
+}
+
 // x = 2^e (1 + f), with |f| <= 1/3.
 std::string vector_log() {
   return R"(  $V p;
@@ -73,8 +84,11 @@ std::string vector_erf() {
          "  return @copysign(@blend(x < 1.0f, near, 1.0f - @exp(p)), a);\n";
 }
 
-const std::map<std::string, std::string (*)()> kFloat32Vectors{
-    {"exp", vector_exp}, {"log", vector_log}, {"tanh", vector_tanh}, {"erf", vector_erf}};
+const std::map<std::string, std::string (*)()> kFloat32Vectors{{"exp", vector_exp},
+                                                               {"log", vector_log},
+                                                               {"tanh", vector_tanh},
+                                                               {"erf", vector_erf},
+                                                               {"weight", vector_weight}};
 
 const std::map<std::string, std::string_view> kVectorMath{
     {"fabs", "  return ($V)(($I)a & ~($I)-($V){0});\n"},

@@ -179,7 +179,8 @@ class Printer : public nest::BlockPrinter {
                                 library_.type(mask_for(type)), taken, b));
       }
       case Op::Call: {
-        const std::string function(functions()[operation.id].name);
+        const std::string function(operation.number == 1 ? "weight"
+                                                         : functions()[operation.id].name);
         return math_snippet(function, type, isa_) ? call(function, type, list_of(operation.args))
                                                   : in_each_lane(function);
       }

@@ -72,7 +72,8 @@ Register RegisterTile::evaluate(const ExprPtr& expr, const TileCell& cell) {
   }
   if (is_lazy(expr->op) && (expr->args[1]->may_fault || expr->args.back()->may_fault))
     return evaluate_lazy(expr, cell);
-  nest::Operation operation{.code = Code::Operate, .op = expr->op, .id = expr->id};
+  nest::Operation operation{
+      .code = Code::Operate, .op = expr->op, .id = expr->id, .number = expr->is_weight ? 1 : 0};
   for (const ExprPtr& arg : expr->args) operation.args.push_back(evaluate(arg, cell));
   return builder_.lanewise(std::move(operation), expr->type);
 }

@@ -36,7 +36,9 @@ Lowered::Lowered(const Kernel& kernel, Target gpu)
   std::ranges::for_each(fusion.pipeline().stages, narrow_result);
   for (const tile::OnlineLaunch& each : online.all) {
     for (const tile::Operation* operation : operations_in(each.launch.body)) {
-      if (operation->is_rescaled) narrow_result(operation->stage);
+      // Only a block's values are written once, and are large.
+      if (std::ranges::count(operation->dims, each.launch.sweep->dim) > 0)
+        narrow_result(operation->stage);
     }
   }
   for (const Stage& stage : stages) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cfloat>
 #include <cmath>
+#include <numbers>
 
 #include "ir/functions.h"
 #include "ir/interval.h"
@@ -51,9 +52,19 @@ std::optional<Mask> mask_of(const ExprPtr& term) {
 struct Exponential {
   ExprPtr call;
   ExprPtr difference;
+  double factor = 1;  ///< c, for powers of two.
 
   ExprPtr of(const ExprPtr& x, const ExprPtr& maximum) const {
-    return replace(call, difference, make_operation(Op::Subtract, {x, maximum}));
+    const ExprPtr below = make_operation(Op::Subtract, {x, maximum});
+    if (call->type != ScalarType::Float32 || factor < 0x1p-64 || factor > 0x1p64)
+      return replace(call, difference, below);
+    // One multiplication, and on a GPU one instruction more.
+    const ExprPtr scale = make_constant(call->type, {.real = round_to(factor, call->type)});
+    return make_expr({.op = Op::Call,
+                      .type = call->type,
+                      .id = *function_named("exp2"),
+                      .args = {make_operation(Op::Multiply, {below, scale})},
+                      .is_weight = true});
   }
 };
 
@@ -106,11 +117,8 @@ class OnlineSoftmax final : public Recurrence {
       const ExprPtr sum = builder_.row_local(name, term->type, width);
       builder_.carry(sum, make_constant(term->type, {}), width);
       const ExprPtr earlier = make_operation(Op::Multiply, {sum, make_cast(scale, term->type)});
-      Operation adding =
-          builder_.reduce(sum, Op::Add, rescaled, width,
-                          make_operation(Op::Add, {earlier, SweepBuilder::result_of(sum)}));
-      adding.is_rescaled = !shares_weights && same(rescaled, weight);
-      add(std::move(adding));
+      add(builder_.reduce(sum, Op::Add, rescaled, width,
+                          make_operation(Op::Add, {earlier, SweepBuilder::result_of(sum)})));
 
       const ExprPtr share = each.exponential.of(shift_of(builder_.part_of(top_)), shift_of(top_));
       builder_.merge(
@@ -178,14 +186,16 @@ class OnlineSoftmax final : public Recurrence {
 
   bool match(const ExprPtr& call, RescaledSum& found) const {
     ExprPtr difference = call->args[0];
+    double scale = is_call(*call, "exp") ? std::numbers::log2e : 1;
     while (difference->op == Op::Multiply || difference->op == Op::Divide) {
       const int own = difference->op == Op::Multiply && constant_value(difference->args[0]) ? 1 : 0;
       const double factor = constant_value(difference->args[1 - own]).value_or(0);
       if (!(factor > 0 && factor < HUGE_VAL)) return false;
-      difference = difference->args[own];
+      scale *= difference->op == Op::Multiply ? factor : 1 / factor;
+      difference = ExprPtr(difference->args[own]);
     }
     if (difference->op != Op::Subtract) return false;
-    found.exponential = {call, difference};
+    found.exponential = {call, difference, scale};
     const ExprPtr& x = difference->args[0];
     return (same(x, term_) || (found.is_guarded && same(x, mask_->unmasked))) &&
            is_maximum(difference->args[1], found);
@@ -285,9 +295,7 @@ class OnlineSoftmax final : public Recurrence {
     }
     const ExprPtr local = builder_.is_of_row(value) ? builder_.row_local(name, value->type)
                                                     : builder_.block_local(name, value->type);
-    Operation computing = builder_.assign(local, value);
-    computing.is_rescaled = true;
-    add(std::move(computing));
+    add(builder_.assign(local, value));
     return shared_.emplace_back(value, local).second;
   }
 

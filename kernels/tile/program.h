@@ -37,8 +37,6 @@ struct Operation {
   int schedule = kNoSchedule;  ///< The number of its options, if it has any.
   /// If set, its buffer has a further, last dimension for the task's part of this dim.
   int part = kNoDim;
-  /// It computes the weights of an online softmax, which need not be exact to their last digits.
-  bool is_rescaled = false;
 
   /// Whether it reads the element that it writes, as a loop-carried value does.
   bool updates() const;

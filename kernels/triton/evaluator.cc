@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numbers>
 
 #include "ir/functions.h"
 #include "kernels/triton/schedule.h"
@@ -172,19 +171,8 @@ Value Evaluator::compute(const ExprPtr& expr, const Value* guard) {
 
 Value Evaluator::call(const ExprPtr& expr, const Value* guard) {
   if (is_call(*expr, "tf32")) return evaluate(expr->args[0], guard);
-  if (operation_.is_rescaled && expr->type == ScalarType::Float32 && is_call(*expr, "exp")) {
-    // One multiplication, and the instruction for powers of two.
-    ExprPtr argument = expr->args[0];
-    double factor = std::numbers::log2e;
-    for (int i = 0; i < 2 && argument->op == Op::Multiply; ++i) {
-      const double own = constant_value(argument->args[i]).value_or(0);
-      if (own < 0x1p-64 || own > 0x1p64) continue;
-      factor *= own;
-      argument = ExprPtr(argument->args[1 - i]);
-      break;
-    }
-    const ExprPtr scale = make_constant(expr->type, {.real = round_to(factor, expr->type)});
-    const Value power = evaluate(make_operation(Op::Multiply, {argument, scale}), guard);
+  if (expr->is_weight) {
+    const Value power = evaluate(expr->args[0], guard);
     return define(fmt::format("tl.exp2({})", power.name), expr->type, power.axes);
   }
   std::vector<Value> values;

@@ -6,6 +6,8 @@ tunes single kernels on PyTorch's tensors. `tuneyard.autotune` tunes a Python fu
 """
 
 import importlib
+import os
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -32,6 +34,9 @@ if TYPE_CHECKING:
     from tuneyard.models._module_graph import GraphInput, ModuleGraph, ModuleNode, NodeOutput
     from tuneyard.models._query import Answer, query
     from tuneyard.models._reports import last_report
+
+# The Python whose Triton compiles generated kernels, even if its environment is not activated.
+os.environ.setdefault("TUNEYARD_PYTHON", sys.executable)
 
 __all__ = [
     "Answer",

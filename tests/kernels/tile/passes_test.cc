@@ -93,8 +93,8 @@ launch d0 in 8 by 2:
   for d1 in 1000 by 256:
     before[d0] = max(top[d0], -3.40282e+38)
     top[d0] = max(top[d0], max<d1>(X[d0,d1]))
-    scale[d0] = exp(before[d0] - max(top[d0], -3.40282e+38))
-    Total[d0] = (Total[d0] * scale[d0]) + sum<d1>(exp(X[d0,d1] - max(top[d0], -3.40282e+38)))
+    scale[d0] = exp2((before[d0] - max(top[d0], -3.40282e+38)) * 1.4427)
+    Total[d0] = (Total[d0] * scale[d0]) + sum<d1>(exp2((X[d0,d1] - max(top[d0], -3.40282e+38)) * 1.4427))
   Y[d0,a1] = exp(X[d0,a1] - top[d0]) / (Total[d0] + (top[d0] - top[d0])) where a1 in 1000
 )");
 }
@@ -153,8 +153,8 @@ launch d0 in 256 by 64:
     score[d0,d1] = (d1 <= d0) ? dot<a2>(factor[d0,a2], K[d1,a2]) : log(0) where a2 in 16
     before[d0] = max(top[d0], -3.40282e+38)
     top[d0] = max(top[d0], max<d1>(score[d0,d1]))
-    scale[d0] = exp(before[d0] - max(top[d0], -3.40282e+38))
-    weight[d0,d1] = exp(score[d0,d1] - max(top[d0], -3.40282e+38))
+    scale[d0] = exp2((before[d0] - max(top[d0], -3.40282e+38)) * 1.4427)
+    weight[d0,d1] = exp2((score[d0,d1] - max(top[d0], -3.40282e+38)) * 1.4427)
     Total[d0] = (Total[d0] * scale[d0]) + sum<d1>(weight[d0,d1])
     Mixed[d0,a1] = (Mixed[d0,a1] * scale[d0]) + dot<d1>(weight[d0,d1], V[d1,a1]) where a1 in 16
   Y[d0,a1] = (Mixed[d0,a1] + (top[d0] - top[d0])) / (Total[d0] + (top[d0] - top[d0])) where a1 in 16
@@ -191,7 +191,7 @@ TEST(TilePasses, BlocksUnderAFiniteMaskAreSkippedOnlyWhileTheirWeightsAreZero) {
   EXPECT_EQ(tiles.loops(), R"(
 for d1 in 256 by 32, blocks 0 to (2 * #d0) + 2:
 score[d0,d1] = (d1 <= d0) ? dot<a2>(Q[d0,a2], K[d1,a2]) : -1e+09 where a2 in 16
-masked_terms_count[] = max<d0>(int32(exp(-1e+09 - top[d0]) != 0))
+masked_terms_count[] = max<d0>(int32(exp2((-1e+09 - top[d0]) * 1.4427) != 0))
 for d1 in 256 by 32, blocks (2 * #d0) + 2 to 8 * masked_terms_count[]:
 score[d0,d1] = (d1 <= d0) ? dot<a2>(Q[d0,a2], K[d1,a2]) : -1e+09 where a2 in 16
 )");
@@ -209,14 +209,14 @@ launch d0 in 8 by 2, d1 in 1000 by 512:
   for d1 in 1000 by 256:
     before[d0] = max(top[d0], -3.40282e+38)
     top[d0] = max(top[d0], max<d1>(X[d0,d1]))
-    scale[d0] = exp(before[d0] - max(top[d0], -3.40282e+38))
-    Total[d0] = (Total[d0] * scale[d0]) + sum<d1>(exp(X[d0,d1] - max(top[d0], -3.40282e+38)))
+    scale[d0] = exp2((before[d0] - max(top[d0], -3.40282e+38)) * 1.4427)
+    Total[d0] = (Total[d0] * scale[d0]) + sum<d1>(exp2((X[d0,d1] - max(top[d0], -3.40282e+38)) * 1.4427))
   top_parts[d0][#d1] = top[d0]
   Total_parts[d0][#d1] = Total[d0]
 launch d0 in 8 by 2:
   local top[2], Total[2]
   top[d0] = max<a1>(top_parts[d0,a1]) where a1 in 2
-  Total[d0] = sum<a1>(Total_parts[d0,a1] * exp(max(top_parts[d0,a1], -3.40282e+38) - max(top[d0], -3.40282e+38))) where a1 in 2
+  Total[d0] = sum<a1>(Total_parts[d0,a1] * exp2((max(top_parts[d0,a1], -3.40282e+38) - max(top[d0], -3.40282e+38)) * 1.4427)) where a1 in 2
   Y[d0,a1] = exp(X[d0,a1] - top[d0]) / (Total[d0] + (top[d0] - top[d0])) where a1 in 1000
 )");
 }
