@@ -31,7 +31,7 @@ bool is_16_bit(const ExprPtr& expr, const std::vector<bool>& narrow) {
 }
 
 /// What a guard leaves of a sum's term.
-const ExprPtr& unguarded(const ExprPtr& term) {
+ExprPtr unguarded(const ExprPtr& term) {
   if (term->op != Op::Select) return term;
   return term->args[term->args[1]->op == Op::Constant ? 2 : 1];
 }
@@ -61,7 +61,7 @@ std::vector<bool> matrix_sums(const Kernel& kernel) {
   std::vector<bool> found;
   for (const Statement& statement : kernel.statements) {
     const ExprPtr& value = statement.value;
-    const ExprPtr& term = unguarded(value);
+    const ExprPtr term = unguarded(value);
     found.push_back(statement.reduction == Op::Add && term->op == Op::Multiply &&
                     std::ranges::all_of(term->args, is_narrow));
     if (!statement.reduction && is_narrow(value)) narrow[statement.tensor] = true;

@@ -60,7 +60,12 @@ void NestBuilder::loop(const LoopShape& shape, const std::function<void(const Af
     return;
   }
   const Register counter = add_register({index_type()}, depth() + 1);
-  Block block = in_scope(shape.may_be_empty, [&] { body(Affine::variable(counter)); });
+  if (shape.carries_memory) {
+    for (Scope& scope : scopes_)
+      std::erase_if(scope.known, [](const auto& known) { return is_load(known.first.code); });
+  }
+  const bool is_barrier = shape.may_be_empty || shape.carries_memory;
+  Block block = in_scope(is_barrier, [&] { body(Affine::variable(counter)); });
   scopes_.back().block.push_back(
       {Loop{counter, shape.begin, shape.end, shape.step, shape.unroll, std::move(block)}});
 }

@@ -26,7 +26,7 @@ struct BufferLayout {
 
 /// Nothing moves out of a branch, or out of a loop that may not run. A load does not move above a
 /// store to its buffer that was built before it; one that a later store should feed on a loop's
-/// next turn has to be inside a branch.
+/// next turn has to be only inside a branch, or in a loop that `carries_memory`.
 class NestBuilder {
  public:
   using Body = std::function<void()>;
@@ -55,6 +55,8 @@ class NestBuilder {
     int64_t step = 1;
     int64_t unroll = 1;
     bool may_be_empty = false;
+    /// A turn may load what the one before it stored, so no load from outside it serves inside.
+    bool carries_memory = false;
   };
   void loop(const LoopShape& shape, const std::function<void(const Affine&)>& body);
   void branch(Register condition, const Body& taken, const Body& otherwise = {});

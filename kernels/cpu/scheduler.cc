@@ -93,6 +93,7 @@ class Scheduler {
     if (!launch_->sweep || dim != launch_->sweep->dim)
       return for_each_piece(builder_, box, dim, cut.block, deeper);
     std::vector<Affine> numbers;
+    numbers.reserve(dim + 1);
     for (int row = 0; row < dim; ++row)
       numbers.push_back(builder_.combine(Op::Divide, box[row].begin, launch_->dims[row].block));
     numbers.push_back(part_of_(dim));

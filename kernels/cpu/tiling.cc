@@ -51,10 +51,11 @@ void for_each_piece(nest::NestBuilder& builder, Box box, int axis, int64_t size,
 void for_each_piece_between(nest::NestBuilder& builder, Box box, int axis, int64_t extent,
                             int64_t size, const Affine& begin, const Affine& end,
                             const BoxBody& body) {
-  builder.loop({.begin = begin, .end = end, .may_be_empty = true}, [&](const Affine& number) {
-    box[axis] = piece_of(builder, Extent::fixed(0, extent), number * size, size);
-    body(box);
-  });
+  builder.loop({.begin = begin, .end = end, .may_be_empty = true, .carries_memory = true},
+               [&](const Affine& number) {
+                 box[axis] = piece_of(builder, Extent::fixed(0, extent), number * size, size);
+                 body(box);
+               });
 }
 
 void for_each_fixed_piece(nest::NestBuilder& builder, Box box, int axis, int64_t size,

@@ -130,12 +130,12 @@ class Scheduler {
     const Affine end = builder_.evaluate(blocks.end, place, read);
     const int dim = loop.dims[0];
     const auto after = next_plan_ + std::ssize(operations_in(loop.body));
-    // Nothing is moved out of a loop that may be empty, so it can carry values in memory.
-    builder_.loop({.begin = begin, .end = end, .may_be_empty = true}, [&](const Affine& number) {
-      if (number != begin) block.indexer.declare(number, launch_->dims[dim].blocks());
-      place[dim] = number;
-      build(block, loop.body, place);
-    });
+    builder_.loop({.begin = begin, .end = end, .may_be_empty = true, .carries_memory = true},
+                  [&](const Affine& number) {
+                    if (number != begin) block.indexer.declare(number, launch_->dims[dim].blocks());
+                    place[dim] = number;
+                    build(block, loop.body, place);
+                  });
     next_plan_ = after;
   }
 

@@ -19,6 +19,7 @@ struct Placed {
   ExprPtr target;
   ExprPtr value;
   Shape width;
+  int64_t size = 1;  ///< About that of what takes the place of a read of it.
 };
 
 class SweepFinder {
@@ -237,6 +238,14 @@ class SweepFinder {
     });
   }
 
+  /// Each read of a member becomes its whole value, so a chain of them can grow exponentially.
+  int64_t size_of_members_in(const Expr& expr) const {
+    const Placed* member = expr.op == Op::Read ? member_that_writes(expr.id) : nullptr;
+    int64_t size = member == nullptr ? 0 : member->size;
+    for (const ExprPtr& arg : expr.args) size += size_of_members_in(*arg);
+    return size;
+  }
+
   bool take(int index) {
     const Stage& stage = stages_[index];
     const std::optional<std::vector<int>> rows = rows_in(index);
@@ -245,8 +254,10 @@ class SweepFinder {
                             stage.reduced_axes().size() != 1 ||
                             extent_of_reduced(stage) != builder_.launch.dims.back().extent))
       return false;
-    const Placed placed = place(index, *rows, stage.longest_reduced_axis());
+    Placed placed = place(index, *rows, stage.longest_reduced_axis());
     if (placed.value->size > kLargestSweptTerm || !stays_in_its_row(placed)) return false;
+    placed.size = (stage.reduction ? 1 : placed.value->size) + size_of_members_in(*placed.value);
+    if (placed.size > kLargestSweptTerm) return false;
     if (!stage.reduction) {
       finishers_.push_back(placed);
       return true;

@@ -11,7 +11,7 @@ namespace tuneyard::tile {
 /// Makes the operations of a sweep, and the locals that they write.
 class SweepBuilder {
  public:
-  SweepBuilder(Program& program, const Shape& rows, int64_t length);
+  SweepBuilder(Program& target, const Shape& rows, int64_t length);
 
   int swept() const { return launch.sweep->dim; }
   /// Whether `expr` is the same all along a row.

@@ -7,7 +7,7 @@ namespace tuneyard::tile {
 namespace {
 
 /// A long sum may be taken in a wider type than its terms.
-const ExprPtr& unwidened(const ExprPtr& term) {
+ExprPtr unwidened(const ExprPtr& term) {
   return term->op == Op::Cast && is_float(term->args[0]->type) && term->type == ScalarType::Float64
              ? term->args[0]
              : term;
@@ -18,7 +18,7 @@ class Welford final : public Recurrence {
   Welford(SweepBuilder& builder, ExprPtr term) : builder_(builder), term_(std::move(term)) {}
 
   bool accept(const DependentSum& sum, const Dependence& depends) override {
-    const ExprPtr& square = unwidened(sum.term);
+    const ExprPtr square = unwidened(sum.term);
     if (centre_ || !sum.width.empty() || sum.term->type != term_->type ||
         square->op != Op::Multiply || !same(square->args[0], square->args[1]) ||
         square->args[0]->op != Op::Subtract)

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import sys
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -68,7 +69,9 @@ def test_every_workload_compiles_and_no_default_schedule_spills(emit, target):
 
 
 @for_targets("sm_90", "gfx942")
-def test_the_large_suite_has_matrix_units_and_no_spills_with_both_printers(emit, target):
+def test_the_large_suite_has_matrix_units_and_no_spills_with_both_printers(emit, cli, target):
+    del cli.environment["TUNEYARD_TRITON"]
+    cli.environment["TUNEYARD_PYTHON"] = sys.executable
     folder = Path(__file__).parents[2] / "examples/suite"
     workloads = tomllib.loads((folder / "large.toml").read_text())["workload"]
     wanted = {

@@ -82,7 +82,13 @@ OptionChoice choose_options(const OptionArguments& arguments, const ClientSettin
   if (text.starts_with("random:")) {
     Random random(
         whole_number(text.substr(text.find(':') + 1), "the seed in random:SEED", 0, INT64_MAX));
-    return {space.sample(random), "random"};
+    // The same seed must work on a machine that lacks the kind's tool.
+    const Kind& kind = tunable.kind();
+    Point point;
+    do {
+      point = space.sample(random);
+    } while (!kind.tool.empty() && kind.needs_tool({space.options_at(point)}));
+    return {point, "random"};
   }
   std::error_code ignored;
   if (!trim(text).starts_with('{') && !std::filesystem::exists(text, ignored)) {

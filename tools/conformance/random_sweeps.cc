@@ -38,7 +38,7 @@ class SweepWriter {
                                     "Dot(g,r,t,s) + Bias(t,s)", "4 * tanh(Dot(g,r,t,s) / 4)"});
     const std::string mask = pick({"", "", "s <= t", "s <= t + S - T", "s <= t && t - s < 20",
                                    "s > t + 3", "2 * s < t + 9 && Keep(s)", "Keep(s)"});
-    const std::string fill = pick({"-1e30", "-1e30", "log(0.0)", "-3.0"});
+    const std::string fill = pick({"-1e30", "-1e30", "log(0.0)", "3.0"});
     const std::string scale = pick({"", " * rsqrt(D)", " / 3"});
     const std::string top = pick({"Top(g,r,t)", "Top(g,r,t)", "max(Top(g,r,t), -1e35)"});
     const std::string masked =

@@ -1,6 +1,6 @@
 file(GLOB explorer_sources CONFIGURE_DEPENDS *.cc)
 add_library(explorer STATIC ${explorer_sources})
-target_compile_options(explorer PRIVATE -O1 ${TUNEYARD_WARNINGS})
+target_compile_options(explorer PRIVATE -Os ${TUNEYARD_WARNINGS})
 target_link_libraries(explorer PUBLIC tuneyard_runtime
   PRIVATE PkgConfig::httplib nlohmann_json::nlohmann_json)
 

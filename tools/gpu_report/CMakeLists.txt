@@ -1,6 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_executable(gpu-report ${sources})
-target_compile_options(gpu-report PRIVATE -O1 ${TUNEYARD_WARNINGS})
+target_compile_options(gpu-report PRIVATE -Os ${TUNEYARD_WARNINGS})
 target_link_libraries(gpu-report PRIVATE cli conformance CLI11::CLI11 nlohmann_json::nlohmann_json)
 add_dependencies(gpu-report tuneyard)
 include(${PROJECT_SOURCE_DIR}/cmake/bundle.cmake)

@@ -235,6 +235,19 @@ TEST(TilePasses, WhatARunningMaximumCouldChangeIsNotSwept) {
   EXPECT_TRUE(Tiles(strict, kAttention).online.all.empty());
 }
 
+TEST(TilePasses, AChainOfStatementsAfterASweepDoesNotGrowExponentially) {
+  for (const char* step : {"U{0}(n) = U{1}(n) * U{1}(n) + U{1}(n)\n",
+                           "U{0}(n) +=! exp(X(n,d) - Top(n)) * (U{1}(n) * U{1}(n) + U{1}(n))\n"}) {
+    std::string source =
+        "def f(float(N,D) X) -> (U30) { Top(n) max=! X(n,d) U0(n) +=! exp(X(n,d) - Top(n))\n";
+    for (int i = 1; i <= 30; ++i) source += fmt::format(fmt::runtime(step), i, i - 1);
+    Tiles tiles(source + "}", {{"N", 8}, {"D", 1000}});
+    tiles.sweep({2, 256});
+    EXPECT_THAT(tiles.text(), HasSubstr("U30["));
+    EXPECT_LT(tiles.text().size(), 200'000);
+  }
+}
+
 TEST(TilePasses, ASplitProductLeavesItsEpilogueToTheLaunchThatAddsTheParts) {
   Tiles tiles(
       "def f(float(M,K) A, float(K,M) B) -> (C) { C(m,n) +=! A(m,k) * B(k,n)  C(m,n) = "

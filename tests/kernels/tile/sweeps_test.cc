@@ -50,6 +50,8 @@ void expect_sweeps_to_agree(const LocalDevice& device, const std::vector<Options
            {"X(t,s)", "exp(Z(t,s) - Top(t))"},
            {"s <= t + 20 ? X(t,s) : -1e30", "exp(Z(t,s) - Top(t))"},
            {"s <= t + 20 ? X(t,s) : -1e30", "s <= t + 20 ? exp(X(t,s) - Top(t)) : 0.0"},
+           // In some rows the masked terms are the greatest, over several blocks.
+           {"s <= t ? X(t,s) : 9.0", "exp(Z(t,s) - Top(t))"},
            {"s > 3 * t + 15 ? X(t,s) : log(0.0)", "exp(Z(t,s) - max(Top(t), -1e35))"}}) {
     const std::string source = fmt::format(
         R"(def f(float(T,S) X, float(S,2) V) -> (Top, Total, Y) {{ Z(t,s) = {} Top(t) max=! Z(t,s)
@@ -79,7 +81,12 @@ void expect_sweeps_to_agree(const LocalDevice& device, const std::vector<Options
 const Options kWhole{{"w0.online", true}, {"w0.d0.block", 4}, {"w0.d1.block", 16}};
 
 TEST(Sweeps, KeepInfinitiesNansAndEmptyRowsOnACpu) {
-  expect_sweeps_to_agree({{runnable_classes().front()}}, {kWhole});
+  Options by_rows = kWhole;
+  by_rows["w0.d0.block"] = 8;
+  by_rows["w0.rows_innermost"] = true;
+  Options one_row = kWhole;
+  one_row["w0.d0.block"] = 1;
+  expect_sweeps_to_agree({{runnable_classes().front()}}, {kWhole, by_rows, one_row});
 }
 
 class GpuSweeps : public OnEmulators {};
