@@ -47,7 +47,7 @@ def loop(*bounds, **_):
 
 
 def mend_arithmetic():
-    binary_op, masked_load = InterpreterBuilder.binary_op, InterpreterBuilder.create_masked_load
+    binary_op, plain_load = InterpreterBuilder.binary_op, SEMANTIC.load
 
     def cast(_, source, kind, rounding=None):
         return handle_of(values_of(source), kind.scalar)
@@ -68,17 +68,17 @@ def mend_arithmetic():
             operands = [(each.view(np.uint32) & 0xFFFFE000).view(np.float32) for each in operands]
         return handle_of(np.matmul(*operands) + total.data, total.dtype.scalar)
 
-    def load(builder, pointers, mask, other, *rest, **named):
-        kind = pointers.get_element_ty()
-        if other is None:
-            # A GPU leaves these lanes undefined, and zero would hide their use.
-            poison = np.nan if kind.is_floating() else -1
-            other = handle_of(np.full(pointers.data.shape, poison), kind)
-        return masked_load(builder, pointers, mask, other, *rest, **named)
+    def load(pointers, mask, other, *rest, **named):
+        # A GPU leaves these lanes undefined, and zero would hide their use. The builder cannot do
+        # this, since it is also given None for a single zero, which the interpreter finds false.
+        if mask is not None and other is None:
+            is_float = pointers.dtype.scalar.element_ty.is_floating()
+            other = SEMANTIC.to_tensor(np.nan if is_float else -1)
+        return plain_load(pointers, mask, other, *rest, **named)
 
     InterpreterBuilder.cast_impl = InterpreterBuilder.create_fp_to_fp = cast
     InterpreterBuilder.binary_op, InterpreterBuilder.unary_op = binary, unary
-    InterpreterBuilder.create_dot, InterpreterBuilder.create_masked_load = dot, load
+    InterpreterBuilder.create_dot, SEMANTIC.load = dot, load
     InterpreterBuilder.get_bf16 = lambda _, value: handle_of(np.array([value]), tl.bfloat16)
 
 

@@ -21,7 +21,8 @@ class TritonPrograms : public OnEmulators, public testing::WithParamInterface<st
                   Triton mode = Triton::Quick) {
     if (!use_triton(setting("TUNEYARD_TEST_COMPILES", 0) != 0 ? Triton::Compiled : mode)) return;
     conformance::KernelChecker checker(device(GetParam()), program());
-    const int64_t first = setting("TUNEYARD_TEST_SEED", 0) + (GetParam() == "h100" ? count : 2 * count);
+    const int64_t first =
+        setting("TUNEYARD_TEST_SEED", 0) + (GetParam() == "h100" ? count : 2 * count);
     const auto points = static_cast<int>(setting("TUNEYARD_TEST_POINTS", 1));
     for (int64_t seed = first; seed < first + count; ++seed) {
       const auto failure = checker.check(make(seed), points, seed, "triton");
