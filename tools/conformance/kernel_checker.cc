@@ -6,8 +6,8 @@ namespace tuneyard::conformance {
 
 Point pick_point(const Space& space, int number, Random& random, const std::string& printer) {
   const auto choice = std::ranges::find(space.parameters, "printer", &Parameter::name);
-  const Point usual = choice == space.parameters.end() ? space.default_point()
-                                                       : space.point_of({{"printer", printer}});
+  Point usual = choice == space.parameters.end() ? space.default_point()
+                                                 : space.point_of({{"printer", printer}});
   if (number == 0) return usual;
   const auto keep_printer = [&](Point& point) {
     const int64_t i = choice - space.parameters.begin();
