@@ -134,6 +134,12 @@ void arrange(RankedSchedule& ranked, const Stage& stage, const std::vector<Tenso
   Arranger(stage, buffers, limits, target).arrange(ranked);
 }
 
+int64_t vector_bits_for(const Stage& stage, int64_t length, const Target& target) {
+  int64_t bits = target.isa.vector_bits;
+  while (bits > 128 && length <= lanes_of(stage, bits) / 2) bits /= 2;
+  return bits;
+}
+
 int64_t whole_unroll(const Stage& stage, const StageSchedule& schedule) {
   int64_t steps = 1;
   const std::vector<int> axes =

@@ -11,8 +11,8 @@ namespace tuneyard::cpu {
 /// A launch's workers are its threads.
 tile::Program tile_program(const Lowered& lowered, const Schedule& schedule);
 
-/// Sets which dimension of a sweep's locals is innermost.
-void lay_out_locals(tile::Launch& sweep, bool has_rows_innermost);
+/// A program whose one launch is sweep `number`, with its blocks and the layout of its locals.
+tile::Program sweep_alone(const Lowered& lowered, int number, const SweepSchedule& sweep);
 /// The program's, with one tile for each of a launch's locals.
 std::vector<TensorInfo> buffers_in(const tile::Program& program, const tile::Launch& launch);
 /// For an operation that has no options, and covers `tile` at a time.

@@ -33,11 +33,9 @@ class CostModel {
   std::vector<RankedSchedule> best_along(int vector_axis) {
     StageSchedule schedule = StageSchedule::naive(stage_);
     schedule.vector_axis = vector_axis;
-    schedule.vector_bits = target_.isa.vector_bits;
-    while (vector_axis != kNoAxis && schedule.vector_bits > 128 &&
-           limits_[vector_axis] <= lanes_of(stage_, schedule.vector_bits) / 2) {
-      schedule.vector_bits /= 2;
-    }
+    schedule.vector_bits = vector_axis == kNoAxis
+                               ? target_.isa.vector_bits
+                               : vector_bits_for(stage_, limits_[vector_axis], target_);
     if (const int longest = stage_.longest_reduced_axis();
         vector_axis < stage_.rank && is_guarded()) {
       schedule.reduce_inner = longest;

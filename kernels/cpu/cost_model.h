@@ -24,6 +24,9 @@ std::vector<RankedSchedule> rank_schedules(const Stage& stage,
 void arrange(RankedSchedule& ranked, const Stage& stage, const std::vector<TensorInfo>& buffers,
              const Shape& limits, const Target& target);
 
+/// The target's widest vectors, or narrower ones if `length` elements would half fill those.
+int64_t vector_bits_for(const Stage& stage, int64_t length, const Target& target);
+
 /// What unrolls the short innermost loops, such as a filter's, whole.
 int64_t whole_unroll(const Stage& stage, const StageSchedule& schedule);
 

@@ -24,10 +24,8 @@ bool plan_sweep(const Lowered& lowered, int number, Schedule& schedule) {
   const int64_t keys = sweep.has_rows_innermost ? kKeys : online.has_products ? 256 : 2048;
   sweep.blocks.back() = std::min(keys, dims.back().extent);
 
-  tile::Program program = lowered.online.base;
-  lowered.online.insert(number, sweep.blocks, program);
-  tile::Launch& launch = program.launches[0];
-  lay_out_locals(launch, sweep.has_rows_innermost);
+  const tile::Program program = sweep_alone(lowered, number, sweep);
+  const tile::Launch& launch = program.launches[0];
   const std::vector<TensorInfo> buffers = buffers_in(program, launch);
   // All rows use a block of keys once it is fetched, so the size of the whole makes no one wait.
   Target cached = target;

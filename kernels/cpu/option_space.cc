@@ -122,10 +122,8 @@ std::optional<Violation> violation_in(const Knobs& knobs, const Stage& stage,
 std::optional<Violation> violation_in_sweep(const Knobs& knobs, const Schedule& whole, int number,
                                             const Lowered& lowered) {
   const SweepSchedule& sweep = whole.sweeps[number];
-  tile::Program program = lowered.online.base;
-  lowered.online.insert(number, sweep.blocks, program);
-  tile::Launch& launch = program.launches[0];
-  lay_out_locals(launch, sweep.has_rows_innermost);
+  const tile::Program program = sweep_alone(lowered, number, sweep);
+  const tile::Launch& launch = program.launches[0];
   const std::vector<TensorInfo> buffers = buffers_in(program, launch);
   for (const auto& local : launch.locals) {
     if (buffers[local.first].bytes() <= kMaxPackedBytes / 16) continue;
@@ -133,7 +131,7 @@ std::optional<Violation> violation_in_sweep(const Knobs& knobs, const Schedule& 
     for (const int64_t& block : sweep.blocks) blocks.push_back(&block);
     return Violation{"the blocks would be too large", knobs.parameters_of(blocks)};
   }
-  for (const tile::Operation* operation : operations_in(std::as_const(launch.body))) {
+  for (const tile::Operation* operation : operations_in(launch.body)) {
     if (operation->schedule == tile::kNoSchedule) continue;
     const StageSchedule& schedule = whole.stages[operation->schedule];
     if (auto found = violation_in(knobs, operation->stage, schedule, buffers, lowered.target))

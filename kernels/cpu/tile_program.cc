@@ -74,6 +74,20 @@ int contiguous_axis_of(const std::vector<Access>& accesses, const Shape& tile, i
   return best;
 }
 
+/// Sets which dimension of a sweep's locals is innermost.
+void lay_out_locals(tile::Launch& sweep, bool has_rows_innermost) {
+  int longest = tile::kNoDim;
+  for (int dim = 0; dim < sweep.sweep->dim && has_rows_innermost; ++dim) {
+    if (longest == tile::kNoDim || sweep.dims[dim].block >= sweep.dims[longest].block)
+      longest = dim;
+  }
+  if (longest == tile::kNoDim) return;
+  for (auto& [buffer, local] : sweep.locals) {
+    const auto place = std::ranges::find(local.dims, longest);
+    if (place != local.dims.end()) local.fastest = static_cast<int>(place - local.dims.begin());
+  }
+}
+
 }  // namespace
 
 tile::Program tile_program(const Lowered& lowered, const Schedule& schedule) {
@@ -107,17 +121,11 @@ tile::Program tile_program(const Lowered& lowered, const Schedule& schedule) {
   return program;
 }
 
-void lay_out_locals(tile::Launch& sweep, bool has_rows_innermost) {
-  int longest = tile::kNoDim;
-  for (int dim = 0; dim < sweep.sweep->dim && has_rows_innermost; ++dim) {
-    if (longest == tile::kNoDim || sweep.dims[dim].block >= sweep.dims[longest].block)
-      longest = dim;
-  }
-  if (longest == tile::kNoDim) return;
-  for (auto& [buffer, local] : sweep.locals) {
-    const auto place = std::ranges::find(local.dims, longest);
-    if (place != local.dims.end()) local.fastest = static_cast<int>(place - local.dims.begin());
-  }
+tile::Program sweep_alone(const Lowered& lowered, int number, const SweepSchedule& sweep) {
+  tile::Program program = lowered.online.base;
+  lowered.online.insert(number, sweep.blocks, program);
+  lay_out_locals(program.launches[0], sweep.has_rows_innermost);
+  return program;
 }
 
 std::vector<TensorInfo> buffers_in(const tile::Program& program, const tile::Launch& launch) {
@@ -135,9 +143,7 @@ StageSchedule plain_schedule(const Stage& stage, const std::vector<TensorInfo>& 
   const int axis = contiguous_axis_of(accesses, tile, kNoAxis);
   if (axis == kNoAxis) return schedule;
   schedule.vector_axis = axis;
-  schedule.vector_bits = target.isa.vector_bits;
-  while (schedule.vector_bits > 128 && tile[axis] <= lanes_of(stage, schedule.vector_bits) / 2)
-    schedule.vector_bits /= 2;
+  schedule.vector_bits = vector_bits_for(stage, tile[axis], target);
   const int lanes = lanes_of(stage, schedule.vector_bits);
   std::erase_if(accesses, [&](const Access& access) { return !access.read->uses(axis); });
   const int across = stage.reduction ? kNoAxis : contiguous_axis_of(accesses, tile, axis);

@@ -121,15 +121,21 @@ class KernelPrinter {
     });
   }
 
-  /// One loop over the blocks of those `axes` that no loop around it has selected. Triton pipelines
-  /// only an innermost loop, so a filter's rows and columns go into the same one.
-  void for_each_block(const Operation& operation, const std::vector<int>& axes,
-                      const std::function<void()>& body) {
+  /// The dims of those `axes` that have several blocks, of which no loop around it has selected
+  /// one.
+  std::vector<int> dims_to_loop(const Operation& operation, const std::vector<int>& axes) const {
     std::vector<int> dims;
     for (const int axis : axes) {
       const int dim = operation.dims[axis];
       if (launch_.dims[dim].blocks() > 1 && !kernel_.origins.contains(dim)) dims.push_back(dim);
     }
+    return dims;
+  }
+
+  /// Triton pipelines only an innermost loop, so a filter's rows and columns go into the same one.
+  void for_each_block(const Operation& operation, const std::vector<int>& axes,
+                      const std::function<void()>& body) {
+    std::vector<int> dims = dims_to_loop(operation, axes);
     if (dims.empty()) return body();
     // The last part of a split dim may be shorter than the others, so it goes slowest.
     std::ranges::stable_partition(dims, [&](int dim) { return launch_.dims[dim].parts() > 1; });
@@ -228,11 +234,7 @@ class KernelPrinter {
     const Scalar identity = convert(identity_of(op, stage.value->type), stage.value->type, type);
     const std::vector<int> frame = frame_of(operation, stage.long_axes());
     const std::vector<int> kept = frame_of(operation, stage.parallel_axes());
-    const auto needs_loop = [&](int axis) {
-      const int dim = operation.dims[axis];
-      return launch_.dims[dim].blocks() > 1 && !kernel_.origins.contains(dim);
-    };
-    const bool loops = std::ranges::any_of(stage.reduced_axes(), needs_loop);
+    const bool loops = !dims_to_loop(operation, stage.reduced_axes()).empty();
     std::string total;
     if (loops)
       total =
