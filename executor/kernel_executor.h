@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "executor/launcher.h"
+#include "ir/bounded.h"
 #include "kernels/local_device.h"
 
 namespace tuneyard {
@@ -27,9 +28,16 @@ class KernelExecutor {
   bool is_capturing(void* stream) { return launcher_->is_capturing(stream); }
 
  private:
+  void launch(const Kernel& form, std::span<const Argument> arguments, const Call& how);
+  void call_within_bounds(std::span<const Argument> arguments, const Call& how);
+
   Kernel kernel_;
   std::unique_ptr<Launcher> launcher_;
 };
+
+/// A kernel with bounds, at the sizes of `inputs`. Throws InputError if its code does not serve them.
+std::shared_ptr<const BoundedKernel::Instance> instance_for(const Kernel& kernel,
+                                                            std::span<const Argument> inputs);
 
 /// Throws InputError unless the kernel has that many.
 void check_counts(const Kernel& kernel, size_t inputs, size_t outputs);

@@ -1,5 +1,7 @@
 #include "harness/compiled.h"
 
+#include "ir/bounded.h"
+
 #include "harness/gpu_instruments.h"
 #include "kernels/cpu/host.h"
 #include "kernels/cpu/target.h"
@@ -115,7 +117,7 @@ Measurement BenchRunner::check(InputKind inputs,
                                std::optional<std::string> (Fixture::*find_problem)()) {
   if (const auto tensor = bench_->fault) {
     return {Failure::WrongResult, fmt::format("it found a subscript outside '{}'",
-                                              fixture(inputs).kernel().tensors.at(*tensor).name)};
+                                              compiled_form(fixture(inputs).kernel()).tensors.at(*tensor).name)};
   }
   if (!bench_->has_kept_to_its_scratch())
     return {Failure::WrongResult, "it wrote outside its scratch memory"};

@@ -1,5 +1,7 @@
 #include "harness/fixture.h"
 
+#include "ir/bounded.h"
+
 #include <fmt/core.h>
 
 namespace tuneyard {
@@ -8,6 +10,23 @@ Fixture::Fixture(const Kernel& kernel, TrialMemory& memory, InputKind kind, Guar
     : kernel_(kernel), memory_(memory), kind_(kind) {
   for (int id = 0; id < kernel.argument_count(); ++id)
     arguments_.push_back(tensors_.emplace_back(memory.allocate(kernel.tensors[id], fit))->data());
+  if (kernel.bounded) add_numbers(*kernel.bounded);
+}
+
+void Fixture::add_numbers(const BoundedKernel& bounded) {
+  Shape sizes;
+  for (const BoundedSize& size : bounded.bounds())
+    sizes.push_back(kernel_.tensors[size.input].shape[size.axis]);
+  const auto instance = bounded.at(sizes);
+  Kernel form = instance->form;
+  std::copy_n(kernel_.tensors.begin(), kernel_.input_count, form.tensors.begin());
+  for (int id = kernel_.input_count; const int64_t number : bounded.numbers_for(*instance, form)) {
+    const TensorInfo& info = form.tensors[id];
+    TrialTensor& scalar = *numbers_.emplace_back(memory_.allocate(info, GuardedMemory::Fit::Aligned));
+    scalar.write([&](std::byte* to) { store_scalar(to, info.type, {number}); });
+    scalar.seal();
+    arguments_.insert(arguments_.begin() + id++, scalar.data());
+  }
 }
 
 Random Fixture::random_for(uint64_t seed) const {

@@ -14,7 +14,8 @@ class Fixture {
   virtual ~Fixture() = default;
 
   InputKind kind() const { return kind_; }
-  /// The addresses of the inputs, which must not be written, and then of the outputs.
+  /// The addresses of the inputs, which must not be written, of the numbers that a kernel with
+  /// bounds takes, and then of the outputs.
   const std::vector<void*>& arguments() const { return arguments_; }
   TrialTensor& tensor(int id) const { return *tensors_[id]; }
 
@@ -42,10 +43,13 @@ class Fixture {
   uint64_t poison_for(ScalarType type) const;
 
  private:
+  void add_numbers(const BoundedKernel& bounded);
+
   const Kernel& kernel_;
   TrialMemory& memory_;
   InputKind kind_;
   TrialTensors tensors_;
+  TrialTensors numbers_;
   std::vector<void*> arguments_;
 };
 

@@ -159,6 +159,7 @@ void supply_intermediates(const Kernel& kernel, TrialMemory& memory,
                           int64_t effort) {
   if (steps_behind_one_element(kernel) <= static_cast<double>(effort)) return;
   Kernel every_tensor = kernel;
+  every_tensor.bounded = nullptr;
   every_tensor.output_count = count_of(kernel.tensors) - kernel.input_count;
   TrialTensors computed = memory.compute(every_tensor, inputs);
   if (computed.empty()) return;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "ir/bounded.h"
 #include "ir/limits.h"
 #include "ir/parser.h"
 #include "ir/specialise.h"
@@ -48,9 +49,11 @@ void check_names(const ResolvedDef& def, const Workload& workload) {
       throw InputError("the size {} is {}, but must be from 1 to {}", name, size, kMaxExtent);
     }
   }
+  for (const BoundedSize& bound : def.bounds) check_within(bound, workload.sizes.at(bound.name.text));
 }
 
-TensorInfo bind_input(const syntax::Parameter& parameter, const Workload& workload) {
+TensorInfo bind_input(const ResolvedDef& def, int id, const Workload& workload) {
+  const syntax::Parameter& parameter = def.tensors[id];
   TensorInfo input{.name = parameter.name.text,
                    .type = parameter.type.value_or(ScalarType::Float32)};
   for (const syntax::Dimension& dimension : parameter.dimensions) {
@@ -67,7 +70,11 @@ TensorInfo bind_input(const syntax::Parameter& parameter, const Workload& worklo
   }
   for (size_t axis = 0; axis < input.shape.size(); ++axis) {
     // The stride of a dimension of 1 is never used, and should not cause a miss.
-    if (input.shape[axis] > 1) input.strides[axis] = given->second[axis];
+    const auto is_its_bound = [&](const BoundedSize& bound) {
+      return bound.name.text == parameter.dimensions[axis].name.text;
+    };
+    if (input.shape[axis] > 1 || std::ranges::any_of(def.bounds, is_its_bound))
+      input.strides[axis] = given->second[axis];
   }
   return input;
 }
@@ -88,13 +95,17 @@ Analysis analyse(const Workload& workload) {
   std::vector<TensorInfo> inputs;
   std::map<int, Scalar> scalars;
   for (int id = 0; id < def.input_count; ++id) {
-    const TensorInfo& input = inputs.emplace_back(bind_input(def.tensors[id], workload));
+    const TensorInfo& input = inputs.emplace_back(bind_input(def, id, workload));
     const auto given = workload.scalars.find(input.name);
     if (given != workload.scalars.end()) scalars[id] = parse_scalar(given->second, input);
   }
   Analysis analysis{{def.name, structure_hash(def)}};
   analysis.kernel = specialise(def, std::move(inputs), scalars, workload.source, analysis.warnings);
   analysis.signature = signature_of(analysis.kernel);
+  if (!def.bounds.empty()) {
+    analysis.kernel.bounded =
+        std::make_shared<BoundedKernel>(def, workload.source, analysis.kernel);
+  }
   return analysis;
 }
 

@@ -74,6 +74,8 @@ std::string structure_hash(const ResolvedDef& def) {
     const auto& type = def.tensors[id].type;
     text += fmt::format(" {}", type ? name_of(*type) : "inferred");
   }
+  for (const BoundedSize& size : def.bounds)
+    text += fmt::format("\nsize {} {} in {}:{}", size.input, size.axis, size.begin, size.end);
   for (const ResolvedStatement& statement : def.statements) {
     const auto& reduction = statement.assignment.reduction;
     const bool folds = reduction && !statement.assignment.resets && !statement.first_write;

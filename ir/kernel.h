@@ -1,6 +1,8 @@
 // A computation with concrete shapes and types: what schedulers and the interpreter take.
 #pragma once
 
+#include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -24,6 +26,18 @@ struct Range {
 /// In elements, for row-major order with no gaps.
 Shape dense_strides(const Shape& shape);
 
+/// A stride that a call gives: `unit` times the value of the int64 input `scalar`.
+struct VaryingStride {
+  int scalar = 0;
+  int64_t unit = 1;
+};
+
+/// By the value that an extent has at its widest, which no other extent has: the int32 input that
+/// gives it in a call. It is at least 1.
+using VaryingExtents = std::map<int64_t, int>;
+
+class BoundedKernel;
+
 struct TensorInfo {
   std::string name;  ///< For messages only.
   ScalarType type = ScalarType::Float32;
@@ -31,6 +45,8 @@ struct TensorInfo {
   Shape strides;
   /// The value of an integer scalar that the kernel is specialised on.
   std::optional<int64_t> fixed_value;
+  /// By axis. `strides` then has only what they are when all is at its widest.
+  std::map<int, VaryingStride> varying_strides;
 
   /// From its first element to the end of its last.
   int64_t bytes() const;
@@ -56,6 +72,10 @@ struct Kernel {
   int input_count = 0;
   int output_count = 0;
   std::vector<Statement> statements;
+  /// If its def gives sizes bounds, this is what a back end compiles, for all of them at once.
+  std::shared_ptr<const BoundedKernel> bounded;
+  /// Empty but in such a `BoundedKernel::general`.
+  VaryingExtents varying;
 
   int argument_count() const { return input_count + output_count; }
 };

@@ -14,6 +14,8 @@ inline constexpr int64_t kMaxStatementSize = 20'000;
 inline constexpr int kMaxStatements = 500;
 inline constexpr int kMaxRank = 16;
 inline constexpr int kMaxIndices = 32;
+/// Sizes with bounds, in one def.
+inline constexpr int kMaxBoundedSizes = 8;
 inline constexpr int64_t kMaxExtent = INT32_MAX;
 /// All the tensors of one workload together.
 inline constexpr int64_t kMaxTensorBytes = int64_t{256} << 30;

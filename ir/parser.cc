@@ -109,12 +109,37 @@ class Parser {
     expect("->");
     result.outputs = bracketed(&Parser::parameter, kMaxStatements, "outputs");
     if (result.outputs.empty()) source_.fail(tokens_[at_ - 1].span, "a def needs an output");
+    for (bool more = accept("where"); more; more = accept(",")) {
+      if (count_of(result.bounds) == kMaxBoundedSizes)
+        source_.fail(peek().span, "more than the limit of {} sizes with bounds", kMaxBoundedSizes);
+      result.bounds.push_back(bound());
+    }
     expect("{");
     while (!accept("}")) {
       if (count_of(result.statements) == kMaxStatements) {
         source_.fail(peek().span, "more than the limit of {} statements", kMaxStatements);
       }
       result.statements.push_back(statement());
+    }
+    return result;
+  }
+
+  syntax::Bound bound() {
+    const auto end_of_range = [&] {
+      const auto number = parse_integer(std::string(peek().text));
+      if (!number || *number < 1 || *number > kMaxExtent)
+        expected(fmt::format("a whole number from 1 to {}", kMaxExtent));
+      take();
+      return *number;
+    };
+    syntax::Bound result{name("a size")};
+    expect("in");
+    result.begin = end_of_range();
+    expect(":");
+    result.end = end_of_range();
+    if (result.end <= result.begin) {
+      source_.fail(since(result.name.span), "the range of '{}' is empty: {}:{}", result.name.text,
+                   result.begin, result.end);
     }
     return result;
   }

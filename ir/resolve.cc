@@ -21,6 +21,7 @@ class Resolver {
     def_ = {def.name.text, {}, count_of(def.inputs), count_of(def.outputs), {}};
     for (const syntax::Parameter& input : def.inputs) declare_input(input);
     for (const syntax::Parameter& output : def.outputs) declare(output);
+    for (const syntax::Bound& bound : def.bounds) add_bound(bound);
     for (const syntax::Statement& each : def.statements) def_.statements.push_back(statement(each));
     for (const syntax::Parameter& output : def.outputs) {
       if (!ranks_.contains(tensors_.at(output.name.text))) {
@@ -54,6 +55,20 @@ class Resolver {
         source_.fail(name.span, "'{}' is already a parameter", name.text);
       sizes_.emplace(name.text, std::pair(id, position));
     }
+  }
+
+  void add_bound(const syntax::Bound& bound) {
+    const syntax::Name& name = bound.name;
+    const auto size = sizes_.find(name.text);
+    if (size == sizes_.end()) {
+      source_.fail(name.span, "'{}' is not a size of an input, so it cannot have bounds{}",
+                   name.text, suggest(name.text, known_names()));
+    }
+    const auto place_of = [](const BoundedSize& each) { return std::pair(each.input, each.axis); };
+    const auto later = std::ranges::lower_bound(def_.bounds, size->second, {}, place_of);
+    if (later != def_.bounds.end() && place_of(*later) == size->second)
+      source_.fail(name.span, "'{}' already has bounds", name.text);
+    def_.bounds.insert(later, {bound, size->second.first, size->second.second});
   }
 
   ResolvedStatement statement(const syntax::Statement& written) {

@@ -27,6 +27,12 @@ struct ResolvedStatement {
   std::vector<syntax::NodePtr> exists;
 };
 
+/// A size that may differ from call to call.
+struct BoundedSize : syntax::Bound {
+  int input = 0;  ///< With `axis`, the first place that has it.
+  int axis = 0;
+};
+
 struct ResolvedDef {
   std::string name;
   /// The inputs, then the outputs, then the temporaries.
@@ -34,6 +40,7 @@ struct ResolvedDef {
   int input_count = 0;
   int output_count = 0;
   std::vector<ResolvedStatement> statements;
+  std::vector<BoundedSize> bounds;  ///< In the order of their places.
 };
 
 /// Throws SourceError.

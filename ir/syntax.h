@@ -79,11 +79,19 @@ struct Statement {
   std::vector<Clause> clauses;
 };
 
+/// `name in begin:end`, after a def's outputs.
+struct Bound {
+  Name name;
+  int64_t begin = 1;
+  int64_t end = 2;
+};
+
 struct Def {
   Name name;
   std::vector<Parameter> inputs;
   std::vector<Parameter> outputs;
   std::vector<Statement> statements;
+  std::vector<Bound> bounds;
 };
 
 }  // namespace tuneyard::syntax

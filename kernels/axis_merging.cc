@@ -51,7 +51,7 @@ class Merger {
   }
 
   static bool are_neighbours(const TensorInfo& buffer, int outer, int inner) {
-    return outer < inner && buffer.strides[outer] == buffer.strides[inner] * buffer.shape[inner] &&
+    return outer < inner && !buffer.varying_strides.contains(outer) && buffer.strides[outer] == buffer.strides[inner] * buffer.shape[inner] &&
            product({buffer.shape.begin() + outer + 1, buffer.shape.begin() + inner}) == 1;
   }
 
@@ -97,7 +97,10 @@ void merge_axes(Pipeline& pipeline, const std::vector<FusionInfo>& infos) {
          {original.stages[stage].parallel_axes(), original.stages[stage].reduced_axes()}) {
       for (size_t i = 1; i < axes.size(); ++i) {
         const Shape& extents = pipeline.stages[stage].extents;
-        if (extents[axes[i - 1]] == 1 || extents[axes[i - 1]] * extents[axes[i]] > kMaxExtent)
+        const int64_t whole = extents[axes[i - 1]] * extents[axes[i]];
+        const auto varies = [&](int64_t extent) { return pipeline.varying.contains(extent); };
+        if (extents[axes[i - 1]] == 1 || whole > kMaxExtent ||
+            std::ranges::any_of(Shape{extents[axes[i - 1]], extents[axes[i]], whole}, varies))
           continue;
         for (const AxisPair pair : merger.merging_with({stage, axes[i - 1], axes[i]})) {
           Shape& merged = pipeline.stages[pair.stage].extents;

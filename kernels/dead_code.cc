@@ -19,6 +19,7 @@ void sweep(Block& block, std::vector<bool>& used) {
                                 [&](Assign& assign) { used[assign.value] = true; },
                                 [&](Store& store) {
                                   used[store.value] = true;
+                                  if (store.fewer != kNone) used[store.fewer] = true;
                                   use(store.address);
                                 },
                                 [&](Copy& copy) {

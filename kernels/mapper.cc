@@ -1,5 +1,6 @@
 #include "kernels/mapper.h"
 
+#include "ir/bounded.h"
 #include "kernels/cpu/codegen.h"
 #include "kernels/cpu/option_space.h"
 #include "kernels/gpu/codegen.h"
@@ -13,7 +14,8 @@ namespace {
 class CpuMapper final : public Mapper {
  public:
   CpuMapper(const Kernel& kernel, const cpu::Target& target)
-      : lowered_(kernel, target), options_(cpu::option_space(lowered_)) {}
+      : lowered_(compiled_form(kernel), target),
+        options_(cpu::option_space(lowered_, suggestions_for(kernel))) {}
 
   const Space& space() const override { return options_.space(); }
 
@@ -32,6 +34,12 @@ class CpuMapper final : public Mapper {
   }
 
  private:
+  std::vector<cpu::Schedule> suggestions_for(const Kernel& kernel) const {
+    const auto typical = kernel.bounded ? kernel.bounded->general_at_typical() : std::nullopt;
+    return typical ? suggest_for_typical(lowered_, cpu::Lowered(*typical, lowered_.target))
+                   : suggest_schedules(lowered_);
+  }
+
   cpu::Lowered lowered_;
   KnobSpace<cpu::Schedule> options_;
 };
@@ -91,6 +99,8 @@ std::string Mapper::tile_program(const Point& /*point*/) const {
 }
 
 std::unique_ptr<Mapper> make_mapper(const Kernel& kernel, const HardwareClass& hardware) {
+  if (hardware.is_gpu() && kernel.bounded)
+    throw InputError("{} has sizes with bounds, which only a CPU's kernels can", kernel.name);
   if (hardware.is_gpu()) return std::make_unique<GpuMapper>(kernel, gpu::Target::of(hardware));
   if (hardware.backend != "cpu") throw InputError("there is no '{}' back end", hardware.backend);
   return std::make_unique<CpuMapper>(kernel, cpu::Target::of(hardware));

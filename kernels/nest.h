@@ -96,6 +96,7 @@ struct Store {
   Affine address;
   Register value;
   int count;
+  Register fewer = kNone;  ///< On a CPU, a count from 1 up that takes the place of that one.
 };
 
 struct Loop {

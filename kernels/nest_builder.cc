@@ -204,6 +204,35 @@ Affine NestBuilder::evaluate(const ExprPtr& expr, const std::vector<Affine>& ind
   return combine(expr->op, a, evaluate(expr->args[1], indices, read));
 }
 
+Affine NestBuilder::scalar(int buffer) {
+  return Affine::variable(cast(load(buffer, 0, 1, 1), index_type()));
+}
+
+Affine NestBuilder::extent_in_call(int64_t extent) {
+  return varies(extent) ? scalar(varying_.at(extent)) : extent;
+}
+
+Affine NestBuilder::distance(const BufferLayout& layout, int axis, const Affine& subscript) {
+  const auto found = layout.varying_strides.find(axis);
+  if (found == layout.varying_strides.end()) return subscript * layout.strides[axis];
+  // Term by term, so that each product moves out of as many loops as it can.
+  const Affine stride = scalar(found->second.scalar);
+  Affine sum = stride * subscript.constant;
+  for (const auto& [variable, factor] : subscript.terms)
+    sum += combine(Op::Multiply, Affine::variable(variable), stride) * factor;
+  return sum * found->second.unit;
+}
+
+Register NestBuilder::checked(const BufferLayout& layout, int axis, Register subscript) {
+  const int64_t extent = layout.shape[axis];
+  if (varies(extent)) {
+    const Register end = cast(address(extent_in_call(extent)), ScalarType::Int64);
+    subscript = operate(Op::Select, {operate(Op::Less, {subscript, end}), subscript,
+                                     constant(ScalarType::Int64, {-1})});
+  }
+  return define({.code = Code::Check, .args = {subscript}, .id = layout.tensor, .number = extent});
+}
+
 Register NestBuilder::variable(Register initial) {
   const Register result = add_register(type_of(initial), kChanges);
   scopes_.back().block.push_back({Assign{result, initial, true}});
@@ -226,9 +255,9 @@ void NestBuilder::note_write(int buffer) {
   }
 }
 
-void NestBuilder::store(int buffer, const Affine& address, Register value, int count) {
+void NestBuilder::store(int buffer, const Affine& address, Register value, int count, Register fewer) {
   note_write(buffer);
-  scopes_.back().block.push_back({Store{buffer, address, value, count}});
+  scopes_.back().block.push_back({Store{buffer, address, value, count, fewer}});
 }
 
 void NestBuilder::copy(const Copy& copy) {

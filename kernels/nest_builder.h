@@ -22,6 +22,7 @@ struct BufferLayout {
   Shape strides;
   Affine offset;
   bool has_whole_vectors = false;  ///< An aligned vector around an element is inside the buffer.
+  std::map<int, VaryingStride> varying_strides;  ///< These take the place of `strides`.
 };
 
 /// Nothing moves out of a branch, or out of a loop that may not run. A load does not move above a
@@ -31,7 +32,10 @@ class NestBuilder {
  public:
   using Body = std::function<void()>;
 
-  explicit NestBuilder(ScalarType index_type = ScalarType::Int64) { nest_.index_type = index_type; }
+  explicit NestBuilder(ScalarType index_type = ScalarType::Int64, VaryingExtents varying = {})
+      : varying_(std::move(varying)) {
+    nest_.index_type = index_type;
+  }
 
   ScalarType index_type() const { return nest_.index_type; }
   int add_buffer(Buffer buffer);
@@ -84,9 +88,17 @@ class NestBuilder {
   Affine evaluate(const ExprPtr& expr, const std::vector<Affine>& indices,
                   const std::function<Register(int buffer)>& read);
 
+  bool varies(int64_t extent) const { return varying_.contains(extent); }
+  /// What a stage's or a buffer's `extent` is in a call.
+  Affine extent_in_call(int64_t extent);
+  /// `subscript` times the stride of an axis of `layout`.
+  Affine distance(const BufferLayout& layout, int axis, const Affine& subscript);
+  /// The int64 `subscript` if it is within that axis. Otherwise 0, and the call fails.
+  Register checked(const BufferLayout& layout, int axis, Register subscript);
+
   Register variable(Register initial);
   void assign(Register variable, Register value);
-  void store(int buffer, const Affine& address, Register value, int count);
+  void store(int buffer, const Affine& address, Register value, int count, Register fewer = kNone);
   void copy(const Copy& copy);
   void barrier(Barrier barrier = {});
 
@@ -104,10 +116,12 @@ class NestBuilder {
 
   int depth() const { return count_of(scopes_) - 1; }
   Register add_register(RegisterType type, int depth);
+  Affine scalar(int buffer);
   void note_write(int buffer);
   Block in_scope(bool is_barrier, const Body& body);
 
   Nest nest_;
+  VaryingExtents varying_;
   std::vector<Scope> scopes_;
   std::vector<int> depths_;  // Where each register is defined, or kChanges.
   std::set<int> touched_;    // By this phase.

@@ -24,6 +24,7 @@ class Lowering {
     std::iota(current_.begin(), current_.begin() + kernel.input_count, 0);
     pipeline_.input_count = kernel.input_count;
     pipeline_.argument_count = kernel.argument_count();
+    pipeline_.varying = kernel.varying;
   }
 
   Pipeline run() {
@@ -64,7 +65,7 @@ class Lowering {
   }
 
   /// Null if the statement covers its whole tensor.
-  static ExprPtr coverage(const Statement& statement, const Shape& shape) {
+  ExprPtr coverage(const Statement& statement, const Shape& shape) const {
     ExprPtr inside;
     const auto require = [&](Op op, const ExprPtr& a, const ExprPtr& b) {
       const ExprPtr test = make_operation(op, {a, b});
@@ -73,7 +74,7 @@ class Lowering {
     for (int axis = 0; axis < count_of(shape); ++axis) {
       const Range range = statement.ranges[axis];
       if (range.begin > 0) require(Op::LessEqual, make_int32(range.begin), make_index(axis));
-      if (range.end < shape[axis]) require(Op::Less, make_index(axis), make_int32(range.end));
+      if (range.end < shape[axis]) require(Op::Less, make_index(axis), extent_in_call(kernel_.varying, range.end));
     }
     return inside;
   }
@@ -192,6 +193,12 @@ Stage combining_stage(const Stage& stage, int parts, int64_t count) {
   total.epilogue = stage.epilogue;
   total.subscripts = stage.subscripts;
   return total;
+}
+
+ExprPtr extent_in_call(const VaryingExtents& varying, int64_t extent) {
+  const auto found = varying.find(extent);
+  return found == varying.end() ? make_int32(extent)
+                                : make_read(found->second, ScalarType::Int32, {});
 }
 
 std::vector<ExprPtr> first_indices(int count) {

@@ -52,6 +52,7 @@ struct Pipeline {
   int input_count = 0;
   int argument_count = 0;
   std::vector<Stage> stages;
+  VaryingExtents varying;
 
   /// The stages that read `buffer`.
   std::vector<int> readers_of(int buffer) const;
@@ -60,6 +61,9 @@ struct Pipeline {
 /// The stage that finishes a split reduction. Buffer `parts` has the partial results of `stage`,
 /// with a last dimension of `count` for the part.
 Stage combining_stage(const Stage& stage, int parts, int64_t count);
+
+/// What a stage's or a buffer's `extent` is in a call.
+ExprPtr extent_in_call(const VaryingExtents& varying, int64_t extent);
 
 /// Index 0, index 1 and so on.
 std::vector<ExprPtr> first_indices(int count);

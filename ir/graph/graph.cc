@@ -34,6 +34,22 @@ bool has_no_gaps_or_overlaps(const Value& value) {
   return true;
 }
 
+bool has_legal_numbers(const Value& value) {
+  const auto is_legal = [](int64_t number) { return number >= 0 && number <= kMostElements; };
+  Shape extents = value.shape;
+  std::erase(extents, 0);
+  return std::ranges::all_of(extents, is_legal) && std::ranges::all_of(value.strides, is_legal) &&
+         is_legal(value.offset) && is_legal(product(extents));
+}
+
+bool is_within(const Value& view, const Value& root) {
+  return view.bytes() == 0 || view.bytes() <= root.bytes() - view.offset * view.element_bytes;
+}
+
+bool has_formula(const Argument& argument) {
+  return argument.formula != kNoFormula || std::ranges::any_of(argument.items, has_formula);
+}
+
 class Checker {
  public:
   explicit Checker(const Graph& graph) : graph_(graph), ready_(graph.values.size()) {}
@@ -88,13 +104,10 @@ class Checker {
     }
     if (count_of(value.shape) > kMostAxes) fail(id, "has too many axes");
     if (value.strides.size() != value.shape.size()) fail(id, "needs one stride for each axis");
-    const auto is_legal = [](int64_t number) { return number >= 0 && number <= kMostElements; };
-    Shape extents = value.shape;
-    std::erase(extents, 0);
-    if (!std::ranges::all_of(extents, is_legal) || !std::ranges::all_of(value.strides, is_legal) ||
-        !is_legal(value.offset) || !is_legal(product(extents))) {
+    if (!has_legal_numbers(value))
       fail(id, "has an extent, a stride or an offset that is negative or too large");
-    }
+    if (value.kind == Value::Kind::Weight && !value.formulas.empty())
+      fail(id, "is a weight, so its shape cannot vary");
     if (!is_device(value.device)) fail(id, "needs a device such as cpu, cuda:0 or hip:0");
     if (value.range && value.range->begin >= value.range->end) fail(id, "has an empty range");
     if (value.kind == Value::Kind::View) {
@@ -113,8 +126,7 @@ class Checker {
     const Value& root = graph_.values[view.base];
     if (root.type != view.type || root.element_bytes != view.element_bytes)
       fail(id, "has another type than its root");
-    if (view.bytes() > 0 && view.bytes() > root.bytes() - view.offset * view.element_bytes)
-      fail(id, "reaches outside its root");
+    if (!is_within(view, root)) fail(id, "reaches outside its root");
   }
 
   void take_given(const std::vector<int>& ids, Value::Kind kind, std::string_view list) {
@@ -163,6 +175,23 @@ class Checker {
 }  // namespace
 
 void check_graph(const Graph& graph) { Checker(graph).run(); }
+
+void check_layout(const Value& value, const Value& root) {
+  if (!has_legal_numbers(value) ||
+      !(value.kind == Value::Kind::View ? is_within(value, root) : has_no_gaps_or_overlaps(value)))
+    throw InputError("at these sizes, '{}' cannot be {}", printable(value.name), value.describe());
+}
+
+bool varies(const Graph& graph, const Node& node) {
+  if (graph.sizes.empty()) return false;
+  const auto has_formulas = [&](int id) {
+    return id != kNoValue && !(graph.values[id].formulas.empty() &&
+                               graph.values[graph.root_of(id)].formulas.empty());
+  };
+  return std::ranges::any_of(node.arguments, has_formula) ||
+         std::ranges::any_of(node.inputs(), has_formulas) ||
+         std::ranges::any_of(node.outputs, has_formulas);
+}
 
 std::optional<ScalarType> Value::scalar_type() const {
   const auto found = scalar_type_named(type);

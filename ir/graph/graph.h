@@ -1,9 +1,11 @@
-// A captured PyTorch program: functional, with concrete shapes, and with no weights' values.
+// A captured PyTorch program: functional, with concrete shapes, and with no weights' values. If it
+// has sizes that vary, its numbers are those at its typical sizes, and sizes.h gives the others.
 //
 // Every value that is not a view is a root, which has memory of its own with no gaps or overlaps,
 // in any order of its axes. A view is a root's memory under other strides, so it needs no operator.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,6 +16,17 @@
 namespace tuneyard::graph {
 
 inline constexpr int kNoValue = -1;
+inline constexpr int kNoFormula = -1;
+
+class Formulas;
+
+/// A number that may differ from call to call.
+struct Size {
+  std::string name;  ///< For messages only.
+  int64_t least = 1;
+  int64_t most = 1;
+  int64_t value = 1;
+};
 
 struct Value {
   enum class Kind : uint8_t { Input, Weight, Computed, View };
@@ -29,6 +42,8 @@ struct Value {
   /// Where the caller has an input or a weight, or wants a result: "cpu", "cuda:0" or "hip:1".
   std::string device = "cpu";
   std::optional<Range> range;  ///< To make up an input or a weight of integers from.
+  /// Empty unless it varies: one for each extent, then for each stride, then for the offset.
+  std::vector<int> formulas;
 
   /// Nothing if kernels do not have it.
   std::optional<ScalarType> scalar_type() const;
@@ -48,6 +63,7 @@ struct Argument {
   double real = 0;
   std::string text;  ///< Also a type's name. A device is always the one that the operator runs on.
   std::vector<Argument> items;
+  int formula = kNoFormula;  ///< Of an integer or a real.
 };
 
 struct Node {
@@ -79,6 +95,9 @@ struct Graph {
   std::vector<int> outputs;  ///< What the caller gets. Each root is an input, a weight or a result.
   /// Whether a plan may fold and pack copies of the weights. If not, it reads them at each call.
   bool has_frozen_weights = true;
+  std::vector<Size> sizes;
+  std::shared_ptr<const Formulas> formulas;  ///< Null if there are no sizes.
+  std::vector<int> conditions;               ///< Formulas that the sizes must make true.
 
   int root_of(int value) const { return values[value].base < 0 ? value : values[value].base; }
 };
@@ -94,6 +113,12 @@ void for_each_tensor(Arguments& arguments, const Visit& visit) {
     for_each_tensor(argument.items, visit);
   }
 }
+
+/// Whether an argument or an output depends on the sizes.
+bool varies(const Graph& graph, const Node& node);
+
+/// Throws InputError for a number that is out of range, or a view that reaches outside `root`.
+void check_layout(const Value& value, const Value& root);
 
 /// By value: the node that computes it, or -1.
 std::vector<int> producers_of(const Graph& graph);

@@ -32,6 +32,7 @@ std::string wiring_of(const Graph& graph) {
 std::string anonymous_text(Graph graph) {
   graph.name.clear();
   for (Node& node : graph.nodes) node.id.clear();
+  for (Size& size : graph.sizes) size.name.clear();
   for (Value& value : graph.values) {
     value.name.clear();
     value.range.reset();

@@ -30,6 +30,11 @@ struct Lowered {
   Workload workload;  ///< It holds no name of the user's, and equal regions have equal ones.
   std::vector<Input> inputs;
   std::vector<int> outputs;  ///< The escaping roots, which it writes in their own layout.
+  /// These two are only for a graph with sizes. By input: the value's axes, in the kernel's order.
+  std::vector<std::vector<int>> input_axes;
+  /// By the name of each size with bounds. A size that no input has is the extent of a further
+  /// input of bools, which is never read.
+  std::map<std::string, int> formulas;
 };
 
 inline constexpr int64_t kPackedBlock = 32;

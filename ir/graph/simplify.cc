@@ -189,7 +189,7 @@ Constants find_constants(const Graph& graph) {
   for (const Graph::Write& write : graph.writes) found.values[graph.root_of(write.to)] = false;
   for (int index = 0; index < count_of(graph.nodes); ++index) {
     const Node& node = graph.nodes[index];
-    bool constant = !node.is_random && !is_check(node);
+    bool constant = !node.is_random && !is_check(node) && !varies(graph, node);
     for_each_tensor(node.arguments, [&](const Argument& tensor) {
       constant = constant && found.values[graph.root_of(tensor.integer)];
     });

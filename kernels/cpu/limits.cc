@@ -105,6 +105,32 @@ bool compiles_quickly(const Stage& stage, const StageSchedule& schedule,
   return schedule.vector_axis == kNoAxis || size <= 3 * kBudget;
 }
 
+bool leftovers_compile_quickly(const Stage& stage, const StageSchedule& schedule,
+                               const std::vector<TensorInfo>& buffers,
+                               const VaryingExtents& varying) {
+  constexpr double kBudget = 5000;
+  constexpr double kLargestCopies = 600;
+  const CodeSize code(stage, schedule, buffers);
+  const Shape tile = register_tile(stage, schedule);
+  // A leftover is half a tile on average.
+  const auto growth_along = [&](int axis) {
+    const int64_t lanes = axis == schedule.vector_axis ? lanes_of(stage, schedule.vector_bits) : 1;
+    const bool has_leftovers = varying.contains(stage.extents[axis]) && tile[axis] > 1;
+    return has_leftovers ? 1 + real(ceil_div(tile[axis] - 1, lanes)) / 2 : 1;
+  };
+  double growth = 1;
+  for (int axis = 0; axis < stage.axis_count(); ++axis) growth *= growth_along(axis);
+  if (growth == 1 || registers_used(stage, schedule) * schedule.unroll == 1) return true;
+  for (size_t i = 0; i < stage.operands.size(); ++i) {
+    if (schedule.packing[i] == Packing::None) continue;
+    double copies = real(code.copy_of(stage.operands[i]));
+    for (int axis = 0; axis < stage.axis_count(); ++axis)
+      copies *= stage.operands[i]->uses(axis) ? growth_along(axis) : 1;
+    if (copies > kLargestCopies) return false;
+  }
+  return growth * real(code.total()) <= kBudget;
+}
+
 int64_t packed_bytes(const Stage& stage, const StageSchedule& schedule, int operand) {
   const Packing level = schedule.packing[operand];
   if (level == Packing::None) return 0;

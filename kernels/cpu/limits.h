@@ -19,6 +19,11 @@ inline constexpr int64_t kFewestTransposedColumns = 4;
 bool compiles_quickly(const Stage& stage, const StageSchedule& schedule,
                       const std::vector<TensorInfo>& buffers);
 
+/// The same for its further bodies, one for each length that can be left of an axis that varies.
+bool leftovers_compile_quickly(const Stage& stage, const StageSchedule& schedule,
+                               const std::vector<TensorInfo>& buffers,
+                               const VaryingExtents& varying);
+
 /// The registers that the stage's tile takes.
 int64_t registers_used(const Stage& stage, const StageSchedule& schedule);
 

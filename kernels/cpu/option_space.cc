@@ -98,7 +98,8 @@ void bind_sweep(Knobs& knobs, SweepSchedule& sweep, int number, const Target& ta
 std::optional<Violation> violation_in(const Knobs& knobs, const Stage& stage,
                                       const StageSchedule& schedule,
                                       const std::vector<TensorInfo>& buffers,
-                                      const Target& target) {
+                                      const Lowered& lowered) {
+  const Target& target = lowered.target;
   std::vector<const void*> sides;
   for (const int64_t& side : schedule.registers) sides.push_back(&side);
   if (registers_used(stage, schedule) > target.isa.vector_registers) {
@@ -106,7 +107,8 @@ std::optional<Violation> violation_in(const Knobs& knobs, const Stage& stage,
                                  target.isa.vector_registers),
                      knobs.parameters_of(sides)};
   }
-  if (!compiles_quickly(stage, schedule, buffers)) {
+  if (!compiles_quickly(stage, schedule, buffers) ||
+      !leftovers_compile_quickly(stage, schedule, buffers, lowered.online.base.varying)) {
     sides.push_back(&schedule.unroll);
     if (registers_used(stage, schedule) * schedule.unroll == 1) sides = {&schedule.vector_axis};
     return Violation{"the unrolled code would be too large", knobs.parameters_of(sides)};
@@ -134,7 +136,7 @@ std::optional<Violation> violation_in_sweep(const Knobs& knobs, const Schedule& 
   for (const tile::Operation* operation : operations_in(launch.body)) {
     if (operation->schedule == tile::kNoSchedule) continue;
     const StageSchedule& schedule = whole.stages[operation->schedule];
-    if (auto found = violation_in(knobs, operation->stage, schedule, buffers, lowered.target))
+    if (auto found = violation_in(knobs, operation->stage, schedule, buffers, lowered))
       return found;
   }
   return std::nullopt;
@@ -146,7 +148,7 @@ std::optional<Violation> violation_of(const Knobs& knobs, const Schedule& whole,
   for (const Run& run : fused.runs) {
     for (const int index : run) {
       if (auto found = violation_in(knobs, fused.pipeline.stages[index], whole.stages[index],
-                                    fused.pipeline.buffers, lowered.target))
+                                    fused.pipeline.buffers, lowered))
         return found;
     }
   }
@@ -159,7 +161,7 @@ std::optional<Violation> violation_of(const Knobs& knobs, const Schedule& whole,
 
 }  // namespace
 
-KnobSpace<Schedule> option_space(const Lowered& lowered) {
+KnobSpace<Schedule> option_space(const Lowered& lowered, const std::vector<Schedule>& suggestions) {
   const auto bind = [&](Knobs& knobs, Schedule& schedule) {
     const std::vector<StageRole> roles = bind_structure(knobs, lowered.online, schedule);
     for (size_t index = 0; index < roles.size(); ++index) {
@@ -175,7 +177,7 @@ KnobSpace<Schedule> option_space(const Lowered& lowered) {
   const auto check = [&](const Knobs& knobs, const Schedule& schedule) {
     return violation_of(knobs, schedule, lowered);
   };
-  return {Schedule::naive(lowered.online), bind, check, suggest_schedules(lowered)};
+  return {Schedule::naive(lowered.online), bind, check, suggestions};
 }
 
 }  // namespace tuneyard::cpu

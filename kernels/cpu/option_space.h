@@ -15,8 +15,12 @@ std::vector<Schedule> suggest_schedules(const Lowered& lowered);
 /// Gives `schedule` good options for sweep `number`, and says whether to use it by default.
 bool plan_sweep(const Lowered& lowered, int number, Schedule& schedule);
 
-/// `lowered` must outlive it.
-KnobSpace<Schedule> option_space(const Lowered& lowered);
+/// As `suggest_schedules`, for a kernel whose extents vary. They are chosen for `typical`, which
+/// is the same kernel with narrower bounds.
+std::vector<Schedule> suggest_for_typical(const Lowered& lowered, const Lowered& typical);
+
+/// `lowered` must outlive it. The first of `suggestions` is the default.
+KnobSpace<Schedule> option_space(const Lowered& lowered, const std::vector<Schedule>& suggestions);
 
 /// The legal point that `hints` make of `start`.
 Point follow(const Hints& hints, const Point& start, const KnobSpace<Schedule>& options,

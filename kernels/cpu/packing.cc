@@ -79,7 +79,7 @@ Shape Pack::grains() const {
 void Pack::fill_from(size_t level, const Box& box, const Layouts& layouts) {
   if (level < copy_order_.size()) {
     const int axis = copy_order_[level];
-    for_each_fixed_piece(builder_, box, axis, copy_tile_[axis], 1,
+    for_each_fixed_piece(builder_, box, axis, copy_tile_[axis], 1, copy_vectors_.lanes_along(axis),
                          [&](const Box& piece) { fill_from(level + 1, piece, layouts); });
     return;
   }

@@ -231,8 +231,11 @@ class Printer : public nest::BlockPrinter {
     if (is_16_bit_float(type)) value = call(fmt::format("to_{}", name_of(type)), held, value);
     if (type == ScalarType::Bool) value = cast(value, held, stored.type);
     if (held.lanes == 1) return fmt::format("{} = {}", place, value);
-    if (store.count < held.lanes)
-      return call("store_first", stored, fmt::format("&{}, {}, {}", place, value, store.count));
+    if (store.count < held.lanes || store.fewer != nest::kNone) {
+      const std::string count =
+          store.fewer == nest::kNone ? std::to_string(store.count) : nest::name_of(store.fewer);
+      return call("store_first", stored, fmt::format("&{}, {}, {}", place, value, count));
+    }
     return fmt::format("*({}_unaligned*)&{} = {}", library_.type(stored), place, value);
   }
 

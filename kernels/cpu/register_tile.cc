@@ -16,7 +16,9 @@ RegisterTile::RegisterTile(nest::NestBuilder& builder, const Layouts& layouts, c
   for (const Extent& extent : box) corner_.push_back(extent.begin);
   for (const int axis : axes) {
     lengths_[axis] = box[axis].longest();
-    if (axis == vectors.axis) vectors_ = vectors;
+    if (axis != vectors.axis) continue;
+    vectors_ = vectors;
+    if (box[axis].varies) ragged_ = box[axis];
   }
 }
 
@@ -38,17 +40,32 @@ bool RegisterTile::varies(const ExprPtr& expr, const TileCell& cell) const {
   return vectors_.axis >= 0 && !cell.single && expr->uses(vectors_.axis);
 }
 
+bool RegisterTile::is_ragged(const TileCell& cell) const {
+  return ragged_ && cell.offsets[vectors_.axis] + (cell.single ? 1 : cell.count) > ragged_->shortest();
+}
+
+Affine RegisterTile::lanes_of_ragged(const TileCell& cell) const {
+  return ragged_->end - ragged_->begin - cell.offsets[vectors_.axis];
+}
+
+// From the corner. A lane beyond the end stands for the last one that is not.
+Affine RegisterTile::position_of(const TileCell& cell, int axis) {
+  if (axis != vectors_.axis || !cell.single || !is_ragged(cell)) return cell.offsets[axis];
+  return builder_.combine(Op::Min, cell.offsets[axis], ragged_->end - ragged_->begin - 1);
+}
+
 TileCell RegisterTile::under(TileCell cell, Register condition) {
   cell.mask = cell.mask == kNone ? condition : builder_.operate(Op::And, {cell.mask, condition});
   return cell;
 }
 
 TileCell RegisterTile::with_exact_lanes(TileCell cell) {
-  if (cell.count == vectors_.lanes) return cell;
+  if (cell.count == vectors_.lanes && !is_ragged(cell)) return cell;
   const Register ramp = builder_.define({Code::Ramp, {ScalarType::Int32, vectors_.lanes}});
-  const Register used =
-      builder_.operate(Op::Less, {ramp, builder_.constant(ScalarType::Int32, {cell.count})});
-  return under(std::move(cell), used);
+  const Register count =
+      is_ragged(cell) ? builder_.cast(builder_.address(lanes_of_ragged(cell)), ScalarType::Int32)
+                      : builder_.constant(ScalarType::Int32, {cell.count});
+  return under(std::move(cell), builder_.operate(Op::Less, {ramp, count}));
 }
 
 Register RegisterTile::evaluate(const ExprPtr& expr, const TileCell& cell) {

@@ -25,6 +25,8 @@ using Layouts = std::map<int, Layout>;
 struct Vectors {
   int axis = -1;
   int lanes = 1;
+
+  int lanes_along(int other) const { return other == axis ? lanes : 1; }
 };
 
 /// One register's worth of a tile.
@@ -41,7 +43,8 @@ struct TileCell {
 
 class RegisterTile {
  public:
-  /// Unrolls `axes`, whose lengths in `box` are fixed. The other axes stay at their beginnings.
+  /// Unrolls `axes`, whose lengths in `box` are fixed, but for the lanes of the last vector. The
+  /// other axes stay at their beginnings.
   RegisterTile(nest::NestBuilder& builder, const Layouts& layouts, const Box& box,
                const std::vector<int>& axes, Vectors vectors);
 
@@ -64,6 +67,9 @@ class RegisterTile {
 
  private:
   bool varies(const ExprPtr& expr, const TileCell& cell) const;
+  bool is_ragged(const TileCell& cell) const;
+  Affine lanes_of_ragged(const TileCell& cell) const;
+  Affine position_of(const TileCell& cell, int axis);
   TileCell under(TileCell cell, nest::Register condition);
   nest::Register evaluate_lazy(const ExprPtr& expr, const TileCell& cell);
   nest::Register evaluate_index(const ExprPtr& expr, const TileCell& cell);
@@ -80,6 +86,7 @@ class RegisterTile {
   std::vector<Affine> corner_;
   Shape lengths_;
   Vectors vectors_;
+  std::optional<Extent> ragged_;  // The vector axis, if only a call knows where it ends.
 };
 
 }  // namespace tuneyard::cpu

@@ -69,6 +69,11 @@ Register column_of(nest::NestBuilder& builder, const std::vector<Register>& rows
 
 std::optional<int64_t> RegisterTile::stride_of(const ExprPtr& access, int axis) const {
   const Layout& layout = layouts_.at(access->id);
+  for (const auto& varying : layout.varying_strides) {
+    // Any number will do that is taken for far apart.
+    const ExprPtr& subscript = access->args[varying.first];
+    if (subscript->uses(axis) && stride_along(access, axis, layout.strides)) return INT32_MAX;
+  }
   return stride_along(access, axis,
                       layout.strides_in_tile.empty() ? layout.strides : layout.strides_in_tile);
 }
@@ -89,25 +94,24 @@ TileCell RegisterTile::lane_of(TileCell cell, int lane) const {
 
 Affine RegisterTile::address_of(const ExprPtr& access, const TileCell& cell) {
   const Layout& layout = layouts_.at(access->id);
-  const Shape& inner = layout.strides_in_tile.empty() ? layout.strides : layout.strides_in_tile;
   Affine address = layout.offset;
-  for (size_t i = 0; i < access->args.size(); ++i) {
+  for (int i = 0; i < count_of(access->args); ++i) {
     const bool checked = ((access->checked >> i) & 1) != 0;
     if (const auto form = checked ? std::nullopt : as_affine(access->args[i])) {
-      address += form->constant * layout.strides[i];
+      Affine corner = form->constant;
+      Affine within;
       for (const auto& [axis, factor] : form->terms) {
-        address += (corner_[axis] * layout.strides[i] + cell.offsets[axis] * inner[i]) * factor;
+        corner += corner_[axis] * factor;
+        within += position_of(cell, axis) * factor;
       }
+      address += layout.strides_in_tile.empty()
+                     ? builder_.distance(layout, i, corner + within)
+                     : corner * layout.strides[i] + within * layout.strides_in_tile[i];
       continue;
     }
     Register subscript = builder_.cast(evaluate(access->args[i], cell), ScalarType::Int64);
-    if (checked) {
-      subscript = builder_.define({.code = Code::Check,
-                                   .args = {subscript},
-                                   .id = layout.tensor,
-                                   .number = layout.shape[i]});
-    }
-    address += Affine::variable(subscript) * layout.strides[i];
+    if (checked) subscript = builder_.checked(layout, i, subscript);
+    address += builder_.distance(layout, i, Affine::variable(subscript));
   }
   return address;
 }
@@ -124,10 +128,14 @@ Register RegisterTile::read(const ExprPtr& expr, const TileCell& cell) {
   if (masked)
     return builder_.load(layout.buffer, address_of(expr, cell), lanes, lanes,
                          with_exact_lanes(cell).mask);
+  if (stride == 1 && is_ragged(cell) && !layout.padded) {
+    return builder_.load(layout.buffer, address_of(expr, cell), lanes, lanes,
+                         with_exact_lanes({cell.offsets, cell.count}).mask);
+  }
   if (stride == 1)
     return builder_.load(layout.buffer, address_of(expr, cell), lanes,
                          layout.padded ? lanes : cell.count);
-  if (std::abs(*stride) <= kLongestShuffledStride) {
+  if (std::abs(*stride) <= kLongestShuffledStride && !is_ragged(cell)) {
     return load_strided(builder_, layout.buffer, address_of(expr, cell), *stride, lanes,
                         cell.count);
   }
@@ -138,14 +146,17 @@ Register RegisterTile::read(const ExprPtr& expr, const TileCell& cell) {
 
 Register RegisterTile::read_lane_by_lane(const ExprPtr& expr, const TileCell& cell) {
   nest::Operation vector{Code::Assemble, {expr->type, vectors_.lanes}};
+  // A subscript that is not affine may be anything in a lane beyond the end.
+  const bool leaves_out = is_ragged(cell) && (expr->may_fault || !stride_of(expr, vectors_.axis));
+  const Register mask = leaves_out ? with_exact_lanes(cell).mask : cell.mask;
   for (int lane = 0; lane < cell.count; ++lane) {
-    if (cell.mask == kNone || !expr->may_fault) {
+    if (!leaves_out && (mask == kNone || !expr->may_fault)) {
       vector.args.push_back(read(expr, lane_of(cell, lane)));
       continue;
     }
     const Register value =
         vector.args.emplace_back(builder_.variable(builder_.constant(expr->type, {})));
-    builder_.branch(builder_.lane(cell.mask, lane),
+    builder_.branch(builder_.lane(mask, lane),
                     [&] { builder_.assign(value, read(expr, lane_of(cell, lane))); });
   }
   return builder_.define(std::move(vector));
@@ -168,8 +179,10 @@ Register RegisterTile::read_transposed(const ExprPtr& expr, const TileCell& cell
 
 void RegisterTile::store(const ExprPtr& target, const TileCell& cell, Register value) {
   const Layout& layout = layouts_.at(target->id);
+  const Register fewer =
+      is_ragged(cell) && !layout.padded ? builder_.address(lanes_of_ragged(cell)) : kNone;
   builder_.store(layout.buffer, address_of(target, cell), builder_.broadcast(value, vectors_.lanes),
-                 layout.padded ? vectors_.lanes : cell.count);
+                 layout.padded ? vectors_.lanes : cell.count, fewer);
 }
 
 void RegisterTile::store(const ExprPtr& target, const std::vector<Register>& values) {
@@ -195,8 +208,13 @@ void RegisterTile::store(const ExprPtr& target, const std::vector<Register>& val
     for (int lane = 0; lane < cell.count; ++lane) {
       const Register value =
           rows.empty() ? builder_.lane(values[i], lane) : column_of(builder_, rows, lane);
-      builder_.store(layout.buffer, address_of(target, lane_of(cell, lane)), value,
-                     std::max(1, count_of(rows)));
+      const TileCell single = lane_of(cell, lane);
+      std::vector<Affine> exists;
+      if (is_ragged(single)) exists = {lanes_of_ragged(single) - 1};
+      builder_.branch(exists, [&] {
+        builder_.store(layout.buffer, address_of(target, single), value,
+                       std::max(1, count_of(rows)));
+      });
     }
   }
 }

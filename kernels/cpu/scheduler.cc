@@ -11,7 +11,7 @@ namespace {
 class Scheduler {
  public:
   Scheduler(const tile::Program& program, const Schedule& schedule, const Target& target)
-      : program_(program), schedule_(schedule), target_(target) {}
+      : program_(program), schedule_(schedule), target_(target), builder_(ScalarType::Int64, program.varying) {}
 
   nest::Nest run() {
     for (int id = 0; id < count_of(program_.buffers); ++id) {
@@ -21,6 +21,7 @@ class Scheduler {
       if (id >= program_.argument_count) storage = nest::Storage::Scratch;
       layouts_[id] = {{builder_.add_buffer({buffer.type, storage, buffer.bytes()}),
                        program_.tensors[id], buffer.shape, buffer.strides}};
+      layouts_[id].varying_strides = buffer.varying_strides;
     }
     for (const tile::Launch& launch : program_.launches) build(launch);
     return builder_.finish();
@@ -44,14 +45,17 @@ class Scheduler {
 
     Shape extents;
     Shape spans;
+    Shape grains;
     for (const tile::Dim& dim : launch.dims) {
       extents.push_back(dim.extent);
       spans.push_back(dim.span);
+      grains.push_back(dim.block);
     }
+    if (launch.is_lone()) grains = nests_.at(operations[0]).register_tile_shape();
     const TaskGrid grid(extents, spans);
     builder_.phase(grid.count(), threads, [&](const Affine& task) {
       part_of_ = [&](int dim) { return grid.part_of(builder_, task, dim); };
-      build(launch.body, grid.box_of(builder_, task));
+      grid.with_box(builder_, task, grains, [&](const Box& box) { build(launch.body, box); });
     });
   }
 
@@ -109,9 +113,12 @@ class Scheduler {
     Layout& layout = layouts_[stage.buffer];
     const bool is_local = launch_->locals.contains(stage.buffer);
     layout.offset = 0;
-    Box box = whole_box(stage.extents);
+    Box box(stage.extents.size());
     for (int axis = 0; axis < stage.axis_count(); ++axis) {
-      if (operation.dims[axis] == tile::kNoDim) continue;
+      if (operation.dims[axis] == tile::kNoDim) {
+        box[axis] = whole_axis(builder_, stage.extents[axis]);
+        continue;
+      }
       box[axis] = blocks[operation.dims[axis]];
       if (is_local && axis < stage.rank) layout.offset += box[axis].begin * -layout.strides[axis];
     }

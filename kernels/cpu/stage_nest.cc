@@ -105,7 +105,8 @@ void StageNest::pack_ahead(int threads) {
     placed.pack.lay_out(whole_box(stage_.extents), layouts_);
     const TaskGrid grid(stage_.extents, placed.pack.grains(), threads, 0);
     builder_.phase(grid.count(), threads, [&](const Affine& task) {
-      placed.pack.fill(grid.box_of(builder_, task), layouts_);
+      grid.with_box(builder_, task, placed.pack.grains(),
+                    [&](const Box& box) { placed.pack.fill(box, layouts_); });
     });
   }
 }
@@ -124,6 +125,7 @@ void StageNest::build(const Box& box, ExprPtr target) {
   if (tiles_reduction() && stored.type != type) {
     const int id = unused_id(layouts_);
     layouts_[id] = destination;
+    layouts_[id].varying_strides.clear();
     layouts_[id].buffer = builder_.add_buffer(
         {type, stored.storage == nest::Storage::Private ? stored.storage : nest::Storage::Scratch,
          stored.bytes / bytes_of(stored.type) * bytes_of(type)});
@@ -138,7 +140,7 @@ bool StageNest::overlaps(int axis) const {
   const auto is_aligned_to_it = [&](const PlacedPack& placed) {
     return placed.level != Packing::Panel && placed.pack.operand()->uses(axis);
   };
-  return schedule_.remainder == Remainder::Overlap && shared_tile_[axis] == 0 &&
+  return schedule_.remainder == Remainder::Overlap && shared_tile_[axis] == 0 && !builder_.varies(stage_.extents[axis]) &&
          stage_.extents[axis] > tile_[axis] && stage_.extents[axis] % tile_[axis] != 0 &&
          !tiles_reduction() && std::ranges::none_of(packs_, is_aligned_to_it);
 }
@@ -156,7 +158,7 @@ void StageNest::descend(size_t depth, const Box& box) {
   } else if (depth < cache_loops_.size() + register_loops_.size()) {
     const int axis = register_loops_[depth - cache_loops_.size()];
     if (!overlaps(axis)) {
-      for_each_fixed_piece(builder_, box, axis, tile_[axis], 1, deeper);
+      for_each_fixed_piece(builder_, box, axis, tile_[axis], 1, vectors_.lanes_along(axis), deeper);
       return;
     }
     builder_.loop({box[axis].begin, box[axis].end, tile_[axis]}, [&](const Affine& begin) {
@@ -221,7 +223,7 @@ void StageNest::reduce(size_t depth, const Box& box, const ExprPtr& term,
       unroll /= ceil_div(box[reduction_loops_[inner]].longest(), tile_[reduction_loops_[inner]]);
     }
     const int axis = reduction_loops_[depth];
-    for_each_fixed_piece(builder_, box, axis, tile_[axis], std::max<int64_t>(unroll, 1),
+    for_each_fixed_piece(builder_, box, axis, tile_[axis], std::max<int64_t>(unroll, 1), vectors_.lanes_along(axis),
                          [&](const Box& piece) { reduce(depth + 1, piece, term, accumulators); });
     return;
   }

@@ -24,6 +24,8 @@ class StageNest {
   /// multiples of the register tile, or of the shared tile.
   void build(const Box& box, ExprPtr target);
 
+  const Shape& register_tile_shape() const { return tile_; }
+
  private:
   struct PlacedPack {
     Pack pack;

@@ -16,10 +16,20 @@ std::set<int64_t> leftovers(const Extent& whole, int64_t size) {
   return lengths;
 }
 
+/// For each count of vectors that what is left can take, the longest that takes so many.
+std::set<int64_t> varying_leftovers(const Extent& whole, int64_t size, int lanes) {
+  std::set<int64_t> lengths;
+  const int64_t most = std::min(whole.longest(), size - 1);
+  for (int64_t length = whole.longest() < size ? whole.shortest() : 1; length <= most; ++length)
+    lengths.insert(std::min(round_up(length, lanes), most));
+  return lengths;
+}
+
 /// The piece of `whole` that starts at `begin`, a multiple of `size` from its start.
 Extent piece_of(nest::NestBuilder& builder, const Extent& whole, const Affine& begin,
                 int64_t size) {
   if (whole.longest() <= size) return whole;
+  if (whole.varies) return {begin, builder.combine(Op::Min, begin + size, whole.end), {1, size}, true};
   std::set<int64_t> lengths = leftovers(whole, size);
   lengths.erase(0);
   if (lengths.empty()) return Extent::fixed(begin, size);
@@ -33,6 +43,11 @@ Box whole_box(const Shape& extents) {
   Box box;
   for (const int64_t extent : extents) box.push_back(Extent::fixed(0, extent));
   return box;
+}
+
+Extent whole_axis(nest::NestBuilder& builder, int64_t extent) {
+  if (!builder.varies(extent)) return Extent::fixed(0, extent);
+  return {0, builder.extent_in_call(extent), {1, extent}, true};
 }
 
 void for_each_piece(nest::NestBuilder& builder, Box box, int axis, int64_t size,
@@ -51,18 +66,24 @@ void for_each_piece(nest::NestBuilder& builder, Box box, int axis, int64_t size,
 void for_each_piece_between(nest::NestBuilder& builder, Box box, int axis, int64_t extent,
                             int64_t size, const Affine& begin, const Affine& end,
                             const BoxBody& body) {
-  builder.loop({.begin = begin, .end = end, .may_be_empty = true, .carries_memory = true},
+  const Extent whole = whole_axis(builder, extent);
+  const Affine last =
+      whole.varies
+          ? builder.combine(Op::Min, end, builder.combine(Op::Divide, whole.end + (size - 1), size))
+          : end;
+  builder.loop({.begin = begin, .end = last, .may_be_empty = true, .carries_memory = true},
                [&](const Affine& number) {
-                 box[axis] = piece_of(builder, Extent::fixed(0, extent), number * size, size);
+                 box[axis] = piece_of(builder, whole, number * size, size);
                  body(box);
                });
 }
 
 void for_each_fixed_piece(nest::NestBuilder& builder, Box box, int axis, int64_t size,
-                          int64_t unroll, const BoxBody& body) {
+                          int64_t unroll, int lanes, const BoxBody& body) {
   const Extent whole = box[axis];
-  const std::set<int64_t> rests = leftovers(whole, size);
-  const Affine rest = rests.size() == 1
+  const std::set<int64_t> rests =
+      whole.varies ? varying_leftovers(whole, size, lanes) : leftovers(whole, size);
+  const Affine rest = rests.size() == 1 && !whole.varies
                           ? *rests.begin()
                           : builder.combine(Op::Modulo, whole.end - whole.begin, size);
   const auto build = [&](const Affine& begin, int64_t length) {
@@ -70,12 +91,17 @@ void for_each_fixed_piece(nest::NestBuilder& builder, Box box, int axis, int64_t
     body(box);
   };
   if (whole.longest() >= size) {
-    builder.loop({whole.begin, whole.end - rest, size, unroll, *whole.lengths.begin() < size},
+    builder.loop({whole.begin, whole.end - rest, size, unroll, whole.shortest() < size},
                  [&](const Affine& begin) { build(begin, size); });
   }
   for (const int64_t length : rests) {
-    if (length > 0)
-      builder.branch({rest - length, length - rest}, [&] { build(whole.end - length, length); });
+    if (length == 0) continue;
+    const int64_t least = whole.varies ? (length - 1) / lanes * lanes + 1 : length;
+    builder.branch({rest - least, length - rest}, [&] {
+      if (least == length) return build(whole.end - length, length);
+      box[axis] = {whole.end - rest, whole.end, {least, length}, true};
+      body(box);
+    });
   }
 }
 
@@ -118,13 +144,25 @@ Affine TaskGrid::part_of(nest::NestBuilder& builder, const Affine& task, int axi
   return inner * parts(axis) == count() ? outer : builder.combine(Op::Modulo, outer, parts(axis));
 }
 
-Box TaskGrid::box_of(nest::NestBuilder& builder, const Affine& task) const {
-  Box box = whole_box(extents_);
-  for (int axis = 0; axis < count_of(box); ++axis) {
-    box[axis] =
-        piece_of(builder, box[axis], part_of(builder, task, axis) * chunks_[axis], chunks_[axis]);
+void TaskGrid::with_box(nest::NestBuilder& builder, const Affine& task, const Shape& grains,
+                        const BoxBody& body) const {
+  Box box;
+  std::vector<Affine> has_work;
+  for (int axis = 0; axis < count_of(extents_); ++axis) {
+    const Extent whole = whole_axis(builder, extents_[axis]);
+    const Affine part = part_of(builder, task, axis);
+    if (!whole.varies || parts(axis) == 1) {
+      box.push_back(piece_of(builder, whole, part * chunks_[axis], chunks_[axis]));
+      continue;
+    }
+    const int64_t round = grains[axis] * parts(axis);
+    const Affine count = builder.combine(Op::Divide, whole.end + (round - 1), round);
+    const Affine begin = builder.combine(Op::Multiply, part, count) * grains[axis];
+    const Affine end = builder.combine(Op::Min, begin + count * grains[axis], whole.end);
+    box.push_back({begin, end, {1, round_up(chunks_[axis], grains[axis])}, true});
+    has_work.push_back(end - begin - 1);
   }
-  return box;
+  builder.branch(has_work, [&] { body(box); });
 }
 
 Interior::Interior(const ExprPtr& value, const Shape& extents) : value_(value) {

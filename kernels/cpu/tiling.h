@@ -1,5 +1,5 @@
-// Cuts a box of iterations into tiles. Sizes are known when a kernel is generated, so the few
-// lengths that a span can have are known too, and each can be given code of its own.
+// Cuts a box of iterations into tiles. Most sizes are known when a kernel is generated, so the
+// few lengths that a span can have are known too, and each can be given code of its own.
 #pragma once
 
 #include <functional>
@@ -16,10 +16,12 @@ struct Extent {
   Affine begin;
   Affine end;
   std::set<int64_t> lengths;  ///< Every value that end - begin can take.
+  bool varies = false;        ///< Then it can take those between them too.
 
   static Extent fixed(const Affine& begin, int64_t length) {
     return {begin, begin + length, {length}};
   }
+  int64_t shortest() const { return *lengths.begin(); }
   int64_t longest() const { return *lengths.rbegin(); }
 };
 
@@ -27,7 +29,10 @@ struct Extent {
 using Box = std::vector<Extent>;
 using BoxBody = std::function<void(const Box&)>;
 
+/// At its widest.
 Box whole_box(const Shape& extents);
+/// As it is in a call.
+Extent whole_axis(nest::NestBuilder& builder, int64_t extent);
 
 /// Loops over pieces of `size` along `axis`. `body` is built once, for pieces of any length.
 void for_each_piece(nest::NestBuilder& builder, Box box, int axis, int64_t size,
@@ -39,9 +44,10 @@ void for_each_piece_between(nest::NestBuilder& builder, Box box, int axis, int64
                             int64_t size, const Affine& begin, const Affine& end,
                             const BoxBody& body);
 
-/// As `for_each_piece`, but `body` is built for each length, and sees only that one.
+/// As `for_each_piece`, but `body` is built for each length, and sees only that one. Where the axis
+/// varies, lengths that take as many vectors of `lanes` share a body.
 void for_each_fixed_piece(nest::NestBuilder& builder, Box box, int axis, int64_t size,
-                          int64_t unroll, const BoxBody& body);
+                          int64_t unroll, int lanes, const BoxBody& body);
 
 /// A box cut into tasks.
 class TaskGrid {
@@ -59,7 +65,10 @@ class TaskGrid {
   int64_t count() const;
   /// Which of an axis's parts a task has.
   Affine part_of(nest::NestBuilder& builder, const Affine& task, int axis) const;
-  Box box_of(nest::NestBuilder& builder, const Affine& task) const;
+  /// Builds `body` with the task's box, unless that is empty. An axis that varies is shared out anew
+  /// in each call, at multiples of its grain.
+  void with_box(nest::NestBuilder& builder, const Affine& task, const Shape& grains,
+                const BoxBody& body) const;
 
  private:
   Shape extents_;

@@ -219,9 +219,12 @@ class OnlineSoftmax final : public Recurrence {
     if (!unmasked.assume(mask_->condition, mask_->outcome)) return false;
     const int swept = builder_.swept();
     const int64_t length = bounds_.ranges[swept].end;
-    std::vector<Affine> places{0, length - 1};
+    const VaryingExtents& varying = builder_.program.varying;
+    std::vector<Affine> places{0};
+    if (!varying.contains(length)) places.emplace_back(length - 1);
     for (int row = 0; row < swept; ++row) {
-      if (const int64_t more = length - bounds_.ranges[row].end; more >= 0)
+      const int64_t more = length - bounds_.ranges[row].end;
+      if (more == 0 || (more > 0 && !varying.contains(length)))
         places.insert(places.end(), {Affine::variable(row), Affine::variable(row) + more});
     }
     return std::ranges::any_of(places, [&](const Affine& place) {
@@ -234,6 +237,16 @@ class OnlineSoftmax final : public Recurrence {
   Affine at(const Affine& fact, const Affine& place) const {
     const int swept = builder_.swept();
     return fact + (place - Affine::variable(swept)) * fact.coefficient(swept);
+  }
+
+  /// Along the swept dim.
+  ExprPtr least_of(const Affine& fact) const {
+    const int64_t factor = fact.coefficient(builder_.swept());
+    if (factor > 0) return expr_of(at(fact, 0));
+    const ExprPtr length = extent_in_call(builder_.program.varying, bounds_.ranges.back().end);
+    if (length->op == Op::Constant) return expr_of(at(fact, length->value.integer - 1));
+    return make_operation(Op::Add, {expr_of(at(fact, -1)),
+                                    make_operation(Op::Multiply, {make_int32(factor), length})});
   }
 
   /// Says which blocks may be skipped, and returns what the maximum then has to start from.
@@ -266,8 +279,7 @@ class OnlineSoftmax final : public Recurrence {
       return start;
     }
     for (const Affine& fact : sweep.unmasked) {
-      const int64_t worst = fact.coefficient(sweep.dim) > 0 ? 0 : bounds_.ranges.back().end - 1;
-      const ExprPtr masks = make_operation(Op::Less, {expr_of(at(fact, worst)), make_int32(0)});
+      const ExprPtr masks = make_operation(Op::Less, {least_of(fact), make_int32(0)});
       start = make_operation(Op::Select, {masks, mask_->fill, start});
     }
     return start;

@@ -79,7 +79,11 @@ Launch joined_launch(const Fusion& fusion, const Fused& fused, const Run& run, c
 }
 
 Program empty_program(const Pipeline& pipeline) {
-  return {pipeline.buffers, pipeline.tensors, {}, pipeline.input_count, pipeline.argument_count};
+  return {.buffers = pipeline.buffers,
+          .tensors = pipeline.tensors,
+          .input_count = pipeline.input_count,
+          .argument_count = pipeline.argument_count,
+          .varying = pipeline.varying};
 }
 
 Program make_program(const Fusion& fusion, const std::vector<FusionChoice>& choices,

@@ -118,6 +118,7 @@ struct Program {
   int input_count = 0;
   int argument_count = 0;
   std::vector<Launch> launches;
+  VaryingExtents varying;  ///< Of dims, of operations' axes and of buffers.
 
   /// A dense temporary.
   int add_buffer(const std::string& name, ScalarType type, const Shape& shape);

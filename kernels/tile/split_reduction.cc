@@ -62,7 +62,11 @@ Launch split_sweep(Program& program, Launch& launch, int dim) {
 
 void split_reduction(Program& program, int index, int dim, int64_t span) {
   Launch& launch = program.launches[index];
-  if (span >= launch.dims[dim].extent) return;
+  const int64_t extent = launch.dims[dim].extent;
+  // A part may not be empty, and their count must not pass for an extent that varies.
+  if (span >= extent || program.varying.contains(extent) ||
+      program.varying.contains(ceil_div(extent, span)))
+    return;
   launch.dims[dim].span = span;
   launch.dims[dim].block = std::min(launch.dims[dim].block, span);
   Launch total =

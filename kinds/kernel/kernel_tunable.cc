@@ -1,6 +1,8 @@
 #include "kinds/kernel/kernel_tunable.h"
 
 #include "kernels/triton/compiler.h"
+#include "ir/bounded.h"
+#include "kernels/cpu/host.h"
 #include "kinds/kernel/fixture.h"
 #include "support/text.h"
 
@@ -30,7 +32,13 @@ class KernelBuilder final : public ToolchainBuilder {
   }
 
   SandboxSetup sandbox(const std::stop_token& stop) const override {
-    return sandbox_for(analysis_->kernel, 0, stop);
+    const Kernel& kernel = analysis_->kernel;
+    // Its scratch memory is that of the widest sizes.
+    int64_t more_bytes = 0;
+    const Kernel& widest = compiled_form(kernel);
+    for (int id = widest.argument_count(); kernel.bounded && id < count_of(widest.tensors); ++id)
+      more_bytes += widest.tensors[id].bytes();
+    return sandbox_for(kernel, std::min(more_bytes, cpu::usable_memory_bytes() / 4), stop);
   }
 
  private:
@@ -47,17 +55,46 @@ class KernelRunner final : public BenchRunner {
   Measurement prepare(const Setup& setup, const Files& files) override {
     try {
       const auto tunable = std::make_shared<KernelTunable>(setup.workload);
-      const std::vector<InputRange> ranges = tunable->ranges();
-      return open(setup, files, tunable, nullptr, [&](TrialMemory& memory, InputKind inputs) {
-        return std::make_unique<KernelFixture>(tunable->analysis().kernel, memory, ranges, inputs,
+      second_ = at_other_sizes(tunable);
+      const auto make_fixture = [&](TrialMemory& memory, InputKind inputs) {
+        const KernelTunable& own = inputs == InputKind::Real ? *tunable : *second_;
+        return std::make_unique<KernelFixture>(own.analysis().kernel, memory, own.ranges(), inputs,
                                                setup.seed);
-      });
+      };
+      return open(setup, files, tunable, nullptr, make_fixture);
     } catch (const InputError& error) {
       throw InputError(
           "with made-up inputs, {}; say which values are valid, as in --values Ids=0:100",
           error.what());
     }
   }
+
+ private:
+  /// A candidate serves all sizes within the bounds, so its second check is at smaller, odd ones.
+  static std::shared_ptr<const KernelTunable> at_other_sizes(
+      const std::shared_ptr<const KernelTunable>& tunable) {
+    const auto& bounded = tunable->analysis().kernel.bounded;
+    // Stated values, such as a table's rows, may hold only at the stated sizes.
+    if (!bounded || !tunable->workload().values.empty()) return tunable;
+    Workload workload = tunable->workload();
+    Shape sizes;
+    for (const BoundedSize& bound : bounded->bounds()) {
+      int64_t& size = workload.sizes.at(bound.name.text);
+      sizes.push_back(size = std::clamp((size * 2 / 3) | 1, bound.begin, bound.end - 1));
+    }
+    try {
+      const auto instance = bounded->at(sizes);
+      if (!instance->is_served) return tunable;
+      Analysis analysis = tunable->analysis();
+      analysis.kernel = instance->kernel;
+      analysis.kernel.bounded = bounded;
+      return std::make_shared<KernelTunable>(workload, std::make_shared<Analysis>(std::move(analysis)));
+    } catch (const InputError&) {
+      return tunable;
+    }
+  }
+
+  std::shared_ptr<const KernelTunable> second_;
 };
 
 void read_kernel(const Path& path, Workload& workload) {

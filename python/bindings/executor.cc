@@ -18,7 +18,9 @@ nb::object helper(const char* name) {
 
 nb::tuple allocate_outputs(const tc::Executor& executor, const Views& inputs) {
   const nb::handle like = inputs.first_on(executor.device());
-  const std::vector<tc::TensorSpec>& specs = executor.outputs();
+  std::vector<tc::TensorSpec> of_call;
+  if (executor.has_bounds()) of_call = executor.outputs(inputs.tensors());
+  const std::vector<tc::TensorSpec>& specs = of_call.empty() ? executor.outputs() : of_call;
   auto outputs = nb::steal<nb::tuple>(PyTuple_New(std::ssize(specs)));
   for (size_t i = 0; i < specs.size(); ++i)
     PyTuple_SET_ITEM(outputs.ptr(), i,

@@ -15,7 +15,7 @@ BAD_INPUT = 2
 
 
 def graph_in(file: Path) -> dict[str, Any]:
-    """Symbolic sizes take those of the example. As for `compile`, the weights are not frozen."""
+    """Its dynamic dimensions become sizes. As for `compile`, the weights are not frozen."""
     if not file.is_file():
         raise InputError("there is no such file")
     if not zipfile.is_zipfile(file):
@@ -24,8 +24,10 @@ def graph_in(file: Path) -> dict[str, Any]:
     import torch
     from torch.utils import _pytree as pytree
 
-    from tuneyard.models._capture import capturing, make_functional
+    from tuneyard.models._capture import capture, capturing, make_functional
     from tuneyard.models._graph import graph_of
+    from tuneyard.models._symbols import varying_in
+    from tuneyard.models._trees import Call
 
     with file.open("rb") as stream:
         try:
@@ -34,9 +36,12 @@ def graph_in(file: Path) -> dict[str, Any]:
             raise InputError(f"PyTorch {torch.__version__} finds no program in it") from error
     leaves = pytree.tree_leaves(program.example_inputs)
     with capturing("its program"):
-        if program.range_constraints and program.example_inputs is not None:
-            program = torch.export.export(program.module(), *program.example_inputs, strict=False)
         examples = [each for each in leaves if isinstance(each, torch.Tensor)]
+        if program.range_constraints and program.example_inputs is not None:
+            # A saved program has its bounds, but not the conditions that a trace finds.
+            call = Call(*program.example_inputs)
+            graph = capture(program.module(), call, varying_in(program, call)).graph
+            return graph | {"name": file.stem, "frozen": False}
         return graph_of(make_functional(program), file.stem, examples)[0] | {"frozen": False}
 
 

@@ -21,6 +21,14 @@ void add_shape(std::span<const int64_t> shape, Case& found) {
   found.second.insert(found.second.end(), shape.begin(), shape.end());
 }
 
+std::vector<Argument> views_of(Tensors inputs, DLDevice place) {
+  static const std::string name = "an input";
+  std::vector<Argument> arguments;
+  arguments.reserve(inputs.size());
+  for (const DLTensor& input : inputs) arguments.push_back(view_of(input, name, place));
+  return arguments;
+}
+
 /// The shapes are known to be right.
 bool suits(const Kernel& kernel, const std::vector<Argument>& inputs, bool any_strides) {
   for (int id = 0; const Argument& given : inputs) {
@@ -36,9 +44,31 @@ bool suits(const Kernel& kernel, const std::vector<Argument>& inputs, bool any_s
   return true;
 }
 
+/// For a kernel with bounds, and inputs of any shapes. Another layout is a new case, as it is
+/// without bounds, but for the strides that the code is told of.
+bool suits_within_bounds(const Kernel& kernel, std::vector<Argument> inputs, bool any_strides) {
+  if (count_of(inputs) != kernel.input_count) return false;
+  try {
+    const auto instance = instance_for(kernel, inputs);
+    std::vector<Shape> strides(inputs.size());
+    for (int id = 0; id < kernel.input_count; ++id) {
+      const TensorInfo& info = instance->kernel.tensors[id];
+      if (!std::ranges::equal(inputs[id].shape, info.shape)) return false;
+      const auto& varying = kernel.bounded->general().tensors[id].varying_strides;
+      if (varying.empty()) continue;
+      strides[id] = inputs[id].tensor().strides;
+      for (const auto& each : varying) strides[id][each.first] = info.strides[each.first];
+      inputs[id].strides = strides[id].data();
+    }
+    return suits(instance->kernel, inputs, any_strides);
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
 bool has_same_inputs(const Kernel& a, const Kernel& b) {
   const auto form = [](const TensorInfo& info) {
-    return std::tie(info.type, info.strides, info.fixed_value);
+    return std::tie(info.type, info.shape, info.strides, info.fixed_value);
   };
   return std::ranges::equal(std::span(a.tensors).first(a.input_count),
                             std::span(b.tensors).first(b.input_count), {}, form, form);
@@ -98,6 +128,17 @@ void Executor::State::call(Tensors inputs, Tensors outputs, const Stream& stream
 }
 
 const std::vector<TensorSpec>& Executor::outputs() const { return state_->outputs(); }
+bool Executor::has_bounds() const { return state_->kernel().bounded != nullptr; }
+
+std::vector<TensorSpec> Executor::outputs(Tensors inputs) const {
+  if (!has_bounds()) return outputs();
+  return publicly([&] {
+    const Kernel& kernel = state_->kernel();
+    check_counts(kernel, inputs.size(), kernel.output_count);
+    return outputs_of(instance_for(kernel, views_of(inputs, device()))->kernel);
+  });
+}
+
 DLDevice Executor::device() const { return state_->place(); }
 Provenance Executor::provenance() const { return state_->provenance(); }
 
@@ -119,7 +160,8 @@ CompilationCache::CompilationCache() : state_(std::make_shared<State>()) {}
 void CompilationCache::add(const Executor& executor) {
   const Kernel& kernel = executor.state_->kernel();
   Case key = case_of(kernel.name, executor.device());
-  for (int id = 0; id < kernel.input_count; ++id) add_shape(kernel.tensors[id].shape, key);
+  for (int id = 0; id < kernel.input_count && !kernel.bounded; ++id)
+    add_shape(kernel.tensors[id].shape, key);
   const std::lock_guard lock(state_->mutex);
   std::vector<Executor>& alike = state_->executors[key];
   std::erase_if(
@@ -132,17 +174,19 @@ std::optional<Executor> CompilationCache::find(const std::string& entry, Tensors
   return publicly([&]() -> std::optional<Executor> {
     const DLDevice place = place_of(inputs);
     Case key = case_of(entry, place);
-    std::vector<Argument> arguments;
-    arguments.reserve(inputs.size());
-    static const std::string name = "an input";
-    for (const DLTensor& input : inputs)
-      add_shape(arguments.emplace_back(view_of(input, name, place)).shape, key);
+    const std::vector<Argument> arguments = views_of(inputs, place);
+    for (const Argument& input : arguments) add_shape(input.shape, key);
     const std::lock_guard lock(state_->mutex);
-    const auto alike = state_->executors.find(key);
+    auto alike = state_->executors.find(key);
+    // Those with bounds are filed under no shapes.
+    if (alike == state_->executors.end()) alike = state_->executors.find(case_of(entry, place));
     if (alike == state_->executors.end()) return std::nullopt;
     for (const bool is_lenient : {false, any_strides}) {
       for (const Executor& each : alike->second) {
-        if (suits(each.state_->kernel(), arguments, is_lenient)) return each;
+        const Kernel& kernel = each.state_->kernel();
+        if (kernel.bounded ? suits_within_bounds(kernel, arguments, is_lenient)
+                           : kernel.input_count == count_of(arguments) && suits(kernel, arguments, is_lenient))
+          return each;
       }
     }
     return std::nullopt;

@@ -69,8 +69,7 @@ Problem::Problem(const std::string& source, const std::string& entry, Tensors in
   analysis = analyse(workload);
 }
 
-std::vector<TensorSpec> Problem::outputs() const {
-  const Kernel& kernel = analysis.kernel;
+std::vector<TensorSpec> outputs_of(const Kernel& kernel) {
   std::vector<TensorSpec> specs(kernel.output_count);
   for (int i = 0; i < kernel.output_count; ++i) {
     const TensorInfo& output = kernel.tensors[kernel.input_count + i];

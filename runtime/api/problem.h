@@ -7,11 +7,13 @@
 
 namespace tuneyard::tc {
 
+std::vector<TensorSpec> outputs_of(const Kernel& kernel);
+
 struct Problem {
   /// Throws InputError.
   Problem(const std::string& source, const std::string& entry, Tensors inputs);
 
-  std::vector<TensorSpec> outputs() const;
+  std::vector<TensorSpec> outputs() const { return outputs_of(analysis.kernel); }
   std::string title() const { return title_of(analysis.name, workload.sizes, workload.scalars); }
 
   DLDevice place;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,10 @@ Workload random_contraction(uint64_t seed);
 /// Reductions that depend on reductions: attention with any mask, bias and grouping, softmax and
 /// variance, written in the ways that people write them, and in some that cannot be swept.
 Workload random_sweep(uint64_t seed);
+
+/// `workload`, whose source has one def, with bounds around some of its sizes. Nothing if the def
+/// cannot have those.
+std::optional<Workload> with_random_bounds(Workload workload, uint64_t seed);
 
 /// The names of the defs in examples/suite/kernels.tc.
 std::vector<std::string> suite_entries();

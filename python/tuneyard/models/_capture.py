@@ -14,12 +14,14 @@ from tuneyard.errors import InputError
 from tuneyard.models._assignments import Assignments
 from tuneyard.models._checks import CheckTracer, assert_on_tensors, keeping_checks
 from tuneyard.models._graph import Weight, graph_of
+from tuneyard.models._layout import dense_strides
 from tuneyard.models._operators import Json, named_arguments
 from tuneyard.models._owner import Model, owner_of
 from tuneyard.models._state import restoring_state
 from tuneyard.models._statistics import make_statistics_buffers, spell_out_norms
 from tuneyard.models._strides import EagerStrides, keep_strides_in_place
 from tuneyard.models._trees import Call, Nesting
+from tuneyard.models._varying import Unranged, Varying
 
 CAPTURING = threading.RLock()
 """torch.export has global state, and swaps a module's weights for fakes while it runs."""
@@ -46,14 +48,25 @@ class Capture:
     """Whether any operator works in place, or the model looks at a tensor's layout."""
 
 
-def capture(model: Model, call: Call) -> Capture:
-    """What `model` does in eval mode. Within `warmed_up`, it changes nothing."""
+def capture(model: Model, call: Call, varying: Varying | None = None) -> Capture:
+    """What `model` does in eval mode. Within `warmed_up`, it changes nothing. With `varying`, what
+    goes wrong becomes Unranged."""
+    try:
+        return _capture(model, call, varying or Varying(()))
+    except Uncapturable as error:
+        if not varying:
+            raise
+        raise Unranged(str(error).replace("captured:", "captured with sizes that vary:")) from error
+
+
+def _capture(model: Model, call: Call, varying: Varying) -> Capture:
     _, examples = call.flatten()
     owner = owner_of(model)
     seen: list[tuple[Nesting, Assignments]] = []
     strides = EagerStrides()
 
     def run(tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+        varying.assume(tensors)
         args, kwargs = call.with_tensors(tensors)
         assignments = Assignments(owner)
         with strides.watching(tensors), CheckTracer():
@@ -66,10 +79,15 @@ def capture(model: Model, call: Call) -> Capture:
         raise InputError(f"the model must be a module or a function, not {name}")
     # torch.export leaves copies in place of a module's lists and dictionaries, and fakes in others.
     with in_eval_mode(model), restoring_state(model), capturing(name, owner):
-        flat, likes = _Flat(owner, run), tuple(map(_like, examples))
-        exported = strides.settle(lambda: torch.export.export(flat, likes, strict=False))
+        flat, likes = _Flat(owner, run), tuple(_like(each, bool(varying)) for each in examples)
+        shapes = varying.for_export(len(likes))
+        exported = strides.settle(
+            lambda: torch.export.export(flat, likes, dynamic_shapes=shapes, strict=False)
+        )
+        if varying and strides.are_in_doubt():
+            raise InputError("it looks at strides")
         functional = make_functional(exported)
-        graph, weights = graph_of(functional, name, examples, prefix="model.")
+        graph, weights = graph_of(functional, name, examples, "model.", varying=varying)
         strides.pin_inputs(graph, examples)
         nesting, assignments = seen[-1]
         if state := assignments.lost & {path for weight in weights for path in weight.paths}:
@@ -172,9 +190,10 @@ class _Flat(torch.nn.Module):
         return tuple(self.run(tensors))
 
 
-def _like(example: torch.Tensor) -> torch.Tensor:
+def _like(example: torch.Tensor, is_dense: bool) -> torch.Tensor:
     """It shares no memory, so a tensor that is given twice is still two inputs."""
-    return example.new_empty_strided(example.shape, example.stride())
+    strides = dense_strides(example.shape, example.stride()) if is_dense else example.stride()
+    return example.new_empty_strided(example.shape, strides)
 
 
 def _operators_of(program: ExportedProgram) -> Iterator[Any]:

@@ -14,6 +14,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 
 from tuneyard.errors import AssertionFailure, Error
+from tuneyard.models._symbols import is_size, plain
 
 aten = torch.ops.aten
 
@@ -60,7 +61,7 @@ def is_check(node: Node) -> bool:
         return False
     if node.target in CHECKING_OPERATORS:
         results = pytree.tree_leaves(node.meta["val"])
-        return all(type(size) is int for each in results for size in each.shape)
+        return all(type(size) is int or is_size(size) for each in results for size in each.shape)
     # Tracing has checked the metadata, and a plan's inputs have the examples'.
     is_settled = node.target in (aten._assert_tensor_metadata.default, *_HINTS)
     return _has_only_effects(node.target) and not is_settled
@@ -101,7 +102,8 @@ class CheckTracer(TorchFunctionMode):
 def assert_on_tensors(graph: torch.fx.Graph) -> None:
     """`torch._check` reads numbers out of tensors, which a plan cannot do without waiting. So where
     numbers serve only such checks, they stay tensors."""
-    numbers = [n for n in graph.nodes if isinstance(n.meta.get("val"), torch.types.py_sym_types)]
+    symbolic = [n for n in graph.nodes if isinstance(n.meta.get("val"), torch.types.py_sym_types)]
+    numbers = [each for each in symbolic if not is_size(each.meta["val"])]
     users = {user for number in numbers for user in number.users} - {*numbers}
     if not all(each.target in _READS or each.target in _ON_TENSORS for each in numbers):
         return
@@ -143,7 +145,7 @@ def _cut(message: str) -> str:
 
 
 def _is_unknown_truth(tensor: torch.Tensor) -> bool:
-    return tensor.numel() == 1 and getattr(tensor, "constant", None) is None
+    return plain(tensor.numel()) == 1 and getattr(tensor, "constant", None) is None
 
 
 def _assertion_at(frame: FrameType) -> tuple[bool, str] | None:

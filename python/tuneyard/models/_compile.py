@@ -1,8 +1,12 @@
 """Compiling a model for given signatures, and loading one."""
 
 import copy
+import inspect
+import itertools
 import json
 import os
+import re
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -15,11 +19,13 @@ from tuneyard.errors import InputError
 from tuneyard.models._config import CompileConfig
 from tuneyard.models._guarded import GuardedPlan
 from tuneyard.models._loaded import LoadedPlan, LoadedWeights
-from tuneyard.models._module import CompiledModel, Signature, signature_of
+from tuneyard.models._module import CompiledModel, Replanning, Signature, signature_of
 from tuneyard.models._module_graph import GraphInput, ModuleGraph, ModuleNode, NodeOutput
 from tuneyard.models._operators import Json
 from tuneyard.models._owner import Model
 from tuneyard.models._trees import Call, Nesting
+from tuneyard.models._variants import MOST_VARIANTS
+from tuneyard.models._varying import LEAST_VARYING, Varying, stated_by
 
 Examples = Sequence[Any] | Mapping[str, Any] | torch.Tensor
 """Positional arguments, keywords, or the only argument."""
@@ -41,17 +47,69 @@ def compile(
     *,
     example_kwargs: Mapping[str, Any] | None = None,
     extra_inputs: Sequence[Examples] = (),
+    dynamic_shapes: Any = None,
 ) -> CompiledModel:
     """Plans `model` for arguments with the types, shapes and devices of the examples, and for those
-    of each of `extra_inputs`, which take the same `example_kwargs`. The result shares the model's
-    weights."""
+    of each of `extra_inputs`, which take the same `example_kwargs`. `dynamic_shapes` is as for
+    torch.export, and lets extents of `example_inputs` vary. The result shares the model's weights."""
     config = CompileConfig._of(config)
     plans: dict[Signature, GuardedPlan] = {}
-    for call in [call_of(each, example_kwargs) for each in (example_inputs, *extra_inputs)]:
+    calls = [call_of(each, example_kwargs) for each in (example_inputs, *extra_inputs)]
+    stated: dict[Signature, Varying] = {}
+    special: list[tuple[Call, Varying]] = []
+    if dynamic_shapes is not None and (varying := _stated(model, calls[0], dynamic_shapes)):
+        example = calls.pop(0)
+        signature = signature_of(*example.flatten(), varying)
+        general, *at_one = _calls_around(example, varying)
+        plans[signature] = GuardedPlan(model, general, config, "tune", varying=varying.at(general.flatten()[1]))
+        stated[signature] = varying
+        special = [(each, varying) for each in at_one]
+    for call in calls:
         if (signature := signature_of(*call.flatten())) not in plans:
             plans[signature] = GuardedPlan(model, call, config, "tune", len(plans))
-    kept = copy.copy(config)
-    return CompiledModel(model, plans, lambda call: GuardedPlan(model, call, kept, "default"))
+    kept, numbers = copy.copy(config), itertools.count(len(plans))
+
+    def replan(call: Call, varying: Varying | None) -> GuardedPlan:
+        return GuardedPlan(model, call, kept, "default", next(numbers), varying)
+
+    return CompiledModel(model, plans, kept, Replanning(replan, stated, special))
+
+
+def _stated(model: Model, call: Call, dynamic_shapes: Any) -> Varying:
+    forward = model.forward if isinstance(model, torch.nn.Module) else model
+    parameters = inspect.signature(forward).parameters.values() if callable(forward) else ()
+    names = [x.name for x in parameters if x.kind in (x.POSITIONAL_ONLY, x.POSITIONAL_OR_KEYWORD)]
+    varying = stated_by(dynamic_shapes, names, call.args, call.kwargs)
+    if complaint := varying.complaint_about(call.flatten()[1]):
+        raise InputError(f"in the examples, {complaint}")
+    return varying
+
+
+def _calls_around(example: Call, varying: Varying) -> list[Call]:
+    """First the example, with each size that can be at least 2. Then the same with each choice of
+    sizes at 1, for which a model may do other things."""
+    _, tensors = example.flatten()
+    choices = []
+    for size in varying.sizes:
+        at, axis = size.places[0]
+        usual = min(max(tensors[at].shape[axis], LEAST_VARYING), size.most or sys.maxsize)
+        choices.append([usual, 1] if size.least <= 1 < usual else [usual])
+    calls = []
+    for extents in itertools.islice(itertools.product(*choices), MOST_VARIANTS):
+        resized = list(tensors)
+        for size, extent in zip(varying.sizes, extents, strict=True):
+            for at, axis in size.places:
+                resized[at] = _with_extent(resized[at], axis, extent)
+        calls.append(example.with_tensors(resized))
+    return calls
+
+
+def _with_extent(tensor: torch.Tensor, axis: int, extent: int) -> torch.Tensor:
+    if tensor.shape[axis] == extent:
+        return tensor
+    if tensor.shape[axis] == 0:
+        raise InputError("an example cannot be empty along an axis that varies")
+    return tensor.detach().index_select(axis, torch.zeros(extent, dtype=torch.long, device=tensor.device))
 
 
 def compile_modules(
@@ -84,9 +142,9 @@ def load_compiled(
     holder = LoadedWeights()
     plans: dict[Signature, LoadedPlan] = {}
     for core, graph, (outline, nesting) in zip(cores, graphs, _notes(text, graphs), strict=True):
-        forms = tuple(_form_of(graph["values"][value]) for value in graph["inputs"])
+        forms = tuple(_form_of(graph, graph["values"][value]) for value in graph["inputs"])
         plans[outline, forms] = LoadedPlan(core, graph, nesting, holder)
-    return CompiledModel(holder.eval(), plans)
+    return CompiledModel(holder.eval(), plans, CompileConfig._of(config))
 
 
 def _notes(text: str, graphs: list[Json]) -> list[tuple[str, Nesting]]:
@@ -98,6 +156,10 @@ def _notes(text: str, graphs: list[Json]) -> list[tuple[str, Nesting]]:
     return [("", Nesting.split(each[0] if len(each) == 1 else each)[0]) for each in results]
 
 
-def _form_of(value: Json) -> tuple[torch.dtype, tuple[int, ...], torch.device]:
+def _form_of(graph: Json, value: Json) -> tuple[torch.dtype, tuple[int | str, ...], torch.device]:
+    def named(formula: str) -> str:
+        return re.sub(r"\bs(\d+)", lambda size: graph["sizes"][int(size[1])]["name"], formula)
+
+    shape = tuple(named(each) if isinstance(each, str) else each for each in value["shape"])
     device = torch.device(value.get("device", "cpu").replace("hip", "cuda"))
-    return getattr(torch, value["type"]), tuple(value["shape"]), device
+    return getattr(torch, value["type"]), shape, device

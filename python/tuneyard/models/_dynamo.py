@@ -31,6 +31,29 @@ def traced_modules() -> list[torch.nn.Module]:
     return []
 
 
+def stored_attributes() -> dict[torch.fx.Node, object]:
+    """The results that the frame assigns to an attribute, each with the `source_of` that one."""
+    with contextlib.suppress(ImportError, AttributeError):
+        from torch._dynamo.source import AttrSource
+        from torch._dynamo.symbolic_convert import InstructionTranslator
+
+        stored: dict[torch.fx.Node, object] = {}
+        effects = InstructionTranslator.current_tx().output.side_effects
+        for owner, attributes in effects.store_attr_mutations.items():
+            for name, variable in attributes.items():
+                if (proxy := vars(variable).get("proxy")) is not None:
+                    stored[proxy.node] = owner.source and AttrSource(owner.source, name).name
+        return stored
+    return {}
+
+
+def source_of(placeholder: torch.fx.Node) -> object:
+    """Where the frame finds the argument."""
+    with contextlib.suppress(KeyError, AttributeError):
+        return placeholder.meta["grapharg"].source.name
+    return placeholder
+
+
 def history_of_outputs(graph: torch.fx.Graph) -> History:
     """Of those that are tensors. The guards are on all that decides it."""
     examples = map(_example_of, pytree.tree_leaves(graph.output_node().args))

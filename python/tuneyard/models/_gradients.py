@@ -43,6 +43,7 @@ class RecordedCall:
         self, plan: Plan, inputs: Sequence[torch.Tensor], recomputation: Recomputation
     ) -> None:
         self._plan, self._inputs, self._recomputation = plan, inputs, recomputation
+        self._forms = plan.outputs_for(inputs)
         self._arguments = arguments = [*inputs, *recomputation.tensors]
         given = (inputs, plan.weights.tensors)
         written = [inputs[i] for i in plan.written_inputs]
@@ -51,10 +52,10 @@ class RecordedCall:
         self._is_written = [bool(memory) and memory_of(each) in memory for each in arguments]
         if any(each.requires_grad for each in itertools.compress(arguments, self._is_written)):
             raise NeedsEager("it writes to a tensor that requires a gradient")
-        outputs = itertools.compress(plan.outputs, recomputation.history.differentiable)
+        outputs = itertools.compress(self._forms, recomputation.history.differentiable)
         if any(o.kind != RESULT and not given[o.kind][o.at].requires_grad for o in outputs):
             raise NeedsEager("it returns one of several tensors that share their memory")
-        self._stages = _stages_of(plan.outputs, recomputation.history)
+        self._stages = _stages_of(self._forms, recomputation.history)
         if self._stages and plan.is_random:
             raise NeedsEager("its gradients depend on the random numbers that it draws")
         self._results: list[torch.Tensor] = []
@@ -69,7 +70,7 @@ class RecordedCall:
             for each, is_written in zip(arguments, self._is_written, strict=True)
         ]
         self._results = results = plan.execute(self._inputs)
-        backward = _Backward(plan.outputs, self._recomputation, self._is_written)
+        backward = _Backward(self._forms, self._recomputation, self._is_written)
         for stage in self._stages:
             attached = _Recompute.apply(
                 functools.partial(backward, stage),
@@ -86,7 +87,7 @@ class RecordedCall:
         """Taken in autograd's sight, so that a write to a view reaches the others' history."""
         history = self._recomputation.history
         if (i := history.firsts[i]) not in self._outputs:
-            outputs = self._plan.outputs
+            outputs = self._forms
             kind, at, _, _ = outputs[i]
             base = (self._inputs, self._plan.weights.tensors, self._results)[kind][at]
             view = outputs[i].taken_from(base, history.differentiable[i])

@@ -1,5 +1,6 @@
 """From a functional exported program to the graph's JSON, which ir/graph/graph.h describes."""
 
+import contextlib
 import operator
 from collections import Counter
 from collections.abc import Sequence
@@ -19,9 +20,13 @@ from tuneyard.models._layout import Window, dense_strides, restride
 from tuneyard.models._operators import Json
 from tuneyard.models._statistics import with_eagers_types
 from tuneyard.models._strides import READS_STORAGE
+from tuneyard.models._symbols import Symbols, example_of, is_size, plain
+from tuneyard.models._varying import Unranged, Varying
 
 FORMAT = 1
+FORMAT_WITH_SIZES = 2
 NO_VALUE = -1
+aten = torch.ops.aten
 
 
 @dataclass
@@ -55,14 +60,16 @@ class _Tensor:
 
 
 def graph_of(
-    program: ExportedProgram, name: str, examples: Sequence[torch.Tensor], prefix: str = ""
+    program: ExportedProgram, name: str, examples: Sequence[torch.Tensor], prefix: str = "", varying: Varying | None = None
 ) -> tuple[Json, list[Weight]]:
     """`examples` give integer inputs their ranges. `prefix` is cut from the paths of modules."""
-    writer = _Writer(program, prefix)
+    writer = _Writer(program, prefix, Symbols(program, varying))
     writer.add_placeholders(examples)
     for node in _live_operators(program.graph):
         writer.add(node)
-    return {"format": FORMAT, "name": name} | writer.finish(), writer.weights()
+    graph = writer.finish()
+    version = FORMAT_WITH_SIZES if "sizes" in graph else FORMAT
+    return {"format": version, "name": name} | graph, writer.weights()
 
 
 def _live_operators(graph: torch.fx.Graph) -> list[Node]:
@@ -81,20 +88,41 @@ def _short_name(node: Node) -> str:
 
 
 def _window(layout: torch.Tensor) -> Window:
-    offset = int(layout.storage_offset()) if layout.numel() else 0
-    return Window(tuple(layout.shape), layout.stride(), offset)
+    """Its numbers that vary are expressions."""
+    shape = tuple(map(plain, layout.shape))
+    offset = 0 if 0 in shape else plain(layout.storage_offset())
+    return Window(shape, tuple(map(plain, layout.stride())), offset)
 
 
-def _dense_layout(like: torch.Tensor) -> torch.Tensor:
+def _dense_layout(like: torch.Tensor, symbols: Symbols) -> torch.Tensor:
     if like.layout != torch.strided or like.is_nested or like.is_quantized:
         raise InputError("the model has a sparse, nested or quantized tensor, which a graph cannot")
-    strides = dense_strides(like.shape, like.stride())
-    return torch.empty_strided(like.shape, strides, dtype=like.dtype, device="meta")
+    strides = _dense_strides_of(like) if symbols else dense_strides(like.shape, like.stride())
+    with symbols.fake_mode or contextlib.nullcontext():
+        return torch.empty_strided(like.shape, strides, dtype=like.dtype, device="meta")
+
+
+def _dense_strides_of(like: torch.Tensor) -> list[Any]:
+    """In the order that its axes have for the example."""
+    shape = list(map(example_of, like.shape))
+    examples = dense_strides(shape, list(map(example_of, like.stride())))
+    strides: list[Any] = list(like.stride())
+    step: Any = 1
+    for axis in sorted(reversed(range(like.ndim)), key=examples.__getitem__):
+        if plain(like.shape[axis]) != 1:
+            strides[axis] = step
+            step = step * (like.shape[axis] if shape[axis] else 1)
+    return strides
+
+
+def _tensor_inputs(node: Node) -> list[Node]:
+    return [each for each in node.all_input_nodes if not is_size(each.meta.get("val"))]
 
 
 def _is_plain_view(node: Node) -> bool:
     """Some operators alias although their schemas do not say so, so the memory is looked at."""
-    source = node.all_input_nodes[0].meta["val"] if len(node.all_input_nodes) == 1 else None
+    parents = _tensor_inputs(node)
+    source = parents[0].meta["val"] if len(parents) == 1 else None
     if not isinstance(source, torch.Tensor) or node.meta.get("val") is None:
         return False
     is_declared = getattr(node.target, "is_view", False)
@@ -111,11 +139,15 @@ def _refuse_what_is_not_static(node: Node, where: str) -> None:
     results = pytree.tree_leaves(node.meta.get("val"))
     if isinstance(node.target, torch._ops.HigherOrderOperator):
         raise InputError(f"{where} is a higher-order operator, which a graph cannot have")
+
+    def is_known(number: object) -> bool:
+        return type(number) is int or is_size(number)
+
     has_tensors = any(isinstance(each, torch.Tensor) for each in results)
     is_static = isinstance(node.target, torch._ops.OpOverload) and all(
         each is None
-        or (type(each) is int and has_tensors)  # Such as the lengths that attention gives.
-        or (isinstance(each, torch.Tensor) and all(type(size) is int for size in each.shape))
+        or (is_known(each) and has_tensors)  # Such as the lengths that attention gives.
+        or (isinstance(each, torch.Tensor) and all(map(is_known, each.shape)))
         for each in results
     )
     if not is_static:
@@ -125,7 +157,8 @@ def _refuse_what_is_not_static(node: Node, where: str) -> None:
 
 
 class _Writer:
-    def __init__(self, program: ExportedProgram, prefix: str) -> None:
+    def __init__(self, program: ExportedProgram, prefix: str, symbols: Symbols) -> None:
+        self._symbols = symbols
         self._program = program
         self._prefix = prefix
         self._known: dict[Node, Any] = {}
@@ -148,14 +181,15 @@ class _Writer:
                 continue
             if spec.kind == InputKind.USER_INPUT:
                 name = f"input{len(self._roots)}"
-                root = _Root("input", name, _dense_layout(like), like.device, next(remaining, None))
+                layout = _dense_layout(like, self._symbols)
+                root = _Root("input", name, layout, like.device, next(remaining, None))
                 self._number_of_root(root)
             else:
                 assert spec.target is not None
                 tensor = state[spec.target]
                 assert isinstance(tensor, torch.Tensor)
                 path = spec.target.removeprefix(self._prefix)
-                root = _Root("weight", path, _dense_layout(tensor), tensor.device, tensor)
+                root = _Root("weight", path, _dense_layout(tensor, self._symbols), tensor.device, tensor)
                 memory = tensor.data_ptr() or id(tensor)
                 root = tied.setdefault((memory, tensor.dtype, _window(tensor)), root)
                 root.paths.append(path)
@@ -165,10 +199,17 @@ class _Writer:
             self._known[node] = _Tensor(root, root.layout)
 
     def add(self, node: Node) -> None:
+        if is_size(node.meta.get("val")):
+            self._known[node] = node.meta["val"]
+            return
+        if node.target is aten._assert_scalar.default and _tensor_inputs(node) == []:
+            return  # It is among the conditions of the sizes.
         if node.target is operator.getitem:
             self._known[node] = self._known[node.all_input_nodes[0]][node.args[1]]
             return
         short_name = _short_name(node)
+        if self._symbols and short_name in READS_STORAGE:
+            raise Unranged(f"it looks into a tensor's storage, with {short_name}")
         path = _operators.module_path(node, self._prefix)
         label = f"{path}/{short_name}" if path else short_name
         _refuse_what_is_not_static(node, label)
@@ -216,7 +257,7 @@ class _Writer:
             "results": [root.number for root in dict.fromkeys(needed) if root.kind == "computed"],
             "writes": writes,
             "outputs": outputs,
-        }
+        } | self._symbols.describe(root.layout.shape for root in self._roots)
 
     def weights(self) -> list[Weight]:
         return [
@@ -236,7 +277,7 @@ class _Writer:
                 results.append(None)
                 continue
             own_name = f"{name}[{position}]" if position else name
-            root = _Root("computed", own_name, _dense_layout(like), like.device)
+            root = _Root("computed", own_name, _dense_layout(like, self._symbols), like.device)
             root.in_eager = _window(like)
             results.append(_Tensor(root, root.layout))
         record = {"id": name, "op": op, "arguments": arguments, "random": is_random}
@@ -253,11 +294,14 @@ class _Writer:
 
     def _views_by(self, node: Node, label: str) -> Any:
         def take(source: _Tensor) -> Any:
+            def known(each: Node) -> Any:
+                return source.layout if each is parent else self._known[each]
+
             assert callable(node.target)
-            args, kwargs = torch.fx.map_arg((node.args, node.kwargs), lambda _: source.layout)
+            args, kwargs = torch.fx.map_arg((node.args, node.kwargs), known)
             return pytree.tree_map(lambda v: _Tensor(source.root, v), node.target(*args, **kwargs))
 
-        (parent,) = node.all_input_nodes
+        (parent,) = _tensor_inputs(node)
         source = self._known[parent]
         if _short_name(node) in READS_STORAGE:
             return _in_storage_of(source.root, _window(node.meta["val"]), label)
@@ -278,6 +322,8 @@ class _Writer:
             return {"value": self._number(given)}
         if isinstance(given, list | tuple):
             return [self._argument(each) for each in given]
+        if is_size(given):
+            return self._symbols.argument(given)
         return _operators.constant_argument(given)
 
     def _number(self, tensor: _Tensor) -> int:
@@ -286,16 +332,28 @@ class _Writer:
             return base
         if (base, window) not in self._views:
             self._views[base, window] = len(self._values)
-            record = _record("view", tensor.root, tensor.layout)
-            self._values.append(record | {"base": base, "offset": window.offset})
+            record = self._record("view", tensor.root, window)
+            self._values.append(record | {"base": base, "offset": self._symbols.number(window.offset)})
         return self._views[base, window]
 
     def _number_of_root(self, root: _Root) -> int:
         if root.number == NO_VALUE:
             root.number = len(self._values)
             self._roots.append(root)
-            self._values.append(_record(root.kind, root, root.layout) | _range_of(root.example))
+            record = self._record(root.kind, root, _window(root.layout))
+            self._values.append(record | _range_of(root.example))
         return root.number
+
+    def _record(self, kind: str, root: _Root, window: Window) -> Json:
+        return {
+            "kind": kind,
+            "name": root.name,
+            "type": _operators.type_name(root.layout.dtype),
+            "element_bytes": root.layout.element_size(),
+            "shape": list(map(self._symbols.number, window.shape)),
+            "strides": list(map(self._symbols.number, window.strides)),
+            "device": _operators.device_name(root.device),
+        }
 
 
 def _in_storage_of(root: _Root, wanted: Window, label: str) -> _Tensor:
@@ -316,21 +374,14 @@ def _seen_in_what_was_written(output: _Tensor, written: list[tuple[_Root, _Tenso
     """Where the functional program returns an input's new value, eager returns the input."""
     for to, source in written:
         if source.root is output.root:
-            window = restride(_window(output.layout), _window(source.layout), to.layout.stride())
+            seen, whole = _window(output.layout), _window(source.layout)
+            if whole == _window(to.layout):
+                return _Tensor(to, to.layout if seen == whole else output.layout)
+            if not all(type(each) is int for each in pytree.tree_leaves((*seen, *whole))):
+                raise Unranged("it returns a view of what it writes, in another layout")
+            window = restride(seen, whole, to.layout.stride())
             return _Tensor(to, to.layout.as_strided(*window)) if window else output
     return output
-
-
-def _record(kind: str, root: _Root, layout: torch.Tensor) -> Json:
-    return {
-        "kind": kind,
-        "name": root.name,
-        "type": _operators.type_name(layout.dtype),
-        "element_bytes": layout.element_size(),
-        "shape": list(layout.shape),
-        "strides": list(layout.stride()),
-        "device": _operators.device_name(root.device),
-    }
 
 
 def _range_of(example: torch.Tensor | None) -> Json:

@@ -31,6 +31,7 @@ from tuneyard.models._tape import Tape
 from tuneyard.models._trees import Call
 from tuneyard.models._unchanged import Unchanged
 from tuneyard.models._variants import MOST_VARIANTS, key_of
+from tuneyard.models._varying import Unranged, Varying
 from tuneyard.models._weights import Outdated, Weights, window_of
 
 MOST_WALKS = 1024
@@ -92,8 +93,9 @@ class GuardedPlan:
         config: CompileConfig,
         usually_on_miss: OnCacheMiss,
         number: int = 0,
+        varying: Varying | None = None,
     ) -> None:
-        self._model = model
+        self._model, self._varying = model, varying
         self._proof: Unchanged | None = None
         self._walks, self._patience = 0, 1
         """Of the guards, since the latest proof and before the next."""
@@ -148,6 +150,9 @@ class GuardedPlan:
             self._prove()
         return True
 
+    def fits(self, inputs: Sequence[torch.Tensor]) -> bool:
+        return self.plan.fits(inputs)
+
     def report(self) -> Json:
         return self.plan.report()
 
@@ -159,16 +164,17 @@ class GuardedPlan:
                     return
                 raise Outdated(f"{name_of(self._model)} has no plan to save, since {UNSTEADY}")
             if not self.is_current():
-                _, forms = self._outline.flatten()
-                zeros = [
-                    torch.empty_like(form, device=device).zero_()
-                    for form, device in zip(forms, self._devices, strict=True)
-                ]
                 try:
-                    self._follow(self._outline.with_tensors(zeros), is_made_up=True)
+                    self._follow(self._example_call(), is_made_up=True)
                 except NeedsEager as error:
                     raise Outdated(f"{name_of(self._model)} has changed: {error}") from None
             self.plan.take_weights(even_if_unchanged)
+
+    def _example_call(self) -> Call:
+        """With zeros."""
+        _, forms = self._outline.flatten()
+        pairs = zip(forms, self._devices, strict=True)
+        return self._outline.with_tensors([torch.zeros_like(x, device=on) for x, on in pairs])
 
     def _catch_up(self, call: Call) -> None:
         if not (isinstance(self._guards, _Unguarded) and self._guards.is_settled()):
@@ -196,10 +202,13 @@ class GuardedPlan:
         has_effects = isinstance(guards, Tape) and guards.effects.are_known()
         if has_effects and not is_made_up and dry_run_of(self._model, call).failure:
             raise NeedsEager("this call changes it and then raises an error")
-        captured, study = self._study(call, is_made_up)
+        try:
+            captured, study = self._study(call, is_made_up)
+        except Unranged as error:
+            raise Outdated(f"{name_of(self._model)} has changed: {error}") from None
         if study.failure and not is_made_up:
             raise study.failure
-        if _essence_of(captured) != self._essence:
+        if _essence_of(captured) != self._essence or _is_narrower(captured.graph, self.plan.graph):
             raise Outdated(f"{name_of(self._model)} has changed: {change}; compile it again")
         study.weights.hand_to(self.plan.core, even_if_unchanged=True)
         self.plan.weights = study.weights
@@ -213,8 +222,11 @@ class GuardedPlan:
                 if warm.tape and warm.tape.asks_of_autograd:
                     with in_modes_of_capture(owner):
                         warm = warm._replace(tape=dry_run_of(model, call).tape)
-                captured = capture(model, call)
+                captured = capture(model, call, self._varying)
                 guards = _guards_for(model, call, captured, warm)
+            if self._varying and isinstance(guards, Tape):
+                # A tape answers the model's Python with the example's sizes.
+                raise Unranged(f"{name_of(model)} has Python that must run at each call")
             weights = Weights(captured.weights, guards.tensors, owner, self._is_frozen)
         return captured, _Inspection(guards, weights, warm.tape, warm.failure)
 
@@ -243,7 +255,8 @@ class GuardedPlan:
             plain = dry_run_of(self._model, call)
         if plain.failure and tape is None:
             raise plain.failure
-        if not (tape and plain.tape and tape.operations() == self._operations):
+        # Operations have sizes in them.
+        if not (tape and plain.tape and (self._varying or tape.operations() == self._operations)):
             return False
         stores_more = tape.keeps_tensors and not plain.tape.keeps_tensors
         return tape.does_the_same_as(plain.tape) and not stores_more
@@ -367,4 +380,12 @@ def _outlast(guards: Guards, model: Model, call: Call) -> bool:
 def _essence_of(captured: Capture) -> object:
     """The ranges of integers are only hints for the workers."""
     values = [value | {"range": None} for value in captured.graph["values"]]
-    return captured.graph | {"values": values}, captured.nesting, captured.minds_strides
+    return captured.graph | {"values": values, "sizes": None}, captured.nesting, captured.minds_strides
+
+
+def _is_narrower(new: Json, old: Json) -> bool:
+    """An end that the model does not need follows from the example, so it may differ."""
+    return any(
+        a["least"] > b["least"] or (a["is_bounded"] and a["most"] < b["most"])
+        for a, b in zip(new.get("sizes", ()), old.get("sizes", ()), strict=True)
+    )

@@ -10,6 +10,7 @@ import torch
 from tuneyard.errors import Error, InputError
 from tuneyard.models._capture import name_of
 from tuneyard.models._config import CompileConfig, OnCacheMiss
+from tuneyard.models._caches import has_cache
 from tuneyard.models._dry_run import UNSTEADY, NeverPlanned
 from tuneyard.models._eager import Gate, NeedsEager, is_traced
 from tuneyard.models._guarded import GuardedPlan
@@ -20,6 +21,7 @@ from tuneyard.models._plan import Plan
 from tuneyard.models._traces import Trace, traces_of
 from tuneyard.models._trees import Call
 from tuneyard.models._variants import Variants, key_of
+from tuneyard.models._varying import Varying
 from tuneyard.models._weights import Outdated
 
 
@@ -27,10 +29,12 @@ class Jitted(Proxy, Planned):
     def __init__(self, original: Model, config: CompileConfig) -> None:
         self._config = config
         self._variants: Variants[GuardedPlan] = Variants()
+        self._shapes: dict[Hashable, dict[tuple[int, int], list[int]]] = {}
+        """For each kind of call, the extents of each axis in those that were compiled for."""
         self._why_eager: dict[Hashable, str] = {}
         self._gate = Gate(name_of(original))
         self._gate.watch(original)
-        super().__init__(original)
+        super().__init__(original, config)
         if not isinstance(original, torch.nn.Module):
             functools.update_wrapper(self, original, updated=())
 
@@ -38,6 +42,8 @@ class Jitted(Proxy, Planned):
         if is_traced():
             return self._original(*args, **kwargs)
         call = Call(args, kwargs)
+        if has_cache(call):
+            return self._decoder.forward(*args, **kwargs)
         try:
             self._gate.refuse_training()
             return self._run(call)
@@ -63,14 +69,16 @@ class Jitted(Proxy, Planned):
             raise NeedsEager(self._why_eager[key])
         is_new = False
 
-        def make() -> GuardedPlan:
+        def make(varying: Varying | None) -> GuardedPlan:
             nonlocal is_new
             is_new = True
             on_miss: OnCacheMiss = "default" if self._variants.made else "tune"
-            return GuardedPlan(self._original, call, self._config, on_miss)
+            return GuardedPlan(self._original, call, self._config, on_miss, varying=varying)
 
+        variant = None
         try:
-            return self._variants.get(key, make)(call, inputs)
+            variant = self._variants.get(outline, inputs, make, lambda: self._note(outline, inputs))
+            return variant(call, inputs)
         except NeverPlanned as reason:
             self._why_eager[key] = str(reason)
             raise
@@ -78,10 +86,20 @@ class Jitted(Proxy, Planned):
             # A plan that is outdated as soon as it is made would be made again for ever.
             if is_new:
                 self._why_eager[key] = UNSTEADY
-            self._variants.drop(key)
+            if variant is not None:
+                self._variants.drop(variant)
         self._gate.watch(self._original)
         self._gate.refuse_training()
         return self._run(call)
+
+    def _note(self, outline: str, inputs: Sequence[torch.Tensor]) -> Varying:
+        """The extents that have differed. Those that have always agreed are taken for one."""
+        kind = outline, *((each.dtype, each.ndim, each.device) for each in inputs)
+        seen = self._shapes.setdefault(kind, {})
+        for at, tensor in enumerate(inputs):
+            for axis, extent in enumerate(tensor.shape):
+                seen.setdefault((at, axis), []).append(extent)
+        return Varying.of_classes((tuple(x), place) for place, x in seen.items() if len({*x}) > 1)
 
     def _latest_plan(self) -> Plan:
         if not (plans := self._variants.all()):

@@ -87,5 +87,8 @@ class LoadedPlan:
                 self.plan.take_weights(even_if_unchanged=True)
                 self._copies = [each.clone() for each in held]
 
+    def fits(self, inputs: Sequence[torch.Tensor]) -> bool:
+        return self.plan.fits(inputs)
+
     def report(self) -> Json:
         return self.plan.report()

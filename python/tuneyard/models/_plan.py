@@ -63,7 +63,13 @@ class Plan:
         inputs, weight_values = self.graph["inputs"], self.graph["weights"]
         self.written_inputs = [i for i, value in enumerate(inputs) if value in written]
         self.written_weights = [i for i, value in enumerate(weight_values) if value in written]
-        self.outputs = [self._output(*each) for each in core.outputs()]
+        self.varies = "sizes" in self.graph
+        self.outputs = self._outputs_from(core.outputs(None))
+        """At the typical sizes."""
+        self._has_varying_views = any(
+            values[each]["kind"] == "view" and (_varies(values[each]) or _varies(values[values[each]["base"]]))
+            for each in self.graph["outputs"]
+        )
         self.is_random = any(node.get("random") for node in self.graph["nodes"])
         self._has_complex_inputs = any("complex" in values[each]["type"] for each in inputs)
         self._pins = pins_of(self.graph)
@@ -74,7 +80,20 @@ class Plan:
 
     def circumstances_of(self, inputs: Sequence[torch.Tensor]) -> Hashable:
         """What, beyond a call's signature, could have given another graph."""
-        return key_of(inputs if self.minds_strides else ())
+        return key_of(inputs if self.minds_strides and not self.varies else ())
+
+    def complaint_about(self, inputs: Sequence[torch.Tensor]) -> str:
+        """Why it is not for these, if it is not."""
+        plain = [each.resolve_conj() for each in inputs] if self._has_complex_inputs else inputs
+        return self.core.complaint_about(plain, self.minds_strides and self.varies)
+
+    def fits(self, inputs: Sequence[torch.Tensor]) -> bool:
+        return not self.complaint_about(inputs)
+
+    def outputs_for(self, inputs: Sequence[torch.Tensor]) -> list[Output]:
+        if not self.varies:
+            return self.outputs
+        return self._outputs_from(self.core.outputs([each.resolve_conj() for each in inputs]))
 
     def take_weights(self, even_if_unchanged: bool = False) -> None:
         """Raises Outdated."""
@@ -113,7 +132,8 @@ class Plan:
         self, inputs: Sequence[torch.Tensor], results: Sequence[torch.Tensor]
     ) -> list[torch.Tensor]:
         bases = (inputs, self.weights.tensors, results)
-        return [x.taken_from(bases[x.kind][x.at], x.window is x.base) for x in self.outputs]
+        outputs = self.outputs_for(inputs) if self._has_varying_views else self.outputs
+        return [x.taken_from(bases[x.kind][x.at], x.window is x.base) for x in outputs]
 
     def report(self) -> Json:
         report: Json = json.loads(self.core.report())
@@ -123,10 +143,15 @@ class Plan:
             step.pop("observed_end", None)
         return report
 
-    def _output(
-        self, kind: str, index: int, shape: list[int], strides: list[int], offset: int
-    ) -> Output:
-        base = self.graph["values"][self.graph[f"{kind}s"][index]]
-        whole = Window(tuple(base["shape"]), tuple(base["strides"]))
-        window = Window(tuple(shape), tuple(strides), offset)
-        return Output(BASES.index(kind), index, whole if window == whole else window, whole)
+    def _outputs_from(self, described: Sequence[Any]) -> list[Output]:
+        outputs = []
+        for kind, index, shape, strides, offset, base_shape, base_strides in described:
+            whole = Window(tuple(base_shape), tuple(base_strides))
+            window = Window(tuple(shape), tuple(strides), offset)
+            outputs.append(Output(BASES.index(kind), index, whole if window == whole else window, whole))
+        return outputs
+
+
+def _varies(value: Json) -> bool:
+    numbers = [*value["shape"], *value["strides"], value.get("offset", 0)]
+    return any(isinstance(each, str) for each in numbers)

@@ -67,6 +67,7 @@ class EagerStrides(TorchFunctionMode):
         self.are_seen = False
         """Whether what the model does depends on strides."""
         self._reads_storage = False
+        self._sees_symbols = False
         self._untried: dict[object, _Call] = {}
         self._corrections: dict[object, list[_Form] | None] = {}
         self._inputs: list[torch.UntypedStorage] = []
@@ -87,6 +88,10 @@ class EagerStrides(TorchFunctionMode):
             if not (self.are_seen and self._find_corrections()):
                 return traced
         raise InputError("it depends on strides that tracing does not reproduce")
+
+    def are_in_doubt(self) -> bool:
+        """Whether the model has seen strides that cannot be tried, since their shapes vary."""
+        return self._sees_symbols
 
     def pin_inputs(self, graph: Json, examples: Sequence[torch.Tensor]) -> None:
         """Notes in the graph which layouts its views of storage are right for."""
@@ -109,6 +114,9 @@ class EagerStrides(TorchFunctionMode):
             return result
         with torch._C.DisableTorchFunction():
             given, made = _tensors_in((args, kwargs)), _tensors_in(result)
+            if given and not all(type(size) is int for size in given[0].shape):
+                self._sees_symbols |= name in READS_STORAGE or name in {"stride", "storage_offset"}
+                self.are_seen |= name in READS_STRIDES
             if not given or not all(map(_is_plain, given + made)):
                 return result
             self._note_use(name, args, kwargs, given, made)

@@ -4,6 +4,7 @@ import ast
 import collections
 import enum
 import numbers
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -12,6 +13,7 @@ import torch
 from torch.utils import _pytree as pytree
 
 from tuneyard.errors import InputError
+from tuneyard.models._caches import opened
 from tuneyard.models._operators import Json, type_name
 
 CONSTANTS = (type(None), numbers.Number, str, bytes, enum.Enum, torch.dtype, torch.device)
@@ -48,6 +50,8 @@ def _outline(argument: object, tensors: list[torch.Tensor]) -> str:
     if isinstance(argument, CONSTANTS):
         return repr(argument)
     children, tree = pytree.tree_flatten(argument, is_leaf=lambda each: each is not argument)
+    if opened(argument) is not argument:
+        raise InputError("an example cannot have a key-value cache; compile without, or use tt.jit")
     if tree.is_leaf():
         raise InputError(
             "arguments must be tensors, numbers, strings, None or containers of them, "
@@ -68,7 +72,7 @@ def describe_call(outline: str, tensors: Sequence[str]) -> str:
     return f"({outline or ', '.join(tensors)})"
 
 
-def describe_tensor(dtype: torch.dtype, shape: Sequence[int], device: torch.device) -> str:
+def describe_tensor(dtype: torch.dtype, shape: Sequence[int | str], device: torch.device) -> str:
     place = "" if device.type == "cpu" else f" on {device}"
     return f"{type_name(dtype)}({','.join(map(str, shape))}){place}"
 
@@ -101,10 +105,12 @@ class Nesting:
     @classmethod
     def split(cls, result: object) -> tuple[Self, list[torch.Tensor]]:
         leaves, tree = pytree.tree_flatten(result)
+        if any(a is not b for a, b in zip(leaves, parts := list(map(opened, leaves)), strict=True)):
+            leaves, tree = pytree.tree_flatten(tree.unflatten(parts))
         constants = {i: each for i, each in enumerate(leaves) if not isinstance(each, torch.Tensor)}
         for each in constants.values():
             if isinstance(each, torch.SymInt | torch.SymFloat | torch.SymBool):
-                raise InputError("the model returns a number that depends on the data")
+                raise InputError("the model returns a number that depends on the data or on a size that varies")
             if not isinstance(each, CONSTANTS):
                 raise InputError(
                     "results must be tensors, numbers, strings, None or containers of them, "
@@ -139,6 +145,8 @@ def _constant_to_text(constant: object) -> str:
 def _constant_from_text(text: str) -> object:
     if isinstance(dtype := vars(torch).get(text.removeprefix("torch.")), torch.dtype):
         return dtype
+    if device := re.fullmatch(r"device\(type='(\w+)'(?:, index=(\d+))?\)", text):
+        return torch.device(":".join(filter(None, device.groups())))
     return float(text) if text in ("inf", "-inf", "nan") else ast.literal_eval(text)
 
 

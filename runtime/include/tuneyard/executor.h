@@ -31,13 +31,18 @@ struct Provenance {
   std::string code;  ///< The generated source.
 };
 
-/// A def, compiled for the types, shapes, strides and device of some inputs. Copies share it.
+/// A def, compiled for the types, shapes, strides and device of some inputs. Sizes that the def gives
+/// bounds may differ from call to call. Copies share it.
 class TUNEYARD_API Executor {
  public:
   class State;
   explicit Executor(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
+  /// For the inputs that it was compiled with.
   const std::vector<TensorSpec>& outputs() const;
+  bool has_bounds() const;
+  /// For a call with `inputs`.
+  std::vector<TensorSpec> outputs(Tensors inputs) const;
   DLDevice device() const;
   Provenance provenance() const;
 

@@ -59,13 +59,10 @@ class Executor {
 
   tc::Provenance provenance() const { return executor_.provenance(); }
 
-  std::vector<at::Tensor> alloc_outputs() const {
-    std::vector<at::Tensor> outputs;
-    outputs.reserve(executor_.outputs().size());
-    for (const tc::TensorSpec& spec : executor_.outputs())
-      outputs.push_back(
-          at::empty(spec.shape, at::device(device_).dtype(at::toScalarType(spec.type))));
-    return outputs;
+  std::vector<at::Tensor> alloc_outputs() const { return allocate(executor_.outputs()); }
+  /// For a call with `inputs`, whose sizes may be any within the def's bounds.
+  std::vector<at::Tensor> alloc_outputs(at::TensorList inputs) const {
+    return executor_.has_bounds() ? allocate(executor_.outputs(Views(inputs))) : alloc_outputs();
   }
 
   /// Both return `outputs`, or new tensors if there are none.
@@ -85,10 +82,19 @@ class Executor {
   }
 
  private:
+  std::vector<at::Tensor> allocate(const std::vector<tc::TensorSpec>& specs) const {
+    std::vector<at::Tensor> outputs;
+    outputs.reserve(specs.size());
+    for (const tc::TensorSpec& spec : specs)
+      outputs.push_back(
+          at::empty(spec.shape, at::device(device_).dtype(at::toScalarType(spec.type))));
+    return outputs;
+  }
+
   std::vector<at::Tensor> call(decltype(&tc::Executor::run) method, at::TensorList inputs,
                                at::TensorList given) const {
     refuse_gradients(inputs);
-    std::vector<at::Tensor> outputs = given.empty() ? alloc_outputs() : given.vec();
+    std::vector<at::Tensor> outputs = given.empty() ? alloc_outputs(inputs) : given.vec();
     at::get_num_threads();  // Which tells OpenMP of that number, on a new thread.
     at::Tensor workspace;
     tc::Stream stream;

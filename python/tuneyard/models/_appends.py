@@ -1,0 +1,122 @@
+"""`cache.keys = torch.cat([cache.keys, new], dim)` without copying the old keys.
+
+The result gets memory with room to spare, and has the axis that grows outermost, so that its
+strides stay the same. The next call writes behind it, if nothing else could see that."""
+
+import functools
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch.fx import Node
+
+from tuneyard.models import _dynamo
+from tuneyard.models._symbols import plain
+
+LEAST_ROOM = 64
+ASK_FOR_SIZES = {"size", "numel", "dim"}
+
+
+class Append(NamedTuple):
+    node: Node
+    axis: int
+    argument: int | None
+    """The graph's, if it has the earlier elements. Else there are none."""
+    length: int
+    """Of what each call adds, if there is such an argument."""
+
+
+def appends_in(graph: torch.fx.Graph) -> list[Append]:
+    """Of the graph that TorchDynamo is compiling."""
+    stored = {} if torch.is_grad_enabled() else _dynamo.stored_attributes()
+    arguments = {node: i for i, node in enumerate(graph.find_nodes(op="placeholder"))}
+    found = []
+    for node in graph.find_nodes(op="call_function", target=torch.cat):
+        pieces = node.args[0] if node.args else ()
+        if node not in stored or not isinstance(pieces, list | tuple) or len(pieces) != 2:
+            continue
+        old, new, result = (each.meta["example_value"] for each in (*pieces, node))
+        axis = node.args[1] if len(node.args) > 1 else node.kwargs.get("dim", 0)
+        if type(axis) is not int or "out" in node.kwargs or not old.dtype == new.dtype == result.dtype:
+            continue
+        axis %= result.ndim
+        if tuple(map(plain, old.shape)) == (0,):
+            found.append(Append(node, axis, None, 0))
+        elif (
+            pieces[0] in arguments
+            and _dynamo.source_of(pieces[0]) == stored[node]
+            and all(user is node or user.target in ASK_FOR_SIZES for user in pieces[0].users)
+            and pieces[0] is not pieces[1]
+            and new.ndim == result.ndim
+            and isinstance(length := plain(new.shape[axis]), int)
+        ):
+            found.append(Append(node, axis, arguments[pieces[0]], length))
+    return found
+
+
+def lengthen(arguments: Sequence[Any], append: Append) -> torch.Tensor:
+    """The argument, with further elements that are yet to be written. `arguments` is the tuple
+    that the graph was called with, and nothing of ours may hold one of them."""
+    assert append.argument is not None
+    is_last_holder = sys.getrefcount(arguments[append.argument]) <= _references_to_an_attribute()
+    old = arguments[append.argument]
+    shape = list(old.shape)
+    shape[append.axis] += append.length
+    strides, count = _layout_of(tuple(shape), append.axis)
+    storage = old.untyped_storage()
+    if (
+        is_last_holder
+        and old.stride() == strides
+        and old.storage_offset() == 0
+        and storage.nbytes() >= count * old.element_size()
+        # That tensor, and `storage` itself.
+        and torch._C._storage_Use_Count(storage._cdata) == 2
+        and old.is_inference() == torch.is_inference_mode_enabled()
+    ):
+        longer: torch.Tensor = old.detach().as_strided_(shape, strides)
+        return longer
+    return with_room(old, append.axis, append.length)
+
+
+def with_room(tensor: torch.Tensor, axis: int, more: int = 0) -> torch.Tensor:
+    """A copy that is longer by `more`, in memory for twice as much."""
+    shape = list(tensor.shape)
+    shape[axis] += more
+    strides, count = _layout_of(tuple(shape), axis)
+    made = tensor.new_empty(max(2 * count, LEAST_ROOM * strides[axis])).as_strided_(shape, strides)
+    made.narrow(axis, 0, tensor.shape[axis]).copy_(tensor)
+    return made
+
+
+def write_behind(longer: torch.Tensor, new: torch.Tensor, append: Append) -> torch.Tensor:
+    """Stands for the `cat`."""
+    end = longer.shape[append.axis]
+    longer.narrow(append.axis, end - append.length, append.length).copy_(new)
+    return longer
+
+
+@functools.lru_cache(maxsize=16)
+def _layout_of(shape: tuple[int, ...], axis: int) -> tuple[tuple[int, ...], int]:
+    """The strides, and the count of elements."""
+    strides, step = [0] * len(shape), 1
+    for each in [*(other for other in reversed(range(len(shape))) if other != axis), axis]:
+        strides[each], step = step, step * max(shape[each], 1)
+    return tuple(strides), step
+
+
+@functools.cache
+def _references_to_an_attribute() -> int:
+    """That `lengthen` counts for an argument which only one attribute holds."""
+
+    def count(*arguments: Any) -> int:
+        return sys.getrefcount(arguments[0])
+
+    owner = _Owner()
+    call: Callable[..., int] = torch._dynamo.disable(count)  # As a compiled graph is called.
+    return call(owner.held)
+
+
+class _Owner:
+    def __init__(self) -> None:
+        self.held = torch.empty(0)
