@@ -4,6 +4,7 @@
 #include <numeric>
 #include <set>
 
+#include "executor/plan/own_operators.h"
 #include "ir/graph/passes.h"
 #include "kernels/gpu/target.h"
 #include "kernels/mapper.h"
@@ -180,6 +181,13 @@ class PlanSpaceBuilder {
     std::vector<int> places(decisions.size());
     std::iota(places.begin(), places.end(), 0);
     if (wish.device.empty() && must_raise(graph_.nodes[nodes[0]])) places = {kHost};
+    // It may have no code for another device, and no worker can find that out.
+    if (wish.device.empty() && is_own_operator(graph_, nodes[0]) &&
+        !graph_.nodes[nodes[0]].inputs().empty()) {
+      const int root = graph_.root_of(graph_.nodes[nodes[0]].inputs()[0]);
+      const int home = place_for(space_.machine, graph_.values[root].device);
+      if (config_.allows(space_.machine[home]) && space_.machine[home].has_library) places = {home};
+    }
     if (const auto only = space_.only_place;
         only && !ways_for(nodes, wish, space_.machine[*only]).empty())
       places = {*only};

@@ -5,7 +5,9 @@
 #include <numeric>
 #include <set>
 
+#include "executor/plan/own_operators.h"
 #include "planner/placement.h"
+#include "planner/residency.h"
 #include "planner/simulator.h"
 #include "support/text.h"
 
@@ -20,6 +22,9 @@ constexpr double kWithinReach = 2;
 constexpr double kFarBehind = 4;
 /// Whatever the objective, the faster of two equals wins.
 constexpr double kTieBreak = 1e-9;
+constexpr const char* kAdviceToMap =
+    ". Only weights that lie in a mapped file can be streamed: load them with "
+    "model.load_state_dict(torch.load(path, mmap=True), assign=True), and keep the file";
 
 PlanConfig::Weights weights_of(const PlanConfig& config) {
   switch (config.objective) {
@@ -62,6 +67,13 @@ std::string excess_of(const Simulation& simulation, const PlanSpace& space) {
                        budget);
   }
   return "";
+}
+
+RankedPlan simulated(PlanSpace& space, Plan plan) {
+  const Simulation simulation = simulate(schedule(space.lowerings, plan), space.config);
+  return {std::move(plan),
+          {simulation.latency, simulation.interval, real(simulation.total_bytes())},
+          excess_of(simulation, space)};
 }
 
 std::vector<double> scores_of(const std::vector<RankedPlan>& all, const PlanConfig& config) {
@@ -131,16 +143,13 @@ std::vector<RankedPlan> rank_plans(PlanSpace& space) {
   for (const Preference preference :
        {Preference::Library, Preference::Fused, Preference::Fastest, Preference::Leanest}) {
     for (const Placement& placement : placements_for(space, preference)) {
-      RankedPlan candidate{plan_of(space, placement, preference)};
+      const RankedPlan candidate{plan_of(space, placement, preference)};
       const bool belies_name = preference == Preference::Library && !candidate.is_all_library() &&
                                space.config.policy != Policy::LibraryOnly;
       if (belies_name || !seen.insert(candidate.plan.essence()).second) continue;
-      const Simulation simulation =
-          simulate(schedule(space.lowerings, candidate.plan), space.config);
-      candidate.simulated = {simulation.latency, simulation.interval,
-                             real(simulation.total_bytes())};
-      candidate.fault = excess_of(simulation, space);
-      all.push_back(std::move(candidate));
+      all.push_back(simulated(space, candidate.plan));
+      if (auto streamed = with_streaming(space, candidate.plan))
+        all.push_back(simulated(space, std::move(*streamed)));
     }
   }
   if (all.empty()) explain_lack(space);
@@ -150,8 +159,12 @@ std::vector<RankedPlan> rank_plans(PlanSpace& space) {
   if (ranked[0].fault.empty()) return ranked;
   const RankedPlan& leanest = *std::ranges::min_element(
       ranked, {}, [](const RankedPlan& each) { return each.simulated.bytes; });
-  throw InputError("no plan is within the memory budgets; the leanest is {}, and {}",
-                   leanest.plan.name, leanest.fault);
+  const bool could_map =
+      leanest.fault.find("ram_budget") != std::string::npos &&
+      leanest.fault.find("vram_budget") == std::string::npos &&
+      space.config.mapped_weights.size() < space.lowerings.graph()->weights.size();
+  throw InputError("no plan is within the memory budgets; the leanest is {}, and {}{}",
+                   leanest.plan.name, leanest.fault, could_map ? kAdviceToMap : "");
 }
 
 std::vector<int> finalists_among(const std::vector<RankedPlan>& ranked, const PlanConfig& config) {
@@ -170,6 +183,11 @@ std::vector<int> finalists_among(const std::vector<RankedPlan>& ranked, const Pl
 void add_replays(PlanSpace& space, std::vector<RankedPlan>& ranked, std::vector<int>& finalists) {
   // Calls of a graph cannot overlap, and it holds on to all of its memory.
   if (space.config.requests() > 1 || space.config.has_budget()) return;
+  // A worker cannot tell whether a user's own operator can be captured.
+  const graph::Graph& graph = *space.lowerings.graph();
+  for (int node = 0; node < count_of(graph.nodes); ++node) {
+    if (!space.lowerings.is_constant_node(node) && is_own_operator(graph, node)) return;
+  }
   for (const int finalist : std::vector(finalists)) {
     RankedPlan replayed = ranked[finalist];
     if (!schedule(space.lowerings, replayed.plan).can_be_replayed()) continue;

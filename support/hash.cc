@@ -4,16 +4,26 @@
 
 #include <array>
 
+#include "support/digester.h"
 #include "support/error.h"
 
 namespace tuneyard {
 
 std::string digest(std::string_view bytes) {
+  return digest_in_parts([&](const ByteSink& add) { add(bytes); });
+}
+
+std::string digest_in_parts(const ByteSource& source) {
   static const bool ready = sodium_init() >= 0;
   invariant(ready, "libsodium did not start");
   std::array<unsigned char, kDigestLength / 2> raw{};
-  crypto_generichash(raw.data(), raw.size(), reinterpret_cast<const unsigned char*>(bytes.data()),
-                     bytes.size(), nullptr, 0);
+  crypto_generichash_state state;
+  crypto_generichash_init(&state, nullptr, 0, raw.size());
+  source([&](std::string_view part) {
+    crypto_generichash_update(&state, reinterpret_cast<const unsigned char*>(part.data()),
+                              part.size());
+  });
+  crypto_generichash_final(&state, raw.data(), raw.size());
   std::array<char, kDigestLength + 1> hex{};
   return sodium_bin2hex(hex.data(), hex.size(), raw.data(), raw.size());
 }

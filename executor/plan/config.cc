@@ -120,7 +120,8 @@ Json fields_of(const PlanConfig& given) {
       {"policy", name_of(given.policy)},
       {"overrides", overrides},
       {"precision", given.precision},
-      {"machine", to_json(given.machine)}};
+      {"machine", to_json(given.machine)},
+      {"mapped_weights", given.mapped_weights}};
 }
 
 void take(PlanConfig& to, const std::string& name, const Json& value) {
@@ -136,6 +137,13 @@ void take(PlanConfig& to, const std::string& name, const Json& value) {
   if (name == "policy") to.policy = choice<Policy>(name, value, policy_names());
   if (name == "precision") to.precision = text(name, value);
   if (name == "machine") to.machine = machine_from(value);
+  if (name == "mapped_weights") {
+    for (const Json& each : value) {
+      if (!each.is_number_unsigned() || each > INT32_MAX)
+        refuse(name, value, "a list of positions");
+      to.mapped_weights.push_back(each);
+    }
+  }
   if (name == "overrides") {
     for (const auto& [id, each] : members(name, value)) to.overrides[id] = override_from(id, each);
   }
@@ -198,6 +206,8 @@ int64_t PlanConfig::requests() const {
 }
 
 void PlanConfig::check(const graph::Graph& graph) const {
+  if (!mapped_weights.empty() && std::ranges::max(mapped_weights) >= count_of(graph.weights))
+    throw InputError("mapped_weights names a weight that the graph does not have");
   const std::vector<bool> is_constant = graph::constant_nodes(graph);
   Names ids;
   for (size_t i = 0; i < graph.nodes.size(); ++i) {

@@ -53,6 +53,8 @@ struct PlanConfig {
   std::map<std::string, Override> overrides;  ///< By the operator's id.
   std::string precision;                      ///< See `LibTorch::precision`.
   Machine machine;                            ///< Empty for the job's device alone.
+  /// The positions of the weights that lie in mapped files, which the host can stream.
+  std::vector<int> mapped_weights;
 
   /// From an object with the names of CompileConfig. Both throw InputError.
   static PlanConfig from_json(const Json& config);

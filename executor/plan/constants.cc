@@ -8,13 +8,6 @@
 namespace tuneyard::plan {
 namespace {
 
-bool is_conformed(const graph::Value& value, const Strided& tensor, const std::string& to) {
-  for (size_t axis = 0; axis < value.shape.size(); ++axis) {
-    if (value.shape[axis] > 1 && tensor.strides[axis] != value.strides[axis]) return false;
-  }
-  return tensor.device == to && reinterpret_cast<uintptr_t>(tensor.data) % value.element_bytes == 0;
-}
-
 std::vector<int> constant_node_numbers(const graph::Graph& graph) {
   std::vector<int> nodes;
   for (int node = 0; const bool is_constant : graph::constant_nodes(graph)) {
@@ -25,6 +18,13 @@ std::vector<int> constant_node_numbers(const graph::Graph& graph) {
 }
 
 }  // namespace
+
+bool is_conformed(const graph::Value& value, const Strided& tensor, const std::string& to) {
+  for (size_t axis = 0; axis < value.shape.size(); ++axis) {
+    if (value.shape[axis] > 1 && tensor.strides[axis] != value.strides[axis]) return false;
+  }
+  return tensor.device == to && reinterpret_cast<uintptr_t>(tensor.data) % value.element_bytes == 0;
+}
 
 Memory conform(const aten::LibTorch& library, const graph::Value& value, const Strided& tensor,
                const std::string& to) {
@@ -51,13 +51,13 @@ void evaluate(const aten::LibTorch& library, const graph::Graph& graph,
 Constants::Constants(const Program& program, const DeviceRuntimes& runtimes,
                      const aten::LibTorch& library, std::vector<Strided> weights,
                      const Constants* earlier)
-    : weights_(std::move(weights)), memory_(program.buffers.size()) {
+    : weights_(std::move(weights)), mapped_(program, weights_), memory_(program.buffers.size()) {
   const graph::Graph& graph = *program.graph;
   std::map<int, const Strided*> given;
   for (size_t i = 0; i < weights_.size(); ++i) given[graph.weights[i]] = &weights_[i];
 
   const std::vector<int> nodes = constant_node_numbers(graph);
-  std::set<int> copied;  // The roots that are not read where they lie.
+  std::set<int> copied;  // The roots that constants are computed from.
   for (const int node : nodes) {
     for (const int value : graph.nodes[node].inputs()) copied.insert(graph.root_of(value));
   }
@@ -79,20 +79,26 @@ Constants::Constants(const Program& program, const DeviceRuntimes& runtimes,
         is_conformed(graph.values[root], *given[root], runtimes[buffer.place]->name())) {
       memory_[id] = {given[root]->data};
     } else {
-      (given.contains(root) ? copied : folded).insert(root);
+      if (!given.contains(root)) folded.insert(root);
       to_make.push_back(id);
     }
   }
 
+  // A streamed weight is resident only while this is held.
+  const auto read = [&](int root) {
+    return mapped_.read(root, conform(library, graph.values[root], *given[root], "cpu"));
+  };
   std::map<int, Memory> on_host;
   for (const auto& [root, tensor] : given) {
-    if (copied.contains(root)) on_host[root] = conform(library, graph.values[root], *tensor, "cpu");
+    if (copied.contains(root)) on_host[root] = read(root);
   }
   evaluate(library, graph, nodes, {folded.begin(), folded.end()}, on_host, "cpu");
   for (const int id : to_make) {
     const Buffer& buffer = program.buffers[id];
     const graph::Value value = packed_view(graph.values[buffer.value], buffer.packed_strides);
-    Memory memory = on_host.at(graph.root_of(buffer.value));
+    const int root = graph.root_of(buffer.value);
+    const Memory source = on_host.contains(root) ? on_host[root] : read(root);
+    Memory memory = source;
     if (!buffer.packed_strides.empty()) {
       const Strided plain{memory.data + value.offset * value.element_bytes, value.strides};
       memory = library.allocate(buffer.bytes, "cpu");

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "executor/plan/device_runtime.h"
+#include "executor/plan/mapped_weights.h"
 #include "executor/plan/program.h"
 
 namespace tuneyard::plan {
@@ -15,6 +16,8 @@ using Strided = aten::LibTorch::Strided;
 /// By place; null for one that is not used.
 using DeviceRuntimes = std::vector<std::shared_ptr<DeviceRuntime>>;
 
+/// Whether `tensor` has the layout of `value`, and is on the device `to`.
+bool is_conformed(const graph::Value& value, const Strided& tensor, const std::string& to);
 /// `tensor` in the layout of `value`, on the device `to`: itself if it is so already. Throws Error.
 Memory conform(const aten::LibTorch& library, const graph::Value& value, const Strided& tensor,
                const std::string& to);
@@ -33,11 +36,13 @@ class Constants {
             std::vector<Strided> weights, const Constants* earlier);
 
   const std::vector<Strided>& weights() const { return weights_; }
+  const MappedWeights& mapped() const { return mapped_; }
   /// By buffer; empty for one that a call is given or makes.
   const std::vector<Memory>& memory() const { return memory_; }
 
  private:
   std::vector<Strided> weights_;
+  MappedWeights mapped_;
   std::vector<Memory> memory_;
 };
 

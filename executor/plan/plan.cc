@@ -33,6 +33,11 @@ Json document_of(const Plan& plan, bool is_whole) {
   }
   if (plan.is_replayed) document["replayed"] = true;
   if (plan.is_part) document["part"] = true;
+  for (const auto& [place, streaming] : plan.streaming) {
+    document["streaming"].push_back({{"device", plan.machine[place].name},
+                                     {"values", streaming.roots},
+                                     {"window_bytes", streaming.window_bytes}});
+  }
   if (!is_whole) return document;
   document["name"] = plan.name;
   for (const TransferCost& link : plan.links) {
@@ -55,6 +60,10 @@ Plan plan_from(const Json& document) {
   }
   plan.is_replayed = document.value("replayed", false);
   plan.is_part = document.value("part", false);
+  for (const Json& each : document.value("streaming", Json::array())) {
+    plan.streaming[place_for(plan.machine, each.at("device"))] = {
+        each.at("values").get<std::set<int>>(), each.at("window_bytes")};
+  }
   for (const Json& each : document.value("links", Json::array())) {
     plan.links.push_back(
         {each.at("latency"), each.at("bytes_per_second"), cost_from(each).is_measured});
@@ -77,6 +86,11 @@ std::string compact(const Json& document) {
 }
 
 }  // namespace
+
+bool Plan::streams(int root, int place) const {
+  const auto found = streaming.find(place);
+  return found != streaming.end() && found->second.roots.contains(root);
+}
 
 std::string Plan::essence() const { return compact(document_of(*this, false)); }
 

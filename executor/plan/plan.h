@@ -1,6 +1,8 @@
 // One way to run a graph, as data. It holds options, never code.
 #pragma once
 
+#include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -30,6 +32,13 @@ struct TransferCost {
   bool is_measured = false;
 };
 
+/// The weights that pass through a place in each call: a GPU's from the host, and the host's from
+/// mapped files.
+struct Streaming {
+  std::set<int> roots;
+  int64_t window_bytes = 0;  ///< One is fetched early if those that are there then take no more.
+};
+
 struct Plan {
   std::string name;
   Machine machine;
@@ -39,7 +48,9 @@ struct Plan {
   bool is_replayed = false;
   /// It is raced as a part of a larger plan, so only the time that a GPU spends on it counts.
   bool is_part = false;
+  std::map<int, Streaming> streaming;  ///< By place.
 
+  bool streams(int root, int place) const;
   /// Equal for plans that run alike: it has no name and no times.
   std::string essence() const;
 };

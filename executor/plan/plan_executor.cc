@@ -75,6 +75,11 @@ PlanExecutor::PlanExecutor(Program given, const std::vector<LocalDevice>& device
       if (!library.serves(device)) throw Error("this LibTorch does not run on {}", device);
       loaded.sequence = library.prepare(*program.graph, program.plan.regions[step.region].nodes,
                                         roots_of(step.reads), roots_of(step.writes), device);
+      if (!is_own_operator(*program.graph, program.plan.regions[step.region].nodes[0])) continue;
+      auto timed = std::make_unique<TimedSequence>(std::move(loaded.sequence),
+                                                   *loaded_.runtimes[step.place]);
+      loaded.timed = timed.get();
+      loaded.sequence = std::move(timed);
     }
   }
   for (auto& [number, steps] : queues) loaded_.queues.push_back(std::move(steps));
@@ -239,6 +244,16 @@ std::string PlanExecutor::capture_failure() const {
 std::vector<StepTime> PlanExecutor::latest_run() const {
   const std::lock_guard lock(mutex_);
   return latest_;
+}
+
+std::map<int, double> PlanExecutor::own_operator_seconds() const {
+  std::map<int, double> all;
+  for (size_t i = 0; i < loaded_.steps.size(); ++i) {
+    const TimedSequence* timed = loaded_.steps[i].timed;
+    if (const auto seconds = timed != nullptr ? timed->seconds() : std::nullopt)
+      all[program().steps[i].region] = *seconds;
+  }
+  return all;
 }
 
 }  // namespace tuneyard::plan

@@ -57,6 +57,8 @@ class PlanExecutor {
   std::string capture_failure() const;
   /// By step, of the latest run that was not a replay.
   std::vector<StepTime> latest_run() const;
+  /// By region, for the user's own operators that have run.
+  std::map<int, double> own_operator_seconds() const;
 
  private:
   struct Prepared;

@@ -4,6 +4,7 @@
 #include <set>
 #include <tuple>
 
+#include "executor/plan/prefetches.h"
 #include "ir/graph/passes.h"
 #include "kernels/fusion.h"
 #include "support/hash.h"
@@ -54,7 +55,11 @@ void place_among(Buffer& buffer, std::vector<const Buffer*> live) {
 void lay_out_arena(Program& program, int place) {
   std::vector<const Buffer*> live;
   std::vector<const Buffer*> dead;
-  for (Buffer& buffer : program.buffers) {
+  std::vector<int> written;
+  for (const Step& step : program.steps)
+    written.insert(written.end(), step.writes.begin(), step.writes.end());
+  for (const int id : written) {
+    Buffer& buffer = program.buffers[id];
     if (buffer.kind != Buffer::Kind::Arena || buffer.place != place) continue;
     const auto has_ended = [&](const Buffer* each) { return last_use_of(*each) < buffer.writer; };
     std::ranges::copy_if(live, std::back_inserter(dead), has_ended);
@@ -114,7 +119,8 @@ void count_weights(Program& program) {
   std::set<std::pair<int, int>> originals;
   for (const int root : graph.weights) {
     const int place = place_for(program.plan.machine, graph.values[root].device);
-    program.footprints[place].weights += graph.values[root].bytes();
+    if (!program.plan.streams(root, place))
+      program.footprints[place].weights += graph.values[root].bytes();
     originals.emplace(root, place);
   }
   for (const Buffer& buffer : program.buffers) {
@@ -165,6 +171,7 @@ class Scheduler {
       result.kind = Buffer::Kind::Fresh;
       result.is_result = true;
     }
+    add_prefetches(program_, lowerings_);
     if (program_.plan.is_replayed && !program_.can_be_replayed())
       throw InputError("the plan cannot be replayed as a graph");
     order_steps();
@@ -226,17 +233,21 @@ class Scheduler {
   void add_region(int index) {
     const Region& region = program_.plan.regions[index];
     Step step{index, region.place};
+    const auto place_of = [&](int root) {
+      return program_.plan.streams(root, step.place) ? kHost : step.place;
+    };
     if (region.engine == Engine::Library) {
       for (const int root : roots_read_by(region.nodes))
-        step.reads.push_back(fetch(root, step.place));
+        step.reads.push_back(fetch(root, place_of(root)));
       for (const int root : lowerings_.escaping_roots(region.nodes))
         step.writes.push_back(homes_[root] = add({Buffer::Kind::Fresh, root, step.place}));
     } else {
       step.generated = lowerings_.generated(region.nodes);
       for (const auto& [value, packed] : step.generated->inputs) {
+        const int root = graph_.root_of(value);
         step.reads.push_back(packed.empty()
-                                 ? fetch(graph_.root_of(value), step.place)
-                                 : add({Buffer::Kind::Constant, value, step.place, packed}));
+                                 ? fetch(root, place_of(root))
+                                 : add({Buffer::Kind::Constant, value, place_of(root), packed}));
       }
       for (const int root : step.generated->outputs)
         step.writes.push_back(homes_[root] = add({Buffer::Kind::Arena, root, step.place}));

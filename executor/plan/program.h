@@ -64,14 +64,15 @@ struct Step {
   static constexpr int kTransfer = -1;
 
   int region = kTransfer;
-  int place = kHost;       ///< For a transfer, its GPU.
+  int place = kHost;       ///< For a transfer, its GPU, or the host if it reads a file.
   std::vector<int> reads;  ///< Buffers; for a kernel, in the order of its arguments.
   std::vector<int> writes;
   std::shared_ptr<const GeneratedRegion> generated;  ///< Null unless it is a kernel.
-  std::vector<int> after;  ///< The steps of other queues that it waits for.
+  std::vector<int> after;    ///< The steps of other queues that it waits for.
+  bool is_prefetch = false;  ///< A transfer of a streamed weight.
 
   bool is_transfer() const { return region == kTransfer; }
-  /// Each runs its steps in order. A GPU has a second one, for its copies.
+  /// Each runs its steps in order. A place has a second one, for its transfers.
   int queue() const { return 2 * place + (is_transfer() ? 1 : 0); }
 };
 

@@ -33,6 +33,8 @@ ProgramCall::ProgramCall(const LoadedProgram& loaded, const Constants& constants
     }
     memory_[id].data = arena.data + buffer.offset;
   }
+  if (!program_.plan.streaming.empty())
+    streamer_.emplace(program_, loaded.runtimes, constants.mapped(), calls, memory_);
 }
 
 std::vector<Memory> ProgramCall::run(const Observer& observer, bool is_poisoned) {
@@ -40,8 +42,12 @@ std::vector<Memory> ProgramCall::run(const Observer& observer, bool is_poisoned)
   for (size_t left = program_.steps.size(); left > 0; --left) {
     const int index = take_next_step();
     const Step& step = program_.steps[index];
+    if (streamer_) {
+      for (const auto& [read, end] : streamer_->await_reads(step)) times_[read].end = end - began;
+    }
     times_[index].start = monotonic_seconds() - began;
     perform(step, loaded_.steps[index], is_poisoned);
+    if (streamer_) streamer_->note_queued(index);
     times_[index].end = monotonic_seconds() - began;
     for (size_t i = 0; observer && !step.is_transfer() && i < step.writes.size(); ++i) {
       const Buffer& buffer = program_.buffers[step.writes[i]];
@@ -61,6 +67,7 @@ int ProgramCall::take_next_step() {
   const auto rank_of = [&](int index) {
     const Step& step = program_.steps[index];
     if (!step.is_transfer()) return std::pair(step.place == kHost ? 2 : 0, index);
+    if (step.place == kHost) return std::pair(0, index);  // Another thread reads the file.
     return std::pair(program_.buffers[step.writes[0]].place == kHost ? 3 : 1, index);
   };
   size_t chosen = 0;
@@ -90,6 +97,10 @@ void ProgramCall::drop_what_is_read(const Step& step) {
 }
 
 void ProgramCall::perform(const Step& step, const LoadedStep& loaded, bool is_poisoned) {
+  if (streamer_ && step.is_prefetch) {
+    streamer_->prefetch(step);
+    return;
+  }
   if (loaded.sequence) {
     std::vector<std::byte*> inputs(step.reads.size());
     for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = memory_[step.reads[i]].data;

@@ -8,6 +8,8 @@
 
 #include "executor/kernel_executor.h"
 #include "executor/plan/constants.h"
+#include "executor/plan/own_operators.h"
+#include "executor/plan/streamer.h"
 
 namespace tuneyard::plan {
 
@@ -21,6 +23,7 @@ struct StepTime {
 struct LoadedStep {
   std::shared_ptr<KernelExecutor> kernel;
   std::unique_ptr<aten::Sequence> sequence;
+  const TimedSequence* timed = nullptr;  ///< The sequence, if it is a user's own operator.
 };
 
 struct LoadedProgram {
@@ -63,6 +66,7 @@ class ProgramCall {
   std::vector<size_t> positions_;  // By queue.
   std::vector<bool> is_done_;
   std::vector<StepTime> times_;
+  std::optional<Streamer> streamer_;  // Its threads end before `memory_` goes.
 };
 
 }  // namespace tuneyard::plan

@@ -63,6 +63,23 @@ std::vector<bool> is_in_gpu_library(const Program& program, bool is_against_eage
   return is;
 }
 
+/// As `reference_values` on the host, one node at a time, so that only its weights are resident.
+std::map<int, Memory> streamed_reference(const aten::LibTorch& library, const graph::Graph& graph,
+                                         const MappedWeights& mapped, std::map<int, Memory> known) {
+  for (int node = 0; node < count_of(graph.nodes); ++node) {
+    std::map<int, Memory> own;
+    for (const int value : graph.nodes[node].inputs()) {
+      const int root = graph.root_of(value);
+      own[root] = mapped.read(root, known.at(root));
+    }
+    std::vector<int> outputs = graph.nodes[node].outputs;
+    std::erase(outputs, graph::kNoValue);
+    evaluate(library, graph, {node}, outputs, own, "cpu");
+    for (const int root : outputs) known[root] = own[root];
+  }
+  return known;
+}
+
 }  // namespace
 
 std::vector<TolerancePolicy> tolerances_of(const Program& program, const std::string& precision,
@@ -177,7 +194,10 @@ std::string first_difference(PlanExecutor& executor, const aten::LibTorch& libra
     if (buffer.writer >= 0 && !program.steps[buffer.writer].is_transfer())
       wanted.push_back(buffer.value);
   }
-  const std::map<int, Memory> expected = reference_values(library, graph, inputs, weights, wanted);
+  const MappedWeights mapped(program, weights);
+  if (!mapped.empty()) wanted.clear();
+  std::map<int, Memory> expected = reference_values(library, graph, inputs, weights, wanted);
+  if (!mapped.empty()) expected = streamed_reference(library, graph, mapped, std::move(expected));
   std::map<int, std::string> faults;  // By region.
   const Observer compare = [&](const Step& step, int root, const std::byte* data) {
     if (is_random[root]) return;

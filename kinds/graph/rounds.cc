@@ -2,6 +2,7 @@
 // time goes, race those again, and at last race the plans that simulate best.
 #include <numeric>
 
+#include "executor/plan/own_operators.h"
 #include "kinds/graph/graph_tunable.h"
 #include "kinds/kernel/kernel_tunable.h"
 #include "planner/link_probe.h"
@@ -18,7 +19,8 @@ constexpr double kTuningShare = 0.8;
 constexpr Budget kLeastWorthwhile{6, 5};
 
 /// Why it is out, or "". A wrong result is the plan's own fault, and so is a failure where another
-/// succeeds. If all fail, as on an operator that only the client has, their estimates have to do.
+/// succeeds. If all fail, as on an operator that a worker's LibTorch lacks, their estimates have to
+/// do.
 std::string fault_of(const Measurement& result, const std::vector<Measurement>& all) {
   const auto has_time = [](const Measurement& each) { return each.seconds().has_value(); };
   const bool is_out = result.failure == Failure::WrongResult ||
@@ -67,6 +69,21 @@ class GraphPlanner final : public Planner {
                                                  : whole_.hardware;
   }
 
+  bool is_stood_in_for(const plan::Decision& decision) const {
+    return plan::is_own_operator(*plan_space_.lowerings.graph(),
+                                 plan_space_.groups[decision.group].nodes[0]);
+  }
+
+  /// The client adds the time of the operators that only it has.
+  std::optional<double> without_stand_ins(std::optional<double> seconds) const {
+    constexpr double kLeastShareLeft = 0.01;
+    if (!seconds) return seconds;
+    double rest = *seconds;
+    for (const auto& [decision, each] : stand_in_seconds_)
+      rest -= plan_space_.decisions[decision].uses * each;
+    return std::max(rest, kLeastShareLeft * *seconds);
+  }
+
   void race_regions(const Progress& progress, Round& round) {
     for (size_t i = 0; i < kernels_.size(); ++i) {
       const auto best =
@@ -89,7 +106,12 @@ class GraphPlanner final : public Planner {
         for (size_t each = 0; each < results.size(); ++each) {
           plan::Variant& variant = plan_space_.decisions[i].variants[each];
           variant.failure = fault_of(results[each], results);
-          if (const auto seconds = results[each].seconds()) variant.cost = {*seconds, true};
+          const auto seconds = results[each].seconds();
+          if (seconds && is_stood_in_for(plan_space_.decisions[i])) {
+            stand_in_seconds_[i] = *seconds;
+          } else if (seconds) {
+            variant.cost = {*seconds, true};
+          }
         }
       };
       round.subtasks.push_back(std::move(race));
@@ -153,7 +175,7 @@ class GraphPlanner final : public Planner {
     race.on_results = [this, finalists](const std::vector<Measurement>& results) {
       final_results_ = results;
       for (size_t i = 0; i < results.size(); ++i) {
-        ranked_[finalists[i]].measured_seconds = results[i].seconds();
+        ranked_[finalists[i]].measured_seconds = without_stand_ins(results[i].seconds());
         ranked_[finalists[i]].fault = fault_of(results[i], results);
       }
     };
@@ -182,6 +204,7 @@ class GraphPlanner final : public Planner {
   std::vector<Subtask> regions_;               // By decision.
   std::vector<Subtask> kernels_;               // As the plan space has them.
   std::vector<std::vector<Candidate>> raced_;  // By decision, the plans as they last were.
+  std::map<size_t, double> stand_in_seconds_;  // By decision.
   std::vector<plan::RankedPlan> ranked_;
   std::vector<Measurement> final_results_;
   int rounds_ = 0;

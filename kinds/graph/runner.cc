@@ -67,14 +67,16 @@ Measurement PlanRunner::prepare(const Setup& setup, const Files& files) {
   values_.clear();
   if (library_ == nullptr) open(setup, files);
   lowerings_.emplace(std::make_shared<const graph::Graph>(
-      without_checks(*graph::analyse_graph(setup.workload).graph)));
+      without_checks(plan::with_stand_ins(*graph::analyse_graph(setup.workload).graph))));
   const graph::Graph& graph = *lowerings_->graph();
+  const plan::PlanConfig config = plan::PlanConfig::from_scalars(setup.workload.scalars);
+  precision_ = config.precision;
+  has_budget_ = config.has_budget();
   Random random(setup.seed);
   for (const std::vector<int>& roots : {graph.inputs, graph.weights}) {
     for (const int root : roots)
       (values_[root] = make_up(graph.values[root], memory_for(root), random))->seal();
   }
-  precision_ = plan::PlanConfig::from_scalars(setup.workload.scalars).precision;
   bool on_host = !std::ranges::all_of(graph.results, [&](int root) { return is_on_gpu(root); }) ||
                  !library_->serves(plan::name_of(devices_[0]));
   if (!on_host) {
@@ -123,6 +125,8 @@ void PlanRunner::load(const Executable& executable) {
     current_ = &known->second;
     return;
   }
+  // A device may have room for only one plan's weights.
+  if (has_budget_) loaded_.clear();
   const plan::Binaries binaries(executable.files.begin(), executable.files.end());
   plan::Program program = schedule(*lowerings_, plan::read_plan(text));
   const plan::Machine& machine = program.plan.machine;

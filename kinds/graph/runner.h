@@ -47,6 +47,7 @@ class PlanRunner final : public Runner {
   std::vector<LocalDevice> devices_;  // The leased one, and the CPU.
   std::optional<LeasedGpu> gpu_;
   std::string precision_;
+  bool has_budget_ = false;
   std::optional<plan::Lowerings> lowerings_;
   /// By root: those that are given, and the reference's results. Those that the graph has on a GPU
   /// lie on the leased one.

@@ -69,9 +69,46 @@ void exchange(const Path& draft, const Path& folder) {
   throw Error("cannot replace {}: {}", folder.string(), system_message(errno));
 }
 
+/// Gives its digest.
+std::string write_in_parts(const Path& path, const ByteSource& source) {
+  const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  const auto check = [&](bool is_done) {
+    if (!is_done) throw Error("cannot write {}: {}", path.string(), system_message(errno));
+  };
+  check(file.get() >= 0);
+  return digest_in_parts([&](const ByteSink& add) {
+    source([&](std::string_view part) {
+      check(write_all(file.get(), part));
+      add(part);
+    });
+    check(fsync(file.get()) == 0);
+  });
+}
+
+/// Gives their digest.
+std::string map_weights(const Path& path, ArtifactFiles& into) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const auto failure = [&] {
+    return InputError("cannot read {}: {}", path.string(), system_message(errno));
+  };
+  if (!file) throw failure();
+  std::string sum = digest_in_parts([&](const ByteSink& add) {
+    std::string block(size_t{1} << 16, '\0');
+    while (const ssize_t got = read(file.get(), block.data(), block.size())) {
+      if (got < 0 && errno == EINTR) continue;
+      if (got < 0) throw failure();
+      add(std::string_view(block).substr(0, got));
+      into.weight_bytes += got;
+    }
+  });
+  into.weights = map_privately(file, into.weight_bytes);
+  return sum;
+}
+
 }  // namespace
 
-void write_artifact(const Path& folder, const std::map<std::string, std::string_view>& files) {
+void write_artifact(const Path& folder, const std::map<std::string, std::string>& files,
+                    const ByteSource& weights) {
   if (folder.empty()) throw InputError("an artifact needs a folder's name");
   Path place = fs::weakly_canonical(fs::absolute(folder));
   if (!place.has_filename()) place = place.parent_path();
@@ -88,6 +125,7 @@ void write_artifact(const Path& folder, const std::map<std::string, std::string_
     sync_to_disk(draft / name);
     digests[name] = digest(bytes);
   }
+  digests[kArtifactWeights] = write_in_parts(draft / kArtifactWeights, weights);
   replace_file(draft / kManifest, {manifest_for(digests)});
   sync_to_disk(draft / kManifest);
   sync_to_disk(draft);
@@ -95,7 +133,7 @@ void write_artifact(const Path& folder, const std::map<std::string, std::string_
   sync_to_disk(place.parent_path());
 }
 
-std::map<std::string, std::string> read_artifact(const Path& folder) {
+ArtifactFiles read_artifact(const Path& folder) {
   const Json manifest = read_manifest(folder);
   const std::string name_of_manifest = (folder / kManifest).string();
   if (const Json format = manifest.value("format", Json()); format != kArtifactFormat) {
@@ -105,15 +143,17 @@ std::map<std::string, std::string> read_artifact(const Path& folder) {
   const Json digests = manifest.value("files", Json());
   if (!digests.is_object() || manifest.value("seal", Json()) != digest(digests.dump()))
     throw InputError("{} is damaged", name_of_manifest);
-  std::map<std::string, std::string> files;
+  ArtifactFiles all;
   for (const auto& [name, expected] : digests.items()) {
     if (name.find('/') != std::string::npos) throw InputError("{} is damaged", name_of_manifest);
     const Path path = folder / name;
-    files[name] = read_file(path, kMaxTensorBytes);
-    if (expected != digest(files[name]))
+    const std::string found = name == kArtifactWeights
+                                  ? map_weights(path, all)
+                                  : digest(all.files[name] = read_file(path, kMaxTensorBytes));
+    if (expected != found)
       throw InputError("{} has changed since it was saved: its checksum is wrong", path.string());
   }
-  return files;
+  return all;
 }
 
 }  // namespace tuneyard

@@ -12,6 +12,31 @@ namespace {
 
 using plan::Program;
 
+/// Workers' times leave out the user's own operators, and the plan has only estimates for those.
+plan::ChosenPlan with_own_operators(const ReportInput& input) {
+  plan::ChosenPlan chosen = input.chosen;
+  double estimated = 0;
+  double seconds = 0;
+  bool are_measured = true;
+  for (int index = 0; index < count_of(chosen.plan.regions); ++index) {
+    plan::Region& region = chosen.plan.regions[index];
+    if (region.cost.is_measured || !plan::is_own_operator(*input.program.graph, region.nodes[0]))
+      continue;
+    estimated += region.cost.seconds;
+    if (input.own_operator_seconds.contains(index))
+      region.cost = {input.own_operator_seconds.at(index), true};
+    seconds += region.cost.seconds;
+    are_measured = are_measured && region.cost.is_measured;
+  }
+  const auto add_to = [&](plan::Cost& cost) {
+    cost = {std::max(cost.seconds + seconds - (cost.is_measured ? 0 : estimated), seconds),
+            cost.is_measured && are_measured};
+  };
+  add_to(chosen.cost);
+  for (plan::RunnerUp& each : chosen.runners_up) add_to(each.cost);
+  return chosen;
+}
+
 class Reporter {
  public:
   explicit Reporter(const ReportInput& input)
@@ -97,13 +122,22 @@ class Reporter {
                       {"excluded", excluded},
                       {"peak_bytes", peak},
                       {"weight_bytes", weights},
-                      {"budget_bytes", budget}});
+                      {"budget_bytes", budget},
+                      {"streamed_bytes", 0},
+                      {"streamed", Json::array()}});
     };
     for (size_t i = 0; i < machine.size(); ++i) {
       const plan::Place& place = machine[i];
       add(place.name, place.is_known() ? place.hardware.describe() : "any CPU",
           computes[i] ? "" : why_unused(place, computes), simulation_.peak_bytes[i],
           program_.footprints[i].weights, config_.budget_of(place));
+    }
+    for (const plan::Step& step : program_.steps) {
+      if (!step.is_prefetch) continue;
+      const plan::Buffer& window = program_.buffers[step.writes[0]];
+      Json& device = list[step.place];
+      device["streamed_bytes"] = device["streamed_bytes"].get<int64_t>() + window.bytes;
+      device["streamed"].push_back(graph_.values[graph_.root_of(window.value)].name);
     }
     if (machine.size() == 1 && !config_.allow_gpu)
       add("gpu", "any GPU", "allow_gpu is false", 0, 0, 0);
@@ -112,17 +146,21 @@ class Reporter {
 
   Json describe(const plan::Step& step, const plan::Simulation::Event& event) const {
     const std::string& device = name_at(step.place);
+    const bool reads_file = step.is_prefetch && step.place == plan::kHost;
     Json entry{{"kind", "transfer"},
                {"device", device},
-               {"queue", step.is_transfer() ? device + " copies" : device},
+               {"queue", device + (!step.is_transfer() ? ""
+                                   : reads_file        ? " reads"
+                                                       : " copies")},
                {"seconds", event.cost.seconds},
                {"source", source_of(event.cost)},
                {"start", event.start},
                {"end", event.end}};
     if (step.is_transfer()) {
       const plan::Buffer& to = program_.buffers[step.writes[0]];
-      entry.update({{"value", graph_.values[to.value].name},
-                    {"from", name_at(program_.buffers[step.reads[0]].place)},
+      entry.update({{"value", graph_.values[graph_.root_of(to.value)].name},
+                    {"from", reads_file ? "file" : name_at(program_.buffers[step.reads[0]].place)},
+                    {"streamed", step.is_prefetch},
                     {"to", name_at(to.place)},
                     {"bytes", to.bytes}});
       return entry;
@@ -141,6 +179,7 @@ class Reporter {
     }
     for (const int id : step.reads) entry["inputs"].push_back(program_.buffers[id].value);
     for (const int id : step.writes) entry["outputs"].push_back(program_.buffers[id].value);
+    if (input_.own_operator_seconds.contains(step.region)) entry["source"] = "measured";
     if (step.generated) entry["source_text"] = step.generated->workload.source.text;
     return entry;
   }
@@ -155,7 +194,12 @@ class Reporter {
 }  // namespace
 
 Json document(const ReportInput& input, const std::vector<plan::StepTime>& observed) {
-  return Reporter(input).run(observed);
+  const plan::ChosenPlan chosen = with_own_operators(input);
+  Program program = input.program;
+  program.plan.regions = chosen.plan.regions;
+  return Reporter({chosen, program, input.config, input.origin, input.trials,
+                   input.own_operator_seconds})
+      .run(observed);
 }
 
 }  // namespace tuneyard::report

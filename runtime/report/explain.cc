@@ -101,6 +101,10 @@ Lines memory(const Json& report) {
         bytes_in(device, "peak_bytes"), bytes_in(device, "weight_bytes"),
         count_in(device, "budget_bytes") > 0 ? "budget " + bytes_in(device, "budget_bytes")
                                              : "no budget"));
+    if (count_in(device, "streamed_bytes") == 0) continue;
+    lines.push_back(fmt::format("    those weights are resident, and each call streams {} more",
+                                bytes_in(device, "streamed_bytes")));
+    add_words(lines, "streamed", items_in(device, "streamed").get<Lines>());
   }
   return lines;
 }

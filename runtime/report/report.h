@@ -2,6 +2,7 @@
 // docs/models.md lists its fields.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,7 @@ struct ReportInput {
   const plan::PlanConfig& config;
   std::string origin;  ///< Times count as measured if it is "tuned", and else as cached.
   int64_t trials = 0;
+  std::map<int, double> own_operator_seconds;  ///< By region, as this process has measured them.
 };
 
 /// `observed` is by step, or empty. It lacks `runs`, `captured` and `is_local`, which only a loaded

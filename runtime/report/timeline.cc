@@ -118,6 +118,20 @@ std::string lanes_of(const Chart& chart) {
   return html + "</div>";
 }
 
+std::string residency_of(const Json& report) {
+  std::string html;
+  for (const Json& device : items_in(report, "devices")) {
+    const auto bytes = [&](const char* key) {
+      return format_bytes(static_cast<int64_t>(number_in(device, key)));
+    };
+    if (number_in(device, "streamed_bytes") == 0) continue;
+    html += fmt::format(" On {}, {} of weights are resident, and each call streams {}.",
+                        escaped(text_in(device, "name")), bytes("weight_bytes"),
+                        bytes("streamed_bytes"));
+  }
+  return html;
+}
+
 std::string rows_of(const Chart& chart) {
   std::string html;
   for (size_t i = 0; i < chart.spans.size(); ++i) {
@@ -178,7 +192,7 @@ std::string timeline(const Json& report, bool measured) {
 </head>
 <body>
 <h1>{name}</h1>
-<p>One {word} run, of {seconds}. The plan is <strong>{plan}</strong>, at {time}.</p>
+<p>One {word} run, of {seconds}. The plan is <strong>{plan}</strong>, at {time}.{residency}</p>
 <p>{keys}</p>
 <div class="chart">
 {lanes}
@@ -192,7 +206,7 @@ std::string timeline(const Json& report, bool measured) {
       fmt::arg("name", escaped(text_in(report, "name"))), fmt::arg("word", chart.word()),
       fmt::arg("style", kStyle), fmt::arg("seconds", format_seconds(chart.seconds)),
       fmt::arg("plan", escaped(text_in(report, "plan"))),
-      fmt::arg("time", escaped(time_of(report))),
+      fmt::arg("time", escaped(time_of(report))), fmt::arg("residency", residency_of(report)),
       fmt::arg("keys", key_for("generated") + key_for("torch") + key_for("transfer")),
       fmt::arg("lanes", lanes_of(chart)), fmt::arg("rows", rows_of(chart)));
 }

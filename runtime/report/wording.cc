@@ -43,6 +43,7 @@ std::string time_of(const Json& timed) {
 }
 
 std::string name_of_step(const Json& step) {
+  if (text_in(step, "streamed") == "true") return "streamed weight";
   return text_in(step, "kind") == "transfer" ? "transfer" : "region " + text_in(step, "region");
 }
 

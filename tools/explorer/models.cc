@@ -21,7 +21,7 @@ HardwareClass hardware_of(const plan::Machine& machine) {
 }
 
 std::vector<Model> models_in_artifact(const Path& folder) {
-  const std::map<std::string, std::string> files = read_artifact(folder);
+  const std::map<std::string, std::string> files = read_artifact(folder).files;
   const auto file = [&](const std::string& name) -> const std::string& {
     if (!files.contains(name)) throw InputError("{} lacks {}", folder.string(), name);
     return files.at(name);

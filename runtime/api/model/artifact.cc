@@ -1,8 +1,6 @@
 // What an artifact's files hold.
 #include <nlohmann/json.hpp>
 
-#include <cstring>
-
 #include "runtime/api/errors.h"
 #include "runtime/api/model/plan_provider.h"
 #include "runtime/api/model/state.h"
@@ -15,15 +13,13 @@ namespace {
 
 using Files = std::map<std::string, std::string>;
 
-constexpr const char* kWeights = "weights.bin";
 constexpr std::string_view kCodeEnding = ".code";
 constexpr int64_t kWeightAlignment = 64;
 
 class Packer {
  public:
-  Files run(const Artifact& artifact) && {
+  void save(const Artifact& artifact, const Path& folder) && {
     Json contents{{"notes", artifact.notes}, {"models", Json::array()}};
-    files_[kWeights];
     for (const Model& model : artifact.models) {
       files_[artifact_graph_file(contents["models"].size())] = model.graph();
       contents["models"].push_back(pack(*model.state()));
@@ -31,17 +27,26 @@ class Packer {
     files_[kArtifactContents] = to_text(contents);
     const Path module = library_.module_file();
     files_[module.filename()] = read_file(module, INT32_MAX);
-    return std::move(files_);
+    write_artifact(folder, files_, [this](const ByteSink& sink) { write_weights(sink); });
   }
 
  private:
+  struct Weight {
+    const graph::Value* value;
+    OwnedTensor tensor;
+    std::optional<FileRange> file;
+    int64_t offset;
+  };
+
   Json pack(Model::State& state) {
     const graph::Graph& graph = state.spec->graph();
     Json entry{
         {"config", state.spec->config_text}, {"weights", Json::array()}, {"plans", Json::array()}};
     const auto weights = state.weights();
+    const auto files = plan::files_of(graph, views_of(*weights));
     for (size_t i = 0; i < weights->size(); ++i)
-      entry["weights"].push_back(offset_of(graph.values[graph.weights[i]], strided((*weights)[i])));
+      entry["weights"].push_back(
+          offset_of(graph.values[graph.weights[i]], (*weights)[i], files[i]));
     for (const auto& build : state.builds()) {
       entry["plans"].push_back(
           {{"verdict", to_text(build->chosen)}, {"unchecked", build->is_unchecked}});
@@ -50,28 +55,41 @@ class Packer {
     return entry;
   }
 
-  int64_t offset_of(const graph::Value& value, const plan::Strided& tensor) {
-    std::string& all = files_[kWeights];
-    const int64_t end = round_up(std::ssize(all), kWeightAlignment);
+  int64_t offset_of(const graph::Value& value, const OwnedTensor& tensor,
+                    const std::optional<FileRange>& file) {
+    const int64_t end =
+        weights_.empty()
+            ? 0
+            : round_up(weights_.back().offset + weights_.back().value->bytes(), kWeightAlignment);
     const auto [entry, is_new] =
         offsets_.emplace(std::tuple(value.name, tensor.data, value.describe(), value.strides), end);
-    if (!is_new) return entry->second;
-    const plan::Memory dense = plan::conform(library_, value, tensor, "cpu");
-    all.resize(end);
-    all.append(reinterpret_cast<const char*>(dense.data), value.bytes());
-    return end;
+    if (is_new) weights_.push_back({&value, tensor, file, end});
+    return entry->second;
+  }
+
+  /// One weight is in memory at a time.
+  void write_weights(const ByteSink& sink) const {
+    for (int64_t end = 0; const auto& [value, tensor, file, offset] : weights_) {
+      const plan::Memory dense = plan::conform(library_, *value, strided(tensor), "cpu");
+      const MappedBytes mapped = file ? file->borrow() : nullptr;
+      sink(std::string(offset - end, '\0'));
+      sink({reinterpret_cast<const char*>(mapped ? mapped.get() : dense.data),
+            static_cast<size_t>(value->bytes())});
+      end = offset + value->bytes();
+    }
   }
 
   const aten::LibTorch& library_ = aten::LibTorch::open();
   Files files_;
-  std::map<std::tuple<std::string, std::byte*, std::string, Shape>, int64_t> offsets_;
+  std::map<std::tuple<std::string, void*, std::string, Shape>, int64_t> offsets_;
+  std::vector<Weight> weights_;
 };
 
 class Unpacker {
  public:
   Unpacker(const Path& folder, const Settings& settings, const Watcher& watcher)
       : folder_(std::filesystem::absolute(folder)),
-        files_(read_artifact(folder)),
+        saved_(read_artifact(folder)),
         library_(aten::LibTorch::open(folder_)),
         settings_(settings),
         watcher_(watcher) {}
@@ -90,22 +108,25 @@ class Unpacker {
 
  private:
   const std::string& file(const std::string& name) const {
-    const auto found = files_.find(name);
-    if (found == files_.end()) throw InputError("{} lacks {}", folder_.string(), name);
+    const auto found = saved_.files.find(name);
+    if (found == saved_.files.end()) throw InputError("{} lacks {}", folder_.string(), name);
     return found->second;
   }
 
   OwnedTensor weight_at(int64_t offset, const graph::Value& value) {
-    const std::string& all = file(kWeights);
-    if (offset < 0 || value.bytes() > std::ssize(all) - offset)
-      throw InputError("{} has no room for '{}'", kWeights, value.name);
+    if (!saved_.weights || offset < 0 || value.bytes() > saved_.weight_bytes - offset)
+      throw InputError("{} has no room for '{}'", kArtifactWeights, value.name);
     const std::string device = library_.serves(value.device) ? value.device : "cpu";
     plan::Memory& memory = weights_[{offset, value.bytes()}];
     if (!memory.owner) {
-      memory = library_.allocate(value.bytes(), "cpu");
-      std::memcpy(memory.data, all.data() + offset, value.bytes());
-      if (device != "cpu")
-        memory = plan::conform(library_, value, {memory.data, value.strides}, device);
+      memory = {saved_.weights.get() + offset, saved_.weights};
+      if (device != "cpu" || value.bytes() == 0) {
+        // A view of its own leaves no page of the file resident.
+        const auto range = FileRange::find({{memory.data, static_cast<size_t>(value.bytes())}})[0];
+        const MappedBytes view = range ? range->borrow() : nullptr;
+        memory = plan::conform(library_, value, {view ? view.get() : memory.data, value.strides},
+                               device);
+      }
     }
     return owned(value, memory, device);
   }
@@ -115,7 +136,7 @@ class Unpacker {
   std::optional<Build> build_from(const Json& entry, plan::Lowerings& lowerings) {
     Build build{.origin = "artifact", .is_unchecked = entry.at("unchecked")};
     plan::Binaries known;
-    for (const auto& [name, bytes] : files_) {
+    for (const auto& [name, bytes] : saved_.files) {
       if (name.ends_with(kCodeEnding)) known[Path(name).stem()] = folder_ / name;
     }
     try {
@@ -166,7 +187,7 @@ class Unpacker {
   }
 
   Path folder_;
-  Files files_;
+  ArtifactFiles saved_;
   const aten::LibTorch& library_;
   const Settings& settings_;
   const Watcher& watcher_;
@@ -178,10 +199,7 @@ class Unpacker {
 }  // namespace
 
 void save(const Artifact& artifact, const std::string& folder) {
-  tc::publicly([&] {
-    const Files files = Packer().run(artifact);
-    write_artifact(folder, {files.begin(), files.end()});
-  });
+  tc::publicly([&] { Packer().save(artifact, folder); });
 }
 
 Artifact load(const std::string& folder, bool refresh, const Settings& settings,

@@ -5,6 +5,7 @@
 #include "runtime/api/model/state.h"
 #include "runtime/api/model/tensors.h"
 #include "runtime/report/report.h"
+#include "tuneyard/streaming.h"
 
 namespace tuneyard::tt {
 namespace {
@@ -130,7 +131,8 @@ class Call {
 Json report_of(Model::State& state) {
   const auto [build, running] = state.shown();
   Json document = report::document(
-      {build->chosen, build->program, state.spec->config, build->origin, build->trials},
+      {build->chosen, build->program, state.spec->config, build->origin, build->trials,
+       running ? running->executor->own_operator_seconds() : std::map<int, double>()},
       running ? running->executor->latest_run() : std::vector<plan::StepTime>());
   document["runs"] = state.runs.load();
   document["is_local"] = running != nullptr;
@@ -192,7 +194,7 @@ std::string Model::timeline(bool measured) const {
 Model compile(const std::string& graph, Tensors weights, const std::string& config,
               const Settings& settings, const Watcher& watcher) {
   return publicly([&] {
-    const auto spec = ModelSpec::of_capture(graph, config);
+    const auto spec = ModelSpec::of_capture(graph, with_mapped_weights(config, weights));
     const auto state =
         std::make_shared<Model::State>(spec, borrowed_weights(spec->graph(), weights), settings);
     state->provide(spec->target, watcher, true);

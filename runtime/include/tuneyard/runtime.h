@@ -6,5 +6,6 @@
 
 #include "tuneyard/executor.h"  // IWYU pragma: export
 #include "tuneyard/model.h"     // IWYU pragma: export
+#include "tuneyard/streaming.h"
 #include "tuneyard/template.h"
 #include "tuneyard/tuner.h"  // IWYU pragma: export
