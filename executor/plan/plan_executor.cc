@@ -92,8 +92,10 @@ DeviceRuntime& PlanExecutor::runtime_of(int root) const {
 
 std::shared_ptr<PlanExecutor::Prepared> PlanExecutor::prepare(std::vector<Strided> weights,
                                                               const Prepared* earlier) const {
-  // A caller's graph has the addresses of the earlier constants, so they are overwritten.
-  const bool overwrites = earlier != nullptr && was_captured_;
+  // A caller's graph has the addresses of the earlier constants, so they are overwritten. A plan
+  // that streams has no room for a second set.
+  const bool overwrites =
+      earlier != nullptr && (was_captured_ || !program().plan.streaming.empty());
   if (overwrites) earlier->wait_for_gpus();
   return std::make_shared<Prepared>(
       loaded_.runtimes, Constants(program(), loaded_.runtimes, library_, std::move(weights),

@@ -9,6 +9,7 @@
 #include "ir/graph/passes.h"
 #include "kernels/cpu/host.h"
 #include "kinds/graph/inputs.h"
+#include "kinds/graph/weight_file.h"
 #include "support/clock.h"
 #include "support/log.h"
 
@@ -55,8 +56,9 @@ TrialMemory& PlanRunner::memory_for(int root) const {
 }
 
 plan::Strided PlanRunner::view_of(int root, bool on_host) const {
-  const TrialTensor& tensor = *values_.at(root);
   const Shape& strides = lowerings_->graph()->values[root].strides;
+  if (in_file_.contains(root)) return {in_file_.at(root).get(), strides};
+  const TrialTensor& tensor = *values_.at(root);
   if (on_host || !is_on_gpu(root)) return {const_cast<std::byte*>(tensor.on_host()), strides};
   return {tensor.data(), strides, plan::name_of(devices_[0])};
 }
@@ -65,17 +67,21 @@ Measurement PlanRunner::prepare(const Setup& setup, const Files& files) {
   results_.clear();
   loaded_.clear();
   values_.clear();
+  in_file_.clear();
   if (library_ == nullptr) open(setup, files);
   lowerings_.emplace(std::make_shared<const graph::Graph>(
       without_checks(plan::with_stand_ins(*graph::analyse_graph(setup.workload).graph))));
   const graph::Graph& graph = *lowerings_->graph();
   const plan::PlanConfig config = plan::PlanConfig::from_scalars(setup.workload.scalars);
   precision_ = config.precision;
-  has_budget_ = config.has_budget();
+  has_vram_budget_ = gpu_ && config.vram_bytes > 0;
   Random random(setup.seed);
+  in_file_ = make_up_in_file(graph, config.mapped_weights, random);
   for (const std::vector<int>& roots : {graph.inputs, graph.weights}) {
-    for (const int root : roots)
-      (values_[root] = make_up(graph.values[root], memory_for(root), random))->seal();
+    for (const int root : roots) {
+      if (!in_file_.contains(root))
+        (values_[root] = make_up(graph.values[root], memory_for(root), random))->seal();
+    }
   }
   bool on_host = !std::ranges::all_of(graph.results, [&](int root) { return is_on_gpu(root); }) ||
                  !library_->serves(plan::name_of(devices_[0]));
@@ -125,8 +131,8 @@ void PlanRunner::load(const Executable& executable) {
     current_ = &known->second;
     return;
   }
-  // A device may have room for only one plan's weights.
-  if (has_budget_) loaded_.clear();
+  // The GPU may have room for only one plan.
+  if (has_vram_budget_) loaded_.clear();
   const plan::Binaries binaries(executable.files.begin(), executable.files.end());
   plan::Program program = schedule(*lowerings_, plan::read_plan(text));
   const plan::Machine& machine = program.plan.machine;

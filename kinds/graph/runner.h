@@ -47,11 +47,12 @@ class PlanRunner final : public Runner {
   std::vector<LocalDevice> devices_;  // The leased one, and the CPU.
   std::optional<LeasedGpu> gpu_;
   std::string precision_;
-  bool has_budget_ = false;
+  bool has_vram_budget_ = false;
   std::optional<plan::Lowerings> lowerings_;
   /// By root: those that are given, and the reference's results. Those that the graph has on a GPU
   /// lie on the leased one.
   std::map<int, std::unique_ptr<TrialTensor>> values_;
+  std::map<int, MappedBytes> in_file_;  // Instead, the weights that the user has mapped.
   std::map<std::string, LoadedPlan> loaded_;
   LoadedPlan* current_ = nullptr;
   std::vector<plan::Memory> results_;

@@ -7,6 +7,7 @@
 
 #include "python/bindings/gil.h"
 #include "tuneyard/model.h"
+#include "tuneyard/streaming.h"
 
 namespace tuneyard::python {
 namespace {
@@ -77,8 +78,16 @@ Model compile_model(const string& graph, nb::handle tensors, const string& confi
   });
 }
 
-string query_model(const string& graph, const string& config, const Settings& settings) {
-  return without_gil([&] { return tt::query(graph, config, settings); });
+string query_model(const string& graph, nb::handle tensors, const string& config,
+                   const Settings& settings) {
+  const Views views(tensors, "weight");
+  return without_gil(
+      [&] { return tt::query(graph, tt::with_mapped_weights(config, views.tensors()), settings); });
+}
+
+void page_out(nb::handle tensors) {
+  const Views views(tensors, "weight");
+  Gil().released([&] { tt::page_out(views.tensors()); });
 }
 
 void save(std::vector<Model> models, string notes, const string& folder) {
@@ -131,6 +140,7 @@ void bind_models(nb::module_& module) {
       .def("timeline", text<&Model::timeline, bool>);
   module.def("compile_model", compile_model)
       .def("query_model", query_model)
+      .def("page_out", page_out)
       .def("save_models", save)
       .def("load_models", load)
       .def("fingerprint", fingerprint);

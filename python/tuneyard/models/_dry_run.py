@@ -14,6 +14,7 @@ from tuneyard.models._eager import NeedsEager
 from tuneyard.models._effects import Effects
 from tuneyard.models._layout import copy_with_strides, memory_of
 from tuneyard.models._owner import Model, owner_of
+from tuneyard.models._paging import paging_out
 from tuneyard.models._state import DATA, DRAWS, Place, State, restoring_state
 from tuneyard.models._tape import Tape
 from tuneyard.models._trees import Call, Nesting
@@ -149,7 +150,7 @@ class DryRun:
         was_caching = torch.is_autocast_cache_enabled()
         torch.set_autocast_cache_enabled(False)
         try:
-            with restoring_generators(), self.journal:
+            with restoring_generators(), paging_out(), self.journal:
                 yield
         finally:
             torch.set_autocast_cache_enabled(was_caching)

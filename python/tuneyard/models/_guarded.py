@@ -26,6 +26,7 @@ from tuneyard.models._history import History
 from tuneyard.models._operators import Json
 from tuneyard.models._owner import Model, forward_hooks_of, owner_of, tensor_at
 from tuneyard.models._plan import RESULT, Plan
+from tuneyard.models._paging import under_ram_budget
 from tuneyard.models._planning import make_plan
 from tuneyard.models._tape import Tape
 from tuneyard.models._trees import Call
@@ -98,6 +99,7 @@ class GuardedPlan:
         self._walks, self._patience = 0, 1
         """Of the guards, since the latest proof and before the next."""
         self._is_frozen = config.freeze_weights
+        self._ram_budget = config.ram_budget_bytes
         self._recomputations: dict[Hashable, _Recorded] = {}
         self._in_other_modes: dict[Hashable, tuple[Tape, bool]] = {}
         """Of a model that asks about autograd: a call's tape, and whether the plan does that."""
@@ -208,7 +210,7 @@ class GuardedPlan:
 
     def _study(self, call: Call, is_made_up: bool = False) -> tuple[Capture, _Inspection]:
         model, owner = self._model, owner_of(self._model)
-        with in_eval_mode(model):
+        with in_eval_mode(model), under_ram_budget(self._ram_budget):
             with warmed_up(model, call, is_made_up) as warm:
                 if warm.tape and warm.tape.asks_of_autograd:
                     with in_modes_of_capture(owner):

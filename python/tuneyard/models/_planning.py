@@ -7,6 +7,7 @@ from tuneyard._progress import Progress
 from tuneyard.models._capture import Capture
 from tuneyard.models._config import CompileConfig, OnCacheMiss
 from tuneyard.models._owner import Model, owner_of, tensor_at
+from tuneyard.models._paging import under_ram_budget
 from tuneyard.models._plan import Plan
 from tuneyard.models._trees import Call
 from tuneyard.models._validation import validate
@@ -37,5 +38,6 @@ def make_plan(
     plan.minds_strides = captured.minds_strides
     plan.circumstances = plan.circumstances_of(call.flatten()[1])
     if config.validate_numerics and plan.report()["is_local"]:
-        validate(plan, model, call)
+        with under_ram_budget(config.ram_budget_bytes):
+            validate(plan, model, call)
     return plan

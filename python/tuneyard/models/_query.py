@@ -10,6 +10,7 @@ from tuneyard.models._compile import Examples, call_of
 from tuneyard.models._config import CompileConfig
 from tuneyard.models._dry_run import warmed_up
 from tuneyard.models._owner import Model
+from tuneyard.models._paging import under_ram_budget
 
 
 @dataclass(frozen=True)
@@ -60,9 +61,12 @@ def query(
             options=options,
             provisional=it.provisional,
         )
-    with in_eval_mode(model_or_source), warmed_up(model_or_source, call):
-        graph = json.dumps(capture(model_or_source, call).graph)
-    return Answer(**json.loads(_core.query_model(graph, config._to_json(), settings)))
+    budget = under_ram_budget(config.ram_budget_bytes)
+    with budget, in_eval_mode(model_or_source), warmed_up(model_or_source, call):
+        captured = capture(model_or_source, call)
+    weights = [each.tensor.detach().resolve_conj().resolve_neg() for each in captured.weights]
+    graph = json.dumps(captured.graph)
+    return Answer(**json.loads(_core.query_model(graph, weights, config._to_json(), settings)))
 
 
 def _only_def(source: str) -> str:

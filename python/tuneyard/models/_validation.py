@@ -11,6 +11,7 @@ from tuneyard.models._capture import in_eval_mode, without_fast_path
 from tuneyard.models._dry_run import copies_of, restoring_generators
 from tuneyard.models._operators import Json
 from tuneyard.models._owner import Model, owner_of, tensor_at
+from tuneyard.models._paging import paging_out
 from tuneyard.models._plan import Plan
 from tuneyard.models._state import restoring_state
 from tuneyard.models._trees import Call, Nesting, describe_tensor
@@ -32,7 +33,7 @@ def validate(plan: Plan, model: Model, call: Call) -> None:
     with in_eval_mode(model), torch.no_grad():
         # They may have changed during the search.
         plan.take_weights()
-        with _leaving_no_trace(plan, model), without_fast_path():
+        with _leaving_no_trace(plan, model), without_fast_path(), paging_out():
             inputs = copies_of(examples)
             args, kwargs = call.with_tensors(inputs)
             expected = outcome(Nesting.split(model(*args, **kwargs))[1], inputs)

@@ -45,6 +45,11 @@ Status Device::free(void* address) {
   return memory_.free(address) ? health() : Status::InvalidValue;
 }
 
+void Device::note_order(const Stream* stream, const std::string& what) const {
+  note_in_control("order",
+                  fmt::format("{} {} {}", card_.slot, reinterpret_cast<uintptr_t>(stream), what));
+}
+
 Status Device::queue(Stream* stream, const std::string& what, std::function<void()> work) {
   if (stream != nullptr && stream->device != this) return Status::InvalidHandle;
   if (is_broken_) return health();
@@ -71,6 +76,7 @@ Status Device::transfer(void* to, const void* from, const void* on_device, size_
 }
 
 Status Device::upload(void* to, const void* from, size_t bytes, Stream* stream) {
+  note_order(stream, fmt::format("upload {} {}", reinterpret_cast<uintptr_t>(to), bytes));
   return transfer(to, from, to, bytes, stream);
 }
 
@@ -248,6 +254,7 @@ Status Device::launch(Kernel* kernel, Dimensions grid, Dimensions block, unsigne
         fmt::format("{} grid {} {} {} block {} {} {} shared {} {}", kernel->name, grid.x, grid.y,
                     grid.z, block.x, block.y, block.z, shared_bytes, in_hexadecimal(values)));
   }
+  note_order(stream, "launch " + in_hexadecimal(values));
   return queue(stream, kernel->name, [=, this]() mutable {
     std::vector<void*> places(values.size());
     for (size_t i = 0; i < places.size(); ++i) places[i] = values[i].data();
@@ -289,17 +296,20 @@ Status Device::synchronize(Stream* stream) {
   if (strict_captures_ > 0 || (stream != nullptr && stream->capture))
     return Status::NotWhileCapturing;
   note_in_control("queued", fmt::format("{} wait", card_.slot));
+  note_order(stream, "finish");
   host_time_ = device_time_ = std::max(host_time_, device_time_);
   is_broken_ = fault_.has_value();
   if (is_broken_) latest_fault = *fault_;
   return health();
 }
 
-Status Device::queue_behind(Stream* stream) {
+Status Device::queue_behind(Stream* stream, const Event* event) {
+  note_order(stream, fmt::format("await {}", event->record));
   return queue(stream, "event", [] {});
 }
 
-Status Device::record(Event* event) {
+Status Device::record(Event* event, const Stream* stream) {
+  note_order(stream, fmt::format("record {}", event->record = ++records_));
   event->time = device_time_ = std::max(device_time_, host_time_);
   return health();
 }

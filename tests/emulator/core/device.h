@@ -41,6 +41,7 @@ struct Module {
 
 struct Event {
   std::optional<double> time;
+  uint64_t record = 0;  ///< Its latest, among all of its device's.
 };
 
 class Device;
@@ -87,8 +88,8 @@ class Device {
   Status end_capture(Stream* stream, Graph** graph);
   Status replay(const Graph* graph, Stream* stream);
 
-  Status record(Event* event);
-  Status queue_behind(Stream* stream);
+  Status record(Event* event, const Stream* stream);
+  Status queue_behind(Stream* stream, const Event* event);
   Status query(const Event* event) const;
   Status elapsed(float* milliseconds, const Event* start, const Event* end) const;
 
@@ -98,6 +99,7 @@ class Device {
   Status write(void* to, size_t bytes, Stream* stream, const std::string& what,
                std::function<void()> action);
   Status transfer(void* to, const void* from, const void* on_device, size_t bytes, Stream* stream);
+  void note_order(const Stream* stream, const std::string& what) const;
   void run(const Kernel& kernel, const Launch& launch);
   void interpret(const Kernel& kernel, const Launch& launch);
 
@@ -109,6 +111,7 @@ class Device {
   bool is_broken_ = false;
   int strict_captures_ = 0;
   uint64_t launches_ = 0;
+  uint64_t records_ = 0;
   double host_time_ = 0;
   double device_time_ = 0;
 };

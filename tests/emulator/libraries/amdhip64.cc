@@ -159,8 +159,8 @@ hipError_t hipStreamSynchronize(hipStream_t stream) {
 
 hipError_t hipDeviceSynchronize() { return on_current(&Device::synchronize, nullptr); }
 
-hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t /*event*/, unsigned /*flags*/) {
-  return on_current(&Device::queue_behind, as<Stream*>(stream));
+hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned /*flags*/) {
+  return on_current(&Device::queue_behind, as<Stream*>(stream), as<Event*>(event));
 }
 
 hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode mode) {
@@ -201,8 +201,8 @@ hipError_t hipEventDestroy(hipEvent_t event) {
   return hipSuccess;
 }
 
-hipError_t hipEventRecord(hipEvent_t event, hipStream_t /*stream*/) {
-  return on_current(&Device::record, as<Event*>(event));
+hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
+  return on_current(&Device::record, as<Event*>(event), as<Stream*>(stream));
 }
 
 hipError_t hipEventQuery(hipEvent_t event) { return on_current(&Device::query, as<Event*>(event)); }

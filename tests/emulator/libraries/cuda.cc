@@ -278,8 +278,8 @@ CUresult cuStreamSynchronize(CUstream stream) {
 
 CUresult cuCtxSynchronize() { return in_context(&Device::synchronize, nullptr); }
 
-CUresult cuStreamWaitEvent(CUstream stream, CUevent /*event*/, unsigned /*flags*/) {
-  return in_context(&Device::queue_behind, as<Stream*>(stream));
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned /*flags*/) {
+  return in_context(&Device::queue_behind, as<Stream*>(stream), as<Event*>(event));
 }
 
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
@@ -318,8 +318,8 @@ CUresult cuEventDestroy(CUevent event) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuEventRecord(CUevent event, CUstream /*stream*/) {
-  return in_context(&Device::record, as<Event*>(event));
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  return in_context(&Device::record, as<Event*>(event), as<Stream*>(stream));
 }
 
 CUresult cuEventQuery(CUevent event) { return in_context(&Device::query, as<Event*>(event)); }
