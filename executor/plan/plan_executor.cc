@@ -113,6 +113,11 @@ void PlanExecutor::set_weights(std::vector<Strided> weights) {
   lock.unlock();
 }
 
+std::shared_ptr<const MappedWeights> PlanExecutor::mapped_weights() {
+  const std::shared_ptr<Prepared> prepared = current();
+  return {prepared, &prepared->constants.mapped()};
+}
+
 void PlanExecutor::retire() {
   const std::lock_guard lock(mutex_);
   prepared_->is_replaced = true;

@@ -41,6 +41,9 @@ class PlanExecutor {
   /// GPUs. A graph that has captured a call gets the new values of those that are folded or packed.
   void set_weights(std::vector<Strided> weights);
 
+  /// Of the weights that were last set.
+  std::shared_ptr<const MappedWeights> mapped_weights();
+
   /// Says that calls may still be queued when it ends, so that it must then wait for the GPUs.
   void retire();
 

@@ -64,8 +64,15 @@ std::vector<bool> is_in_gpu_library(const Program& program, bool is_against_eage
 }
 
 /// As `reference_values` on the host, one node at a time, so that only its weights are resident.
+/// `known` has the inputs and the weights.
 std::map<int, Memory> streamed_reference(const aten::LibTorch& library, const graph::Graph& graph,
-                                         const MappedWeights& mapped, std::map<int, Memory> known) {
+                                         const MappedWeights& mapped, std::map<int, Memory> known,
+                                         const std::vector<int>& wanted) {
+  std::vector<int> last_readers(graph.values.size());
+  for (int node = 0; node < count_of(graph.nodes); ++node) {
+    for (const int value : graph.nodes[node].inputs()) last_readers[graph.root_of(value)] = node;
+  }
+  for (const int root : wanted) last_readers[root] = -1;
   for (int node = 0; node < count_of(graph.nodes); ++node) {
     std::map<int, Memory> own;
     for (const int value : graph.nodes[node].inputs()) {
@@ -76,6 +83,9 @@ std::map<int, Memory> streamed_reference(const aten::LibTorch& library, const gr
     std::erase(outputs, graph::kNoValue);
     evaluate(library, graph, {node}, outputs, own, "cpu");
     for (const int root : outputs) known[root] = own[root];
+    for (const auto& [root, memory] : own) {
+      if (last_readers[root] == node) known.erase(root);
+    }
   }
   return known;
 }
@@ -194,18 +204,25 @@ std::string first_difference(PlanExecutor& executor, const aten::LibTorch& libra
     if (buffer.writer >= 0 && !program.steps[buffer.writer].is_transfer())
       wanted.push_back(buffer.value);
   }
-  const MappedWeights mapped(program, weights);
-  if (!mapped.empty()) wanted.clear();
-  std::map<int, Memory> expected = reference_values(library, graph, inputs, weights, wanted);
-  if (!mapped.empty()) expected = streamed_reference(library, graph, mapped, std::move(expected));
+  const std::shared_ptr<const MappedWeights> mapped = executor.mapped_weights();
   std::map<int, std::string> faults;  // By region.
-  const Observer compare = [&](const Step& step, int root, const std::byte* data) {
-    if (is_random[root]) return;
-    if (auto fault =
-            find_difference(graph.values[root], data, expected.at(root).data, policies[root]))
-      faults.emplace(step.region, std::move(*fault));
+  const auto find_faults = [&](const std::vector<int>& roots) {
+    const std::map<int, Memory> expected =
+        mapped->empty()
+            ? reference_values(library, graph, inputs, weights, roots)
+            : streamed_reference(library, graph, *mapped,
+                                 reference_values(library, graph, inputs, weights, {}), roots);
+    const Observer compare = [&](const Step& step, int root, const std::byte* data) {
+      if (is_random[root] || !expected.contains(root)) return;
+      if (auto fault =
+              find_difference(graph.values[root], data, expected.at(root).data, policies[root]))
+        faults.emplace(step.region, std::move(*fault));
+    };
+    executor.run(inputs, {.observer = compare});
   };
-  executor.run(inputs, {.observer = compare});
+  // A budget has no room for all the values at once, so they are kept only to trace a wrong result.
+  if (!mapped->empty()) find_faults(graph.results);
+  if (mapped->empty() || !faults.empty()) find_faults(wanted);
   if (faults.empty()) return "";
   const auto& [index, fault] = *faults.begin();
   const Region& region = program.plan.regions[index];

@@ -29,7 +29,7 @@ def unfinished_at_uploads(order):
     may still be running then, each as its stream and its arguments."""
     launches, events, finished = [], {}, set()
     behind = defaultdict(set)  # By stream, the launches that end before what is queued next.
-    for _, stream, what, *words in map(str.split, order.splitlines()):
+    for _, stream, what, *words in map(str.split, order):
         if what == "launch":
             behind[stream].add(len(launches))
             launches.append((stream, [int.from_bytes(bytes.fromhex(x), "little") for x in words]))
@@ -43,6 +43,10 @@ def unfinished_at_uploads(order):
             done, start = finished | behind[stream], int(words[0])
             running = [each for i, each in enumerate(launches) if i not in done]
             yield stream, range(start, start + MATRIX_BYTES), running
+
+
+def overwrites_what_is_in_use(uploads):
+    return any(x in window for _, window, running in uploads for _, words in running for x in words)
 
 
 @pytest.mark.parametrize(("vendor", "is_frozen"), [("cuda", True), ("hip", False)])
@@ -76,11 +80,12 @@ def test_uploads_go_behind_kernels_and_overwrite_nothing_in_use(cli, vendor, is_
     assert all(each["streamed_bytes"] > 0 for each in from_file["devices"])
     assert all(each["peak_bytes"] <= BUDGET for each in from_file["devices"])
 
-    uploads = list(unfinished_at_uploads((cli.folder / "order").read_text()))
+    order = (cli.folder / "order").read_text().splitlines()
+    uploads = list(unfinished_at_uploads(order))
     assert len(uploads) == sum(name.endswith("weight") for name in gpu["streamed"])
-    for stream, window, running in uploads:
-        assert not any(each in window for _, arguments in running for each in arguments)
-        assert stream not in [other for other, _ in running]
+    assert not overwrites_what_is_in_use(uploads)
+    assert overwrites_what_is_in_use(unfinished_at_uploads(x for x in order if "await" not in x))
+    assert all(stream != other for stream, _, running in uploads for other, _ in running)
     assert all(running for _, _, running in uploads[1:])
 
 

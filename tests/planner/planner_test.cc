@@ -159,13 +159,48 @@ TEST(Planner, MixesTermsWithoutTheirUnits) {
 }
 
 TEST(Planner, SpillsWhatIsOverABudgetToTheNextDevice) {
-  const int64_t two_layers = 3 * kWeightBytes - 1;
-  EXPECT_THAT(devices_of(best_for(with_budget(two_layers))), ElementsAre("cpu", "cuda:0", "hip:0"));
-  EXPECT_THAT(devices_of(best_for(with_budget(two_layers, R"(, "allow_mixed_vendor": false)"))),
+  // A weight takes three times as long to upload as its layer takes on the CPU.
+  const auto best_over_slow_links = [](const char* more) {
+    PlanSpace plan_space = plan_space_for(with_budget(3 * kWeightBytes - 1, more));
+    for (TransferCost& link : plan_space.links) link.bytes_per_second = kWeightBytes / 30e-3;
+    return rank_plans(plan_space)[0].plan;
+  };
+  EXPECT_THAT(devices_of(best_over_slow_links("")), ElementsAre("cpu", "cuda:0", "hip:0"));
+  EXPECT_THAT(devices_of(best_over_slow_links(R"(, "allow_mixed_vendor": false)")),
               ElementsAre("cpu", "cuda:0"));
-  PlanSpace plan_space = plan_space_for(with_budget(two_layers, R"(, "allow_cpu": false)"));
+  PlanSpace plan_space = plan_space_for(with_budget(kWeightBytes, R"(, "allow_cpu": false)"));
   EXPECT_THAT([&] { rank_plans(plan_space); },
               ThrowsMessage<InputError>(HasSubstr("vram_budget_bytes")));
+}
+
+TEST(Planner, StreamsBehindTheWorkAndKeepsWhatTheBudgetHasRoomFor) {
+  const Machine machine{cpu_alone()[0], with_gpus()[1]};
+  const auto program_for = [&](int64_t weights) {
+    const int64_t budget = weights * kWeightBytes + kWeightBytes * 3 / 4;
+    PlanSpace plan_space = plan_space_for(with_budget(budget, R"(, "allow_cpu": false)"), machine);
+    Plan plan = rank_plans(plan_space)[0].plan;
+    EXPECT_EQ(read_plan(plan.essence()).essence(), plan.essence());
+    Program program = schedule(plan_space.lowerings, std::move(plan));
+    EXPECT_LE(program.footprints[1].peak(1), budget);
+    return program;
+  };
+  // The input, the first weight and the result take 0.1 ms each, which nothing can hide.
+  const Program two = program_for(2);
+  EXPECT_EQ(two.footprints[1].weights / kWeightBytes, 0);
+  EXPECT_NEAR(simulate(two, {}).latency, kLayers * 1e-3 + 3 * 1e-4, 1e-5);
+  EXPECT_GE(program_for(4).footprints[1].weights / kWeightBytes, 2);
+  // With room for one weight, uploads and kernels take turns.
+  EXPECT_NEAR(simulate(program_for(1), {}).latency, kLayers * 1.1e-3 + 2 * 1e-4, 1e-5);
+  EXPECT_TRUE(program_for(kLayers).plan.streaming.empty());
+}
+
+TEST(Schedule, RefusesToStreamWhatIsNoWeight) {
+  PlanSpace plan_space = plan_space_for("{}", cpu_alone());
+  Plan plan = rank_plans(plan_space)[0].plan;
+  for (const int root : {plan_space.lowerings.graph()->inputs[0], -1, 1000}) {
+    plan.streaming[kHost].roots = {root};
+    EXPECT_THROW(schedule(plan_space.lowerings, plan), InputError);
+  }
 }
 
 TEST(Planner, KeepsABudgetToTheByte) {

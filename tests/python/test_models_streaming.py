@@ -56,18 +56,20 @@ def growing_by_at_most(budget):
     assert status_bytes("VmHWM") - before <= budget
 
 
-@pytest.mark.parametrize("is_frozen", [False, True])
-def test_four_times_the_budget_is_compiled_saved_loaded_and_run_within_it(tmp_path, is_frozen):
-    model, x = stack(1408), torch.randn(2, 1408)
-    expected, config = model(x), config_for(model, freeze_weights=is_frozen)
+def test_four_times_the_budget_is_compiled_saved_loaded_and_run_within_it(tmp_path):
+    # TorchDynamo takes 32 MiB for a moment, whatever the model, so the budget has to be larger.
+    model, x = stack(2048), torch.randn(2, 2048)
+    expected, config = model(x), config_for(model)
     # The libraries' own memory comes with their first use.
-    small = tt.CompileConfig(optimization_level=0, allow_gpu=False, freeze_weights=is_frozen)
+    small = tt.CompileConfig(optimization_level=0, allow_gpu=False)
     tt.compile(model[:2], (x,), small).save(tmp_path / "small")
     mapped(model, tmp_path / "weights.pt")
     with growing_by_at_most(config.ram_budget_bytes):
         compiled = tt.compile(model, (x,), config)
         torch.testing.assert_close(compiled(x), expected)
         compiled.save(tmp_path / "artifact")
+        (signature,) = compiled._plans.values()
+        assert signature.plan.core.first_difference([x], 1e-3, 1e-3) == ""
     with growing_by_at_most(config.ram_budget_bytes):
         loaded = tt.load_compiled(tmp_path / "artifact")
         torch.testing.assert_close(loaded(x), expected)
@@ -98,7 +100,9 @@ def test_the_report_and_the_timeline_show_what_is_streamed(streamed, tmp_path):
     steps = report["steps"]
     reads = {each["value"]: i for i, each in enumerate(steps) if each.get("streamed")}
     assert list(reads) == cpu["streamed"]
-    assert {(steps[i]["from"], steps[i]["queue"]) for i in reads.values()} == {("file", "cpu reads")}
+    assert {(steps[i]["from"], steps[i]["queue"]) for i in reads.values()} == {
+        ("file", "cpu reads")
+    }
     regions = {id: i for i, each in enumerate(steps) for id in each.get("operators", ())}
     for name, read in reads.items():
         assert read < regions[f"{max(int(name.split('.')[0]) - 2, 0)}/linear"]
@@ -171,7 +175,7 @@ def test_a_tied_weight_a_written_buffer_and_one_in_ordinary_memory(tmp_path):
             return (hidden @ self.mask + self.total) @ self.table.weight.T / 128
 
     model, ids = mapped(Tied().eval(), tmp_path / "weights.pt"), torch.tensor([5, 127])
-    compiled = tt.compile(model, (ids,), config_for(model))
+    compiled = tt.compile(model, (ids,), config_for(model, freeze_weights=True))
     assert not {"total", "mask"} & set(compiled.report()["devices"][0]["streamed"])
     ours = [compiled(ids), compiled(ids)]
     model.total.zero_()

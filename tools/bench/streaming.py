@@ -2,7 +2,9 @@
 
 import argparse
 import contextlib
+import ctypes
 import functools
+import gc
 import multiprocessing
 import os
 import re
@@ -40,6 +42,13 @@ def _status_bytes(field: str) -> int:
     return int(found[1]) << 10
 
 
+def _settled_bytes() -> int:
+    """What is resident once garbage is gone, whose room a model would otherwise get for nothing."""
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)
+    return _status_bytes("VmRSS")
+
+
 @contextlib.contextmanager
 def _peak(peaks: dict[str, int], name: str, before: int) -> Iterator[None]:
     """The most that Linux has counted as resident meanwhile, beyond `before`."""
@@ -52,8 +61,12 @@ def _peaks(folder: Path, x: torch.Tensor, config: tt.CompileConfig) -> dict[str,
     """A model of one block runs first, so that the libraries' own memory is not counted."""
     peaks: dict[str, int] = {}
     torch.set_grad_enabled(False)
-    tt.compile(make_model(1), (x,), tt.CompileConfig(optimization_level=0, allow_gpu=False))
-    before = _status_bytes("VmRSS")
+    tt.compile(
+        make_model(1),
+        (x,),
+        tt.CompileConfig(optimization_level=0, allow_gpu=False, cache=config.cache),
+    )
+    before = _settled_bytes()
     with _peak(peaks, "compile, save", before):
         with torch.device("meta"):
             model = make_model(BLOCKS)
@@ -67,7 +80,7 @@ def _peaks_of_artifact(folder: Path, name: str, x: torch.Tensor) -> dict[str, in
     torch.set_grad_enabled(False)
     small = tt.load_compiled(folder / "small")
     small(x)
-    before = _status_bytes("VmRSS")
+    before = _settled_bytes()
     with _peak(peaks, "load, call", before):
         loaded = tt.load_compiled(folder / name)
         for _ in range(3):
