@@ -25,8 +25,8 @@ from tuneyard.models._guards import Guards, Untraceable
 from tuneyard.models._history import History
 from tuneyard.models._operators import Json
 from tuneyard.models._owner import Model, forward_hooks_of, owner_of, tensor_at
-from tuneyard.models._plan import RESULT, Plan
 from tuneyard.models._paging import under_ram_budget
+from tuneyard.models._plan import RESULT, Plan
 from tuneyard.models._planning import make_plan
 from tuneyard.models._tape import Tape
 from tuneyard.models._trees import Call
