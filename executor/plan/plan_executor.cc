@@ -75,6 +75,11 @@ PlanExecutor::PlanExecutor(Program given, const std::vector<LocalDevice>& device
       if (!library.serves(device)) throw Error("this LibTorch does not run on {}", device);
       loaded.sequence = library.prepare(*program.graph, program.plan.regions[step.region].nodes,
                                         roots_of(step.reads), roots_of(step.writes), device);
+      if (!is_own_operator(*program.graph, program.plan.regions[step.region].nodes[0])) continue;
+      auto timed = std::make_unique<TimedSequence>(std::move(loaded.sequence),
+                                                   *loaded_.runtimes[step.place]);
+      loaded.timed = timed.get();
+      loaded.sequence = std::move(timed);
     }
   }
   for (auto& [number, steps] : queues) loaded_.queues.push_back(std::move(steps));
@@ -87,8 +92,10 @@ DeviceRuntime& PlanExecutor::runtime_of(int root) const {
 
 std::shared_ptr<PlanExecutor::Prepared> PlanExecutor::prepare(std::vector<Strided> weights,
                                                               const Prepared* earlier) const {
-  // A caller's graph has the addresses of the earlier constants, so they are overwritten.
-  const bool overwrites = earlier != nullptr && was_captured_;
+  // A caller's graph has the addresses of the earlier constants, so they are overwritten. A plan
+  // that streams has no room for a second set.
+  const bool overwrites =
+      earlier != nullptr && (was_captured_ || !program().plan.streaming.empty());
   if (overwrites) earlier->wait_for_gpus();
   return std::make_shared<Prepared>(
       loaded_.runtimes, Constants(program(), loaded_.runtimes, library_, std::move(weights),
@@ -104,6 +111,11 @@ void PlanExecutor::set_weights(std::vector<Strided> weights) {
   std::swap(prepared_, made);
   if (made) made->is_replaced = true;
   lock.unlock();
+}
+
+std::shared_ptr<const MappedWeights> PlanExecutor::mapped_weights() {
+  const std::shared_ptr<Prepared> prepared = current();
+  return {prepared, &prepared->constants.mapped()};
 }
 
 void PlanExecutor::retire() {
@@ -239,6 +251,16 @@ std::string PlanExecutor::capture_failure() const {
 std::vector<StepTime> PlanExecutor::latest_run() const {
   const std::lock_guard lock(mutex_);
   return latest_;
+}
+
+std::map<int, double> PlanExecutor::own_operator_seconds() const {
+  std::map<int, double> all;
+  for (size_t i = 0; i < loaded_.steps.size(); ++i) {
+    const TimedSequence* timed = loaded_.steps[i].timed;
+    if (const auto seconds = timed != nullptr ? timed->seconds() : std::nullopt)
+      all[program().steps[i].region] = *seconds;
+  }
+  return all;
 }
 
 }  // namespace tuneyard::plan

@@ -41,6 +41,9 @@ class PlanExecutor {
   /// GPUs. A graph that has captured a call gets the new values of those that are folded or packed.
   void set_weights(std::vector<Strided> weights);
 
+  /// Of the weights that were last set.
+  std::shared_ptr<const MappedWeights> mapped_weights();
+
   /// Says that calls may still be queued when it ends, so that it must then wait for the GPUs.
   void retire();
 
@@ -57,6 +60,8 @@ class PlanExecutor {
   std::string capture_failure() const;
   /// By step, of the latest run that was not a replay.
   std::vector<StepTime> latest_run() const;
+  /// By region, for the user's own operators that have run.
+  std::map<int, double> own_operator_seconds() const;
 
  private:
   struct Prepared;
