@@ -11,8 +11,11 @@ namespace tuneyard::plan {
 namespace {
 
 /// Resident weights leave one part in so many of the budget to what a footprint does not count,
-/// such as whole pages, stacks and the allocators' spare blocks.
-constexpr int64_t kSlack = 16;
+/// such as whole pages and the allocators' spare blocks, and on the host a front end's own objects.
+constexpr int64_t kSlackOnGpu = 16;
+constexpr int64_t kSlackOnHost = 8;
+/// A weight is small if so many of it take less than the most that one step reads.
+constexpr int64_t kSmallWeights = 16;
 
 class Residency {
  public:
@@ -41,11 +44,12 @@ class Residency {
       streaming.roots = all;
       for (const int root : std::span(order).first(count)) streaming.roots.erase(root);
     };
+    const int64_t slack = budget_ / (place_ == kHost ? kSlackOnHost : kSlackOnGpu);
     size_t fitting = 0;
     for (size_t beyond = order.size() + 1; beyond - fitting > 1;) {
       const size_t middle = (fitting + beyond) / 2;
       keep(middle);
-      (fits(budget_ - budget_ / kSlack) ? fitting : beyond) = middle;
+      (fits(budget_ - slack) ? fitting : beyond) = middle;
     }
     keep(fitting);
   }
@@ -95,7 +99,7 @@ class Residency {
     }
     std::map<int, double> ranks;
     for (double turn = 0; const int root : roots) {
-      const bool is_small = graph_.values[root].bytes() < largest / kSlack;
+      const bool is_small = graph_.values[root].bytes() < largest / kSmallWeights;
       ranks[root] = is_small ? -1 : std::fmod(turn++ * std::numbers::phi, 1.0);
     }
     std::ranges::stable_sort(roots, {}, [&](int root) { return ranks[root]; });
