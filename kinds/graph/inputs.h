@@ -3,7 +3,6 @@
 
 #include "harness/trial_tensor.h"
 #include "ir/graph/graph.h"
-#include "support/mapped_file.h"
 
 namespace tuneyard {
 
@@ -14,9 +13,5 @@ std::unique_ptr<TrialTensor> allocate(const graph::Value& value, TrialMemory& me
 /// which may be variances, are positive.
 std::unique_ptr<TrialTensor> make_up(const graph::Value& value, TrialMemory& memory,
                                      Random& random);
-
-/// A copy in a mapped file that has no name, as a weight that the host streams has to be. Null if
-/// the temporary folder cannot take it.
-MappedBytes copy_to_file(const TrialTensor& tensor);
 
 }  // namespace tuneyard
