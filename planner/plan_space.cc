@@ -5,6 +5,7 @@
 #include <set>
 
 #include "executor/plan/own_operators.h"
+#include "ir/graph/in_place.h"
 #include "ir/graph/passes.h"
 #include "kernels/gpu/target.h"
 #include "kernels/mapper.h"
@@ -29,8 +30,9 @@ class PlanSpaceBuilder {
     std::vector<Joining> joining(graph_.nodes.size());
     for (int node = 0; node < count_of(joining); ++node) joining[node] = joining_of(node);
     const bool is_greedy = config_.policy == Policy::FuseAll;
-    const std::vector<std::vector<int>> groups =
-        group_nodes(graph_, joining, is_greedy ? graph::Greed::All : graph::Greed::Usual);
+    std::vector<std::vector<int>> groups;
+    for (const std::vector<int>& nodes : group_nodes(space_.lowerings.generic(), joining, is_greedy ? graph::Greed::All : graph::Greed::Usual))
+      add_parts(nodes, groups);
     for (const Place& place : space_.machine) {
       is_cold_.push_back(
           place.is_gpu() ? cold_groups(graph_, groups, gpu::Target::of(place.hardware).cache_bytes)
@@ -41,12 +43,24 @@ class PlanSpaceBuilder {
   }
 
  private:
+  /// A group that no one kernel can be for all sizes is cut into the longest parts that can.
+  void add_parts(const std::vector<int>& nodes, std::vector<std::vector<int>>& groups) const {
+    for (auto begin = nodes.begin(); begin != nodes.end();) {
+      auto end = nodes.end();
+      while (end - begin > 1 && !space_.lowerings.can_generate({begin, end})) --end;
+      groups.emplace_back(std::exchange(begin, end), end);
+    }
+  }
+
   /// Of the group that is being added.
   bool is_cold_on(int place) const { return is_cold_[place][space_.groups.size()]; }
 
   Override override_of(int node) const {
     const auto found = config_.overrides.find(graph_.nodes[node].id);
-    return found == config_.overrides.end() ? Override{} : found->second;
+    if (found != config_.overrides.end()) return found->second;
+    // A kernel would copy the whole tensor, and the call would copy it back.
+    const bool has_library = config_.allow_library && std::ranges::all_of(space_.machine, &Place::has_library);
+    return has_library && can_update_in_place(graph_, node) ? Override{Engine::Library} : Override{};
   }
 
   Joining joining_of(int node) const {
@@ -68,7 +82,7 @@ class PlanSpaceBuilder {
     for (const int node : nodes) {
       Override each = override_of(node);
       if (!each.options.empty()) each.engine = Engine::Generated;
-      if (each.engine == Engine::Generated && !can_lower(graph_, node)) {
+      if (each.engine == Engine::Generated && !space_.lowerings.can_generate({node})) {
         throw InputError("'{}' cannot be generated: {} has no lowering for such arguments",
                          graph_.nodes[node].id, graph_.nodes[node].op);
       }
@@ -82,7 +96,9 @@ class PlanSpaceBuilder {
   std::vector<Cuts> ways_for(const std::vector<int>& nodes, const Override& wish,
                              const Place& place) const {
     const int count = count_of(nodes);
-    const bool can_generate = can_lower(graph_, nodes[0]);
+    const bool can_generate =
+        space_.lowerings.can_generate(nodes) &&
+        !(place.is_gpu() && space_.lowerings.generated(nodes)->analysis->kernel.bounded);
     const bool generates =
         can_generate && (wish.engine ? wish.engine == Engine::Generated : prefers_kernels());
     const bool has_choice = !wish.engine && config_.policy == Policy::Tuned;
@@ -93,7 +109,8 @@ class PlanSpaceBuilder {
     if (generates && place.is_known()) ways.push_back({{count, Engine::Generated}});
     if (calls) ways.push_back({{count, Engine::Library}});
     if (generates && has_choice && place.is_known() && count > 1 &&
-        graph::is_contraction(graph_.nodes[nodes[0]]))
+        graph::is_contraction(graph_.nodes[nodes[0]]) && space_.lowerings.can_generate({nodes[0]}) &&
+        space_.lowerings.can_generate({nodes.begin() + 1, nodes.end()}))
       ways.push_back(
           {{1, calls ? Engine::Library : Engine::Generated}, {count, Engine::Generated}});
     return ways;

@@ -50,7 +50,7 @@ void evaluate(const aten::LibTorch& library, const graph::Graph& graph,
 
 Constants::Constants(const Program& program, const DeviceRuntimes& runtimes,
                      const aten::LibTorch& library, std::vector<Strided> weights,
-                     const Constants* earlier)
+                     const Constants* earlier, SharedConstants* shared)
     : weights_(std::move(weights)), mapped_(program, weights_), memory_(program.buffers.size()) {
   const graph::Graph& graph = *program.graph;
   std::map<int, const Strided*> given;
@@ -61,6 +61,12 @@ Constants::Constants(const Program& program, const DeviceRuntimes& runtimes,
   for (const int node : nodes) {
     for (const int value : graph.nodes[node].inputs()) copied.insert(graph.root_of(value));
   }
+  const auto shared_memory = [&](const Buffer& buffer) -> Memory* {
+    if (shared == nullptr || buffer.value >= count_of(shared->is_shared) ||
+        !shared->is_shared[buffer.value])
+      return nullptr;
+    return &shared->made[{buffer.value, runtimes[buffer.place]->name(), buffer.packed_strides}];
+  };
   std::set<int> folded;
   std::vector<int> to_make;
   for (int id = 0; id < count_of(memory_); ++id) {
@@ -72,6 +78,10 @@ Constants::Constants(const Program& program, const DeviceRuntimes& runtimes,
                              !runtimes[buffer.place]->has_library() &&
                              std::ranges::count(graph.writes, root, &graph::Graph::Write::to) == 0;
     if (buffer.kind != Buffer::Kind::Constant && !is_stranded) continue;
+    if (const Memory* made = shared_memory(buffer); made != nullptr && made->owner) {
+      memory_[id] = *made;
+      continue;
+    }
     if (earlier != nullptr && buffer.place != kHost && earlier->memory_[id].owner)
       memory_[id] = earlier->memory_[id];
     if (!memory_[id].owner && given.contains(root) && buffer.packed_strides.empty() &&
@@ -110,6 +120,7 @@ Constants::Constants(const Program& program, const DeviceRuntimes& runtimes,
     } else {
       memory_[id] = runtime.from_host(memory, buffer.bytes);
     }
+    if (Memory* made = shared_memory(buffer)) *made = memory_[id];
   }
 }
 

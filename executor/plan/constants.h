@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <tuple>
 #include <vector>
 
 #include "executor/plan/device_runtime.h"
@@ -27,13 +28,19 @@ void evaluate(const aten::LibTorch& library, const graph::Graph& graph,
               const std::vector<int>& nodes, const std::vector<int>& wanted,
               std::map<int, Memory>& known, const std::string& device);
 
+/// What the plans of one model have folded, packed or uploaded, so that each is made only once.
+struct SharedConstants {
+  std::vector<bool> is_shared;  ///< By value: it means the same to all of them.
+  std::map<std::tuple<int, std::string, Shape>, Memory> made;  ///< By value, device and packing.
+};
+
 /// Immutable.
 class Constants {
  public:
   /// The weights must outlive it. It takes over and overwrites the GPU memory of `earlier`, if that
   /// is set. Throws Error.
   Constants(const Program& program, const DeviceRuntimes& runtimes, const aten::LibTorch& library,
-            std::vector<Strided> weights, const Constants* earlier);
+            std::vector<Strided> weights, const Constants* earlier, SharedConstants* shared);
 
   const std::vector<Strided>& weights() const { return weights_; }
   const MappedWeights& mapped() const { return mapped_; }

@@ -63,17 +63,17 @@ graph::Graph with_stand_ins(graph::Graph graph) {
   return graph;
 }
 
-std::vector<Memory> TimedSequence::run(const std::vector<std::byte*>& inputs) const {
+std::vector<Memory> StepTimer::run(const aten::Sequence& sequence, const std::vector<std::byte*>& inputs) {
   constexpr size_t kSamplesOnHost = 15;
   std::unique_lock lock(mutex_);
   const bool has_enough = samples_.size() >= (runtime_.gpu() ? 1 : kSamplesOnHost);
   lock.unlock();
-  if (has_enough) return sequence_->run(inputs);
+  if (has_enough) return sequence.run(inputs);
   void* stream = runtime_.current_stream();
-  if (runtime_.is_capturing(stream)) return sequence_->run(inputs);
+  if (runtime_.is_capturing(stream)) return sequence.run(inputs);
   runtime_.synchronize(stream);
   const double start = monotonic_seconds();
-  std::vector<Memory> outputs = sequence_->run(inputs);
+  std::vector<Memory> outputs = sequence.run(inputs);
   runtime_.synchronize(stream);
   const double seconds = monotonic_seconds() - start;
   lock.lock();
@@ -81,7 +81,7 @@ std::vector<Memory> TimedSequence::run(const std::vector<std::byte*>& inputs) co
   return outputs;
 }
 
-std::optional<double> TimedSequence::seconds() const {
+std::optional<double> StepTimer::seconds() const {
   const std::lock_guard lock(mutex_);
   return samples_.empty() ? std::nullopt : std::optional(median(samples_));
 }

@@ -18,22 +18,21 @@ bool is_own_operator(const graph::Graph& graph, int node);
 /// still reads the roots that it did, so the plans of the two graphs are the same.
 graph::Graph with_stand_ins(graph::Graph graph);
 
-/// Times its first runs. On a GPU, that means waiting, so it times one, and none that is captured.
-class TimedSequence final : public aten::Sequence {
+/// Times a step's first runs. On a GPU, that means waiting, so it times one, and none that is
+/// captured.
+class StepTimer {
  public:
   /// `runtime` must outlive it.
-  TimedSequence(std::unique_ptr<aten::Sequence> sequence, DeviceRuntime& runtime)
-      : sequence_(std::move(sequence)), runtime_(runtime) {}
+  explicit StepTimer(DeviceRuntime& runtime) : runtime_(runtime) {}
 
-  std::vector<Memory> run(const std::vector<std::byte*>& inputs) const override;
+  std::vector<Memory> run(const aten::Sequence& sequence, const std::vector<std::byte*>& inputs);
   /// The median so far.
   std::optional<double> seconds() const;
 
  private:
-  std::unique_ptr<aten::Sequence> sequence_;
   DeviceRuntime& runtime_;
   mutable std::mutex mutex_;
-  mutable std::vector<double> samples_;
+  std::vector<double> samples_;
 };
 
 }  // namespace tuneyard::plan

@@ -33,6 +33,7 @@ Json document_of(const Plan& plan, bool is_whole) {
   }
   if (plan.is_replayed) document["replayed"] = true;
   if (plan.is_part) document["part"] = true;
+  if (!plan.sizes.empty()) document["sizes"] = plan.sizes;
   for (const auto& [place, streaming] : plan.streaming) {
     document["streaming"].push_back({{"device", plan.machine[place].name},
                                      {"values", streaming.roots},
@@ -60,6 +61,7 @@ Plan plan_from(const Json& document) {
   }
   plan.is_replayed = document.value("replayed", false);
   plan.is_part = document.value("part", false);
+  plan.sizes = document.value("sizes", Shape());
   for (const Json& each : document.value("streaming", Json::array())) {
     plan.streaming[place_for(plan.machine, each.at("device"))] = {
         each.at("values").get<std::set<int>>(), each.at("window_bytes")};
@@ -70,6 +72,34 @@ Plan plan_from(const Json& document) {
   }
   plan.links.resize(plan.machine.size());
   return plan;
+}
+
+Json document_of(const ChosenPlan& chosen) {
+  Json document{{"plan", document_of(chosen.plan, true)},
+                {"simulated_seconds", chosen.simulated_seconds},
+                {"runners_up", Json::array()},
+                {"directions", chosen.config}};
+  add_cost(document, chosen.cost);
+  for (const RunnerUp& runner_up : chosen.runners_up) {
+    add_cost(document["runners_up"].emplace_back(Json{{"plan", runner_up.name},
+                                                      {"peak_bytes", runner_up.peak_bytes},
+                                                      {"reason", runner_up.reason}}),
+             runner_up.cost);
+  }
+  if (chosen.cut > 0) document["cut"] = chosen.cut;
+  return document;
+}
+
+ChosenPlan chosen_from(const Json& document) {
+  ChosenPlan chosen{plan_from(document.at("plan")), cost_from(document),
+                    document.at("simulated_seconds")};
+  for (const Json& each : document.at("runners_up")) {
+    chosen.runners_up.push_back(
+        {each.at("plan"), cost_from(each), each.at("peak_bytes"), each.at("reason")});
+  }
+  chosen.config = document.at("directions").get<PlanConfig::Scalars>();
+  chosen.cut = document.value("cut", int64_t{0});
+  return chosen;
 }
 
 template <typename Read>
@@ -94,18 +124,11 @@ bool Plan::streams(int root, int place) const {
 
 std::string Plan::essence() const { return compact(document_of(*this, false)); }
 
-std::string to_text(const ChosenPlan& chosen) {
-  Json document{{"plan", document_of(chosen.plan, true)},
-                {"simulated_seconds", chosen.simulated_seconds},
-                {"runners_up", Json::array()},
-                {"directions", chosen.config}};
-  add_cost(document, chosen.cost);
-  for (const RunnerUp& runner_up : chosen.runners_up) {
-    add_cost(document["runners_up"].emplace_back(Json{{"plan", runner_up.name},
-                                                      {"peak_bytes", runner_up.peak_bytes},
-                                                      {"reason", runner_up.reason}}),
-             runner_up.cost);
-  }
+std::string to_text(const ChosenPlan& chosen) { return compact(document_of(chosen)); }
+
+std::string to_text(const std::vector<ChosenPlan>& ranges) {
+  Json document = document_of(ranges.at(0));
+  for (size_t i = 1; i < ranges.size(); ++i) document["others"].push_back(document_of(ranges[i]));
   return compact(document);
 }
 
@@ -114,16 +137,13 @@ Plan read_plan(const std::string& text) {
                  [](const Json& document) { return plan_from(document.value("plan", document)); });
 }
 
-ChosenPlan read_chosen_plan(const std::string& text) {
+ChosenPlan read_chosen_plan(const std::string& text) { return reading(text, chosen_from); }
+
+std::vector<ChosenPlan> read_chosen_plans(const std::string& text) {
   return reading(text, [](const Json& document) {
-    ChosenPlan chosen{plan_from(document.at("plan")), cost_from(document),
-                      document.at("simulated_seconds")};
-    for (const Json& each : document.at("runners_up")) {
-      chosen.runners_up.push_back(
-          {each.at("plan"), cost_from(each), each.at("peak_bytes"), each.at("reason")});
-    }
-    chosen.config = document.at("directions").get<PlanConfig::Scalars>();
-    return chosen;
+    std::vector<ChosenPlan> all{chosen_from(document)};
+    for (const Json& each : document.value("others", Json::array())) all.push_back(chosen_from(each));
+    return all;
   });
 }
 

@@ -49,6 +49,8 @@ struct Plan {
   /// It is raced as a part of a larger plan, so only the time that a GPU spends on it counts.
   bool is_part = false;
   std::map<int, Streaming> streaming;  ///< By place.
+  /// Those that it is made for, if not the graph's typical ones. It runs at any within the bounds.
+  Shape sizes;
 
   bool streams(int root, int place) const;
   /// Equal for plans that run alike: it has no name and no times.
@@ -70,11 +72,16 @@ struct ChosenPlan {
   double simulated_seconds = 0;
   std::vector<RunnerUp> runners_up;
   PlanConfig::Scalars config;  ///< What it was planned under.
+  /// It gets the calls whose sizes have this product or more, unless another has a higher one.
+  int64_t cut = 0;
 };
 
 std::string to_text(const ChosenPlan& chosen);
-/// Both throw InputError. The first takes a plan's essence, or a chosen plan.
+/// One for each range of a graph's sizes. The text is also that of the first.
+std::string to_text(const std::vector<ChosenPlan>& ranges);
+/// These throw InputError. The first takes a plan's essence, or a chosen plan.
 Plan read_plan(const std::string& text);
 ChosenPlan read_chosen_plan(const std::string& text);
+std::vector<ChosenPlan> read_chosen_plans(const std::string& text);
 
 }  // namespace tuneyard::plan

@@ -49,10 +49,6 @@ PlanExecutor::PlanExecutor(Program given, const std::vector<LocalDevice>& device
     if (home_ == kHost && (buffer.kind == Buffer::Kind::Given || buffer.is_result))
       home_ = buffer.place;
   }
-  const auto roots_of = [&](std::vector<int> buffers) {
-    for (int& id : buffers) id = program.buffers[id].value;
-    return buffers;
-  };
   std::map<std::pair<int, std::string>, std::shared_ptr<KernelExecutor>> kernels;
   std::map<int, std::vector<int>> queues;
   for (const Step& step : program.steps) {
@@ -70,18 +66,11 @@ PlanExecutor::PlanExecutor(Program given, const std::vector<LocalDevice>& device
       loaded.kernel = kernel;
     } else if (step.is_transfer()) {
       has_transfers_ = true;
-    } else {
-      const std::string& device = loaded_.runtimes[step.place]->name();
-      if (!library.serves(device)) throw Error("this LibTorch does not run on {}", device);
-      loaded.sequence = library.prepare(*program.graph, program.plan.regions[step.region].nodes,
-                                        roots_of(step.reads), roots_of(step.writes), device);
-      if (!is_own_operator(*program.graph, program.plan.regions[step.region].nodes[0])) continue;
-      auto timed = std::make_unique<TimedSequence>(std::move(loaded.sequence),
-                                                   *loaded_.runtimes[step.place]);
-      loaded.timed = timed.get();
-      loaded.sequence = std::move(timed);
+    } else if (is_own_operator(*program.graph, program.plan.regions[step.region].nodes[0])) {
+      loaded.timer = std::make_unique<StepTimer>(*loaded_.runtimes[step.place]);
     }
   }
+  resizer_.emplace(program, loaded_.runtimes, library);
   for (auto& [number, steps] : queues) loaded_.queues.push_back(std::move(steps));
 }
 
@@ -91,7 +80,7 @@ DeviceRuntime& PlanExecutor::runtime_of(int root) const {
 }
 
 std::shared_ptr<PlanExecutor::Prepared> PlanExecutor::prepare(std::vector<Strided> weights,
-                                                              const Prepared* earlier) const {
+                                                              const Prepared* earlier, SharedConstants* shared) const {
   // A caller's graph has the addresses of the earlier constants, so they are overwritten. A plan
   // that streams has no room for a second set.
   const bool overwrites =
@@ -99,14 +88,14 @@ std::shared_ptr<PlanExecutor::Prepared> PlanExecutor::prepare(std::vector<Stride
   if (overwrites) earlier->wait_for_gpus();
   return std::make_shared<Prepared>(
       loaded_.runtimes, Constants(program(), loaded_.runtimes, library_, std::move(weights),
-                                  overwrites ? &earlier->constants : nullptr));
+                                  overwrites ? &earlier->constants : nullptr, overwrites ? nullptr : shared));
 }
 
-void PlanExecutor::set_weights(std::vector<Strided> weights) {
+void PlanExecutor::set_weights(std::vector<Strided> weights, SharedConstants* shared) {
   std::unique_lock lock(mutex_);
   const std::shared_ptr<Prepared> earlier = prepared_;
   lock.unlock();
-  std::shared_ptr<Prepared> made = prepare(std::move(weights), earlier.get());
+  std::shared_ptr<Prepared> made = prepare(std::move(weights), earlier.get(), shared);
   lock.lock();
   std::swap(prepared_, made);
   if (made) made->is_replaced = true;
@@ -156,7 +145,7 @@ void PlanExecutor::synchronize(const Invocation& how) const {
 }
 
 // The given buffers come first: the inputs, and then the weights that are not constant, in order.
-std::vector<Memory> PlanExecutor::take_in(const std::vector<Strided>& inputs,
+std::vector<Memory> PlanExecutor::take_in(const SizedProgram& sized, const std::vector<Strided>& inputs,
                                           const Constants& constants) const {
   const graph::Graph& graph = *program().graph;
   std::vector<Memory> given;
@@ -168,24 +157,27 @@ std::vector<Memory> PlanExecutor::take_in(const std::vector<Strided>& inputs,
     const Strided& tensor = id < inputs.size() ? inputs[id] : constants.weights()[weight];
     std::byte* const uploaded = constants.memory()[id].data;
     given.push_back(uploaded != nullptr ? Memory{uploaded}
-                                        : conform(library_, graph.values[buffer.value], tensor,
+                                        : conform(library_, *sized.values[buffer.value], tensor,
                                                   loaded_.runtimes[buffer.place]->name()));
   }
   return given;
 }
 
-std::vector<Memory> PlanExecutor::run_steps(const Constants& constants,
+std::vector<Memory> PlanExecutor::run_steps(const SizedProgram& sized, const Constants& constants,
                                             const std::vector<Call>& calls,
                                             const std::vector<Memory>& given,
                                             const Invocation& how) {
-  Memory arena;
+  std::pair<int64_t, Memory> arena;
   if (const std::lock_guard lock(mutex_); !host_arenas_.empty()) {
     arena = std::move(host_arenas_.back());
     host_arenas_.pop_back();
   }
-  if (!arena.owner) arena = loaded_.runtimes[kHost]->allocate(program().footprints[kHost].arena);
-  ProgramCall request(loaded_, constants, calls, given, arena.data);
-  std::vector<Memory> results = request.run(how.observer, how.is_poisoned);
+  if (const int64_t bytes = sized.program->footprints[kHost].arena; !arena.second.owner || arena.first < bytes) {
+    arena = {};
+    arena = {bytes, loaded_.runtimes[kHost]->allocate(bytes)};
+  }
+  ProgramCall request(loaded_, sized, constants, calls, given, arena.second.data);
+  std::vector<Memory> results = request.run(how);
   const std::lock_guard lock(mutex_);
   host_arenas_.push_back(std::move(arena));
   if (!how.observer) latest_ = request.take_times();
@@ -195,7 +187,7 @@ std::vector<Memory> PlanExecutor::run_steps(const Constants& constants,
 void PlanExecutor::capture(Prepared& prepared, const std::vector<Call>& calls,
                            const std::vector<Memory>& given) {
   // What loads itself at its first use cannot do so in a capture.
-  run_steps(prepared.constants, calls, given, {});
+  run_steps(*at({}), prepared.constants, calls, given, {});
   // A weight keeps its address for as long as `prepared` lasts, so the graph reads it where it is.
   const auto stays = [&](size_t id) {
     return id >= program().graph->inputs.size() && !given[id].owner;
@@ -211,7 +203,7 @@ void PlanExecutor::capture(Prepared& prepared, const std::vector<Call>& calls,
     }
     std::vector<Call> all = calls;
     all[home_] = call;
-    return run_steps(prepared.constants, all, inputs, {});
+    return run_steps(*at({}), prepared.constants, all, inputs, {});
   };
   try {
     prepared.captured.emplace(*loaded_.runtimes[home_], library_, std::move(input_bytes),
@@ -235,12 +227,13 @@ std::vector<Memory> PlanExecutor::run(const std::vector<Strided>& inputs, const 
   }
   if (is_captured) was_captured_ = true;
   const std::shared_ptr<Prepared> prepared = current();
-  const std::vector<Memory> given = take_in(inputs, prepared->constants);
+  const std::shared_ptr<const SizedProgram> sized = at(how.sizes);
+  const std::vector<Memory> given = take_in(*sized, inputs, prepared->constants);
   if (program().plan.is_replayed && !is_captured && !calls[home_].is_checked) {
     std::call_once(prepared->capturing, [&] { capture(*prepared, calls, given); });
     if (prepared->captured) return prepared->captured->run(given, calls[home_]);
   }
-  return run_steps(prepared->constants, calls, given, how);
+  return run_steps(*sized, prepared->constants, calls, given, how);
 }
 
 std::string PlanExecutor::capture_failure() const {
@@ -256,8 +249,8 @@ std::vector<StepTime> PlanExecutor::latest_run() const {
 std::map<int, double> PlanExecutor::own_operator_seconds() const {
   std::map<int, double> all;
   for (size_t i = 0; i < loaded_.steps.size(); ++i) {
-    const TimedSequence* timed = loaded_.steps[i].timed;
-    if (const auto seconds = timed != nullptr ? timed->seconds() : std::nullopt)
+    const std::unique_ptr<StepTimer>& timer = loaded_.steps[i].timer;
+    if (const auto seconds = timer ? timer->seconds() : std::nullopt)
       all[program().steps[i].region] = *seconds;
   }
   return all;

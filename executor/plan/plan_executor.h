@@ -11,21 +11,6 @@
 
 namespace tuneyard::plan {
 
-/// How one call of a plan is to be made.
-struct Invocation {
-  /// These two are as in `Call`, for the first GPU that has an input or a result. Otherwise, and on
-  /// other GPUs, a call takes LibTorch's current stream and its allocator.
-  std::optional<void*> stream;
-  const std::function<void*(int64_t bytes)>* allocate = nullptr;
-  /// To throw InputError for a subscript out of range, it waits for a GPU's kernels that could have
-  /// one. A program that has to wait for its GPUs anyway always does.
-  bool is_checked = false;
-  /// Fills the results of generated kernels with NaNs first. An allocator may hand out memory that
-  /// still has the right values, which would hide from a check that some are never written.
-  bool is_poisoned = false;
-  Observer observer;
-};
-
 /// Safe from several threads. Its functions throw Error.
 class PlanExecutor {
  public:
@@ -34,12 +19,14 @@ class PlanExecutor {
                const aten::LibTorch& library);
 
   const Program& program() const { return loaded_.program; }
+  /// Throws InputError for sizes that it cannot run at.
+  std::shared_ptr<const SizedProgram> at(const Shape& sizes) { return resizer_->at(sizes); }
   /// Where the caller has an input or a weight, or gets a result.
   DeviceRuntime& runtime_of(int root) const;
 
   /// They must last until others are set and the requests under way have ended. It waits for the
   /// GPUs. A graph that has captured a call gets the new values of those that are folded or packed.
-  void set_weights(std::vector<Strided> weights);
+  void set_weights(std::vector<Strided> weights, SharedConstants* shared = nullptr);
 
   /// Of the weights that were last set.
   std::shared_ptr<const MappedWeights> mapped_weights();
@@ -66,24 +53,25 @@ class PlanExecutor {
  private:
   struct Prepared;
 
-  std::shared_ptr<Prepared> prepare(std::vector<Strided> weights, const Prepared* earlier) const;
+  std::shared_ptr<Prepared> prepare(std::vector<Strided> weights, const Prepared* earlier, SharedConstants* shared) const;
   std::shared_ptr<Prepared> current();
   std::vector<Call> calls_for(const Invocation& how) const;
-  std::vector<Memory> take_in(const std::vector<Strided>& inputs, const Constants& constants) const;
-  std::vector<Memory> run_steps(const Constants& constants, const std::vector<Call>& calls,
+  std::vector<Memory> take_in(const SizedProgram& sized, const std::vector<Strided>& inputs, const Constants& constants) const;
+  std::vector<Memory> run_steps(const SizedProgram& sized, const Constants& constants, const std::vector<Call>& calls,
                                 const std::vector<Memory>& given, const Invocation& how);
   void capture(Prepared& prepared, const std::vector<Call>& calls,
                const std::vector<Memory>& given);
 
   LoadedProgram loaded_;
   const aten::LibTorch& library_;
+  std::optional<Resizer> resizer_;
   int home_ = kHost;  // The GPU that `Invocation` speaks of, if any.
   bool has_transfers_ = false;
   std::atomic<bool> was_captured_ = false;
 
   mutable std::mutex mutex_;
   std::shared_ptr<Prepared> prepared_;
-  std::vector<Memory> host_arenas_;  // That no request is using.
+  std::vector<std::pair<int64_t, Memory>> host_arenas_;  // Idle ones, with their sizes.
   std::vector<StepTime> latest_;
   std::string capture_failure_;
 };

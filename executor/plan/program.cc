@@ -1,39 +1,17 @@
 #include "executor/plan/program.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <tuple>
 
 #include "executor/plan/prefetches.h"
 #include "ir/graph/passes.h"
-#include "kernels/fusion.h"
-#include "support/hash.h"
+#include "ir/graph/sizes.h"
 #include "support/numbers.h"
-#include "support/text.h"
 
 namespace tuneyard::plan {
 namespace {
-
-std::string id_of(const Workload& workload) {
-  std::string text = workload.source.text;
-  for (const auto& [name, size] : workload.sizes) text += fmt::format(" {}={}", name, size);
-  for (const auto& [name, strides] : workload.strides)
-    text += fmt::format(" {}:{}", name, join(strides));
-  return digest(text);
-}
-
-int64_t scratch_bytes_of(const Kernel& kernel) {
-  const Fusion fusion(kernel, [](const Pipeline&, const Stage&, const ExprPtr&) { return false; });
-  const Fused fused = fusion.apply(usual_fusion(fusion));
-  int64_t bytes = 0;
-  for (const Run& run : fused.runs) {
-    for (const int stage : run) {
-      const int buffer = fused.pipeline.stages[stage].buffer;
-      if (buffer >= fused.pipeline.argument_count) bytes += fused.pipeline.buffers[buffer].bytes();
-    }
-  }
-  return bytes;
-}
 
 constexpr int64_t kAlignment = 256;
 
@@ -277,33 +255,6 @@ class Scheduler {
 
 }  // namespace
 
-Lowerings::Lowerings(std::shared_ptr<const graph::Graph> graph)
-    : graph_(std::move(graph)),
-      constant_nodes_(graph::constant_nodes(*graph_)),
-      constant_values_(graph::constant_values(*graph_)) {}
-
-std::shared_ptr<const GeneratedRegion> Lowerings::generated(const std::vector<int>& nodes) {
-  if (const auto known = generated_.find(nodes); known != generated_.end()) return known->second;
-  const auto made =
-      std::make_shared<GeneratedRegion>(GeneratedRegion{graph::lower(*graph_, nodes)});
-  made->id = id_of(made->workload);
-  if (const auto twin = firsts_.find(made->id); twin != firsts_.end()) {
-    made->analysis = twin->second->analysis;
-    made->scratch_bytes = twin->second->scratch_bytes;
-  } else {
-    made->analysis = std::make_shared<Analysis>(analyse(made->workload));
-    made->scratch_bytes = scratch_bytes_of(made->analysis->kernel);
-    firsts_[made->id] = made;
-  }
-  return generated_[nodes] = made;
-}
-
-const std::vector<int>& Lowerings::escaping_roots(const std::vector<int>& nodes) {
-  const auto [entry, is_new] = escaping_.try_emplace(nodes);
-  if (is_new) entry->second = graph::escaping_roots(*graph_, nodes);
-  return entry->second;
-}
-
 std::vector<bool> Program::used_places() const {
   std::vector<bool> used(plan.machine.size());
   for (const Buffer& buffer : buffers) {
@@ -315,7 +266,9 @@ std::vector<bool> Program::used_places() const {
 }
 
 bool Program::can_be_replayed() const {
-  if (results.empty() || std::ranges::any_of(graph->nodes, &graph::Node::is_random)) return false;
+  if (results.empty() || !graph->sizes.empty() ||
+      std::ranges::any_of(graph->nodes, &graph::Node::is_random))
+    return false;
   const int place = buffers[results[0]].place;
   return place != kHost &&
          std::ranges::count(buffers, place, &Buffer::place) == std::ssize(buffers);
@@ -323,7 +276,24 @@ bool Program::can_be_replayed() const {
 
 Program schedule(Lowerings& lowerings, Plan plan) {
   plan.links.resize(plan.machine.size());
-  return Scheduler(lowerings, std::move(plan)).run();
+  Lowerings& sized = lowerings.at(plan.sizes);
+  return Scheduler(sized, std::move(plan)).run();
+}
+
+Program with_graph_at(Program program, const Shape& sizes) {
+  if (!sizes.empty() && !program.graph->sizes.empty())
+    program.graph = std::make_shared<const graph::Graph>(at_sizes(*program.graph, sizes));
+  return program;
+}
+
+Program with_room_for(Program program, const Shape& bytes) {
+  for (size_t id = 0; id < bytes.size(); ++id) {
+    program.buffers[id].bytes = bytes[id];
+    program.buffers[id].offset = 0;
+  }
+  program.footprints.clear();
+  lay_out(program);
+  return program;
 }
 
 }  // namespace tuneyard::plan

@@ -2,43 +2,13 @@
 // simulator and the executor both take this, so what is ranked is what runs.
 #pragma once
 
-#include <map>
 #include <memory>
 #include <vector>
 
+#include "executor/plan/lowerings.h"
 #include "executor/plan/plan.h"
-#include "ir/graph/lowering.h"
 
 namespace tuneyard::plan {
-
-/// A generated region.
-struct GeneratedRegion : graph::Lowered {
-  std::string id;  ///< A digest of its workload.
-  std::shared_ptr<const Analysis> analysis;
-  int64_t scratch_bytes = 0;  ///< Its temporaries, when they are fused as usual.
-};
-
-/// A graph, with what has been lowered of it so far. For one thread at a time.
-class Lowerings {
- public:
-  explicit Lowerings(std::shared_ptr<const graph::Graph> graph);
-
-  const std::shared_ptr<const graph::Graph>& graph() const { return graph_; }
-  bool is_constant_node(int node) const { return constant_nodes_[node]; }
-  bool is_constant_value(int value) const { return constant_values_[value]; }
-
-  /// Throws InputError.
-  std::shared_ptr<const GeneratedRegion> generated(const std::vector<int>& nodes);
-  const std::vector<int>& escaping_roots(const std::vector<int>& nodes);
-
- private:
-  std::shared_ptr<const graph::Graph> graph_;
-  std::vector<bool> constant_nodes_;
-  std::vector<bool> constant_values_;
-  std::map<std::vector<int>, std::shared_ptr<const GeneratedRegion>> generated_;
-  std::map<std::string, std::shared_ptr<const GeneratedRegion>> firsts_;  // By id.
-  std::map<std::vector<int>, std::vector<int>> escaping_;
-};
 
 /// A value's memory on one place.
 struct Buffer {
@@ -101,5 +71,11 @@ struct Program {
 
 /// Throws InputError unless `plan` runs each of the graph's nodes once, after what it reads.
 Program schedule(Lowerings& lowerings, Plan plan);
+
+/// The program with its graph at other sizes, for what depends on the graph's numbers alone.
+Program with_graph_at(Program program, const Shape& sizes);
+
+/// The same steps with their buffers laid out anew, for these sizes in bytes.
+Program with_room_for(Program program, const Shape& bytes);
 
 }  // namespace tuneyard::plan

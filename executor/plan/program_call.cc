@@ -6,12 +6,14 @@
 
 namespace tuneyard::plan {
 
-ProgramCall::ProgramCall(const LoadedProgram& loaded, const Constants& constants,
+ProgramCall::ProgramCall(const LoadedProgram& loaded, const SizedProgram& sized, const Constants& constants,
                          const std::vector<Call>& calls, const std::vector<Memory>& given,
                          std::byte* host_arena)
     : loaded_(loaded),
-      program_(loaded.program),
+      sized_(sized),
+      program_(*sized.program),
       calls_(calls),
+      given_(given),
       arenas_(calls.size()),
       scratch_(calls.size()),
       memory_(program_.buffers.size()),
@@ -37,7 +39,7 @@ ProgramCall::ProgramCall(const LoadedProgram& loaded, const Constants& constants
     streamer_.emplace(program_, loaded.runtimes, constants.mapped(), calls, memory_);
 }
 
-std::vector<Memory> ProgramCall::run(const Observer& observer, bool is_poisoned) {
+std::vector<Memory> ProgramCall::run(const Invocation& how) {
   const double began = monotonic_seconds();
   for (size_t left = program_.steps.size(); left > 0; --left) {
     const int index = take_next_step();
@@ -46,13 +48,13 @@ std::vector<Memory> ProgramCall::run(const Observer& observer, bool is_poisoned)
       for (const auto& [read, end] : streamer_->await_reads(step)) times_[read].end = end - began;
     }
     times_[index].start = monotonic_seconds() - began;
-    perform(step, loaded_.steps[index], is_poisoned);
+    perform(index, how);
     if (streamer_) streamer_->note_queued(index);
     times_[index].end = monotonic_seconds() - began;
-    for (size_t i = 0; observer && !step.is_transfer() && i < step.writes.size(); ++i) {
-      const Buffer& buffer = program_.buffers[step.writes[i]];
-      observer(step, buffer.value,
-               loaded_.runtimes[step.place]->to_host(memory_[step.writes[i]], buffer.bytes).data);
+    for (size_t i = 0; how.observer && !step.is_transfer() && i < step.writes.size(); ++i) {
+      const int id = step.writes[i];
+      how.observer(step, program_.buffers[id].value,
+               loaded_.runtimes[step.place]->to_host(memory_[id], sized_.bytes[id]).data);
     }
     drop_what_is_read(step);
   }
@@ -96,16 +98,14 @@ void ProgramCall::drop_what_is_read(const Step& step) {
   }
 }
 
-void ProgramCall::perform(const Step& step, const LoadedStep& loaded, bool is_poisoned) {
+void ProgramCall::perform(int index, const Invocation& how) {
+  const Step& step = program_.steps[index];
   if (streamer_ && step.is_prefetch) {
     streamer_->prefetch(step);
     return;
   }
-  if (loaded.sequence) {
-    std::vector<std::byte*> inputs(step.reads.size());
-    for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = memory_[step.reads[i]].data;
-    std::vector<Memory> outputs = loaded.sequence->run(inputs);
-    for (size_t i = 0; i < outputs.size(); ++i) memory_[step.writes[i]] = std::move(outputs[i]);
+  if (sized_.steps[index]->sequence) {
+    call_library(index, how.may_update);
     return;
   }
   for (const int id : step.writes) {
@@ -113,35 +113,47 @@ void ProgramCall::perform(const Step& step, const LoadedStep& loaded, bool is_po
     if (buffer.kind != Buffer::Kind::Fresh) continue;
     DeviceRuntime& runtime = *loaded_.runtimes[buffer.place];
     const Call& call = calls_[buffer.place];
-    memory_[id] = runtime.allocate(buffer.bytes, call);
-    if (is_poisoned) runtime.fill(memory_[id].data, 0xFF, buffer.bytes, call.stream);
+    memory_[id] = runtime.allocate(sized_.bytes[id], call);
+    if (how.is_poisoned) runtime.fill(memory_[id].data, 0xFF, sized_.bytes[id], call.stream);
   }
-  if (loaded.kernel) {
-    launch(step, *loaded.kernel);
+  if (step.generated) {
+    launch(index);
     return;
   }
-  const Buffer& to = program_.buffers[step.writes[0]];
+  const int to = step.writes[0];
   DeviceRuntime& gpu = *loaded_.runtimes[step.place];
   void* stream = calls_[step.place].stream;
-  if (to.place == kHost) {
-    gpu.download(memory_[step.writes[0]].data, memory_[step.reads[0]].data, to.bytes, stream);
+  if (program_.buffers[to].place == kHost) {
+    gpu.download(memory_[to].data, memory_[step.reads[0]].data, sized_.bytes[to], stream);
   } else {
-    gpu.upload(memory_[step.writes[0]].data, memory_[step.reads[0]].data, to.bytes, stream);
+    gpu.upload(memory_[to].data, memory_[step.reads[0]].data, sized_.bytes[to], stream);
   }
 }
 
-void ProgramCall::launch(const Step& step, KernelExecutor& kernel) {
-  const GeneratedRegion& generated = *step.generated;
-  std::vector<Argument> arguments(step.reads.size() + step.writes.size());
+void ProgramCall::call_library(int index, bool may_update) {
+  const Step& step = program_.steps[index];
+  const SizedStep& sized = *sized_.steps[index];
+  std::vector<std::byte*> inputs(step.reads.size());
+  for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = memory_[step.reads[i]].data;
+  if (may_update && sized.in_place) {
+    sized.in_place->run(inputs);
+    memory_[step.writes[0]] = given_[sized.updated];
+    return;
+  }
+  const std::unique_ptr<StepTimer>& timer = loaded_.steps[index].timer;
+  std::vector<Memory> outputs = timer ? timer->run(*sized.sequence, inputs) : sized.sequence->run(inputs);
+  for (size_t i = 0; i < outputs.size(); ++i) memory_[step.writes[i]] = std::move(outputs[i]);
+}
+
+void ProgramCall::launch(int index) {
+  const Step& step = program_.steps[index];
+  const SizedStep& sized = *sized_.steps[index];
+  std::vector<Argument> arguments = sized.arguments;
   for (size_t i = 0; i < arguments.size(); ++i) {
-    const TensorInfo& info = generated.analysis->kernel.tensors[i];
-    const bool is_input = i < step.reads.size();
-    std::byte* data = memory_[is_input ? step.reads[i] : step.writes[i - step.reads.size()]].data;
-    if (is_input && generated.inputs[i].packed_strides.empty()) {
-      const graph::Value& value = program_.graph->values[generated.inputs[i].value];
-      data += value.offset * value.element_bytes;
-    }
-    arguments[i] = {info.type, info.shape, info.strides.data(), data, step.place != kHost};
+    // One that only brings a size is never read, so any address will do.
+    alignas(256) static std::byte unread{};
+    const int id = sized.buffers[i];
+    arguments[i].data = id < 0 ? &unread : memory_[id].data + sized.offsets[i];
   }
   const Call& call = calls_[step.place];
   const std::function<void*(int64_t)> allocate = [&](int64_t bytes) {
@@ -153,7 +165,7 @@ void ProgramCall::launch(const Step& step, KernelExecutor& kernel) {
     }
     return scratch.data;
   };
-  kernel.call(arguments, {call.stream, &allocate, call.is_checked});
+  loaded_.steps[index].kernel->call(arguments, {call.stream, &allocate, call.is_checked});
 }
 
 }  // namespace tuneyard::plan

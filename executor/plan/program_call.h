@@ -9,6 +9,7 @@
 #include "executor/kernel_executor.h"
 #include "executor/plan/constants.h"
 #include "executor/plan/own_operators.h"
+#include "executor/plan/sized_program.h"
 #include "executor/plan/streamer.h"
 
 namespace tuneyard::plan {
@@ -19,11 +20,10 @@ struct StepTime {
   double end = 0;
 };
 
-/// What runs a step. A transfer has neither.
+/// What a step has at all sizes.
 struct LoadedStep {
   std::shared_ptr<KernelExecutor> kernel;
-  std::unique_ptr<aten::Sequence> sequence;
-  const TimedSequence* timed = nullptr;  ///< The sequence, if it is a user's own operator.
+  std::unique_ptr<StepTimer> timer;  ///< For a user's own operator.
 };
 
 struct LoadedProgram {
@@ -36,29 +36,50 @@ struct LoadedProgram {
 /// Gets a region's step, and one of its roots in host memory, which lasts as long as the call.
 using Observer = std::function<void(const Step& step, int root, const std::byte* data)>;
 
+/// How one call of a plan is to be made.
+struct Invocation {
+  /// These two are as in `Call`, for the first GPU that has an input or a result. Otherwise, and on
+  /// other GPUs, a call takes LibTorch's current stream and its allocator.
+  std::optional<void*> stream;
+  const std::function<void*(int64_t bytes)>* allocate = nullptr;
+  /// To throw InputError for a subscript out of range, it waits for a GPU's kernels that could have
+  /// one. A program that has to wait for its GPUs anyway always does.
+  bool is_checked = false;
+  /// Fills the results of generated kernels with NaNs first. An allocator may hand out memory that
+  /// still has the right values, which would hide from a check that some are never written.
+  bool is_poisoned = false;
+  /// A result that the graph writes to an input or a weight may be made in that one's memory.
+  bool may_update = false;
+  Observer observer;
+  Shape sizes;  ///< None for those of the plan.
+};
+
 /// Its functions throw Error.
 class ProgramCall {
  public:
   /// `calls` is by place, and their streams are LibTorch's current ones. `given` has the first
   /// buffers, which are those of that kind. All of these must outlive it.
-  ProgramCall(const LoadedProgram& loaded, const Constants& constants,
+  ProgramCall(const LoadedProgram& loaded, const SizedProgram& sized, const Constants& constants,
               const std::vector<Call>& calls, const std::vector<Memory>& given,
               std::byte* host_arena);
 
   /// Gives the results.
-  std::vector<Memory> run(const Observer& observer, bool is_poisoned);
+  std::vector<Memory> run(const Invocation& how);
   /// By step.
   std::vector<StepTime> take_times() { return std::move(times_); }
 
  private:
   int take_next_step();
-  void perform(const Step& step, const LoadedStep& loaded, bool is_poisoned);
-  void launch(const Step& step, KernelExecutor& kernel);
+  void perform(int index, const Invocation& how);
+  void call_library(int index, bool may_update);
+  void launch(int index);
   void drop_what_is_read(const Step& step);
 
   const LoadedProgram& loaded_;
+  const SizedProgram& sized_;
   const Program& program_;
   const std::vector<Call>& calls_;
+  const std::vector<Memory>& given_;
   std::vector<Memory> arenas_;  // These two are by place.
   std::vector<std::pair<int64_t, Memory>> scratch_;
   std::vector<Memory> memory_;  // These two are by buffer.

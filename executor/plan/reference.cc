@@ -195,8 +195,9 @@ std::optional<std::string> find_difference(const graph::Value& root, const std::
 std::string first_difference(PlanExecutor& executor, const aten::LibTorch& library,
                              const std::vector<Strided>& inputs,
                              const std::vector<Strided>& weights,
-                             const std::vector<TolerancePolicy>& policies) {
-  const Program& program = executor.program();
+                             const Shape& sizes, const TolerancePolicy& common) {
+  const Program program = with_graph_at(executor.program(), sizes);
+  const std::vector<TolerancePolicy> policies = tolerances_of(program, library.precision(), common);
   const graph::Graph& graph = *program.graph;
   const std::vector<bool> is_random = random_values(graph);
   std::vector<int> wanted;
@@ -218,7 +219,7 @@ std::string first_difference(PlanExecutor& executor, const aten::LibTorch& libra
               find_difference(graph.values[root], data, expected.at(root).data, policies[root]))
         faults.emplace(step.region, std::move(*fault));
     };
-    executor.run(inputs, {.observer = compare});
+    executor.run(inputs, {.observer = compare, .sizes = sizes});
   };
   // A budget has no room for all the values at once, so they are kept only to trace a wrong result.
   if (!mapped->empty()) find_faults(graph.results);

@@ -33,10 +33,10 @@ std::optional<std::string> find_difference(const graph::Value& root, const std::
                                            const TolerancePolicy& policy);
 
 /// Runs both, with the reference on the host, and names the first region whose values differ; empty
-/// if none does.
+/// if none does. `common` is as for `tolerances_of`.
 std::string first_difference(PlanExecutor& executor, const aten::LibTorch& library,
                              const std::vector<Strided>& inputs,
                              const std::vector<Strided>& weights,
-                             const std::vector<TolerancePolicy>& policies);
+                             const Shape& sizes, const TolerancePolicy& common);
 
 }  // namespace tuneyard::plan

@@ -8,19 +8,6 @@
 namespace tuneyard::graph {
 namespace {
 
-void resize(std::vector<Argument>& arguments, const Numbers& numbers) {
-  for (Argument& argument : arguments) {
-    resize(argument.items, numbers);
-    if (argument.formula == kNoFormula) continue;
-    const templates::Value& number = numbers[argument.formula];
-    if (argument.kind == Argument::Kind::Real) {
-      argument.real = number.number();
-    } else {
-      argument.integer = number.whole();
-    }
-  }
-}
-
 void drop_formulas(std::vector<Argument>& arguments) {
   for (Argument& argument : arguments) {
     argument.formula = kNoFormula;
@@ -139,6 +126,19 @@ void resize(Value& value, const Numbers& numbers) {
   for (size_t i = 0; i < value.formulas.size(); ++i) {
     int64_t& number = i < rank ? value.shape[i] : i < 2 * rank ? value.strides[i - rank] : value.offset;
     if (value.formulas[i] != kNoFormula) number = numbers[value.formulas[i]].whole();
+  }
+}
+
+void resize(std::vector<Argument>& arguments, const Numbers& numbers) {
+  for (Argument& argument : arguments) {
+    resize(argument.items, numbers);
+    if (argument.formula == kNoFormula) continue;
+    const templates::Value& number = numbers[argument.formula];
+    if (argument.kind == Argument::Kind::Real) {
+      argument.real = number.number();
+    } else {
+      argument.integer = number.whole();
+    }
   }
 }
 

@@ -52,6 +52,7 @@ std::string describe_formula(const Graph& graph, int formula);
 std::string describe_value(const Graph& graph, const Value& value);
 
 void resize(Value& value, const Numbers& numbers);
+void resize(std::vector<Argument>& arguments, const Numbers& numbers);
 
 /// The graph with other typical sizes, which may be beyond its bounds.
 Graph at_sizes(Graph graph, const Shape& sizes);

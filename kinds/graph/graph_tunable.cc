@@ -2,9 +2,11 @@
 
 #include "executor/aten/module_file.h"
 #include "ir/graph/export.h"
+#include "ir/graph/sizes.h"
 #include "kernels/cpu/host.h"
 #include "kernels/triton/compiler.h"
 #include "kinds/graph/runner.h"
+#include "support/text.h"
 
 namespace tuneyard {
 namespace {
@@ -96,7 +98,18 @@ std::unique_ptr<Builder> GraphTunable::builder(const BuildContext& context) cons
 std::string GraphTunable::title_as(const std::string& name) const {
   std::map<std::string, std::string> scalars = workload().scalars;
   std::erase_if(scalars, [](const auto& each) { return each.second.starts_with('['); });
-  return title_of(name + " " + analysis_.signature.shapes, workload().sizes, scalars);
+  std::string shapes = analysis_.signature.shapes;
+  if (!graph()->sizes.empty()) {
+    std::vector<std::string> parts;
+    for (const int id : graph()->inputs) {
+      const graph::Value& input = graph()->values[id];
+      parts.push_back(describe_value(*graph(), input).substr(input.type.size()));
+    }
+    for (const graph::Size& size : graph()->sizes)
+      parts.push_back(fmt::format("[dynamic {} from {} to {}]", size.name, size.least, size.most));
+    shapes = printable(join(parts, " "));
+  }
+  return title_of(name + " " + shapes, workload().sizes, scalars);
 }
 
 void GraphTunable::validate() const {

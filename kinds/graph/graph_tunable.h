@@ -21,6 +21,8 @@ class GraphTunable final : public Tunable {
   }
   std::unique_ptr<Builder> builder(const BuildContext& context) const override;
   std::unique_ptr<Planner> planner(const Device& device, const Budget& budget) const override;
+  /// That for the typical sizes alone, which is all there is to do if the shapes do not vary.
+  std::unique_ptr<Planner> typical_planner(const Device& device, const Budget& budget) const;
   std::string title_as(const std::string& name) const override;
   void validate() const override;
   /// A plan has to allocate its results, on whichever device it runs.

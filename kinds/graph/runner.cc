@@ -176,8 +176,9 @@ plan::Strided PlanRunner::hand_over(int root, LoadedPlan& loaded) const {
 // A part is timed on the sampler's stream.
 plan::Invocation PlanRunner::invocation() const {
   const plan::Program& program = current_->executor->program();
-  if (!program.plan.is_part) return {};
-  return {gpu_->instruments.context().stream()};
+  plan::Invocation how{.sizes = typical_sizes(*lowerings_->graph())};
+  if (program.plan.is_part) how.stream = gpu_->instruments.context().stream();
+  return how;
 }
 
 void PlanRunner::call(const plan::Invocation& how) {
@@ -205,7 +206,7 @@ Measurement PlanRunner::verify(InputKind /*inputs*/) {
   const plan::PlanExecutor& executor = *current_->executor;
   const graph::Graph& graph = *lowerings_->graph();
   const std::vector<bool> is_random = plan::random_values(graph);
-  const std::vector<TolerancePolicy> policies = plan::tolerances_of(executor.program(), precision_);
+  const std::vector<TolerancePolicy> policies = plan::tolerances_of(with_graph_at(executor.program(), typical_sizes(graph)), precision_);
   executor.synchronize(invocation());
   for (size_t i = 0; i < results_.size(); ++i) {
     const int root = graph.results[i];

@@ -37,12 +37,21 @@ nb::list run_model(const Model& model, nb::handle inputs) {
   return adopt_all(without_gil([&] { return model.run(views.tensors()); }));
 }
 
-nb::list outputs(const Model& model) {
+string complaint_about(const Model& model, nb::handle inputs, bool minds_strides) {
+  const Views views(inputs, "input", false);
+  return without_gil([&] { return model.complaint_about(views.tensors(), minds_strides); });
+}
+
+nb::list outputs(const Model& model, nb::handle inputs) {
   constexpr std::array kBases{"input", "weight", "result"};
   nb::list all;
-  for (const tt::Output& each : model.outputs()) {
+  const auto for_inputs = [&] {
+    const Views views(inputs, "input", false);
+    return without_gil([&] { return model.outputs(views.tensors()); });
+  };
+  for (const tt::Output& each : inputs.is_none() ? model.outputs() : for_inputs()) {
     all.append(nb::make_tuple(kBases.at(static_cast<size_t>(each.base)), each.index, each.shape,
-                              each.strides, each.offset));
+                              each.strides, each.offset, each.base_shape, each.base_strides));
   }
   return all;
 }
@@ -128,7 +137,8 @@ uint64_t fingerprint(nb::handle tensors) {
 void bind_models(nb::module_& module) {
   nb::class_<Model>(module, "Model", "A graph with a plan.")
       .def("run", run_model)
-      .def("outputs", outputs)
+      .def("outputs", outputs, nb::arg("inputs").none())
+      .def("complaint_about", complaint_about)
       .def("weights", weights)
       .def("set_weights", set_weights)
       .def("first_difference", first_difference)

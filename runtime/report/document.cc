@@ -88,10 +88,7 @@ class Reporter {
   }
 
  private:
-  const char* source_of(const plan::Cost& cost) const {
-    if (!cost.is_measured) return "predicted";
-    return input_.origin == "tuned" ? "measured" : "cached";
-  }
+  const char* source_of(const plan::Cost& cost) const { return report::source_of(cost, input_.origin); }
 
   const std::string& name_at(int place) const { return program_.plan.machine[place].name; }
 
@@ -192,6 +189,11 @@ class Reporter {
 };
 
 }  // namespace
+
+const char* source_of(const plan::Cost& cost, const std::string& origin) {
+  if (!cost.is_measured) return "predicted";
+  return origin == "tuned" ? "measured" : "cached";
+}
 
 Json document(const ReportInput& input, const std::vector<plan::StepTime>& observed) {
   const plan::ChosenPlan chosen = with_own_operators(input);

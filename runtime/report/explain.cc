@@ -64,6 +64,35 @@ Lines devices(const Json& report) {
   return lines;
 }
 
+/// As in "batch=2 tokens=64".
+std::string sizes_in(const Json& object, const char* key) {
+  Lines words;
+  for (const auto& size : items_in(object, key).items())
+    words.push_back(fmt::format("{}={}", size.key(), size.value().dump()));
+  return join(words, " ");
+}
+
+Lines shapes(const Json& report) {
+  Lines lines;
+  Lines names;
+  for (const Json& size : items_in(report, "sizes")) {
+    lines.push_back(fmt::format("  {} is from {} to {}", names.emplace_back(text_in(size, "name")),
+                                count_in(size, "min"), count_in(size, "max")));
+  }
+  for (const Json& range : items_in(report, "ranges")) {
+    lines.push_back(fmt::format("  from {} = {}: {}, planned at {}: {}{}", join(names, " * "),
+                                std::max<int64_t>(count_in(range, "from"), 1), text_in(range, "plan"),
+                                sizes_in(range, "planned_at"), time_of(range),
+                                text_in(range, "shown") == "true" ? "; shown here" : ""));
+  }
+  for (const Json& shape : items_in(report, "shapes")) {
+    const std::string plan = text_in(shape, "plan");
+    lines.push_back(fmt::format("  {}: {}{}", sizes_in(shape, "sizes"), counted(count_in(shape, "calls"), "call"),
+                                plan == "own" ? ", with a plan of its own" : plan == "tuning" ? ", being tuned" : ""));
+  }
+  return lines;
+}
+
 Lines regions(const Json& report) {
   Lines lines;
   for (const Json& step : items_in(report, "steps")) {
@@ -128,7 +157,7 @@ std::string section(std::string_view heading, const Lines& lines) {
 }  // namespace
 
 std::string explain(const Json& report) {
-  return printable(join(summary(report), "\n") + "\n" + section("Devices", devices(report)) +
+  return printable(join(summary(report), "\n") + "\n" + section("Devices", devices(report)) + (report.contains("sizes") ? section("Shapes", shapes(report)) : "") +
                    section("Regions", regions(report)) + section("Transfers", transfers(report)) +
                    section("Memory", memory(report)) + section("Runners-up", runners_up(report)));
 }

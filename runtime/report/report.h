@@ -20,6 +20,9 @@ struct ReportInput {
   std::map<int, double> own_operator_seconds;  ///< By region, as this process has measured them.
 };
 
+/// "predicted", "measured" or "cached".
+const char* source_of(const plan::Cost& cost, const std::string& origin);
+
 /// `observed` is by step, or empty. It lacks `runs`, `captured` and `is_local`, which only a loaded
 /// model has.
 Json document(const ReportInput& input, const std::vector<plan::StepTime>& observed);

@@ -8,10 +8,13 @@ import statistics
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
 import torch._inductor.config
+from decoding import race_decoding, race_int8
+from lengths import race_lengths
 from racing import (
     Call,
     Race,
@@ -22,6 +25,7 @@ from racing import (
     print_row,
     summary,
 )
+from streaming import race_streaming
 from torch import nn
 from torch.utils import _pytree as pytree
 
@@ -78,6 +82,14 @@ MODELS = {
     "timm/resnet18.a1_in1k": resnet,
     "distilbert/distilbert-base-uncased": bert,
     "distilbert/distilgpt2": gpt,
+}
+
+
+SERVING: dict[str, Callable[[tt.CompileConfig, int], bool]] = {
+    "lengths": race_lengths,
+    "decoding": race_decoding,
+    "int8": race_int8,
+    "streaming": lambda _, rounds: race_streaming(rounds=rounds),
 }
 
 
@@ -230,7 +242,7 @@ def time_all_guards(names: list[str], weights: str, options: argparse.Namespace)
 
 def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"parts of names among {', '.join(MODELS)}")
+    parser.add_argument("names", nargs="*", help=f"parts of names among {', '.join([*MODELS, *SERVING])}")
     parser.add_argument("--level", type=int, default=3, choices=range(6))
     parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--cache", help="a cache to use and keep, in place of an empty one")
@@ -239,16 +251,27 @@ def main() -> bool:
     parser.add_argument("--guards", action="store_true", help="time only them, and race no peer")
     options = parser.parse_args()
     for part in options.names:
-        if not any(part in name for name in MODELS):
+        if not any(part in name for name in [*MODELS, *SERVING]):
             parser.error(f"no model has '{part}' in its name")
-    names = [name for name in MODELS if any(part in name for part in options.names or [""])]
+    names, serving = (
+        [name for name in table if any(part in name for part in options.names or [""])]
+        for table in (MODELS, SERVING)
+    )
     os.environ.update(TUNEYARD_COORDINATOR="", TUNEYARD_REDIS="")
     keep_freed_memory()
     run, passes = time_all_guards if options.guards else race_all, []
-    for weights in [options.weights] if options.weights else WEIGHTS:
+    for weights in ([options.weights] if options.weights else WEIGHTS) if names else ():
         print(f"With {weights} weights:\n")
         with torch.no_grad():
             passes.append(run(names, weights, options))
+        print()
+    for name in () if options.guards else serving:
+        weights = options.weights or "frozen"
+        print(f"{name.capitalize()}:\n")
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as empty, torch.no_grad():
+            config = config_for(weights, options, options.cache or empty)
+            config.on_cache_miss = "tune"
+            passes.append(SERVING[name](config, options.rounds))
         print()
     return all(passes)
 

@@ -49,7 +49,7 @@ def flops_of(call: Call) -> int:
     return int(counter.get_total_flops())
 
 
-def _wait_until_idle() -> None:
+def wait_until_idle() -> None:
     """For the threads of the contender before to stop spinning."""
     for _ in range(100):
         before = time.process_time()
@@ -60,7 +60,7 @@ def _wait_until_idle() -> None:
 
 
 def _turn(call: Call, seconds: float) -> float:
-    _wait_until_idle()
+    wait_until_idle()
     for length in (seconds / 3, seconds):
         times = []
         now = time.perf_counter()
@@ -80,6 +80,13 @@ def load_c(name: str) -> ctypes.CDLL:
         flags = ["-O2", "-march=native", "-ffp-contract=fast", "-fopenmp", "-shared", "-fPIC"]
         subprocess.run(["cc", *flags, source, "-o", library], check=True)
         return ctypes.CDLL(library)
+
+
+def time_reading(size: int) -> float:
+    """The seconds that all threads take to read so many bytes once."""
+    memory = torch.ones(size // 4)
+    read = ctypes.c_void_p(memory.data_ptr()), ctypes.c_long(size), 1, torch.get_num_threads()
+    return _turn(lambda: load_c("peak.c").read_through(*read), 0.2)
 
 
 class Race:

@@ -4,9 +4,7 @@ The result gets memory with room to spare, and has the axis that grows outermost
 strides stay the same. The next call writes behind it, if nothing else could see that."""
 
 import functools
-import sys
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch.fx import Node
@@ -55,12 +53,9 @@ def appends_in(graph: torch.fx.Graph) -> list[Append]:
     return found
 
 
-def lengthen(arguments: Sequence[Any], append: Append) -> torch.Tensor:
-    """The argument, with further elements that are yet to be written. `arguments` is the tuple
-    that the graph was called with, and nothing of ours may hold one of them."""
-    assert append.argument is not None
-    is_last_holder = sys.getrefcount(arguments[append.argument]) <= _references_to_an_attribute()
-    old = arguments[append.argument]
+def lengthen(old: torch.Tensor, append: Append, is_last_holder: bool) -> torch.Tensor:
+    """The argument, with further elements that are yet to be written. `is_last_holder` says that
+    only the attribute holds it, which is about to be replaced."""
     shape = list(old.shape)
     shape[append.axis] += append.length
     strides, count = _layout_of(tuple(shape), append.axis)
@@ -103,20 +98,3 @@ def _layout_of(shape: tuple[int, ...], axis: int) -> tuple[tuple[int, ...], int]
     for each in [*(other for other in reversed(range(len(shape))) if other != axis), axis]:
         strides[each], step = step, step * max(shape[each], 1)
     return tuple(strides), step
-
-
-@functools.cache
-def _references_to_an_attribute() -> int:
-    """That `lengthen` counts for an argument which only one attribute holds."""
-
-    def count(*arguments: Any) -> int:
-        return sys.getrefcount(arguments[0])
-
-    owner = _Owner()
-    call: Callable[..., int] = torch._dynamo.disable(count)  # As a compiled graph is called.
-    return call(owner.held)
-
-
-class _Owner:
-    def __init__(self) -> None:
-        self.held = torch.empty(0)

@@ -20,6 +20,7 @@ from tuneyard.models._eager import (
 )
 from tuneyard.models._frame_graph import Arguments, Graph, returned_numbers
 from tuneyard.models._gradients import Recomputation, RecordedCall
+from tuneyard.models._holders import Holders
 from tuneyard.models._operators import MODULE_PATH
 from tuneyard.models._plan import Plan
 from tuneyard.models._planning import make_plan
@@ -65,14 +66,15 @@ class _Frame:
             for each in appends_in(graph.graph)
             if each.argument is None or id(examples[each.argument]) not in buffers
         ]
-        self._growing = [each for each in self._appends if each.argument is not None]
+        self._growing = {x.argument: x for x in self._appends if x.argument is not None}
+        self._holders = Holders([*self._growing])
         results = pytree.tree_leaves(graph.graph.output_node().args)
         self._starting = {
             results.index(each.node): each.axis
             for each in self._appends
             if each.argument is None and each.node in results
         }
-        self._arguments = Arguments(graph.graph, examples, buffers, self._growing)
+        self._arguments = Arguments(graph.graph, examples, buffers, [*self._growing.values()])
         # A graph that lengthens a cache of a fixed length seldom runs twice.
         self._is_passing = bool(self._growing) and not self._arguments.varies()
         self._returned_numbers = returned_numbers(graph.graph)
@@ -99,7 +101,8 @@ class _Frame:
 
     def _run_plan(self, arguments: Sequence[Any]) -> Any:
         if self._growing:
-            longer = {each.argument: lengthen(arguments, each) for each in self._growing}
+            pairs = zip(self._growing.items(), self._holders.are_last(arguments), strict=True)
+            longer = {i: lengthen(arguments[i], each, is_last) for (i, each), is_last in pairs}
             arguments = [longer.get(i, each) for i, each in enumerate(arguments)]
         inputs = self._arguments.inputs_in(arguments)
         weights = [arguments[i] for i in self._arguments.weights]
@@ -150,7 +153,7 @@ class _Frame:
         return Nesting.split(self._graph(*(given.get(i, x) for i, x in enumerate(others))))[1]
 
     def _module(self, weights: list[torch.Tensor], numbers: dict[int, object]) -> Graph:
-        return Graph(self._graph, self._arguments, self._growing, weights, numbers)
+        return Graph(self._graph, self._arguments, [*self._growing.values()], weights, numbers)
 
     def _compile(
         self,
@@ -165,7 +168,7 @@ class _Frame:
         with CAPTURING:
             captured = capture(module, call, varying)
             watched = Weights(captured.weights, lambda: weights, module, config.freeze_weights)
-        on_miss: OnCacheMiss = "tune" if self._is_first else "default"
+        on_miss: OnCacheMiss = "tune" if self._is_first else "hot"
         plan = make_plan(module, call, captured, watched, config, on_miss)
         self._is_first = False
         _planned_programs.add(self._program)

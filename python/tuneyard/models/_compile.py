@@ -70,7 +70,7 @@ def compile(
     kept, numbers = copy.copy(config), itertools.count(len(plans))
 
     def replan(call: Call, varying: Varying | None) -> GuardedPlan:
-        return GuardedPlan(model, call, kept, "default", next(numbers), varying)
+        return GuardedPlan(model, call, kept, "hot", next(numbers), varying)
 
     return CompiledModel(model, plans, kept, Replanning(replan, stated, special))
 
@@ -135,7 +135,7 @@ def load_compiled(
 ) -> CompiledModel:
     """On hardware that the artifact has no plan for it is planned anew, which `refresh_artifacts`
     writes back. Of `config`, only the level, cache, coordinator and `on_cache_miss` count."""
-    settings = CompileConfig._of(config)._settings("default")
+    settings = CompileConfig._of(config)._settings("hot")
     with Progress() as show:
         cores, text = _core.load_models(os.fspath(folder), refresh_artifacts, settings, show)
     graphs = [json.loads(core.graph()) for core in cores]

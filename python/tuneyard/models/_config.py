@@ -9,7 +9,7 @@ from tuneyard import _core
 from tuneyard._settings import File, Settings, settings_of
 from tuneyard.errors import InputError
 
-OnCacheMiss = Literal["default", "tune", "background", "nearest", "error"]
+OnCacheMiss = Literal["default", "tune", "background", "nearest", "error", "hot"]
 NOT_FOR_THE_PLANNER = ("optimization_level", "coordinator", "cache", "on_cache_miss")
 HIGHEST_LEVEL = 5
 

@@ -1,19 +1,31 @@
 """Calls that pass a key-value cache. A model changes such an object, which TorchDynamo can follow
 and torch.export cannot, so they go by way of `torch.compile`."""
 
+import contextlib
 import copy
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
+from torch.fx.experimental import _config as shapes_config
 
 from tuneyard.models._backend import backend
 from tuneyard.models._config import CompileConfig
 from tuneyard.models._owner import Model
 
-DYNAMO_CONFIG = {"specialize_float": True, "recompile_limit": 64}
-"""Each kind of cache, of mask and of batch takes a graph, for a prompt and again for a token."""
+MOST_GRAPHS = 64
+"""Each kind of cache, of mask and of batch takes one, for a prompt and again for a token."""
+
+
+@contextlib.contextmanager
+def _dynamo_settings() -> Iterator[None]:
+    """A first prompt that is as long as a head is wide must not be taken to be so always."""
+    with (
+        torch._dynamo.config.patch(specialize_float=True, recompile_limit=MOST_GRAPHS),
+        shapes_config.patch(use_duck_shape=False),  # type: ignore[attr-defined]
+    ):
+        yield
 
 
 class Decoder:
@@ -21,7 +33,7 @@ class Decoder:
         self._model, self._config = model, config
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
-        with torch._dynamo.config.patch(DYNAMO_CONFIG):
+        with _dynamo_settings():
             if isinstance(self._model, torch.nn.Module):
                 return self._with_compiled_forward()(*args, **kwargs)
             return self._compiled(*args, **kwargs)
@@ -31,7 +43,7 @@ class Decoder:
         # Else transformers hands it to Inductor, for a static cache on a GPU.
         vars(twin)["get_compiled_call"] = lambda *_: twin.__call__
         try:
-            with torch._dynamo.config.patch(DYNAMO_CONFIG):
+            with _dynamo_settings():
                 return twin.generate(*args, **kwargs)
         finally:
             # It would keep its cache until the next collection of cycles.

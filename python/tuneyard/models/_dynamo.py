@@ -42,7 +42,10 @@ def stored_attributes() -> dict[torch.fx.Node, object]:
         for owner, attributes in effects.store_attr_mutations.items():
             for name, variable in attributes.items():
                 if (proxy := vars(variable).get("proxy")) is not None:
-                    stored[proxy.node] = owner.source and AttrSource(owner.source, name).name
+                    stored[proxy.node] = None
+                    # An object that the frame has made has a source with no name.
+                    with contextlib.suppress(NotImplementedError):
+                        stored[proxy.node] = owner.source and AttrSource(owner.source, name).name
         return stored
     return {}
 

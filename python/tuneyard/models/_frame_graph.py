@@ -95,8 +95,14 @@ class Arguments:
 
     def varying(self, inputs: Sequence[torch.Tensor]) -> Varying:
         is_crowded = len({*self._places.values()}) > MOST_UNTIED_SIZES
+        # Nothing need say that a cache's keys are as many as its values.
+        firsts: dict[Hashable, Any] = {}
+        tied: dict[Any, Any] = {}
+        for (at, axis), expression in self._places.items():
+            first = firsts.setdefault((inputs[at].shape, axis), expression)
+            tied.setdefault(expression, tied.get(first, first))
         classes: list[tuple[Hashable, tuple[int, int]]] = [
-            (inputs[at].shape[axis] if is_crowded else expression, (at, axis))
+            (inputs[at].shape[axis] if is_crowded else tied[expression], (at, axis))
             for (at, axis), expression in self._places.items()
         ]
         return Varying.of_classes(classes)

@@ -20,6 +20,7 @@ from tuneyard.models._layout import Window, dense_strides, restride
 from tuneyard.models._operators import Json
 from tuneyard.models._statistics import with_eagers_types
 from tuneyard.models._strides import READS_STORAGE
+from tuneyard.models._shared_heads import read_shared_heads_in_place
 from tuneyard.models._symbols import Symbols, example_of, is_size, plain
 from tuneyard.models._varying import Unranged, Varying
 
@@ -68,6 +69,7 @@ def graph_of(
     for node in _live_operators(program.graph):
         writer.add(node)
     graph = writer.finish()
+    read_shared_heads_in_place(graph)
     version = FORMAT_WITH_SIZES if "sizes" in graph else FORMAT
     return {"format": version, "name": name} | graph, writer.weights()
 
@@ -108,7 +110,7 @@ def _dense_strides_of(like: torch.Tensor) -> list[Any]:
     examples = dense_strides(shape, list(map(example_of, like.stride())))
     strides: list[Any] = list(like.stride())
     step: Any = 1
-    for axis in sorted(reversed(range(like.ndim)), key=examples.__getitem__):
+    for axis in sorted(range(like.ndim), key=lambda each: (examples[each], -each)):
         if plain(like.shape[axis]) != 1:
             strides[axis] = step
             step = step * (like.shape[axis] if shape[axis] else 1)

@@ -72,7 +72,7 @@ class Jitted(Proxy, Planned):
         def make(varying: Varying | None) -> GuardedPlan:
             nonlocal is_new
             is_new = True
-            on_miss: OnCacheMiss = "default" if self._variants.made else "tune"
+            on_miss: OnCacheMiss = "hot" if self._variants.made else "tune"
             return GuardedPlan(self._original, call, self._config, on_miss, varying=varying)
 
         variant = None

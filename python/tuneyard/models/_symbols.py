@@ -85,7 +85,7 @@ class Symbols:
                 size, expression = stated.get((at, axis)), plain(extent)
                 if not isinstance(expression, int):
                     self.fake_mode = fake.fake_mode  # type: ignore[attr-defined]
-                    self._add(expression, size.name if size else f"input{at}.shape[{axis}]")
+                    self._add(expression, example_of(extent), size.name if size else f"input{at}.shape[{axis}]")
                 elif size and size.is_required:
                     raise Unranged(f"it works only if '{size.name}' is {expression}")
         self._numbers = {symbol: i for i, symbol in enumerate(self._names)}
@@ -134,13 +134,13 @@ class Symbols:
         ]
         return {"sizes": sizes, "conditions": sorted(conditions.values())}
 
-    def _add(self, expression: Any, name: str) -> None:
+    def _add(self, expression: Any, example: int, name: str) -> None:
         (symbol, *others) = expression.free_symbols
         if others or expression.diff(symbol).free_symbols:
             return  # Other extents have to give its symbols.
         if expression == symbol or symbol not in self._names:
             self._names[symbol] = name if expression == symbol else f"the size in {name}"
-            self._examples[symbol] = int(self.fake_mode.shape_env.size_hint(symbol))
+            self._examples[symbol] = int((example - expression.subs(symbol, 0)) / expression.diff(symbol))
 
     def _ends(self, ranges: dict[Any, Any], counts: set[Any]) -> dict[Any, int]:
         def ends_at(widest: int) -> dict[Any, int]:

@@ -32,7 +32,12 @@ def traces_of(plan: Plan) -> list[Trace]:
 
 
 def _form(device: str, dtype: str, shape: list[int]) -> str:
-    return f'"{device} {dtype}{shape}"'
+    return f'"{device} {dtype}{_numbers(shape)}"'
+
+
+def _numbers(numbers: list[int]) -> str:
+    """Some may be formulas of the sizes."""
+    return f"[{', '.join(map(str, numbers))}]"
 
 
 def _form_of_example(like: object) -> str:
@@ -123,6 +128,8 @@ class _Printer:
         match given:
             case {"value": value}:
                 return self._value(value)
+            case {"integer": formula} | {"float": formula}:
+                return str(formula)
             case {"real": real}:
                 return f"float({real!r})"
             case {"type": dtype}:
@@ -137,7 +144,7 @@ class _Printer:
         it = self._values[value]
         if it["kind"] != "view":
             return f"t{value}"
-        return f"t{it['base']}.as_strided({it['shape']}, {it['strides']}, {it.get('offset', 0)})"
+        return f"t{it['base']}.as_strided({_numbers(it['shape'])}, {_numbers(it['strides'])}, {it.get('offset', 0)})"
 
     def _form(self, value: int, device: str | None = None) -> str:
         it = self._values[value]

@@ -105,7 +105,8 @@ class Nesting:
     @classmethod
     def split(cls, result: object) -> tuple[Self, list[torch.Tensor]]:
         leaves, tree = pytree.tree_flatten(result)
-        if any(a is not b for a, b in zip(leaves, parts := list(map(opened, leaves)), strict=True)):
+        parts = list(map(opened, leaves))
+        if any(a is not b for a, b in zip(leaves, parts, strict=True)):
             leaves, tree = pytree.tree_flatten(tree.unflatten(parts))
         constants = {i: each for i, each in enumerate(leaves) if not isinstance(each, torch.Tensor)}
         for each in constants.values():

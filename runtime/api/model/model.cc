@@ -5,6 +5,7 @@
 #include "runtime/api/model/state.h"
 #include "runtime/api/model/tensors.h"
 #include "runtime/report/report.h"
+#include "support/log.h"
 #include "tuneyard/streaming.h"
 
 namespace tuneyard::tt {
@@ -12,16 +13,15 @@ namespace {
 
 using tc::publicly;
 
-std::optional<std::string> fault_in(Tensors inputs, const plan::PlanExecutor& executor) {
-  const graph::Graph& graph = *executor.program().graph;
+/// Throws InputError if there are too few or too many.
+Shape sizes_of(Tensors inputs, const graph::Graph& graph) {
   if (inputs.size() != graph.inputs.size())
-    return fmt::format("expected {} inputs, but received {}", graph.inputs.size(), inputs.size());
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const graph::Value& value = graph.values[graph.inputs[i]];
-    if (auto fault = mismatch(inputs[i], value, executor.runtime_of(graph.inputs[i]).name()))
-      return fmt::format("for the input '{}', {}", value.name, *fault);
-  }
-  return std::nullopt;
+    throw InputError("expected {} inputs, but received {}", graph.inputs.size(), inputs.size());
+  if (graph.sizes.empty()) return {};
+  std::vector<std::span<const int64_t>> shapes;
+  shapes.reserve(inputs.size());
+  for (const DLTensor& input : inputs) shapes.emplace_back(input.shape, input.ndim);
+  return sizes_of_inputs(graph, shapes);
 }
 
 std::vector<OwnedTensor> borrowed_weights(const graph::Graph& graph, Tensors weights) {
@@ -41,70 +41,95 @@ std::vector<OwnedTensor> borrowed_weights(const graph::Graph& graph, Tensors wei
   return all;
 }
 
-/// By value, under the present settings of LibTorch.
-std::vector<TolerancePolicy> policies_for(const plan::Program& program,
-                                          const StatedTolerance& stated) {
-  return plan::tolerances_of(program, aten::LibTorch::open().precision(),
-                             {.is_on_users_data = true, .stated = stated});
+TolerancePolicy policy_for(const StatedTolerance& stated) {
+  return {.is_on_users_data = true, .stated = stated};
 }
 
 /// One call's hold on a model, which another thread may be changing.
 class Call {
  public:
+  /// Throws InputError if the model does not take the inputs.
   Call(Model::State& state, Tensors inputs, plan::Invocation how = {})
       : state_(state),
         how_(std::move(how)),
         graph_(state.spec->graph()),
-        running_(state.running(how_)),
         weights_(state.weights()),
         inputs_(inputs.size()) {
-    if (const auto fault = fault_in(inputs, *running_->executor)) throw InputError("{}", *fault);
-    for (size_t i = 0; i < inputs.size(); ++i) inputs_[i] = strided(inputs[i]);
+    how_.sizes = sizes_of(inputs, graph_);
+    how_.may_update = true;
+    choose_plan();
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const int root = graph_.inputs[i];
+      if (const auto fault = mismatch(inputs[i], value(root), device_of(root)))
+        throw InputError("for the input '{}', {}", value(root).name, *fault);
+      inputs_[i] = strided(inputs[i]);
+    }
   }
+
+  void check_strides() const {
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      const graph::Value& input = value(graph_.inputs[i]);
+      if (input.bytes() > 0 && !plan::is_conformed(input, inputs_[i], inputs_[i].device))
+        throw InputError("the input '{}' has other strides than the model was compiled for", input.name);
+    }
+  }
+
+  std::vector<Output> outputs() const { return outputs_of(graph_, sized_->values); }
 
   std::string first_difference(const StatedTolerance& stated) const {
     return plan::first_difference(*running_->executor, aten::LibTorch::open(), inputs_,
-                                  views_of(*weights_),
-                                  policies_for(running_->executor->program(), stated));
+                                  views_of(*weights_), how_.sizes, policy_for(stated));
   }
 
-  std::vector<OwnedTensor> run() const {
+  std::vector<OwnedTensor> run() {
     const std::map<int, plan::Strided> given =
         graph_.writes.empty() ? std::map<int, plan::Strided>() : by_root();
-    check_writes(graph_, given);
-    if (running_->is_unchecked) check_once();
+    check_writes(graph_, sized_->values, given);
+    while (running_->is_unchecked) check_once();
     const std::shared_ptr<void> entered = running_->executor->enter_stream(how_);
     std::vector<plan::Memory> memory = running_->executor->run(inputs_, how_);
     for (const graph::Graph::Write& write : graph_.writes) {
-      const graph::Value& from = graph_.values[write.from];
+      const graph::Value& from = value(write.from);
       const int root = graph_.root_of(write.from);
       std::byte* data =
           memory[std::ranges::find(graph_.results, root) - graph_.results.begin()].data;
-      if (from.bytes() == 0) continue;
+      const plan::Strided& to = given.at(write.to);
+      if (from.bytes() == 0 || (data == to.data && device_of(root) == to.device)) continue;
       aten::LibTorch::open().copy(
-          from, {data + from.offset * from.element_bytes, from.strides, device_of(root)},
-          given.at(write.to));
+          from, {data + from.offset * from.element_bytes, from.strides, device_of(root)}, to);
     }
     std::vector<OwnedTensor> results(memory.size());
     for (size_t i = 0; i < results.size(); ++i) {
       const int root = graph_.results[i];
-      results[i] = owned(graph_.values[root], std::move(memory[i]), device_of(root));
+      results[i] = owned(value(root), std::move(memory[i]), device_of(root));
     }
-    ++state_.runs;
+    state_.note_call(how_, running_);
     return results;
   }
 
  private:
-  void check_once() const {
+  void choose_plan() {
+    running_ = state_.running(how_);
+    sized_ = running_->executor->at(how_.sizes);
+  }
+
+  const graph::Value& value(int id) const { return *sized_->values[id]; }
+
+  void check_once() {
     plan::PlanExecutor& executor = *running_->executor;
     if (executor.is_capturing(how_))
       throw InputError(
           "its first call compares a plan with LibTorch, so make one before capturing");
     executor.synchronize(how_);
     const std::string fault = first_difference(state_.spec->stated);
-    if (!fault.empty())
+    if (fault.empty()) {
+      running_->is_unchecked = false;
+    } else if (state_.withdraw(*running_)) {
+      log(LogLevel::Warning, "the plan for a hot shape is dropped, since it differs from LibTorch in {}", fault);
+      choose_plan();
+    } else {
       throw Error("the plan differs from LibTorch on these inputs, first in {}", fault);
-    running_->is_unchecked = false;
+    }
   }
 
   const std::string& device_of(int root) const {
@@ -123,9 +148,37 @@ class Call {
   plan::Invocation how_;
   const graph::Graph& graph_;
   std::shared_ptr<Model::State::Running> running_;
+  std::shared_ptr<const plan::SizedProgram> sized_;
   std::shared_ptr<const std::vector<OwnedTensor>> weights_;
   std::vector<plan::Strided> inputs_;
 };
+
+/// The members of a report that only a model whose shapes vary has.
+void add_shapes(Model::State& state, const Build& shown, Json& document) {
+  const std::vector<graph::Size>& sizes = state.spec->graph().sizes;
+  if (sizes.empty()) return;
+  const auto named = [&](const Shape& values) {
+    Json all = Json::object();
+    for (size_t i = 0; i < values.size(); ++i) all[sizes[i].name] = values[i];
+    return all;
+  };
+  for (const graph::Size& size : sizes)
+    document["sizes"].push_back({{"name", size.name}, {"min", size.least}, {"max", size.most}});
+  auto builds = state.builds();
+  std::ranges::stable_sort(builds, {}, [](const auto& each) { return each->chosen.cut; });
+  for (const auto& build : builds) {
+    if (build->program.plan.machine != shown.program.plan.machine) continue;
+    document["ranges"].push_back({{"from", build->chosen.cut},
+                                  {"planned_at", named(typical_sizes(*build->program.graph))},
+                                  {"plan", build->chosen.plan.name},
+                                  {"seconds", build->chosen.cost.seconds},
+                                  {"source", report::source_of(build->chosen.cost, build->origin)},
+                                  {"shown", build.get() == &shown}});
+  }
+  document["shapes"] = Json::array();
+  for (const auto& [entry, plan] : state.counted_shapes())
+    document["shapes"].push_back({{"sizes", named(entry.sizes)}, {"calls", entry.calls}, {"hot", entry.is_hot}, {"plan", plan}});
+}
 
 /// See `Model::report`.
 Json report_of(Model::State& state) {
@@ -137,6 +190,7 @@ Json report_of(Model::State& state) {
   document["runs"] = state.runs.load();
   document["is_local"] = running != nullptr;
   document["captured"] = state.was_captured();
+  add_shapes(state, *build, document);
   return document;
 }
 
@@ -151,8 +205,24 @@ std::vector<OwnedTensor> Model::run(Tensors inputs, const tc::Stream& stream) co
   return publicly([&] { return Call(*state_, inputs, how).run(); });
 }
 
-bool Model::takes(Tensors inputs) const {
-  return publicly([&] { return !fault_in(inputs, *state_->running()->executor); });
+bool Model::takes(Tensors inputs) const { return complaint_about(inputs).empty(); }
+
+std::string Model::complaint_about(Tensors inputs, bool minds_strides) const {
+  return publicly([&]() -> std::string {
+    state_->running();  // What goes wrong here is no fault of the inputs.
+    try {
+      const Call call(*state_, inputs);
+      if (minds_strides) call.check_strides();
+      return "";
+    } catch (const InputError& error) {
+      return error.what();
+    }
+  });
+}
+
+std::vector<Output> Model::outputs(Tensors inputs) const {
+  if (state_->spec->graph().sizes.empty()) return outputs();
+  return publicly([&] { return Call(*state_, inputs).outputs(); });
 }
 
 const std::vector<Output>& Model::outputs() const { return state_->outputs; }
@@ -171,8 +241,10 @@ std::string Model::first_difference(Tensors inputs, double atol, double rtol) co
 
 std::pair<double, double> Model::tolerances(int value, double largest) const {
   return publicly([&] {
-    const auto running = state_->running({});
-    const Tolerance tolerance = policies_for(running->executor->program(), state_->spec->stated)
+    const Shape sizes = typical_sizes(state_->spec->graph());
+    const auto running = state_->running({.sizes = sizes});
+    const plan::Program& program = running->executor->program();
+    const Tolerance tolerance = tolerances_of(with_graph_at(program, sizes), aten::LibTorch::open().precision(), policy_for(state_->spec->stated))
                                     .at(value)
                                     .at_scale(largest);
     return std::pair(tolerance.absolute, tolerance.relative);

@@ -7,6 +7,7 @@
 #include "kernels/mapper.h"
 #include "kernels/triton/compiler.h"
 #include "planner/planner.h"
+#include "planner/ranges.h"
 #include "runtime/api/call_context.h"
 #include "runtime/client/winner_binary.h"
 #include "support/log.h"
@@ -15,6 +16,11 @@
 
 namespace tuneyard::tt {
 namespace {
+
+/// Only a model counts its calls, so only it can wait until it is hot.
+std::string policy_for(const tc::Settings& settings) {
+  return settings.on_cache_miss == "hot" ? "hot" : tc::policy_of(settings);
+}
 
 bool has_winner(const Answer& answer) { return !answer.winner.plan.empty(); }
 bool is_complete(const Answer& answer) { return answer.winner.is_complete(); }
@@ -25,7 +31,7 @@ PlanProvider::PlanProvider(std::shared_ptr<const ModelSpec> spec, std::string ta
                            const tc::Settings& settings)
     : spec_(std::move(spec)),
       target_(std::move(target)),
-      policy_(tc::policy_of(settings)),
+      policy_(policy_for(settings)),
       context_(settings, {kDLCPU, 0}),
       config_(spec_->config),
       device_(context_.device),
@@ -86,6 +92,7 @@ std::vector<Build> PlanProvider::provide(const tc::Watcher& watcher) {
   const bool may_search = !request_.only_looks() && request_.budget.seconds > 0 &&
                           !std::ranges::all_of(answers, is_complete);
   awaits_winner_ = may_search && policy_ == "background";
+  awaits_heat_ = may_search && policy_ == "hot" && !context_.client.coordinator.empty();
   if (may_search && policy_ == "tune") {
     bool was_stopped = false;
     answers = tc::run_watched(context_.client, request_, watcher, was_stopped);
@@ -104,35 +111,49 @@ std::optional<std::vector<Build>> PlanProvider::poll() {
   return builds_for(answers);
 }
 
-std::vector<Build> PlanProvider::builds_for(const std::vector<Answer>& answers) const {
-  std::vector<Build> builds(answers.size());
-  std::ranges::transform(answers, builds.begin(),
-                         [&](const Answer& each) { return build_for(each); });
-  return builds;
+bool PlanProvider::may_tune_in_background(const ModelSpec& spec, const tc::Settings& settings) {
+  const std::string policy = policy_for(settings);
+  if (settings.level == 0 || spec.time_budget == 0.0 || policy == "default" || policy == "error")
+    return false;
+  return policy == "background" || !tc::CallContext(settings, {kDLCPU, 0}).client.coordinator.empty();
 }
 
-Build PlanProvider::build_for(const Answer& answer) const {
-  if (answer.hardware.backend.empty()) throw InputError("{}", answer.miss);
+std::vector<Build> PlanProvider::builds_for(const std::vector<Answer>& answers) const {
   plan::Lowerings lowerings(graph::with_precision(spec_->analysis.graph, config_.precision));
-  Build build{.trials = answer.trials};
-  try {
-    if (has_winner(answer)) {
-      build.chosen = plan::read_chosen_plan(answer.winner.plan);
-      build.program = schedule(lowerings, build.chosen.plan);
-      build.origin = answer.cached ? answer.origin() : "tuned";
-    }
-  } catch (const InputError& error) {
-    log(LogLevel::Warning, "the stored plan cannot be used, so tune with --retune: {}",
-        error.what());
-  }
-  if (build.origin.empty()) {
-    build.chosen = plan_unmeasured(answer, build.origin);
-    build.program = schedule(lowerings, build.chosen.plan);
-  }
   const BinaryCache cache(context_.client.cache.binaries());
-  if (!provide_triton_kernels(build, cache)) build.program = schedule(lowerings, build.chosen.plan);
-  compile_kernels(build, context_.client);
-  return build;
+  std::vector<Build> all;
+  for (const Answer& answer : answers) {
+    if (answer.hardware.backend.empty()) throw InputError("{}", answer.miss);
+    std::vector<Build> builds;
+    try {
+      if (has_winner(answer)) builds = stored_builds(answer, lowerings);
+    } catch (const InputError& error) {
+      log(LogLevel::Warning, "the stored plan cannot be used, so tune with --retune: {}",
+          error.what());
+    }
+    if (builds.empty()) {
+      Build& build = builds.emplace_back(Build{.trials = answer.trials});
+      const Shape sizes = sizes_to_plan_for(spec_->graph(), config_);
+      build.chosen = plan_unmeasured(answer, lowerings.at(sizes).graph(), build.origin);
+      build.chosen.plan.sizes = sizes;
+      build.program = schedule(lowerings, build.chosen.plan);
+    }
+    for (Build& build : builds) {
+      if (!provide_triton_kernels(build, cache)) build.program = schedule(lowerings, build.chosen.plan);
+      compile_kernels(build, context_.client);
+      all.push_back(std::move(build));
+    }
+  }
+  return all;
+}
+
+std::vector<Build> PlanProvider::stored_builds(const Answer& answer, plan::Lowerings& lowerings) const {
+  std::vector<Build> builds;
+  for (const plan::ChosenPlan& chosen : plan::read_chosen_plans(answer.winner.plan)) {
+    builds.push_back({chosen, schedule(lowerings, chosen.plan), answer.cached ? answer.origin() : "tuned",
+                      answer.trials});
+  }
+  return builds;
 }
 
 bool PlanProvider::provide_triton_kernels(Build& build, const BinaryCache& cache) const {
@@ -180,10 +201,10 @@ void PlanProvider::fetch_triton_kernel(const Analysis& analysis, const Options& 
   cache.get(*toolchain, source).path();
 }
 
-plan::ChosenPlan PlanProvider::plan_unmeasured(const Answer& answer, std::string& origin) const {
+plan::ChosenPlan PlanProvider::plan_unmeasured(const Answer& answer, std::shared_ptr<const graph::Graph> graph, std::string& origin) const {
   const plan::Machine machine =
       config_.machine_for(target_.empty() ? device_ : Device{answer.hardware});
-  plan::PlanSpace space(spec_->analysis.graph, config_, machine);
+  plan::PlanSpace space(std::move(graph), config_, machine);
   for (plan::KernelChoice& kernel : space.kernels) {
     if (kernel.is_overridden) continue;
     const Analysis& analysis = *kernel.generated->analysis;

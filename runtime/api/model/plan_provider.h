@@ -24,23 +24,29 @@ class PlanProvider {
   /// One for each hardware class. It never measures.
   std::vector<Answer> look_up() const;
 
-  /// At least one, as `on_cache_miss` says.
+  /// At least one, with one for each range of sizes, as `on_cache_miss` says.
   std::vector<Build> provide(const tc::Watcher& watcher);
   /// Whether `provide` has left a search to the background.
   bool awaits_winner() const { return awaits_winner_; }
+  /// Whether it has left one for when the model has been called often.
+  bool awaits_heat() const { return awaits_heat_; }
+  /// Whether searches that nobody waits for are welcome: there is a coordinator, or they were asked
+  /// for.
+  static bool may_tune_in_background(const ModelSpec& spec, const tc::Settings& settings);
   /// Submits that search the first time. Gives the winners once it has ended.
   std::optional<std::vector<Build>> poll();
 
  private:
   void survey_machine();
   std::vector<Build> builds_for(const std::vector<Answer>& answers) const;
-  Build build_for(const Answer& answer) const;
+  /// Throws InputError if the stored plans do not fit the graph.
+  std::vector<Build> stored_builds(const Answer& answer, plan::Lowerings& lowerings) const;
   /// False if it had to give some regions of `build.chosen` the default options instead.
   bool provide_triton_kernels(Build& build, const BinaryCache& cache) const;
   /// Into `cache`: from the kernel's own winner, else by compiling. Throws Error.
   void fetch_triton_kernel(const Analysis& analysis, const Options& options,
                            const HardwareClass& hardware, const BinaryCache& cache) const;
-  plan::ChosenPlan plan_unmeasured(const Answer& answer, std::string& origin) const;
+  plan::ChosenPlan plan_unmeasured(const Answer& answer, std::shared_ptr<const graph::Graph> graph, std::string& origin) const;
 
   std::shared_ptr<const ModelSpec> spec_;
   std::string target_;
@@ -50,6 +56,7 @@ class PlanProvider {
   Device device_;  // Here, the one under whose class the plan is filed.
   JobRequest request_;
   bool awaits_winner_ = false;
+  bool awaits_heat_ = false;
   bool has_submitted_ = false;
 };
 

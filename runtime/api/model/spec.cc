@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "ir/graph/sizes.h"
+
 namespace tuneyard::tt {
 namespace {
 
@@ -49,6 +51,10 @@ std::shared_ptr<const ModelSpec> ModelSpec::of_capture(const std::string& graph_
   const Json choice = config_from(config_json).value("freeze_weights", Json());
   return std::make_shared<const ModelSpec>(plan::with_frozen_weights(graph_json, choice),
                                            config_json);
+}
+
+std::shared_ptr<const ModelSpec> ModelSpec::fixed_at(const Shape& sizes) const {
+  return std::make_shared<const ModelSpec>(to_text(without_sizes(at_sizes(graph(), sizes))), config_text);
 }
 
 Workload ModelSpec::workload_under(const plan::PlanConfig& given) const {

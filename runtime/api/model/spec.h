@@ -19,6 +19,9 @@ struct ModelSpec {
   static std::shared_ptr<const ModelSpec> of_capture(const std::string& graph_json,
                                                      const std::string& config_json);
 
+  /// The same for these sizes alone. Its values have the same numbers.
+  std::shared_ptr<const ModelSpec> fixed_at(const Shape& sizes) const;
+
   const graph::Graph& graph() const { return *analysis.graph; }
   Workload workload_under(const plan::PlanConfig& given) const;
   std::string graph_text;

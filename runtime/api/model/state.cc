@@ -8,34 +8,33 @@
 #include "support/log.h"
 
 namespace tuneyard::tt {
-namespace {
 
-Output output_for(const graph::Graph& graph, int id) {
-  const graph::Value& value = graph.values[id];
-  Output output{Output::Base::Input, 0,
-                value.shape,         value.strides,
-                value.offset,        graph.values[graph.root_of(id)].strides};
+std::vector<Output> outputs_of(const graph::Graph& graph, const std::vector<const graph::Value*>& values) {
+  std::map<int, std::pair<Output::Base, int>> bases;
   for (const auto& [base, roots] : {std::pair(Output::Base::Input, &graph.inputs),
                                     std::pair(Output::Base::Weight, &graph.weights),
                                     std::pair(Output::Base::Result, &graph.results)}) {
-    const auto found = std::ranges::find(*roots, graph.root_of(id));
-    if (found == roots->end()) continue;
-    output.base = base;
-    output.index = static_cast<int>(found - roots->begin());
+    for (int index = 0; const int root : *roots) bases[root] = {base, index++};
   }
-  return output;
+  std::vector<Output> outputs;
+  outputs.reserve(graph.outputs.size());
+  for (const int id : graph.outputs) {
+    const graph::Value& value = *values[id];
+    const graph::Value& root = *values[graph.root_of(id)];
+    const auto [base, index] = bases.at(graph.root_of(id));
+    outputs.push_back({base, index, value.shape, value.strides, value.offset, root.strides, root.shape});
+  }
+  return outputs;
 }
-
-}  // namespace
 
 Model::State::State(std::shared_ptr<const ModelSpec> given, std::vector<OwnedTensor> weights,
                     Settings settings)
     : spec(std::move(given)),
-      outputs(spec->graph().outputs.size()),
       settings_(std::move(settings)),
       weights_(std::make_shared<const std::vector<OwnedTensor>>(std::move(weights))) {
-  for (size_t i = 0; i < outputs.size(); ++i)
-    outputs[i] = output_for(spec->graph(), spec->graph().outputs[i]);
+  std::vector<const graph::Value*> values;
+  for (const graph::Value& value : spec->graph().values) values.push_back(&value);
+  outputs = outputs_of(spec->graph(), values);
   for (int i = 0; const int root : spec->graph().inputs) {
     if (std::ranges::count(spec->graph().writes, root, &graph::Graph::Write::to) > 0)
       written_inputs.push_back(i);
@@ -50,7 +49,11 @@ void Model::State::provide(const std::string& target, const Watcher& watcher,
   for (Build& build : builds) build.is_unchecked = !will_be_checked || !target.empty();
   if (!adopt(std::move(builds)) && target.empty())
     throw Error("this machine's devices have changed since the model was planned");
-  if (!provider->awaits_winner()) return;
+  if (provider->awaits_heat()) postponed_ = provider;
+  if (provider->awaits_winner()) await_winners(provider);
+}
+
+void Model::State::await_winners(const std::shared_ptr<PlanProvider>& provider) {
   tc::keep_trying([provider, model = weak_from_this()] {
     std::optional<std::vector<Build>> winners = provider->poll();
     const auto state = model.lock();
@@ -64,7 +67,7 @@ void Model::State::provide(const std::string& target, const Watcher& watcher,
 }
 
 std::shared_ptr<Model::State::Running> Model::State::load(
-    const std::shared_ptr<const Build>& build) const {
+    const std::shared_ptr<const Build>& build) {
   const plan::Program& program = build->program;
   const plan::Machine& machine = program.plan.machine;
   const std::vector<bool> is_used = program.used_places();
@@ -95,37 +98,50 @@ std::shared_ptr<Model::State::Running> Model::State::load(
     loaded->build = rebuilt;
     loaded->is_unchecked = spec->validates;
   }
-  loaded->executor->set_weights(views_of(*weights_));
+  loaded->executor->set_weights(views_of(*weights_), &constants_);
   return loaded;
 }
 
 bool Model::State::adopt(std::vector<Build> builds) {
   const std::lock_guard lock(mutex_);
-  std::shared_ptr<Running> loaded;
-  std::shared_ptr<const Build> first;
+  forget_constants();
+  std::vector<std::shared_ptr<const Build>> adopted;
+  std::vector<std::shared_ptr<Running>> loaded;
   for (Build& each : builds) {
-    auto build = std::make_shared<const Build>(std::move(each));
-    if (!first) first = build;
-    if (!loaded) {
-      loaded = load(build);
-      if (loaded) build = loaded->build;
-    }
+    auto& build = adopted.emplace_back(std::make_shared<const Build>(std::move(each)));
+    if (!loaded.empty() && loaded[0]->build->program.plan.machine != build->program.plan.machine)
+      continue;
+    if (auto running = load(build)) build = loaded.emplace_back(std::move(running))->build;
+  }
+  for (const auto& build : adopted) {
     std::erase_if(builds_, [&](const auto& other) {
       return other->program.plan.machine == build->program.plan.machine;
     });
-    builds_.insert(builds_.begin(), build);
   }
-  // Calls that are queued may still read the memory of the one that goes.
-  if (loaded && running_) running_->executor->retire();
-  if (loaded) running_ = loaded;
-  shown_ = loaded ? loaded->build : first;
-  return loaded != nullptr;
+  builds_.insert(builds_.begin(), adopted.begin(), adopted.end());
+  shown_ = !loaded.empty() ? loaded[0]->build : adopted.empty() ? nullptr : adopted[0];
+  if (loaded.empty()) return false;
+  // Calls that are queued may still read the memory of those that go.
+  for (const auto& each : running_) each->executor->retire();
+  latest_ = loaded[0];
+  std::ranges::stable_sort(loaded, {}, [](const auto& each) { return each->build->chosen.cut; });
+  running_ = std::move(loaded);
+  return true;
+}
+
+void Model::State::forget_constants() {
+  constants_ = {spec->graph().sizes.empty() ? std::vector<bool>() : constant_values(spec->graph())};
 }
 
 void Model::State::take_arrivals() {
-  if (arrivals_.empty()) return;
   try {
-    adopt(std::exchange(arrivals_, {}));
+    if (!arrivals_.empty()) adopt(std::exchange(arrivals_, {}));
+    while (!hot_arrivals_.empty()) {
+      auto arrival = hot_arrivals_.extract(hot_arrivals_.begin());
+      hot_.erase(arrival.key());
+      if (auto loaded = load(std::make_shared<const Build>(std::move(arrival.mapped()))))
+        hot_[arrival.key()] = std::move(loaded);
+    }
   } catch (const Error& error) {
     log(LogLevel::Warning, "the plan from the background cannot be used: {}", error.what());
   }
@@ -133,16 +149,74 @@ void Model::State::take_arrivals() {
 
 std::shared_ptr<Model::State::Running> Model::State::running(const plan::Invocation& how) {
   const std::lock_guard lock(mutex_);
-  if (running_ && running_->executor->is_capturing(how)) return *captured_.insert(running_).first;
-  take_arrivals();
-  if (running_) return running_;
-  Settings settings = settings_;
-  settings.on_cache_miss = "default";
-  Build build = PlanProvider(spec, "", settings).provide({})[0];
-  build.is_unchecked = true;
-  running_ = load(std::make_shared<const Build>(std::move(build)));
-  if (!running_) throw Error("this machine's devices have changed since the model was planned");
-  return running_;
+  const bool is_captured = !running_.empty() && running_[0]->executor->is_capturing(how);
+  if (!is_captured) take_arrivals();
+  if (running_.empty()) {
+    Settings settings = settings_;
+    settings.on_cache_miss = "default";
+    std::vector<std::shared_ptr<Running>> loaded;
+    for (Build& build : PlanProvider(spec, "", settings).provide({})) {
+      build.is_unchecked = true;
+      if (!loaded.emplace_back(load(std::make_shared<const Build>(std::move(build)))))
+        throw Error("this machine's devices have changed since the model was planned");
+    }
+    std::ranges::stable_sort(loaded, {}, [](const auto& each) { return each->build->chosen.cut; });
+    running_ = std::move(loaded);
+  }
+  std::shared_ptr<Running> chosen = running_[0];
+  for (const auto& each : running_) {
+    if (each->build->chosen.cut <= product(how.sizes)) chosen = each;
+  }
+  if (const auto own = hot_.find(how.sizes);
+      own != hot_.end() && own->second && !(is_captured && own->second->is_unchecked))
+    chosen = own->second;
+  if (is_captured) captured_.insert(chosen);
+  return chosen;
+}
+
+void Model::State::note_call(const plan::Invocation& how, std::shared_ptr<Running> ran) {
+  if (++runs == kLeastHotCalls && postponed_) await_winners(std::exchange(postponed_, nullptr));
+  if (how.sizes.empty()) return;
+  const std::lock_guard lock(mutex_);
+  const auto own = hot_.find(how.sizes);
+  const bool is_current = std::ranges::count(running_, ran) > 0 || (own != hot_.end() && own->second == ran);
+  if (latest_ && latest_->build == shown_ && is_current) {
+    shown_ = ran->build;
+    latest_ = std::move(ran);
+  }
+  if (counts_.count(how.sizes) && PlanProvider::may_tune_in_background(*spec, settings_)) tune_in_background(how.sizes);
+}
+
+void Model::State::tune_in_background(const Shape& sizes) {
+  hot_[sizes] = nullptr;
+  tc::keep_trying([sizes, ranged = spec, settings = settings_, model = weak_from_this(),
+                   provider = std::shared_ptr<PlanProvider>()]() mutable {
+    if (!provider) provider = std::make_shared<PlanProvider>(ranged->fixed_at(sizes), "", settings);
+    std::optional<std::vector<Build>> winners = provider->poll();
+    const auto state = model.lock();
+    if (state && winners) {
+      winners->front().is_unchecked = true;
+      const std::lock_guard lock(state->mutex_);
+      state->hot_arrivals_[sizes] = std::move(winners->front());
+    }
+    return !state || winners;
+  });
+}
+
+bool Model::State::withdraw(const Running& faulty) {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(hot_, [&](const auto& each) { return each.second.get() == &faulty; });
+  return !spec->graph().sizes.empty() && faulty.build->program.graph->sizes.empty();
+}
+
+std::vector<std::pair<ShapeCounts::Entry, std::string>> Model::State::counted_shapes() {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::pair<ShapeCounts::Entry, std::string>> all;
+  for (const ShapeCounts::Entry& entry : counts_.leaders()) {
+    const auto own = hot_.find(entry.sizes);
+    all.emplace_back(entry, own == hot_.end() ? "range" : own->second ? "own" : "tuning");
+  }
+  return all;
 }
 
 bool Model::State::was_captured() {
@@ -154,7 +228,7 @@ std::pair<std::shared_ptr<const Build>, std::shared_ptr<Model::State::Running>>
 Model::State::shown() {
   const std::lock_guard lock(mutex_);
   take_arrivals();
-  return {shown_, running_ && running_->build == shown_ ? running_ : nullptr};
+  return {shown_, latest_ && latest_->build == shown_ ? latest_ : nullptr};
 }
 
 std::vector<std::shared_ptr<const Build>> Model::State::builds() {
@@ -175,8 +249,12 @@ void Model::State::set_weights(std::vector<OwnedTensor> weights) {
     if (weights[i].data == (*weights_)[i].data) weights[i].owner = (*weights_)[i].owner;
   }
   std::set<std::shared_ptr<Running>> in_use = captured_;
-  if (running_) in_use.insert(running_);
-  for (const auto& each : in_use) each->executor->set_weights(views_of(weights));
+  in_use.insert(running_.begin(), running_.end());
+  for (const auto& [sizes, own] : hot_) {
+    if (own) in_use.insert(own);
+  }
+  forget_constants();
+  for (const auto& each : in_use) each->executor->set_weights(views_of(weights), &constants_);
   weights_ = std::make_shared<const std::vector<OwnedTensor>>(std::move(weights));
 }
 

@@ -6,10 +6,16 @@
 #include <set>
 #include <vector>
 
+#include "runtime/api/model/shape_counts.h"
 #include "runtime/api/model/spec.h"
 #include "tuneyard/model.h"
 
 namespace tuneyard::tt {
+
+class PlanProvider;
+
+/// `values` has those of `graph` at some sizes.
+std::vector<Output> outputs_of(const graph::Graph& graph, const std::vector<const graph::Value*>& values);
 
 /// Safe from several threads. Its functions throw Error.
 class Model::State : public std::enable_shared_from_this<State> {
@@ -29,13 +35,19 @@ class Model::State : public std::enable_shared_from_this<State> {
   /// They replace those for the same machines. Returns whether one of them runs here.
   bool adopt(std::vector<Build> builds);
 
-  /// If no build is for this machine, one is made without measuring.
+  /// For the sizes of `how`. If no build is for this machine, one is made without measuring.
   /// For a call that is being captured, nothing is loaded, and what it gives is never replaced.
   std::shared_ptr<Running> running(const plan::Invocation& how = {});
+  /// After a call at the sizes of `how`. It has hot sizes tuned in the background.
+  void note_call(const plan::Invocation& how, std::shared_ptr<Running> ran);
+  /// If it is the plan of some hot sizes, they go back to that of their range.
+  bool withdraw(const Running& faulty);
   bool was_captured();
-  /// The build that was asked for, and how it runs here if it does.
+  /// The build that was asked for, or that the latest call ran, and how it runs here if it does.
   std::pair<std::shared_ptr<const Build>, std::shared_ptr<Running>> shown();
   std::vector<std::shared_ptr<const Build>> builds();
+  /// Each with "range", "tuning" or "own", for the plan that it has.
+  std::vector<std::pair<ShapeCounts::Entry, std::string>> counted_shapes();
 
   std::shared_ptr<const std::vector<OwnedTensor>> weights();
   void set_weights(std::vector<OwnedTensor> weights);
@@ -46,18 +58,27 @@ class Model::State : public std::enable_shared_from_this<State> {
   std::atomic<int64_t> runs = 0;
 
  private:
-  std::shared_ptr<Running> load(const std::shared_ptr<const Build>& build) const;
+  std::shared_ptr<Running> load(const std::shared_ptr<const Build>& build);
   void take_arrivals();
+  void await_winners(const std::shared_ptr<PlanProvider>& provider);
+  void tune_in_background(const Shape& sizes);
+  void forget_constants();
 
   Settings settings_;
   std::recursive_mutex mutex_;
   std::shared_ptr<const std::vector<OwnedTensor>> weights_;
   std::vector<std::shared_ptr<const Build>> builds_;
   std::shared_ptr<const Build> shown_;
-  std::shared_ptr<Running> running_;
+  std::vector<std::shared_ptr<Running>> running_;  // By ascending cuts.
+  std::map<Shape, std::shared_ptr<Running>> hot_;  // Null while they are being tuned.
+  std::shared_ptr<Running> latest_;
+  plan::SharedConstants constants_;
+  ShapeCounts counts_;
+  std::shared_ptr<PlanProvider> postponed_;  // Its search starts once the model is hot.
   std::set<std::shared_ptr<Running>> captured_;  // Those that callers' graphs use.
   // From the background, whose thread may not touch the weights: their owner could be freeing them.
   std::vector<Build> arrivals_;
+  std::map<Shape, Build> hot_arrivals_;
 };
 
 }  // namespace tuneyard::tt

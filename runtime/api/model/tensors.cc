@@ -80,18 +80,21 @@ std::optional<std::string> mismatch(const DLTensor& tensor, const graph::Value& 
                      place);
 }
 
-void check_writes(const graph::Graph& graph, const std::map<int, plan::Strided>& given) {
+void check_writes(const graph::Graph& graph, const std::vector<const graph::Value*>& values,
+                  const std::map<int, plan::Strided>& given) {
+  std::vector<ByteRange> ranges;
+  ranges.reserve(given.size());
+  for (const auto& [root, tensor] : given) ranges.push_back(range_of(*values[root], tensor));
   for (const graph::Graph::Write& write : graph.writes) {
-    const graph::Value& value = graph.values[write.to];
+    const graph::Value& value = *values[write.to];
     const plan::Strided& written = given.at(write.to);
     if (value.bytes() > 0 && may_repeat_elements(value.shape, written.strides))
       throw InputError("'{}' is written to, but its elements overlap each other", value.name);
     const ByteRange range = range_of(value, written);
-    for (const auto& [root, other] : given) {
-      if (root != write.to && other.device == written.device &&
-          range.overlaps(range_of(graph.values[root], other))) {
+    for (auto other = ranges.begin(); const auto& [root, tensor] : given) {
+      if (range.overlaps(*other++) && root != write.to && tensor.device == written.device) {
         throw InputError("'{}' is written to, but overlaps '{}' in memory; pass a copy", value.name,
-                         graph.values[root].name);
+                         values[root]->name);
       }
     }
   }

@@ -36,6 +36,7 @@ struct Output {
   std::vector<int64_t> strides;
   int64_t offset = 0;                 ///< In elements, from the base's first.
   std::vector<int64_t> base_strides;  ///< Those for which that holds. A caller's input may differ.
+  std::vector<int64_t> base_shape;
 };
 
 /// A graph with a plan. Copies share them. Safe from several threads.
@@ -47,14 +48,18 @@ class TUNEYARD_API Model {
   /// Returns the results, which `outputs` are views of, and makes the writes to inputs and weights.
   /// On a GPU all that is only queued, on LibTorch's current stream and with its allocator, or on
   /// the default stream where LibTorch does not run. Throws std::invalid_argument for inputs of
-  /// another type, shape or device, or if one that is written overlaps another.
+  /// another type, shape or device, for sizes out of their bounds, or if one that is written overlaps another.
   std::vector<OwnedTensor> run(Tensors inputs) const;
   /// The same on a stream of the inputs' GPU. Its `allocate` may be called several times, and gives
   /// the memory of results too, unless they come from LibTorch's operators.
   std::vector<OwnedTensor> run(Tensors inputs, const tc::Stream& stream) const;
   /// Whether `run` would take their number, types, shapes and devices.
   bool takes(Tensors inputs) const;
+  /// Why it would not, or an empty text. With `minds_strides`, theirs must be the graph's too.
+  std::string complaint_about(Tensors inputs, bool minds_strides = false) const;
+  /// If its shapes vary, these are for its typical sizes, and the second for those of `inputs`.
   const std::vector<Output>& outputs() const;
+  std::vector<Output> outputs(Tensors inputs) const;
   /// The positions of the inputs that a call writes to.
   const std::vector<int>& written_inputs() const;
 

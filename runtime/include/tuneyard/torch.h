@@ -153,7 +153,7 @@ class Model {
     for (const at::Tensor& input : inputs)
       given += c10::str(given.empty() ? "" : ", ", input.scalar_type(), input.sizes(), " on ",
                         input.device());
-    throw std::invalid_argument("the artifact has no model for the inputs (" + given + ")");
+    throw std::invalid_argument("the artifact has no model for the inputs (" + given + ")" + (artifact_.models.empty() ? "" : "; of its first, " + artifact_.models[0].complaint_about(views)));
   }
 
   /// Returns the flat outputs. On a GPU it runs on PyTorch's current
@@ -171,7 +171,7 @@ class Model {
 
     std::vector<at::Tensor> outputs;
     outputs.reserve(model.outputs().size());
-    for (const tt::Output& output : model.outputs()) {
+    for (const tt::Output& output : model.outputs(Views(inputs))) {
       using Base = tt::Output::Base;
       at::Tensor base = output.base == Base::Result  ? results[output.index]
                         : output.base == Base::Input ? inputs[output.index].detach()

@@ -1,0 +1,16 @@
+// Operators that change a part of a tensor which the graph then writes back, as an update of a
+// key-value cache does. Run in place, they copy nothing else.
+#pragma once
+
+#include "ir/graph/graph.h"
+
+namespace tuneyard::graph {
+
+/// Whether the node's result is its first argument, an input or a weight, after a call.
+bool can_update_in_place(const Graph& graph, int node);
+
+/// Such a node as a graph with one node and no result. Its inputs are the roots that the node
+/// reads, ascending.
+Graph in_place_form(const Graph& graph, int node);
+
+}  // namespace tuneyard::graph

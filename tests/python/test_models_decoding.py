@@ -1,0 +1,71 @@
+"""transformers' `generate` on a compiled model."""
+
+import pytest
+import torch
+from test_models_common import IN_LIBRARY, in_library, regions, untuned
+from transformers import DynamicCache, LlamaConfig, LlamaForCausalLM
+
+import tuneyard as tt
+
+pytestmark = pytest.mark.filterwarnings("error:tuneyard")
+
+
+@pytest.fixture
+def model():
+    torch.compiler.reset()
+    sizes = {"vocab_size": 64, "hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 1}
+    config = LlamaConfig(**sizes, num_attention_heads=4, num_key_value_heads=2, initializer_range=0.5, eos_token_id=None)
+    return LlamaForCausalLM(config).eval()
+
+
+def assert_generates_alike(compiled, model, prompt, count, **options):
+    options |= {"max_new_tokens": count, "do_sample": False}
+    ours, theirs = (
+        each.generate(prompt, output_logits=True, return_dict_in_generate=True, **options)
+        for each in (compiled, model)
+    )
+    assert ours.sequences.tolist() == theirs.sequences.tolist()
+    torch.testing.assert_close(ours.logits, theirs.logits, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("cache", ["dynamic", "static"])
+def test_it_gives_eagers_tokens_and_compiles_for_no_later_length(model, cache):
+    compiled = tt.jit(model, config=untuned())
+    assert_generates_alike(compiled, model, torch.randint(64, (1, 5)), 4, cache_implementation=cache)
+    before = tt.last_report()["runs"]
+    with torch.compiler.set_stance("fail_on_recompile"):
+        # It outgrows the room that a growing cache has at first.
+        assert_generates_alike(compiled, model, torch.randint(64, (1, 9)), 70, cache_implementation=cache)
+    assert tt.last_report()["runs"] == before + 69
+    assert not any("aten::clone" in each["ops"] for each in regions(tt.last_report()))
+
+
+@torch.no_grad()
+def test_a_growing_cache_stays_where_it_is_unless_something_else_could_see_that(model):
+    compiled = torch.compile(model, backend="tuneyard", dynamic=True, options=IN_LIBRARY)
+    ours, theirs = DynamicCache(config=model.config), DynamicCache(config=model.config)
+
+    def step(ids):
+        logits = [f(ids, cache=x).logits for f, x in ((compiled, ours), (model, theirs))]
+        torch.testing.assert_close(*logits, rtol=1e-4, atol=1e-4)
+        torch.testing.assert_close(ours.layers[0].keys, theirs.layers[0].keys, rtol=1e-4, atol=1e-4)
+        return ours.layers[0].keys.data_ptr()
+
+    for length in (5, 1, 1):
+        address = step(torch.randint(64, (1, length)))
+    assert {step(torch.randint(64, (1, 1))) for _ in range(6)} == {address}
+    kept = ours.layers[0].keys
+    copy = kept.clone()
+    for cache in (ours, theirs):
+        cache.crop(-3)
+    assert step(torch.randint(64, (1, 1))) != address
+    assert torch.equal(kept, copy)
+
+
+@torch.no_grad()
+def test_compile_takes_a_decoder_that_returns_its_cache(model):
+    ids = torch.randint(64, (1, 6))
+    compiled = tt.compile(model, (ids[:, :5],), in_library())
+    cache = compiled(ids[:, :5]).past_key_values
+    logits = model(ids[:, 5:], cache=cache).logits
+    torch.testing.assert_close(logits, model(ids).logits[:, 5:], rtol=1e-4, atol=1e-4)
