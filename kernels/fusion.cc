@@ -220,10 +220,20 @@ std::vector<ExprPtr> operands_of(const Pipeline& pipeline, const Stage& stage,
                                  Fusion::OperandTest is_operand) {
   constexpr size_t kMostOperands = 3;
   std::vector<ExprPtr> operands;
-  for (const ExprPtr& read : reads_in(stage.value)) {
-    if (operands.size() < kMostOperands && is_operand(pipeline, stage, read))
-      operands.push_back(read);
-  }
+  const auto is_quantised = [&](const ExprPtr& read) {
+    return is_integer(read->type) && bytes_of(read->type) < 4 && is_operand(pipeline, stage, read);
+  };
+  const std::function<void(const ExprPtr&)> visit = [&](const ExprPtr& part) {
+    // Small integers are staged with their scales applied, so that this is done once.
+    const bool dequantises = is_float(part->type) && part->op != Op::Read && !part->may_fault &&
+                             stage.reuses(part) && std::ranges::any_of(reads_in(part), is_quantised);
+    if (!dequantises) std::ranges::for_each(part->args, visit);
+    const auto is_part = [&](const ExprPtr& known) { return same(known, part); };
+    if (operands.size() < kMostOperands && std::ranges::none_of(operands, is_part) &&
+        (dequantises || (part->op == Op::Read && is_operand(pipeline, stage, part))))
+      operands.push_back(part);
+  };
+  visit(stage.value);
   return operands;
 }
 

@@ -18,8 +18,22 @@ struct Rates {
   double call_seconds;
 };
 
-/// An untuned contraction is seldom as fast as the library's, so one is not preferred unmeasured.
+/// An untuned contraction seldom computes as fast as the library's.
 constexpr double kUntunedShare = 0.5;
+/// Without AVX-512, LibTorch has only plain loops for a contraction in 16 bits.
+constexpr double kPlainLoopsShare = 0.2;
+
+/// Of the usual rate of arithmetic, for the node at `position`.
+double share_of(const graph::Graph& graph, const Region& region, int position, const Place& place) {
+  const graph::Node& node = graph.nodes[region.nodes[position]];
+  if (!graph::is_contraction(node)) return 1;
+  // What comes before a contraction widens its operands, of which LibTorch would make copies.
+  if (region.engine == Engine::Generated) return position > 0 ? 1 : kUntunedShare;
+  const bool is_narrow = node.outputs[0] != graph::kNoValue && graph.values[node.outputs[0]].element_bytes == 2;
+  const bool is_plain = is_narrow && !place.is_gpu() && place.is_known() &&
+                        cpu::Target::of(place.hardware).isa.vector_bits < 512;
+  return is_plain ? kPlainLoopsShare : 1;
+}
 
 Rates rates_of(const Place& place) {
   if (place.is_gpu()) {
@@ -52,10 +66,13 @@ double estimate_seconds(Lowerings& lowerings, const Region& region, const Place&
   const Rates rates = rates_of(place);
   const bool is_generated = region.engine == Engine::Generated;
   double seconds = 0;
-  for (const int index : region.nodes) {
+  double contracting = 0;
+  for (int position = 0; const int index : region.nodes) {
     const graph::Node& node = graph.nodes[index];
-    const double share = is_generated && graph::is_contraction(node) ? kUntunedShare : 1;
-    seconds += graph::operations_of(graph, index) / rates.operations / share;
+    const double own = graph::operations_of(graph, index) / rates.operations /
+                       share_of(graph, region, position++, place);
+    seconds += own;
+    if (graph::is_contraction(node)) contracting += own;
     if (is_generated) continue;
     for (const std::vector<int>& values : {node.inputs(), node.outputs}) {
       for (const int value : values)
@@ -64,8 +81,11 @@ double estimate_seconds(Lowerings& lowerings, const Region& region, const Place&
     seconds += rates.call_seconds;
   }
   if (!is_generated) return seconds;
-  return seconds + rates.call_seconds / 2 +
-         work_of(lowerings.generated(region.nodes)->analysis->kernel).bytes / rates.bytes;
+  const double moving =
+      work_of(lowerings.generated(region.nodes)->analysis->kernel).bytes / rates.bytes;
+  // A CPU's kernel computes while it streams its operands, where the library first packs them.
+  const double overlap = place.is_gpu() ? 0 : std::min(contracting, moving);
+  return seconds + moving - overlap + rates.call_seconds / 2;
 }
 
 std::vector<bool> cold_groups(const graph::Graph& graph,

@@ -2,6 +2,7 @@
 // them. A node may move back to a group if all that it reads is ready there, and a group may move
 // forward if nothing that it passes reads from it, so there is never a cycle.
 #include <algorithm>
+#include <map>
 #include <numeric>
 
 #include "ir/graph/passes.h"
@@ -22,8 +23,9 @@ struct Group {
   std::vector<int> apart;    // Nodes that it reads from in a way that one kernel cannot.
   Footprint footprint;
   bool is_closed = true;
+  int first = 0;                 // Of its nodes that are in no widening.
   int last_allowed = INT32_MAX;  // No later node may join.
-  bool has_leader = false;       // Its first node is a contraction or a pooling.
+  bool has_leader = false;       // That node is a contraction or a pooling.
   /// Of each node's result, if all but a leader are pointwise and they agree; else 0.
   int64_t elements = 0;
 };
@@ -45,8 +47,9 @@ class Grouper {
     for (int& producer : producers_) {
       if (producer >= 0 && constant[producer]) producer = -1;
     }
+    gather_widenings(joining);
     for (int node = 0; node < count_of(groups_); ++node) {
-      if (constant[node]) continue;
+      if (constant[node] || places_[node] != node) continue;
       start_group(node, joining[node]);
       place(node);
     }
@@ -66,11 +69,43 @@ class Grouper {
     return node;
   }
 
+  /// Puts each widening at its reader's place, if they can be one kernel.
+  void gather_widenings(const std::vector<Joining>& joining) {
+    std::map<int, std::vector<int>> widenings;  // By reader.
+    for (int node = 0; const int reader : widening_readers(graph_)) {
+      if (reader >= 0) widenings[reader].push_back(node);
+      ++node;
+    }
+    for (const auto& [reader, nodes] : widenings) {
+      const auto is_free = [&](int node) { return joining[node] == Joining::Free; };
+      if (joining[reader] == Joining::Alone || !std::ranges::all_of(nodes, is_free) ||
+          !kernel_of_node(graph_, reader, nodes).refusal().empty()) {
+        continue;
+      }
+      groups_[reader].nodes = nodes;
+      for (const int node : nodes) places_[node] = reader;
+    }
+  }
+
+  /// The values that `node` and its widening read from other groups.
+  std::vector<int> inputs_of(int node) const {
+    std::vector<int> inputs;
+    for (const int member : groups_[node].nodes) {
+      for (const int id : graph_.nodes[member].inputs()) {
+        if (!std::ranges::binary_search(groups_[node].nodes, producers_[graph_.root_of(id)]))
+          inputs.push_back(id);
+      }
+    }
+    return inputs;
+  }
+
   void start_group(int index, Joining joining) {
     const Node& node = graph_.nodes[index];
     Group& group = groups_[index];
-    group.nodes = {index};
-    const RegionBuilder kernel = kernel_of_node(graph_, index);
+    const RegionBuilder kernel = kernel_of_node(graph_, index, group.nodes);
+    const bool widens = !group.nodes.empty();
+    group.nodes.push_back(index);
+    group.first = index;
     if (!kernel.refusal().empty() || joining == Joining::Alone) return;
     const Family family = rule_for(node)->family;
     group.footprint = kernel.footprint();
@@ -79,11 +114,11 @@ class Grouper {
     if (joining == Joining::Ends) group.last_allowed = index;
     if (group.has_leader || family == Family::Pointwise)
       group.elements = product(graph_.values[node.outputs[0]].shape);
-    for (const int id : node.inputs()) {
+    for (const int id : inputs_of(index)) {
       const Value& view = graph_.values[id];
       const int root = graph_.root_of(id);
       if (producers_[root] < 0) continue;
-      if (family == Family::Gather || !axes_of_view(view.shape, view.strides, view.offset,
+      if (family == Family::Gather || widens || !axes_of_view(view.shape, view.strides, view.offset,
                                                     physical_extents(graph_.values[root]))) {
         group.apart.push_back(producers_[root]);
       }
@@ -93,7 +128,7 @@ class Grouper {
   void place(int node) {
     std::vector<int> sources;
     std::vector<int> siblings;
-    for (const int id : graph_.nodes[node].inputs()) {
+    for (const int id : inputs_of(node)) {
       const int root = graph_.root_of(id);
       if (producers_[root] >= 0) {
         sources.push_back(place_of(producers_[root]));
@@ -146,7 +181,7 @@ class Grouper {
       return false;
     }
     if (greed_ == Greed::Usual && (a.has_leader || b.has_leader)) {
-      const Group& later = a.nodes[0] < b.nodes[0] ? b : a;
+      const Group& later = a.first < b.first ? b : a;
       if (later.has_leader || a.elements != b.elements) return false;
     }
     return std::ranges::none_of(a.apart, [&](int node) { return place_of(node) == second; }) &&
@@ -164,6 +199,7 @@ class Grouper {
     group.footprint.statements += moved.footprint.statements;
     group.footprint.inputs += moved.footprint.inputs;
     group.footprint.bytes += moved.footprint.bytes;
+    group.first = std::min(group.first, moved.first);
     group.last_allowed = std::min(group.last_allowed, moved.last_allowed);
     group.has_leader = group.has_leader || moved.has_leader;
     if (group.elements != moved.elements) group.elements = 0;

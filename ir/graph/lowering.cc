@@ -174,8 +174,12 @@ const Rule* rule_for(const Node& node) {
   return found == all_rules().end() ? nullptr : &found->second;
 }
 
-RegionBuilder kernel_of_node(const Graph& graph, int node) {
+RegionBuilder kernel_of_node(const Graph& graph, int node, const std::vector<int>& widening) {
   RegionBuilder kernel(graph, {node});
+  for (const int part : widening) {
+    kernel.inline_node(part);
+    add_node(kernel, graph.nodes[part]);
+  }
   add_node(kernel, graph.nodes[node]);
   return kernel;
 }
@@ -209,8 +213,10 @@ Lowered lower(const Graph& graph, const std::vector<int>& nodes) {
       std::ranges::adjacent_find(nodes, std::greater_equal()) != nodes.end())
     throw InputError("a region's nodes must be the graph's, in ascending order");
   RegionBuilder kernel(graph, nodes, constant_values(graph));
+  const std::vector<int> readers = widening_readers(graph);
   for (const int index : nodes) {
     const Node& node = graph.nodes[index];
+    if (std::ranges::binary_search(nodes, readers[index])) kernel.inline_node(index);
     add_node(kernel, node);
     if (kernel.refusal().empty()) continue;
     throw InputError("'{}' ({}) cannot be in a generated kernel: {}", printable(node.id),

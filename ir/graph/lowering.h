@@ -49,7 +49,7 @@ enum class Joining : uint8_t {
 };
 
 enum class Greed : uint8_t {
-  Usual,  ///< A group has at most one contraction or pooling, which comes first.
+  Usual,  ///< A group has at most one contraction or pooling, which only its widening precedes.
   All,    ///< As few groups as the language's limits allow.
 };
 

@@ -17,7 +17,8 @@ bool is_check(const Node& node);
 Graph without_checks(Graph graph);
 
 /// Folds each batch norm into the convolution or linear layer before it, by way of new nodes on the
-/// weights, and drops the nodes that nothing needs, but no check. Values keep their numbers.
+/// weights, unshares widenings, and drops the nodes that nothing needs, but no check. Values keep
+/// their numbers.
 Graph simplify(Graph graph);
 
 /// Whether PyTorch rounds the node's float32 operands to TF32 on a GPU, under the settings
@@ -31,7 +32,7 @@ std::shared_ptr<const Graph> with_precision(std::shared_ptr<const Graph> graph,
                                             const std::string& precision);
 
 /// By node: it reads only frozen weights that are never written and other such nodes, is neither
-/// random nor a check, and gives no result, so it can run once beforehand.
+/// random nor a check nor in a widening, and gives no result, so it can run once beforehand.
 std::vector<bool> constant_nodes(const Graph& graph);
 /// By value: its root is such a weight, or comes from such a node.
 std::vector<bool> constant_values(const Graph& graph);

@@ -54,6 +54,8 @@ ScalarType RegionBuilder::type_of(const Value& value) {
 }
 
 TensorRef RegionBuilder::read(int value) {
+  if (formulas_.has(graph_.root_of(value)))
+    return formulas_.read(value, type_of(graph_.values[value]));
   const auto root = defined_.find(graph_.root_of(value));
   if (root == defined_.end()) return input(value, {});
   const Value& view = graph_.values[value];
@@ -167,12 +169,15 @@ TensorRef RegionBuilder::add(const Domain& domain, const Term& value, std::optio
   tensor.axes = *axes_of_view(domain.shape, domain.strides, 0, domain.extents);
   const Term target(Op::Read, tensor.type, tensor.name, domain.indices);
   statements_.push_back({target, domain, value, reduction, reduced});
+  statements_.back().value = formulas_.expand(value, domain, statements_.back().reduced);
   ++footprint_.statements;
   footprint_.bytes += elements * bytes_of(tensor.type);
   return tensor;
 }
 
 void RegionBuilder::define(int root, const Domain& domain, const Term& value) {
+  if (formulas_.has(root))
+    return formulas_.define(root, domain, cast(value, type_of(graph_.values[root])));
   add(domain, cast(value, type_of(graph_.values[root])));
   if (refusal_.empty()) defined_[root] = count_of(statements_) - 1;
 }

@@ -3,6 +3,7 @@
 
 #include "ir/graph/lowering.h"
 #include "ir/graph/term.h"
+#include "ir/graph/widening.h"
 
 namespace tuneyard::graph {
 
@@ -26,6 +27,9 @@ class RegionBuilder {
   std::string_view refusal() const { return refusal_; }
   /// Refuses unless `holds`. False if it has refused, now or before.
   bool require(bool holds, const char* reason);
+
+  /// Gives the result of `node`, a part of a widening, no tensor. Its readers compute it.
+  void inline_node(int node) { formulas_.expect(graph_.nodes[node].outputs[0]); }
 
   /// Refuses a value that a kernel cannot take as PyTorch does.
   ScalarType type_of(const Value& value);
@@ -82,6 +86,7 @@ class RegionBuilder {
   std::vector<Input> inputs_;
   std::vector<Assignment> statements_;
   std::map<int, int> defined_;  // The statement of each root.
+  Formulas formulas_{graph_};
   Footprint footprint_;
   std::string_view refusal_;
 };

@@ -117,6 +117,7 @@ const Rule* rule_for(const Node& node);
 Term finite_top(NodeBuilder& node, const Term& top);
 
 /// The node as a kernel of its own. Trying a rule is the only test that cannot disagree with it.
-RegionBuilder kernel_of_node(const Graph& graph, int node);
+/// `widening` has the nodes that it is to compute where it reads them.
+RegionBuilder kernel_of_node(const Graph& graph, int node, const std::vector<int>& widening = {});
 
 }  // namespace tuneyard::graph

@@ -116,6 +116,24 @@ Term known_divisor(NodeBuilder& node) {
   return node.operand("other");
 }
 
+/// The language has no operators on bits. Its quotients round down, so they give shifts, and its
+/// remainders give the lowest bits.
+Term lower_bits(NodeBuilder& node, Op op) {
+  if (!node.require_type(is_integer(node.type))) return {};
+  const int64_t number = node.integer("other");
+  const bool is_mask = op == Op::Modulo;
+  const bool fits = number >= 0 && (is_mask ? number < (1 << 30) && (number & (number + 1)) == 0
+                                            : number < std::min(8 * bytes_of(node.type), 31));
+  if (!node.require(fits, "it is no shift by a number, and no mask of the lowest bits")) return {};
+  const Term x = node.operand("self", promote(node.type, ScalarType::Int32));
+  return operation(op, {x, is_mask ? number + 1 : int64_t{1} << number});
+}
+
+Term lower_and(NodeBuilder& node) {
+  if (node.type != ScalarType::Bool) return lower_bits(node, Op::Modulo);
+  return formula(Types::Bools, std::logical_and(), truth("self"), truth("other"))(node);
+}
+
 Term lower_division(NodeBuilder& node) {
   const std::string& mode = node.argument("rounding_mode").text;
   const Term x = node.operand("self");
@@ -297,8 +315,11 @@ void add_pointwise_rules(Rules& rules) {
     return unequal(x, x);
   });
   add("logical_not bitwise_not", formula(Bools, std::logical_not(), truth("self")));
-  add("logical_and bitwise_and.Tensor bitwise_and.Scalar __and__.Tensor __and__.Scalar",
-      formula(Bools, std::logical_and(), truth("self"), truth("other")));
+  add("logical_and bitwise_and.Tensor bitwise_and.Scalar __and__.Tensor __and__.Scalar", lower_and);
+  add("__rshift__.Scalar bitwise_right_shift.Tensor_Scalar",
+      [](NodeBuilder& n) { return lower_bits(n, Op::Divide); });
+  add("__lshift__.Scalar bitwise_left_shift.Tensor_Scalar",
+      [](NodeBuilder& n) { return lower_bits(n, Op::Multiply); });
   add("logical_or bitwise_or.Tensor bitwise_or.Scalar __or__.Tensor __or__.Scalar",
       formula(Bools, std::logical_or(), truth("self"), truth("other")));
   add("logical_xor bitwise_xor.Tensor bitwise_xor.Scalar __xor__.Tensor __xor__.Scalar",

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "ir/graph/passes.h"
+#include "ir/graph/widening.h"
 
 namespace tuneyard::graph {
 namespace {
@@ -187,9 +188,10 @@ Constants find_constants(const Graph& graph) {
   for (const int id : graph.results) is_result[id] = true;
   for (const int id : graph.weights) found.values[id] = graph.has_frozen_weights;
   for (const Graph::Write& write : graph.writes) found.values[graph.root_of(write.to)] = false;
+  const std::vector<int> readers = widening_readers(graph);
   for (int index = 0; index < count_of(graph.nodes); ++index) {
     const Node& node = graph.nodes[index];
-    bool constant = !node.is_random && !is_check(node);
+    bool constant = !node.is_random && !is_check(node) && readers[index] < 0;
     for_each_tensor(node.arguments, [&](const Argument& tensor) {
       constant = constant && found.values[graph.root_of(tensor.integer)];
     });
@@ -222,6 +224,8 @@ Graph without_checks(Graph graph) {
 }
 
 Graph simplify(Graph graph) {
+  drop_unneeded_nodes(graph);
+  unshare_widenings(graph);
   drop_unneeded_nodes(graph);
   Folder(graph).run();
   return graph;

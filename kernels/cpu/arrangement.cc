@@ -35,6 +35,9 @@ class Arranger {
     for (const ExprPtr& operand : stage_.operands) {
       if (vector_axis != kNoAxis && operand->uses(vector_axis)) kept = operand;
     }
+    // Unless a larger one is widened: a wide copy of all of it would be too much.
+    const Access* widened = largest_if_widened(schedule);
+    if (widened) kept = stage_.operands[widened->operand];
     for (const int axis : parallel_) {
       if (kept && !kept->uses(axis) && limits_[axis] > tile[axis])
         schedule.register_order.inner = axis;
@@ -54,7 +57,8 @@ class Arranger {
     }
     for (int i = 0; i < count_of(stage_.operands); ++i) {
       if (schedule.packing[i] == Packing::None) continue;
-      if (repacks(stage_.operands[i], order, tile)) schedule.packing[i] = Packing::Whole;
+      if (repacks(stage_.operands[i], order, tile) && !(widened && widened->operand == i))
+        schedule.packing[i] = Packing::Whole;
       if (packed_bytes(stage_, schedule, i) > kMaxPackedBytes) schedule.packing[i] = Packing::Panel;
       if (packed_bytes(stage_, schedule, i) > kMaxPackedBytes) schedule.packing[i] = Packing::None;
     }
@@ -63,6 +67,15 @@ class Arranger {
   }
 
  private:
+  /// The largest read, if it is narrow and is packed.
+  const Access* largest_if_widened(const StageSchedule& schedule) const {
+    const auto largest = std::ranges::max_element(value_.accesses, {}, &Access::source_elements);
+    const bool is_widened = largest != value_.accesses.end() && largest->is_narrow() &&
+                            largest->operand >= 0 &&
+                            schedule.packing[largest->operand] != Packing::None;
+    return is_widened ? &*largest : nullptr;
+  }
+
   /// Whether a panel would be packed several times over, because of a loop further out.
   bool repacks(const ExprPtr& operand, const std::vector<int>& order, const Shape& tile) const {
     bool outside = false;
@@ -99,7 +112,12 @@ class Arranger {
 
   void share_out(RankedSchedule& ranked, const std::vector<int>& order, const Shape& tile) const {
     StageSchedule& schedule = ranked.schedule;
-    const double moved = real(stored_bytes_) * (stage_.reduction ? 1 : 2);
+    double moved = real(stored_bytes_) * (stage_.reduction ? 1 : 2);
+    // A product with few rows takes as long as its matrix takes to read.
+    for (const Access& access : value_.accesses) {
+      if (stage_.reduction && !stage_.operands.empty())
+        moved = std::max(moved, std::min(real(access.source_bytes()), real(product(stage_.extents)) * real(access.element_bytes)));
+    }
     schedule.threads = threads_for(std::max(ranked.cycles, moved / kBytesPerCycle), target_);
     int64_t tiles = 1;
     double least = HUGE_VAL;

@@ -26,8 +26,11 @@ const std::map<std::string, std::string_view> kForVectors{
   for (int l = 0; l < $N; ++l) r |= m[l];
   return r != 0;
 })"},
-    {"from_bfloat16",
-     "INLINE $V $SELF($H h) { return ($V)(__builtin_convertvector(h, $U) << 16); }"},
+    {"from_bfloat16", "INLINE $V $SELF($H h) { return ($V)(($U)@widen.H(h) << 16); }"},
+    {"as_bfloat16", R"(INLINE $V $SELF($V x) {
+  $U u = ($U)x;
+  return ($V)(((u + 0x7fff + ((u >> 16) & 1)) | (($U)(x != x) >> 1)) & 0xffff0000);
+})"},
     {"to_bfloat16", R"(INLINE $H $SELF($V x) {
   $U u = ($U)x;
   u = (u + 0x7fff + ((u >> 16) & 1)) >> 16;
@@ -35,7 +38,7 @@ const std::map<std::string, std::string_view> kForVectors{
 })"},
     // Scaling by a power of two moves the exponent, and lets the hardware handle subnormals.
     {"from_float16", R"(INLINE $V $SELF($H h) {
-  $U u = __builtin_convertvector(h, $U), size = (u & 0x7fff) << 13;
+  $U u = ($U)@widen.H(h), size = (u & 0x7fff) << 13;
   $V small = ($V)(size + 0x38800000) - 0x1p-14f, normal = ($V)(size + 0x38000000);
   $U r = ($U)@blend(($I)size < 0x800000, small, normal);
   return ($V)(r | (($U)(($I)size >= 0xf800000) & 0x7f800000) | ((u & 0x8000) << 16));
@@ -51,6 +54,7 @@ const std::map<std::string, std::string_view> kForVectors{
 };
 
 const std::map<std::string, std::string_view> kForScalars{
+    {"as_bfloat16", "INLINE $V $SELF($V x) { return @from_bfloat16(@to_bfloat16(x)); }"},
     {"min", "INLINE $V $SELF($V a, $V b) { return a < b || a != a ? a : b; }"},
     {"max", "INLINE $V $SELF($V a, $V b) { return a > b || a != a ? a : b; }"},
     {"divide", R"(INLINE $V $SELF($V a, $V b) {
@@ -144,7 +148,53 @@ std::string partial_access(const std::string& name, RegisterType type, const Isa
          "}";
 }
 
+/// Integers of 8 or 16 bits to int32. GCC 12 converts them by halves, or even one by one.
+std::string widen(RegisterType type, const Isa& isa) {
+  const int bits = 32 * type.lanes;
+  const std::string head = "INLINE $M $SELF($V x) {\n";
+  const std::string plain = "  return __builtin_convertvector(x, $M);";
+  if (isa.name == "neon" && bytes_of(type.type) == 1) {
+    return head + "  typedef short halves __attribute__((vector_size(2 * $N)));\n" +
+           "  return __builtin_convertvector(__builtin_convertvector(x, halves), $M);\n}";
+  }
+  if (isa.vector_bits == 128 || bits < 128 || bits > isa.vector_bits) return head + plain + "\n}";
+  const bool is_bytes = bytes_of(type.type) == 1;
+  std::string source = fmt::format("({} __attribute__((vector_size({}))))", is_bytes ? "char" : "short",
+                                   std::max(bits_of(type) / 8, 16));
+  if (bits_of(type) < 128) {
+    source += fmt::format("({0} __attribute__((vector_size(16)))){{({0})x}}",
+                          bits_of(type) == 64 ? "long" : "int");
+  } else {
+    source += "x";
+  }
+  return head +
+         first_available({fmt::format("__builtin_ia32_pmov{}x{}d{}{}({}{})",
+                                      is_signed_integer(type.type) ? 's' : 'z', is_bytes ? 'b' : 'w',
+                                      bits, bits == 512 ? "_mask" : "", source,
+                                      bits == 512 ? ", ($M){0}, -1" : "")},
+                         plain) +
+         "}";
+}
+
+/// "from_float16" or "to_float16" by the CPU's own instruction, if it has one for `type`.
+std::optional<std::string> convert_float16(bool widens, RegisterType type, const Isa& isa) {
+  const int bits = bits_of(type);
+  if (isa.name == "sse2" || bits < 128 || bits > isa.vector_bits) return std::nullopt;
+  // The compilers' builtins for these differ, and come and go.
+  const std::string_view code = isa.name == "neon"
+                                    ? (widens ? R"("fcvtl %0.4s, %1.4h" : "=w"(r) : "w"(x))"
+                                              : R"("fcvtn %0.4h, %1.4s" : "=w"(r) : "w"(x))")
+                                    : (widens ? R"("vcvtph2ps %1, %0" : "=v"(r) : "v"(x))"
+                                              : R"("vcvtps2ph $$0, %1, %0" : "=v"(r) : "v"(x))");
+  return fmt::format("INLINE {0} $SELF({1} x) {{\n  {0} r;\n  __asm__({2});\n  return r;\n}}",
+                     widens ? "$V" : "$H", widens ? "$H" : "$V", code);
+}
+
 std::string snippet(const std::string& name, RegisterType type, const Isa& isa) {
+  if (name == "from_float16" || name == "to_float16") {
+    if (auto text = convert_float16(name[0] == 'f', type, isa)) return std::move(*text);
+  }
+  if (name == "widen") return widen(type, isa);
   const auto& table = type.lanes == 1 ? kForScalars : kForVectors;
   if (const auto found = table.find(name); found != table.end()) return std::string(found->second);
   if (name == "modulo") return modulo(type);
@@ -223,6 +273,10 @@ std::string CLibrary::expand(std::string_view text, nest::RegisterType type) {
     const char sigil = text[at++];
     if (sigil != '$' && sigil != '@') {
       result += sigil;
+      continue;
+    }
+    if (text.substr(at).starts_with('$')) {
+      result += text[at++];  // Doubled, it stands for itself.
       continue;
     }
     std::string word;

@@ -14,6 +14,7 @@ constexpr double kLatency = 4;
 constexpr double kCyclesPerMiss = 12;  // For a cache line, with several under way.
 constexpr double kMostStreams = 8;     // That a cache's ways and its prefetcher keep apart.
 
+constexpr double kLeastReuseToWiden = 3;  // Register tiles that read a packed element.
 constexpr int kTilesKept = 6;
 
 class CostModel {
@@ -111,9 +112,15 @@ class CostModel {
     return 2.0 * lanes_;
   }
 
+  /// Instructions to widen what a load of narrow elements has fetched. One element has to pass
+  /// through an integer register.
+  static double widening(const Access& access, int axis) {
+    return axis != kNoAxis && access.read->uses(axis) ? 1 : 3;
+  }
+
   /// The runs of neighbouring elements that a register tile touches in a buffer that is not small.
   double streams_of(const Access& access, const Shape& tile) const {
-    const int64_t bytes = bytes_of(access.read->type);
+    const int64_t bytes = access.element_bytes;
     if (access.source_bytes() <= target_.l1_bytes / 2) return 0;
     double count = 1;
     for (size_t axis = 0; axis < tile.size(); ++axis) {
@@ -127,7 +134,7 @@ class CostModel {
   /// order is prefetched while they compute, but a copy has nothing else to do.
   double waiting_for(const Access& access, const StageSchedule& schedule, bool packs,
                      double loads) const {
-    const int64_t bytes = bytes_of(access.read->type);
+    const int64_t bytes = access.element_bytes;
     if (access.operand < 0 || access.source_bytes() <= target_.l2_bytes / 2) return 0;
     const double lines = real(access.source_bytes()) / kCacheLine;
     if (packs) return kCyclesPerMiss * lines;
@@ -164,17 +171,24 @@ class CostModel {
     double operations = stage_.reduction && !fuses ? cells : 0;
     if (is_guarded() && vector_axis != kNoAxis && stage_.value->args[0]->uses(vector_axis))
       operations += cells / 2;
-    for (const auto& [mask, cost] : value_.operations) operations += cost * over(mask, width);
     double loads = 0;
     double packing = 0;
+    for (const Access& access : value_.accesses) choose_packing(access, schedule, turns, packing);
+    const auto is_packed = [&](int operand) {
+      return operand >= 0 && schedule.packing[operand] != Packing::None;
+    };
+    for (const auto& [mask, cost, within] : value_.operations)
+      operations += is_packed(within) ? 0 : cost * over(mask, width);
     double held = 0;  // All operands but the largest stay in registers while it streams past.
     double largest = 0;
     // Stores count for less, and for nothing after a long reduction.
     double streams =
         streams_of(store_.accesses[0], tile) / std::max(2.0, over(~parallel, turns) / 16);
     for (const Access& access : value_.accesses) {
+      if (is_packed(access.within)) continue;
       const double count = over(access.read->indices, width);
-      const bool packs = packing_for(access, schedule, turns, packing);
+      const bool packs = is_packed(access.operand);
+      if (access.is_narrow() && !packs) operations += count * widening(access, vector_axis);
       loads += count * (packs ? 1 : moves(access, vector_axis, tile));
       packing += waiting_for(access, schedule, packs, over(kAll, turns) * count);
       streams += packs ? 1 : streams_of(access, tile);
@@ -190,7 +204,7 @@ class CostModel {
     const int stored_axis = vector_axis < stage_.rank ? vector_axis : kNoAxis;
     double finish = moves(store_.accesses[0], stored_axis, tile) +
                     (vector_axis >= stage_.rank ? 2 * std::log2(lanes_) : 0);
-    for (const auto& operation : epilogue_.operations) finish += operation.second / kPerCycle;
+    for (const auto& operation : epilogue_.operations) finish += operation.cost / kPerCycle;
     for (const Access& access : epilogue_.accesses)
       finish += moves(access, stored_axis, tile) / kPerCycle;
     const double tile_end = finish * over(parallel, width) +
@@ -208,21 +222,24 @@ class CostModel {
     return (over(kAll, turns) * step + over(parallel, turns) * tile_end + packing) * bias;
   }
 
-  /// Whether to pack `access`; if so, adds what that costs.
-  bool packing_for(const Access& access, StageSchedule& schedule, const std::vector<double>& turns,
+  /// Decides whether to pack `access`; if so, adds what that costs.
+  void choose_packing(const Access& access, StageSchedule& schedule, const std::vector<double>& turns,
                    double& cost) const {
-    if (access.operand < 0) return false;
+    if (access.operand < 0) return;
     Packing& level = schedule.packing[access.operand];
     level = Packing::None;
     const int axis = schedule.vector_axis;
-    if (axis == kNoAxis || !access.read->uses(axis)) return false;
+    if (axis == kNoAxis) return;
+    const double reuse = over(~access.read->indices, turns);
+    // A packed operand is widened once.
+    const bool widens = access.is_narrow() && bytes_of(stage_.operands[access.operand]->type) >= 4 && reuse >= kLeastReuseToWiden;
+    if (!access.read->uses(axis) && !widens) return;
     double elements = 1;
     for (int each = 0; each < stage_.axis_count(); ++each)
       elements *= access.read->uses(each) ? real(stage_.extents[each]) : 1;
-    if (elements * bytes_of(access.read->type) > kMaxPackedBytes * 16.0) return false;
-    const double reuse = over(~access.read->indices, turns);
-    double per_vector = 2;
-    if (access.strides[axis] == 1) {
+    if (elements * bytes_of(access.read->type) > kMaxPackedBytes * 16.0) return;
+    double per_vector = widens ? 3 : 2;
+    if (access.strides[axis] == 1 && !widens) {
       // Copying what is contiguous already only saves cache conflicts and page walks.
       const bool fits = elements * bytes_of(access.read->type) <= real(target_.l1_bytes);
       const bool has_long_rows = limits_[axis] > schedule.registers[axis] * lanes_;
@@ -230,14 +247,13 @@ class CostModel {
           elements > real(access.source_elements) || std::ranges::all_of(parallel_, [&](int each) {
             return each == axis || access.read->uses(each) || turns[each] < 6;
           })) {
-        return false;
+        return;
       }
-    } else {
+    } else if (access.strides[axis] != 1) {
       per_vector += std::ranges::count(access.strides, 1) > 0 ? std::log2(lanes_) : lanes_;
     }
     level = Packing::Panel;
     cost += per_vector * elements / lanes_;
-    return true;
   }
 
   const Stage& stage_;

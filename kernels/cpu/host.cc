@@ -2,8 +2,12 @@
 
 #include <sched.h>
 #include <unistd.h>
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "kernels/cpu/target.h"
@@ -25,8 +29,11 @@ const Isa& best_isa() {
       __builtin_cpu_supports("avx512dq")) {
     return isa_named("avx512");
   }
-  return isa_named(__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? "avx2"
-                                                                                   : "sse2");
+  const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  // Every such CPU has F16C too, but a virtual machine may hide it.
+  std::array<unsigned, 4> words{};
+  __get_cpuid(1, words.data(), &words[1], &words[2], &words[3]);
+  return isa_named(has_avx2 && (words[2] & bit_F16C) != 0 ? "avx2" : "sse2");
 #elif defined(__aarch64__)
   return isa_named("neon");
 #else

@@ -1,6 +1,7 @@
 #include "kernels/cpu/limits.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "ir/affine.h"
 
@@ -11,7 +12,27 @@ int64_t registers_used(const Stage& stage, const StageSchedule& schedule) {
          (schedule.vector_axis == kNoAxis ? 1 : lanes_of(stage, schedule.vector_bits));
 }
 
+std::optional<int> shift_of(const Expr& expr) {
+  if ((expr.op != Op::Divide && expr.op != Op::Modulo) || is_float(expr.type)) return std::nullopt;
+  const Expr& divisor = *expr.args[1];
+  const auto value = static_cast<uint64_t>(divisor.value.integer);
+  if (divisor.op != Op::Constant || divisor.value.integer < 2 || !std::has_single_bit(value))
+    return std::nullopt;
+  return std::countr_zero(value);
+}
+
 namespace {
+
+/// The read of small integers that `operand` dequantises, if there is one.
+ExprPtr quantised_read_of(const ExprPtr& operand) {
+  ExprPtr found;
+  for (const ExprPtr& read : reads_in(operand)) {
+    if (is_integer(read->type) && bytes_of(read->type) < 4 &&
+        (!found || std::popcount(read->indices) > std::popcount(found->indices)))
+      found = read;
+  }
+  return found;
+}
 
 /// Roughly the statements of C that a stage's parts turn into.
 class CodeSize {
@@ -53,7 +74,8 @@ class CodeSize {
     };
     const int64_t vectors = elements / tile_[fastest] * ceil_div(tile_[fastest], lanes_);
     // A transposition makes as many at once as there are lanes.
-    return std::ranges::all_of(reads_in(operand), is_contiguous) ? vectors : vectors * lanes_;
+    const ExprPtr quantised = quantised_read_of(operand);
+    return std::ranges::all_of(quantised ? std::vector{quantised} : reads_in(operand), is_contiguous) ? vectors : vectors * lanes_;
   }
 
  private:
@@ -65,7 +87,7 @@ class CodeSize {
     }
     // These become branches, masks or a helper's body.
     const bool divides_integers =
-        !is_float(expr->type) && (expr->op == Op::Divide || expr->op == Op::Modulo);
+        !is_float(expr->type) && (expr->op == Op::Divide || expr->op == Op::Modulo) && !shift_of(*expr);
     const bool is_bulky = expr->op == Op::Call || divides_integers || expr->checked != 0 ||
                           (is_lazy(expr->op) && expr->may_fault);
     int64_t size = is_bulky ? 10 : 1;
@@ -121,28 +143,37 @@ int64_t packed_bytes(const Stage& stage, const StageSchedule& schedule, int oper
 
 Profile::Profile(const Stage& stage, const ExprPtr& expr, const std::vector<TensorInfo>& buffers) {
   if (!expr) return;
-  add_operations(expr);
+  add_operations(stage, expr, -1);
   for (const ExprPtr& read : reads_in(expr)) {
     if (read->id == kReductionResult) continue;
     Access& access = accesses.emplace_back(
-        Access{.read = read, .source_elements = product(buffers[read->id].shape)});
+        Access{.read = read, .source_elements = product(buffers[read->id].shape), .element_bytes = bytes_of(buffers[read->id].type)});
     for (int axis = 0; axis < stage.axis_count(); ++axis) {
       access.strides.push_back(stride_along(read, axis, buffers[read->id].strides));
     }
     for (int i = 0; i < count_of(stage.operands); ++i) {
-      if (same(stage.operands[i], read)) access.operand = i;
+      const ExprPtr quantised = quantised_read_of(stage.operands[i]);
+      const auto is_read = [&](const ExprPtr& other) { return same(other, read); };
+      if (is_read(quantised ? quantised : stage.operands[i])) {
+        access.operand = i;
+      } else if (quantised && std::ranges::any_of(reads_in(stage.operands[i]), is_read)) {
+        access.within = i;
+      }
     }
   }
 }
 
-void Profile::add_operations(const ExprPtr& expr) {
+void Profile::add_operations(const Stage& stage, const ExprPtr& expr, int within) {
   if (expr->op == Op::Constant || as_affine(expr)) return;
+  for (int i = 0; i < count_of(stage.operands); ++i) {
+    if (same(stage.operands[i], expr) && quantised_read_of(expr)) within = i;
+  }
   // A guard on indices alone is mostly tested outside the loops.
   const bool is_guard = expr->op == Op::Select && reads_in(expr->args[0]).empty();
-  for (size_t i = is_guard ? 1 : 0; i < expr->args.size(); ++i) add_operations(expr->args[i]);
+  for (size_t i = is_guard ? 1 : 0; i < expr->args.size(); ++i) add_operations(stage, expr->args[i], within);
   if (expr->op == Op::Read || is_guard) return;
   const bool slow = expr->op == Op::Call || expr->op == Op::Divide || expr->op == Op::Modulo;
-  operations.emplace_back(expr->indices, slow ? 8 : 1);
+  operations.push_back({expr->indices, slow && !shift_of(*expr) ? 8.0 : 1.0, within});
 }
 
 }  // namespace tuneyard::cpu

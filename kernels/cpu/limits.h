@@ -25,13 +25,19 @@ int64_t registers_used(const Stage& stage, const StageSchedule& schedule);
 /// The most that one thread holds of a packed operand.
 int64_t packed_bytes(const Stage& stage, const StageSchedule& schedule, int operand);
 
+/// For a quotient or a remainder of integers by a power of two, its exponent.
+std::optional<int> shift_of(const Expr& expr);
+
 struct Access {
   ExprPtr read;
   std::vector<std::optional<int64_t>> strides;  // By axis.
-  int operand = -1;
+  int operand = -1;  ///< That it is, or whose small integers it has.
+  int within = -1;   ///< The operand for which it has scales or zero points.
   int64_t source_elements = 0;
+  int64_t element_bytes = 0;  ///< As they are stored.
 
-  int64_t source_bytes() const { return source_elements * bytes_of(read->type); }
+  int64_t source_bytes() const { return source_elements * element_bytes; }
+  bool is_narrow() const { return element_bytes < 4; }
 };
 
 /// What an expression does for one element.
@@ -39,11 +45,17 @@ class Profile {
  public:
   Profile(const Stage& stage, const ExprPtr& expr, const std::vector<TensorInfo>& buffers);
 
-  std::vector<std::pair<uint64_t, double>> operations;  ///< The axes each depends on, and its cost.
+  struct Operation {
+    uint64_t axes = 0;  ///< That it depends on.
+    double cost = 0;
+    int within = -1;  ///< The operand that it dequantises.
+  };
+
+  std::vector<Operation> operations;
   std::vector<Access> accesses;
 
  private:
-  void add_operations(const ExprPtr& expr);
+  void add_operations(const Stage& stage, const ExprPtr& expr, int within);
 };
 
 }  // namespace tuneyard::cpu

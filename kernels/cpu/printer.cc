@@ -141,6 +141,9 @@ class Printer : public nest::BlockPrinter {
       case Code::Any:
         return call("any", nest_.registers[operation.args[0]], list_of(operation.args));
       case Code::Load: return load(operation);
+      case Code::Prefetch:
+        return fmt::format("(__builtin_prefetch(&{}), 0)",
+                           nest::element_text(operation.id, operation.address));
       case Code::Check:
         return call("check", type,
                     fmt::format("{}, {}, {}, fault", list_of(operation.args), operation.number,
@@ -162,10 +165,12 @@ class Printer : public nest::BlockPrinter {
           "{}({})", library_.lane_by_lane(scalar, count_of(operation.args), operand, type.type),
           list_of(operation.args));
     };
+    if (op == Op::Divide && operation.number > 0) return fmt::format("{} >> {}", a, operation.number);
+    if (op == Op::Modulo && operation.number > 0) return fmt::format("{} & ({} - 1)", a, b);
     switch (op) {
       case Op::Cast: return cast(a, operand, type.type);
       case Op::RoundToFloat16: return call("from_float16", type, call("to_float16", type, a));
-      case Op::RoundToBFloat16: return call("from_bfloat16", type, call("to_bfloat16", type, a));
+      case Op::RoundToBFloat16: return call("as_bfloat16", type, a);
       case Op::Negate: return "-" + a;
       case Op::Not: return (vector ? "~" : "!") + a;
       case Op::Min: return call("min", type, list_of(operation.args));
@@ -203,6 +208,8 @@ class Printer : public nest::BlockPrinter {
     std::string plain = to == ScalarType::Bool ? fmt::format("{} != 0", value) : value;
     if (from.lanes == 1) return plain;
     if (from.type == ScalarType::Bool) plain = "-" + plain;
+    if (is_integer(from.type) && bytes_of(from.type) < 4 && bytes_of(to) >= 4)
+      plain = call("widen", from, plain);
     return fmt::format("__builtin_convertvector({}, {})", plain, library_.type({to, from.lanes}));
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/cpu/limits.h"
 #include "kernels/pipeline.h"
 
 namespace tuneyard::cpu {
@@ -74,6 +75,7 @@ Register RegisterTile::evaluate(const ExprPtr& expr, const TileCell& cell) {
     return evaluate_lazy(expr, cell);
   nest::Operation operation{
       .code = Code::Operate, .op = expr->op, .id = expr->id, .number = expr->is_weight ? 1 : 0};
+  if (const auto shift = shift_of(*expr)) operation.number = *shift;
   for (const ExprPtr& arg : expr->args) operation.args.push_back(evaluate(arg, cell));
   return builder_.lanewise(std::move(operation), expr->type);
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/cpu/conversions.h"
 #include "kernels/tile/contraction.h"
 #include "kernels/tile/passes.h"
 
@@ -25,7 +26,7 @@ bool is_operand(const Pipeline& /*pipeline*/, const Stage& stage, const ExprPtr&
 }
 
 Lowered::Lowered(const Kernel& kernel, const Target& cpu)
-    : target(cpu), fusion(tile::without_tf32(kernel), is_operand), online(fusion, is_operand) {
+    : target(cpu), fusion(without_exact_conversions(tile::without_tf32(kernel)), is_operand), online(fusion, is_operand) {
   for (tile::OnlineLaunch& each : online.all) tile::hoist_prologues(online.base, each.launch);
   stages = scheduled_stages(online);
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/cpu/prefetch.h"
+
 namespace tuneyard::cpu {
 namespace {
 
@@ -226,6 +228,7 @@ void StageNest::reduce(size_t depth, const Box& box, const ExprPtr& term,
     return;
   }
   const bool across_lanes = vectors_.axis >= stage_.rank;
+  if (across_lanes && !tiles_reduction()) prefetch_next_rows(builder_, layouts_, stage_, box);
   std::vector<TileCell> elements =
       RegisterTile(builder_, layouts_, box, register_loops_, vectors_).cells();
   const std::vector<TileCell> steps =

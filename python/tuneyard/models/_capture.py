@@ -13,9 +13,11 @@ from torch.export import ExportedProgram
 from tuneyard.errors import InputError
 from tuneyard.models._assignments import Assignments
 from tuneyard.models._checks import CheckTracer, assert_on_tensors, keeping_checks
+from tuneyard.models._dry_run import NeverPlanned
 from tuneyard.models._graph import Weight, graph_of
 from tuneyard.models._operators import Json, named_arguments
 from tuneyard.models._owner import Model, owner_of
+from tuneyard.models._quantised import affine_operators, paths_of_parts, why_legacy
 from tuneyard.models._state import restoring_state
 from tuneyard.models._statistics import make_statistics_buffers, spell_out_norms
 from tuneyard.models._strides import EagerStrides, keep_strides_in_place
@@ -33,6 +35,10 @@ DROPOUTS = {
 
 class Uncapturable(InputError):
     """No graph does what the model does."""
+
+
+class HiddenWeights(Uncapturable, NeverPlanned):
+    """Every front end runs such a model eagerly."""
 
 
 @dataclass
@@ -69,7 +75,7 @@ def capture(model: Model, call: Call) -> Capture:
         flat, likes = _Flat(owner, run), tuple(map(_like, examples))
         exported = strides.settle(lambda: torch.export.export(flat, likes, strict=False))
         functional = make_functional(exported)
-        graph, weights = graph_of(functional, name, examples, prefix="model.")
+        graph, weights = graph_of(functional, name, examples, "model.", paths_of_parts(exported))
         strides.pin_inputs(graph, examples)
         nesting, assignments = seen[-1]
         if state := assignments.lost & {path for weight in weights for path in weight.paths}:
@@ -102,6 +108,7 @@ def make_functional(program: ExportedProgram) -> ExportedProgram:
         keep_strides_in_place(module.graph)
         module.recompile()
     views = [node.target for node in _operators_of(program) if _is_undeclared_view(node)]
+    views += affine_operators()
     table = torch.export.default_decompositions() if views else None
     chosen = {op: table[op] for op in views if table is not None and op in table}
     functional: ExportedProgram = program.run_decompositions(chosen)
@@ -122,6 +129,8 @@ def capturing(name: str, owner: torch.nn.Module | None = None) -> Iterator[None]
             with keeping_checks():
                 yield
         except Exception as error:
+            if owner is not None and (reason := why_legacy(owner)):
+                raise HiddenWeights(reason) from error
             reason = str(error).strip().partition("\n")[0] or type(error).__name__
             if "DataDependent" in type(error).__name__:
                 reason = f"what it does depends on the data ({reason})"

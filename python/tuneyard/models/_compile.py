@@ -12,6 +12,7 @@ from tuneyard import _core
 from tuneyard._progress import Progress
 from tuneyard._settings import File
 from tuneyard.errors import InputError
+from tuneyard.models._capture import HiddenWeights
 from tuneyard.models._config import CompileConfig
 from tuneyard.models._guarded import GuardedPlan
 from tuneyard.models._loaded import LoadedPlan, LoadedWeights
@@ -20,6 +21,7 @@ from tuneyard.models._module_graph import GraphInput, ModuleGraph, ModuleNode, N
 from tuneyard.models._operators import Json
 from tuneyard.models._owner import Model
 from tuneyard.models._trees import Call, Nesting
+from tuneyard.models._unplanned import UnplannedModel
 
 Examples = Sequence[Any] | Mapping[str, Any] | torch.Tensor
 """Positional arguments, keywords, or the only argument."""
@@ -49,7 +51,10 @@ def compile(
     plans: dict[Signature, GuardedPlan] = {}
     for call in [call_of(each, example_kwargs) for each in (example_inputs, *extra_inputs)]:
         if (signature := signature_of(*call.flatten())) not in plans:
-            plans[signature] = GuardedPlan(model, call, config, "tune", len(plans))
+            try:
+                plans[signature] = GuardedPlan(model, call, config, "tune", len(plans))
+            except HiddenWeights as reason:
+                return UnplannedModel(model, str(reason))
     kept = copy.copy(config)
     return CompiledModel(model, plans, lambda call: GuardedPlan(model, call, kept, "default"))
 

@@ -2,7 +2,7 @@
 
 import operator
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -55,11 +55,15 @@ class _Tensor:
 
 
 def graph_of(
-    program: ExportedProgram, name: str, examples: Sequence[torch.Tensor], prefix: str = ""
+    program: ExportedProgram,
+    name: str,
+    examples: Sequence[torch.Tensor],
+    prefix: str = "",
+    renamed: Mapping[str, str] | None = None,
 ) -> tuple[Json, list[Weight]]:
     """`examples` give integer inputs their ranges. `prefix` is cut from the paths of modules."""
     writer = _Writer(program, prefix)
-    writer.add_placeholders(examples)
+    writer.add_placeholders(examples, renamed or {})
     for node in _live_operators(program.graph):
         writer.add(node)
     return {"format": FORMAT, "name": name} | writer.finish(), writer.weights()
@@ -136,7 +140,7 @@ class _Writer:
         self._nodes: list[tuple[Json, list[_Tensor | None]]] = []
         self._ids: Counter[str] = Counter()
 
-    def add_placeholders(self, examples: Sequence[torch.Tensor]) -> None:
+    def add_placeholders(self, examples: Sequence[torch.Tensor], renamed: Mapping[str, str]) -> None:
         state = self._program.constants | self._program.state_dict
         tied: dict[object, _Root] = {}
         remaining = iter(examples)
@@ -154,7 +158,7 @@ class _Writer:
                 assert spec.target is not None
                 tensor = state[spec.target]
                 assert isinstance(tensor, torch.Tensor)
-                path = spec.target.removeprefix(self._prefix)
+                path = renamed.get(spec.target, spec.target).removeprefix(self._prefix)
                 root = _Root("weight", path, _dense_layout(tensor), tensor.device, tensor)
                 memory = tensor.data_ptr() or id(tensor)
                 root = tied.setdefault((memory, tensor.dtype, _window(tensor)), root)

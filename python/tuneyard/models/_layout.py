@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import torch
 
+from tuneyard.models._quantised import is_wrapper, parts_of
+
 
 class Window(NamedTuple):
     """Where a view lies in the memory of its base, in elements."""
@@ -97,4 +99,6 @@ def memory_of(tensor: object) -> int | None:
     """The address of its storage, which its views share."""
     if not isinstance(tensor, torch.Tensor) or tensor.layout != torch.strided:
         return None
+    if is_wrapper(tensor):
+        return next((memory_of(part) for _, part in parts_of(tensor)), None)
     return tensor.untyped_storage().data_ptr() or None

@@ -12,6 +12,7 @@ from tuneyard import _core
 from tuneyard.errors import InputError
 from tuneyard.models._capture import CAPTURING
 from tuneyard.models._graph import Weight
+from tuneyard.models._quantised import finding_parts, is_wrapper
 from tuneyard.models._trees import describe_tensor
 
 Finder = Callable[[], Sequence[Any]]
@@ -43,7 +44,7 @@ class Weights:
     ) -> None:
         self._names = [weight.name for weight in weights]
         self._forms = [_form(weight.tensor) for weight in weights]
-        self._find = find
+        self._find = find = finding_parts(find)
         self._is_frozen = is_frozen
         is_uncounted = is_frozen and any(weight.tensor.is_inference() for weight in weights)
         self._uncounted = list(owner.modules()) if is_uncounted else []
@@ -132,7 +133,7 @@ def window_of(tensor: torch.Tensor) -> Hashable:
 
 
 def _is_strided(tensor: torch.Tensor) -> bool:
-    is_special = tensor.is_nested or tensor.is_quantized or tensor.is_meta
+    is_special = tensor.is_nested or tensor.is_quantized or tensor.is_meta or is_wrapper(tensor)
     return tensor.layout == torch.strided and not is_special
 
 

@@ -1,0 +1,73 @@
+"""Quantised weights. torchao's are tensor subclasses that wrap plain tensors, which become a plan's
+weights. PyTorch's legacy quantised modules hide theirs, so they run eagerly."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import torch
+from torch.export import ExportedProgram
+from torch.utils._python_dispatch import is_traceable_wrapper_subclass
+
+AFFINE = ("dequantize_affine", "quantize_affine", "choose_qparams_affine")
+"""torchao's own operators, which are made of PyTorch's."""
+
+
+def is_wrapper(tensor: object) -> bool:
+    return isinstance(tensor, torch.Tensor) and bool(is_traceable_wrapper_subclass(tensor))
+
+
+def parts_of(tensor: Any, path: str = "") -> Iterator[tuple[str, torch.Tensor]]:
+    """The plain tensors within a wrapper, with paths such as `weight.qdata`."""
+    for name in tensor.__tensor_flatten__()[0] if is_wrapper(tensor) else ():
+        part = getattr(tensor, name)
+        if is_wrapper(part):
+            yield from parts_of(part, f"{path}.{name}")
+        elif isinstance(part, torch.Tensor):
+            yield f"{path}.{name}", part
+
+
+def finding_parts(find: Callable[[], Sequence[Any]]) -> Callable[[], Sequence[Any]]:
+    """Gives `find`'s tensors, and then the parts of its wrappers that it lacks."""
+    found = find()
+    known = set(map(id, found))
+    places = [i for i, x in enumerate(found) if any(id(y) not in known for _, y in parts_of(x))]
+    if not places:
+        return find
+
+    def find_more() -> Sequence[Any]:
+        now = find()
+        parts = {id(part): part for i in places for _, part in parts_of(now[i])}
+        return [*now, *parts.values()]
+
+    return find_more
+
+
+def paths_of_parts(program: ExportedProgram) -> dict[str, str]:
+    """By the name that PyTorch gives each as it unwraps the parameters of `program`."""
+    paths = {}
+    for path, tensor in program.state_dict.items():
+        module, dot, name = path.rpartition(".")
+        for number, (own, _) in enumerate(parts_of(tensor, path)):
+            paths[f"{module}{dot}parametrizations.{name}.original{number}"] = own
+    return paths
+
+
+def affine_operators() -> list[Any]:
+    """A graph has their decompositions, so that it can be fused, and run without torchao."""
+    found = [getattr(torch.ops.torchao, name, None) for name in AFFINE]
+    return [each.default for each in found if each is not None]
+
+
+def why_legacy(owner: torch.nn.Module) -> str:
+    """Empty unless `owner` has one of the quantised modules of `torch.ao`."""
+    for path, module in owner.named_modules():
+        package = type(module).__module__
+        is_quantised = package.startswith("torch.ao.nn.") and ".quantized." in package
+        has_packed = any(isinstance(x, torch.ScriptObject) for x in vars(module).values())
+        if is_quantised and (has_packed or type(module).__name__ == "Quantize"):
+            return (
+                f"its module {path.removesuffix('._packed_params') or type(module).__name__} is "
+                "quantised with torch.ao.quantization, which hides its weights; quantise the "
+                "float model with torchao instead, as in quantize_(model, Int8WeightOnlyConfig())"
+            )
+    return ""
