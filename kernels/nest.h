@@ -27,7 +27,7 @@ enum class Code : uint8_t {
   Constant,   ///< The scalar whose bits are `number`; a float has those of a double.
   Address,    ///< The value of `address`.
   Operate,    ///< `op` on `args`, lane by lane and never lazily. `id` names a called function,
-              ///< and `number` is 1 if that call `is_weight`. On a CPU it is a divisor's `shift_of`.
+              ///< and `number` is 1 if that call `is_weight`.
   Fma,        ///< args[0] * args[1] + args[2], rounded once or twice.
   Broadcast,  ///< A scalar in every lane.
   Ramp,       ///< 0, 1, 2 and so on.
@@ -38,7 +38,6 @@ enum class Code : uint8_t {
   Load,       ///< `number` elements of buffer `id` from `address`; further lanes are 0. With a
               ///< mask in `args`, only its true lanes are touched.
   Check,      ///< args[0] if it is in [0, number); otherwise 0, and the call fails for tensor `id`.
-  Prefetch,   ///< 0. It asks a CPU's cache for `address` in buffer `id`, or beyond its end.
 
   // Only on GPUs, where a vector is a few 32-bit words in one thread.
   Quotient,   ///< `address`, which is not negative, over `number`.

@@ -69,6 +69,13 @@ ExprPtr simplified(const ExprPtr& expr) {
     return make_operation(Op::Select,
                           {narrow->args[0], widened(narrow->args[1]), widened(narrow->args[2])});
   }
+  if (narrow->op == Op::Add || narrow->op == Op::Subtract) {
+    const auto bounds = exact_bounds_of(narrow);
+    if (!bounds || !bounds->fits(narrow->type)) return expr;
+    std::vector<ExprPtr> args = narrow->args;
+    for (ExprPtr& arg : args) arg = simplified(make_cast(arg, ScalarType::Int32));
+    return make_cast(make_operation(narrow->op, std::move(args)), expr->type);
+  }
   if (narrow->op != Op::Cast || !is_integer(narrow->args[0]->type)) return expr;
   const auto bounds = bounds_of(narrow->args[0]);
   return bounds && bounds->fits(narrow->type) ? make_cast(narrow->args[0], expr->type) : expr;

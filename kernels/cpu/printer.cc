@@ -141,9 +141,6 @@ class Printer : public nest::BlockPrinter {
       case Code::Any:
         return call("any", nest_.registers[operation.args[0]], list_of(operation.args));
       case Code::Load: return load(operation);
-      case Code::Prefetch:
-        return fmt::format("(__builtin_prefetch(&{}), 0)",
-                           nest::element_text(operation.id, operation.address));
       case Code::Check:
         return call("check", type,
                     fmt::format("{}, {}, {}, fault", list_of(operation.args), operation.number,
@@ -165,6 +162,7 @@ class Printer : public nest::BlockPrinter {
           "{}({})", library_.lane_by_lane(scalar, count_of(operation.args), operand, type.type),
           list_of(operation.args));
     };
+    // Here `number` is the divisor's `shift_of`.
     if (op == Op::Divide && operation.number > 0) return fmt::format("{} >> {}", a, operation.number);
     if (op == Op::Modulo && operation.number > 0) return fmt::format("{} & ({} - 1)", a, b);
     switch (op) {

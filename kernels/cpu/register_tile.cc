@@ -15,6 +15,7 @@ RegisterTile::RegisterTile(nest::NestBuilder& builder, const Layouts& layouts, c
                            const std::vector<int>& axes, Vectors vectors)
     : builder_(builder), layouts_(layouts), lengths_(box.size(), 1) {
   for (const Extent& extent : box) corner_.push_back(extent.begin);
+  for (const Extent& extent : box) spacings_.push_back(extent.spacing);
   for (const int axis : axes) {
     lengths_[axis] = box[axis].longest();
     if (axis == vectors.axis) vectors_ = vectors;
@@ -29,6 +30,7 @@ std::vector<TileCell> RegisterTile::cells() const {
   do {
     for (int64_t start = 0; start < length; start += vectors_.lanes) {
       all.push_back({offsets, static_cast<int>(std::min<int64_t>(vectors_.lanes, length - start))});
+      for (size_t i = 0; i < offsets.size(); ++i) all.back().offsets[i] *= spacings_[i];
       if (vectors_.axis >= 0) all.back().offsets[vectors_.axis] = start;
     }
   } while (advance(offsets, counts));

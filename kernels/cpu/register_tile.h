@@ -79,6 +79,7 @@ class RegisterTile {
   const Layouts& layouts_;
   std::vector<Affine> corner_;
   Shape lengths_;
+  Shape spacings_;
   Vectors vectors_;
 };
 

@@ -75,6 +75,7 @@ std::optional<int64_t> RegisterTile::stride_of(const ExprPtr& access, int axis) 
 
 int RegisterTile::contiguous_axis(const ExprPtr& access) const {
   for (int axis = 0; axis < count_of(lengths_); ++axis) {
+    if (spacings_[axis] > 1) continue;
     if (lengths_[axis] >= kFewestTransposedColumns && stride_of(access, axis) == 1) return axis;
   }
   return -1;

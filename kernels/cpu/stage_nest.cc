@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/cpu/prefetch.h"
+#include "kernels/cpu/streams.h"
 
 namespace tuneyard::cpu {
 namespace {
@@ -157,6 +157,10 @@ void StageNest::descend(size_t depth, const Box& box) {
                    deeper);
   } else if (depth < cache_loops_.size() + register_loops_.size()) {
     const int axis = register_loops_[depth - cache_loops_.size()];
+    if (vectors_.axis >= stage_.rank && tile_[axis] > 1) {
+      if (const int64_t row = streamed_row_bytes(builder_, layouts_, stage_, axis))
+        return for_each_spaced_piece(builder_, box, axis, tile_[axis], row, deeper);
+    }
     if (!overlaps(axis)) {
       for_each_fixed_piece(builder_, box, axis, tile_[axis], 1, deeper);
       return;
@@ -228,7 +232,6 @@ void StageNest::reduce(size_t depth, const Box& box, const ExprPtr& term,
     return;
   }
   const bool across_lanes = vectors_.axis >= stage_.rank;
-  if (across_lanes && !tiles_reduction()) prefetch_next_rows(builder_, layouts_, stage_, box);
   std::vector<TileCell> elements =
       RegisterTile(builder_, layouts_, box, register_loops_, vectors_).cells();
   const std::vector<TileCell> steps =

@@ -16,6 +16,8 @@ struct Extent {
   Affine begin;
   Affine end;
   std::set<int64_t> lengths;  ///< Every value that end - begin can take.
+  /// From one element to the next. Only a register tile's can be more, and `lengths` then counts.
+  int64_t spacing = 1;
 
   static Extent fixed(const Affine& begin, int64_t length) {
     return {begin, begin + length, {length}};

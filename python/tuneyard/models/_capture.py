@@ -15,6 +15,7 @@ from tuneyard.models._assignments import Assignments
 from tuneyard.models._checks import CheckTracer, assert_on_tensors, keeping_checks
 from tuneyard.models._dry_run import NeverPlanned
 from tuneyard.models._graph import Weight, graph_of
+from tuneyard.models._int4 import int4_decompositions
 from tuneyard.models._operators import Json, named_arguments
 from tuneyard.models._owner import Model, owner_of
 from tuneyard.models._quantised import affine_operators, paths_of_parts, why_legacy
@@ -111,7 +112,7 @@ def make_functional(program: ExportedProgram) -> ExportedProgram:
     views += affine_operators()
     table = torch.export.default_decompositions() if views else None
     chosen = {op: table[op] for op in views if table is not None and op in table}
-    functional: ExportedProgram = program.run_decompositions(chosen)
+    functional: ExportedProgram = program.run_decompositions(chosen | int4_decompositions())
     return functional
 
 
