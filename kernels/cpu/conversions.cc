@@ -78,7 +78,7 @@ ExprPtr simplified(const ExprPtr& expr) {
   }
   if (narrow->op != Op::Cast || !is_integer(narrow->args[0]->type)) return expr;
   const auto bounds = bounds_of(narrow->args[0]);
-  return bounds && bounds->fits(narrow->type) ? make_cast(narrow->args[0], expr->type) : expr;
+  return bounds && bounds->fits(narrow->type) ? widened(narrow->args[0]) : expr;
 }
 
 }  // namespace

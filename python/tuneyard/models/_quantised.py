@@ -1,6 +1,7 @@
 """Quantised weights. torchao's are tensor subclasses that wrap plain tensors, which become a plan's
 weights. PyTorch's legacy quantised modules hide theirs, so they run eagerly."""
 
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -30,14 +31,18 @@ def finding_parts(find: Callable[[], Sequence[Any]]) -> Callable[[], Sequence[An
     """Gives `find`'s tensors, and then the parts of its wrappers that it lacks."""
     found = find()
     known = set(map(id, found))
-    places = [i for i, x in enumerate(found) if any(id(y) not in known for _, y in parts_of(x))]
+    places = []
+    for i, tensor in enumerate(found):
+        for path, part in parts_of(tensor):
+            if id(part) not in known:
+                known.add(id(part))
+                places.append((i, operator.attrgetter(path[1:])))
     if not places:
         return find
 
     def find_more() -> Sequence[Any]:
         now = find()
-        parts = {id(part): part for i in places for _, part in parts_of(now[i])}
-        return [*now, *parts.values()]
+        return [*now, *[part_of(now[i]) for i, part_of in places]]
 
     return find_more
 

@@ -6,6 +6,7 @@ been changed, which Python itself keeps count of. This never says that a guard f
 
 import ast
 import collections
+import dataclasses
 import enum
 import inspect
 import types
@@ -56,9 +57,12 @@ class Unchanged:
         self._objects: dict[int, object] = {}
         self._computed: dict[str, object] = {}
         """What the snapshot does not cover, such as a property, is evaluated each time."""
-        for kind, path in guards:
+        for kind, whole in guards:
+            path, flattened, _ = whole.partition(".__tensor_flatten__()")
             value = self._follow(ast.parse(path, mode="eval").body)
-            if kind in ON_VALUE:
+            if flattened or kind == "TENSOR_SUBCLASS_METADATA_MATCH":
+                self._add_attributes(path, value)
+            elif kind in ON_VALUE:
                 self._add_all_of(path, value)
             elif kind in ON_MEMBERS:
                 self._add_members(path, value)
@@ -144,6 +148,16 @@ class Unchanged:
             name = f"members_{len(self._names)}"
             self._names[name] = list(value)
             self._computed[f"list({path}) == {name}"] = True
+
+    def _add_attributes(self, path: str, value: Any) -> None:
+        """Of a tensor that wraps others, such as a quantised one, which describes itself by them."""
+        self._add(value)
+        self._add(vars(value))
+        for each in vars(value).values():
+            if dataclasses.is_dataclass(each):
+                self._add_attributes(path, each)
+            elif not isinstance(each, torch.Tensor):
+                self._add_all_of(path, each)
 
     def _add_all_of(self, path: str, value: Any) -> None:
         if isinstance(value, list | tuple):
