@@ -226,7 +226,8 @@ std::vector<ExprPtr> operands_of(const Pipeline& pipeline, const Stage& stage,
   const std::function<void(const ExprPtr&)> visit = [&](const ExprPtr& part) {
     // Small integers are staged with their scales applied, so that this is done once.
     const bool dequantises = is_float(part->type) && part->op != Op::Read && !part->may_fault &&
-                             stage.reuses(part) && std::ranges::any_of(reads_in(part), is_quantised);
+                             stage.reuses(part) &&
+                             std::ranges::any_of(reads_in(part), is_quantised);
     if (!dequantises) std::ranges::for_each(part->args, visit);
     const auto is_part = [&](const ExprPtr& known) { return same(known, part); };
     if (operands.size() < kMostOperands && std::ranges::none_of(operands, is_part) &&

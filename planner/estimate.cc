@@ -29,7 +29,8 @@ double share_of(const graph::Graph& graph, const Region& region, int position, c
   if (!graph::is_contraction(node)) return 1;
   // What comes before a contraction widens its operands, of which LibTorch would make copies.
   if (region.engine == Engine::Generated) return position > 0 ? 1 : kUntunedShare;
-  const bool is_narrow = node.outputs[0] != graph::kNoValue && graph.values[node.outputs[0]].element_bytes == 2;
+  const bool is_narrow =
+      node.outputs[0] != graph::kNoValue && graph.values[node.outputs[0]].element_bytes == 2;
   const bool is_plain = is_narrow && !place.is_gpu() && place.is_known() &&
                         cpu::Target::of(place.hardware).isa.vector_bits < 512;
   return is_plain ? kPlainLoopsShare : 1;

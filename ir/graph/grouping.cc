@@ -118,8 +118,9 @@ class Grouper {
       const Value& view = graph_.values[id];
       const int root = graph_.root_of(id);
       if (producers_[root] < 0) continue;
-      if (family == Family::Gather || widens || !axes_of_view(view.shape, view.strides, view.offset,
-                                                    physical_extents(graph_.values[root]))) {
+      if (family == Family::Gather || widens ||
+          !axes_of_view(view.shape, view.strides, view.offset,
+                        physical_extents(graph_.values[root]))) {
         group.apart.push_back(producers_[root]);
       }
     }

@@ -13,10 +13,14 @@ namespace {
 constexpr size_t kLongestWidening = 16;
 
 bool is_cheap(const Node& node) {
-  static const std::set<std::string_view> names{
-      "_to_copy", "clone",       "stack",        "add",       "sub",
-      "mul",      "div",         "floor_divide", "remainder", "bitwise_and",
-      "__and__",  "bitwise_right_shift", "__rshift__", "bitwise_left_shift", "__lshift__"};
+  static const std::set<std::string_view> names{"_to_copy",   "clone",
+                                                "stack",      "add",
+                                                "sub",        "mul",
+                                                "div",        "floor_divide",
+                                                "remainder",  "bitwise_and",
+                                                "__and__",    "bitwise_right_shift",
+                                                "__rshift__", "bitwise_left_shift",
+                                                "__lshift__"};
   std::string_view name = node.op;
   if (!rule_for(node) || node.outputs.size() != 1) return false;
   name.remove_prefix(name.find("::") + 2);

@@ -116,7 +116,9 @@ class Arranger {
     // A product with few rows takes as long as its matrix takes to read.
     for (const Access& access : value_.accesses) {
       if (stage_.reduction && !stage_.operands.empty())
-        moved = std::max(moved, std::min(real(access.source_bytes()), real(product(stage_.extents)) * real(access.element_bytes)));
+        moved =
+            std::max(moved, std::min(real(access.source_bytes()),
+                                     real(product(stage_.extents)) * real(access.element_bytes)));
     }
     schedule.threads = threads_for(std::max(ranked.cycles, moved / kBytesPerCycle), target_);
     int64_t tiles = 1;

@@ -159,8 +159,8 @@ std::string widen(RegisterType type, const Isa& isa) {
   }
   if (isa.vector_bits == 128 || bits < 128 || bits > isa.vector_bits) return head + plain + "\n}";
   const bool is_bytes = bytes_of(type.type) == 1;
-  std::string source = fmt::format("({} __attribute__((vector_size({}))))", is_bytes ? "char" : "short",
-                                   std::max(bits_of(type) / 8, 16));
+  std::string source = fmt::format("({} __attribute__((vector_size({}))))",
+                                   is_bytes ? "char" : "short", std::max(bits_of(type) / 8, 16));
   if (bits_of(type) < 128) {
     source += fmt::format("({0} __attribute__((vector_size(16)))){{({0})x}}",
                           bits_of(type) == 64 ? "long" : "int");
@@ -168,11 +168,11 @@ std::string widen(RegisterType type, const Isa& isa) {
     source += "x";
   }
   return head +
-         first_available({fmt::format("__builtin_ia32_pmov{}x{}d{}{}({}{})",
-                                      is_signed_integer(type.type) ? 's' : 'z', is_bytes ? 'b' : 'w',
-                                      bits, bits == 512 ? "_mask" : "", source,
-                                      bits == 512 ? ", ($M){0}, -1" : "")},
-                         plain) +
+         first_available(
+             {fmt::format("__builtin_ia32_pmov{}x{}d{}{}({}{})",
+                          is_signed_integer(type.type) ? 's' : 'z', is_bytes ? 'b' : 'w', bits,
+                          bits == 512 ? "_mask" : "", source, bits == 512 ? ", ($M){0}, -1" : "")},
+             plain) +
          "}";
 }
 

@@ -14,8 +14,9 @@ struct Bounds {
 
   bool is_within(Wide lowest, Wide highest) const { return low >= lowest && high <= highest; }
   bool fits(ScalarType type) const {
-    return is_float(type) ? is_within(-(1 << 20), 1 << 20)
-                          : is_within(lowest_of(type), highest_of(type)) && fits(ScalarType::Float32);
+    return is_float(type)
+               ? is_within(-(1 << 20), 1 << 20)
+               : is_within(lowest_of(type), highest_of(type)) && fits(ScalarType::Float32);
   }
 };
 

@@ -223,8 +223,8 @@ class CostModel {
   }
 
   /// Decides whether to pack `access`; if so, adds what that costs.
-  void choose_packing(const Access& access, StageSchedule& schedule, const std::vector<double>& turns,
-                   double& cost) const {
+  void choose_packing(const Access& access, StageSchedule& schedule,
+                      const std::vector<double>& turns, double& cost) const {
     if (access.operand < 0) return;
     Packing& level = schedule.packing[access.operand];
     level = Packing::None;
@@ -232,7 +232,9 @@ class CostModel {
     if (axis == kNoAxis) return;
     const double reuse = over(~access.read->indices, turns);
     // A packed operand is widened once.
-    const bool widens = access.is_narrow() && bytes_of(stage_.operands[access.operand]->type) >= 4 && reuse >= kLeastReuseToWiden;
+    const bool widens = access.is_narrow() &&
+                        bytes_of(stage_.operands[access.operand]->type) >= 4 &&
+                        reuse >= kLeastReuseToWiden;
     if (!access.read->uses(axis) && !widens) return;
     double elements = 1;
     for (int each = 0; each < stage_.axis_count(); ++each)

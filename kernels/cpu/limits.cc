@@ -75,7 +75,10 @@ class CodeSize {
     const int64_t vectors = elements / tile_[fastest] * ceil_div(tile_[fastest], lanes_);
     // A transposition makes as many at once as there are lanes.
     const ExprPtr quantised = quantised_read_of(operand);
-    return std::ranges::all_of(quantised ? std::vector{quantised} : reads_in(operand), is_contiguous) ? vectors : vectors * lanes_;
+    return std::ranges::all_of(quantised ? std::vector{quantised} : reads_in(operand),
+                               is_contiguous)
+               ? vectors
+               : vectors * lanes_;
   }
 
  private:
@@ -86,8 +89,9 @@ class CodeSize {
       if (schedule_.packing[i] != Packing::None && same(expr, stage_.operands[i])) return 1;
     }
     // These become branches, masks or a helper's body.
-    const bool divides_integers =
-        !is_float(expr->type) && (expr->op == Op::Divide || expr->op == Op::Modulo) && !shift_of(*expr);
+    const bool divides_integers = !is_float(expr->type) &&
+                                  (expr->op == Op::Divide || expr->op == Op::Modulo) &&
+                                  !shift_of(*expr);
     const bool is_bulky = expr->op == Op::Call || divides_integers || expr->checked != 0 ||
                           (is_lazy(expr->op) && expr->may_fault);
     int64_t size = is_bulky ? 10 : 1;
@@ -146,8 +150,10 @@ Profile::Profile(const Stage& stage, const ExprPtr& expr, const std::vector<Tens
   add_operations(stage, expr, -1);
   for (const ExprPtr& read : reads_in(expr)) {
     if (read->id == kReductionResult) continue;
-    Access& access = accesses.emplace_back(
-        Access{.read = read, .source_elements = product(buffers[read->id].shape), .element_bytes = bytes_of(buffers[read->id].type)});
+    Access& access =
+        accesses.emplace_back(Access{.read = read,
+                                     .source_elements = product(buffers[read->id].shape),
+                                     .element_bytes = bytes_of(buffers[read->id].type)});
     for (int axis = 0; axis < stage.axis_count(); ++axis) {
       access.strides.push_back(stride_along(read, axis, buffers[read->id].strides));
     }
@@ -170,7 +176,8 @@ void Profile::add_operations(const Stage& stage, const ExprPtr& expr, int within
   }
   // A guard on indices alone is mostly tested outside the loops.
   const bool is_guard = expr->op == Op::Select && reads_in(expr->args[0]).empty();
-  for (size_t i = is_guard ? 1 : 0; i < expr->args.size(); ++i) add_operations(stage, expr->args[i], within);
+  for (size_t i = is_guard ? 1 : 0; i < expr->args.size(); ++i)
+    add_operations(stage, expr->args[i], within);
   if (expr->op == Op::Read || is_guard) return;
   const bool slow = expr->op == Op::Call || expr->op == Op::Divide || expr->op == Op::Modulo;
   operations.push_back({expr->indices, slow && !shift_of(*expr) ? 8.0 : 1.0, within});

@@ -31,8 +31,8 @@ std::optional<int> shift_of(const Expr& expr);
 struct Access {
   ExprPtr read;
   std::vector<std::optional<int64_t>> strides;  // By axis.
-  int operand = -1;  ///< That it is, or whose small integers it has.
-  int within = -1;   ///< The operand for which it has scales or zero points.
+  int operand = -1;                             ///< That it is, or whose small integers it has.
+  int within = -1;  ///< The operand for which it has scales or zero points.
   int64_t source_elements = 0;
   int64_t element_bytes = 0;  ///< As they are stored.
 

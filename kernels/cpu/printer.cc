@@ -163,7 +163,8 @@ class Printer : public nest::BlockPrinter {
           list_of(operation.args));
     };
     // Here `number` is the divisor's `shift_of`.
-    if (op == Op::Divide && operation.number > 0) return fmt::format("{} >> {}", a, operation.number);
+    if (op == Op::Divide && operation.number > 0)
+      return fmt::format("{} >> {}", a, operation.number);
     if (op == Op::Modulo && operation.number > 0) return fmt::format("{} & ({} - 1)", a, b);
     switch (op) {
       case Op::Cast: return cast(a, operand, type.type);

@@ -26,7 +26,9 @@ bool is_operand(const Pipeline& /*pipeline*/, const Stage& stage, const ExprPtr&
 }
 
 Lowered::Lowered(const Kernel& kernel, const Target& cpu)
-    : target(cpu), fusion(without_exact_conversions(tile::without_tf32(kernel)), is_operand), online(fusion, is_operand) {
+    : target(cpu),
+      fusion(without_exact_conversions(tile::without_tf32(kernel)), is_operand),
+      online(fusion, is_operand) {
   for (tile::OnlineLaunch& each : online.all) tile::hoist_prologues(online.base, each.launch);
   stages = scheduled_stages(online);
 }

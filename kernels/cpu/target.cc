@@ -11,8 +11,8 @@ namespace {
 
 constexpr std::array<Isa, 4> kInstructionSets{{
     {"sse2", "x86_64", 128, 16, "-msse2"},
-    {"avx2", "x86_64", 256, 16, "-mavx2 -mfma -mf16c"},
-    {"avx512", "x86_64", 512, 32, "-mavx512f -mavx512vl -mavx512bw -mavx512dq -mfma -mf16c"},
+    {"avx2", "x86_64", 256, 16, "-mavx2 -mfma"},
+    {"avx512", "x86_64", 512, 32, "-mavx512f -mavx512vl -mavx512bw -mavx512dq -mfma"},
     {"neon", "aarch64", 128, 32, "-march=armv8-a"},
 }};
 

@@ -20,7 +20,9 @@ TYPES = (torch.float32, torch.bfloat16, torch.int64)
 
 BORROWED = {
     "__and__": "bitwise_and",
+    "__lshift__": "bitwise_left_shift",
     "__or__": "bitwise_or",
+    "__rshift__": "bitwise_right_shift",
     "__xor__": "bitwise_xor",
     "_reshape_copy": "view_copy",
     "_to_copy": "clone",
@@ -108,7 +110,7 @@ def infos():
 def _types_of(info):
     supported = info.supported_dtypes("cpu")
     types = [each for each in TYPES if each in supported]
-    # Of the bitwise operators, only those on bools are lowered.
+    # Most bitwise operators are lowered only on bools.
     return [*types, torch.bool] if info.name.startswith("bitwise_") else types
 
 

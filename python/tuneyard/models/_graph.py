@@ -140,7 +140,9 @@ class _Writer:
         self._nodes: list[tuple[Json, list[_Tensor | None]]] = []
         self._ids: Counter[str] = Counter()
 
-    def add_placeholders(self, examples: Sequence[torch.Tensor], renamed: Mapping[str, str]) -> None:
+    def add_placeholders(
+        self, examples: Sequence[torch.Tensor], renamed: Mapping[str, str]
+    ) -> None:
         state = self._program.constants | self._program.state_dict
         tied: dict[object, _Root] = {}
         remaining = iter(examples)

@@ -144,4 +144,5 @@ def _count_load(module: torch.nn.Module, _keys: object) -> None:
 def _form(tensor: object) -> str:
     if not isinstance(tensor, torch.Tensor):
         return "no tensor"
-    return describe_tensor(tensor.dtype, tensor.shape, tensor.device)
+    form = describe_tensor(tensor.dtype, tensor.shape, tensor.device)
+    return f"{form} as {type(tensor).__name__}" if is_wrapper(tensor) else form
