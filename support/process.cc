@@ -88,7 +88,8 @@ Process::Process(const Command& command) : detached_(command.detached) {
   const std::vector<char*> variables = environment_with(command.environment);
   auto [report, child_report] = make_socket_pair();
   const pid_t parent = getpid();
-  id_ = fork();
+  // `fork` would run other libraries' handlers, of which OpenBLAS's can hang the caller.
+  id_ = _Fork();
   if (id_ == 0) {
     become(command, arguments.data(), variables.data(), parent, child_report.get());
   }

@@ -180,14 +180,19 @@ std::string widen(RegisterType type, const Isa& isa) {
 std::optional<std::string> convert_float16(bool widens, RegisterType type, const Isa& isa) {
   const int bits = bits_of(type);
   if (isa.name == "sse2" || bits < 128 || bits > isa.vector_bits) return std::nullopt;
-  // The compilers' builtins for these differ, and come and go.
-  const std::string_view code = isa.name == "neon"
-                                    ? (widens ? R"("fcvtl %0.4s, %1.4h" : "=w"(r) : "w"(x))"
-                                              : R"("fcvtn %0.4h, %1.4s" : "=w"(r) : "w"(x))")
-                                    : (widens ? R"("vcvtph2ps %1, %0" : "=v"(r) : "v"(x))"
-                                              : R"("vcvtps2ph $$0, %1, %0" : "=v"(r) : "v"(x))");
-  return fmt::format("INLINE {0} $SELF({1} x) {{\n  {0} r;\n  __asm__({2});\n  return r;\n}}",
-                     widens ? "$V" : "$H", widens ? "$H" : "$V", code);
+  const bool is_arm = isa.name == "neon";
+  // The compilers' builtins for these differ. Clang gives no register of x86's to four halves.
+  const bool pads = !is_arm && type.lanes == 4;
+  const std::string halves = pads ? "long __attribute__((vector_size(16)))" : "$H";
+  const std::string_view instruction =
+      is_arm ? (widens ? "fcvtl %0.4s, %1.4h" : "fcvtn %0.4h, %1.4s")
+             : (widens ? "vcvtph2ps %1, %0" : "vcvtps2ph $$0, %1, %0");
+  return fmt::format(
+      "INLINE {0} $SELF({1} x) {{\n  {2} r;\n  __asm__(\"{3}\" : \"={4}\"(r) : \"{4}\"({5}));\n"
+      "  return {6};\n}}",
+      widens ? "$V" : "$H", widens ? "$H" : "$V", widens ? "$V" : halves, instruction,
+      is_arm ? 'w' : 'v', widens && pads ? "(" + halves + "){(long)x}" : "x",
+      !widens && pads ? "($H)r[0]" : "r");
 }
 
 std::string snippet(const std::string& name, RegisterType type, const Isa& isa) {

@@ -5,11 +5,13 @@
 
 #include "kernels/cpu/cost_model.h"
 #include "kernels/cpu/option_space.h"
+#include "kernels/cpu/streams.h"
 
 namespace tuneyard::cpu {
 namespace {
 
 constexpr double kCyclesPerPhase = 2000;
+constexpr double kCyclesToStartStreams = 2000;
 
 /// A way to run the stages of one group, with each stage's choices from best to worst.
 struct GroupPlan {
@@ -141,7 +143,12 @@ class Planner {
         const auto size = real(fused_.pipeline.buffers[read->id].bytes());
         const bool follows_tiles = std::ranges::all_of(
             axes, [&](int axis) { return stage.extents[axis] == 1 || read->uses(axis); });
-        if (follows_tiles) bytes += size;
+        // A matrix that is streamed gains nothing from tiles, which only cut its streams short.
+        const bool is_streamed = follows_tiles && best.schedule.vector_axis >= stage.rank &&
+                                 !stage.operands.empty() && size >= real(kLeastStreamedBytes) &&
+                                 read->id < fused_.pipeline.input_count;
+        if (is_streamed && tiles) result.cycles += kCyclesToStartStreams * pieces;
+        if (follows_tiles && !is_streamed) bytes += size;
         if (!follows_tiles && tiles)
           result.cycles += (passes_over(read, stage, limits) - 1) * size * reread_cost(size);
       }

@@ -5,8 +5,6 @@
 namespace tuneyard::cpu {
 namespace {
 
-/// A smaller matrix is in the cache, or soon read.
-constexpr int64_t kLeastMatrixBytes = 64 << 10;
 /// A longer row is a long enough stream.
 constexpr int64_t kMostRowBytes = 64 << 10;
 /// Streams that are a multiple of this apart share their set in the level-1 cache.
@@ -25,7 +23,7 @@ int64_t streamed_row_bytes(nest::NestBuilder& builder, const Layouts& layouts, c
     if (!layout.strides_in_tile.empty() || layout.strides.empty()) return 0;
     const nest::Buffer& buffer = builder.buffer(layout.buffer);
     const int64_t stride = stride_along(read, axis, layout.strides).value_or(0);
-    if (buffer.storage == nest::Storage::Input && buffer.bytes >= kLeastMatrixBytes)
+    if (buffer.storage == nest::Storage::Input && buffer.bytes >= kLeastStreamedBytes)
       row_bytes = std::max(row_bytes, stride * bytes_of(buffer.type));
   }
   return row_bytes >= kCacheLine && row_bytes <= kMostRowBytes ? row_bytes : 0;

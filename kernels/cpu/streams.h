@@ -8,6 +8,9 @@
 
 namespace tuneyard::cpu {
 
+/// A smaller matrix is in the cache, or soon read.
+inline constexpr int64_t kLeastStreamedBytes = 64 << 10;
+
 /// The bytes from one row to the next, if `stage` streams a large input whose rows are short and
 /// lie along `axis`; else 0. The stage's vectors must be along a reduced axis.
 int64_t streamed_row_bytes(nest::NestBuilder& builder, const Layouts& layouts, const Stage& stage,

@@ -1,6 +1,9 @@
 #include "support/process.h"
 
 #include <gmock/gmock.h>
+#include <pthread.h>
+
+#include <atomic>
 
 #include "support/clock.h"
 #include "support/error.h"
@@ -15,6 +18,14 @@ TEST(Process, GetsItsArgumentsAsTextAndReportsHowItEnded) {
       {{"sh", "-c", R"(echo "$1 $WORD" >&2; exit 3)", "sh", "$(two words)"}, {"WORD=set"}}, 30);
   EXPECT_EQ(result.output, "$(two words) set\n");
   EXPECT_EQ(result.status.value_or(ExitStatus{}).code, 3);
+}
+
+// OpenBLAS's handler joins its threads, which can hang when several of ours start compilers.
+TEST(Process, StartsWithoutRunningOtherLibrariesForkHandlers) {
+  static std::atomic<int> calls = 0;
+  pthread_atfork([] { ++calls; }, nullptr, nullptr);
+  run_command({{"true"}}, 30);
+  EXPECT_EQ(calls, 0);
 }
 
 TEST(Process, ThatIsLateIsKilledWithItsChildren) {

@@ -150,7 +150,7 @@ class Unchanged:
             self._computed[f"list({path}) == {name}"] = True
 
     def _add_attributes(self, path: str, value: Any) -> None:
-        """Of a tensor that wraps others, such as a quantised one, which describes itself by them."""
+        """A tensor that wraps others, such as a quantised one, describes itself by these."""
         self._add(value)
         self._add(vars(value))
         for each in vars(value).values():
