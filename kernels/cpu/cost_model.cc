@@ -179,6 +179,7 @@ class CostModel {
     };
     for (const auto& [mask, cost, within] : value_.operations)
       operations += is_packed(within) ? 0 : cost * over(mask, width);
+    double widenings = 0;
     double held = 0;  // All operands but the largest stay in registers while it streams past.
     double largest = 0;
     // Stores count for less, and for nothing after a long reduction.
@@ -188,7 +189,7 @@ class CostModel {
       if (is_packed(access.within)) continue;
       const double count = over(access.read->indices, width);
       const bool packs = is_packed(access.operand);
-      if (access.is_narrow() && !packs) operations += count * widening(access, vector_axis);
+      if (access.is_narrow() && !packs) widenings += count * widening(access, vector_axis);
       loads += count * (packs ? 1 : moves(access, vector_axis, tile));
       packing += waiting_for(access, schedule, packs, over(kAll, turns) * count);
       streams += packs ? 1 : streams_of(access, tile);
@@ -196,7 +197,11 @@ class CostModel {
       largest = std::max(largest, count < cells ? count : 0);
     }
     const double live = real(registers_used(stage_, schedule)) + std::ceil(held - largest) + 1;
-    if (stage_.reduction) loads += 2 * std::max(0.0, live - target_.isa.vector_registers);
+    const double spills =
+        stage_.reduction ? 2 * std::max(0.0, live - target_.isa.vector_registers) : 0;
+    loads += spills;
+    // A loop that widens has loads to spare, but a spill still holds its arithmetic up.
+    if (widenings > 0) operations += widenings + spills;
     const double step =
         std::max({operations / kPerCycle, loads / kPerCycle, stage_.reduction ? kLatency : 0}) +
         (operations + loads) / 8 + 0.5;

@@ -37,6 +37,40 @@ int main(int count, char** words) {
   return tuneyard_kernel(tensors, aligned_alloc(64, tuneyard_scratch_bytes + 64), in_turn, 0);
 }
 """
+CONVERSIONS = """def f(int8(N) A, uint8(N) B, int16(N) C, half(N) H, float(N) X) -> (P, Q, R) {
+  P(i) = float(A(i)) + float(B(i)) + float(C(i))  Q(i) = float(H(i))  R(i) = half(X(i))
+}"""
+
+
+@pytest.mark.parametrize(
+    ("target", "compiler"), [("neon", COMPILER), ("cpu", "clang-19"), ("cpu", "cc")]
+)
+def test_each_compiler_widens_and_narrows_as_numpy_does(cli, target, compiler):
+    emulator = EMULATOR if target == "neon" else []
+    if not all(map(shutil.which, [compiler, *emulator])):
+        pytest.skip(f"there is no {compiler}, or no emulator for it")
+    bits = np.arange(2**16 + 3).astype(np.uint16)
+    a, b, c, h = bits.astype(np.int8), bits.astype(np.uint8), bits.view(np.int16), bits.view("f2")
+    x = np.random.default_rng(0).integers(2**32, size=len(bits), dtype=np.uint32).view("f4")
+    with np.errstate(all="ignore"):
+        expected = {"P": a.astype("f4") + b + c, "Q": h.astype("f4"), "R": x.astype("f2")}
+    arrays = dict(A=a, B=b, C=c, H=h, X=x) | {n: np.zeros_like(y) for n, y in expected.items()}
+    cli.write("f.tc", CONVERSIONS)
+    words = ["f.tc", "--size", f"N={len(bits)}", "--target", target, "--options", "default"]
+    build(cli, compiler, cli.run("emit", *words).stdout)
+    for name, array in arrays.items():
+        array.tofile(cli.folder / name)
+    subprocess.run([*emulator, "./program", *arrays], cwd=cli.folder, check=True)
+    for name, array in expected.items():
+        np.testing.assert_array_equal(np.fromfile(cli.folder / name, array.dtype), array)
+
+
+def build(cli, compiler, source):
+    flags = [word for word in source.splitlines()[0].split() if word.startswith("-")]
+    cli.write("kernel.c", source)
+    cli.write("caller.c", CALLER)
+    command = [compiler, *flags, "-static", "kernel.c", "caller.c", "-lm", "-o", "program"]
+    subprocess.run(command, cwd=cli.folder, check=True)
 
 
 @pytest.mark.parametrize("options", ["default", "random:1"])
@@ -50,12 +84,7 @@ def test_neon_code_is_right(cli, entry, options):
     }
     workload = ONE_OF_EACH[entry] | {"sizes": sizes}
     words = [*kernel_words(workload), *stated_words(workload)]
-    source = cli.run("emit", *words, "--target", "neon", "--options", options).stdout
-    flags = [word for word in source.splitlines()[0].split() if word.startswith("-")]
-    cli.write("kernel.c", source)
-    cli.write("caller.c", CALLER)
-    build = [COMPILER, *flags, "-static", "kernel.c", "caller.c", "-lm", "-o", "program"]
-    subprocess.run(build, cwd=cli.folder, check=True)
+    build(cli, COMPILER, cli.run("emit", *words, "--target", "neon", "--options", options).stdout)
 
     tensors = cli.json("check", *words)
     inputs = make_inputs(workload, tensors["inputs"])

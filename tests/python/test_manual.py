@@ -4,7 +4,7 @@ import pytest
 from common import ROOT, run_python
 
 
-@pytest.mark.parametrize(("page", "least"), [("python.md", 5), ("models.md", 3)])
+@pytest.mark.parametrize(("page", "least"), [("python.md", 5), ("models.md", 3), ("weights.md", 1)])
 def test_the_examples_run_one_after_the_other(tmp_path, page, least):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
     assert len(examples) >= least
