@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/cpu/limits.h"
 #include "kernels/pipeline.h"
 
 namespace tuneyard::cpu {
@@ -14,6 +15,7 @@ RegisterTile::RegisterTile(nest::NestBuilder& builder, const Layouts& layouts, c
                            const std::vector<int>& axes, Vectors vectors)
     : builder_(builder), layouts_(layouts), lengths_(box.size(), 1) {
   for (const Extent& extent : box) corner_.push_back(extent.begin);
+  for (const Extent& extent : box) spacings_.push_back(extent.spacing);
   for (const int axis : axes) {
     lengths_[axis] = box[axis].longest();
     if (axis != vectors.axis) continue;
@@ -30,6 +32,7 @@ std::vector<TileCell> RegisterTile::cells() const {
   do {
     for (int64_t start = 0; start < length; start += vectors_.lanes) {
       all.push_back({offsets, static_cast<int>(std::min<int64_t>(vectors_.lanes, length - start))});
+      for (size_t i = 0; i < offsets.size(); ++i) all.back().offsets[i] *= spacings_[i];
       if (vectors_.axis >= 0) all.back().offsets[vectors_.axis] = start;
     }
   } while (advance(offsets, counts));
@@ -91,6 +94,7 @@ Register RegisterTile::evaluate(const ExprPtr& expr, const TileCell& cell) {
     return evaluate_lazy(expr, cell);
   nest::Operation operation{
       .code = Code::Operate, .op = expr->op, .id = expr->id, .number = expr->is_weight ? 1 : 0};
+  if (const auto shift = shift_of(*expr)) operation.number = *shift;
   for (const ExprPtr& arg : expr->args) operation.args.push_back(evaluate(arg, cell));
   return builder_.lanewise(std::move(operation), expr->type);
 }

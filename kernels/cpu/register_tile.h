@@ -85,6 +85,7 @@ class RegisterTile {
   const Layouts& layouts_;
   std::vector<Affine> corner_;
   Shape lengths_;
+  Shape spacings_;
   Vectors vectors_;
   std::optional<Extent> ragged_;  // The vector axis, if only a call knows where it ends.
 };

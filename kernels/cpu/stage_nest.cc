@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/cpu/streams.h"
+
 namespace tuneyard::cpu {
 namespace {
 
@@ -157,6 +159,10 @@ void StageNest::descend(size_t depth, const Box& box) {
                    deeper);
   } else if (depth < cache_loops_.size() + register_loops_.size()) {
     const int axis = register_loops_[depth - cache_loops_.size()];
+    if (vectors_.axis >= stage_.rank && tile_[axis] > 1 && !box[axis].varies) {
+      if (const int64_t row = streamed_row_bytes(builder_, layouts_, stage_, axis))
+        return for_each_spaced_piece(builder_, box, axis, tile_[axis], row, deeper);
+    }
     if (!overlaps(axis)) {
       for_each_fixed_piece(builder_, box, axis, tile_[axis], 1, vectors_.lanes_along(axis), deeper);
       return;

@@ -17,6 +17,8 @@ struct Extent {
   Affine end;
   std::set<int64_t> lengths;  ///< Every value that end - begin can take.
   bool varies = false;        ///< Then it can take those between them too.
+  /// From one element to the next. Only a register tile's can be more, and `lengths` then counts.
+  int64_t spacing = 1;
 
   static Extent fixed(const Affine& begin, int64_t length) {
     return {begin, begin + length, {length}};

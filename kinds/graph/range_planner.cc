@@ -18,7 +18,7 @@ class RangePlanner final : public Planner {
  public:
   RangePlanner(const GraphTunable& whole, Device device, const Budget& budget)
       : workload_(whole.workload()),
-        graph_(graph::read_graph(workload_.source.text)),
+        graph_(*whole.graph()),
         device_(std::move(device)),
         budget_(budget),
         sizes_(sizes_to_tune_for(graph_, plan::PlanConfig::from_scalars(workload_.scalars))) {

@@ -16,6 +16,7 @@ from tuneyard import _core
 from tuneyard._progress import Progress
 from tuneyard._settings import File
 from tuneyard.errors import InputError
+from tuneyard.models._capture import HiddenWeights
 from tuneyard.models._config import CompileConfig
 from tuneyard.models._guarded import GuardedPlan
 from tuneyard.models._loaded import LoadedPlan, LoadedWeights
@@ -24,6 +25,7 @@ from tuneyard.models._module_graph import GraphInput, ModuleGraph, ModuleNode, N
 from tuneyard.models._operators import Json
 from tuneyard.models._owner import Model
 from tuneyard.models._trees import Call, Nesting
+from tuneyard.models._unplanned import UnplannedModel
 from tuneyard.models._variants import MOST_VARIANTS
 from tuneyard.models._varying import LEAST_VARYING, Varying, stated_by
 
@@ -52,9 +54,15 @@ def compile(
     """Plans `model` for arguments with the types, shapes and devices of the examples, and for those
     of each of `extra_inputs`, which take the same `example_kwargs`. `dynamic_shapes` is as for
     torch.export, and lets extents of `example_inputs` vary. The result shares the model's weights."""
-    config = CompileConfig._of(config)
-    plans: dict[Signature, GuardedPlan] = {}
     calls = [call_of(each, example_kwargs) for each in (example_inputs, *extra_inputs)]
+    try:
+        return _compile(model, calls, CompileConfig._of(config), dynamic_shapes)
+    except HiddenWeights as reason:
+        return UnplannedModel(model, str(reason))
+
+
+def _compile(model: Model, calls: list[Call], config: CompileConfig, dynamic_shapes: Any) -> CompiledModel:
+    plans: dict[Signature, GuardedPlan] = {}
     stated: dict[Signature, Varying] = {}
     special: list[tuple[Call, Varying]] = []
     if dynamic_shapes is not None and (varying := _stated(model, calls[0], dynamic_shapes)):

@@ -3,7 +3,7 @@
 import contextlib
 import operator
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -61,11 +61,16 @@ class _Tensor:
 
 
 def graph_of(
-    program: ExportedProgram, name: str, examples: Sequence[torch.Tensor], prefix: str = "", varying: Varying | None = None
+    program: ExportedProgram,
+    name: str,
+    examples: Sequence[torch.Tensor],
+    prefix: str = "",
+    renamed: Mapping[str, str] | None = None,
+    varying: Varying | None = None,
 ) -> tuple[Json, list[Weight]]:
     """`examples` give integer inputs their ranges. `prefix` is cut from the paths of modules."""
     writer = _Writer(program, prefix, Symbols(program, varying))
-    writer.add_placeholders(examples)
+    writer.add_placeholders(examples, renamed or {})
     for node in _live_operators(program.graph):
         writer.add(node)
     graph = writer.finish()
@@ -171,7 +176,9 @@ class _Writer:
         self._nodes: list[tuple[Json, list[_Tensor | None]]] = []
         self._ids: Counter[str] = Counter()
 
-    def add_placeholders(self, examples: Sequence[torch.Tensor]) -> None:
+    def add_placeholders(
+        self, examples: Sequence[torch.Tensor], renamed: Mapping[str, str]
+    ) -> None:
         state = self._program.constants | self._program.state_dict
         tied: dict[object, _Root] = {}
         remaining = iter(examples)
@@ -190,7 +197,7 @@ class _Writer:
                 assert spec.target is not None
                 tensor = state[spec.target]
                 assert isinstance(tensor, torch.Tensor)
-                path = spec.target.removeprefix(self._prefix)
+                path = renamed.get(spec.target, spec.target).removeprefix(self._prefix)
                 root = _Root("weight", path, _dense_layout(tensor, self._symbols), tensor.device, tensor)
                 memory = tensor.data_ptr() or id(tensor)
                 root = tied.setdefault((memory, tensor.dtype, _window(tensor)), root)
