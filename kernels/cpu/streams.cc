@@ -45,7 +45,7 @@ void for_each_spaced_piece(nest::NestBuilder& builder, const Box& box, int axis,
         body(piece);
       });
       piece[axis] = Extent::fixed(whole.begin + size * spacing, length - size * spacing);
-      for_each_fixed_piece(builder, piece, axis, size, 1, body);
+      for_each_fixed_piece(builder, piece, axis, size, 1, 1, body);
     });
   }
 }

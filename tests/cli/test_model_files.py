@@ -10,6 +10,9 @@ import sys, torch
 nn = torch.nn
 model = nn.Sequential(nn.Linear(32, 64), nn.GELU(), nn.Linear(64, 8)).eval()
 torch.export.save(torch.export.export(model, (torch.randn(4, 32),)), sys.argv[1])
+shapes = ({0: torch.export.Dim("batch", max=40)},)
+program = torch.export.export(model, (torch.randn(4, 32),), dynamic_shapes=shapes)
+torch.export.save(program, sys.argv[1].replace("mlp.pt2", "ranged.pt2"))
 """
 
 
@@ -30,6 +33,12 @@ def test_check_lists_a_models_tensors_and_operators(cli, model):
     checked = cli.json("check", model)
     assert [each["shape"] for each in checked["inputs"] + checked["outputs"]] == [[4, 32], [4, 8]]
     assert [each["id"] for each in checked["operators"]] == ["0/linear", "1/gelu", "2/linear"]
+
+
+def test_a_dynamic_dimension_stays_one(cli, model):
+    text = cli.run("check", model.with_name("ranged.pt2")).stdout
+    assert "float32(dynamic0,32)" in text
+    assert "dynamic0, from 2 to 40" in text
 
 
 def test_a_plan_is_tuned_once_and_then_found(cli, model):

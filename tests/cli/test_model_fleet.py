@@ -79,6 +79,29 @@ def test_a_detached_job_is_spread_over_three_workers_of_two_classes(cli):
     assert cli.result("query", "model.pt2")["options"] in [each["options"] for each in results]
 
 
+def test_a_coordinator_tunes_what_has_turned_out_hot(cli):
+    _, address, _ = cli.start_coordinator("ipc://socket")
+    cli.start_worker(address)
+    script = f"""
+        import time
+        model = model[:2]
+        config = tt.CompileConfig(coordinator={address!r}, on_cache_miss="hot", time_budget=1)
+        rows = {{0: torch.export.Dim("rows", min=2, max=5)}}
+        compiled = tt.compile(model, (x,), config, dynamic_shapes=(rows,))
+        print(json.dumps(report := compiled.report()))
+        while not (report["shapes"] and report["shapes"][0]["plan"] == "own" and report["ranges"][0]["source"] == "cached"):
+            x = torch.randn(3, 64)
+            torch.testing.assert_close(compiled(x), model(x))
+            report = compiled.report()
+            time.sleep(0.01)
+        torch.testing.assert_close(compiled(x), model(x))
+        print(json.dumps(compiled.report()))
+    """
+    first, last = python(cli, script)
+    assert (first["origin"], last["origin"]) == ("default", "cached")
+    assert [(each["sizes"], each["plan"]) for each in last["shapes"]] == [({"rows": 3}, "own")]
+
+
 def test_a_client_with_no_gpu_compiles_for_one_that_the_fleet_has(cli):
     if not os.environ.get("TUNEYARD_TEST_NVIDIA"):
         pytest.skip("NVIDIA's wheels are missing")

@@ -17,7 +17,8 @@ nn = torch.nn
 model = nn.Sequential(nn.Linear(512, 2048), nn.GELU(), nn.Linear(2048, 512)).eval()
 x = torch.linspace(-1, 1, 16 * 512).reshape(16, 512)
 config = tt.CompileConfig(optimization_level=0)
-tt.compile(model, example_inputs=(x,), config=config).save(sys.argv[1])
+rows = {0: torch.export.Dim("rows", min=2, max=20)}
+tt.compile(model, (x[:5],), config, dynamic_shapes=(rows,)).save(sys.argv[1])
 print(model(x).double().sum().item())
 """
 
@@ -54,6 +55,7 @@ def test_the_cpp_examples_build_against_an_installed_package_and_run(cli):
     total, origin = cli.run("saved", "16", "512").stdout.split()
     assert (float(total), origin) == (pytest.approx(expected, abs=1e-3), "artifact")
     assert "512" in cli.run("saved", "16", "511", status=1).stderr
+    assert "'rows' is 21, but must be from 2 to 20" in cli.run("saved", "21", "512", status=1).stderr
 
 
 def test_the_debian_package_names_what_it_needs_and_its_program_tunes(cli):

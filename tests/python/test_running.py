@@ -201,6 +201,18 @@ def test_a_compilation_cache_has_an_executor_for_each_kind_of_inputs(a, b):
     assert cache.executor("matmul", (a, b)).code == tc.emit(MATMUL, "matmul", "mlp", a, b)
 
 
+def test_one_executor_serves_all_sizes_within_a_defs_bounds(a, b):
+    source = "def f(float(M,K) A, float(K,N) B) -> (C) where M in 1:20 { C(m,n) +=! A(m,k) * B(k,n) }"
+    cache = tc.CompilationCache(source)
+    cache.compile("f", (a, b), "naive")
+    for rows in (1, 3, 19):
+        x = a.new_ones(rows, 4).cumsum(0)
+        assert cache.is_compiled("f", (x, b))
+        torch.testing.assert_close(cache.run("f", (x, b)), x @ b)
+    with pytest.raises(tc.InputError, match="M is 20, but its bounds are 1:20"):
+        cache.executor("f", (a, b)).run((a.new_ones(20, 4), b))
+
+
 def test_defs_are_listed_in_order():
     assert tclib.parse_defs(MATMUL + GATHER) == ["gather", "matmul"]
 

@@ -1,5 +1,7 @@
 #include <nlohmann/json.hpp>
 
+#include "ir/bounded.h"
+#include "ir/graph/sizes.h"
 #include "ir/graph/graph.h"
 #include "ir/template/contents.h"
 #include "kinds/graph/graph_tunable.h"
@@ -48,13 +50,19 @@ void list_space(const Space& space, Json& document, std::vector<std::string>& li
   }
 }
 
+void list_bounds(const std::string& name, int64_t least, int64_t most, Json& document,
+                 std::vector<std::string>& lines) {
+  document["sizes"].push_back({{"name", name}, {"min", least}, {"max", most}});
+  lines.push_back(fmt::format("  {:<10} {}, from {} to {}", "dynamic", name, least, most));
+}
+
 Json list_values(const graph::Graph& graph, const std::vector<int>& values, std::string_view role,
                  std::vector<std::string>& lines) {
   Json listed = Json::array();
   for (const int number : values) {
     const graph::Value& value = graph.values[number];
     listed.push_back({{"name", value.name}, {"type", value.type}, {"shape", value.shape}});
-    lines.push_back(fmt::format("  {:<10} {} {}", role, value.describe(), value.name));
+    lines.push_back(fmt::format("  {:<10} {} {}", role, describe_value(graph, value), value.name));
   }
   return listed;
 }
@@ -72,6 +80,8 @@ void print_graph(const graph::Graph& graph, const Summary& summary,
                 {"weight_bytes", weight_bytes},
                 {"operators", Json::array()},
                 {"warnings", summary.warnings}};
+  for (const graph::Size& size : graph.sizes)
+    list_bounds(size.name, size.least, size.most, document, lines);
   lines.push_back(fmt::format("  {:<10} {}, of {}", "weights", graph.weights.size(),
                               format_bytes(weight_bytes)));
   size_t width = 0;
@@ -110,6 +120,10 @@ Exit check(const CheckArguments& arguments) {
     lines.push_back(fmt::format(
         "  {:<10} {} {}{}", role.word, tensor.describe(), tensor.name,
         tensor.fixed_value ? fmt::format(", specialised on {}", *tensor.fixed_value) : ""));
+  }
+  if (kernel.bounded) {
+    for (const BoundedSize& size : kernel.bounded->bounds())
+      list_bounds(size.name.text, size.begin, size.end - 1, document, lines);
   }
   // A template can be wrong in ways that only its space shows.
   if (arguments.space || tunable->kind().is_handwritten) {

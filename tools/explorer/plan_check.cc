@@ -81,8 +81,8 @@ void serve_plan_check(const Path& folder) {
   const plan::ChosenPlan chosen = plan::read_chosen_plan(question.at("verdict"));
   plan::Lowerings lowerings(
       graph::analyse_graph({.source = {"model", question.at("graph")}}).graph);
-  const graph::Graph& graph = *lowerings.graph();
   const plan::Program program = schedule(lowerings, chosen.plan);
+  const graph::Graph& graph = *program.graph;
   const std::vector<LocalDevice> devices = devices_for(program);
   const aten::LibTorch& library = aten::LibTorch::open();
   library.set_precision(plan::PlanConfig::from_scalars(chosen.config).precision);

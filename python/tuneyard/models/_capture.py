@@ -61,7 +61,7 @@ def capture(model: Model, call: Call, varying: Varying | None = None) -> Capture
     try:
         return _capture(model, call, varying or Varying(()))
     except Uncapturable as error:
-        if not varying:
+        if not varying or isinstance(error, HiddenWeights):
             raise
         raise Unranged(str(error).replace("captured:", "captured with sizes that vary:")) from error
 

@@ -55,10 +55,11 @@ def compile(
     of each of `extra_inputs`, which take the same `example_kwargs`. `dynamic_shapes` is as for
     torch.export, and lets extents of `example_inputs` vary. The result shares the model's weights."""
     calls = [call_of(each, example_kwargs) for each in (example_inputs, *extra_inputs)]
+    config = CompileConfig._of(config)
     try:
-        return _compile(model, calls, CompileConfig._of(config), dynamic_shapes)
+        return _compile(model, calls, config, dynamic_shapes)
     except HiddenWeights as reason:
-        return UnplannedModel(model, str(reason))
+        return UnplannedModel(model, config, str(reason))
 
 
 def _compile(model: Model, calls: list[Call], config: CompileConfig, dynamic_shapes: Any) -> CompiledModel:

@@ -5,15 +5,16 @@ from typing import Any, NoReturn
 from tuneyard._settings import File
 from tuneyard.errors import Error
 from tuneyard.models._capture import name_of
+from tuneyard.models._config import CompileConfig
 from tuneyard.models._eager import Gate
 from tuneyard.models._module import CompiledModel, Proxy, Variant
 from tuneyard.models._owner import Model
 
 
 class UnplannedModel(CompiledModel):
-    def __init__(self, original: Model, reason: str) -> None:
+    def __init__(self, original: Model, config: CompileConfig, reason: str) -> None:
         self._reason = reason
-        Proxy.__init__(self, original)
+        Proxy.__init__(self, original, config)
         Gate(name_of(original)).warn(reason)
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
