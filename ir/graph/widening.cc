@@ -35,10 +35,12 @@ std::vector<int> operands_to_widen(const Graph& graph, const Node& node) {
   for (const Argument& argument : node.arguments) {
     if (argument.kind != Argument::Kind::Tensor || argument.name == "input") continue;
     const Value& value = graph.values[argument.integer];
-    // A lookup's subscript is checked against the stored tensor, so it must read all of that.
-    const bool is_part = value.bytes() != graph.values[graph.root_of(argument.integer)].bytes();
+    // A lookup's subscript is checked against the stored tensor, so it must pick among its rows.
+    const bool is_whole = value.bytes() == graph.values[graph.root_of(argument.integer)].bytes();
+    const bool is_table =
+        node.op == "aten::embedding" && value.strides == dense_strides(value.shape);
     if (is_float(value.scalar_type().value_or(ScalarType::Bool)) &&
-        !(is_part && rule->family == Family::Gather))
+        (rule->family == Family::Contraction || (is_table && is_whole)))
       operands.push_back(static_cast<int>(argument.integer));
   }
   return operands;

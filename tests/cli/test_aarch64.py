@@ -54,7 +54,8 @@ def test_each_compiler_widens_and_narrows_as_numpy_does(cli, target, compiler):
     x = np.random.default_rng(0).integers(2**32, size=len(bits), dtype=np.uint32).view("f4")
     with np.errstate(all="ignore"):
         expected = {"P": a.astype("f4") + b + c, "Q": h.astype("f4"), "R": x.astype("f2")}
-    arrays = dict(A=a, B=b, C=c, H=h, X=x) | {n: np.zeros_like(y) for n, y in expected.items()}
+    arrays = {"A": a, "B": b, "C": c, "H": h, "X": x}
+    arrays |= {n: np.zeros_like(y) for n, y in expected.items()}
     cli.write("f.tc", CONVERSIONS)
     words = ["f.tc", "--size", f"N={len(bits)}", "--target", target, "--options", "default"]
     build(cli, compiler, cli.run("emit", *words).stdout)

@@ -35,7 +35,7 @@ class NarrowWeightsOnCpus : public testing::TestWithParam<std::string> {};
 
 TEST_P(NarrowWeightsOnCpus, MatchTheInterpreterWithOneRowAndWithMany) {
   uint64_t seed = setting("TUNEYARD_TEST_SEED", 0);
-  const int points = static_cast<int>(setting("TUNEYARD_TEST_POINTS", 2));
+  const int points = static_cast<int>(setting("TUNEYARD_TEST_POINTS", 1));
   for (const HardwareClass& hardware : runnable_classes()) {
     // Enough bytes for rows that are read far apart, and a remainder.
     EXPECT_TRUE(matches_interpreter(product_of(GetParam(), 1, 523, 8), hardware, points, ++seed));

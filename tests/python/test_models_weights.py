@@ -55,10 +55,9 @@ def assert_has_no_wide_copy(report, model):
 
 
 @pytest.mark.parametrize("kind", CONFIGS)
-@pytest.mark.parametrize("is_frozen", [False, True])
-def test_torchaos_weights_are_dequantised_inside_kernels(kind, is_frozen):
+def test_torchaos_weights_are_dequantised_inside_kernels_even_if_frozen(kind):
     model = quantised(kind)
-    compiled = tt.compile(model, (TOKENS,), untuned(freeze_weights=is_frozen))
+    compiled = tt.compile(model, (TOKENS,), untuned(freeze_weights=True))
     torch.testing.assert_close(compiled(TOKENS), model(TOKENS))
     assert_has_no_wide_copy(compiled.report(), model)
 

@@ -21,8 +21,8 @@ class _Packing(NamedTuple):
     def split(self, by_row: torch.Tensor) -> torch.Tensor:
         """A view whose first axis has become the block, the nibble and the byte."""
         if self.in_pairs:
-            return by_row.unflatten(0, (-1, self.width, 2)).transpose(1, 2)
-        return by_row.unflatten(0, (-1, 2, self.width))
+            return torch.unflatten(by_row, 0, (-1, self.width, 2)).transpose(1, 2)
+        return torch.unflatten(by_row, 0, (-1, 2, self.width))
 
     def nibbles(self, packed: torch.Tensor) -> torch.Tensor:
         """By block, nibble, column and byte."""
