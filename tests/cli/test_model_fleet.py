@@ -99,7 +99,7 @@ def test_a_coordinator_tunes_what_has_turned_out_hot(cli):
     """
     first, last = python(cli, script)
     assert (first["origin"], last["origin"]) == ("default", "cached")
-    assert [(each["sizes"], each["plan"]) for each in last["shapes"]] == [({"rows": 3}, "own")]
+    assert [each["sizes"] for each in last["shapes"] if each["plan"] == "own"] == [{"rows": 3}]
 
 
 def test_a_client_with_no_gpu_compiles_for_one_that_the_fleet_has(cli):

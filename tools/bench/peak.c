@@ -51,3 +51,21 @@ void read_through(const Vector* memory, long bytes, int passes, int threads) {
     for (int i = 0; i < 8; ++i) sink = sums[i];
   }
 }
+
+/// The same once, from eight places at a time, which some prefetchers serve faster.
+void read_in_streams(const Vector* memory, long bytes, int threads) {
+#pragma omp parallel num_threads(threads)
+  {
+    const long length = bytes / kBytes / threads / 8;
+    const Vector* own = memory + 8 * length * omp_get_thread_num();
+    // Streams that are a multiple of a page apart would share their cache sets.
+    const long spacing = length - length % 128 - 18;
+    Vector sums[8] = {0};
+    for (long at = 0; at < spacing; ++at) {
+#pragma GCC unroll 8
+      for (int i = 0; i < 8; ++i) sums[i] += own[i * spacing + at];
+    }
+#pragma GCC unroll 8
+    for (int i = 0; i < 8; ++i) sink = sums[i];
+  }
+}

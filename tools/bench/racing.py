@@ -83,10 +83,13 @@ def load_c(name: str) -> ctypes.CDLL:
 
 
 def time_reading(size: int) -> float:
-    """The seconds that all threads take to read so many bytes once."""
-    memory = torch.ones(size // 4)
-    read = ctypes.c_void_p(memory.data_ptr()), ctypes.c_long(size), 1, torch.get_num_threads()
-    return _turn(lambda: load_c("peak.c").read_through(*read), 0.2)
+    """The seconds that all threads take to read so many bytes once, in the faster of two ways."""
+    memory, probes, threads = torch.ones(size // 4), load_c("peak.c"), torch.get_num_threads()
+    read = ctypes.c_void_p(memory.data_ptr()), ctypes.c_long(size)
+    return min(
+        _turn(lambda: probes.read_through(*read, 1, threads), 0.15),
+        _turn(lambda: probes.read_in_streams(*read, threads), 0.15),
+    )
 
 
 class Race:
