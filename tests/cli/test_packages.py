@@ -55,7 +55,9 @@ def test_the_cpp_examples_build_against_an_installed_package_and_run(cli):
     total, origin = cli.run("saved", "16", "512").stdout.split()
     assert (float(total), origin) == (pytest.approx(expected, abs=1e-3), "artifact")
     assert "512" in cli.run("saved", "16", "511", status=1).stderr
-    assert "'rows' is 21, but must be from 2 to 20" in cli.run("saved", "21", "512", status=1).stderr
+    assert (
+        "'rows' is 21, but must be from 2 to 20" in cli.run("saved", "21", "512", status=1).stderr
+    )
 
 
 def test_the_debian_package_names_what_it_needs_and_its_program_tunes(cli):

@@ -3,6 +3,7 @@
 import pytest
 import torch
 from test_models_common import IN_LIBRARY, in_library, regions, untuned
+from torchao.quantization import Int8WeightOnlyConfig, quantize_
 from transformers import DynamicCache, LlamaConfig, LlamaForCausalLM
 
 import tuneyard as tt
@@ -14,7 +15,13 @@ pytestmark = pytest.mark.filterwarnings("error:tuneyard")
 def model():
     torch.compiler.reset()
     sizes = {"vocab_size": 64, "hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 1}
-    config = LlamaConfig(**sizes, num_attention_heads=4, num_key_value_heads=2, initializer_range=0.5, eos_token_id=None)
+    config = LlamaConfig(
+        **sizes,
+        num_attention_heads=4,
+        num_key_value_heads=2,
+        initializer_range=0.5,
+        eos_token_id=None,
+    )
     return LlamaForCausalLM(config).eval()
 
 
@@ -31,13 +38,27 @@ def assert_generates_alike(compiled, model, prompt, count, **options):
 @pytest.mark.parametrize("cache", ["dynamic", "static"])
 def test_it_gives_eagers_tokens_and_compiles_for_no_later_length(model, cache):
     compiled = tt.jit(model, config=untuned())
-    assert_generates_alike(compiled, model, torch.randint(64, (1, 5)), 4, cache_implementation=cache)
+    assert_generates_alike(
+        compiled, model, torch.randint(64, (1, 5)), 4, cache_implementation=cache
+    )
     before = tt.last_report()["runs"]
     with torch.compiler.set_stance("fail_on_recompile"):
         # It outgrows the room that a growing cache has at first.
-        assert_generates_alike(compiled, model, torch.randint(64, (1, 9)), 70, cache_implementation=cache)
+        assert_generates_alike(
+            compiled, model, torch.randint(64, (1, 9)), 70, cache_implementation=cache
+        )
     assert tt.last_report()["runs"] == before + 69
     assert not any("aten::clone" in each["ops"] for each in regions(tt.last_report()))
+
+
+def test_it_follows_changes_to_int8_weights(model):
+    quantize_(model, Int8WeightOnlyConfig())
+    compiled, prompt = tt.jit(model, config=in_library()), torch.randint(64, (1, 5))
+    assert_generates_alike(compiled, model, prompt, 3)
+    model.lm_head.weight.qdata.neg_()
+    assert_generates_alike(compiled, model, prompt, 3)
+    model.lm_head.weight.scale = model.lm_head.weight.scale.flip(0)
+    assert_generates_alike(compiled, model, prompt, 3)
 
 
 @torch.no_grad()

@@ -48,8 +48,16 @@ def test_generated_kernels_serve_every_size_and_so_does_their_artifact(tmp_path)
     (report,) = compiled.reports()
     # No kernel has a fraction that follows from a size.
     assert [each["ops"] for each in regions(report, "torch")] == [["aten::div.Tensor"]]
-    assert report["sizes"] == [{"name": "batch", "min": 2, "max": 5}, {"name": "tokens", "min": 2, "max": 80}]
-    assert {"sizes": {"batch": 5, "tokens": 80}, "calls": 1, "hot": False, "plan": "range"} in report["shapes"]
+    assert report["sizes"] == [
+        {"name": "batch", "min": 2, "max": 5},
+        {"name": "tokens", "min": 2, "max": 80},
+    ]
+    assert {
+        "sizes": {"batch": 5, "tokens": 80},
+        "calls": 1,
+        "hot": False,
+        "plan": "range",
+    } in report["shapes"]
     assert "tokens is from 2 to 80" in compiled.explain()
     assert all("s1" in trace.text for trace in tt.last_traces(compiled)[2:])
 
@@ -69,7 +77,9 @@ SHAPED = {
     "slices": lambda x: (x[1:] - x[:-1], x[::2].exp(), x[-1] * x.shape[0]),
     "square": lambda x: (x @ x.T).tril().softmax(-1) @ x,
     "flat": lambda x: x.T.flatten().cumsum(0).roll(3).tanh(),
-    "windows": lambda x: F.max_pool2d(F.conv2d(x[None, None], torch.ones(4, 1, 3, 3), padding=1), 2),
+    "windows": lambda x: F.max_pool2d(
+        F.conv2d(x[None, None], torch.ones(4, 1, 3, 3), padding=1), 2
+    ),
     "statistics": lambda x: (x.var(0), x.mean(), F.layer_norm(x.T, x.shape[:1]), x.argmax(0)),
     "padded": lambda x: F.pad(x, (0, 0, 1, 2)).flip(0) + torch.ones(x.shape[0] + 3, 1),
 }
@@ -93,7 +103,9 @@ def test_a_branch_on_a_size_is_compiled_again_and_never_answered_wrongly():
     def function(x):
         return x + 1 if x.shape[0] % 3 == 0 else x * 2 if x.shape[0] < 10 else -x
 
-    compiled = tt.compile(function, (torch.randn(7),), in_library(), dynamic_shapes=({0: Dim("n", max=20)},))
+    compiled = tt.compile(
+        function, (torch.randn(7),), in_library(), dynamic_shapes=({0: Dim("n", max=20)},)
+    )
     for count in range(1, 21):
         assert_matches(compiled, function, torch.randn(count))
     assert len(compiled.reports()) == 4
@@ -113,7 +125,9 @@ def test_jit_lets_a_size_vary_once_it_has_differed():
 def test_torch_compile_has_one_plan_for_its_dynamic_shapes():
     model = Encoder().eval()
     torch.compiler.reset()
-    compiled = torch.compile(model, backend="tuneyard", dynamic=True, options={"optimization_level": 0})
+    compiled = torch.compile(
+        model, backend="tuneyard", dynamic=True, options={"optimization_level": 0}
+    )
     for size in [(3, 9), (2, 40), (4, 4), (7, 80)]:
         inputs = request(*size)
         torch.testing.assert_close(compiled(*inputs), model(*inputs))
@@ -122,7 +136,9 @@ def test_torch_compile_has_one_plan_for_its_dynamic_shapes():
 
 def test_gradients_are_those_of_each_calls_size():
     model = mlp()
-    compiled = tt.compile(model, (torch.randn(4, 8),), in_library(), dynamic_shapes=({0: Dim("rows")},))
+    compiled = tt.compile(
+        model, (torch.randn(4, 8),), in_library(), dynamic_shapes=({0: Dim("rows")},)
+    )
     for rows in (3, 11):
         x = torch.randn(rows, 8, requires_grad=True)
         with never_eagerly():
@@ -178,7 +194,11 @@ def test_a_part_of_an_input_is_updated_in_place(name):
 
     def inputs(length, is_turned=False):
         cache = torch.randn(3, length, 4)
-        return cache.mT.contiguous().mT if is_turned else cache, torch.tensor([4, 1]), torch.randn(3, 2, 4)
+        return (
+            cache.mT.contiguous().mT if is_turned else cache,
+            torch.tensor([4, 1]),
+            torch.randn(3, 2, 4),
+        )
 
     shapes = ({1: Dim("length", min=8, max=64)}, None, None)
     compiled = tt.compile(step, inputs(10), in_library(), dynamic_shapes=shapes)

@@ -202,7 +202,9 @@ def test_a_compilation_cache_has_an_executor_for_each_kind_of_inputs(a, b):
 
 
 def test_one_executor_serves_all_sizes_within_a_defs_bounds(a, b):
-    source = "def f(float(M,K) A, float(K,N) B) -> (C) where M in 1:20 { C(m,n) +=! A(m,k) * B(k,n) }"
+    source = (
+        "def f(float(M,K) A, float(K,N) B) -> (C) where M in 1:20 { C(m,n) +=! A(m,k) * B(k,n) }"
+    )
     cache = tc.CompilationCache(source)
     cache.compile("f", (a, b), "naive")
     for rows in (1, 3, 19):

@@ -68,7 +68,9 @@ class _Race:
                 wait_until_idle()
                 tokens, times = generate()
                 assert tokens == self.tokens[name], f"{name} has changed its tokens"
-                self._times[name].append(statistics.median(b - a for a, b in itertools.pairwise(times)))
+                self._times[name].append(
+                    statistics.median(b - a for a, b in itertools.pairwise(times))
+                )
             self._times["bandwidth"].append(time_reading(size))
 
     def milliseconds(self, name: str) -> str:
@@ -87,7 +89,9 @@ class _Race:
 def _load() -> tuple[Any, torch.Tensor]:
     import transformers
 
-    model = transformers.AutoModelForCausalLM.from_pretrained(NAME, dtype=torch.float32, use_kernels=False)
+    model = transformers.AutoModelForCausalLM.from_pretrained(
+        NAME, dtype=torch.float32, use_kernels=False
+    )
     tokenizer = transformers.AutoTokenizer.from_pretrained(NAME)
     return model.eval(), tokenizer(PROMPT, return_tensors="pt").input_ids
 
@@ -97,17 +101,29 @@ def race_decoding(config: tt.CompileConfig, rounds: int) -> bool:
     model, prompt = _load()
     size = sum(each.nbytes for each in model.parameters())
     times = "Eager, ms", "Inductor, ms", "Compiled, ms"
-    print_heading("Cache", *times, "Gain over eager", "Inductor", "Share of bandwidth", "Eager's tokens")
+    print_heading(
+        "Cache", *times, "Gain over eager", "Inductor", "Share of bandwidth", "Eager's tokens"
+    )
     torch._inductor.config.freezing = config.freeze_weights
     passes = True
     for cache in CACHES:
         torch.compiler.reset()
-        models = {"eager": model, "inductor": _by_inductor(model), "compiled": tt.jit(model, config=config)}
-        race = _Race({x: functools.partial(_generate, each, prompt, cache) for x, each in models.items()}, size, rounds)
+        models = {
+            "eager": model,
+            "inductor": _by_inductor(model),
+            "compiled": tt.jit(model, config=config),
+        }
+        race = _Race(
+            {x: functools.partial(_generate, each, prompt, cache) for x, each in models.items()},
+            size,
+            rounds,
+        )
         eager, inductor, share = map(race.gain, ("eager", "inductor", "bandwidth"))
         same = race.agreement("compiled", race.tokens["eager"])
         gains = f"{eager:.2f}", f"{inductor:.2f}", f"{share:.0%}"
-        print_row(cache, *map(race.milliseconds, models), *gains, f"{same} of {len(race.tokens['eager'])}")
+        print_row(
+            cache, *map(race.milliseconds, models), *gains, f"{same} of {len(race.tokens['eager'])}"
+        )
         passes &= race.tokens["compiled"] == race.tokens["eager"] and share >= LEAST_OF_BANDWIDTH
         passes &= eager >= LEAST_OVER_EAGER and inductor >= LEAST_OVER_INDUCTOR
     return passes
@@ -128,10 +144,23 @@ def race_int8(config: tt.CompileConfig, rounds: int) -> bool:
         torch.compiler.reset()
         contenders: dict[str, Generate] = {
             "llama.cpp": functools.partial(peer.generate, prompt[0].tolist(), NEW_TOKENS),
-            "compiled": functools.partial(_generate, tt.jit(model, config=config), prompt, "growing"),
+            "compiled": functools.partial(
+                _generate, tt.jit(model, config=config), prompt, "growing"
+            ),
         }
         race = _Race(contenders, size, rounds)
-    print_heading("llama.cpp Q8_0, ms", "Compiled int8, ms", "Gain", "Share of bandwidth", "Float32's tokens: llama.cpp", "Compiled")
+    print_heading(
+        "llama.cpp Q8_0, ms",
+        "Compiled int8, ms",
+        "Gain",
+        "Share of bandwidth",
+        "Float32's tokens: llama.cpp",
+        "Compiled",
+    )
     gains = f"{race.gain('llama.cpp'):.2f}", f"{race.gain('bandwidth'):.0%}"
-    print_row(*map(race.milliseconds, contenders), *gains, *(race.agreement(x, expected) for x in contenders))
+    print_row(
+        *map(race.milliseconds, contenders),
+        *gains,
+        *(race.agreement(x, expected) for x in contenders),
+    )
     return race.gain("llama.cpp") >= LEAST_OVER_LLAMA_CPP

@@ -75,7 +75,9 @@ def race_lengths(config: tt.CompileConfig, rounds: int) -> bool:
     requests = [_request(length, model.config.vocab_size) for length in lengths]
     tokens = torch.export.Dim("tokens", min=SHORTEST, max=LONGEST)
     start = time.perf_counter()
-    ranged = tt.compile(model, requests[0], config, dynamic_shapes={x: {1: tokens} for x in requests[0]})
+    ranged = tt.compile(
+        model, requests[0], config, dynamic_shapes={x: {1: tokens} for x in requests[0]}
+    )
     compile_seconds = time.perf_counter() - start
     torch.compiler.reset()
     torch._inductor.config.freezing = config.freeze_weights

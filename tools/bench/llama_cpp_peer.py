@@ -51,7 +51,9 @@ class LlamaCpp:
         llama_cpp._logger.set_verbose(False)
         llama_cpp.llama_backend_init()
         self._vocabulary = vocabulary
-        self._model = llama_cpp.llama_model_load_from_file(bytes(path), llama_cpp.llama_model_default_params())
+        self._model = llama_cpp.llama_model_load_from_file(
+            bytes(path), llama_cpp.llama_model_default_params()
+        )
         settings = llama_cpp.llama_context_default_params()
         settings.n_ctx, settings.n_threads = CONTEXT, torch.get_num_threads()
         settings.n_threads_batch = settings.n_threads

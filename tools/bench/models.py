@@ -242,7 +242,9 @@ def time_all_guards(names: list[str], weights: str, options: argparse.Namespace)
 
 def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"parts of names among {', '.join([*MODELS, *SERVING])}")
+    parser.add_argument(
+        "names", nargs="*", help=f"parts of names among {', '.join([*MODELS, *SERVING])}"
+    )
     parser.add_argument("--level", type=int, default=3, choices=range(6))
     parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--cache", help="a cache to use and keep, in place of an empty one")

@@ -36,7 +36,11 @@ def appends_in(graph: torch.fx.Graph) -> list[Append]:
             continue
         old, new, result = (each.meta["example_value"] for each in (*pieces, node))
         axis = node.args[1] if len(node.args) > 1 else node.kwargs.get("dim", 0)
-        if type(axis) is not int or "out" in node.kwargs or not old.dtype == new.dtype == result.dtype:
+        if (
+            type(axis) is not int
+            or "out" in node.kwargs
+            or not old.dtype == new.dtype == result.dtype
+        ):
             continue
         axis %= result.ndim
         if tuple(map(plain, old.shape)) == (0,):

@@ -24,6 +24,7 @@ from tuneyard.models._holders import Holders
 from tuneyard.models._operators import MODULE_PATH
 from tuneyard.models._plan import Plan
 from tuneyard.models._planning import make_plan
+from tuneyard.models._quantised import WrapperAttributes
 from tuneyard.models._reports import latest
 from tuneyard.models._strides import prepare_dynamos_graph
 from tuneyard.models._trees import Call, Nesting
@@ -130,7 +131,11 @@ class _Frame:
         family = repr(numbers), *map(id, weights)
         plan = self._variants.get(family, inputs, make, lambda: self._arguments.varying(inputs))
         try:
-            plan.take_weights()
+            if plan.wrappers.have_changed():
+                raise Outdated("a quantised weight has changed")
+            # The weights are those that it was made for, and their parts are still the same.
+            if plan.weights.have_changed_within():
+                plan.take_weights()
         except Outdated:
             self._variants.drop(plan)
             return self._plan_for(weights, inputs, numbers)
@@ -170,6 +175,7 @@ class _Frame:
             watched = Weights(captured.weights, lambda: weights, module, config.freeze_weights)
         on_miss: OnCacheMiss = "tune" if self._is_first else "hot"
         plan = make_plan(module, call, captured, watched, config, on_miss)
+        plan.wrappers = WrapperAttributes(weights)
         self._is_first = False
         _planned_programs.add(self._program)
         return plan

@@ -26,7 +26,9 @@ def _cache_types() -> tuple[type, ...]:
     module = sys.modules.get("transformers.cache_utils")
     if module is None:
         return ()
-    return tuple(vars(module)[name] for name in ("Cache", "CacheLayerMixin") if name in vars(module))
+    return tuple(
+        vars(module)[name] for name in ("Cache", "CacheLayerMixin") if name in vars(module)
+    )
 
 
 class _Opened:

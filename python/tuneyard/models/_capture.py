@@ -94,7 +94,9 @@ def _capture(model: Model, call: Call, varying: Varying) -> Capture:
         if varying and strides.are_in_doubt():
             raise InputError("it looks at strides")
         functional = make_functional(exported)
-        graph, weights = graph_of(functional, name, examples, "model.", paths_of_parts(exported), varying)
+        graph, weights = graph_of(
+            functional, name, examples, "model.", paths_of_parts(exported), varying
+        )
         strides.pin_inputs(graph, examples)
         nesting, assignments = seen[-1]
         if state := assignments.lost & {path for weight in weights for path in weight.paths}:

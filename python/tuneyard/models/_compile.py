@@ -62,7 +62,9 @@ def compile(
         return UnplannedModel(model, config, str(reason))
 
 
-def _compile(model: Model, calls: list[Call], config: CompileConfig, dynamic_shapes: Any) -> CompiledModel:
+def _compile(
+    model: Model, calls: list[Call], config: CompileConfig, dynamic_shapes: Any
+) -> CompiledModel:
     plans: dict[Signature, GuardedPlan] = {}
     stated: dict[Signature, Varying] = {}
     special: list[tuple[Call, Varying]] = []
@@ -70,7 +72,9 @@ def _compile(model: Model, calls: list[Call], config: CompileConfig, dynamic_sha
         example = calls.pop(0)
         signature = signature_of(*example.flatten(), varying)
         general, *at_one = _calls_around(example, varying)
-        plans[signature] = GuardedPlan(model, general, config, "tune", varying=varying.at(general.flatten()[1]))
+        plans[signature] = GuardedPlan(
+            model, general, config, "tune", varying=varying.at(general.flatten()[1])
+        )
         stated[signature] = varying
         special = [(each, varying) for each in at_one]
     for call in calls:
@@ -118,7 +122,9 @@ def _with_extent(tensor: torch.Tensor, axis: int, extent: int) -> torch.Tensor:
         return tensor
     if tensor.shape[axis] == 0:
         raise InputError("an example cannot be empty along an axis that varies")
-    return tensor.detach().index_select(axis, torch.zeros(extent, dtype=torch.long, device=tensor.device))
+    return tensor.detach().index_select(
+        axis, torch.zeros(extent, dtype=torch.long, device=tensor.device)
+    )
 
 
 def compile_modules(

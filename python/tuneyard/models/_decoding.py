@@ -4,7 +4,7 @@ and torch.export cannot, so they go by way of `torch.compile`."""
 import contextlib
 import copy
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -26,6 +26,20 @@ def _dynamo_settings() -> Iterator[None]:
         shapes_config.patch(use_duck_shape=False),  # type: ignore[attr-defined]
     ):
         yield
+
+
+def _needed(guards: Sequence[Any]) -> list[bool]:
+    """Those on the insides of a quantised weight run Python for each, and take a fifth of a token's
+    time. The back end watches such a weight itself."""
+
+    def is_inside_weight(guard: Any) -> bool:
+        is_inside = (
+            guard.guard_type == "TENSOR_SUBCLASS_METADATA_MATCH"
+            or "__tensor_flatten__" in guard.name
+        )
+        return is_inside and "._parameters[" in guard.name
+
+    return [not is_inside_weight(each) for each in guards]
 
 
 class Decoder:
@@ -54,7 +68,9 @@ class Decoder:
         model = self._model
         forward = model.forward if isinstance(model, torch.nn.Module) else model
         compiler = functools.partial(backend, options=self._config)
-        return torch.compile(forward, backend=compiler, dynamic=True)
+        return torch.compile(
+            forward, backend=compiler, dynamic=True, options={"guard_filter_fn": _needed}
+        )
 
     def _with_compiled_forward(self) -> Any:
         """It shares all else with the model, hooks too."""

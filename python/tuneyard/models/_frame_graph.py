@@ -54,7 +54,9 @@ class Arguments:
         placeholders = graph.find_nodes(op="placeholder")
         for i, node in enumerate(placeholders):
             if isinstance(examples[i], torch.Tensor) and not _is_wrapped_float(node):
-                is_weight = isinstance(examples[i], torch.nn.Parameter) or id(examples[i]) in buffers
+                is_weight = (
+                    isinstance(examples[i], torch.nn.Parameter) or id(examples[i]) in buffers
+                )
                 (self.weights if is_weight else self.inputs).append(i)
         added = {(each.argument, each.axis): each.length for each in appends}
         self._places: dict[tuple[int, int], Any] = {}
@@ -145,7 +147,9 @@ class Graph(torch.nn.Module):
             results = _Interpreter(self.graph, self.appends).run(*map(given.get, range(self.count)))
         if not (types := returned_numbers(self.graph.graph)):
             return results
-        return [torch.full((), x, dtype=types[i]) if i in types else x for i, x in enumerate(results)]
+        return [
+            torch.full((), x, dtype=types[i]) if i in types else x for i, x in enumerate(results)
+        ]
 
 
 def returned_numbers(graph: torch.fx.Graph) -> dict[int, torch.dtype]:

@@ -18,9 +18,9 @@ from tuneyard.models import _operators
 from tuneyard.models._checks import is_check
 from tuneyard.models._layout import Window, dense_strides, restride
 from tuneyard.models._operators import Json
+from tuneyard.models._shared_heads import read_shared_heads_in_place
 from tuneyard.models._statistics import with_eagers_types
 from tuneyard.models._strides import READS_STORAGE
-from tuneyard.models._shared_heads import read_shared_heads_in_place
 from tuneyard.models._symbols import Symbols, example_of, is_size, plain
 from tuneyard.models._varying import Unranged, Varying
 
@@ -198,7 +198,9 @@ class _Writer:
                 tensor = state[spec.target]
                 assert isinstance(tensor, torch.Tensor)
                 path = renamed.get(spec.target, spec.target).removeprefix(self._prefix)
-                root = _Root("weight", path, _dense_layout(tensor, self._symbols), tensor.device, tensor)
+                root = _Root(
+                    "weight", path, _dense_layout(tensor, self._symbols), tensor.device, tensor
+                )
                 memory = tensor.data_ptr() or id(tensor)
                 root = tied.setdefault((memory, tensor.dtype, _window(tensor)), root)
                 root.paths.append(path)
@@ -342,7 +344,9 @@ class _Writer:
         if (base, window) not in self._views:
             self._views[base, window] = len(self._values)
             record = self._record("view", tensor.root, window)
-            self._values.append(record | {"base": base, "offset": self._symbols.number(window.offset)})
+            self._values.append(
+                record | {"base": base, "offset": self._symbols.number(window.offset)}
+            )
         return self._views[base, window]
 
     def _number_of_root(self, root: _Root) -> int:

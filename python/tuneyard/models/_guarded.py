@@ -382,7 +382,11 @@ def _outlast(guards: Guards, model: Model, call: Call) -> bool:
 def _essence_of(captured: Capture) -> object:
     """The ranges of integers are only hints for the workers."""
     values = [value | {"range": None} for value in captured.graph["values"]]
-    return captured.graph | {"values": values, "sizes": None}, captured.nesting, captured.minds_strides
+    return (
+        captured.graph | {"values": values, "sizes": None},
+        captured.nesting,
+        captured.minds_strides,
+    )
 
 
 def _is_narrower(new: Json, old: Json) -> bool:

@@ -8,9 +8,9 @@ from typing import Any
 import torch
 
 from tuneyard.errors import Error, InputError
+from tuneyard.models._caches import has_cache
 from tuneyard.models._capture import name_of
 from tuneyard.models._config import CompileConfig, OnCacheMiss
-from tuneyard.models._caches import has_cache
 from tuneyard.models._dry_run import UNSTEADY, NeverPlanned
 from tuneyard.models._eager import Gate, NeedsEager, is_traced
 from tuneyard.models._guarded import GuardedPlan

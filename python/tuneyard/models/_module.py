@@ -152,18 +152,23 @@ class CompiledModel(Proxy, Planned):
         outline, inputs = call.flatten()
         variant = self._plans.get(signature_of(outline, inputs))
         if variant is None:
-            variant = next((x for own, x in self._ranged if own == outline and x.fits(inputs)), None)
+            variant = next(
+                (x for own, x in self._ranged if own == outline and x.fits(inputs)), None
+            )
         if variant is None:
             self._stated_for(outline, inputs)
         try:
             self._gate.refuse_training()
             if (replanning := self._replanning) and (
-                variant is None or variant.plan.circumstances_of(inputs) != variant.plan.circumstances
+                variant is None
+                or variant.plan.circumstances_of(inputs) != variant.plan.circumstances
             ):
                 make = functools.partial(replanning.make, call)
                 stated = functools.partial(self._stated_for, outline, inputs)
                 is_fixed = variant is not None and not variant.plan.varies
-                variant = self._variants.get(outline, inputs, make, (lambda: None) if is_fixed else stated)
+                variant = self._variants.get(
+                    outline, inputs, make, (lambda: None) if is_fixed else stated
+                )
             assert variant is not None
             self._latest[0] = variant.plan
             return variant(call, inputs)
@@ -217,7 +222,10 @@ class CompiledModel(Proxy, Planned):
             if any(own == outline and x.fits(inputs) for (own, _), x in self._plans.items()):
                 continue
             make = functools.partial(self._replanning.make, call)
-            yield outline, self._variants.get(outline, inputs, make, functools.partial(varying.at, inputs))
+            yield (
+                outline,
+                self._variants.get(outline, inputs, make, functools.partial(varying.at, inputs)),
+            )
 
     def _latest_plan(self) -> Plan:
         return self._latest[0]

@@ -12,6 +12,7 @@ from tuneyard.models._capture import Uncapturable
 from tuneyard.models._checks import as_in_eager
 from tuneyard.models._layout import Window, restride
 from tuneyard.models._operators import Json
+from tuneyard.models._quantised import WrapperAttributes
 from tuneyard.models._strides import pins_of
 from tuneyard.models._trees import Nesting
 from tuneyard.models._variants import key_of
@@ -57,6 +58,8 @@ class Plan:
         """Strides decide what is a view in eager, and so where a write in place shows."""
         self.circumstances: Hashable = None
         """Those of the examples."""
+        self.wrappers = WrapperAttributes(())
+        """Of its quantised weights, where no guards watch those."""
         self.own_runs = 0
         """Those of the comparison with eager, which are not the caller's."""
         values, written = self.graph["values"], {write["to"] for write in self.graph["writes"]}
@@ -67,7 +70,8 @@ class Plan:
         self.outputs = self._outputs_from(core.outputs(None))
         """At the typical sizes."""
         self._has_varying_views = any(
-            values[each]["kind"] == "view" and (_varies(values[each]) or _varies(values[values[each]["base"]]))
+            values[each]["kind"] == "view"
+            and (_varies(values[each]) or _varies(values[values[each]["base"]]))
             for each in self.graph["outputs"]
         )
         self.is_random = any(node.get("random") for node in self.graph["nodes"])
@@ -148,7 +152,9 @@ class Plan:
         for kind, index, shape, strides, offset, base_shape, base_strides in described:
             whole = Window(tuple(base_shape), tuple(base_strides))
             window = Window(tuple(shape), tuple(strides), offset)
-            outputs.append(Output(BASES.index(kind), index, whole if window == whole else window, whole))
+            outputs.append(
+                Output(BASES.index(kind), index, whole if window == whole else window, whole)
+            )
         return outputs
 
 

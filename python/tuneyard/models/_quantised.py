@@ -1,8 +1,10 @@
 """Quantised weights. torchao's are tensor subclasses that wrap plain tensors, which become a plan's
 weights. PyTorch's legacy quantised modules hide theirs, so they run eagerly."""
 
+import dataclasses
+import itertools
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -45,6 +47,31 @@ def finding_parts(find: Callable[[], Sequence[Any]]) -> Callable[[], Sequence[An
         return [*now, *[part_of(now[i]) for i, part_of in places]]
 
     return find_more
+
+
+class WrapperAttributes:
+    """Of the wrappers among some tensors: their parts and their settings."""
+
+    def __init__(self, tensors: Sequence[torch.Tensor]) -> None:
+        self._containers: list[Iterable[object]] = []
+        self._add_within(tensors)
+        self._seen = [*itertools.chain.from_iterable(self._containers)]
+
+    def have_changed(self) -> bool:
+        now = [*itertools.chain.from_iterable(self._containers)]
+        return len(now) != len(self._seen) or not all(map(operator.is_, now, self._seen))
+
+    def _add_within(self, values: Iterable[Any]) -> None:
+        for value in values:
+            if isinstance(value, list | tuple):
+                self._containers.append(value)
+            elif is_wrapper(value) or (
+                dataclasses.is_dataclass(value) and hasattr(value, "__dict__")
+            ):
+                self._containers.append(vars(value).values())
+            else:
+                continue
+            self._add_within(self._containers[-1])
 
 
 def paths_of_parts(program: ExportedProgram) -> dict[str, str]:

@@ -20,8 +20,16 @@ def read_shared_heads_in_place(graph: Json) -> None:
         shared = [_before_repeating(each, values, copied) for each in (key, value)]
         if not (shared[0] and shared[1] and shared[0]["shape"][:2] == shared[1]["shape"][:2]):
             continue
-        if query["device"] == "cpu" and len(query["shape"]) == 4 and query["shape"][:2] == key["shape"][:2]:
-            arguments |= {"key": {"value": len(values)}, "value": {"value": len(values) + 1}, "enable_gqa": True}
+        if (
+            query["device"] == "cpu"
+            and len(query["shape"]) == 4
+            and query["shape"][:2] == key["shape"][:2]
+        ):
+            arguments |= {
+                "key": {"value": len(values)},
+                "value": {"value": len(values) + 1},
+                "enable_gqa": True,
+            }
             values += shared
 
 
@@ -33,7 +41,9 @@ def _before_repeating(view: Json, values: list[Json], copied: dict[int, int]) ->
     if len(copy["shape"]) != 5 or source["kind"] != "view" or source["strides"][2] != 0:
         return None
     batch, heads, repeats, *rest = copy["shape"]
-    if not (type(heads) is type(repeats) is int and view["shape"] == [batch, heads * repeats, *rest]):
+    if not (
+        type(heads) is type(repeats) is int and view["shape"] == [batch, heads * repeats, *rest]
+    ):
         return None
     # A root has no gaps, so these being equal leaves its two axes of heads no other place.
     kept = [1, 2, 3] if batch == 1 else [0, 1, 2, 3]

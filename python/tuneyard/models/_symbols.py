@@ -52,7 +52,9 @@ def plain(number: Any) -> Any:
 def varying_in(program: ExportedProgram, call: Call) -> Varying:
     """What was stated when `program` was exported. `call` has its examples."""
     positions = {id(each): at for at, each in enumerate(call.flatten()[1])}
-    examples = [x for x in pytree.tree_leaves(program.example_inputs) if isinstance(x, torch.Tensor)]
+    examples = [
+        x for x in pytree.tree_leaves(program.example_inputs) if isinstance(x, torch.Tensor)
+    ]
     sizes: dict[Any, Size] = {}
     for fake, example in zip(_fake_inputs(program), examples, strict=True):
         for axis, extent in enumerate(map(plain, fake.shape)):
@@ -85,7 +87,11 @@ class Symbols:
                 size, expression = stated.get((at, axis)), plain(extent)
                 if not isinstance(expression, int):
                     self.fake_mode = fake.fake_mode  # type: ignore[attr-defined]
-                    self._add(expression, example_of(extent), size.name if size else f"input{at}.shape[{axis}]")
+                    self._add(
+                        expression,
+                        example_of(extent),
+                        size.name if size else f"input{at}.shape[{axis}]",
+                    )
                 elif size and size.is_required:
                     raise Unranged(f"it works only if '{size.name}' is {expression}")
         self._numbers = {symbol: i for i, symbol in enumerate(self._names)}
@@ -123,13 +129,21 @@ class Symbols:
         ends = self._ends(ranges, {math.prod(map(plain, shape)) for shape in shapes})
         # Examples of about one size then share a plan in the cache.
         typical = {
-            symbol: min(max(1 << round(math.log2(example)), int(ranges[symbol].lower)), ends[symbol])
+            symbol: min(
+                max(1 << round(math.log2(example)), int(ranges[symbol].lower)), ends[symbol]
+            )
             for symbol, example in self._examples.items()
         }
         if not all(fact.xreplace(typical) for fact in conditions):
             typical = self._examples
         sizes = [
-            {"name": name, "least": max(int(ranges[x].lower), 1), "most": ends[x], "value": typical[x], "is_bounded": _is_bounded(ranges[x])}
+            {
+                "name": name,
+                "least": max(int(ranges[x].lower), 1),
+                "most": ends[x],
+                "value": typical[x],
+                "is_bounded": _is_bounded(ranges[x]),
+            }
             for x, name in self._names.items()
         ]
         return {"sizes": sizes, "conditions": sorted(conditions.values())}
@@ -140,7 +154,9 @@ class Symbols:
             return  # Other extents have to give its symbols.
         if expression == symbol or symbol not in self._names:
             self._names[symbol] = name if expression == symbol else f"the size in {name}"
-            self._examples[symbol] = int((example - expression.subs(symbol, 0)) / expression.diff(symbol))
+            self._examples[symbol] = int(
+                (example - expression.subs(symbol, 0)) / expression.diff(symbol)
+            )
 
     def _ends(self, ranges: dict[Any, Any], counts: set[Any]) -> dict[Any, int]:
         def ends_at(widest: int) -> dict[Any, int]:
@@ -161,7 +177,9 @@ class Symbols:
         if expression in self._numbers:
             return f"s{self._numbers[expression]}"
         if expression.is_Integer or expression.is_Rational:
-            return str(expression) if expression.is_Integer and expression >= 0 else f"({expression})"
+            return (
+                str(expression) if expression.is_Integer and expression >= 0 else f"({expression})"
+            )
         if expression.is_Float:
             return f"({float(expression)!r})"
         kind = type(expression).__name__

@@ -111,7 +111,9 @@ class Nesting:
         constants = {i: each for i, each in enumerate(leaves) if not isinstance(each, torch.Tensor)}
         for each in constants.values():
             if isinstance(each, torch.SymInt | torch.SymFloat | torch.SymBool):
-                raise InputError("the model returns a number that depends on the data or on a size that varies")
+                raise InputError(
+                    "the model returns a number that depends on the data or on a size that varies"
+                )
             if not isinstance(each, CONSTANTS):
                 raise InputError(
                     "results must be tensors, numbers, strings, None or containers of them, "

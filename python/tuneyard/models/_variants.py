@@ -79,7 +79,9 @@ class Variants(Generic[T]):
             if key in self._kept:
                 self._kept.move_to_end(key)
                 return self._kept[key]
-            ranged = [x for x in self._kept.items() if type(x[0]) is _Range and x[0].family == family]
+            ranged = [
+                x for x in self._kept.items() if type(x[0]) is _Range and x[0].family == family
+            ]
         for its_key, variant in reversed(ranged):
             if variant.fits(inputs):
                 with self._keeping:

@@ -96,7 +96,9 @@ def stated_by(dynamic_shapes: Any, names: Sequence[str], args: Any, kwargs: Any)
     elif isinstance(dynamic_shapes, tuple | list) and len(dynamic_shapes) == len(keys):
         specs = list(dynamic_shapes)
     else:
-        raise InputError(f"dynamic_shapes must be a dict, or a tuple with an entry for each of {keys}")
+        raise InputError(
+            f"dynamic_shapes must be a dict, or a tuple with an entry for each of {keys}"
+        )
     by_key = dict(zip(keys, zip(specs, [*args, *kwargs.values()], strict=True), strict=True))
     # In the order of a flattened call.
     order = [*keys[: len(args)], *sorted(kwargs)]
