@@ -24,7 +24,8 @@ install(TARGETS runtime LIBRARY DESTINATION lib ${bundle})
 install(DIRECTORY ${root}/runtime/include/tuneyard ${DLPACK_HEADERS}/dlpack DESTINATION include
   ${bundle})
 install(FILES run_torch_tests.py DESTINATION share/torch ${bundle})
-install(FILES ${root}/docs/python.md ${root}/docs/models.md DESTINATION share/torch/docs ${bundle})
+install(FILES ${root}/docs/python.md ${root}/docs/models.md ${root}/docs/streaming.md
+  DESTINATION share/torch/docs ${bundle})
 install(DIRECTORY ${root}/python/tuneyard DESTINATION python ${bundle} PATTERN __pycache__ EXCLUDE)
 install(FILES build_core.py DESTINATION python/tuneyard RENAME _core.py ${bundle})
 foreach(folder python/bindings tests/python examples/cpp examples/suite)

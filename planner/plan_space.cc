@@ -96,9 +96,7 @@ class PlanSpaceBuilder {
   std::vector<Cuts> ways_for(const std::vector<int>& nodes, const Override& wish,
                              const Place& place) const {
     const int count = count_of(nodes);
-    const bool can_generate =
-        space_.lowerings.can_generate(nodes) &&
-        !(place.is_gpu() && space_.lowerings.generated(nodes)->analysis->kernel.bounded);
+    const bool can_generate = space_.lowerings.can_generate(nodes);
     const bool generates =
         can_generate && (wish.engine ? wish.engine == Engine::Generated : prefers_kernels());
     const bool has_choice = !wish.engine && config_.policy == Policy::Tuned;

@@ -89,7 +89,7 @@ def test_a_coordinator_tunes_what_has_turned_out_hot(cli):
         rows = {{0: torch.export.Dim("rows", min=2, max=5)}}
         compiled = tt.compile(model, (x,), config, dynamic_shapes=(rows,))
         print(json.dumps(report := compiled.report()))
-        while not (report["shapes"] and report["shapes"][0]["plan"] == "own" and report["ranges"][0]["source"] == "cached"):
+        while (report["shapes"][0]["plan"], report["ranges"][0]["source"]) != ("own", "cached"):
             x = torch.randn(3, 64)
             torch.testing.assert_close(compiled(x), model(x))
             report = compiled.report()
@@ -188,6 +188,24 @@ def test_a_model_that_no_gpu_has_room_for_runs_across_three_devices(cli):
     assert all(each["peak_bytes"] <= budget for each in mixed["devices"][1:])
     assert devices_of(one_vendor) in ({"cpu", "cuda:0"}, {"cpu", "hip:0"})
     assert "allow_mixed_vendor is false" in [each["excluded"] for each in one_vendor["devices"]]
+
+
+def test_a_plan_on_a_gpu_serves_a_range_of_sizes(cli):
+    cli.emulate("cuda")
+    script = """
+        class Mixing(nn.Linear):
+            def forward(self, x):
+                rows = super().forward(x).tanh()[None, None]
+                return nn.functional.scaled_dot_product_attention(rows, rows, rows, is_causal=True)
+        model, config = Mixing(64, 16).eval(), tt.CompileConfig(optimization_level=0, allow_cpu=False)
+        compiled = tt.compile(model, (x,), config, dynamic_shapes=({0: torch.export.Dim("rows", max=70)},))
+        for rows in (2, 17, 70, 33):
+            x = torch.randn(rows, 64)
+            torch.testing.assert_close(compiled(x), model(x))
+        print(json.dumps(compiled.reports()))
+    """
+    ((report,),) = python(cli, script)
+    assert (devices_of(report), report["lowered"], report["runs"]) == ({"cuda:0"}, 3, 4)
 
 
 @pytest.mark.parametrize("vendor", ["cuda", "hip"])

@@ -412,7 +412,7 @@ def test_a_variant_that_a_graph_has_captured_is_never_dropped(monkeypatch):
     variants = _variants.Variants()
     for key in range(5):
         report = {"key": key, "captured": key == 1}
-        variants.get(key, lambda report=report: types.SimpleNamespace(report=lambda: report))
+        variants.get(key, [], lambda _, report=report: types.SimpleNamespace(report=lambda: report))
     assert [each.report()["key"] for each in variants.all()] == [1, 3, 4]
 
 
@@ -451,10 +451,10 @@ def test_torch_compile_with_symbolic_sizes_and_floats():
         return x.view(x.shape[0] * 2, -1) * scale, x.shape[0]
 
     compiled = backend(f, dynamic=True, fullgraph=True)
-    for size, scale in [(3, 0.5), (5, 0.5), (5, 1.5)]:
+    for size, scale, runs in [(3, 0.5, 1), (5, 0.5, 2), (5, 1.5, 1)]:
         x = torch.randn(size, 4)
         torch.testing.assert_close(compiled(x, scale), f(x, scale))
-        assert tt.last_report()["runs"] == 1
+        assert tt.last_report()["runs"] == runs
 
 
 def test_torch_compile_keeps_the_paths_and_the_weights_of_modules():
@@ -474,7 +474,7 @@ def test_batch_sizes_from_1_to_64_take_one_search(device):
     for size in range(1, 65):
         x = torch.randn(size, 8, device=device)
         torch.testing.assert_close(compiled(x), model(x))
-        assert tt.last_report()["runs"] == 1
+        assert tt.last_report()["runs"] == max(size - 1, 1)
         trials.append(tt.last_report()["trials"])
     assert trials[0] > 0
     assert not any(trials[1:])

@@ -15,7 +15,8 @@ import tuneyard as tt
 from tuneyard import _core, _export
 from tuneyard.models._capture import capture
 from tuneyard.models._loaded import LoadedPlan, LoadedWeights
-from tuneyard.models._trees import Call, Nesting
+from tuneyard.models._trees import Call
+from tuneyard.models._varying import Size, Varying, Nesting
 
 Scores = collections.namedtuple("Scores", "raw scaled")
 
@@ -140,7 +141,8 @@ def test_an_exported_program_gives_the_graph_that_its_model_does(is_symbolic, tm
     sizes = [{0: torch.export.Dim("batch")}] if is_symbolic else None
     torch.export.save(torch.export.export(model, (x,), dynamic_shapes=sizes), tmp_path / "net.pt2")
     assert _export.main([str(tmp_path / "net.pt2"), str(tmp_path / "graph.json")]) == 0
-    expected = capture(model, Call((x,), {})).graph | {"name": "net", "frozen": False}
+    varying = Varying((Size("dynamic0", ((0, 0),)),)) if is_symbolic else None
+    expected = capture(model, Call((x,), {}), varying).graph | {"name": "net", "frozen": False}
     assert json.loads((tmp_path / "graph.json").read_text()) == expected
 
 

@@ -14,7 +14,7 @@ CONTEXT = 512
 
 def _interleaved(weight: torch.Tensor, heads: int) -> torch.Tensor:
     """transformers rotates a head's two halves against each other, and llama.cpp its neighbours."""
-    return weight.unflatten(0, (heads, 2, -1)).transpose(1, 2).reshape(weight.shape)
+    return weight.view(heads, 2, -1, weight.shape[1]).transpose(1, 2).reshape(weight.shape)
 
 
 def write_gguf(model: Any, path: Path) -> None:

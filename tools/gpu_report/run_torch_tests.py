@@ -13,6 +13,8 @@ import torch
 SOURCES = Path(__file__).resolve().parent
 BUNDLE = SOURCES.parents[1]
 TORCH = Path(torch.__file__).parent
+ONLY_IN_CHECKOUT = ("opinfo", "decoding", "weights")
+MANUAL_TEST = "tests/python/test_manual.py::test_the_examples_run_one_after_the_other"
 
 
 def build_example(program: Path) -> None:
@@ -38,8 +40,9 @@ def main(folder: Path) -> int:
         "no:cacheprovider",
         "--rootdir",
         str(SOURCES),
-        # It runs only on the CPU, and needs what only a checkout has.
-        f"--ignore={SOURCES / 'tests/python/test_models_opinfo.py'}",
+        # These run only on the CPU, and need what only a checkout has.
+        *(f"--ignore={SOURCES}/tests/python/test_models_{name}.py" for name in ONLY_IN_CHECKOUT),
+        *(f"--deselect={MANUAL_TEST}[{page}" for page in ("serving", "weights")),
         str(SOURCES / "tests/python"),
     ]
     pytest = [sys.executable, "-m", "pytest", *tests, *sys.argv[1:]]

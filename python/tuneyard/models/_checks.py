@@ -14,7 +14,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 
 from tuneyard.errors import AssertionFailure, Error
-from tuneyard.models._symbols import is_size, plain
+from tuneyard.models._symbols import gives_size, is_size, plain
 
 aten = torch.ops.aten
 
@@ -103,7 +103,7 @@ def assert_on_tensors(graph: torch.fx.Graph) -> None:
     """`torch._check` reads numbers out of tensors, which a plan cannot do without waiting. So where
     numbers serve only such checks, they stay tensors."""
     symbolic = [n for n in graph.nodes if isinstance(n.meta.get("val"), torch.types.py_sym_types)]
-    numbers = [each for each in symbolic if not is_size(each.meta["val"])]
+    numbers = [each for each in symbolic if not gives_size(each)]
     users = {user for number in numbers for user in number.users} - {*numbers}
     if not all(each.target in _READS or each.target in _ON_TENSORS for each in numbers):
         return

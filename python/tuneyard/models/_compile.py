@@ -53,7 +53,7 @@ def compile(
 ) -> CompiledModel:
     """Plans `model` for arguments with the types, shapes and devices of the examples, and for those
     of each of `extra_inputs`, which take the same `example_kwargs`. `dynamic_shapes` is as for
-    torch.export, and lets extents of `example_inputs` vary. The result shares the model's weights."""
+    torch.export, and lets extents of `example_inputs` vary. The result shares the weights."""
     calls = [call_of(each, example_kwargs) for each in (example_inputs, *extra_inputs)]
     config = CompileConfig._of(config)
     try:

@@ -79,10 +79,12 @@ class CompileConfig:
         if type(level) is not int or not 0 <= level <= HIGHEST_LEVEL:
             raise InputError(f"optimization_level is from 0 to {HIGHEST_LEVEL}, not {level!r}")
         is_set_outside = bool(os.environ.get("TUNEYARD_ON_CACHE_MISS"))
+        # Kernels do not have "hot".
+        on_miss: Any = self.on_cache_miss or (None if is_set_outside else usually_on_miss)
         settings: Settings = {
             "cache": self.cache,
             "coordinator": self.coordinator,
-            "on_cache_miss": self.on_cache_miss or (None if is_set_outside else usually_on_miss),
+            "on_cache_miss": on_miss,
             "level": level,
         }
         return settings_of(settings)

@@ -21,7 +21,7 @@ from tuneyard.models._operators import Json
 from tuneyard.models._shared_heads import read_shared_heads_in_place
 from tuneyard.models._statistics import with_eagers_types
 from tuneyard.models._strides import READS_STORAGE
-from tuneyard.models._symbols import Symbols, example_of, is_size, plain
+from tuneyard.models._symbols import Symbols, example_of, gives_size, is_size, plain
 from tuneyard.models._varying import Unranged, Varying
 
 FORMAT = 1
@@ -123,7 +123,7 @@ def _dense_strides_of(like: torch.Tensor) -> list[Any]:
 
 
 def _tensor_inputs(node: Node) -> list[Node]:
-    return [each for each in node.all_input_nodes if not is_size(each.meta.get("val"))]
+    return [each for each in node.all_input_nodes if not gives_size(each)]
 
 
 def _is_plain_view(node: Node) -> bool:
@@ -210,7 +210,7 @@ class _Writer:
             self._known[node] = _Tensor(root, root.layout)
 
     def add(self, node: Node) -> None:
-        if is_size(node.meta.get("val")):
+        if gives_size(node):
             self._known[node] = node.meta["val"]
             return
         if node.target is aten._assert_scalar.default and _tensor_inputs(node) == []:

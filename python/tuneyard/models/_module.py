@@ -209,8 +209,9 @@ class CompiledModel(Proxy, Planned):
             if not (complaint := variant.plan.complaint_about(inputs)):
                 return None
         expected = " or ".join(map(describe_signature, self._plans))
+        name = self._latest[0].graph["name"]
         raise InputError(
-            f"{self._latest[0].graph['name']} is compiled for other arguments: expected {expected}, "
+            f"{name} is compiled for other arguments: expected {expected}, "
             f"received {describe_signature(received)}{complaint and f', where {complaint}'}"
         )
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch.export import ExportedProgram
+from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 from torch.utils import _pytree as pytree
 
@@ -36,9 +37,15 @@ def is_size(value: object) -> bool:
     return isinstance(value, torch.types.py_sym_types) and not free_unbacked_symbols(value)
 
 
+def gives_size(node: Node) -> bool:
+    """A number that is read from a tensor is none, even where a check has made it known."""
+    is_of_layout = str(node.target).startswith("aten.sym_")
+    return is_size(node.meta.get("val")) and (is_of_layout or all(map(gives_size, node.all_input_nodes)))
+
+
 def example_of(number: Any) -> int:
     """What it is for the example, without making a condition of that."""
-    return int(number.node.hint) if isinstance(number, torch.SymInt) else int(number)
+    return int(number if isinstance(number, int) else number.node.hint)
 
 
 def plain(number: Any) -> Any:

@@ -144,7 +144,8 @@ class _Printer:
         it = self._values[value]
         if it["kind"] != "view":
             return f"t{value}"
-        return f"t{it['base']}.as_strided({_numbers(it['shape'])}, {_numbers(it['strides'])}, {it.get('offset', 0)})"
+        shape, strides = _numbers(it["shape"]), _numbers(it["strides"])
+        return f"t{it['base']}.as_strided({shape}, {strides}, {it.get('offset', 0)})"
 
     def _form(self, value: int, device: str | None = None) -> str:
         it = self._values[value]
