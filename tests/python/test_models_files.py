@@ -15,8 +15,8 @@ import tuneyard as tt
 from tuneyard import _core, _export
 from tuneyard.models._capture import capture
 from tuneyard.models._loaded import LoadedPlan, LoadedWeights
-from tuneyard.models._trees import Call
-from tuneyard.models._varying import Size, Varying, Nesting
+from tuneyard.models._trees import Call, Nesting
+from tuneyard.models._varying import Size, Varying
 
 Scores = collections.namedtuple("Scores", "raw scaled")
 
