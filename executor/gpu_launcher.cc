@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "executor/gpu_copier.h"
+#include "ir/bounded.h"
 #include "kernels/gpu/lowered.h"
 #include "kernels/gpu/module.h"
 #include "support/fork.h"
@@ -45,7 +46,9 @@ class GpuLauncher final : public Launcher {
   GpuLauncher(const Path& binary, const Kernel& kernel, const gpu::Gpu& gpu, Compile builder)
       : model_(gpu.target.model),
         builder_(std::move(builder)),
-        may_fault_(std::ranges::any_of(kernel.statements, gpu::has_checks, &Statement::value)),
+        may_fault_(std::ranges::any_of(compiled_form(kernel).statements, gpu::has_checks,
+                                       &Statement::value)),
+        numbers_{kernel.input_count, compiled_form(kernel).input_count},
         own_(std::make_unique<DeviceState>(DeviceState{gpu.attach()})),
         context_(*own_->context) {
     const gpu::ContextScope scope(context_, nullptr);
@@ -85,6 +88,11 @@ class GpuLauncher final : public Launcher {
     }
   }
 
+  // A tensor in host memory is copied anyway, and had better leave its gaps behind.
+  bool takes_stride(const Argument& given, int64_t stride, int64_t widest) const override {
+    return given.is_on_gpu && stride <= gpu::kMostStrideGrowth * widest;
+  }
+
   bool is_capturing(void* stream) override {
     const std::lock_guard lock(turn_);
     const gpu::ContextScope scope(context_, stream);
@@ -112,8 +120,9 @@ class GpuLauncher final : public Launcher {
     if (may_fault_ && call.is_checked) workspace.fault = workspace.reserve(sizeof(int));
     for (int id = 0; const Argument& given : arguments) {
       const TensorInfo& info = kernel.tensors[id];
-      if (!given.is_on_gpu || !given.has_strides_of(info) ||
-          !given.is_aligned_to(gpu::kVectorBytes))
+      const bool is_number = id >= numbers_.begin && id < numbers_.end;
+      if (!is_number && (!given.is_on_gpu || !given.has_strides_of(info) ||
+                         !given.is_aligned_to(gpu::kVectorBytes)))
         workspace.copies.emplace_back(id, workspace.reserve(info.bytes()));
       ++id;
     }
@@ -127,6 +136,9 @@ class GpuLauncher final : public Launcher {
         throw InputError(
             "make this call once on the stream before capturing it, or give an "
             "allocator");
+      // Sizes that grow from call to call must not leave memory behind at each.
+      if (!kept.empty() && numbers_.extent() > 0)
+        bytes = std::max(bytes, kept.back().first / 2 * 3);
       kept.emplace_back(bytes, context_.allocate(bytes));
     }
     return kept.back().second.get();
@@ -175,6 +187,8 @@ class GpuLauncher final : public Launcher {
     };
     std::vector<void*> addresses(arguments.size());
     std::ranges::transform(arguments, addresses.begin(), &Argument::data);
+    for (int64_t id = numbers_.begin; id < numbers_.end; ++id)
+      addresses[id] = gpu::by_value(load_scalar(arguments[id].data, arguments[id].type).integer);
     for (const auto& [id, offset] : workspace.copies) {
       addresses[id] = memory + offset;
       if (id < kernel.input_count)
@@ -198,6 +212,7 @@ class GpuLauncher final : public Launcher {
   std::string model_;
   Compile builder_;
   bool may_fault_;
+  Range numbers_;  // The inputs that bounds add.
   int depth_ = fork_depth();
   std::mutex turn_;
   std::unique_ptr<DeviceState> own_;

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "ir/bounds.h"
-#include "support/text.h"
 #include "kernels/binary_cache.h"
 #include "kernels/mapper.h"
+#include "support/text.h"
 
 namespace tuneyard {
 
@@ -58,14 +58,17 @@ void KernelExecutor::call_within_bounds(std::span<const Argument> arguments, con
   std::optional<Kernel> strided;
   for (int id = 0; id < count_of(all); ++id) {
     const TensorInfo& usual = instance->form.tensors[id];
-    const auto& varying = bounded.general().tensors[id].varying_strides;
+    const TensorInfo& widest = bounded.general().tensors[id];
+    const auto& varying = widest.varying_strides;
     if (varying.empty() || !std::ranges::equal(all[id].shape, usual.shape) ||
         all[id].has_strides_of(usual))
       continue;
     TensorInfo own{.shape = usual.shape, .strides = usual.strides};
     for (const auto& [axis, stride] : varying) {
       const int64_t given = all[id].stride(axis);
-      if (given >= 0 && given % stride.unit == 0) own.strides[axis] = given;
+      if (given >= 0 && given % stride.unit == 0 &&
+          launcher_->takes_stride(all[id], given, widest.strides[axis]))
+        own.strides[axis] = given;
     }
     const bool is_input = id < kernel_.input_count;
     if (!all[id].has_strides_of(own) || (!is_input && may_repeat_elements(own.shape, own.strides)))

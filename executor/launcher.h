@@ -32,6 +32,12 @@ class Launcher {
   /// Throws Error.
   virtual std::optional<int> run(const Kernel& kernel, std::span<const Argument> arguments,
                                  const Call& call) = 0;
+  /// Whether a kernel with bounds may be told of `stride` for `given`, where its widest sizes have
+  /// `widest`. If not, that argument is copied.
+  virtual bool takes_stride(const Argument& /*given*/, int64_t /*stride*/,
+                            int64_t /*widest*/) const {
+    return true;
+  }
   /// Whether `stream` is being captured into a graph, so that nothing may be loaded.
   virtual bool is_capturing(void* /*stream*/) { return false; }
 };

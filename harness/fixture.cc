@@ -1,8 +1,8 @@
 #include "harness/fixture.h"
 
-#include "ir/bounded.h"
-
 #include <fmt/core.h>
+
+#include "ir/bounded.h"
 
 namespace tuneyard {
 
@@ -20,9 +20,11 @@ void Fixture::add_numbers(const BoundedKernel& bounded) {
   const auto instance = bounded.at(sizes);
   Kernel form = instance->form;
   std::copy_n(kernel_.tensors.begin(), kernel_.input_count, form.tensors.begin());
-  for (int id = kernel_.input_count; const int64_t number : bounded.numbers_for(*instance, form)) {
+  numbers_ = bounded.numbers_for(*instance, form);
+  for (int id = kernel_.input_count; const int64_t number : numbers_) {
     const TensorInfo& info = form.tensors[id];
-    TrialTensor& scalar = *numbers_.emplace_back(memory_.allocate(info, GuardedMemory::Fit::Aligned));
+    TrialTensor& scalar =
+        *scalars_.emplace_back(memory_.allocate(info, GuardedMemory::Fit::Aligned));
     scalar.write([&](std::byte* to) { store_scalar(to, info.type, {number}); });
     scalar.seal();
     arguments_.insert(arguments_.begin() + id++, scalar.data());

@@ -17,6 +17,8 @@ class Fixture {
   /// The addresses of the inputs, which must not be written, of the numbers that a kernel with
   /// bounds takes, and then of the outputs.
   const std::vector<void*>& arguments() const { return arguments_; }
+  /// The values of those numbers.
+  const Shape& numbers() const { return numbers_; }
   TrialTensor& tensor(int id) const { return *tensors_[id]; }
 
   /// Fills the outputs with a pattern that a right result is unlikely to have, or with what they
@@ -49,7 +51,8 @@ class Fixture {
   TrialMemory& memory_;
   InputKind kind_;
   TrialTensors tensors_;
-  TrialTensors numbers_;
+  Shape numbers_;
+  TrialTensors scalars_;  // That hold the numbers.
   std::vector<void*> arguments_;
 };
 

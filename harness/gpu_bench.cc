@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "harness/bench.h"
 #include "harness/gpu_instruments.h"
 #include "harness/gpu_sampler.h"
@@ -59,7 +61,10 @@ class GpuBench final : public Bench {
       return own_module_->bind(fixture.arguments(),
                                [&](int tensor) { return fixture.tensor(tensor).on_host(); });
     }
-    return [this, &fixture] { module_->enqueue(fixture.arguments(), scratch_->data()); };
+    std::vector<void*> arguments = fixture.arguments();
+    std::ranges::transform(fixture.numbers(), arguments.begin() + kernel_.input_count,
+                           gpu::by_value);
+    return [this, arguments] { module_->enqueue(arguments, scratch_->data()); };
   }
 
   void finish() {

@@ -47,20 +47,16 @@ class CpuMapper final : public Mapper {
 /// Its points are those of the native printer, and of Triton's where that can take the kernel.
 class GpuMapper final : public Mapper {
  public:
-  GpuMapper(const Kernel& kernel, gpu::Target target)
-      : lowered_(kernel, std::move(target)), options_(gpu::option_space(lowered_)) {
-    if (!triton::can_print(lowered_)) return;
-    triton_options_ = triton::option_space(triton_.emplace(lowered_));
-    if (!triton_options_) return;
-    both_.emplace("printer", std::array<std::string, 2>{"native", "triton"}, options_.space(),
-                  triton_options_->space());
-  }
+  GpuMapper(const Kernel& kernel, const gpu::Target& target)
+      : GpuMapper(compiled_form(kernel), target, at_typical(kernel, target).get()) {}
 
   const Space& space() const override { return both_ ? both_->space() : options_.space(); }
 
   std::string generate(const Point& point) const override {
     if (is_triton(point)) return triton::print_module(scheduled(point), lowered_.target);
-    return gpu::print_source(gpu::build_nest(plan(point), lowered_.target), lowered_.target);
+    const gpu::ProgramPlan planned = plan(point);
+    return gpu::print_source(gpu::build_nest(planned, lowered_.target), planned.program,
+                             lowered_.target);
   }
 
   std::string tile_program(const Point& point) const override {
@@ -74,6 +70,21 @@ class GpuMapper final : public Mapper {
   }
 
  private:
+  GpuMapper(const Kernel& compiled, const gpu::Target& target, const gpu::Lowered* typical)
+      : lowered_(compiled, target), options_(gpu::option_space(lowered_, typical)) {
+    if (!triton::can_print(lowered_)) return;
+    triton_options_ = triton::option_space(triton_.emplace(lowered_), typical);
+    if (!triton_options_) return;
+    both_.emplace("printer", std::array<std::string, 2>{"native", "triton"}, options_.space(),
+                  triton_options_->space());
+  }
+
+  /// Null for a kernel without bounds.
+  static std::unique_ptr<gpu::Lowered> at_typical(const Kernel& kernel, const gpu::Target& target) {
+    const auto typical = kernel.bounded ? kernel.bounded->general_at_typical() : std::nullopt;
+    return typical ? std::make_unique<gpu::Lowered>(*typical, target) : nullptr;
+  }
+
   bool is_triton(const Point& point) const { return both_ && SpaceUnion::side_of(point) == 1; }
   Point native_part(const Point& point) const { return both_ ? both_->part_of(point, 0) : point; }
 
@@ -99,8 +110,6 @@ std::string Mapper::tile_program(const Point& /*point*/) const {
 }
 
 std::unique_ptr<Mapper> make_mapper(const Kernel& kernel, const HardwareClass& hardware) {
-  if (hardware.is_gpu() && kernel.bounded)
-    throw InputError("{} has sizes with bounds, which only a CPU's kernels can", kernel.name);
   if (hardware.is_gpu()) return std::make_unique<GpuMapper>(kernel, gpu::Target::of(hardware));
   if (hardware.backend != "cpu") throw InputError("there is no '{}' back end", hardware.backend);
   return std::make_unique<CpuMapper>(kernel, cpu::Target::of(hardware));

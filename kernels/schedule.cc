@@ -48,6 +48,7 @@ tile::Program make_program(const tile::OnlineLaunches& online, const Structure& 
   tile::Program program = tile::make_program(online.fusion, choices, structure.shared_tiles);
   program.buffers = online.base.buffers;
   program.tensors = online.base.tensors;
+  program.has_tasks_by_call = online.base.has_tasks_by_call;
   for (int number = 0; number < count_of(structure.sweeps); ++number) {
     const SweepSchedule& sweep = structure.sweeps[number];
     if (sweep.is_used) online.insert(number, sweep.blocks, program);
@@ -64,6 +65,26 @@ std::vector<Stage> scheduled_stages(const tile::OnlineLaunches& online) {
   std::vector<Stage> stages = online.fusion.pipeline().stages;
   for (const tile::Operation* product : online.products()) stages.push_back(product->stage);
   return stages;
+}
+
+bool have_same_structure(const tile::OnlineLaunches& a, const tile::OnlineLaunches& b) {
+  const auto form_of = [](const Stage& stage) {
+    return std::tuple(stage.buffer, stage.rank, stage.axis_count(), stage.operands.size());
+  };
+  const auto sweep_of = [](const tile::OnlineLaunch& each) {
+    return std::pair(each.stages, each.launch.dims.size());
+  };
+  const auto choices_of = [](const Fusion& fusion, int stage) {
+    const FusionInfo& info = fusion.info(stage);
+    return std::tie(info.placements, info.group, info.shared_axes);
+  };
+  if (!std::ranges::equal(scheduled_stages(a), scheduled_stages(b), {}, form_of, form_of) ||
+      !std::ranges::equal(a.all, b.all, {}, sweep_of, sweep_of))
+    return false;
+  for (int stage = 0; stage < a.fusion.stage_count(); ++stage) {
+    if (choices_of(a.fusion, stage) != choices_of(b.fusion, stage)) return false;
+  }
+  return true;
 }
 
 std::vector<StageRole> bind_structure(Knobs& knobs, const tile::OnlineLaunches& online,

@@ -37,6 +37,9 @@ tile::Program make_program(const tile::OnlineLaunches& online, const Structure& 
 /// The kernel's stages and then its sweeps' products: all that has options of its own.
 std::vector<Stage> scheduled_stages(const tile::OnlineLaunches& online);
 
+/// Whether two kernels, which differ in their sizes, have the same stages, fusions and sweeps.
+bool have_same_structure(const tile::OnlineLaunches& a, const tile::OnlineLaunches& b);
+
 /// A back end's choices for each of those, which have a FusionChoice called `fusion`.
 template <typename StageSchedule>
 struct ScheduleOf : Structure {

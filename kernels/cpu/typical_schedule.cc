@@ -5,30 +5,9 @@
 #include "kernels/cpu/option_space.h"
 
 namespace tuneyard::cpu {
-namespace {
-
-bool have_same_options(const Lowered& a, const Lowered& b) {
-  const auto form_of = [](const Stage& stage) {
-    return std::tuple(stage.buffer, stage.rank, stage.axis_count(), stage.operands.size());
-  };
-  const auto choices_of = [](const Fusion& fusion, int stage) {
-    const FusionInfo& info = fusion.info(stage);
-    return std::tie(info.placements, info.group, info.shared_axes);
-  };
-  if (!std::ranges::equal(a.stages, b.stages, {}, form_of, form_of) ||
-      !std::ranges::equal(a.online.all, b.online.all, {}, &tile::OnlineLaunch::stages,
-                          &tile::OnlineLaunch::stages))
-    return false;
-  for (int stage = 0; stage < a.fusion.stage_count(); ++stage) {
-    if (choices_of(a.fusion, stage) != choices_of(b.fusion, stage)) return false;
-  }
-  return true;
-}
-
-}  // namespace
 
 std::vector<Schedule> suggest_for_typical(const Lowered& lowered, const Lowered& typical) {
-  if (!have_same_options(lowered, typical)) return suggest_schedules(lowered);
+  if (!have_same_structure(lowered.online, typical.online)) return suggest_schedules(lowered);
   std::vector<Schedule> all = suggest_schedules(typical);
   for (Schedule& schedule : all) {
     for (size_t index = 0; index < schedule.stages.size(); ++index) {
@@ -44,8 +23,8 @@ std::vector<Schedule> suggest_for_typical(const Lowered& lowered, const Lowered&
   Schedule swept = all[0];
   for (size_t number = 0; number < swept.sweeps.size(); ++number) {
     const tile::OnlineLaunch& online = lowered.online.all[number];
-    swept.sweeps[number].is_used |=
-        online.has_products && lowered.online.base.varying.contains(online.launch.dims.back().extent);
+    swept.sweeps[number].is_used |= online.has_products && lowered.online.base.varying.contains(
+                                                               online.launch.dims.back().extent);
   }
   if (!std::ranges::equal(swept.sweeps, all[0].sweeps, {}, &SweepSchedule::is_used,
                           &SweepSchedule::is_used))

@@ -12,6 +12,7 @@ namespace tuneyard::gpu {
 nest::Nest build_nest(const ProgramPlan& plan, const Target& target);
 
 /// CUDA or HIP source with a kernel for each phase, and the table that module.h describes.
-std::string print_source(nest::Nest nest, const Target& target);
+/// `nest` was built from `program`.
+std::string print_source(nest::Nest nest, const tile::Program& program, const Target& target);
 
 }  // namespace tuneyard::gpu

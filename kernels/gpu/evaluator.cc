@@ -18,23 +18,19 @@ int64_t reach_of(int64_t stride, int64_t run) {
 Affine Evaluator::address_of(const ExprPtr& access, const Location& location) {
   const nest::BufferLayout& layout = block_.layouts.at(access->id);
   Affine address = layout.offset;
-  for (size_t i = 0; i < access->args.size(); ++i) {
+  for (int i = 0; i < count_of(access->args); ++i) {
     const bool checked = ((access->checked >> i) & 1) != 0;
     if (const auto form = checked ? std::nullopt : as_affine(access->args[i])) {
-      address += form->constant * layout.strides[i];
-      for (const auto& [index, factor] : form->terms)
-        address += location.indices[index] * (factor * layout.strides[i]);
+      Affine subscript = form->constant;
+      for (const auto& [index, factor] : form->terms) subscript += location.indices[index] * factor;
+      address += builder_.distance(layout, i, subscript);
       continue;
     }
     Register subscript = evaluate(access->args[i], location);
-    if (checked) {
-      subscript = builder_.define({.code = Code::Check,
-                                   .args = {builder_.cast(subscript, ScalarType::Int64)},
-                                   .id = layout.tensor,
-                                   .number = layout.shape[i]});
-    }
-    address +=
-        Affine::variable(builder_.cast(subscript, builder_.index_type())) * layout.strides[i];
+    if (checked)
+      subscript = builder_.checked(layout, i, builder_.cast(subscript, ScalarType::Int64));
+    address += builder_.distance(layout, i,
+                                 Affine::variable(builder_.cast(subscript, builder_.index_type())));
   }
   return address;
 }
@@ -54,6 +50,9 @@ Register Evaluator::evaluate(const ExprPtr& expr, const Location& location) {
     }
     for (const int64_t stride : layout.strides) {
       if (expr->id == owned_ && stride > 1) reach = std::gcd(reach, stride);
+    }
+    for (const auto& stride : layout.varying_strides) {
+      if (expr->id == owned_) reach = std::gcd(reach, stride.second.unit);
     }
     return block_.memory.load(layout.buffer, address_of(expr, location), std::min(reach, vector_),
                               layout.has_whole_vectors);

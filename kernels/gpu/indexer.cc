@@ -33,10 +33,11 @@ void Indexer::declare(const Affine& number, int64_t count) {
   if (!number.is_constant()) bounds_[number.terms.begin()->first] = {0, count - 1};
 }
 
-void Indexer::loop(int64_t count, int64_t unroll, const std::function<void(const Affine&)>& body) {
-  builder_.loop({.begin = 0, .end = count, .unroll = std::min(unroll, count)},
+void Indexer::loop(const Affine& count, int64_t unroll,
+                   const std::function<void(const Affine&)>& body) {
+  builder_.loop({.begin = 0, .end = count, .unroll = std::min(unroll, most(count))},
                 [&](const Affine& counter) {
-                  declare(counter, count);
+                  declare(counter, most(count));
                   body(counter);
                 });
 }
@@ -78,6 +79,60 @@ std::vector<Affine> Indexer::digits(const Affine& value, const Shape& radices) {
   return position;
 }
 
+std::vector<Affine> Indexer::position(const Affine& value, const std::vector<Affine>& sides) {
+  std::vector<Affine> place(sides.size());
+  Affine left = value;
+  for (int i = count_of(sides) - 1; i >= 0; --i) {
+    if (sides[i].is_constant()) {
+      std::tie(left, place[i]) = divide(left, sides[i].constant);
+    } else if (left == Affine() || std::count(sides.begin(), sides.begin() + i, Affine(1)) == i) {
+      // Dividing by a variable is slow, and the slowest coordinate can do without.
+      place[i] = std::exchange(left, 0);
+    } else {
+      const std::vector operands{builder_.address(left), builder_.address(sides[i])};
+      place[i] = within(builder_.operate(Op::Modulo, operands), {0, most(sides[i]) - 1});
+      left = within(builder_.operate(Op::Divide, operands), {0, most(left)});
+    }
+  }
+  return place;
+}
+
+Affine Indexer::within(nest::Register value, Bounds range) {
+  bounds_[value] = range;
+  return Affine::variable(value);
+}
+
+Affine Indexer::extent_in_call(int64_t extent) {
+  if (!builder_.varies(extent)) return extent;
+  return within(builder_.address(builder_.extent_in_call(extent)), {1, extent});
+}
+
+Affine Indexer::pieces(const Affine& total, int64_t length) {
+  const int64_t count = ceil_div(most(total), length);
+  if (total.is_constant() || count == 1) return count;
+  return within(builder_.define({.code = nest::Code::Quotient,
+                                 .type = {builder_.index_type()},
+                                 .number = length,
+                                 .address = total + (length - 1)}),
+                {1, count});
+}
+
+Affine Indexer::product_of(const std::vector<Affine>& counts) {
+  int64_t fixed = 1;
+  Affine rest = 1;
+  for (const Affine& count : counts) {
+    if (count.is_constant()) {
+      fixed *= count.constant;
+    } else if (rest.is_constant()) {
+      rest = count;
+    } else {
+      rest = within(builder_.address(builder_.combine(Op::Multiply, rest, count)),
+                    {1, most(rest) * most(count)});
+    }
+  }
+  return rest * fixed;
+}
+
 Affine Indexer::extreme(Op op, const Affine& a, const Affine& b) {
   const Bounds apart = bounds(b - a);
   if (apart.low >= 0 || apart.high <= 0) return (apart.low >= 0) == (op == Op::Min) ? a : b;
@@ -92,15 +147,15 @@ Affine Indexer::extreme(Op op, const Affine& a, const Affine& b) {
   return Affine::variable(result) * unit;
 }
 
-Window Indexer::window(const Affine& number, int64_t length, int64_t extent) {
+Window Indexer::window(const Affine& number, int64_t length, const Affine& extent) {
   const Affine origin = number * length;
-  return {origin, least(length, extent - origin)};
+  return {origin, least(length, extent - origin), !extent.is_constant()};
 }
 
 Affine Indexer::clamp(const Affine& value, const Affine& limit) {
   const int64_t unit = granule(value, limit);
-  const int64_t within = misalignment(value, unit);
-  return least(extreme(Op::Max, value - within, 0), limit - unit) + within;
+  const int64_t rest = misalignment(value, unit);
+  return least(extreme(Op::Max, value - rest, 0), limit - unit) + rest;
 }
 
 void Indexer::require_below(const Affine& value, const Affine& limit,

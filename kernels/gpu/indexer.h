@@ -18,7 +18,8 @@ using Conditions = std::vector<Affine>;
 /// The part of an axis that a block works on. Positions count from its origin.
 struct Window {
   Affine origin;
-  Affine length;  ///< Shorter at the end of the axis.
+  Affine length;        ///< Shorter at the end of the axis.
+  bool varies = false;  ///< Only a call knows where the axis ends.
 };
 
 class Indexer {
@@ -27,17 +28,27 @@ class Indexer {
 
   /// Tells it that `number`, a register or 0, is in [0, count).
   void declare(const Affine& number, int64_t count);
-  /// Over [0, count).
-  void loop(int64_t count, int64_t unroll, const std::function<void(const Affine&)>& body);
+  /// Over [0, count), which is not empty.
+  void loop(const Affine& count, int64_t unroll, const std::function<void(const Affine&)>& body);
 
   /// The quotient and the remainder of a value that is not negative.
   std::pair<Affine, Affine> divide(const Affine& value, int64_t divisor);
   /// `value` as a position in a box, last coordinate fastest. Beyond the box, it wraps around.
   std::vector<Affine> digits(const Affine& value, const Shape& radices);
+  /// The same for a box whose sides a call may decide. Beyond it, the position may be too.
+  std::vector<Affine> position(const Affine& value, const std::vector<Affine>& sides);
   Affine least(const Affine& a, const Affine& b) { return extreme(Op::Min, a, b); }
 
-  /// Window `number` of an axis that is cut into pieces of `length`.
-  Window window(const Affine& number, int64_t length, int64_t extent);
+  /// What a stage's or a buffer's extent is in a call.
+  Affine extent_in_call(int64_t extent);
+  /// How many pieces of `length` cover `total`, which is at least 1.
+  Affine pieces(const Affine& total, int64_t length);
+  /// Of counts that are constants or come from `pieces`.
+  Affine product_of(const std::vector<Affine>& counts);
+  int64_t most(const Affine& value) const { return bounds(value).high; }
+
+  /// Window `number` of an axis that is cut into pieces of `length`. It must not be empty.
+  Window window(const Affine& number, int64_t length, const Affine& extent);
   /// `value` if it is in [0, limit), and else some value that is.
   Affine clamp(const Affine& value, const Affine& limit);
   /// Adds what it takes for `value` to be below `limit`. Neighbours that are always on the same
@@ -51,6 +62,7 @@ class Indexer {
   };
 
   Bounds bounds(const Affine& value) const;
+  Affine within(nest::Register value, Bounds range);
   Affine extreme(Op op, const Affine& a, const Affine& b);
 
   nest::NestBuilder& builder_;

@@ -50,6 +50,7 @@ Lowered::Lowered(const Kernel& kernel, Target gpu)
     if (!has_units) found.reset();
   }
   online.base.buffers = buffers;
+  online.base.has_tasks_by_call = true;
 }
 
 }  // namespace tuneyard::gpu

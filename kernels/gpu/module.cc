@@ -10,7 +10,9 @@ std::string kernel_name(int i) { return fmt::format("tuneyard_kernel{}", i); }
 std::vector<std::vector<int64_t>> LaunchTable::rows() const {
   std::vector<std::vector<int64_t>> all{{scratch_bytes, count_of(launches)}};
   for (const Launch& each : launches) {
-    all.push_back({each.blocks, each.threads, each.shared_bytes, count_of(each.arguments)});
+    all.push_back(each.grid.written(each.blocks));
+    all.back().insert(all.back().end(),
+                      {each.threads, each.shared_bytes, count_of(each.arguments)});
     all.back().insert(all.back().end(), each.arguments.begin(), each.arguments.end());
   }
   return all;
@@ -24,7 +26,10 @@ LaunchTable LaunchTable::read(const std::vector<int64_t>& numbers) {
   };
   LaunchTable table{take()};
   for (int64_t launches = take(); launches > 0; --launches) {
-    Launch& launch = table.launches.emplace_back(Launch{take(), take(), take()});
+    Launch& launch = table.launches.emplace_back();
+    launch.blocks = launch.grid.read(take);
+    launch.threads = take();
+    launch.shared_bytes = take();
     for (int64_t count = take(); count > 0; --count) launch.arguments.push_back(take());
   }
   return table;
@@ -64,7 +69,8 @@ void Module::enqueue(const std::vector<void*>& tensors, void* scratch, void* fau
     arguments = {fault};
     for (const int64_t each : launch.arguments)
       arguments.push_back(address_at(each, tensors, scratch));
-    context_.launch(kernels_[i], launch.blocks, launch.threads, launch.shared_bytes, arguments);
+    context_.launch(kernels_[i], launch.grid.blocks(launch.blocks, tensors), launch.threads,
+                    launch.shared_bytes, arguments);
   }
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "kernels/gpu/context.h"
+#include "kernels/gpu/in_call.h"
 #include "kernels/triton/launcher.h"
 #include "support/files.h"
 
@@ -21,12 +22,13 @@ std::string kernel_name(int i);
 /// needs nothing beside it. docs/gpus.md describes the array for users.
 struct LaunchTable {
   struct Launch {
-    int64_t blocks = 1;
+    int64_t blocks = 1;  ///< The most that a call has.
     int64_t threads = 1;
     int64_t shared_bytes = 0;
     /// The pointers after the first, which is to the fault word: i for tensor i, and -1 - i for
     /// byte i of the scratch memory.
     std::vector<int64_t> arguments;
+    CallGrid grid;
   };
 
   int64_t scratch_bytes = 0;
@@ -53,7 +55,7 @@ class Module {
   int launch_count() const { return static_cast<int>(kernels_.size() + of_triton_.size()); }
 
   /// Queues one call. `tensors` has the inputs, then the outputs. All are device addresses, and
-  /// multiples of kVectorBytes.
+  /// multiples of kVectorBytes, but the numbers of a kernel with bounds are `by_value`.
   void enqueue(const std::vector<void*>& tensors, void* scratch) {
     enqueue(tensors, scratch, fault_.get());
   }

@@ -100,7 +100,7 @@ class StageKnobs {
     knobs_.choice(name("lanes"), schedule_.lane_axis, axis_choices("natural", axes, 2),
                   used && spread > 1);
     knobs_.number(name("vector"), schedule_.vector, vector_widths(stage_, lowered_.buffers), used);
-    if (!role_.is_in_sweep &&
+    if (!role_.is_in_sweep && lowered_.online.base.varying.empty() &&
         tile::misaligned_axis(stage_, lowered_.buffers, kVectorBytes) != kNoAxis)
       knobs_.flag(name("align"), schedule_.aligns_rows, used);
     return is_staged;
@@ -117,7 +117,7 @@ class StageKnobs {
 
 }  // namespace
 
-KnobSpace<Schedule> option_space(const Lowered& lowered) {
+KnobSpace<Schedule> option_space(const Lowered& lowered, const Lowered* typical) {
   const auto bind = [&](Knobs& knobs, Schedule& schedule) {
     const std::vector<StageRole> roles = bind_structure(knobs, lowered.online, schedule);
     for (int index = 0; index < count_of(roles); ++index)
@@ -134,7 +134,8 @@ KnobSpace<Schedule> option_space(const Lowered& lowered) {
   const auto check = [&, point = plain.point()](const Knobs& knobs, const Schedule& schedule) {
     return violation_of(lowered, schedule, knobs, point);
   };
-  return {std::move(naive), bind, check, suggest_schedules(lowered)};
+  return {std::move(naive), bind, check,
+          typical != nullptr ? suggest_for_typical(lowered, *typical) : suggest_schedules(lowered)};
 }
 
 }  // namespace tuneyard::gpu

@@ -7,7 +7,7 @@ void one_at_a_time(Block& block, Stager& stager, const ChunkLoop& loop) {
   block.indexer.loop(loop.count, 1, [&](const Affine& number) {
     const std::vector<Affine> corner = loop.corner(number);
     const Stager::Prefetched prefetched = stager.fetch(corner);
-    if (loop.count > 1 || loop.is_repeated) block.builder.barrier();
+    if (loop.count != Affine(1) || loop.is_repeated) block.builder.barrier();
     stager.deliver(prefetched, 0);
     block.builder.barrier();
     loop.body(corner);
@@ -21,8 +21,9 @@ void through_registers(Block& block, int64_t ahead, Stager& stager, const ChunkL
   Indexer& indexer = block.indexer;
   std::vector<Stager::Prefetched> ring(ahead);
   for (int64_t i = 0; i < ahead; ++i) ring[i] = stager.fetch_to_keep(loop.corner(i));
-  if (loop.is_repeated && loop.count % 2 == 1) block.builder.barrier();
-  indexer.loop(ceil_div(loop.count, ahead), 1, [&](const Affine& turn) {
+  if (loop.is_repeated && (!loop.count.is_constant() || loop.count.constant % 2 == 1))
+    block.builder.barrier();
+  indexer.loop(indexer.pieces(loop.count, ahead), 1, [&](const Affine& turn) {
     for (int64_t i = 0; i < ahead; ++i) {
       const Affine number = turn * ahead + i;
       Conditions exists;
@@ -45,7 +46,10 @@ void straight_to_shared(Block& block, int64_t ahead, Stager& stager, const Chunk
   Indexer& indexer = block.indexer;
   if (loop.is_repeated) block.builder.barrier();
   indexer.loop(ahead, 1, [&](const Affine& number) {
-    stager.start_copy(loop.corner(number), number);
+    // No turn would wait for a copy beyond the last chunk.
+    Conditions exists;
+    indexer.require_below(number, loop.count, exists);
+    block.builder.branch(exists, [&] { stager.start_copy(loop.corner(number), number); });
     block.builder.barrier({Commit});
   });
   indexer.loop(loop.count, 1, [&](const Affine& number) {

@@ -9,7 +9,7 @@
 namespace tuneyard::gpu {
 
 struct ChunkLoop {
-  int64_t count = 1;
+  Affine count = 1;  ///< If only a call knows it, more chunks may be on their way than there are.
   bool is_repeated = false;  ///< An earlier turn of a loop around it may still be reading.
   /// Of a chunk, by axis.
   std::function<std::vector<Affine>(const Affine& number)> corner;

@@ -23,6 +23,12 @@ using nest::list_of;
 using nest::name_of;
 using nest::type_name;
 
+constexpr const char* kNoteOnNumbers =
+    R"(// A parameter n<i> is an extent or a stride of the call, in the place of tensor i. Blocks of -m are
+// followed by f, a count, and so many pairs of i and l: a call has f blocks times each n<i> / l,
+// rounded up, but at most m.
+)";
+
 std::string literal(ScalarType type, int64_t bits) {
   if (!is_float(type)) return fmt::format("({}){}", type_name(type), nest::integer_literal(bits));
   const auto value = std::bit_cast<double>(bits);
@@ -53,9 +59,9 @@ std::string function_call(const nest::Operation& operation, Helpers& helpers) {
 
 class KernelPrinter : public nest::BlockPrinter {
  public:
-  KernelPrinter(const nest::Nest& nest, const nest::Phase& phase, const Target& target,
-                Helpers& helpers)
-      : nest_(nest), phase_(phase), target_(target), helpers_(helpers) {}
+  KernelPrinter(const nest::Nest& nest, const nest::Phase& phase, const std::set<int>& numbers,
+                const Target& target, Helpers& helpers)
+      : nest_(nest), phase_(phase), numbers_(numbers), target_(target), helpers_(helpers) {}
 
   /// Also fills in `launch`.
   std::string run(int number, const nest::MemoryPlan& memory, LaunchTable::Launch& launch) {
@@ -73,6 +79,11 @@ class KernelPrinter : public nest::BlockPrinter {
         opening.push_back(
             fmt::format("{0}* const b{1} = ({0}*)(shared + {2});", type, id, buffer.offset));
         launch.shared_bytes = std::max(launch.shared_bytes, buffer.offset + buffer.bytes);
+        continue;
+      }
+      if (numbers_.contains(id)) {
+        parameters.push_back(fmt::format("i64 n{}", id));
+        launch.arguments.push_back(id);
         continue;
       }
       // A compiler may carry an access through a restrict pointer across a barrier.
@@ -148,6 +159,8 @@ class KernelPrinter : public nest::BlockPrinter {
                            std::countr_zero(std::max<uint64_t>(operation.number, 8)),
                            std::min<int64_t>(operation.number, 8) - 1);
       case Code::Load: {
+        if (numbers_.contains(operation.id))
+          return fmt::format("({})n{}", type_name(type), operation.id);
         const ScalarType held = nest_.buffers[operation.id].type;
         return widen(read(operation.id, "", operation.address), held);
       }
@@ -276,33 +289,37 @@ class KernelPrinter : public nest::BlockPrinter {
 
   const nest::Nest& nest_;
   const nest::Phase& phase_;
+  const std::set<int>& numbers_;  // The buffers that come by value.
   const Target& target_;
   Helpers& helpers_;
 };
 
 }  // namespace
 
-std::string print_source(nest::Nest nest, const Target& target) {
+std::string print_source(nest::Nest nest, const tile::Program& program, const Target& target) {
   nest::remove_dead_code(nest);
   const nest::MemoryPlan memory = nest::plan_memory(nest);
   Helpers helpers(target);
   LaunchTable table{memory.shared_bytes};
+  const std::set<int> numbers = numbers_of(program);
   std::string kernels;
   for (int number = 0; number < count_of(nest.phases); ++number) {
-    kernels += KernelPrinter(nest, nest.phases[number], target, helpers)
+    kernels += KernelPrinter(nest, nest.phases[number], numbers, target, helpers)
                    .run(number, memory, table.launches.emplace_back());
+    table.launches.back().grid = CallGrid::of(program, program.launches[number]);
   }
   std::string rows;
   for (const std::vector<int64_t>& row : table.rows()) rows += fmt::format("  {},\n", join(row));
   return fmt::format(R"({}{}
 // Bytes of scratch memory, and launches. Then for each launch: blocks, threads, bytes of shared
 // memory, and how many pointers follow `fault`; i is tensor i, and -1 - i is byte i of the scratch.
-extern "C" {{
+{}extern "C" {{
 __device__ i64 {}[] = {{
 {}}};
 }}
 )",
-                     helpers.preamble(), kernels, kLaunchTableName, rows);
+                     helpers.preamble(), kernels, numbers.empty() ? "" : kNoteOnNumbers,
+                     kLaunchTableName, rows);
 }
 
 }  // namespace tuneyard::gpu

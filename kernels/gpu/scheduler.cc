@@ -1,8 +1,10 @@
 // Turns a tile program into a nest: a kernel for each launch, with barriers between its operations.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "kernels/gpu/codegen.h"
+#include "kernels/gpu/in_call.h"
 #include "kernels/gpu/stage_nest.h"
 
 namespace tuneyard::gpu {
@@ -12,6 +14,7 @@ namespace {
 double reach_of_addresses(const Stage& stage, const std::vector<TensorInfo>& buffers) {
   auto most = real(std::max(product({stage.extents.begin() + stage.rank, stage.extents.end()}),
                             product(buffers[stage.buffer].shape)));
+  if (!buffers[stage.buffer].varying_strides.empty()) most *= kMostStrideGrowth;
   const auto weigh = [&](const ExprPtr& read) {
     if (read->op != Op::Read || read->id == kReductionResult) return;
     const TensorInfo& buffer = buffers[read->id];
@@ -21,6 +24,7 @@ double reach_of_addresses(const Stage& stage, const std::vector<TensorInfo>& buf
       auto size = real(buffer.shape[i] + std::abs(form.constant));
       for (const auto& [axis, factor] : form.terms)
         size += std::fabs(real(factor)) * real(stage.extents[axis]);
+      if (buffer.varying_strides.contains(static_cast<int>(i))) size *= kMostStrideGrowth;
       sum += size * real(std::max<int64_t>(std::abs(buffer.strides[i]), 1));
     }
     most = std::max(most, sum);
@@ -44,10 +48,30 @@ ScalarType index_type_for(const tile::Program& program) {
   return ScalarType::Int32;
 }
 
+/// What an argument's bytes are a multiple of in every call, which is all that decides how wide its
+/// last vector may be. If nothing varies, that is its bytes.
+int64_t sure_bytes(const TensorInfo& info, const VaryingExtents& varying) {
+  int64_t fixed = 1;
+  int64_t step = 0;
+  for (int axis = 0; axis < count_of(info.shape); ++axis) {
+    if (const auto found = info.varying_strides.find(axis); found != info.varying_strides.end()) {
+      step = std::gcd(step, found->second.unit);
+    } else if (varying.contains(info.shape[axis])) {
+      step = std::gcd(step, info.strides[axis]);
+    } else {
+      fixed += (info.shape[axis] - 1) * info.strides[axis];
+    }
+  }
+  return step == 0 ? info.bytes() : std::gcd(fixed, step) * bytes_of(info.type);
+}
+
 class Scheduler {
  public:
   Scheduler(const ProgramPlan& plan, const Target& target)
-      : plan_(plan), program_(plan.program), target_(target), builder_(index_type_for(program_)) {}
+      : plan_(plan),
+        program_(plan.program),
+        target_(target),
+        builder_(index_type_for(program_), program_.varying) {}
 
   nest::Nest run() {
     for (int id = 0; id < count_of(program_.buffers); ++id) add_buffer(id);
@@ -62,7 +86,7 @@ class Scheduler {
     nest::Buffer buffer{info.type, nest::Storage::Scratch, round_up(info.bytes(), kVectorBytes)};
     if (id < program_.argument_count) {
       buffer = {info.type, id < program_.input_count ? nest::Storage::Input : nest::Storage::Output,
-                info.bytes()};
+                sure_bytes(info, program_.varying)};
     }
     const auto view = program_.views.find(id);
     const bool is_view = view != program_.views.end();
@@ -71,7 +95,8 @@ class Scheduler {
                     info.shape,
                     info.strides,
                     0,
-                    is_view};
+                    is_view,
+                    info.varying_strides};
   }
 
   void build(const tile::Launch& launch, const LaunchPlan& plan) {
@@ -79,37 +104,62 @@ class Scheduler {
     next_plan_ = plan.stages.begin();
     placed_.clear();
     const int64_t threads = plan.threads(target_);
-    const int64_t total = launch.tasks();
-    const int64_t blocks = launch.workers > 0 ? launch.workers : total;
-    const int64_t turns = ceil_div(total, blocks);
-    is_repeated_ = turns > 1;
+    const int64_t blocks = launch.workers > 0 ? launch.workers : launch.tasks();
+    is_repeated_ = launch.tasks() > blocks;
     builder_.launch({blocks, static_cast<int>(threads), static_cast<int>(plan.lead.min_blocks),
                      plan.lead.read_only},
                     [&](const Affine& number, const Affine& thread) {
                       Block block{target_, builder_, layouts_, thread, threads};
                       block.indexer.declare(number, blocks);
                       block.indexer.declare(thread, threads);
-                      block.indexer.loop(turns, 1, [&](const Affine& turn) {
-                        const Affine task = number + turn * blocks;
-                        Conditions exists;
-                        block.indexer.require_below(task, total, exists);
-                        builder_.branch(exists, [&] {
-                          parts_ = parts_of(block, task);
-                          build(block, launch.body, parts_);
-                        });
-                      });
+                      take_tasks(block, number, blocks);
                     });
   }
 
-  std::vector<Affine> parts_of(Block& block, const Affine& task) const {
-    Shape radices;
-    for (const tile::Digit& digit : launch_->grid) radices.push_back(digit.count);
-    const std::vector<Affine> digits = block.indexer.digits(task, radices);
+  static Affine value_of(Block& block, const std::optional<Pieces>& pieces, int64_t otherwise) {
+    if (!pieces) return otherwise;
+    const Affine extent = block.indexer.extent_in_call(pieces->extent);
+    return pieces->length == 1 ? extent : block.indexer.pieces(extent, pieces->length);
+  }
+
+  /// Those of block `number`. A call has fewer than `blocks` only if it has a block for each task.
+  void take_tasks(Block& block, const Affine& number, int64_t blocks) {
+    Indexer& indexer = block.indexer;
+    std::vector<Affine> counts;
+    for (const tile::Digit& digit : launch_->grid)
+      counts.push_back(value_of(block, digit_in_call(program_, *launch_, digit), digit.count));
+    const Affine total = indexer.product_of(counts);
+    indexer.loop(indexer.pieces(total, blocks), 1, [&](const Affine& turn) {
+      const Affine task = number + turn * blocks;
+      Conditions exists;
+      indexer.require_below(task, total, exists);
+      builder_.branch(exists, [&] {
+        parts_ = parts_of(block, task, counts);
+        builder_.branch(is_before_the_end(block), [&] { build(block, launch_->body, parts_); });
+      });
+    });
+  }
+
+  /// A call's last group of tasks may go beyond its extent.
+  Conditions is_before_the_end(Block& block) const {
+    Conditions conditions;
+    for (const tile::Digit& digit : launch_->grid) {
+      const tile::Dim& dim = launch_->dims[digit.dim];
+      if (digit.weight == 1 || !builder_.varies(dim.extent)) continue;
+      block.indexer.require_below(parts_[digit.dim] * dim.span,
+                                  block.indexer.extent_in_call(dim.extent), conditions);
+    }
+    return conditions;
+  }
+
+  std::vector<Affine> parts_of(Block& block, const Affine& task,
+                               const std::vector<Affine>& counts) const {
+    const std::vector<Affine> digits = block.indexer.position(task, counts);
     std::vector<Affine> parts(launch_->dims.size());
     for (size_t i = 0; i < digits.size(); ++i) {
       const tile::Digit& digit = launch_->grid[i];
       parts[digit.dim] +=
-          (digit.counts_down ? digit.count - 1 - digits[i] : digits[i]) * digit.weight;
+          (digit.counts_down ? counts[i] - 1 - digits[i] : digits[i]) * digit.weight;
     }
     return parts;
   }
@@ -127,8 +177,11 @@ class Scheduler {
     };
     const tile::Blocks blocks = blocks_of(*launch_, loop);
     const Affine begin = builder_.evaluate(blocks.begin, place, read);
-    const Affine end = builder_.evaluate(blocks.end, place, read);
+    Affine end = builder_.evaluate(blocks.end, place, read);
     const int dim = loop.dims[0];
+    if (const tile::Dim& cut = launch_->dims[dim]; builder_.varies(cut.extent)) {
+      end = builder_.combine(Op::Min, end, value_of(block, Pieces{cut.extent, cut.block}, 0));
+    }
     const auto after = next_plan_ + std::ssize(operations_in(loop.body));
     builder_.loop({.begin = begin, .end = end, .may_be_empty = true, .carries_memory = true},
                   [&](const Affine& number) {
@@ -143,10 +196,12 @@ class Scheduler {
     const Stage& stage = operation.stage;
     const StagePlan& plan = *next_plan_++;
     std::vector<Window> windows(stage.extents.size());
-    for (size_t axis = 0; axis < windows.size(); ++axis) {
+    for (int axis = 0; axis < stage.axis_count(); ++axis) {
       const int dim = operation.dims[axis];
-      windows[axis] = block.indexer.window(dim == tile::kNoDim ? 0 : place[dim], plan.window[axis],
-                                           stage.extents[axis]);
+      const Affine extent =
+          value_of(block, axis_in_call(program_, operation, axis), stage.extents[axis]);
+      windows[axis] =
+          block.indexer.window(dim == tile::kNoDim ? 0 : place[dim], plan.window[axis], extent);
     }
     nest::BufferLayout& layout = layouts_.at(stage.buffer);
     if (launch_->locals.contains(stage.buffer)) keep_in_block(block, stage, windows);

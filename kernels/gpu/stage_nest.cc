@@ -100,10 +100,11 @@ class StageNest {
   void build(bool is_repeated) {
     if (plan_.matrix) matrix_.emplace(block_, plan_, stager_);
     lattices_ = matrix_ ? matrix_->lattices() : thread_lattices();
-    const Shape passes = plan_.chunks(0, stage_.rank);
-    is_repeated_ = is_repeated || product(passes) > 1;
+    const std::vector<Affine> passes = chunks(0, stage_.rank);
+    const Affine count = indexer_.product_of(passes);
+    is_repeated_ = is_repeated || count != Affine(1);
     const auto walk = [&] {
-      indexer_.loop(product(passes), 1, [&](const Affine& pass) {
+      indexer_.loop(count, 1, [&](const Affine& pass) {
         corner_ = corner_of(pass, passes, Position(axes_));
         build_tile();
       });
@@ -135,9 +136,26 @@ class StageNest {
     return conditions;
   }
 
+  /// As the plan's, but only those that the call needs.
+  std::vector<Affine> chunks(int first, int end) {
+    const Shape most = plan_.chunks(first, end);
+    std::vector<Affine> counts(most.begin(), most.end());
+    for (int axis = first; axis < end; ++axis) {
+      if (windows_[axis].varies)
+        counts[axis] = indexer_.pieces(windows_[axis].length, plan_.chunk(axis));
+    }
+    return counts;
+  }
+
+  /// In a chunk. With nothing staged, that is the whole window.
+  Affine steps_along(int axis) {
+    if (!windows_[axis].varies || !plan_.staged.empty()) return plan_.steps[axis];
+    return indexer_.pieces(windows_[axis].length, plan_.tile[axis]);
+  }
+
   /// `base`, moved to chunk `number` of a box of them.
-  Position corner_of(const Affine& number, const Shape& counts, Position base) {
-    const std::vector<Affine> place = indexer_.digits(number, counts);
+  Position corner_of(const Affine& number, const std::vector<Affine>& counts, Position base) {
+    const std::vector<Affine> place = indexer_.position(number, counts);
     for (int axis = 0; axis < axes_; ++axis) base[axis] += place[axis] * plan_.chunk(axis);
     return base;
   }
@@ -240,10 +258,11 @@ class StageNest {
 
   /// `body` gets the corner of a chunk whose operands are staged.
   void for_each_chunk(const std::function<void(const Position&)>& body) {
-    const Shape counts = plan_.chunks(stage_.rank, axes_);
+    const std::vector<Affine> counts = chunks(stage_.rank, axes_);
     const auto corner = [&](const Affine& number) { return corner_of(number, counts, corner_); };
     if (plan_.staged.empty()) return body(corner_);
-    pipeline_chunks(block_, plan_, stager_, {product(counts), is_repeated_, corner, body});
+    pipeline_chunks(block_, plan_, stager_,
+                    {indexer_.product_of(counts), is_repeated_, corner, body});
   }
 
   /// `body` gets the corner of a chunk, and of a step within it.
@@ -257,7 +276,7 @@ class StageNest {
       Position step(axes_);
       const std::function<void(int)> descend = [&](int axis) {
         if (axis == axes_) return body(chunk, step);
-        indexer_.loop(plan_.steps[axis], unrolls[axis], [&](const Affine& number) {
+        indexer_.loop(steps_along(axis), unrolls[axis], [&](const Affine& number) {
           step[axis] = number * plan_.tile[axis];
           descend(axis + 1);
         });

@@ -62,7 +62,8 @@ class StageSearch {
     schedule.vector = at_most(widths_, 4);
     schedule.unroll = 4;
     schedule.group = 8;
-    schedule.aligns_rows = product(stage_.extents) >= tile::kWorthAligning &&
+    schedule.aligns_rows = lowered_.online.base.varying.empty() &&
+                           product(stage_.extents) >= tile::kWorthAligning &&
                            tile::misaligned_axis(stage_, lowered_.buffers, kVectorBytes) != kNoAxis;
     return schedule;
   }

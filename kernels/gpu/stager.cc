@@ -45,14 +45,23 @@ void Stager::read_from(const Affine& copy) {
 Affine Stager::source_index(const StagedTile& tile, int dimension,
                             const std::vector<Affine>& corner, const Affine& position) {
   const StagedTile::Dimension& along = tile.dimensions[dimension];
+  const auto into_tensor = [&](const Affine& index) {
+    const int64_t extent = block_.layouts.at(tile.element->id).shape[dimension];
+    return block_.indexer.clamp(index, block_.indexer.extent_in_call(extent));
+  };
   if (const int axis = along.axis(); axis != kNoAxis) {
-    return windows_[axis].origin +
-           block_.indexer.clamp(corner[axis] + position, windows_[axis].length);
+    const Affine index = windows_[axis].origin +
+                         block_.indexer.clamp(corner[axis] + position, windows_[axis].length);
+    // A guarded box may be within its tensor at the widest sizes, and run past it at others.
+    const bool may_overrun =
+        tile.element != tile.operand && tile.operand->guarded &&
+        block_.builder.varies(block_.layouts.at(tile.element->id).shape[dimension]);
+    return may_overrun ? into_tensor(index) : index;
   }
   Affine index = position + along.form.constant + along.lowest;
   for (const auto& [axis, factor] : along.form.terms)
     index += (windows_[axis].origin + corner[axis]) * factor;
-  return block_.indexer.clamp(index, block_.layouts.at(tile.element->id).shape[dimension]);
+  return into_tensor(index);
 }
 
 std::vector<Memory::Element> Stager::fetch(const StagedTile& tile,

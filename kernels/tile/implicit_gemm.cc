@@ -8,11 +8,12 @@ namespace tuneyard::tile {
 namespace {
 
 /// The last of `axes` comes to run over all of them, and the others are left with 1.
-void flatten_axes(Stage& stage, const std::vector<TensorInfo>& buffers,
-                  const std::vector<int>& axes) {
+void flatten_axes(Stage& stage, const Program& program, const std::vector<int>& axes) {
   Shape extents;
   for (const int axis : axes) extents.push_back(stage.extents[axis]);
   if (axes.size() < 2 || product(extents) > kMaxExtent) return;
+  const auto varies = [&](int64_t extent) { return program.varying.contains(extent); };
+  if (std::ranges::any_of(extents, varies) || varies(product(extents))) return;
   std::vector<ExprPtr> indices = first_indices(stage.axis_count());
   const Shape strides = dense_strides(extents);
   for (size_t i = 0; i < axes.size(); ++i) {
@@ -23,7 +24,7 @@ void flatten_axes(Stage& stage, const std::vector<TensorInfo>& buffers,
     stage.extents[axes[i]] = 1;
   }
   stage.extents[axes.back()] = product(extents);
-  stage.subscripts = substitute(stage.target(buffers), indices)->args;
+  stage.subscripts = substitute(stage.target(program.buffers), indices)->args;
   stage.value = substitute(stage.value, indices);
   if (stage.epilogue) stage.epilogue = substitute(stage.epilogue, indices);
 }
@@ -44,11 +45,10 @@ void flatten_to_gemm(const Program& program, Launch& launch) {
     std::vector<int> axes = stage.parallel_axes();
     std::erase_if(axes, [&](int axis) { return factors[1 - own]->uses(axis); });
     std::erase_if(axes, [&](int axis) { return !factors[own]->uses(axis); });
-    if (is_wasteful(stage.extents[found->sides[side]], 128))
-      flatten_axes(stage, program.buffers, axes);
+    if (is_wasteful(stage.extents[found->sides[side]], 128)) flatten_axes(stage, program, axes);
   }
   if (is_wasteful(stage.extents[found->depth], 16))
-    flatten_axes(stage, program.buffers, stage.reduced_axes());
+    flatten_axes(stage, program, stage.reduced_axes());
   launch = lone_launch(std::move(stage), launch.first().schedule);
 }
 

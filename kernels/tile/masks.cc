@@ -140,7 +140,7 @@ void skip_masked_blocks(Launch& launch) {
   launch.body.insert(std::next(place), rest.begin(), rest.end());
 }
 
-void peel_interior(Launch& launch) {
+void peel_interior(Launch& launch, const VaryingExtents& varying) {
   const auto place = sweep_loop(launch);
   const int swept = launch.sweep->dim;
   const Dim& dim = launch.dims[swept];
@@ -150,11 +150,18 @@ void peel_interior(Launch& launch) {
   interior.has_whole_blocks = true;
   std::vector<Affine> facts;
   for (Operation* operation : operations_in(interior.body)) unmask(*operation, swept, facts);
-  if (dim.extent % dim.block != 0) facts.push_back(dim.extent - 1 - Affine::variable(swept));
+  const bool varies = varying.contains(dim.extent);
+  if (!varies && dim.extent % dim.block != 0)
+    facts.push_back(dim.extent - 1 - Affine::variable(swept));
   const BlockSolver solver(launch);
   const Blocks all = blocks_of(launch, border);
-  const std::optional<Blocks> plain = solver.solve(facts, true, all);
-  if (facts.empty() || !plain) return;
+  std::optional<Blocks> plain = solver.solve(facts, true, all);
+  if ((facts.empty() && !varies) || !plain) return;
+  if (varies) {
+    const ExprPtr whole_blocks =
+        make_operation(Op::Divide, {extent_in_call(varying, dim.extent), make_int32(dim.block)});
+    plain->end = extreme_of(Op::Min, plain->end, whole_blocks);
+  }
   const ExprPtr begin =
       same(plain->begin, all.begin) ? all.begin : solver.least(plain->begin, all.end);
   const ExprPtr end = solver.greatest(plain->end, begin);

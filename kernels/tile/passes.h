@@ -19,7 +19,7 @@ void skip_masked_blocks(Launch& launch);
 
 /// Gives the blocks of a sweep in which no index is masked, and none is past the end, a loop of
 /// their own that tests for neither.
-void peel_interior(Launch& launch);
+void peel_interior(Launch& launch, const VaryingExtents& varying = {});
 
 /// Gives each `span` of the reduced `dim` to another task, in launch `index`: split-K, or for a
 /// sweep, a split over its keys. A further launch combines the parts in a fixed order. Atomic
@@ -44,7 +44,8 @@ int misaligned_axis(const Stage& stage, const std::vector<TensorInfo>& buffers,
                     int64_t vector_bytes);
 
 /// If the operation with the options `schedule` has such an axis, has it compute only the whole
-/// vectors inside each row, after a small operation for the elements at both ends.
+/// vectors inside each row, after a small operation for the elements at both ends. It leaves
+/// a program whose extents vary as it is.
 void align_rows(Program& program, int schedule, int64_t vector_bytes);
 
 }  // namespace tuneyard::tile

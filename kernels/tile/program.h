@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <variant>
@@ -37,6 +38,8 @@ struct Operation {
   int schedule = kNoSchedule;  ///< The number of its options, if it has any.
   /// If set, its buffer has a further, last dimension for the task's part of this dim.
   int part = kNoDim;
+  /// If set, its last axis is over the parts of this dim of the launch before.
+  std::optional<Dim> combined;
 
   /// Whether it reads the element that it writes, as a loop-carried value does.
   bool updates() const;
@@ -119,6 +122,8 @@ struct Program {
   int argument_count = 0;
   std::vector<Launch> launches;
   VaryingExtents varying;  ///< Of dims, of operations' axes and of buffers.
+  /// A call has only the tasks that its own extents need, as on a GPU.
+  bool has_tasks_by_call = false;
 
   /// A dense temporary.
   int add_buffer(const std::string& name, ScalarType type, const Shape& shape);

@@ -134,6 +134,8 @@ int misaligned_axis(const Stage& stage, const std::vector<TensorInfo>& buffers,
 }
 
 void align_rows(Program& program, int schedule, int64_t vector_bytes) {
+  // A view needs to know where its rows start and where its tensor ends.
+  if (!program.varying.empty()) return;
   for (auto launch = program.launches.begin(); launch != program.launches.end(); ++launch) {
     const auto place = std::ranges::find_if(launch->body, [&](const Statement& statement) {
       const auto* operation = std::get_if<Operation>(&statement.what);

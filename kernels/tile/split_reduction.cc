@@ -20,6 +20,7 @@ Launch split_operation(Program& program, Launch& launch, int dim) {
   const int parts = program.add_buffer("parts", stage.value->type, {});
   shape_parts(program.buffers[parts], stage.output_shape(), count);
   Launch total = lone_launch(combining_stage(stage, parts, count));
+  total.first().combined = launch.dims[dim];
   stage.buffer = parts;
   stage.subscripts.clear();
   stage.epilogue = nullptr;
@@ -43,6 +44,7 @@ Launch split_sweep(Program& program, Launch& launch, int dim) {
     save.part = dim;
     launch.body.push_back({std::move(save)});
     merge.stage.extents.back() = count;
+    merge.combined = launch.dims[dim];
     merges.push_back({std::move(merge)});
   }
   total.body.insert(total.body.begin(), merges.begin(), merges.end());
@@ -63,9 +65,10 @@ Launch split_sweep(Program& program, Launch& launch, int dim) {
 void split_reduction(Program& program, int index, int dim, int64_t span) {
   Launch& launch = program.launches[index];
   const int64_t extent = launch.dims[dim].extent;
+  if (span >= extent) return;
   // A part may not be empty, and their count must not pass for an extent that varies.
-  if (span >= extent || program.varying.contains(extent) ||
-      program.varying.contains(ceil_div(extent, span)))
+  if (!program.has_tasks_by_call &&
+      (program.varying.contains(extent) || program.varying.contains(ceil_div(extent, span))))
     return;
   launch.dims[dim].span = span;
   launch.dims[dim].block = std::min(launch.dims[dim].block, span);

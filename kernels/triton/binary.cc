@@ -51,8 +51,10 @@ Binary Binary::read(std::string_view bytes) {
   BinaryReader reader(bytes.substr(kBinaryMagic.size()));
   Binary binary{reader.number()};
   for (int64_t launches = reader.number(); launches > 0; --launches) {
-    Launch& launch = binary.launches.emplace_back(
-        Launch{reader.text(), reader.text(), reader.number(), reader.number(), reader.number()});
+    Launch& launch = binary.launches.emplace_back(Launch{reader.text(), reader.text()});
+    launch.blocks = launch.grid.read([&] { return reader.number(); });
+    launch.threads = reader.number();
+    launch.shared_bytes = reader.number();
     for (int64_t count = reader.number(); count > 0; --count)
       launch.arguments.push_back(reader.argument());
   }

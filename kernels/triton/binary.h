@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "kernels/gpu/context.h"
+#include "kernels/gpu/in_call.h"
 
 namespace tuneyard::triton {
 
@@ -23,11 +24,12 @@ struct Binary {
 
   struct Launch {
     std::string name;
-    std::string image;  ///< A cubin or an hsaco.
-    int64_t blocks = 1;
+    std::string image;   ///< A cubin or an hsaco.
+    int64_t blocks = 1;  ///< In the file, as `gpu::CallGrid` writes them.
     int64_t threads = 1;
     int64_t shared_bytes = 0;
     std::vector<Argument> arguments;  ///< After the fault word's address.
+    gpu::CallGrid grid;
   };
 
   int64_t scratch_bytes = 0;

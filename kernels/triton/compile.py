@@ -44,6 +44,9 @@ def source_of(triton: Any, launch: Entry, is_nvidia: bool) -> Any:
         if "shape" in argument:
             types.append(f"tensordesc<{argument['type']}{list(argument['block'])}>")
             continue
+        if argument.get("by_value"):
+            types.append(argument["type"])
+            continue
         types.append("*" + argument["type"])
         is_small = not is_nvidia and argument.get("bytes", 2**31) < 2**31
         attributes[(number,)] = [ALIGNED, WITHIN_2_GIB] if is_small else [ALIGNED]
@@ -74,7 +77,8 @@ def packed(kernel: Any, launch: Entry, warp: int) -> bytes:
     metadata = kernel.metadata
     maps = iter(getattr(metadata, "tensordesc_meta", None) or [])
     data = sized(metadata.name.encode()) + sized(kernel.kernel)
-    data += numbers(launch["blocks"], metadata.num_warps * warp, metadata.shared)
+    data += numbers(*launch.get("grid", [launch["blocks"]]))
+    data += numbers(metadata.num_warps * warp, metadata.shared)
     data += numbers(len(launch["arguments"]))
     for argument in launch["arguments"]:
         data += numbers(argument["place"], len(argument.get("shape", ())))

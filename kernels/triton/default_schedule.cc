@@ -2,6 +2,7 @@
 // smaller until they fit a multiprocessor and there is a task for each.
 #include <algorithm>
 
+#include "kernels/gpu/option_space.h"
 #include "kernels/triton/descriptor.h"
 #include "kernels/triton/schedule.h"
 
@@ -223,13 +224,43 @@ class LaunchSuggester {
   std::vector<const tile::Operation*> operations_;
 };
 
+bool is_same_launch(const Lowered& a, const Lowered& b, int index) {
+  const auto form_of = [&](const Lowered& lowered) {
+    const Outline& outline = lowered.outlines[index];
+    std::vector<std::pair<int, std::vector<int>>> operations;
+    for (const tile::Operation* each : operations_in(lowered.program.launches[index].body))
+      operations.emplace_back(each->schedule, each->dims);
+    return std::tuple(operations, outline.blocks.size(), outline.split_dim, outline.has_dots);
+  };
+  return index < count_of(b.outlines) && form_of(a) == form_of(b);
+}
+
+std::vector<LaunchSchedule> suggest_launch(const Lowered& lowered, const Lowered& typical,
+                                           int index) {
+  if (&lowered == &typical || !is_same_launch(lowered, typical, index))
+    return LaunchSuggester(lowered, index).run();
+  std::vector<LaunchSchedule> all = LaunchSuggester(typical, index).run();
+  const int cut = lowered.outlines[index].split_dim;
+  if (cut == tile::kNoDim) return all;
+  for (LaunchSchedule& schedule : all) {
+    schedule.splits =
+        gpu::splits_at_widest(schedule.splits, typical.program.launches[index].dims[cut].extent,
+                              lowered.program.launches[index].dims[cut].extent);
+  }
+  return all;
+}
+
 }  // namespace
 
 std::vector<Schedule> suggest_schedules(const Lowered& lowered) {
+  return suggest_for_typical(lowered, lowered);
+}
+
+std::vector<Schedule> suggest_for_typical(const Lowered& lowered, const Lowered& typical) {
   std::vector<std::vector<LaunchSchedule>> choices;
   size_t most = 0;
   for (int index = 0; index < count_of(lowered.outlines); ++index)
-    most = std::max(most, choices.emplace_back(LaunchSuggester(lowered, index).run()).size());
+    most = std::max(most, choices.emplace_back(suggest_launch(lowered, typical, index)).size());
   std::vector<Schedule> all(most);
   for (size_t rank = 0; rank < most; ++rank) {
     for (const auto& own : choices) all[rank].push_back(own[rank < own.size() ? rank : 0]);

@@ -50,6 +50,9 @@ std::optional<DescribedAccess> describe(const tile::Program& program,
                    sides))
       return std::nullopt;
   }
+  // A tensor map is encoded with the shape and the strides that the module states.
+  const auto varies = [&](const Side& side) { return program.varying.contains(side.extent); };
+  if (!buffer.varying_strides.empty() || std::ranges::any_of(sides, varies)) return std::nullopt;
   std::erase_if(sides, [](const Side& side) { return side.extent == 1; });
   std::ranges::sort(sides, std::greater(), &Side::stride);
   const int64_t unit = gpu::kVectorBytes / bytes_of(buffer.type);

@@ -27,6 +27,17 @@ std::string KernelText::let(const std::string& value) {
   return name;
 }
 
+std::string KernelText::number(int input) {
+  numbers.insert(input);
+  return fmt::format("n{}", input);
+}
+
+std::string KernelText::in_call(const std::optional<gpu::Pieces>& pieces, int64_t otherwise) {
+  if (!pieces) return std::to_string(otherwise);
+  const std::string extent = number(program.varying.at(pieces->extent)) + ".to(tl.int32)";
+  return pieces->length == 1 ? extent : fmt::format("(({} - 1) // {} + 1)", extent, pieces->length);
+}
+
 void KernelText::loop(const std::string& head, const std::function<void()>& body) {
   const auto outside = std::tuple(origins, whole, locals);
   line(head);
@@ -84,11 +95,13 @@ std::vector<Value> Evaluator::inside(uint64_t axes) {
   std::vector<Value> tests;
   for (const int axis : frame_) {
     const int64_t extent = operation_.stage.extents[axis];
-    if ((axes >> axis & 1) == 0 || extent % blocks_[axis] == 0 ||
+    const auto varying = gpu::axis_in_call(kernel_.program, operation_, axis);
+    if ((axes >> axis & 1) == 0 || (!varying && extent % blocks_[axis] == 0) ||
         kernel_.whole.contains(operation_.dims[axis]))
       continue;
     const Value at = index(axis);
-    tests.push_back(define(fmt::format("{} < {}", at.name, extent), ScalarType::Bool, at.axes));
+    tests.push_back(define(fmt::format("{} < {}", at.name, kernel_.in_call(varying, extent)),
+                           ScalarType::Bool, at.axes));
   }
   return tests;
 }

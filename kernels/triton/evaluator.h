@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ir/interval.h"
+#include "kernels/gpu/in_call.h"
 #include "kernels/triton/arithmetic.h"
 #include "kernels/triton/descriptor.h"
 
@@ -20,6 +21,9 @@ struct Value {
   uint64_t axes = 0;                    ///< Along which it is not broadcast.
   bool is_padded = false;               ///< It is 0 past the end of each of those.
 };
+
+/// The most bytes that a buffer spans in any call.
+int64_t reach_in_bytes(const TensorInfo& buffer);
 
 /// What is known at the line of a kernel that is being printed.
 struct KernelText {
@@ -37,11 +41,16 @@ struct KernelText {
   std::map<int, Value> locals;
   std::set<int> pointers;  ///< The buffers that it needs as such.
   std::vector<Descriptor> descriptors;
+  std::set<int> numbers;  ///< The inputs that it needs by value.
 
   void line(const std::string& content);
   /// A new variable with this value.
   std::string let(const std::string& value);
-  /// `body` is printed in a loop with this head, and what it defines ends with it.
+  /// An expression for such an input, in 64 bits.
+  std::string number(int input);
+  /// One for a count in 32 bits: `pieces` if there are any, and else `otherwise`.
+  std::string in_call(const std::optional<gpu::Pieces>& pieces, int64_t otherwise = 0);
+  /// `body` is printed in a loop or a branch with this head, and what it defines ends with it.
   void loop(const std::string& head, const std::function<void()>& body);
 };
 

@@ -9,6 +9,10 @@
 
 namespace tuneyard::triton {
 
+int64_t reach_in_bytes(const TensorInfo& buffer) {
+  return buffer.bytes() * (buffer.varying_strides.empty() ? 1 : gpu::kMostStrideGrowth);
+}
+
 Value Evaluator::read_local(const ExprPtr& expr) {
   const Value& held = kernel_.locals.at(expr->id);
   std::vector<int> axes;
@@ -24,8 +28,12 @@ Value Evaluator::check(const Value& subscript, const ExprPtr& access, int dimens
                        const Value* guard, std::vector<Value>& masks) {
   const Value wide = as(subscript, ScalarType::Int64);
   const int64_t extent = kernel_.program.buffers[access->id].shape[dimension];
-  const Value fits = define(fmt::format("({0} >= 0) & ({0} < {1})", wide.name, extent),
-                            ScalarType::Bool, wide.axes);
+  const auto varying = kernel_.program.varying.find(extent);
+  const std::string end = varying == kernel_.program.varying.end()
+                              ? std::to_string(extent)
+                              : kernel_.number(varying->second);
+  const Value fits =
+      define(fmt::format("({0} >= 0) & ({0} < {1})", wide.name, end), ScalarType::Bool, wide.axes);
   std::vector<Value> fails = inside(wide.axes | (guard != nullptr ? guard->axes : 0));
   if (guard != nullptr) fails.push_back(*guard);
   fails.push_back(define("~" + fits.name, ScalarType::Bool, fits.axes));
@@ -42,15 +50,23 @@ Value Evaluator::address(const ExprPtr& access, const Value* guard, std::vector<
   const TensorInfo& buffer = kernel_.program.buffers[access->id];
   Affine affine;
   std::vector<std::pair<Value, int64_t>> terms;
+  const int64_t bytes = reach_in_bytes(buffer);
   for (int i = 0; i < count_of(access->args); ++i) {
     const bool is_checked = (access->checked >> i & 1) != 0;
-    if (const auto form = is_checked ? std::nullopt : as_affine(access->args[i])) {
+    const auto varying = buffer.varying_strides.find(i);
+    const bool varies = varying != buffer.varying_strides.end();
+    if (const auto form = is_checked || varies ? std::nullopt : as_affine(access->args[i])) {
       affine += *form * buffer.strides[i];
       continue;
     }
-    const Value subscript = evaluate(access->args[i], guard);
-    terms.emplace_back(is_checked ? check(subscript, access, i, guard, masks) : subscript,
-                       buffer.strides[i]);
+    Value subscript = evaluate(access->args[i], guard);
+    if (is_checked) subscript = check(subscript, access, i, guard, masks);
+    if (varies) {
+      const ScalarType type = bytes > INT32_MAX ? ScalarType::Int64 : ScalarType::Int32;
+      const Value stride = as({kernel_.number(varying->second.scalar), ScalarType::Int64}, type);
+      subscript = define(as(subscript, type).name + " * " + stride.name, type, subscript.axes);
+    }
+    terms.emplace_back(subscript, varies ? varying->second.unit : buffer.strides[i]);
   }
   if (!part.empty()) terms.emplace_back(Value{part}, buffer.strides.back());
   for (const auto& [axis, factor] : affine.terms) {
@@ -58,7 +74,7 @@ Value Evaluator::address(const ExprPtr& access, const Value* guard, std::vector<
   }
   // What overflows on the way to an offset that fits does no harm.
   const auto is_large = [](int64_t number) { return std::abs(number) > INT32_MAX; };
-  const bool is_wide = is_large(buffer.bytes()) || is_large(affine.constant) ||
+  const bool is_wide = is_large(bytes) || is_large(affine.constant) ||
                        std::ranges::any_of(terms, is_large, &std::pair<Value, int64_t>::second);
   const ScalarType type = is_wide ? ScalarType::Int64 : ScalarType::Int32;
   std::vector<std::string> parts;
@@ -119,6 +135,8 @@ std::pair<std::string, std::vector<int>> Evaluator::through(const DescribedAcces
 Value Evaluator::read(const ExprPtr& expr, const Value* guard) {
   if (kernel_.launch.locals.contains(expr->id)) return read_local(expr);
   const ScalarType type = kernel_.program.buffers[expr->id].type;
+  if (expr->args.empty() && gpu::numbers_of(kernel_.program).contains(expr->id))
+    return as({kernel_.number(expr->id), ScalarType::Int64}, type);
   Value value;
   if (const auto access = described(expr)) {
     auto [text, axes] = through(*access, "load");

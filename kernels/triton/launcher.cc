@@ -40,8 +40,9 @@ void Launcher::enqueue(const std::vector<void*>& tensors, void* scratch, void* f
       slots_[i].map = context_.encode_tensor_map(*layout, address);
     slots_[i].address = address;
   }
+  const int64_t blocks = launch_.grid.blocks(launch_.blocks, tensors);
   // The driver copies the values, so a graph keeps the maps as they are now.
-  context_.launch(kernel_, {{launch_.blocks, 1, 1}, {launch_.threads, 1, 1}, launch_.shared_bytes},
+  context_.launch(kernel_, {{blocks, 1, 1}, {launch_.threads, 1, 1}, launch_.shared_bytes},
                   parameters_.data());
 }
 

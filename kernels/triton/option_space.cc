@@ -97,7 +97,8 @@ std::string broken_limit(const Lowered& lowered, int index, const LaunchSchedule
   return "";
 }
 
-std::unique_ptr<KnobSpace<Schedule>> option_space(const Lowered& lowered) {
+std::unique_ptr<KnobSpace<Schedule>> option_space(const Lowered& lowered,
+                                                  const gpu::Lowered* typical) {
   Schedule naive = naive_schedule(lowered);
   for (int index = 0; index < count_of(naive); ++index) {
     if (!broken_limit(lowered, index, naive[index]).empty()) return nullptr;
@@ -119,7 +120,9 @@ std::unique_ptr<KnobSpace<Schedule>> option_space(const Lowered& lowered) {
     return std::nullopt;
   };
   return std::make_unique<KnobSpace<Schedule>>(std::move(naive), bind, check,
-                                               suggest_schedules(lowered));
+                                               typical != nullptr
+                                                   ? suggest_for_typical(lowered, Lowered(*typical))
+                                                   : suggest_schedules(lowered));
 }
 
 }  // namespace tuneyard::triton

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <span>
 
 #include "ir/functions.h"
 #include "kernels/gpu/module.h"
@@ -30,15 +31,18 @@ class KernelPrinter {
         is_persistent_(schedule.is_persistent) {}
 
   KernelText run() {
+    std::vector<Count> counts;
+    for (const tile::Digit& digit : launch_.grid)
+      counts.push_back(
+          count_from(gpu::digit_in_call(kernel_.program, launch_, digit), digit.count));
     const auto task = [&](const std::string& number) {
-      Shape counts;
-      for (const tile::Digit& digit : launch_.grid) counts.push_back(digit.count);
       const std::vector<std::string> digits = digits_of(number, counts);
       for (size_t i = 0; i < digits.size(); ++i) {
         const tile::Digit& digit = launch_.grid[i];
+        const std::string last =
+            counts[i].name.empty() ? std::to_string(digit.count - 1) : counts[i].name + " - 1";
         const std::string own = times(
-            digit.counts_down ? kernel_.let(fmt::format("{} - {}", digit.count - 1, digits[i]))
-                              : digits[i],
+            digit.counts_down ? kernel_.let(fmt::format("{} - {}", last, digits[i])) : digits[i],
             digit.weight);
         const auto [part, is_new] = parts_.emplace(digit.dim, own);
         if (!is_new) part->second = kernel_.let(part->second + " + " + own);
@@ -46,14 +50,14 @@ class KernelPrinter {
       for (const auto& [dim, part] : parts_) {
         if (!is_looped(dim)) kernel_.origins[dim] = times(part, launch_.dims[dim].span);
       }
-      print(launch_.body);
+      print_task();
     };
     if (launch_.workers == 0) {
       task(launch_.grid.empty() ? "" : kernel_.let("tl.program_id(0)"));
     } else {
       // One loop over tasks and steps lets the next task's loads start during this one's store.
       const std::string head =
-          fmt::format("for task in tl.range(tl.program_id(0), {}, {}{}):", launch_.tasks(),
+          fmt::format("for task in tl.range(tl.program_id(0), {}, {}{}):", product_text(counts),
                       launch_.workers, is_persistent_ ? ", flatten=True" : "");
       kernel_.loop(head, [&] { task(kernel_.let("task + tl.full([], 0, tl.int32)")); });
     }
@@ -61,6 +65,46 @@ class KernelPrinter {
   }
 
  private:
+  struct Count {
+    int64_t most = 1;
+    std::string name;  ///< Of its variable, if only a call knows it.
+  };
+
+  Count count_from(const std::optional<gpu::Pieces>& pieces, int64_t most) {
+    return {most, pieces ? kernel_.let(kernel_.in_call(pieces)) : ""};
+  }
+
+  static int64_t most_of(std::span<const Count> counts) {
+    Shape most(counts.size());
+    std::ranges::transform(counts, most.begin(), &Count::most);
+    return product(most);
+  }
+
+  static std::string product_text(std::span<const Count> counts) {
+    std::vector<std::string> factors;
+    Shape fixed;
+    for (const Count& count : counts) {
+      if (count.name.empty()) fixed.push_back(count.most);
+      if (!count.name.empty())
+        factors.push_back(count.name + (most_of(counts) > INT32_MAX ? ".to(tl.int64)" : ""));
+    }
+    if (factors.empty() || product(fixed) > 1) factors.push_back(std::to_string(product(fixed)));
+    return factors.size() == 1 ? factors[0] : fmt::format("({})", join(factors, " * "));
+  }
+
+  /// A call's last group of tasks may go beyond its extent.
+  void print_task() {
+    const auto overhangs = [&](const tile::Digit& digit) {
+      return digit.weight > 1 && kernel_.program.varying.contains(launch_.dims[digit.dim].extent);
+    };
+    const auto grouped = std::ranges::find_if(launch_.grid, overhangs);
+    if (grouped == launch_.grid.end()) return print(launch_.body);
+    const tile::Dim& dim = launch_.dims[grouped->dim];
+    kernel_.loop(fmt::format("if {} < {}:", parts_.at(grouped->dim),
+                             kernel_.in_call(gpu::Pieces{dim.extent, dim.span})),
+                 [&] { print(launch_.body); });
+  }
+
   /// Whether a task has several blocks of it, or it is a sweep's own.
   bool is_looped(int dim) const {
     const tile::Dim& cut = launch_.dims[dim];
@@ -73,14 +117,14 @@ class KernelPrinter {
   }
 
   /// The last is the fastest.
-  std::vector<std::string> digits_of(const std::string& number, const Shape& counts) {
-    const Shape weights = dense_strides(counts);
+  std::vector<std::string> digits_of(const std::string& number, std::span<const Count> counts) {
     std::vector<std::string> digits;
     for (size_t i = 0; i < counts.size(); ++i) {
       std::string text = number;
-      if (weights[i] > 1) text += fmt::format(" // {}", weights[i]);
-      if (i > 0) text += fmt::format(" % {}", counts[i]);
-      if (product(counts) > INT32_MAX) text = fmt::format("({}).to(tl.int32)", text);
+      const std::span<const Count> faster = counts.subspan(i + 1);
+      if (most_of(faster) > 1) text += " // " + product_text(faster);
+      if (i > 0) text += " % " + product_text(counts.subspan(i, 1));
+      if (most_of(counts) > INT32_MAX) text = fmt::format("({}).to(tl.int32)", text);
       digits.push_back(text == number ? text : kernel_.let(text));
     }
     return digits;
@@ -96,13 +140,25 @@ class KernelPrinter {
 
   std::string bound(const ExprPtr& expr) {
     if (expr->op == Op::Constant) return std::to_string(expr->value.integer);
-    if (expr->op == Op::Read) return kernel_.locals.at(expr->id).name;
+    if (expr->op == Op::Read) {
+      const auto local = kernel_.locals.find(expr->id);
+      return local != kernel_.locals.end()
+                 ? local->second.name
+                 : kernel_.let(kernel_.number(expr->id) + ".to(tl.int32)");
+    }
     if (expr->op == Op::Index) return parts_.at(expr->id);
     std::vector<std::string> args;
     for (const ExprPtr& arg : expr->args) {
       args.push_back(arg->op == Op::Constant ? constant_text(arg->type, arg->value) : bound(arg));
     }
     return kernel_.let(kernel_.arithmetic.operate(expr->op, ScalarType::Int32, args));
+  }
+
+  /// `end`, or the blocks that a call has if those are fewer.
+  std::string cut_short(const ExprPtr& end, const Count& blocks) {
+    const std::string own =
+        end->op == Op::Constant ? constant_text(end->type, end->value) : bound(end);
+    return kernel_.let(kernel_.arithmetic.operate(Op::Min, ScalarType::Int32, {own, blocks.name}));
   }
 
   void print(const tile::Block& block) {
@@ -114,7 +170,12 @@ class KernelPrinter {
     const int dim = loop.dims[0];
     const tile::Blocks blocks = blocks_of(launch_, loop);
     const std::string begin = bound(blocks.begin);
-    count(begin, bound(blocks.end), [&](const std::string& number) {
+    const tile::Dim& cut = launch_.dims[dim];
+    const std::string end =
+        kernel_.program.varying.contains(cut.extent)
+            ? cut_short(blocks.end, count_from(gpu::Pieces{cut.extent, cut.block}, cut.blocks()))
+            : bound(blocks.end);
+    count(begin, end, [&](const std::string& number) {
       kernel_.origins[dim] = times(number, launch_.dims[dim].block);
       if (loop.has_whole_blocks) kernel_.whole.insert(dim);
       print(loop.body);
@@ -139,17 +200,31 @@ class KernelPrinter {
     if (dims.empty()) return body();
     // The last part of a split dim may be shorter than the others, so it goes slowest.
     std::ranges::stable_partition(dims, [&](int dim) { return launch_.dims[dim].parts() > 1; });
-    Shape counts;
-    for (const int dim : dims) counts.push_back(launch_.dims[dim].blocks());
-    const int64_t inner = dense_strides(counts)[0];
+    std::vector<Count> counts;
+    for (const int dim : dims) {
+      const auto axis =
+          static_cast<int>(std::ranges::find(operation.dims, dim) - operation.dims.begin());
+      auto blocks = gpu::axis_in_call(kernel_.program, operation, axis);
+      if (blocks) blocks->length *= launch_.dims[dim].block;
+      counts.push_back(count_from(blocks, launch_.dims[dim].blocks()));
+    }
+    const std::span<const Count> inner = std::span(counts).subspan(1);
     const tile::Blocks share = share_of(launch_, dims[0]);
-    const auto scaled = [&](const ExprPtr& blocks) {
-      if (blocks->op == Op::Constant) return std::to_string(blocks->value.integer * inner);
-      const std::string own = bound(blocks);
-      return times(product(counts) > INT32_MAX ? own + ".to(tl.int64)" : own, inner);
+    const auto times_inner = [&](std::string blocks) {
+      if (most_of(counts) > INT32_MAX) blocks += ".to(tl.int64)";
+      return most_of(inner) == 1 ? blocks : kernel_.let(blocks + " * " + product_text(inner));
+    };
+    const auto scaled = [&](const ExprPtr& blocks) -> std::string {
+      if (blocks->op != Op::Constant) return times_inner(bound(blocks));
+      if (blocks->value.integer == 0) return "0";
+      std::vector<Count> factors = counts;
+      factors[0] = {blocks->value.integer};
+      return product_text(factors);
     };
     const std::string begin = scaled(share.begin);
-    count(begin, scaled(share.end), [&](const std::string& number) {
+    const std::string end =
+        counts[0].name.empty() ? scaled(share.end) : times_inner(cut_short(share.end, counts[0]));
+    count(begin, end, [&](const std::string& number) {
       const std::vector<std::string> digits = digits_of(number, counts);
       for (size_t i = 0; i < dims.size(); ++i)
         kernel_.origins[dims[i]] = times(digits[i], launch_.dims[dims[i]].block);
@@ -310,15 +385,24 @@ std::string print_module(const Scheduled& scheduled, const gpu::Target& target) 
     const KernelText& kernel = kernels[number];
     const tile::Launch& launch = program.launches[number];
     const LaunchSchedule& schedule = scheduled.launches[number];
+    const int64_t blocks = launch.workers > 0 ? launch.workers : launch.tasks();
+    const gpu::CallGrid grid = gpu::CallGrid::of(program, launch);
     table += fmt::format(
-        "    {{\"kernel\": {}, \"blocks\": {}, \"num_warps\": {}, \"num_stages\": {}, "
+        "    {{\"kernel\": {}, \"blocks\": {}, {}\"num_warps\": {}, \"num_stages\": {}, "
         "\"arguments\": [\n",
-        gpu::kernel_name(number), launch.workers > 0 ? launch.workers : launch.tasks(),
+        gpu::kernel_name(number), blocks,
+        grid.cuts.empty() ? "" : fmt::format("\"grid\": [{}], ", join(grid.written(blocks))),
         schedule.warps, schedule.stages);
     std::vector<std::string> parameters{"fault"};
     for (const int id : kernel.pointers) {
       parameters.push_back(fmt::format("b{}", id));
-      table += fmt::format("{}, \"bytes\": {}}},\n", argument(id), program.buffers[id].bytes());
+      table +=
+          fmt::format("{}, \"bytes\": {}}},\n", argument(id), reach_in_bytes(program.buffers[id]));
+    }
+    for (const int id : kernel.numbers) {
+      parameters.push_back(fmt::format("n{}", id));
+      table +=
+          fmt::format("        {{\"type\": \"i64\", \"place\": {}, \"by_value\": True}},\n", id);
     }
     for (size_t i = 0; i < kernel.descriptors.size(); ++i) {
       const auto& [id, shape, strides, block] = kernel.descriptors[i];

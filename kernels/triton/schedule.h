@@ -61,10 +61,14 @@ int64_t block_of(const tile::Launch& launch, const tile::Operation& operation, i
 
 /// Whether Triton serves the target, and has every function that the kernel calls there.
 bool can_print(const gpu::Lowered& native);
-/// Null if even the smallest blocks break a limit. `lowered` must outlive it.
-std::unique_ptr<KnobSpace<Schedule>> option_space(const Lowered& lowered);
+/// Null if even the smallest blocks break a limit. `lowered` must outlive it. With `typical`, the
+/// same kernel with narrower bounds, the suggestions are for that.
+std::unique_ptr<KnobSpace<Schedule>> option_space(const Lowered& lowered,
+                                                  const gpu::Lowered* typical = nullptr);
 /// Without measuring. The first is the default.
 std::vector<Schedule> suggest_schedules(const Lowered& lowered);
+/// The same, but chosen for `typical` in each launch that has the same form there.
+std::vector<Schedule> suggest_for_typical(const Lowered& lowered, const Lowered& typical);
 /// Why launch `index` cannot have these options, or "".
 std::string broken_limit(const Lowered& lowered, int index, const LaunchSchedule& schedule);
 

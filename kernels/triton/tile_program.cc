@@ -227,6 +227,7 @@ Lowered::Lowered(const gpu::Lowered& native) : target(native.target) {
   program = tile::make_program(native.fusion, choices, structure.shared_tiles);
   program.buffers = online.base.buffers;
   program.tensors = online.base.tensors;
+  program.has_tasks_by_call = online.base.has_tasks_by_call;
   for (int number = 0; number < count_of(online.all); ++number) online.insert(number, {}, program);
 
   for (int index = 0; index < native.fusion.stage_count(); ++index) {
@@ -278,7 +279,7 @@ Scheduled tile_program(const Lowered& lowered, const Schedule& schedule) {
     Launch& launch = program.launches[index];
     if (launch.sweep) {
       tile::skip_masked_blocks(launch);
-      tile::peel_interior(launch);
+      tile::peel_interior(launch, program.varying);
     } else {
       spill_locals(launch, count_of(outline.grid));
     }

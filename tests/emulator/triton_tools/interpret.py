@@ -100,6 +100,9 @@ def arguments_of(launch, values, memory):
             arguments.append(descriptor(stated, values, memory))
             continue
         address = int.from_bytes(next(values), "little")
+        if stated.get("by_value"):
+            arguments.append(interpreter.interpreter_semantic.scalar_constant(address, tl.int64))
+            continue
         assert address % 16 == 0, "a pointer is not aligned to 16 bytes, as Triton was told it is"
         arguments.append(memory.pointer(address, stated["type"]))
     assert list(values) == [bytes(8)] * 2, "the hidden arguments are not two null pointers"

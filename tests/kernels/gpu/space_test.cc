@@ -40,6 +40,18 @@ gpu::LaunchTable table_in(const std::string& source) {
   return gpu::LaunchTable::read(numbers);
 }
 
+TEST(GpuSpace, GivesACallWithinBoundsOnlyTheBlocksThatItsSizesNeed) {
+  const Workload scale = workload(
+      "def f(float(B,N,64) A) -> (O) where B in 1:9, N in 1:4097 { O(b,i,j) = A(b,i,j) * 2 }",
+      {{"B", 2}, {"N", 100}});
+  const auto mapper = mapper_for(scale, "sm_80");
+  const auto launch = table_in(mapper->generate(mapper->space().naive)).launches.at(0);
+  // A block has four rows.
+  EXPECT_EQ(launch.blocks, 8 * 1024);
+  EXPECT_EQ(launch.grid.blocks(launch.blocks, {nullptr, gpu::by_value(3), gpu::by_value(9)}),
+            3 * 3);
+}
+
 TEST(GpuSpace, RefusesWhatIsBeyondTheDevice) {
   const auto refusal_of = [](const std::string& architecture, const Options& options) {
     return refusal(
