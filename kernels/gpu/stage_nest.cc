@@ -141,8 +141,11 @@ class StageNest {
     const Shape most = plan_.chunks(first, end);
     std::vector<Affine> counts(most.begin(), most.end());
     for (int axis = first; axis < end; ++axis) {
-      if (windows_[axis].varies)
-        counts[axis] = indexer_.pieces(windows_[axis].length, plan_.chunk(axis));
+      const Window& window = windows_[axis];
+      // Matrix units get zeros only beyond their depth, so another axis must stop where it ends.
+      const bool must_be_exact = plan_.matrix && axis >= stage_.rank && axis != plan_.matrix->depth;
+      if (window.varies || must_be_exact)
+        counts[axis] = indexer_.pieces(window.length, plan_.chunk(axis));
     }
     return counts;
   }

@@ -85,6 +85,16 @@ TEST_F(GpuRows, OfAnOddLengthAreRightInWholeVectorsAndAtBothEnds) {
   }
 }
 
+class GpuSplits : public OnEmulators {};
+
+TEST_F(GpuSplits, OfAnAxisBesideTheDepthOfMatrixUnitsMayEndInAShortPart) {
+  const Workload kernel = workload(
+      "def f(half(70,16,64) A, half(70,64,16) B) -> (C) { C(m,n) +=! float(A(p,m,q)) * B(p,q,n) }");
+  const auto mapper = make_mapper(analyse(kernel).kernel, device("a100").hardware);
+  const std::string source = generate_over_naive(*mapper, {{"s0.matrix", true}, {"s0.split", 4}});
+  EXPECT_EQ(KernelChecker(device("a100"), program()).check_source(kernel, source).detail, "");
+}
+
 class GpuMath : public OnEmulators, public testing::WithParamInterface<std::string> {};
 
 TEST_P(GpuMath, EveryFunctionOperatorAndCastAgrees) {
