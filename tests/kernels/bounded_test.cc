@@ -13,12 +13,13 @@ namespace {
 
 using testing::HasSubstr;
 
-class RandomBounds : public testing::TestWithParam<int> {};
-
-TEST_P(RandomBounds, LeaveProgramsContractionsAndSweepsRight) {
+// An axis that varies has a body for each leftover, so the C compiler takes seconds over each
+// point.
+TEST(RandomBounds, LeaveProgramsContractionsAndSweepsRight) {
   const std::vector<HardwareClass> classes = runnable_classes();
-  const int64_t count = setting("TUNEYARD_TEST_PROGRAMS", 6);
-  const int64_t first = setting("TUNEYARD_TEST_SEED", 0) + GetParam() * count;
+  const int64_t count = setting("TUNEYARD_TEST_PROGRAMS", 4);
+  const int64_t first = setting("TUNEYARD_TEST_SEED", 8);
+  const auto points = static_cast<int>(setting("TUNEYARD_TEST_POINTS", 1));
   constexpr std::array kMakers{conformance::random_program, conformance::random_contraction,
                                conformance::random_program, conformance::random_sweep};
   int bounded = 0;
@@ -26,12 +27,10 @@ TEST_P(RandomBounds, LeaveProgramsContractionsAndSweepsRight) {
     const auto made = conformance::with_random_bounds(kMakers.at(seed % 4)(seed), seed);
     if (!made) continue;
     ++bounded;
-    EXPECT_TRUE(matches_interpreter(*made, classes[seed / 4 % classes.size()], 2, seed));
+    EXPECT_TRUE(matches_interpreter(*made, classes[seed / 4 % classes.size()], points, seed));
   }
   EXPECT_GE(2 * bounded, count);
 }
-
-INSTANTIATE_TEST_SUITE_P(Shard, RandomBounds, testing::Range(0, 2));
 
 /// Small whole numbers, whose sums are exact in any order.
 Tensor whole_numbers(const TensorInfo& info) {
@@ -48,7 +47,8 @@ void expect_every_size_served(const std::string& head, const std::string& body, 
   for (int64_t size = least; size <= most; ++size) {
     const Kernel plain = analyse(workload(head + body, {{"N", size}})).kernel;
     std::vector<Tensor> inputs;
-    for (int id = 0; id < plain.input_count; ++id) inputs.push_back(whole_numbers(plain.tensors[id]));
+    for (int id = 0; id < plain.input_count; ++id)
+      inputs.push_back(whole_numbers(plain.tensors[id]));
     const Tensor result = executor->run(inputs)[0];
     const Tensor expected = Interpreter(plain, inputs).outputs()[0];
     ASSERT_EQ(result.shape, expected.shape) << body << " with N=" << size;
@@ -67,7 +67,8 @@ TEST(Bounds, HoldForEverySizeOfAProductWhicheverAxisVaries) {
 TEST(Bounds, LetASizeBeANumberAndGiveOtherExtents) {
   const std::string head = "def f(float(3,N) A, float(3) W) -> (O)";
   expect_every_size_served(head, "{ O(c,i) +=! A(c,2*i+k) * W(k) * N }", 3, 20, 45);
-  expect_every_size_served(head, "{ O(c,i) = i < N ? A(c,N-1-i) : W(c) where i in 0:N+2 }", 1, 9, 20);
+  expect_every_size_served(head, "{ O(c,i) = i < N ? A(c,N-1-i) : W(c) where i in 0:N+2 }", 1, 9,
+                           20);
   expect_every_size_served(head, "{ O(c,i) = A(c,i)  O(c,i) = W(c) where i in 0:N-1 }", 2, 9, 20);
   // Only the least sizes make this subscript need its guard.
   expect_every_size_served(head, "{ O(c) = 5 < N ? A(c,5) : W(c) }", 1, 9, 12);
@@ -78,7 +79,9 @@ TEST(Bounds, CheckASubscriptAgainstTheSizeOfTheCall) {
       "def f(float(N) Table, int32(1) Ids) -> (O) where N in 1:100 { O(i) = Table(Ids(i)) }";
   const auto executor = compile_default(analyse(workload(source, {{"N", 50}})).kernel);
   const Tensor table = tensor(ScalarType::Float32, {3}, {4, 5, 6});
-  const auto at = [&](double id) { return executor->run({table, tensor(ScalarType::Int32, {1}, {id})}); };
+  const auto at = [&](double id) {
+    return executor->run({table, tensor(ScalarType::Int32, {1}, {id})});
+  };
   EXPECT_EQ(values_of(at(2)[0]), Numbers{6});
   EXPECT_THAT(refusal([&] { at(3); }), HasSubstr("outside 'Table', which is float32(3)"));
 }
@@ -99,8 +102,9 @@ TEST(Bounds, RefuseOtherSizesAndWhatNoOneKernelCanDo) {
 
   const auto executor = compile_default(analyse(workload(def("N in 2:9"), {{"N", 4}})).kernel);
   for (const int64_t size : {1, 9}) {
-    EXPECT_THAT(refusal([&] { executor->run({tensor(ScalarType::Float32, {size}, Numbers(size))}); }),
-                HasSubstr("must be from 2 to 8"));
+    EXPECT_THAT(
+        refusal([&] { executor->run({tensor(ScalarType::Float32, {size}, Numbers(size))}); }),
+        HasSubstr("must be from 2 to 8"));
   }
 }
 

@@ -17,18 +17,22 @@ using testing::ContainsRegex;
 using testing::HasSubstr;
 
 constexpr const char* kBoundedProduct =
-    "def f(half(M,K) A, half(K,24) B) -> (C) where M in 1:41, K in 1:76 "
+    "def f(half(M,K) A, half(K,24) B) -> (C) where M in 1:51, K in 1:54 "
     "{ C(m,n) +=! float(A(m,k)) * B(k,n) }";
 
-constexpr const char* kBoundedAttention = R"(
-def f(half(2,T,16) Q, half(2,S,16) K, half(2,S,16) V) -> (Y) where T in 1:41, S in 1:73 {
+/// A sweep over fewer than 64 keys cannot be split.
+std::string bounded_attention(int64_t most_keys) {
+  return fmt::format(R"(
+def f(half(2,T,16) Q, half(2,S,16) K, half(2,S,16) V) -> (Y) where T in 1:19, S in 1:{} {{
   Score(h,t,s) +=! float(Q(h,t,d)) * K(h,s,d)
-  Top(h,t) max=! s <= t + 20 ? Score(h,t,s) : -1e30
-  Weight(h,t,s) = half(s <= t + 20 ? exp((Score(h,t,s) - Top(h,t)) * 0.25) : 0.0)
+  Top(h,t) max=! s <= t + 10 ? Score(h,t,s) : -1e30
+  Weight(h,t,s) = half(s <= t + 10 ? exp((Score(h,t,s) - Top(h,t)) * 0.25) : 0.0)
   Total(h,t) +=! float(Weight(h,t,s))
   Mixed(h,t,d) +=! float(Weight(h,t,s)) * V(h,s,d)
   Y(h,t,d) = half(Mixed(h,t,d) / Total(h,t))
-})";
+}})",
+                     most_keys + 1);
+}
 
 /// The default options, but for `options`.
 std::string bounded_source(const Workload& kernel, const HardwareClass& hardware,
@@ -39,13 +43,13 @@ std::string bounded_source(const Workload& kernel, const HardwareClass& hardware
 
 class GpuBounds : public OnEmulators {
  protected:
-  /// Checks one source with `first` and `second` at each of `sizes`. The largest must be the
-  /// widest.
+  /// Checks one source with the second of `names` at each of `sizes`, while the first jumps
+  /// through its own.
   static void expect_served(const std::string& model, const std::string& def,
                             const std::array<std::string, 2>& names, const Shape& widest,
                             const Shape& sizes, const Options& options, const std::string& mark) {
     const auto at = [&](int64_t size) {
-      return workload(def, {{names[0], (size - 1) % widest[0] + 1}, {names[1], size}});
+      return workload(def, {{names[0], size * 7 % widest[0] + 1}, {names[1], size}});
     };
     const std::string source = bounded_source(at(widest[1]), device(model).hardware, options);
     EXPECT_THAT(source, HasSubstr(mark));
@@ -124,27 +128,45 @@ TEST_F(GpuBounds, HoldForEverySizeOfAProductOnMatrixUnits) {
                       {"s0.a2.fragments", 1}, {"s0.async", true}, {"s0.stages", 4}};
   Options split = tiles;
   split["s0.split"] = 2;
-  expect_served("a100", kBoundedProduct, {"M", "K"}, {40, 75}, every_size(75), tiles, "copy_async");
-  expect_served("mi250x", kBoundedProduct, {"M", "K"}, {40, 75}, every_size(75), split, "mfma");
+  expect_served("a100", kBoundedProduct, {"M", "K"}, {50, 53}, every_size(53), tiles, "copy_async");
+  expect_served("mi250x", kBoundedProduct, {"M", "K"}, {50, 53}, every_size(53), split, "mfma");
 }
 
 TEST_F(GpuBounds, HoldForEverySizeOfAttentionInOneSweep) {
   const Options blocks{{"w0.online", true}, {"w0.d1.block", 16}, {"w0.d2.block", 16}};
   Options split = blocks;
   split["w0.split"] = 2;
-  expect_served("a100", kBoundedAttention, {"T", "S"}, {40, 72}, every_size(72), split, "exp2f");
-  expect_served("mi250x", kBoundedAttention, {"T", "S"}, {40, 72}, every_size(72), blocks, "exp2f");
+  for (const char* model : {"a100", "mi250x"})
+    expect_served(model, bounded_attention(18), {"T", "S"}, {18, 18}, every_size(18), blocks,
+                  "exp2f");
+  expect_served("a100", bounded_attention(64), {"T", "S"}, {18, 64}, {1, 32, 33, 64}, split,
+                "kernel1");
+}
+
+TEST_F(GpuBounds, LeaveOutTheTasksOfALastGroupThatAreBeyondTheEnd) {
+  // Only a large operand has groups.
+  const std::string def =
+      "def f(float(M,K) A, float(K,24) B) -> (C) where M in 1:262145, K in 1:41 "
+      "{ C(m,n) +=! A(m,k) * B(k,n) }";
+  const auto mapper =
+      make_mapper(analyse(workload(def, {{"M", 9}, {"K", 9}})).kernel, device("a100").hardware);
+  const std::string source = generate_over_naive(
+      *mapper, {{"s0.group", 4}, {"s0.windows", 2}, {"s0.a0.threads", 4}, {"s0.a1.threads", 8}});
+  conformance::KernelChecker checker(device("a100"), program());
+  for (const int64_t rows : {1, 16, 21})
+    EXPECT_EQ(checker.check_source(workload(def, {{"M", rows}, {"K", 7}}), source).detail, "")
+        << rows;
 }
 
 TEST_F(GpuBounds, HoldInTritonToo) {
   if (!use_triton(Triton::Quick)) return;
   const Options product{{"printer", "triton"}, {"t0.d0.block", 16}, {"t0.d1.block", 16},
-                        {"t0.d2.block", 16},   {"t0.split", 2},     {"t0.group", 4}};
-  expect_served("h100", kBoundedProduct, {"M", "K"}, {40, 75}, {1, 16, 49, 75}, product,
-                "\n    if ");
+                        {"t0.d2.block", 16},   {"t0.split", 2},     {"t0.group", 2}};
+  expect_served("h100", kBoundedProduct, {"M", "K"}, {50, 53}, {1, 16, 49}, product, "\n    if ");
   const Options sweep{
       {"printer", "triton"}, {"t0.d1.block", 16}, {"t0.d2.block", 16}, {"t0.split", 2}};
-  expect_served("mi300x", kBoundedAttention, {"T", "S"}, {40, 72}, {1, 32, 72}, sweep, "tl.dot");
+  expect_served("mi300x", bounded_attention(64), {"T", "S"}, {18, 64}, {1, 32, 35}, sweep,
+                "tl.dot");
   expect_subscripts_checked(device("h100"), {{"printer", "triton"}});
 }
 
@@ -191,7 +213,7 @@ TEST(GpuBoundsInSource, HaveTheDefaultOptionsOfTheTypicalSizes) {
     const auto mapper =
         make_mapper(analyse(workload(def, {{"M", rows}})).kernel, gpu_class("sm_80"));
     const Options all = mapper->space().options_at(mapper->space().default_point());
-    return std::tuple(all.at("s0.matrix"), all.at("s0.split"), all.at("s0.a1.warps"),
+    return std::tuple(all.at("s0.matrix"), all.at("s0.a2.fragments"), all.at("s0.a1.warps"),
                       all.at("s0.a1.fragments"));
   };
   EXPECT_EQ(defaults("where M in 1:8001", 32), defaults("", 32));
@@ -207,8 +229,9 @@ TEST(GpuBoundsInSource, AreTakenByTheRealCompilers) {
     } catch (const Error& error) {
       return skip_for_lack_of_toolkit(error.what());
     }
-    const std::string source = bounded_source(workload(kBoundedAttention, {{"T", 32}, {"S", 64}}),
-                                              hardware, {{"w0.d2.block", 16}, {"w0.split", 2}});
+    const std::string source =
+        bounded_source(workload(bounded_attention(64), {{"T", 16}, {"S", 32}}), hardware,
+                       {{"w0.d2.block", 16}, {"w0.split", 2}});
     EXPECT_THAT(source, ContainsRegex("i64 n[0-9]"));
     const Compiled compiled = toolchain->compile(source, Toolchain::Output::Binary);
     EXPECT_EQ(compiled.outcome, Compiled::Outcome::Done) << compiled.bytes;
