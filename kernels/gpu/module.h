@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "kernels/gpu/call_grid.h"
 #include "kernels/gpu/context.h"
-#include "kernels/gpu/in_call.h"
 #include "kernels/triton/launcher.h"
 #include "support/files.h"
 

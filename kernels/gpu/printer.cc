@@ -9,6 +9,7 @@
 #include "kernels/dead_code.h"
 #include "kernels/gpu/codegen.h"
 #include "kernels/gpu/helpers.h"
+#include "kernels/gpu/in_call.h"
 #include "kernels/gpu/module.h"
 #include "kernels/memory_plan.h"
 #include "kernels/spelling.h"
@@ -306,7 +307,7 @@ std::string print_source(nest::Nest nest, const tile::Program& program, const Ta
   for (int number = 0; number < count_of(nest.phases); ++number) {
     kernels += KernelPrinter(nest, nest.phases[number], numbers, target, helpers)
                    .run(number, memory, table.launches.emplace_back());
-    table.launches.back().grid = CallGrid::of(program, program.launches[number]);
+    table.launches.back().grid = grid_in_call(program, program.launches[number]);
   }
   std::string rows;
   for (const std::vector<int64_t>& row : table.rows()) rows += fmt::format("  {},\n", join(row));

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "kernels/gpu/call_grid.h"
 #include "kernels/gpu/context.h"
-#include "kernels/gpu/in_call.h"
 
 namespace tuneyard::triton {
 

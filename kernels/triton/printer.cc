@@ -386,7 +386,7 @@ std::string print_module(const Scheduled& scheduled, const gpu::Target& target) 
     const tile::Launch& launch = program.launches[number];
     const LaunchSchedule& schedule = scheduled.launches[number];
     const int64_t blocks = launch.workers > 0 ? launch.workers : launch.tasks();
-    const gpu::CallGrid grid = gpu::CallGrid::of(program, launch);
+    const gpu::CallGrid grid = gpu::grid_in_call(program, launch);
     table += fmt::format(
         "    {{\"kernel\": {}, \"blocks\": {}, {}\"num_warps\": {}, \"num_stages\": {}, "
         "\"arguments\": [\n",
