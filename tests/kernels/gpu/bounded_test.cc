@@ -206,6 +206,39 @@ TEST_F(GpuBounds, TakeASliceOfALargerTensorWhateverItsStride) {
     EXPECT_EQ(row_sums_in_place(*executor, gpu, 5, stride), Numbers({5, 10})) << stride;
 }
 
+TEST_F(GpuBounds, LeaveAGraphWithTheSizesThatItWasCapturedAt) {
+  const LocalDevice gpu = device("a100");
+  const Workload count =
+      workload("def f(int32(N) A) -> (O) where N in 1:20 { O +=! A(i) + 1 }", {{"N", 8}});
+  const auto executor = tuneyard::compile_default(analyse(count).kernel, gpu, program());
+  const std::unique_ptr<gpu::Context> context = gpu.gpu->attach();
+  context->activate();
+  const gpu::Handle stream = context->make_stream();
+  const gpu::ContextScope scope(*context, stream.get());
+  const gpu::Handle zeros = context->allocate(80);
+  const gpu::Handle sum = context->allocate(4);
+  context->fill(zeros.get(), 0, 80);
+  const auto call = [&](int64_t size) {
+    const auto on_gpu = [](const gpu::Handle& memory, std::span<const int64_t> shape) {
+      return Argument{ScalarType::Int32, shape, nullptr, static_cast<std::byte*>(memory.get()),
+                      true};
+    };
+    executor->call(std::array{on_gpu(zeros, {&size, 1}), on_gpu(sum, {})},
+                   {.stream = stream.get()});
+  };
+  const auto result = [&] {
+    int32_t value = 0;
+    context->download(&value, sum.get(), sizeof value);
+    return value;
+  };
+  call(3);
+  const gpu::Handle graph = context->capture([&] { call(7); });
+  call(19);
+  EXPECT_EQ(result(), 19);
+  context->replay(graph);
+  EXPECT_EQ(result(), 7);
+}
+
 TEST(GpuBoundsInSource, HaveTheDefaultOptionsOfTheTypicalSizes) {
   const auto defaults = [](const std::string& bounds, int64_t rows) {
     const std::string def = "def f(half(M,1024) A, half(1024,1024) B) -> (C) " + bounds +
