@@ -7,6 +7,8 @@ set(bundle COMPONENT bundle EXCLUDE_FROM_ALL)
 foreach(program gpu-report runtime)
   set_target_properties(${program} PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
   target_link_options(${program} PRIVATE -Wl,--disable-new-dtags)
+  # Folding identical functions takes a seventh off each, which the bundle's limit needs.
+  target_link_options(${program} PRIVATE -fuse-ld=gold -Wl,--icf=safe)
 endforeach()
 
 # The C and C++ libraries have to be the box's own, since its GPU libraries are built against them.

@@ -35,7 +35,8 @@ class KernelExecutor {
   std::unique_ptr<Launcher> launcher_;
 };
 
-/// A kernel with bounds, at the sizes of `inputs`. Throws InputError if its code does not serve them.
+/// A kernel with bounds, at the sizes of `inputs`. Throws InputError if its code does not serve
+/// them.
 std::shared_ptr<const BoundedKernel::Instance> instance_for(const Kernel& kernel,
                                                             std::span<const Argument> inputs);
 

@@ -1,8 +1,7 @@
 #include "harness/compiled.h"
 
-#include "ir/bounded.h"
-
 #include "harness/gpu_instruments.h"
+#include "ir/bounded.h"
 #include "kernels/cpu/host.h"
 #include "kernels/cpu/target.h"
 #include "support/text.h"
@@ -116,8 +115,9 @@ void BenchRunner::load(const Executable& executable) {
 Measurement BenchRunner::check(InputKind inputs,
                                std::optional<std::string> (Fixture::*find_problem)()) {
   if (const auto tensor = bench_->fault) {
-    return {Failure::WrongResult, fmt::format("it found a subscript outside '{}'",
-                                              compiled_form(fixture(inputs).kernel()).tensors.at(*tensor).name)};
+    return {Failure::WrongResult,
+            fmt::format("it found a subscript outside '{}'",
+                        compiled_form(fixture(inputs).kernel()).tensors.at(*tensor).name)};
   }
   if (!bench_->has_kept_to_its_scratch())
     return {Failure::WrongResult, "it wrote outside its scratch memory"};

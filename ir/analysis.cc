@@ -49,7 +49,8 @@ void check_names(const ResolvedDef& def, const Workload& workload) {
       throw InputError("the size {} is {}, but must be from 1 to {}", name, size, kMaxExtent);
     }
   }
-  for (const BoundedSize& bound : def.bounds) check_within(bound, workload.sizes.at(bound.name.text));
+  for (const BoundedSize& bound : def.bounds)
+    check_within(bound, workload.sizes.at(bound.name.text));
 }
 
 TensorInfo bind_input(const ResolvedDef& def, int id, const Workload& workload) {

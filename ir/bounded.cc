@@ -68,7 +68,8 @@ bool has_marks_of(const Kernel& general, const Kernel& kernel) {
   add_marks(general, present);
   add_marks(kernel, needed);
   return std::ranges::all_of(needed, [&](const auto& each) {
-    return present.contains(each.first) && (each.second.checked & ~present[each.first].checked) == 0;
+    return present.contains(each.first) &&
+           (each.second.checked & ~present[each.first].checked) == 0;
   });
 }
 
@@ -97,7 +98,8 @@ class Generaliser {
   /// `typical` has the inputs as they were given.
   Kernel run(const std::vector<TensorInfo>& typical) && {
     for (int id = 0; id < widest_.argument_count(); ++id)
-      vary_strides(kernel_.tensors[id], id < widest_.input_count ? typical[id] : widest_.tensors[id]);
+      vary_strides(kernel_.tensors[id],
+                   id < widest_.input_count ? typical[id] : widest_.tensors[id]);
     std::vector<TensorInfo> tensors = widest_.tensors;
     tensors.insert(tensors.end(), added_.begin(), added_.end());
     std::vector<std::string> warnings;
@@ -204,8 +206,9 @@ BoundedKernel::BoundedKernel(ResolvedDef def, Source source, const Kernel& typic
   std::optional<Kernel> general = generalise(most);
   if (general) general_ = std::move(*general);
   if (!general || !at(typical_sizes_)->is_served) {
-    throw InputError("no one kernel can do what {} does for all sizes within its bounds; narrow them",
-                     def_.name);
+    throw InputError(
+        "no one kernel can do what {} does for all sizes within its bounds; narrow them",
+        def_.name);
   }
 }
 

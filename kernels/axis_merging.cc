@@ -51,7 +51,8 @@ class Merger {
   }
 
   static bool are_neighbours(const TensorInfo& buffer, int outer, int inner) {
-    return outer < inner && !buffer.varying_strides.contains(outer) && buffer.strides[outer] == buffer.strides[inner] * buffer.shape[inner] &&
+    return outer < inner && !buffer.varying_strides.contains(outer) &&
+           buffer.strides[outer] == buffer.strides[inner] * buffer.shape[inner] &&
            product({buffer.shape.begin() + outer + 1, buffer.shape.begin() + inner}) == 1;
   }
 

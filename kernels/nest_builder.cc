@@ -255,7 +255,8 @@ void NestBuilder::note_write(int buffer) {
   }
 }
 
-void NestBuilder::store(int buffer, const Affine& address, Register value, int count, Register fewer) {
+void NestBuilder::store(int buffer, const Affine& address, Register value, int count,
+                        Register fewer) {
   note_write(buffer);
   scopes_.back().block.push_back({Store{buffer, address, value, count, fewer}});
 }

@@ -74,7 +74,8 @@ class Lowering {
     for (int axis = 0; axis < count_of(shape); ++axis) {
       const Range range = statement.ranges[axis];
       if (range.begin > 0) require(Op::LessEqual, make_int32(range.begin), make_index(axis));
-      if (range.end < shape[axis]) require(Op::Less, make_index(axis), extent_in_call(kernel_.varying, range.end));
+      if (range.end < shape[axis])
+        require(Op::Less, make_index(axis), extent_in_call(kernel_.varying, range.end));
     }
     return inside;
   }

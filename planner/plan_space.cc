@@ -31,7 +31,9 @@ class PlanSpaceBuilder {
     for (int node = 0; node < count_of(joining); ++node) joining[node] = joining_of(node);
     const bool is_greedy = config_.policy == Policy::FuseAll;
     std::vector<std::vector<int>> groups;
-    for (const std::vector<int>& nodes : group_nodes(space_.lowerings.generic(), joining, is_greedy ? graph::Greed::All : graph::Greed::Usual))
+    for (const std::vector<int>& nodes :
+         group_nodes(space_.lowerings.generic(), joining,
+                     is_greedy ? graph::Greed::All : graph::Greed::Usual))
       add_parts(nodes, groups);
     for (const Place& place : space_.machine) {
       is_cold_.push_back(
@@ -59,8 +61,10 @@ class PlanSpaceBuilder {
     const auto found = config_.overrides.find(graph_.nodes[node].id);
     if (found != config_.overrides.end()) return found->second;
     // A kernel would copy the whole tensor, and the call would copy it back.
-    const bool has_library = config_.allow_library && std::ranges::all_of(space_.machine, &Place::has_library);
-    return has_library && can_update_in_place(graph_, node) ? Override{Engine::Library} : Override{};
+    const bool has_library =
+        config_.allow_library && std::ranges::all_of(space_.machine, &Place::has_library);
+    return has_library && can_update_in_place(graph_, node) ? Override{Engine::Library}
+                                                            : Override{};
   }
 
   Joining joining_of(int node) const {
@@ -107,7 +111,8 @@ class PlanSpaceBuilder {
     if (generates && place.is_known()) ways.push_back({{count, Engine::Generated}});
     if (calls) ways.push_back({{count, Engine::Library}});
     if (generates && has_choice && place.is_known() && count > 1 &&
-        graph::is_contraction(graph_.nodes[nodes[0]]) && space_.lowerings.can_generate({nodes[0]}) &&
+        graph::is_contraction(graph_.nodes[nodes[0]]) &&
+        space_.lowerings.can_generate({nodes[0]}) &&
         space_.lowerings.can_generate({nodes.begin() + 1, nodes.end()}))
       ways.push_back(
           {{1, calls ? Engine::Library : Engine::Generated}, {count, Engine::Generated}});

@@ -63,7 +63,8 @@ graph::Graph with_stand_ins(graph::Graph graph) {
   return graph;
 }
 
-std::vector<Memory> StepTimer::run(const aten::Sequence& sequence, const std::vector<std::byte*>& inputs) {
+std::vector<Memory> StepTimer::run(const aten::Sequence& sequence,
+                                   const std::vector<std::byte*>& inputs) {
   constexpr size_t kSamplesOnHost = 15;
   std::unique_lock lock(mutex_);
   const bool has_enough = samples_.size() >= (runtime_.gpu() ? 1 : kSamplesOnHost);

@@ -142,7 +142,8 @@ ChosenPlan read_chosen_plan(const std::string& text) { return reading(text, chos
 std::vector<ChosenPlan> read_chosen_plans(const std::string& text) {
   return reading(text, [](const Json& document) {
     std::vector<ChosenPlan> all{chosen_from(document)};
-    for (const Json& each : document.value("others", Json::array())) all.push_back(chosen_from(each));
+    for (const Json& each : document.value("others", Json::array()))
+      all.push_back(chosen_from(each));
     return all;
   });
 }

@@ -80,15 +80,17 @@ DeviceRuntime& PlanExecutor::runtime_of(int root) const {
 }
 
 std::shared_ptr<PlanExecutor::Prepared> PlanExecutor::prepare(std::vector<Strided> weights,
-                                                              const Prepared* earlier, SharedConstants* shared) const {
+                                                              const Prepared* earlier,
+                                                              SharedConstants* shared) const {
   // A caller's graph has the addresses of the earlier constants, so they are overwritten. A plan
   // that streams has no room for a second set.
   const bool overwrites =
       earlier != nullptr && (was_captured_ || !program().plan.streaming.empty());
   if (overwrites) earlier->wait_for_gpus();
   return std::make_shared<Prepared>(
-      loaded_.runtimes, Constants(program(), loaded_.runtimes, library_, std::move(weights),
-                                  overwrites ? &earlier->constants : nullptr, overwrites ? nullptr : shared));
+      loaded_.runtimes,
+      Constants(program(), loaded_.runtimes, library_, std::move(weights),
+                overwrites ? &earlier->constants : nullptr, overwrites ? nullptr : shared));
 }
 
 void PlanExecutor::set_weights(std::vector<Strided> weights, SharedConstants* shared) {
@@ -145,7 +147,8 @@ void PlanExecutor::synchronize(const Invocation& how) const {
 }
 
 // The given buffers come first: the inputs, and then the weights that are not constant, in order.
-std::vector<Memory> PlanExecutor::take_in(const SizedProgram& sized, const std::vector<Strided>& inputs,
+std::vector<Memory> PlanExecutor::take_in(const SizedProgram& sized,
+                                          const std::vector<Strided>& inputs,
                                           const Constants& constants) const {
   const graph::Graph& graph = *program().graph;
   std::vector<Memory> given;
@@ -172,7 +175,8 @@ std::vector<Memory> PlanExecutor::run_steps(const SizedProgram& sized, const Con
     arena = std::move(host_arenas_.back());
     host_arenas_.pop_back();
   }
-  if (const int64_t bytes = sized.program->footprints[kHost].arena; !arena.second.owner || arena.first < bytes) {
+  if (const int64_t bytes = sized.program->footprints[kHost].arena;
+      !arena.second.owner || arena.first < bytes) {
     arena = {};
     arena = {bytes, loaded_.runtimes[kHost]->allocate(bytes)};
   }

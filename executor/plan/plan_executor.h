@@ -53,12 +53,15 @@ class PlanExecutor {
  private:
   struct Prepared;
 
-  std::shared_ptr<Prepared> prepare(std::vector<Strided> weights, const Prepared* earlier, SharedConstants* shared) const;
+  std::shared_ptr<Prepared> prepare(std::vector<Strided> weights, const Prepared* earlier,
+                                    SharedConstants* shared) const;
   std::shared_ptr<Prepared> current();
   std::vector<Call> calls_for(const Invocation& how) const;
-  std::vector<Memory> take_in(const SizedProgram& sized, const std::vector<Strided>& inputs, const Constants& constants) const;
-  std::vector<Memory> run_steps(const SizedProgram& sized, const Constants& constants, const std::vector<Call>& calls,
-                                const std::vector<Memory>& given, const Invocation& how);
+  std::vector<Memory> take_in(const SizedProgram& sized, const std::vector<Strided>& inputs,
+                              const Constants& constants) const;
+  std::vector<Memory> run_steps(const SizedProgram& sized, const Constants& constants,
+                                const std::vector<Call>& calls, const std::vector<Memory>& given,
+                                const Invocation& how);
   void capture(Prepared& prepared, const std::vector<Call>& calls,
                const std::vector<Memory>& given);
 

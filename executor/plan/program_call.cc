@@ -6,9 +6,9 @@
 
 namespace tuneyard::plan {
 
-ProgramCall::ProgramCall(const LoadedProgram& loaded, const SizedProgram& sized, const Constants& constants,
-                         const std::vector<Call>& calls, const std::vector<Memory>& given,
-                         std::byte* host_arena)
+ProgramCall::ProgramCall(const LoadedProgram& loaded, const SizedProgram& sized,
+                         const Constants& constants, const std::vector<Call>& calls,
+                         const std::vector<Memory>& given, std::byte* host_arena)
     : loaded_(loaded),
       sized_(sized),
       program_(*sized.program),
@@ -54,7 +54,7 @@ std::vector<Memory> ProgramCall::run(const Invocation& how) {
     for (size_t i = 0; how.observer && !step.is_transfer() && i < step.writes.size(); ++i) {
       const int id = step.writes[i];
       how.observer(step, program_.buffers[id].value,
-               loaded_.runtimes[step.place]->to_host(memory_[id], sized_.bytes[id]).data);
+                   loaded_.runtimes[step.place]->to_host(memory_[id], sized_.bytes[id]).data);
     }
     drop_what_is_read(step);
   }
@@ -141,7 +141,8 @@ void ProgramCall::call_library(int index, bool may_update) {
     return;
   }
   const std::unique_ptr<StepTimer>& timer = loaded_.steps[index].timer;
-  std::vector<Memory> outputs = timer ? timer->run(*sized.sequence, inputs) : sized.sequence->run(inputs);
+  std::vector<Memory> outputs =
+      timer ? timer->run(*sized.sequence, inputs) : sized.sequence->run(inputs);
   for (size_t i = 0; i < outputs.size(); ++i) memory_[step.writes[i]] = std::move(outputs[i]);
 }
 

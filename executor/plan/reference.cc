@@ -194,8 +194,8 @@ std::optional<std::string> find_difference(const graph::Value& root, const std::
 
 std::string first_difference(PlanExecutor& executor, const aten::LibTorch& library,
                              const std::vector<Strided>& inputs,
-                             const std::vector<Strided>& weights,
-                             const Shape& sizes, const TolerancePolicy& common) {
+                             const std::vector<Strided>& weights, const Shape& sizes,
+                             const TolerancePolicy& common) {
   const Program program = with_graph_at(executor.program(), sizes);
   const std::vector<TolerancePolicy> policies = tolerances_of(program, library.precision(), common);
   const graph::Graph& graph = *program.graph;

@@ -36,7 +36,7 @@ std::optional<std::string> find_difference(const graph::Value& root, const std::
 /// if none does. `common` is as for `tolerances_of`.
 std::string first_difference(PlanExecutor& executor, const aten::LibTorch& library,
                              const std::vector<Strided>& inputs,
-                             const std::vector<Strided>& weights,
-                             const Shape& sizes, const TolerancePolicy& common);
+                             const std::vector<Strided>& weights, const Shape& sizes,
+                             const TolerancePolicy& common);
 
 }  // namespace tuneyard::plan

@@ -60,7 +60,8 @@ void describe_arguments(const graph::Graph& graph, const Step& step, const graph
       strides.push_back(value.strides[axis]);
       extents.push_back(value.shape[axis]);
     }
-    if (extents != info.shape) throw InputError("a kernel of the plan cannot read {}", value.describe());
+    if (extents != info.shape)
+      throw InputError("a kernel of the plan cannot read {}", value.describe());
     argument.strides = strides.data();
   }
   for (size_t i = 0; kernel != &generated.analysis->kernel && i < step.writes.size(); ++i) {
@@ -85,7 +86,8 @@ Resizer::Resizer(const Program& program, const DeviceRuntimes& runtimes,
     own.steps.push_back(sized_step(graph, index, numbers));
     const Step& step = program.steps[index];
     const auto is_varying = [&](int node) { return varies(graph, graph.nodes[node]); };
-    if (!step.is_transfer() && std::ranges::any_of(program.plan.regions[step.region].nodes, is_varying))
+    if (!step.is_transfer() &&
+        std::ranges::any_of(program.plan.regions[step.region].nodes, is_varying))
       varying_steps_.push_back(index);
   }
   own_ = std::make_shared<const SizedProgram>(std::move(own));
@@ -103,9 +105,11 @@ std::shared_ptr<const SizedStep> Resizer::sized_step(const graph::Graph& graph, 
     return buffers;
   };
   const std::string& device = runtimes_[step.place]->name();
-  if (!runtimes_[step.place]->has_library()) throw Error("this LibTorch does not run on {}", device);
+  if (!runtimes_[step.place]->has_library())
+    throw Error("this LibTorch does not run on {}", device);
   const std::vector<int>& nodes = program_.plan.regions[step.region].nodes;
-  sized->sequence = library_.prepare(graph, nodes, roots_of(step.reads), roots_of(step.writes), device);
+  sized->sequence =
+      library_.prepare(graph, nodes, roots_of(step.reads), roots_of(step.writes), device);
   sized->updated = own_ ? own_->steps[index]->updated : updated_buffer(program_, index);
   if (sized->updated >= 0) {
     const graph::Graph form = in_place_form(graph, nodes[0]);
@@ -119,7 +123,8 @@ std::shared_ptr<const Program> Resizer::layout_for(Shape bytes) {
   bool fits = true;
   for (size_t id = 0; id < bytes.size(); ++id) {
     const Buffer& buffer = program_.buffers[id];
-    if (buffer.kind != Buffer::Kind::Arena || program_.graph->values[buffer.value].formulas.empty()) {
+    if (buffer.kind != Buffer::Kind::Arena ||
+        program_.graph->values[buffer.value].formulas.empty()) {
       bytes[id] = buffer.bytes;
       continue;
     }

@@ -67,7 +67,7 @@ class Resizer {
   std::mutex mutex_;
   graph::Graph scratch_;  // At the sizes that were last asked for.
   std::map<Shape, std::shared_ptr<const SizedProgram>> known_;
-  std::deque<Shape> order_;                                  // Of those, the oldest first.
+  std::deque<Shape> order_;                                // Of those, the oldest first.
   std::map<Shape, std::weak_ptr<const Program>> layouts_;  // By the bytes of the buffers.
 };
 

@@ -53,7 +53,8 @@ class OddSizes {
       Shape sizes = start;
       for (int64_t i = 0; i < std::ssize(sizes); ++i)
         sizes[i] = std::max<int64_t>(sizes[i] + steps[i] * (attempt * (i + 1) + 5 * i * i), 2);
-      if (const int count = distinct_extents(sizes); count > most) std::tie(best, most) = std::pair(sizes, count);
+      if (const int count = distinct_extents(sizes); count > most)
+        std::tie(best, most) = std::pair(sizes, count);
       if (most == count_of(varying_)) break;
     }
     return best;
@@ -89,7 +90,10 @@ using Pair = std::array<int64_t, 2>;
 class TwinMerger {
  public:
   TwinMerger(const Graph& graph, const std::array<Graph, 2>& twins, const std::vector<int>& nodes)
-      : graph_(graph), twins_(twins), merged_(lower(twins[0], nodes)), other_(lower(twins[1], nodes)) {
+      : graph_(graph),
+        twins_(twins),
+        merged_(lower(twins[0], nodes)),
+        other_(lower(twins[1], nodes)) {
     for (int i = 0; i < 2; ++i) numbers_[i] = graph.formulas->evaluate(typical_sizes(twins[i]));
   }
 
@@ -129,7 +133,8 @@ class TwinMerger {
       for (const auto& [name, size] : pairs_) {
         const int64_t more = pair[0] - size[0];
         if (more != pair[1] - size[1] || is_exact != (more == 0)) continue;
-        return is_exact ? name : fmt::format("({} {} {})", name, more < 0 ? '-' : '+', std::abs(more));
+        return is_exact ? name
+                        : fmt::format("({} {} {})", name, more < 0 ? '-' : '+', std::abs(more));
       }
     }
     std::string name = fmt::format("S{}", carriers_.size());

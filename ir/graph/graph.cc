@@ -185,8 +185,8 @@ void check_layout(const Value& value, const Value& root) {
 bool varies(const Graph& graph, const Node& node) {
   if (graph.sizes.empty()) return false;
   const auto has_formulas = [&](int id) {
-    return id != kNoValue && !(graph.values[id].formulas.empty() &&
-                               graph.values[graph.root_of(id)].formulas.empty());
+    return id != kNoValue &&
+           !(graph.values[id].formulas.empty() && graph.values[graph.root_of(id)].formulas.empty());
   };
   return std::ranges::any_of(node.arguments, has_formula) ||
          std::ranges::any_of(node.inputs(), has_formulas) ||

@@ -90,66 +90,68 @@ class Reader {
     return formulas_->add(read_text(json));
   }
 
-Value read_value(const Json& json) const {
-  const auto kind = std::ranges::find(kValueKinds, read_text(member(json, "kind")));
-  if (kind == kValueKinds.end()) refuse(json["kind"], "input, weight, computed or view");
-  Value value;
-  value.kind = static_cast<Value::Kind>(kind - kValueKinds.begin());
-  value.type = read_text(member(json, "type"));
-  value.element_bytes = read_int(member(json, "element_bytes"));
-  const auto read_number = [&](const Json& number) {
-    value.formulas.push_back(number.is_string() ? read_formula(number) : kNoFormula);
-    return number.is_string() ? 0 : read_integer(number);
-  };
-  value.shape = read_list(member(json, "shape"), read_number);
-  value.strides = read_list(member(json, "strides"), read_number);
-  const Json* offset = optional_member(json, "offset");
-  value.offset = read_number(offset ? *offset : Json(0));
-  if (std::ranges::max(value.formulas) == kNoFormula || value.shape.size() != value.strides.size())
-    value.formulas.clear();
-  if (const Json* name = optional_member(json, "name")) value.name = read_text(*name);
-  if (const Json* base = optional_member(json, "base")) value.base = read_int(*base);
-  if (const Json* device = optional_member(json, "device")) value.device = read_text(*device);
-  if (const Json* range = optional_member(json, "range")) {
-    const Shape ends = read_list(*range, read_integer);
-    if (ends.size() != 2) refuse(*range, "the two ends of a range");
-    value.range = Range{ends[0], ends[1]};
+  Value read_value(const Json& json) const {
+    const auto kind = std::ranges::find(kValueKinds, read_text(member(json, "kind")));
+    if (kind == kValueKinds.end()) refuse(json["kind"], "input, weight, computed or view");
+    Value value;
+    value.kind = static_cast<Value::Kind>(kind - kValueKinds.begin());
+    value.type = read_text(member(json, "type"));
+    value.element_bytes = read_int(member(json, "element_bytes"));
+    const auto read_number = [&](const Json& number) {
+      value.formulas.push_back(number.is_string() ? read_formula(number) : kNoFormula);
+      return number.is_string() ? 0 : read_integer(number);
+    };
+    value.shape = read_list(member(json, "shape"), read_number);
+    value.strides = read_list(member(json, "strides"), read_number);
+    const Json* offset = optional_member(json, "offset");
+    value.offset = read_number(offset ? *offset : Json(0));
+    if (std::ranges::max(value.formulas) == kNoFormula ||
+        value.shape.size() != value.strides.size())
+      value.formulas.clear();
+    if (const Json* name = optional_member(json, "name")) value.name = read_text(*name);
+    if (const Json* base = optional_member(json, "base")) value.base = read_int(*base);
+    if (const Json* device = optional_member(json, "device")) value.device = read_text(*device);
+    if (const Json* range = optional_member(json, "range")) {
+      const Shape ends = read_list(*range, read_integer);
+      if (ends.size() != 2) refuse(*range, "the two ends of a range");
+      value.range = Range{ends[0], ends[1]};
+    }
+    return value;
   }
-  return value;
-}
 
-Argument read_argument(const Json& json) const {
-  if (json.is_null()) return {};
-  if (json.is_boolean()) return {.kind = Kind::Bool, .integer = json.get<bool>()};
-  if (json.is_number_float()) return {.kind = Kind::Real, .real = json.get<double>()};
-  if (json.is_number()) return {.kind = Kind::Integer, .integer = read_integer(json)};
-  if (json.is_string()) return {.kind = Kind::Text, .text = read_text(json)};
-  if (json.is_array()) {
-    return {.kind = Kind::List,
-            .items = read_list(json, [&](const Json& item) { return read_argument(item); })};
+  Argument read_argument(const Json& json) const {
+    if (json.is_null()) return {};
+    if (json.is_boolean()) return {.kind = Kind::Bool, .integer = json.get<bool>()};
+    if (json.is_number_float()) return {.kind = Kind::Real, .real = json.get<double>()};
+    if (json.is_number()) return {.kind = Kind::Integer, .integer = read_integer(json)};
+    if (json.is_string()) return {.kind = Kind::Text, .text = read_text(json)};
+    if (json.is_array()) {
+      return {.kind = Kind::List,
+              .items = read_list(json, [&](const Json& item) { return read_argument(item); })};
+    }
+    if (json.contains("integer"))
+      return {.kind = Kind::Integer, .formula = read_formula(json["integer"])};
+    if (json.contains("float")) return {.kind = Kind::Real, .formula = read_formula(json["float"])};
+    if (json.contains("value")) return {.kind = Kind::Tensor, .integer = read_int(json["value"])};
+    if (json.contains("type")) return {.kind = Kind::Type, .text = read_text(json["type"])};
+    if (json.contains("device")) return {.kind = Kind::Device};
+    const std::string word = json.contains("real") ? read_text(json["real"]) : "";
+    if (word != "inf" && word != "-inf" && word != "nan") refuse(json, "an operator's argument");
+    return {.kind = Kind::Real, .real = word == "nan" ? NAN : word == "inf" ? INFINITY : -INFINITY};
   }
-  if (json.contains("integer")) return {.kind = Kind::Integer, .formula = read_formula(json["integer"])};
-  if (json.contains("float")) return {.kind = Kind::Real, .formula = read_formula(json["float"])};
-  if (json.contains("value")) return {.kind = Kind::Tensor, .integer = read_int(json["value"])};
-  if (json.contains("type")) return {.kind = Kind::Type, .text = read_text(json["type"])};
-  if (json.contains("device")) return {.kind = Kind::Device};
-  const std::string word = json.contains("real") ? read_text(json["real"]) : "";
-  if (word != "inf" && word != "-inf" && word != "nan") refuse(json, "an operator's argument");
-  return {.kind = Kind::Real, .real = word == "nan" ? NAN : word == "inf" ? INFINITY : -INFINITY};
-}
 
-Node read_node(const Json& json) const {
-  Node node;
-  node.id = read_text(member(json, "id"));
-  node.op = read_text(member(json, "op"));
-  node.outputs = read_list(member(json, "outputs"), read_int);
-  const Json& arguments = member(json, "arguments");
-  if (!arguments.is_object()) refuse(arguments, "arguments by name");
-  for (const auto& entry : arguments.items())
-    node.arguments.emplace_back(read_argument(entry.value())).name = entry.key();
-  if (const Json* random = optional_member(json, "random")) node.is_random = read_flag(*random);
-  return node;
-}
+  Node read_node(const Json& json) const {
+    Node node;
+    node.id = read_text(member(json, "id"));
+    node.op = read_text(member(json, "op"));
+    node.outputs = read_list(member(json, "outputs"), read_int);
+    const Json& arguments = member(json, "arguments");
+    if (!arguments.is_object()) refuse(arguments, "arguments by name");
+    for (const auto& entry : arguments.items())
+      node.arguments.emplace_back(read_argument(entry.value())).name = entry.key();
+    if (const Json* random = optional_member(json, "random")) node.is_random = read_flag(*random);
+    return node;
+  }
 
  private:
   Formulas* formulas_;
@@ -189,8 +191,9 @@ Json value_json(const Graph& graph, const Value& value) {
   const size_t rank = value.shape.size();
   for (size_t i = 0; i < value.formulas.size(); ++i) {
     if (value.formulas[i] == kNoFormula) continue;
-    (i < rank ? json["shape"][i] : i < 2 * rank ? json["strides"][i - rank] : json["offset"]) =
-        formula_json(graph, value.formulas[i]);
+    (i < rank       ? json["shape"][i]
+     : i < 2 * rank ? json["strides"][i - rank]
+                    : json["offset"]) = formula_json(graph, value.formulas[i]);
   }
   if (value.device != "cpu") json["device"] = value.device;
   if (value.range) json["range"] = Shape{value.range->begin, value.range->end};
@@ -199,7 +202,8 @@ Json value_json(const Graph& graph, const Value& value) {
 
 Json argument_json(const Graph& graph, const Argument& argument) {
   if (argument.formula != kNoFormula)
-    return {{argument.kind == Kind::Real ? "float" : "integer", formula_json(graph, argument.formula)}};
+    return {
+        {argument.kind == Kind::Real ? "float" : "integer", formula_json(graph, argument.formula)}};
   switch (argument.kind) {
     case Kind::None: return nullptr;
     case Kind::Bool: return argument.integer != 0;
@@ -226,7 +230,9 @@ Json node_json(const Graph& graph, const Node& node) {
           {"random", node.is_random}};
 }
 
-Json write_json(const Graph& /*graph*/, const Graph::Write& write) { return {{"to", write.to}, {"from", write.from}}; }
+Json write_json(const Graph& /*graph*/, const Graph::Write& write) {
+  return {{"to", write.to}, {"from", write.from}};
+}
 
 }  // namespace
 
@@ -234,11 +240,13 @@ Graph read_graph(const std::string& text) {
   const Json json = parse_json(text, "the graph");
   const int64_t format = read_integer(member(json, "format"));
   if (format != kFormat && format != kFormatWithSizes) {
-    throw InputError("the graph has format {}, but this version of Tuneyard reads formats {} and {}",
-                     format, kFormat, kFormatWithSizes);
+    throw InputError(
+        "the graph has format {}, but this version of Tuneyard reads formats {} and {}", format,
+        kFormat, kFormatWithSizes);
   }
   Graph graph;
-  if (const Json* sizes = optional_member(json, "sizes")) graph.sizes = read_list(*sizes, read_size);
+  if (const Json* sizes = optional_member(json, "sizes"))
+    graph.sizes = read_list(*sizes, read_size);
   if (count_of(graph.sizes) > kMostSizes)
     throw InputError("the graph has more than the limit of {} sizes that vary", kMostSizes);
   const auto formulas =
@@ -246,10 +254,13 @@ Graph read_graph(const std::string& text) {
   const Reader reader(formulas.get());
   graph.formulas = formulas;
   if (const Json* conditions = optional_member(json, "conditions"))
-    graph.conditions = read_list(*conditions, [&](const Json& each) { return reader.read_formula(each); });
+    graph.conditions =
+        read_list(*conditions, [&](const Json& each) { return reader.read_formula(each); });
   if (const Json* name = optional_member(json, "name")) graph.name = read_text(*name);
-  graph.values = read_list(member(json, "values"), [&](const Json& each) { return reader.read_value(each); });
-  graph.nodes = read_list(member(json, "nodes"), [&](const Json& each) { return reader.read_node(each); });
+  graph.values =
+      read_list(member(json, "values"), [&](const Json& each) { return reader.read_value(each); });
+  graph.nodes =
+      read_list(member(json, "nodes"), [&](const Json& each) { return reader.read_node(each); });
   graph.inputs = read_list(member(json, "inputs"), read_int);
   graph.weights = read_list(member(json, "weights"), read_int);
   graph.results = read_list(member(json, "results"), read_int);

@@ -21,7 +21,8 @@ bool have_same_layout(const Value& a, const Value& b) {
   for (size_t axis = 0; axis < rank; ++axis) {
     if (formula_at(a, axis) != formula_at(b, axis)) return false;
     if (a.shape[axis] == 1 && formula_at(a, axis) == kNoFormula) continue;
-    if (a.strides[axis] != b.strides[axis] || formula_at(a, rank + axis) != formula_at(b, rank + axis))
+    if (a.strides[axis] != b.strides[axis] ||
+        formula_at(a, rank + axis) != formula_at(b, rank + axis))
       return false;
   }
   return true;

@@ -38,8 +38,7 @@ struct Position {
 
 class InlinedRoots::Expander {
  public:
-  Expander(const InlinedRoots& roots, const Domain& domain, const Domain& reduced)
-      : roots_(roots) {
+  Expander(const InlinedRoots& roots, const Domain& domain, const Domain& reduced) : roots_(roots) {
     for (const Domain* each : {&domain, &reduced}) {
       for (size_t i = 0; i < each->indices.size(); ++i)
         extents_[each->indices[i].name] = each->extents[i];

@@ -76,7 +76,8 @@ Value packed_view(Value value, const Shape& packed_strides) {
 
 bool RegionBuilder::can_pack(int value) const {
   const Value& weight = graph_.values[value];
-  return !constants_.empty() && constants_[value] && weight.formulas.empty() && !defined_.contains(graph_.root_of(value)) &&
+  return !constants_.empty() && constants_[value] && weight.formulas.empty() &&
+         !defined_.contains(graph_.root_of(value)) &&
          product(weight.shape) <= weight.bytes() / weight.element_bytes;
 }
 

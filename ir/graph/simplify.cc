@@ -191,7 +191,8 @@ Constants find_constants(const Graph& graph) {
   const std::vector<int> readers = widening_readers(graph);
   for (int index = 0; index < count_of(graph.nodes); ++index) {
     const Node& node = graph.nodes[index];
-    bool constant = !node.is_random && !is_check(node) && !varies(graph, node) && readers[index] < 0;
+    bool constant =
+        !node.is_random && !is_check(node) && !varies(graph, node) && readers[index] < 0;
     for_each_tensor(node.arguments, [&](const Argument& tensor) {
       constant = constant && found.values[graph.root_of(tensor.integer)];
     });

@@ -104,7 +104,8 @@ std::string describe_formula(const Graph& graph, int formula) {
   std::string named;
   for (size_t at = 0; at < text.size();) {
     const size_t end = std::min(text.find_first_not_of("0123456789", at + 1), text.size());
-    const auto size = text[at] == 's' ? parse_integer(text.substr(at + 1, end - at - 1)) : std::nullopt;
+    const auto size =
+        text[at] == 's' ? parse_integer(text.substr(at + 1, end - at - 1)) : std::nullopt;
     named += size ? graph.sizes.at(*size).name : text.substr(at, end - at);
     at = end;
   }
@@ -115,8 +116,8 @@ std::string describe_value(const Graph& graph, const Value& value) {
   std::vector<std::string> extents(value.shape.size());
   for (size_t axis = 0; axis < extents.size(); ++axis) {
     const int formula = value.formulas.empty() ? kNoFormula : value.formulas[axis];
-    extents[axis] =
-        formula == kNoFormula ? std::to_string(value.shape[axis]) : describe_formula(graph, formula);
+    extents[axis] = formula == kNoFormula ? std::to_string(value.shape[axis])
+                                          : describe_formula(graph, formula);
   }
   return fmt::format("{}({})", value.type, join(extents, ","));
 }
@@ -124,7 +125,9 @@ std::string describe_value(const Graph& graph, const Value& value) {
 void resize(Value& value, const Numbers& numbers) {
   const size_t rank = value.shape.size();
   for (size_t i = 0; i < value.formulas.size(); ++i) {
-    int64_t& number = i < rank ? value.shape[i] : i < 2 * rank ? value.strides[i - rank] : value.offset;
+    int64_t& number = i < rank       ? value.shape[i]
+                      : i < 2 * rank ? value.strides[i - rank]
+                                     : value.offset;
     if (value.formulas[i] != kNoFormula) number = numbers[value.formulas[i]].whole();
   }
 }

@@ -44,7 +44,8 @@ bool RegisterTile::varies(const ExprPtr& expr, const TileCell& cell) const {
 }
 
 bool RegisterTile::is_ragged(const TileCell& cell) const {
-  return ragged_ && cell.offsets[vectors_.axis] + (cell.single ? 1 : cell.count) > ragged_->shortest();
+  return ragged_ &&
+         cell.offsets[vectors_.axis] + (cell.single ? 1 : cell.count) > ragged_->shortest();
 }
 
 Affine RegisterTile::lanes_of_ragged(const TileCell& cell) const {

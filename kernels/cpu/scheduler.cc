@@ -11,7 +11,10 @@ namespace {
 class Scheduler {
  public:
   Scheduler(const tile::Program& program, const Schedule& schedule, const Target& target)
-      : program_(program), schedule_(schedule), target_(target), builder_(ScalarType::Int64, program.varying) {}
+      : program_(program),
+        schedule_(schedule),
+        target_(target),
+        builder_(ScalarType::Int64, program.varying) {}
 
   nest::Nest run() {
     for (int id = 0; id < count_of(program_.buffers); ++id) {

@@ -142,9 +142,10 @@ bool StageNest::overlaps(int axis) const {
   const auto is_aligned_to_it = [&](const PlacedPack& placed) {
     return placed.level != Packing::Panel && placed.pack.operand()->uses(axis);
   };
-  return schedule_.remainder == Remainder::Overlap && shared_tile_[axis] == 0 && !builder_.varies(stage_.extents[axis]) &&
-         stage_.extents[axis] > tile_[axis] && stage_.extents[axis] % tile_[axis] != 0 &&
-         !tiles_reduction() && std::ranges::none_of(packs_, is_aligned_to_it);
+  return schedule_.remainder == Remainder::Overlap && shared_tile_[axis] == 0 &&
+         !builder_.varies(stage_.extents[axis]) && stage_.extents[axis] > tile_[axis] &&
+         stage_.extents[axis] % tile_[axis] != 0 && !tiles_reduction() &&
+         std::ranges::none_of(packs_, is_aligned_to_it);
 }
 
 void StageNest::descend(size_t depth, const Box& box) {
@@ -229,7 +230,8 @@ void StageNest::reduce(size_t depth, const Box& box, const ExprPtr& term,
       unroll /= ceil_div(box[reduction_loops_[inner]].longest(), tile_[reduction_loops_[inner]]);
     }
     const int axis = reduction_loops_[depth];
-    for_each_fixed_piece(builder_, box, axis, tile_[axis], std::max<int64_t>(unroll, 1), vectors_.lanes_along(axis),
+    for_each_fixed_piece(builder_, box, axis, tile_[axis], std::max<int64_t>(unroll, 1),
+                         vectors_.lanes_along(axis),
                          [&](const Box& piece) { reduce(depth + 1, piece, term, accumulators); });
     return;
   }

@@ -29,7 +29,8 @@ std::set<int64_t> varying_leftovers(const Extent& whole, int64_t size, int lanes
 Extent piece_of(nest::NestBuilder& builder, const Extent& whole, const Affine& begin,
                 int64_t size) {
   if (whole.longest() <= size) return whole;
-  if (whole.varies) return {begin, builder.combine(Op::Min, begin + size, whole.end), {1, size}, true};
+  if (whole.varies)
+    return {begin, builder.combine(Op::Min, begin + size, whole.end), {1, size}, true};
   std::set<int64_t> lengths = leftovers(whole, size);
   lengths.erase(0);
   if (lengths.empty()) return Extent::fixed(begin, size);

@@ -67,8 +67,8 @@ class TaskGrid {
   int64_t count() const;
   /// Which of an axis's parts a task has.
   Affine part_of(nest::NestBuilder& builder, const Affine& task, int axis) const;
-  /// Builds `body` with the task's box, unless that is empty. An axis that varies is shared out anew
-  /// in each call, at multiples of its grain.
+  /// Builds `body` with the task's box, unless that is empty. An axis that varies is shared out
+  /// anew in each call, at multiples of its grain.
   void with_box(nest::NestBuilder& builder, const Affine& task, const Shape& grains,
                 const BoxBody& body) const;
 

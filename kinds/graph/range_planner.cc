@@ -30,7 +30,8 @@ class RangePlanner final : public Planner {
 
   Round next_round(const Progress& progress) override {
     while (current_) {
-      Round round = current_->next_round({progress.spent_seconds - started_at_, progress.find_winner});
+      Round round =
+          current_->next_round({progress.spent_seconds - started_at_, progress.find_winner});
       if (!round.winner) return round;
       add_range(std::move(*round.winner));
       start_next_range(progress.spent_seconds);
@@ -61,7 +62,9 @@ class RangePlanner final : public Planner {
 
   void start_next_range(double spent_seconds) {
     started_at_ = spent_seconds;
-    current_ = started_ == sizes_.size() ? nullptr : tunable_at(sizes_[started_++])->typical_planner(device_, budget_);
+    current_ = started_ == sizes_.size()
+                   ? nullptr
+                   : tunable_at(sizes_[started_++])->typical_planner(device_, budget_);
   }
 
   void add_range(Winner winner) {
@@ -84,7 +87,8 @@ class RangePlanner final : public Planner {
                  .candidates = {{.plan = below.essence()}, {.plan = above.essence()}}};
     race.on_results = [this, upper, middle](const std::vector<Measurement>& results) {
       for (size_t i = 0; i < results.size(); ++i) {
-        if (results[i].failure == Failure::WrongResult) ranges_[upper - 1 + i].fault = results[i].detail;
+        if (results[i].failure == Failure::WrongResult)
+          ranges_[upper - 1 + i].fault = results[i].detail;
       }
       const double below_seconds = results[0].seconds().value_or(HUGE_VAL);
       const double above_seconds = results[1].seconds().value_or(HUGE_VAL);
@@ -107,7 +111,8 @@ class RangePlanner final : public Planner {
       if (all.size() > 1) {
         const double below = real(product(ranges_[i - 1].chosen.plan.sizes));
         const double above = real(product(chosen.plan.sizes));
-        chosen.cut = std::llround(std::ceil(below * std::pow(above / below, (range.low + range.high) / 2)));
+        chosen.cut =
+            std::llround(std::ceil(below * std::pow(above / below, (range.low + range.high) / 2)));
       }
       is_confirmed = is_confirmed && range.winner.confirmed;
       if (chosen.cut > product(typical_sizes(graph_))) continue;

@@ -212,7 +212,8 @@ class GraphPlanner final : public Planner {
 
 }  // namespace
 
-std::unique_ptr<Planner> GraphTunable::typical_planner(const Device& device, const Budget& budget) const {
+std::unique_ptr<Planner> GraphTunable::typical_planner(const Device& device,
+                                                       const Budget& budget) const {
   return std::make_unique<GraphPlanner>(*this, plan::PlanConfig::from_scalars(workload().scalars),
                                         device, budget);
 }

@@ -206,7 +206,8 @@ Measurement PlanRunner::verify(InputKind /*inputs*/) {
   const plan::PlanExecutor& executor = *current_->executor;
   const graph::Graph& graph = *lowerings_->graph();
   const std::vector<bool> is_random = plan::random_values(graph);
-  const std::vector<TolerancePolicy> policies = plan::tolerances_of(with_graph_at(executor.program(), typical_sizes(graph)), precision_);
+  const std::vector<TolerancePolicy> policies =
+      plan::tolerances_of(with_graph_at(executor.program(), typical_sizes(graph)), precision_);
   executor.synchronize(invocation());
   for (size_t i = 0; i < results_.size(); ++i) {
     const int root = graph.results[i];

@@ -1,8 +1,8 @@
 #include "kinds/kernel/kernel_tunable.h"
 
-#include "kernels/triton/compiler.h"
 #include "ir/bounded.h"
 #include "kernels/cpu/host.h"
+#include "kernels/triton/compiler.h"
 #include "kinds/kernel/fixture.h"
 #include "support/text.h"
 
@@ -88,7 +88,8 @@ class KernelRunner final : public BenchRunner {
       Analysis analysis = tunable->analysis();
       analysis.kernel = instance->kernel;
       analysis.kernel.bounded = bounded;
-      return std::make_shared<KernelTunable>(workload, std::make_shared<Analysis>(std::move(analysis)));
+      return std::make_shared<KernelTunable>(workload,
+                                             std::make_shared<Analysis>(std::move(analysis)));
     } catch (const InputError&) {
       return tunable;
     }

@@ -184,8 +184,9 @@ std::optional<Executor> CompilationCache::find(const std::string& entry, Tensors
     for (const bool is_lenient : {false, any_strides}) {
       for (const Executor& each : alike->second) {
         const Kernel& kernel = each.state_->kernel();
-        if (kernel.bounded ? suits_within_bounds(kernel, arguments, is_lenient)
-                           : kernel.input_count == count_of(arguments) && suits(kernel, arguments, is_lenient))
+        if (kernel.bounded
+                ? suits_within_bounds(kernel, arguments, is_lenient)
+                : kernel.input_count == count_of(arguments) && suits(kernel, arguments, is_lenient))
           return each;
       }
     }

@@ -88,7 +88,9 @@ class Reporter {
   }
 
  private:
-  const char* source_of(const plan::Cost& cost) const { return report::source_of(cost, input_.origin); }
+  const char* source_of(const plan::Cost& cost) const {
+    return report::source_of(cost, input_.origin);
+  }
 
   const std::string& name_at(int place) const { return program_.plan.machine[place].name; }
 

@@ -81,14 +81,18 @@ Lines shapes(const Json& report) {
   }
   for (const Json& range : items_in(report, "ranges")) {
     lines.push_back(fmt::format("  from {} = {}: {}, planned at {}: {}{}", join(names, " * "),
-                                std::max<int64_t>(count_in(range, "from"), 1), text_in(range, "plan"),
-                                sizes_in(range, "planned_at"), time_of(range),
+                                std::max<int64_t>(count_in(range, "from"), 1),
+                                text_in(range, "plan"), sizes_in(range, "planned_at"),
+                                time_of(range),
                                 text_in(range, "shown") == "true" ? "; shown here" : ""));
   }
   for (const Json& shape : items_in(report, "shapes")) {
     const std::string plan = text_in(shape, "plan");
-    lines.push_back(fmt::format("  {}: {}{}", sizes_in(shape, "sizes"), counted(count_in(shape, "calls"), "call"),
-                                plan == "own" ? ", with a plan of its own" : plan == "tuning" ? ", being tuned" : ""));
+    lines.push_back(fmt::format("  {}: {}{}", sizes_in(shape, "sizes"),
+                                counted(count_in(shape, "calls"), "call"),
+                                plan == "own"      ? ", with a plan of its own"
+                                : plan == "tuning" ? ", being tuned"
+                                                   : ""));
   }
   return lines;
 }
@@ -157,7 +161,8 @@ std::string section(std::string_view heading, const Lines& lines) {
 }  // namespace
 
 std::string explain(const Json& report) {
-  return printable(join(summary(report), "\n") + "\n" + section("Devices", devices(report)) + (report.contains("sizes") ? section("Shapes", shapes(report)) : "") +
+  return printable(join(summary(report), "\n") + "\n" + section("Devices", devices(report)) +
+                   (report.contains("sizes") ? section("Shapes", shapes(report)) : "") +
                    section("Regions", regions(report)) + section("Transfers", transfers(report)) +
                    section("Memory", memory(report)) + section("Runners-up", runners_up(report)));
 }

@@ -1,8 +1,8 @@
 #include <nlohmann/json.hpp>
 
 #include "ir/bounded.h"
-#include "ir/graph/sizes.h"
 #include "ir/graph/graph.h"
+#include "ir/graph/sizes.h"
 #include "ir/template/contents.h"
 #include "kinds/graph/graph_tunable.h"
 #include "kinds/template/template_tunable.h"

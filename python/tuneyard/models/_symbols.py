@@ -40,7 +40,9 @@ def is_size(value: object) -> bool:
 def gives_size(node: Node) -> bool:
     """A number that is read from a tensor is none, even where a check has made it known."""
     is_of_layout = str(node.target).startswith("aten.sym_")
-    return is_size(node.meta.get("val")) and (is_of_layout or all(map(gives_size, node.all_input_nodes)))
+    return is_size(node.meta.get("val")) and (
+        is_of_layout or all(map(gives_size, node.all_input_nodes))
+    )
 
 
 def example_of(number: Any) -> int:

@@ -70,7 +70,8 @@ class Call {
     for (size_t i = 0; i < inputs_.size(); ++i) {
       const graph::Value& input = value(graph_.inputs[i]);
       if (input.bytes() > 0 && !plan::is_conformed(input, inputs_[i], inputs_[i].device))
-        throw InputError("the input '{}' has other strides than the model was compiled for", input.name);
+        throw InputError("the input '{}' has other strides than the model was compiled for",
+                         input.name);
     }
   }
 
@@ -125,7 +126,8 @@ class Call {
     if (fault.empty()) {
       running_->is_unchecked = false;
     } else if (state_.withdraw(*running_)) {
-      log(LogLevel::Warning, "the plan for a hot shape is dropped, since it differs from LibTorch in {}", fault);
+      log(LogLevel::Warning,
+          "the plan for a hot shape is dropped, since it differs from LibTorch in {}", fault);
       choose_plan();
     } else {
       throw Error("the plan differs from LibTorch on these inputs, first in {}", fault);
@@ -177,7 +179,10 @@ void add_shapes(Model::State& state, const Build& shown, Json& document) {
   }
   document["shapes"] = Json::array();
   for (const auto& [entry, plan] : state.counted_shapes())
-    document["shapes"].push_back({{"sizes", named(entry.sizes)}, {"calls", entry.calls}, {"hot", entry.is_hot}, {"plan", plan}});
+    document["shapes"].push_back({{"sizes", named(entry.sizes)},
+                                  {"calls", entry.calls},
+                                  {"hot", entry.is_hot},
+                                  {"plan", plan}});
 }
 
 /// See `Model::report`.
@@ -244,9 +249,11 @@ std::pair<double, double> Model::tolerances(int value, double largest) const {
     const Shape sizes = typical_sizes(state_->spec->graph());
     const auto running = state_->running({.sizes = sizes});
     const plan::Program& program = running->executor->program();
-    const Tolerance tolerance = tolerances_of(with_graph_at(program, sizes), aten::LibTorch::open().precision(), policy_for(state_->spec->stated))
-                                    .at(value)
-                                    .at_scale(largest);
+    const Tolerance tolerance =
+        tolerances_of(with_graph_at(program, sizes), aten::LibTorch::open().precision(),
+                      policy_for(state_->spec->stated))
+            .at(value)
+            .at_scale(largest);
     return std::pair(tolerance.absolute, tolerance.relative);
   });
 }

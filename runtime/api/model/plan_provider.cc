@@ -115,7 +115,8 @@ bool PlanProvider::may_tune_in_background(const ModelSpec& spec, const tc::Setti
   const std::string policy = policy_for(settings);
   if (settings.level == 0 || spec.time_budget == 0.0 || policy == "default" || policy == "error")
     return false;
-  return policy == "background" || !tc::CallContext(settings, {kDLCPU, 0}).client.coordinator.empty();
+  return policy == "background" ||
+         !tc::CallContext(settings, {kDLCPU, 0}).client.coordinator.empty();
 }
 
 std::vector<Build> PlanProvider::builds_for(const std::vector<Answer>& answers) const {
@@ -139,7 +140,8 @@ std::vector<Build> PlanProvider::builds_for(const std::vector<Answer>& answers) 
       build.program = schedule(lowerings, build.chosen.plan);
     }
     for (Build& build : builds) {
-      if (!provide_triton_kernels(build, cache)) build.program = schedule(lowerings, build.chosen.plan);
+      if (!provide_triton_kernels(build, cache))
+        build.program = schedule(lowerings, build.chosen.plan);
       compile_kernels(build, context_.client);
       all.push_back(std::move(build));
     }
@@ -147,11 +149,12 @@ std::vector<Build> PlanProvider::builds_for(const std::vector<Answer>& answers) 
   return all;
 }
 
-std::vector<Build> PlanProvider::stored_builds(const Answer& answer, plan::Lowerings& lowerings) const {
+std::vector<Build> PlanProvider::stored_builds(const Answer& answer,
+                                               plan::Lowerings& lowerings) const {
   std::vector<Build> builds;
   for (const plan::ChosenPlan& chosen : plan::read_chosen_plans(answer.winner.plan)) {
-    builds.push_back({chosen, schedule(lowerings, chosen.plan), answer.cached ? answer.origin() : "tuned",
-                      answer.trials});
+    builds.push_back({chosen, schedule(lowerings, chosen.plan),
+                      answer.cached ? answer.origin() : "tuned", answer.trials});
   }
   return builds;
 }
@@ -201,7 +204,9 @@ void PlanProvider::fetch_triton_kernel(const Analysis& analysis, const Options& 
   cache.get(*toolchain, source).path();
 }
 
-plan::ChosenPlan PlanProvider::plan_unmeasured(const Answer& answer, std::shared_ptr<const graph::Graph> graph, std::string& origin) const {
+plan::ChosenPlan PlanProvider::plan_unmeasured(const Answer& answer,
+                                               std::shared_ptr<const graph::Graph> graph,
+                                               std::string& origin) const {
   const plan::Machine machine =
       config_.machine_for(target_.empty() ? device_ : Device{answer.hardware});
   plan::PlanSpace space(std::move(graph), config_, machine);

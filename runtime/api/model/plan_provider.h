@@ -46,7 +46,8 @@ class PlanProvider {
   /// Into `cache`: from the kernel's own winner, else by compiling. Throws Error.
   void fetch_triton_kernel(const Analysis& analysis, const Options& options,
                            const HardwareClass& hardware, const BinaryCache& cache) const;
-  plan::ChosenPlan plan_unmeasured(const Answer& answer, std::shared_ptr<const graph::Graph> graph, std::string& origin) const;
+  plan::ChosenPlan plan_unmeasured(const Answer& answer, std::shared_ptr<const graph::Graph> graph,
+                                   std::string& origin) const;
 
   std::shared_ptr<const ModelSpec> spec_;
   std::string target_;

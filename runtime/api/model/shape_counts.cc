@@ -17,12 +17,15 @@ bool ShapeCounts::count(const Shape& sizes) {
   // Sizes with the share that makes them hot outlive this.
   if (entries_.size() == kMostEntries && !entries_.contains(sizes)) {
     const int64_t rare = 2 * calls_ / static_cast<int64_t>(kMostEntries);
-    std::erase_if(entries_, [&](const auto& each) { return !each.second.is_hot && each.second.calls <= rare; });
+    std::erase_if(entries_, [&](const auto& each) {
+      return !each.second.is_hot && each.second.calls <= rare;
+    });
   }
   Entry& entry = entries_.try_emplace(sizes, Entry{sizes}).first->second;
   ++entry.calls;
   ++calls_;
-  if (entry.is_hot || hot_ == kMostHot || entry.calls < kLeastHotCalls || kHotShare * entry.calls < calls_)
+  if (entry.is_hot || hot_ == kMostHot || entry.calls < kLeastHotCalls ||
+      kHotShare * entry.calls < calls_)
     return false;
   ++hot_;
   return entry.is_hot = true;
@@ -34,7 +37,8 @@ std::vector<ShapeCounts::Entry> ShapeCounts::leaders() const {
   for (const auto& [sizes, entry] : entries_) all.push_back(entry);
   std::ranges::stable_sort(all, std::greater(), &Entry::calls);
   const auto rest = all.begin() + std::min(std::ssize(all), std::ptrdiff_t{kLeaders});
-  all.erase(std::remove_if(rest, all.end(), [](const Entry& each) { return !each.is_hot; }), all.end());
+  all.erase(std::remove_if(rest, all.end(), [](const Entry& each) { return !each.is_hot; }),
+            all.end());
   return all;
 }
 

@@ -54,7 +54,8 @@ std::shared_ptr<const ModelSpec> ModelSpec::of_capture(const std::string& graph_
 }
 
 std::shared_ptr<const ModelSpec> ModelSpec::fixed_at(const Shape& sizes) const {
-  return std::make_shared<const ModelSpec>(to_text(without_sizes(at_sizes(graph(), sizes))), config_text);
+  return std::make_shared<const ModelSpec>(to_text(without_sizes(at_sizes(graph(), sizes))),
+                                           config_text);
 }
 
 Workload ModelSpec::workload_under(const plan::PlanConfig& given) const {

@@ -9,7 +9,8 @@
 
 namespace tuneyard::tt {
 
-std::vector<Output> outputs_of(const graph::Graph& graph, const std::vector<const graph::Value*>& values) {
+std::vector<Output> outputs_of(const graph::Graph& graph,
+                               const std::vector<const graph::Value*>& values) {
   std::map<int, std::pair<Output::Base, int>> bases;
   for (const auto& [base, roots] : {std::pair(Output::Base::Input, &graph.inputs),
                                     std::pair(Output::Base::Weight, &graph.weights),
@@ -22,7 +23,8 @@ std::vector<Output> outputs_of(const graph::Graph& graph, const std::vector<cons
     const graph::Value& value = *values[id];
     const graph::Value& root = *values[graph.root_of(id)];
     const auto [base, index] = bases.at(graph.root_of(id));
-    outputs.push_back({base, index, value.shape, value.strides, value.offset, root.strides, root.shape});
+    outputs.push_back(
+        {base, index, value.shape, value.strides, value.offset, root.strides, root.shape});
   }
   return outputs;
 }
@@ -179,12 +181,14 @@ void Model::State::note_call(const plan::Invocation& how, std::shared_ptr<Runnin
   if (how.sizes.empty()) return;
   const std::lock_guard lock(mutex_);
   const auto own = hot_.find(how.sizes);
-  const bool is_current = std::ranges::count(running_, ran) > 0 || (own != hot_.end() && own->second == ran);
+  const bool is_current =
+      std::ranges::count(running_, ran) > 0 || (own != hot_.end() && own->second == ran);
   if (latest_ && latest_->build == shown_ && is_current) {
     shown_ = ran->build;
     latest_ = std::move(ran);
   }
-  if (counts_.count(how.sizes) && PlanProvider::may_tune_in_background(*spec, settings_)) tune_in_background(how.sizes);
+  if (counts_.count(how.sizes) && PlanProvider::may_tune_in_background(*spec, settings_))
+    tune_in_background(how.sizes);
 }
 
 void Model::State::tune_in_background(const Shape& sizes) {

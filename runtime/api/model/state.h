@@ -15,7 +15,8 @@ namespace tuneyard::tt {
 class PlanProvider;
 
 /// `values` has those of `graph` at some sizes.
-std::vector<Output> outputs_of(const graph::Graph& graph, const std::vector<const graph::Value*>& values);
+std::vector<Output> outputs_of(const graph::Graph& graph,
+                               const std::vector<const graph::Value*>& values);
 
 /// Safe from several threads. Its functions throw Error.
 class Model::State : public std::enable_shared_from_this<State> {
@@ -74,7 +75,7 @@ class Model::State : public std::enable_shared_from_this<State> {
   std::shared_ptr<Running> latest_;
   plan::SharedConstants constants_;
   ShapeCounts counts_;
-  std::shared_ptr<PlanProvider> postponed_;  // Its search starts once the model is hot.
+  std::shared_ptr<PlanProvider> postponed_;      // Its search starts once the model is hot.
   std::set<std::shared_ptr<Running>> captured_;  // Those that callers' graphs use.
   // From the background, whose thread may not touch the weights: their owner could be freeing them.
   std::vector<Build> arrivals_;

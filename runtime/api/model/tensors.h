@@ -23,6 +23,7 @@ std::optional<std::string> mismatch(const DLTensor& tensor, const graph::Value& 
 
 /// Refuses a tensor that the graph writes if it could share memory with another, or with itself.
 /// `values` has the graph's at the sizes of the call.
-void check_writes(const graph::Graph& graph, const std::vector<const graph::Value*>& values, const std::map<int, plan::Strided>& given);
+void check_writes(const graph::Graph& graph, const std::vector<const graph::Value*>& values,
+                  const std::map<int, plan::Strided>& given);
 
 }  // namespace tuneyard::tt

@@ -31,8 +31,8 @@ struct Provenance {
   std::string code;  ///< The generated source.
 };
 
-/// A def, compiled for the types, shapes, strides and device of some inputs. Sizes that the def gives
-/// bounds may differ from call to call. Copies share it.
+/// A def, compiled for the types, shapes, strides and device of some inputs. Sizes that the def
+/// gives bounds may differ from call to call. Copies share it.
 class TUNEYARD_API Executor {
  public:
   class State;

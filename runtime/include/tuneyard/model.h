@@ -48,7 +48,8 @@ class TUNEYARD_API Model {
   /// Returns the results, which `outputs` are views of, and makes the writes to inputs and weights.
   /// On a GPU all that is only queued, on LibTorch's current stream and with its allocator, or on
   /// the default stream where LibTorch does not run. Throws std::invalid_argument for inputs of
-  /// another type, shape or device, for sizes out of their bounds, or if one that is written overlaps another.
+  /// another type, shape or device, for sizes out of their bounds, or if one that is written
+  /// overlaps another.
   std::vector<OwnedTensor> run(Tensors inputs) const;
   /// The same on a stream of the inputs' GPU. Its `allocate` may be called several times, and gives
   /// the memory of results too, unless they come from LibTorch's operators.

@@ -153,7 +153,11 @@ class Model {
     for (const at::Tensor& input : inputs)
       given += c10::str(given.empty() ? "" : ", ", input.scalar_type(), input.sizes(), " on ",
                         input.device());
-    throw std::invalid_argument("the artifact has no model for the inputs (" + given + ")" + (artifact_.models.empty() ? "" : "; of its first, " + artifact_.models[0].complaint_about(views)));
+    throw std::invalid_argument(
+        "the artifact has no model for the inputs (" + given + ")" +
+        (artifact_.models.empty()
+             ? ""
+             : "; of its first, " + artifact_.models[0].complaint_about(views)));
   }
 
   /// Returns the flat outputs. On a GPU it runs on PyTorch's current
