@@ -33,6 +33,8 @@ void describe_arguments(const graph::Graph& graph, const Step& step, const graph
                         SizedStep& sized) {
   const GeneratedRegion& generated = *step.generated;
   const Kernel* kernel = &generated.analysis->kernel;
+  if (!keeps_ties(generated, numbers))
+    throw InputError("a kernel of the plan does not serve these sizes");
   if (kernel->bounded) {
     Shape sizes;
     for (const BoundedSize& bound : kernel->bounded->bounds())
@@ -64,7 +66,7 @@ void describe_arguments(const graph::Graph& graph, const Step& step, const graph
       throw InputError("a kernel of the plan cannot read {}", value.describe());
     argument.strides = strides.data();
   }
-  for (size_t i = 0; kernel != &generated.analysis->kernel && i < step.writes.size(); ++i) {
+  for (size_t i = 0; i < step.writes.size(); ++i) {
     const graph::Value& value = graph.values[generated.outputs[i]];
     if (kernel->tensors[kernel->input_count + i].bytes() != value.bytes())
       throw InputError("a kernel of the plan cannot write {}", value.describe());

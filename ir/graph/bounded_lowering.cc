@@ -37,7 +37,7 @@ class OddSizes {
     const Shape lesser = best_from(start, Shape(start.size(), 1));
     Shape steps(start.size());
     for (size_t i = 0; i < start.size(); ++i) {
-      const bool is_wide = graph_.sizes[i].most > 4 * lesser[i];
+      const bool is_wide = 2 * graph_.sizes[i].most > 3 * lesser[i];
       start[i] = is_wide ? graph_.sizes[i].most : 2 * lesser[i];
       steps[i] = is_wide ? -1 : 1;
     }
@@ -87,13 +87,65 @@ using Pair = std::array<int64_t, 2>;
   throw InputError("no one kernel serves all sizes of the region, since {}", reason);
 }
 
+void add_formulas(const std::vector<Argument>& arguments, std::set<int>& formulas) {
+  for (const Argument& argument : arguments) {
+    formulas.insert(argument.formula);
+    add_formulas(argument.items, formulas);
+  }
+}
+
+/// All that a rule may have looked at.
+std::set<int> formulas_in(const Graph& graph, const std::vector<int>& nodes) {
+  std::set<int> formulas;
+  for (const int index : nodes) {
+    const Node& node = graph.nodes[index];
+    add_formulas(node.arguments, formulas);
+    for (const std::vector<int>& values : {node.inputs(), node.outputs}) {
+      for (const int id : values) {
+        if (id == kNoValue) continue;
+        for (const Value* value : {&graph.values[id], &graph.values[graph.root_of(id)]})
+          formulas.insert(value->formulas.begin(), value->formulas.end());
+      }
+    }
+  }
+  formulas.erase(kNoFormula);
+  return formulas;
+}
+
+std::vector<Numbers> samples_of(const Graph& graph) {
+  constexpr int64_t kNeighbours = 40;
+  const Shape typical = typical_sizes(graph);
+  std::set<Shape> points{typical};
+  for (size_t moved = 0; moved <= typical.size(); ++moved) {
+    for (int64_t step = 0; step < 2 * kNeighbours; ++step) {
+      Shape sizes = typical;
+      for (size_t i = 0; i < sizes.size(); ++i) {
+        if (moved != i && moved != sizes.size()) continue;
+        const Size& size = graph.sizes[i];
+        const int64_t width = size.most - size.least;
+        sizes[i] = size.least + (step < kNeighbours ? std::min(step, width) : width * (step + 1 - kNeighbours) / kNeighbours);
+      }
+      points.insert(std::move(sizes));
+    }
+  }
+  std::vector<Numbers> samples;
+  for (const Shape& sizes : points) {
+    try {
+      if (complaint_about(graph, sizes).empty()) samples.push_back(graph.formulas->evaluate(sizes));
+    } catch (const InputError&) {
+      continue;
+    }
+  }
+  return samples;
+}
+
 class TwinMerger {
  public:
   TwinMerger(const Graph& graph, const std::array<Graph, 2>& twins, const std::vector<int>& nodes)
       : graph_(graph),
         twins_(twins),
         merged_(lower(twins[0], nodes)),
-        other_(lower(twins[1], nodes)) {
+        other_(lower(twins[1], nodes)), touched_(formulas_in(graph, nodes)) {
     for (int i = 0; i < 2; ++i) numbers_[i] = graph.formulas->evaluate(typical_sizes(twins[i]));
   }
 
@@ -113,10 +165,24 @@ class TwinMerger {
     for (const auto& [name, formula] : merged_.formulas)
       workload.sizes[name] = graph_.formulas->evaluate(formula, typical_sizes(graph_)).whole();
     for (size_t i = 0; i < merged_.inputs.size(); ++i) describe_input(i);
+    tie_formulas();
     return std::move(merged_);
   }
 
  private:
+  /// Those that grow by as much from one twin to the other cannot be told apart.
+  void tie_formulas() {
+    for (const auto& [name, formula] : merged_.formulas) touched_.insert(formula);
+    std::map<double, int> firsts{{0.0, kNoFormula}};  // By their growth.
+    for (const int formula : touched_) {
+      const double value = numbers_[0][formula].number();
+      const auto [first, is_new] = firsts.emplace(numbers_[1][formula].number() - value, formula);
+      if (is_new) continue;
+      const int other = first->second;
+      merged_.ties.push_back({formula, other, value - (other == kNoFormula ? 0 : numbers_[0][other].number())});
+    }
+  }
+
   void add_size(const std::string& name, Pair pair) {
     for (int formula = 0; formula < graph_.formulas->count(); ++formula) {
       if (numbers_[0][formula].integer() != pair[0] || numbers_[1][formula].integer() != pair[1])
@@ -199,6 +265,7 @@ class TwinMerger {
   const std::array<Graph, 2>& twins_;
   Lowered merged_;
   Lowered other_;
+  std::set<int> touched_;
   std::array<Numbers, 2> numbers_;
   std::map<std::string, Pair> pairs_;  // Each size with bounds, in both twins.
   std::vector<std::string> carriers_;  // The parameters that only bring a size.
@@ -206,13 +273,23 @@ class TwinMerger {
 
 }  // namespace
 
-BoundedLowering::BoundedLowering(const Graph& graph) : graph_(graph) {
+bool keeps_ties(const Lowered& region, const Numbers& numbers) {
+  return std::ranges::all_of(region.ties, [&](const Tie& tie) {
+    const double other = tie.other == kNoFormula ? 0 : numbers[tie.other].number();
+    return numbers[tie.formula].number() - other == tie.difference;
+  });
+}
+
+BoundedLowering::BoundedLowering(const Graph& graph) : graph_(graph), samples_(samples_of(graph)) {
   const std::array<Shape, 2> sizes = OddSizes(graph).find();
   for (int i = 0; i < 2; ++i) twins_[i] = at_sizes(graph, sizes[i]);
 }
 
 Lowered BoundedLowering::lower(const std::vector<int>& nodes) const {
-  return TwinMerger(graph_, twins_, nodes).run();
+  Lowered region = TwinMerger(graph_, twins_, nodes).run();
+  if (!std::ranges::all_of(samples_, [&](const Numbers& each) { return keeps_ties(region, each); }))
+    refuse_sizes("a number in it follows the sizes only in a part of their bounds");
+  return region;
 }
 
 }  // namespace tuneyard::graph

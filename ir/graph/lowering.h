@@ -18,6 +18,13 @@ bool is_contraction(const Node& node);
 /// Roughly, for ranking plans that have not been measured.
 double operations_of(const Graph& graph, int node);
 
+/// A formula is a number more than another one, or than 0 if there is no other.
+struct Tie {
+  int formula = 0;
+  int other = kNoFormula;
+  double difference = 0;
+};
+
 /// Nodes as one kernel. Its tensors are values without their axes of extent 1.
 struct Lowered {
   struct Input {
@@ -35,6 +42,8 @@ struct Lowered {
   /// By the name of each size with bounds. A size that no input has is the extent of a further
   /// input of bools, which is never read.
   std::map<std::string, int> formulas;
+  /// What it takes for granted of the graph's formulas.
+  std::vector<Tie> ties;
 };
 
 inline constexpr int64_t kPackedBlock = 32;

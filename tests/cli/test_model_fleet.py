@@ -197,8 +197,9 @@ def test_a_plan_on_a_gpu_serves_a_range_of_sizes(cli):
             def forward(self, x):
                 rows = super().forward(x).tanh()[None, None]
                 return nn.functional.scaled_dot_product_attention(rows, rows, rows, is_causal=True)
-        model, config = Mixing(64, 16).eval(), tt.CompileConfig(optimization_level=0, allow_cpu=False)
-        compiled = tt.compile(model, (x,), config, dynamic_shapes=({0: torch.export.Dim("rows", max=70)},))
+        model, rows = Mixing(64, 16).eval(), {0: torch.export.Dim("rows", max=70)}
+        config = tt.CompileConfig(optimization_level=0, allow_cpu=False)
+        compiled = tt.compile(model, (x,), config, dynamic_shapes=(rows,))
         for rows in (2, 17, 70, 33):
             x = torch.randn(rows, 64)
             torch.testing.assert_close(compiled(x), model(x))

@@ -4,7 +4,7 @@ import pytest
 import torch
 from test_models_common import IN_LIBRARY, in_library, regions, untuned
 from torchao.quantization import Int8WeightOnlyConfig, quantize_
-from transformers import DynamicCache, LlamaConfig, LlamaForCausalLM
+from transformers import DynamicCache, DynamicLayer, LlamaConfig, LlamaForCausalLM
 
 import tuneyard as tt
 
@@ -53,7 +53,7 @@ def test_it_gives_eagers_tokens_and_compiles_for_no_later_length(model, cache):
 
 def test_it_follows_changes_to_int8_weights(model):
     quantize_(model, Int8WeightOnlyConfig())
-    compiled, prompt = tt.jit(model, config=in_library()), torch.randint(64, (1, 5))
+    compiled, prompt = tt.jit(model, config=in_library(freeze_weights=True)), torch.randint(64, (1, 5))
     assert_generates_alike(compiled, model, prompt, 3)
     model.lm_head.weight.qdata.neg_()
     assert_generates_alike(compiled, model, prompt, 3)
@@ -81,6 +81,27 @@ def test_a_growing_cache_stays_where_it_is_unless_something_else_could_see_that(
         cache.crop(-3)
     assert step(torch.randint(64, (1, 1))) != address
     assert torch.equal(kept, copy)
+
+
+@torch.no_grad()
+def test_a_cache_that_is_written_or_viewed_is_copied_and_frozen_weights_are_refreshed():
+    class Odd(torch.nn.Linear):
+        def forward(self, x, cache):
+            old = cache.keys
+            cache.keys = torch.cat([old, x + self.bias.exp()], 1).mul_(0.5)
+            cache.values = torch.cat([cache.values, x], 1)
+            return old, cache.keys.sum(), cache.values.view(-1, 4).sum(0)
+
+    torch.compiler.reset()
+    model, caches = Odd(4, 4).eval(), [DynamicLayer(), DynamicLayer()]
+    compiled = tt.jit(model, config=in_library(freeze_weights=True))
+    for cache in caches:
+        cache.keys, cache.values = torch.ones(2, 3, 4), torch.ones(2, 3, 4)
+    for _ in range(4):
+        x = torch.randn(2, 1, 4)
+        torch.testing.assert_close(compiled(x, caches[0]), model(x, caches[1]))
+        model.bias.data.add_(1)
+        compiled.refresh_weights()
 
 
 @torch.no_grad()

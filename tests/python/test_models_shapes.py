@@ -99,6 +99,45 @@ def test_numbers_that_follow_from_a_size_follow_it_in_every_call(name):
     assert regions(report, "generated")
 
 
+def test_a_number_that_follows_a_size_only_in_places_is_not_built_in():
+    def function(x):
+        rows = x.shape[0]
+        return (
+            (x.relu() / min(rows, 16)).tanh(),
+            (x.exp().sum(0) / max(rows, 16)).tanh(),
+            F.pad(x.abs(), (0, 0, 0, max(0, 16 - rows)), value=1.0).mean(0),
+            (x @ x.T).tril(min(rows // 2, 4)).sum(0),
+            torch.arange(min(rows, 32))[:, None] * x[0],
+            x.sin() * (rows // 100 + rows % 37),
+        )
+
+    rows = {0: Dim.DYNAMIC(min=2, max=140)}
+    config = untuned(executors=["generated"])
+    compiled = tt.compile(function, (torch.randn(40, 6),), config, dynamic_shapes=(rows,))
+    for count in (50, 5, 9, 17, 111, 140):
+        x = torch.randn(count, 6)
+        torch.testing.assert_close(compiled(x), function(x), rtol=1e-4, atol=1e-4)
+
+
+def test_the_start_of_a_longer_row_may_vary():
+    model, whole = mlp(), torch.randn(1, 50, 8)
+    compiled = tt.compile(model, (whole[:, :9],), in_library(), dynamic_shapes=({1: Dim("n", max=50)},))
+    for length in (2, 20, 50):
+        assert_matches(compiled, model, whole[:, :length])
+    assert len(compiled.reports()) == 1
+
+
+def test_jit_compiles_for_each_shape_if_a_symbolic_size_changes_the_result():
+    def function(x):
+        return x * (2 if isinstance(x.shape[0], int) else 3)
+
+    jitted = tt.jit(function, config=in_library())
+    assert_matches(jitted, function, torch.randn(3))
+    with pytest.warns(UserWarning, match="compiles for each shape"):
+        assert_matches(jitted, function, torch.randn(4))
+    assert_matches(jitted, function, torch.randn(5))
+
+
 def test_a_branch_on_a_size_is_compiled_again_and_never_answered_wrongly():
     def function(x):
         return x + 1 if x.shape[0] % 3 == 0 else x * 2 if x.shape[0] < 10 else -x

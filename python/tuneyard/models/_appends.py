@@ -1,4 +1,4 @@
-"""`cache.keys = torch.cat([cache.keys, new], dim)` without copying the old keys.
+"""transformers' `cache.keys = torch.cat([cache.keys, new], dim)` without copying the old keys.
 
 The result gets memory with room to spare, and has the axis that grows outermost, so that its
 strides stay the same. The next call writes behind it, if nothing else could see that."""
@@ -14,6 +14,7 @@ from tuneyard.models._symbols import plain
 
 LEAST_ROOM = 64
 ASK_FOR_SIZES = {"size", "numel", "dim"}
+MIND_STRIDES = {"view", "view_as", "as_strided", torch.as_strided}
 
 
 class Append(NamedTuple):
@@ -27,7 +28,7 @@ class Append(NamedTuple):
 
 def appends_in(graph: torch.fx.Graph) -> list[Append]:
     """Of the graph that TorchDynamo is compiling."""
-    stored = {} if torch.is_grad_enabled() else _dynamo.stored_attributes()
+    stored = {} if torch.is_grad_enabled() else _dynamo.stored_in_caches()
     arguments = {node: i for i, node in enumerate(graph.find_nodes(op="placeholder"))}
     found = []
     for node in graph.find_nodes(op="call_function", target=torch.cat):
@@ -42,6 +43,8 @@ def appends_in(graph: torch.fx.Graph) -> list[Append]:
             or not old.dtype == new.dtype == result.dtype
         ):
             continue
+        if result._version > 0 or _is_viewed(node):
+            continue
         axis %= result.ndim
         if tuple(map(plain, old.shape)) == (0,):
             found.append(Append(node, axis, None, 0))
@@ -55,6 +58,17 @@ def appends_in(graph: torch.fx.Graph) -> list[Append]:
         ):
             found.append(Append(node, axis, arguments[pieces[0]], length))
     return found
+
+
+def _is_viewed(node: Node) -> bool:
+    """By a method that may not work with other strides."""
+    storage = node.meta["example_value"].untyped_storage()
+
+    def is_alias(user: Node) -> bool:
+        example = user.meta.get("example_value")
+        return isinstance(example, torch.Tensor) and example.untyped_storage() is storage
+
+    return any(user.target in MIND_STRIDES or (is_alias(user) and _is_viewed(user)) for user in node.users)
 
 
 def lengthen(old: torch.Tensor, append: Append, is_last_holder: bool) -> torch.Tensor:

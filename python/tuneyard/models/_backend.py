@@ -1,5 +1,6 @@
 """`torch.compile(model, backend="tuneyard", options={...})`."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -42,10 +43,10 @@ def backend(
     options: Mapping[str, Any] | CompileConfig | None = None,
 ) -> Callable[..., Any]:
     """`options` are the fields of a CompileConfig."""
-    return _Frame(graph, example_inputs, CompileConfig._of(options)).run
+    return Frame(graph, example_inputs, CompileConfig._of(options)).run
 
 
-class _Frame:
+class Frame:
     """A graph of TorchDynamo's, whose arguments are weights, inputs and numbers."""
 
     def __init__(
@@ -99,6 +100,12 @@ class _Frame:
                 reason = str(error)
         self._gate.warn(reason)
         return self._graph(*arguments)
+
+    def refresh_weights(self) -> None:
+        for plan in self._variants.all():
+            # Its next call compiles one that is outdated again.
+            with contextlib.suppress(Outdated):
+                plan.take_weights(even_if_unchanged=True)
 
     def _run_plan(self, arguments: Sequence[Any]) -> Any:
         if self._growing:

@@ -14,6 +14,11 @@ def has_cache(call: tuple[tuple[Any, ...], Any]) -> bool:
     return bool(kinds) and any(isinstance(x, kinds) for x in (*call[0], *call[1].values()))
 
 
+def is_of_a_cache(owner: object) -> bool:
+    """Whether it is one, or a layer of one."""
+    return isinstance(owner, _cache_types())
+
+
 def opened(leaf: Any) -> Any:
     """A cache as a container, which pytree takes apart and puts together as the cache again."""
     kinds = _cache_types()

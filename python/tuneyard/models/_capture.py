@@ -204,8 +204,13 @@ class _Flat(torch.nn.Module):
 
 def _like(example: torch.Tensor, is_dense: bool) -> torch.Tensor:
     """It shares no memory, so a tensor that is given twice is still two inputs."""
-    strides = dense_strides(example.shape, example.stride()) if is_dense else example.stride()
-    return example.new_empty_strided(example.shape, strides)
+    shape = example.shape
+    strides = list(dense_strides(shape, example.stride()) if is_dense else example.stride())
+    # torch.export would take any other stride of such an axis for a size of its own.
+    for axis in reversed(range(len(shape))) if is_dense else ():
+        if shape[axis] == 1:
+            strides[axis] = strides[axis + 1] * shape[axis + 1] if axis + 1 < len(shape) else 1
+    return example.new_empty_strided(shape, strides)
 
 
 def _operators_of(program: ExportedProgram) -> Iterator[Any]:

@@ -4,13 +4,14 @@ and torch.export cannot, so they go by way of `torch.compile`."""
 import contextlib
 import copy
 import functools
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
 from torch.fx.experimental import _config as shapes_config
 
-from tuneyard.models._backend import backend
+from tuneyard.models._backend import Frame
 from tuneyard.models._config import CompileConfig
 from tuneyard.models._owner import Model
 
@@ -45,6 +46,7 @@ def _needed(guards: Sequence[Any]) -> list[bool]:
 class Decoder:
     def __init__(self, model: Model, config: CompileConfig) -> None:
         self._model, self._config = model, config
+        self._frames: weakref.WeakSet[Frame] = weakref.WeakSet()
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         with _dynamo_settings():
@@ -63,11 +65,21 @@ class Decoder:
             # It would keep its cache until the next collection of cycles.
             del vars(twin)["get_compiled_call"]
 
+    def refresh_weights(self) -> None:
+        for frame in list(self._frames):
+            frame.refresh_weights()
+
     @functools.cached_property
     def _compiled(self) -> Callable[..., Any]:
         model = self._model
         forward = model.forward if isinstance(model, torch.nn.Module) else model
-        compiler = functools.partial(backend, options=self._config)
+        # TorchDynamo keeps its back end for good, so that must not hold the model.
+        config, frames = self._config, self._frames
+
+        def compiler(graph: torch.fx.GraphModule, examples: Sequence[Any]) -> Callable[..., Any]:
+            frames.add(frame := Frame(graph, examples, config))
+            return frame.run
+
         return torch.compile(
             forward, backend=compiler, dynamic=True, options={"guard_filter_fn": _needed}
         )

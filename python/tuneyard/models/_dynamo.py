@@ -7,6 +7,7 @@ import re
 import torch
 from torch.utils import _pytree as pytree
 
+from tuneyard.models._caches import is_of_a_cache
 from tuneyard.models._history import History, history_of
 
 
@@ -31,8 +32,8 @@ def traced_modules() -> list[torch.nn.Module]:
     return []
 
 
-def stored_attributes() -> dict[torch.fx.Node, object]:
-    """The results that the frame assigns to an attribute, each with the `source_of` that one."""
+def stored_in_caches() -> dict[torch.fx.Node, object]:
+    """The results that the frame assigns to a cache's attributes, with the `source_of` each."""
     with contextlib.suppress(ImportError, AttributeError):
         from torch._dynamo.source import AttrSource
         from torch._dynamo.symbolic_convert import InstructionTranslator
@@ -40,7 +41,8 @@ def stored_attributes() -> dict[torch.fx.Node, object]:
         stored: dict[torch.fx.Node, object] = {}
         effects = InstructionTranslator.current_tx().output.side_effects
         for owner, attributes in effects.store_attr_mutations.items():
-            for name, variable in attributes.items():
+            is_cache = is_of_a_cache(vars(owner).get("value"))
+            for name, variable in attributes.items() if is_cache else ():
                 if (proxy := vars(variable).get("proxy")) is not None:
                     stored[proxy.node] = None
                     # An object that the frame has made has a source with no name.

@@ -57,6 +57,7 @@ class Jitted(Proxy, Planned):
 
     def refresh_weights(self) -> None:
         """With `freeze_weights`, after a write that PyTorch does not count, as through `.data`."""
+        self._decoder.refresh_weights()
         for each in self._variants.all():
             # Its next call compiles one that is outdated again.
             with contextlib.suppress(Outdated):

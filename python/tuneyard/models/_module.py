@@ -182,6 +182,7 @@ class CompiledModel(Proxy, Planned):
 
     def refresh_weights(self) -> None:
         """With `freeze_weights`, after a write that PyTorch does not count, as through `.data`."""
+        self._decoder.refresh_weights()
         for each in self._all_variants():
             each.take_weights(even_if_unchanged=True)
 

@@ -6,6 +6,7 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import torch
 
+from tuneyard.errors import NumericsError
 from tuneyard.models._eager import autocast_now
 from tuneyard.models._reports import Reporter
 from tuneyard.models._varying import Unranged, Varying
@@ -105,7 +106,7 @@ class Variants(Generic[T]):
             if (made := make(possible)).fits(inputs):
                 return made
             reason = "a model writes in place or looks at strides, and an input has gaps"
-        except Unranged as error:
+        except (Unranged, NumericsError) as error:
             reason = str(error)
         self._unranged.add(layouts)
         warnings.warn(f"tuneyard compiles for each shape, since {reason}", stacklevel=2)

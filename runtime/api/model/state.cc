@@ -132,7 +132,14 @@ bool Model::State::adopt(std::vector<Build> builds) {
 }
 
 void Model::State::forget_constants() {
-  constants_ = {spec->graph().sizes.empty() ? std::vector<bool>() : constant_values(spec->graph())};
+  const graph::Graph& graph = spec->graph();
+  constants_ = {};
+  if (graph.sizes.empty()) return;
+  constants_.is_shared = constant_values(graph);
+  // A view that varies is packed in another shape for each hot size.
+  for (size_t id = 0; id < graph.values.size(); ++id) {
+    if (!graph.values[id].formulas.empty()) constants_.is_shared[id] = false;
+  }
 }
 
 void Model::State::take_arrivals() {
