@@ -175,6 +175,9 @@ class Generaliser {
   Marks marks_;
 };
 
+/// A size with only one value is fixed, and so are the strides outside it.
+bool has_room(const BoundedSize& bound) { return bound.end - bound.begin > 1; }
+
 uint64_t next_serial() {
   static std::atomic<uint64_t> count = 0;
   return ++count;
@@ -220,7 +223,7 @@ Kernel BoundedKernel::specialised(const Shape& sizes) const {
       for (size_t i = 0; i < sizes.size(); ++i) {
         if (def_.tensors[id].dimensions[axis].name.text != def_.bounds[i].name.text) continue;
         input.shape[axis] = sizes[i];
-        varies[axis] = true;
+        varies[axis] = has_room(def_.bounds[i]);
       }
     }
     // Outside an axis that varies, there are no gaps.
@@ -261,7 +264,9 @@ std::optional<Kernel> BoundedKernel::generalise(const Shape& least_widest) const
   constexpr int kMostAttempts = 32;
   for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
     Shape widest = least_widest;
-    for (int i = 0; i < count_of(widest); ++i) widest[i] += int64_t{attempt} * (1 + i * i);
+    for (int i = 0; i < count_of(widest); ++i) {
+      if (has_room(def_.bounds[i])) widest[i] += int64_t{attempt} * (1 + i * i);
+    }
     try {
       const std::vector<Kernel> probes = probes_up_to(widest);
       if (histories_of(probes)) return Generaliser(def_, source_, probes).run(inputs_);

@@ -74,6 +74,14 @@ TEST(Bounds, LetASizeBeANumberAndGiveOtherExtents) {
   expect_every_size_served(head, "{ O(c) = 5 < N ? A(c,5) : W(c) }", 1, 9, 12);
 }
 
+TEST(Bounds, OfOneValueLeaveTheStatedStridesAsTheyAre) {
+  Workload gapped =
+      workload("def f(float(N,M) A) -> (O) where N in 1:9, M in 2:3 { O(i) +=! A(i,j) }",
+               {{"N", 5}, {"M", 2}});
+  gapped.strides["A"] = {7, 1};
+  EXPECT_TRUE(matches_interpreter(gapped, runnable_classes().front(), 0));
+}
+
 TEST(Bounds, CheckASubscriptAgainstTheSizeOfTheCall) {
   const std::string source =
       "def f(float(N) Table, int32(1) Ids) -> (O) where N in 1:100 { O(i) = Table(Ids(i)) }";
