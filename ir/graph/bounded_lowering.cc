@@ -123,7 +123,9 @@ std::vector<Numbers> samples_of(const Graph& graph) {
         if (moved != i && moved != sizes.size()) continue;
         const Size& size = graph.sizes[i];
         const int64_t width = size.most - size.least;
-        sizes[i] = size.least + (step < kNeighbours ? std::min(step, width) : width * (step + 1 - kNeighbours) / kNeighbours);
+        sizes[i] =
+            size.least + (step < kNeighbours ? std::min(step, width)
+                                             : width * (step + 1 - kNeighbours) / kNeighbours);
       }
       points.insert(std::move(sizes));
     }
@@ -145,7 +147,8 @@ class TwinMerger {
       : graph_(graph),
         twins_(twins),
         merged_(lower(twins[0], nodes)),
-        other_(lower(twins[1], nodes)), touched_(formulas_in(graph, nodes)) {
+        other_(lower(twins[1], nodes)),
+        touched_(formulas_in(graph, nodes)) {
     for (int i = 0; i < 2; ++i) numbers_[i] = graph.formulas->evaluate(typical_sizes(twins[i]));
   }
 
@@ -179,7 +182,8 @@ class TwinMerger {
       const auto [first, is_new] = firsts.emplace(numbers_[1][formula].number() - value, formula);
       if (is_new) continue;
       const int other = first->second;
-      merged_.ties.push_back({formula, other, value - (other == kNoFormula ? 0 : numbers_[0][other].number())});
+      merged_.ties.push_back(
+          {formula, other, value - (other == kNoFormula ? 0 : numbers_[0][other].number())});
     }
   }
 

@@ -53,7 +53,10 @@ def test_it_gives_eagers_tokens_and_compiles_for_no_later_length(model, cache):
 
 def test_it_follows_changes_to_int8_weights(model):
     quantize_(model, Int8WeightOnlyConfig())
-    compiled, prompt = tt.jit(model, config=in_library(freeze_weights=True)), torch.randint(64, (1, 5))
+    compiled, prompt = (
+        tt.jit(model, config=in_library(freeze_weights=True)),
+        torch.randint(64, (1, 5)),
+    )
     assert_generates_alike(compiled, model, prompt, 3)
     model.lm_head.weight.qdata.neg_()
     assert_generates_alike(compiled, model, prompt, 3)

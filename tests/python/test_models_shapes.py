@@ -121,7 +121,9 @@ def test_a_number_that_follows_a_size_only_in_places_is_not_built_in():
 
 def test_the_start_of_a_longer_row_may_vary():
     model, whole = mlp(), torch.randn(1, 50, 8)
-    compiled = tt.compile(model, (whole[:, :9],), in_library(), dynamic_shapes=({1: Dim("n", max=50)},))
+    compiled = tt.compile(
+        model, (whole[:, :9],), in_library(), dynamic_shapes=({1: Dim("n", max=50)},)
+    )
     for length in (2, 20, 50):
         assert_matches(compiled, model, whole[:, :length])
     assert len(compiled.reports()) == 1

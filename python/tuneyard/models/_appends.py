@@ -68,7 +68,9 @@ def _is_viewed(node: Node) -> bool:
         example = user.meta.get("example_value")
         return isinstance(example, torch.Tensor) and example.untyped_storage() is storage
 
-    return any(user.target in MIND_STRIDES or (is_alias(user) and _is_viewed(user)) for user in node.users)
+    return any(
+        user.target in MIND_STRIDES or (is_alias(user) and _is_viewed(user)) for user in node.users
+    )
 
 
 def lengthen(old: torch.Tensor, append: Append, is_last_holder: bool) -> torch.Tensor:
