@@ -293,6 +293,13 @@ Lowered BoundedLowering::lower(const std::vector<int>& nodes) const {
   Lowered region = TwinMerger(graph_, twins_, nodes).run();
   if (!std::ranges::all_of(samples_, [&](const Numbers& each) { return keeps_ties(region, each); }))
     refuse_sizes("a number in it follows the sizes only in a part of their bounds");
+  for (const auto& [name, formula] : region.formulas) {
+    const Range range = range_of(graph_, formula);
+    for (const Numbers& each : samples_) {
+      if (each[formula].whole() < range.begin || each[formula].whole() >= range.end)
+        refuse_sizes("a number in it rises and falls with a size");
+    }
+  }
   return region;
 }
 

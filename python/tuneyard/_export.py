@@ -24,7 +24,7 @@ def graph_in(file: Path) -> dict[str, Any]:
     import torch
     from torch.utils import _pytree as pytree
 
-    from tuneyard.models._capture import capture, capturing, make_functional
+    from tuneyard.models._capture import capture, capturing, make_functional, module_of
     from tuneyard.models._graph import graph_of
     from tuneyard.models._symbols import varying_in
     from tuneyard.models._trees import Call
@@ -40,7 +40,7 @@ def graph_in(file: Path) -> dict[str, Any]:
         if program.range_constraints and program.example_inputs is not None:
             # A saved program has its bounds, but not the conditions that a trace finds.
             call = Call(*program.example_inputs)
-            graph = capture(program.module(), call, varying_in(program, call)).graph
+            graph = capture(module_of(program), call, varying_in(program, call)).graph
             return graph | {"name": file.stem, "frozen": False}
         return graph_of(make_functional(program), file.stem, examples)[0] | {"frozen": False}
 

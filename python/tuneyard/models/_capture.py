@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+import torch.fx.traceback
 from torch.export import ExportedProgram
+from torch.utils import _pytree as pytree
 
 from tuneyard.errors import InputError
 from tuneyard.models._assignments import Assignments
@@ -17,7 +19,7 @@ from tuneyard.models._dry_run import NeverPlanned
 from tuneyard.models._graph import Weight, graph_of
 from tuneyard.models._int4 import int4_decompositions
 from tuneyard.models._layout import dense_strides
-from tuneyard.models._operators import Json, named_arguments
+from tuneyard.models._operators import MODULE_PATH, Json, module_path, named_arguments
 from tuneyard.models._owner import Model, owner_of
 from tuneyard.models._quantised import affine_operators, paths_of_parts, why_legacy
 from tuneyard.models._state import restoring_state
@@ -108,6 +110,21 @@ def _capture(model: Model, call: Call, varying: Varying) -> Capture:
 
 def name_of(model: Model) -> str:
     return str(getattr(model, "__name__", type(model).__name__))
+
+
+def module_of(program: ExportedProgram) -> torch.nn.Module:
+    """When it is captured, its operators keep the paths of the modules that they came from."""
+    module = program.module()
+    for node in module.graph.nodes:
+        node.meta["custom"] = {MODULE_PATH: module_path(node, "")}
+
+    def forward(*args: Any, **kwargs: Any) -> Any:
+        leaves = pytree.tree_leaves((args, kwargs))
+        with torch.fx.traceback.preserve_node_meta():
+            return torch.fx.Interpreter(module).run(*leaves, enable_io_processing=False)
+
+    vars(module)["forward"] = forward
+    return module
 
 
 def make_functional(program: ExportedProgram) -> ExportedProgram:

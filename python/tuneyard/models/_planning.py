@@ -11,6 +11,7 @@ from tuneyard.models._paging import under_ram_budget
 from tuneyard.models._plan import Plan
 from tuneyard.models._trees import Call
 from tuneyard.models._validation import validate
+from tuneyard.models._varying import Unranged
 from tuneyard.models._weights import Weights
 
 
@@ -36,7 +37,11 @@ def make_plan(
     plan = Plan(core, weights, captured.nesting)
     plan.programs = captured.programs
     plan.minds_strides = captured.minds_strides
-    plan.circumstances = plan.circumstances_of(call.flatten()[1])
+    _, inputs = call.flatten()
+    plan.circumstances = plan.circumstances_of(inputs)
+    is_here = plan.varies and plan.report()["is_local"]
+    if is_here and (complaint := core.complaint_about([x.resolve_conj() for x in inputs], False)):
+        raise Unranged(complaint)
     if config.validate_numerics and plan.report()["is_local"]:
         with under_ram_budget(config.ram_budget_bytes):
             validate(plan, model, call)
