@@ -67,7 +67,7 @@ class BoundedKernel {
 
 /// What a back end is to compile for `kernel`.
 inline const Kernel& compiled_form(const Kernel& kernel) {
-  return kernel.bounded ? kernel.bounded->general() : kernel;
+  return kernel.bounded ? kernel.bounded->general() : kernel;  // NOLINT(*-ref-from-parameter)
 }
 
 }  // namespace tuneyard

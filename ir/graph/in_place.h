@@ -7,10 +7,10 @@
 namespace tuneyard::graph {
 
 /// Whether the node's result is its first argument, an input or a weight, after a call.
-bool can_update_in_place(const Graph& graph, int node);
+bool can_update_in_place(const Graph& graph, int index);
 
 /// Such a node as a graph with one node and no result. Its inputs are the roots that the node
 /// reads, ascending.
-Graph in_place_form(const Graph& graph, int node);
+Graph in_place_form(const Graph& graph, int index);
 
 }  // namespace tuneyard::graph

@@ -126,6 +126,7 @@ class Scheduler {
   void take_tasks(Block& block, const Affine& number, int64_t blocks) {
     Indexer& indexer = block.indexer;
     std::vector<Affine> counts;
+    counts.reserve(launch_->grid.size());
     for (const tile::Digit& digit : launch_->grid)
       counts.push_back(value_of(block, digit_in_call(program_, *launch_, digit), digit.count));
     const Affine total = indexer.product_of(counts);

@@ -32,6 +32,7 @@ class KernelPrinter {
 
   KernelText run() {
     std::vector<Count> counts;
+    counts.reserve(launch_.grid.size());
     for (const tile::Digit& digit : launch_.grid)
       counts.push_back(
           count_from(gpu::digit_in_call(kernel_.program, launch_, digit), digit.count));

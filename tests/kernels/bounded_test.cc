@@ -47,6 +47,7 @@ void expect_every_size_served(const std::string& head, const std::string& body, 
   for (int64_t size = least; size <= most; ++size) {
     const Kernel plain = analyse(workload(head + body, {{"N", size}})).kernel;
     std::vector<Tensor> inputs;
+    inputs.reserve(plain.input_count);
     for (int id = 0; id < plain.input_count; ++id)
       inputs.push_back(whole_numbers(plain.tensors[id]));
     const Tensor result = executor->run(inputs)[0];
