@@ -11,7 +11,7 @@ TEST_F(Graphs, BadTextIsRefusedWithItsCause) {
   groups({unary("relu", view(input({2, 3}), {3}, {1}, 3))});
   const std::string text = to_text(graph);
   const std::vector<std::array<std::string, 3>> faults{
-      {R"("format":1)", R"("format":2)", "has format 2"},
+      {R"("format":1)", R"("format":3)", "has format 3"},
       {R"("offset":3)", R"("offset":4)", "reaches outside its root"},
       {R"("base":0)", R"("base":1)", "needs an earlier root"},
       {R"("strides":[3,1])", R"("strides":[4,1])", "has gaps"},
