@@ -1,15 +1,12 @@
 """A model with four times its RAM budget in weights, against the same model with no budget."""
 
-import argparse
 import contextlib
 import ctypes
 import functools
 import gc
 import multiprocessing
-import os
 import re
 import statistics
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -142,16 +139,3 @@ def race_streaming(level: int = 0, rounds: int = 15, rows: tuple[int, ...] = (1,
             print_row(count, *sizes, *times)
             is_within &= max(peaks.values()) <= budget
     return is_within
-
-
-def main() -> bool:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--level", type=int, default=0, choices=range(6))
-    parser.add_argument("--rounds", type=int, default=15)
-    options = parser.parse_args()
-    os.environ.update(TUNEYARD_COORDINATOR="", TUNEYARD_REDIS="")
-    return race_streaming(options.level, options.rounds)
-
-
-if __name__ == "__main__":
-    sys.exit(0 if main() else 1)
