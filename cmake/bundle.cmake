@@ -7,8 +7,13 @@ set(bundle COMPONENT bundle EXCLUDE_FROM_ALL)
 foreach(program gpu-report runtime)
   set_target_properties(${program} PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
   target_link_options(${program} PRIVATE -Wl,--disable-new-dtags)
-  # Folding identical functions takes a seventh off each, which the bundle's limit needs.
+  # The bundle has a limit, and holds most of the code twice.
   target_link_options(${program} PRIVATE -fuse-ld=gold -Wl,--icf=safe)
+endforeach()
+
+# These mostly read and write files and messages, so their size matters more than their speed.
+foreach(layer tuneyard_kinds tuneyard_runtime)
+  target_compile_options(${layer} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Os>)
 endforeach()
 
 # The C and C++ libraries have to be the box's own, since its GPU libraries are built against them.
