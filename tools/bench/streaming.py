@@ -101,7 +101,7 @@ def _medians(calls: list[Callable[[], object]], rounds: int) -> list[float]:
     return list(map(statistics.median, times))
 
 
-def race_streaming(level: int = 0, rounds: int = 15, rows: tuple[int, ...] = (1, 128)) -> bool:
+def race_streaming(rounds: int) -> bool:
     """Prints a table. Gives whether every peak was within the budget. The file is in the page
     cache, so the times are those of mapping it, and not of a disk."""
     torch.manual_seed(0)
@@ -122,12 +122,12 @@ def race_streaming(level: int = 0, rounds: int = 15, rows: tuple[int, ...] = (1,
         folder = Path(name)
         torch.save(model.state_dict(), folder / "weights.pt")
         config = functools.partial(tt.CompileConfig, allow_gpu=False, cache=folder / "cache")
-        for count in rows:
+        for count in (1, 128):
             x = torch.randn(count, WIDTH)
             tt.compile(make_model(1), (x,), config(optimization_level=0)).save(folder / "small")
-            whole = tt.compile(model, (x,), config(optimization_level=level))
+            whole = tt.compile(model, (x,), config(optimization_level=0))
             whole.save(folder / "whole")
-            bounded = config(optimization_level=level, ram_budget_bytes=budget)
+            bounded = config(optimization_level=0, ram_budget_bytes=budget)
             peaks = _in_new_process(_peaks, folder, x, bounded)
             peaks |= _in_new_process(_peaks_of_artifact, folder, "streamed", x)
             unbounded = _in_new_process(_peaks_of_artifact, folder, "whole", x)

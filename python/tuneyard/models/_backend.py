@@ -40,7 +40,7 @@ _planned_programs: set[int] = set()
 def backend(
     graph: torch.fx.GraphModule,
     example_inputs: Sequence[Any],
-    options: Mapping[str, Any] | CompileConfig | None = None,
+    options: Mapping[str, Any] | None = None,
 ) -> Callable[..., Any]:
     """`options` are the fields of a CompileConfig."""
     return Frame(graph, example_inputs, CompileConfig._of(options)).run
@@ -63,17 +63,17 @@ class Frame:
             self._why_eager = f"{type(trained[0]).__name__} is in training mode; call eval()"
         self._history = _dynamo.history_of_outputs(graph.graph)
         buffers = {id(each) for module in modules for each in module._buffers.values()}
-        self._appends = [
+        appends = [
             each
             for each in appends_in(graph.graph)
             if each.argument is None or id(examples[each.argument]) not in buffers
         ]
-        self._growing = {x.argument: x for x in self._appends if x.argument is not None}
+        self._growing = {x.argument: x for x in appends if x.argument is not None}
         self._holders = Holders([*self._growing])
         results = pytree.tree_leaves(graph.graph.output_node().args)
         self._starting = {
             results.index(each.node): each.axis
-            for each in self._appends
+            for each in appends
             if each.argument is None and each.node in results
         }
         self._arguments = Arguments(graph.graph, examples, buffers, [*self._growing.values()])

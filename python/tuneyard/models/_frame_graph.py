@@ -124,7 +124,7 @@ class Graph(torch.nn.Module):
         super().__init__()
         self.graph = graph
         self.arguments = arguments
-        self.appends = {each.node: each for each in appends if each.argument is not None}
+        self.appends = {each.node: each for each in appends}
         self.numbers = numbers
         placeholders = graph.graph.find_nodes(op="placeholder")
         self.count = len(placeholders)

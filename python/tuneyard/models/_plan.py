@@ -86,10 +86,13 @@ class Plan:
         """What, beyond a call's signature, could have given another graph."""
         return key_of(inputs if self.minds_strides and not self.varies else ())
 
+    def plain(self, inputs: Sequence[torch.Tensor]) -> Sequence[torch.Tensor]:
+        """As the core takes them. DLPack cannot say that a tensor is conjugated."""
+        return [each.resolve_conj() for each in inputs] if self._has_complex_inputs else inputs
+
     def complaint_about(self, inputs: Sequence[torch.Tensor]) -> str:
         """Why it is not for these, if it is not."""
-        plain = [each.resolve_conj() for each in inputs] if self._has_complex_inputs else inputs
-        return self.core.complaint_about(plain, self.minds_strides and self.varies)
+        return self.core.complaint_about(self.plain(inputs), self.minds_strides and self.varies)
 
     def fits(self, inputs: Sequence[torch.Tensor]) -> bool:
         return not self.complaint_about(inputs)
@@ -97,7 +100,7 @@ class Plan:
     def outputs_for(self, inputs: Sequence[torch.Tensor]) -> list[Output]:
         if not self.varies:
             return self.outputs
-        return self._outputs_from(self.core.outputs([each.resolve_conj() for each in inputs]))
+        return self._outputs_from(self.core.outputs(self.plain(inputs)))
 
     def take_weights(self, even_if_unchanged: bool = False) -> None:
         """Raises Outdated."""
@@ -118,8 +121,7 @@ class Plan:
     def run(self, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
         # The aliases keep the memory alive, should another thread hand over new weights.
         _aliases = self.weights.held
-        # DLPack cannot say that a tensor is conjugated.
-        plain = [each.resolve_conj() for each in inputs] if self._has_complex_inputs else inputs
+        plain = self.plain(inputs)
         for pin in self._pins:
             if complaint := pin.complaint_about(inputs):
                 raise Uncapturable(f"{self.graph['name']} {complaint}")

@@ -40,7 +40,7 @@ def make_plan(
     _, inputs = call.flatten()
     plan.circumstances = plan.circumstances_of(inputs)
     is_here = plan.varies and plan.report()["is_local"]
-    if is_here and (complaint := core.complaint_about([x.resolve_conj() for x in inputs], False)):
+    if is_here and (complaint := core.complaint_about(plan.plain(inputs), False)):
         raise Unranged(complaint)
     if config.validate_numerics and plan.report()["is_local"]:
         with under_ram_budget(config.ram_budget_bytes):
