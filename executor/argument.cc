@@ -36,10 +36,6 @@ ByteRange ByteRange::of(const std::byte* data, std::span<const int64_t> shape,
   return {data + low * element_bytes, data + high * element_bytes};
 }
 
-bool ByteRange::overlaps(const ByteRange& other) const {
-  return std::max(begin, other.begin) < std::min(end, other.end);
-}
-
 bool may_repeat_elements(const Shape& shape, const Shape& strides) {
   std::vector<std::pair<int64_t, int64_t>> axes;
   for (size_t axis = 0; axis < shape.size(); ++axis) {

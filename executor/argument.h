@@ -1,6 +1,7 @@
 // A caller's tensor as a kernel's argument, and what is required of it.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <span>
 
@@ -33,7 +34,9 @@ struct ByteRange {
   /// `strides` is in elements, or null for dense and row-major.
   static ByteRange of(const std::byte* data, std::span<const int64_t> shape, const int64_t* strides,
                       int64_t element_bytes);
-  bool overlaps(const ByteRange& other) const;
+  bool overlaps(const ByteRange& other) const {
+    return std::max(begin, other.begin) < std::min(end, other.end);
+  }
 };
 
 /// False only if every element is sure to have an address of its own.

@@ -16,8 +16,7 @@ void check_counts(const Kernel& kernel, size_t inputs, size_t outputs) {
                    kernel.input_count, kernel.output_count, inputs, outputs);
 }
 
-std::shared_ptr<const BoundedKernel::Instance> instance_for(const Kernel& kernel,
-                                                            std::span<const Argument> inputs) {
+Shape bounded_sizes_of(const Kernel& kernel, std::span<const Argument> inputs) {
   Shape sizes;
   for (const BoundedSize& size : kernel.bounded->bounds()) {
     const std::span<const int64_t> shape = inputs[size.input].shape;
@@ -28,6 +27,12 @@ std::shared_ptr<const BoundedKernel::Instance> instance_for(const Kernel& kernel
     }
     sizes.push_back(shape[size.axis]);
   }
+  return sizes;
+}
+
+std::shared_ptr<const BoundedKernel::Instance> instance_for(const Kernel& kernel,
+                                                            std::span<const Argument> inputs) {
+  const Shape sizes = bounded_sizes_of(kernel, inputs);
   auto instance = kernel.bounded->at(sizes);
   if (instance->is_served) return instance;
   throw InputError(

@@ -35,6 +35,9 @@ class KernelExecutor {
   std::unique_ptr<Launcher> launcher_;
 };
 
+/// What `inputs` have for the sizes that have bounds. Throws InputError for a wrong rank.
+Shape bounded_sizes_of(const Kernel& kernel, std::span<const Argument> inputs);
+
 /// A kernel with bounds, at the sizes of `inputs`. Throws InputError if its code does not serve
 /// them.
 std::shared_ptr<const BoundedKernel::Instance> instance_for(const Kernel& kernel,

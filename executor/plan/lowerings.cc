@@ -6,6 +6,7 @@
 #include "ir/graph/passes.h"
 #include "ir/graph/sizes.h"
 #include "kernels/fusion.h"
+#include "kernels/tile/online.h"
 #include "support/hash.h"
 #include "support/log.h"
 #include "support/text.h"
@@ -24,17 +25,32 @@ std::string id_of(const Workload& workload) {
   return digest(text);
 }
 
-int64_t scratch_bytes_of(const Kernel& kernel) {
-  const Fusion fusion(kernel, [](const Pipeline&, const Stage&, const ExprPtr&) { return false; });
+/// `is_swept` leaves out what a sweep keeps in tiles, such as the scores of attention.
+int64_t temporaries_of(const Kernel& kernel, bool is_swept) {
+  const auto is_operand = [](const Pipeline&, const Stage&, const ExprPtr&) { return false; };
+  const Fusion fusion(kernel, is_operand);
+  std::set<int> swept;
+  if (is_swept) {
+    const tile::OnlineLaunches online(fusion, is_operand);
+    for (const tile::OnlineLaunch& each : online.all) {
+      if (each.has_products) swept.insert(each.stages.begin(), each.stages.end() - 1);
+    }
+  }
   const Fused fused = fusion.apply(usual_fusion(fusion));
   int64_t bytes = 0;
   for (const Run& run : fused.runs) {
     for (const int stage : run) {
       const int buffer = fused.pipeline.stages[stage].buffer;
-      if (buffer >= fused.pipeline.argument_count) bytes += fused.pipeline.buffers[buffer].bytes();
+      if (buffer >= fused.pipeline.argument_count && !swept.contains(stage))
+        bytes += fused.pipeline.buffers[buffer].bytes();
     }
   }
   return bytes;
+}
+
+int64_t scratch_bytes_of(const Kernel& kernel) {
+  return std::max(temporaries_of(kernel, false),
+                  kernel.bounded ? temporaries_of(kernel.bounded->general(), true) : 0);
 }
 
 }  // namespace
@@ -55,25 +71,23 @@ Lowerings& Lowerings::at(const Shape& sizes) {
   return *(resized_[sizes] = std::make_shared<Lowerings>(resized));
 }
 
-bool Lowerings::vary(const std::vector<int>& nodes) const {
-  return std::ranges::any_of(nodes, [&](int node) { return varies(*graph_, graph_->nodes[node]); });
-}
-
 bool Lowerings::can_generate(const std::vector<int>& nodes) {
   if (!can_lower(generic(), nodes[0])) return false;
-  if (!vary(nodes)) return true;
+  if (!vary(*graph_, nodes)) return true;
+  if (refused_.contains(nodes)) return false;
   try {
     return generated(nodes)->scratch_bytes <= kMostScratchWithBounds;
   } catch (const InputError& error) {
     log(LogLevel::Debug, "from '{}' on: {}", graph_->nodes[nodes[0]].id, error.what());
+    refused_.insert(nodes);
     return false;
   }
 }
 
 std::shared_ptr<const GeneratedRegion> Lowerings::generated(const std::vector<int>& nodes) {
   if (const auto known = generated_.find(nodes); known != generated_.end()) return known->second;
-  const auto made = std::make_shared<GeneratedRegion>(
-      GeneratedRegion{vary(nodes) ? bounded_->lower(nodes) : graph::lower(*graph_, nodes)});
+  const auto made = std::make_shared<GeneratedRegion>(GeneratedRegion{
+      vary(*graph_, nodes) ? bounded_->lower(nodes) : graph::lower(*graph_, nodes)});
   made->id = id_of(made->workload);
   if (const auto twin = firsts_.find(made->id); twin != firsts_.end()) {
     made->analysis = twin->second->analysis;

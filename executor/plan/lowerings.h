@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "ir/graph/bounded_lowering.h"
@@ -36,13 +37,12 @@ class Lowerings {
   const std::vector<int>& escaping_roots(const std::vector<int>& nodes);
 
  private:
-  bool vary(const std::vector<int>& nodes) const;
-
   std::shared_ptr<const graph::Graph> graph_;
   std::shared_ptr<const graph::BoundedLowering> bounded_;
   std::vector<bool> constant_nodes_;
   std::vector<bool> constant_values_;
   std::map<std::vector<int>, std::shared_ptr<const GeneratedRegion>> generated_;
+  std::set<std::vector<int>> refused_;
   std::map<std::string, std::shared_ptr<const GeneratedRegion>> firsts_;  // By id.
   std::map<std::vector<int>, std::vector<int>> escaping_;
   std::map<Shape, std::shared_ptr<Lowerings>> resized_;

@@ -104,6 +104,10 @@ void ProgramCall::perform(int index, const Invocation& how) {
     streamer_->prefetch(step);
     return;
   }
+  if (sized_.steps[index]->filled) {
+    fill_view(index, how.may_update);
+    return;
+  }
   if (sized_.steps[index]->sequence) {
     call_library(index, how.may_update);
     return;
@@ -144,6 +148,34 @@ void ProgramCall::call_library(int index, bool may_update) {
   std::vector<Memory> outputs =
       timer ? timer->run(*sized.sequence, inputs) : sized.sequence->run(inputs);
   for (size_t i = 0; i < outputs.size(); ++i) memory_[step.writes[i]] = std::move(outputs[i]);
+}
+
+// A cache that grows has another view in each call, and LibTorch takes long to prepare for one.
+void ProgramCall::fill_view(int index, bool may_update) {
+  const Step& step = program_.steps[index];
+  const SizedStep& sized = *sized_.steps[index];
+  DeviceRuntime& runtime = *loaded_.runtimes[step.place];
+  const auto copy = [&](const graph::Value& from, int source, const graph::Value& to) {
+    std::byte* read = memory_[source].data + from.offset * from.element_bytes;
+    std::byte* written = memory_[step.writes[0]].data + to.offset * to.element_bytes;
+    if (product(to.shape) == 0) return;
+    if (const auto type = to.scalar_type(); type && step.place == kHost) {
+      copy_elements({*type, to.shape, from.strides, read}, {*type, to.shape, to.strides, written});
+    } else {
+      aten::LibTorch::open().copy(to, {read, from.strides, runtime.name()},
+                                  {written, to.strides, runtime.name()});
+    }
+  };
+  if (may_update) {
+    memory_[step.writes[0]] = given_[sized.updated];
+  } else {
+    const graph::Value& whole = *sized_.values[program_.buffers[sized.updated].value];
+    memory_[step.writes[0]] = runtime.allocate(sized_.bytes[step.writes[0]], calls_[step.place]);
+    copy(whole, sized.updated, whole);
+  }
+  const graph::Node& node = program_.graph->nodes[program_.plan.regions[step.region].nodes[0]];
+  copy(*sized_.values[node.arguments[1].integer],
+       step.reads[0] == sized.updated ? step.reads.back() : step.reads[0], sized.filled.value());
 }
 
 void ProgramCall::launch(int index) {

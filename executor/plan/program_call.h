@@ -72,6 +72,7 @@ class ProgramCall {
   int take_next_step();
   void perform(int index, const Invocation& how);
   void call_library(int index, bool may_update);
+  void fill_view(int index, bool may_update);
   void launch(int index);
   void drop_what_is_read(const Step& step);
 

@@ -87,9 +87,7 @@ Resizer::Resizer(const Program& program, const DeviceRuntimes& runtimes,
   for (int index = 0; index < count_of(program.steps); ++index) {
     own.steps.push_back(sized_step(graph, index, numbers));
     const Step& step = program.steps[index];
-    const auto is_varying = [&](int node) { return varies(graph, graph.nodes[node]); };
-    if (!step.is_transfer() &&
-        std::ranges::any_of(program.plan.regions[step.region].nodes, is_varying))
+    if (!step.is_transfer() && vary(graph, program.plan.regions[step.region].nodes))
       varying_steps_.push_back(index);
   }
   own_ = std::make_shared<const SizedProgram>(std::move(own));
@@ -110,9 +108,11 @@ std::shared_ptr<const SizedStep> Resizer::sized_step(const graph::Graph& graph, 
   if (!runtimes_[step.place]->has_library())
     throw Error("this LibTorch does not run on {}", device);
   const std::vector<int>& nodes = program_.plan.regions[step.region].nodes;
+  sized->updated = own_ ? own_->steps[index]->updated : updated_buffer(program_, index);
+  if (sized->updated >= 0) sized->filled = filled_view(graph, nodes[0]);
+  if (sized->filled) return sized;
   sized->sequence =
       library_.prepare(graph, nodes, roots_of(step.reads), roots_of(step.writes), device);
-  sized->updated = own_ ? own_->steps[index]->updated : updated_buffer(program_, index);
   if (sized->updated >= 0) {
     const graph::Graph form = in_place_form(graph, nodes[0]);
     sized->in_place = library_.prepare(form, {0}, form.inputs, {}, device);

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "executor/argument.h"
@@ -20,6 +21,8 @@ struct SizedStep {
   /// If set, it may run instead. The result is then in the memory of `updated`, a given buffer.
   std::unique_ptr<aten::Sequence> in_place;
   int updated = -1;
+  /// Instead of both, the view of `updated` that the step copies its other argument into.
+  std::optional<graph::Value> filled;
 
   /// A kernel's. Each has no data, and an entry in the two lists that follow.
   std::vector<Argument> arguments;
@@ -27,7 +30,7 @@ struct SizedStep {
   Shape offsets;             ///< In bytes.
   // The arguments point into these.
   std::shared_ptr<const BoundedKernel::Instance> instance;
-  std::deque<Shape> strides;
+  std::vector<Shape> strides;
 };
 
 struct SizedProgram {

@@ -193,6 +193,10 @@ bool varies(const Graph& graph, const Node& node) {
          std::ranges::any_of(node.outputs, has_formulas);
 }
 
+bool vary(const Graph& graph, const std::vector<int>& nodes) {
+  return std::ranges::any_of(nodes, [&](int node) { return varies(graph, graph.nodes[node]); });
+}
+
 std::optional<ScalarType> Value::scalar_type() const {
   const auto found = scalar_type_named(type);
   return found && name_of(*found) == type ? found : std::nullopt;

@@ -116,6 +116,7 @@ void for_each_tensor(Arguments& arguments, const Visit& visit) {
 
 /// Whether an argument or an output depends on the sizes.
 bool varies(const Graph& graph, const Node& node);
+bool vary(const Graph& graph, const std::vector<int>& nodes);
 
 /// Throws InputError for a number that is out of range, or a view that reaches outside `root`.
 void check_layout(const Value& value, const Value& root);

@@ -28,9 +28,38 @@ bool have_same_layout(const Value& a, const Value& b) {
   return true;
 }
 
-/// The part of `root` that the node fills.
-Value filled_view(const Node& node, const Value& root) {
-  Value view = root;
+}  // namespace
+
+bool can_update_in_place(const Graph& graph, int index) {
+  const Node& node = graph.nodes[index];
+  if (!(fills_a_view(node) || node.op == "aten::index_copy" || node.op == "aten::index_put") ||
+      node.outputs.size() != 1 || node.inputs().size() < 2)
+    return false;
+  const std::vector<int> inputs = node.inputs();
+  const int to = inputs[0];
+  const int from = node.outputs[0];
+  if (fills_a_view(node) && graph.values[inputs[1]].type != graph.values[to].type) return false;
+  const auto count_over = [&](const std::vector<int>& ids, int root) {
+    return std::ranges::count_if(ids, [&](int id) { return graph.root_of(id) == root; });
+  };
+  const auto involves = [&](const Graph::Write& write) {
+    return write.to == to || graph.root_of(write.from) == from;
+  };
+  const auto write = std::ranges::find_if(graph.writes, involves);
+  return std::ranges::count_if(graph.writes, involves) == 1 && write->to == to &&
+         write->from == from && count_over(inputs, to) == 1 &&
+         count_over(graph.outputs, from) == 0 &&
+         have_same_layout(graph.values[to], graph.values[from]);
+}
+
+std::optional<Value> filled_view(const Graph& graph, int index) {
+  const Node& node = graph.nodes[index];
+  if (!fills_a_view(node)) return std::nullopt;
+  const Value& root = graph.values[node.arguments[0].integer];
+  Value view{.type = root.type,
+             .element_bytes = root.element_bytes,
+             .shape = root.shape,
+             .strides = root.strides};
   view.kind = Value::Kind::View;
   const int64_t rank = std::ssize(root.shape);
   const int64_t given = argument_of(node, "dim").integer;
@@ -55,30 +84,9 @@ Value filled_view(const Node& node, const Value& root) {
     view.strides[axis] *= step;
   }
   check_layout(view, root);
+  if (const Value& source = graph.values[node.arguments[1].integer]; source.shape != view.shape)
+    throw InputError("'{}' cannot fill {} with {}", node.id, view.describe(), source.describe());
   return view;
-}
-
-}  // namespace
-
-bool can_update_in_place(const Graph& graph, int index) {
-  const Node& node = graph.nodes[index];
-  if (!(fills_a_view(node) || node.op == "aten::index_copy" || node.op == "aten::index_put") ||
-      node.outputs.size() != 1 || node.inputs().size() < 2)
-    return false;
-  const std::vector<int> inputs = node.inputs();
-  const int to = inputs[0];
-  const int from = node.outputs[0];
-  const auto count_over = [&](const std::vector<int>& ids, int root) {
-    return std::ranges::count_if(ids, [&](int id) { return graph.root_of(id) == root; });
-  };
-  const auto involves = [&](const Graph::Write& write) {
-    return write.to == to || graph.root_of(write.from) == from;
-  };
-  const auto write = std::ranges::find_if(graph.writes, involves);
-  return std::ranges::count_if(graph.writes, involves) == 1 && write->to == to &&
-         write->from == from && count_over(inputs, to) == 1 &&
-         count_over(graph.outputs, from) == 0 &&
-         have_same_layout(graph.values[to], graph.values[from]);
 }
 
 Graph in_place_form(const Graph& graph, int index) {
@@ -90,9 +98,8 @@ Graph in_place_form(const Graph& graph, int index) {
     form.inputs.push_back(number = count_of(form.values));
     form.values.push_back(graph.values[root]);
   }
-  const auto add_view = [&](Value view, int root) {
-    view.base = root;
-    form.values.push_back(std::move(view));
+  const auto add_view = [&](const Value& view, int root) {
+    form.values.emplace_back(view).base = root;
     return count_of(form.values) - 1;
   };
   for_each_tensor(node.arguments, [&](Argument& tensor) {
@@ -101,14 +108,7 @@ Graph in_place_form(const Graph& graph, int index) {
         value.base == kNoValue ? numbers[tensor.integer] : add_view(value, numbers[value.base]);
   });
   node.outputs = {kNoValue};
-  if (!fills_a_view(node)) {
-    node.op += "_";
-    return form;
-  }
-  const auto root = static_cast<int>(node.arguments[0].integer);
-  node.arguments[0].integer = add_view(filled_view(node, form.values[root]), root);
-  node.arguments.resize(2);
-  node.op = "aten::copy_";
+  node.op += "_";
   return form;
 }
 

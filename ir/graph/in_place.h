@@ -2,6 +2,8 @@
 // key-value cache does. Run in place, they copy nothing else.
 #pragma once
 
+#include <optional>
+
 #include "ir/graph/graph.h"
 
 namespace tuneyard::graph {
@@ -9,8 +11,11 @@ namespace tuneyard::graph {
 /// Whether the node's result is its first argument, an input or a weight, after a call.
 bool can_update_in_place(const Graph& graph, int index);
 
-/// Such a node as a graph with one node and no result. Its inputs are the roots that the node
-/// reads, ascending.
+/// Of such a node, if all that it does is to copy its second argument into a view of its first.
+std::optional<Value> filled_view(const Graph& graph, int index);
+
+/// Any other such node, as a graph with one node and no result. Its inputs are the roots that the
+/// node reads, ascending.
 Graph in_place_form(const Graph& graph, int index);
 
 }  // namespace tuneyard::graph

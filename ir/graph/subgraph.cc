@@ -23,7 +23,7 @@ class Extractor {
     for (const int index : nodes) add_node(graph_.nodes[index]);
     for (const int root : escaping_roots(graph_, nodes)) part_.results.push_back(numbers_.at(root));
     part_.outputs = part_.results;
-    if (std::ranges::any_of(nodes, [&](int each) { return varies(graph_, graph_.nodes[each]); })) {
+    if (vary(graph_, nodes)) {
       part_.sizes = graph_.sizes;
       for (Size& size : part_.sizes) size.name.clear();
       part_.formulas = graph_.formulas;

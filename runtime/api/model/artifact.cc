@@ -43,10 +43,10 @@ class Packer {
     Json entry{
         {"config", state.spec->config_text}, {"weights", Json::array()}, {"plans", Json::array()}};
     const auto weights = state.weights();
-    const auto files = plan::files_of(graph, views_of(*weights));
-    for (size_t i = 0; i < weights->size(); ++i)
+    const auto files = plan::files_of(graph, views_of(weights->tensors));
+    for (size_t i = 0; i < files.size(); ++i)
       entry["weights"].push_back(
-          offset_of(graph.values[graph.weights[i]], (*weights)[i], files[i]));
+          offset_of(graph.values[graph.weights[i]], weights->tensors[i], files[i]));
     for (const auto& build : state.builds()) {
       entry["plans"].push_back(
           {{"verdict", to_text(build->chosen)}, {"unchecked", build->is_unchecked}});

@@ -79,13 +79,11 @@ class Call {
 
   std::string first_difference(const StatedTolerance& stated) const {
     return plan::first_difference(*running_->executor, aten::LibTorch::open(), inputs_,
-                                  views_of(*weights_), how_.sizes, policy_for(stated));
+                                  views_of(weights_->tensors), how_.sizes, policy_for(stated));
   }
 
   std::vector<OwnedTensor> run() {
-    const std::map<int, plan::Strided> given =
-        graph_.writes.empty() ? std::map<int, plan::Strided>() : by_root();
-    check_writes(graph_, sized_->values, given);
+    check_writes(graph_, sized_->values, inputs_, *weights_);
     while (running_->is_unchecked) check_once();
     const std::shared_ptr<void> entered = running_->executor->enter_stream(how_);
     std::vector<plan::Memory> memory = running_->executor->run(inputs_, how_);
@@ -94,7 +92,7 @@ class Call {
       const int root = graph_.root_of(write.from);
       std::byte* data =
           memory[std::ranges::find(graph_.results, root) - graph_.results.begin()].data;
-      const plan::Strided& to = given.at(write.to);
+      const plan::Strided to = given_as(write.to, graph_, inputs_, *weights_);
       if (from.bytes() == 0 || (data == to.data && device_of(root) == to.device)) continue;
       aten::LibTorch::open().copy(
           from, {data + from.offset * from.element_bytes, from.strides, device_of(root)}, to);
@@ -138,20 +136,12 @@ class Call {
     return running_->executor->runtime_of(root).name();
   }
 
-  std::map<int, plan::Strided> by_root() const {
-    std::map<int, plan::Strided> given;
-    for (size_t i = 0; i < inputs_.size(); ++i) given[graph_.inputs[i]] = inputs_[i];
-    for (size_t i = 0; i < weights_->size(); ++i)
-      given[graph_.weights[i]] = strided((*weights_)[i]);
-    return given;
-  }
-
   Model::State& state_;
   plan::Invocation how_;
   const graph::Graph& graph_;
   std::shared_ptr<Model::State::Running> running_;
   std::shared_ptr<const plan::SizedProgram> sized_;
-  std::shared_ptr<const std::vector<OwnedTensor>> weights_;
+  std::shared_ptr<const Weights> weights_;
   std::vector<plan::Strided> inputs_;
 };
 
@@ -234,7 +224,7 @@ const std::vector<Output>& Model::outputs() const { return state_->outputs; }
 
 const std::vector<int>& Model::written_inputs() const { return state_->written_inputs; }
 
-std::vector<OwnedTensor> Model::weights() const { return *state_->weights(); }
+std::vector<OwnedTensor> Model::weights() const { return state_->weights()->tensors; }
 
 void Model::set_weights(Tensors weights) const {
   publicly([&] { state_->set_weights(borrowed_weights(state_->spec->graph(), weights)); });

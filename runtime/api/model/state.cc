@@ -33,7 +33,7 @@ Model::State::State(std::shared_ptr<const ModelSpec> given, std::vector<OwnedTen
                     Settings settings)
     : spec(std::move(given)),
       settings_(std::move(settings)),
-      weights_(std::make_shared<const std::vector<OwnedTensor>>(std::move(weights))) {
+      weights_(std::make_shared<const Weights>(spec->graph(), std::move(weights))) {
   std::vector<const graph::Value*> values;
   for (const graph::Value& value : spec->graph().values) values.push_back(&value);
   outputs = outputs_of(spec->graph(), values);
@@ -52,19 +52,25 @@ void Model::State::provide(const std::string& target, const Watcher& watcher,
   if (!adopt(std::move(builds)) && target.empty())
     throw Error("this machine's devices have changed since the model was planned");
   if (provider->awaits_heat()) postponed_ = provider;
-  if (provider->awaits_winner()) await_winners(provider);
+  if (provider->awaits_winner()) await_winners([provider] { return provider; });
 }
 
-void Model::State::await_winners(const std::shared_ptr<PlanProvider>& provider) {
-  tc::keep_trying([provider, model = weak_from_this()] {
+void Model::State::await_winners(std::function<std::shared_ptr<PlanProvider>()> make_provider,
+                                 const Shape& hot_sizes) {
+  tc::keep_trying([make = std::move(make_provider), hot_sizes, model = weak_from_this(),
+                   provider = std::shared_ptr<PlanProvider>()]() mutable {
+    if (!provider) provider = make();
     std::optional<std::vector<Build>> winners = provider->poll();
     const auto state = model.lock();
-    if (state && winners) {
-      for (Build& build : *winners) build.is_unchecked = true;
-      const std::lock_guard lock(state->mutex_);
+    if (!state || !winners) return !state;
+    for (Build& build : *winners) build.is_unchecked = true;
+    const std::lock_guard lock(state->mutex_);
+    if (hot_sizes.empty()) {
       state->arrivals_ = std::move(*winners);
+    } else {
+      state->hot_arrivals_[hot_sizes] = std::move(winners->front());
     }
-    return !state || winners;
+    return true;
   });
 }
 
@@ -100,7 +106,7 @@ std::shared_ptr<Model::State::Running> Model::State::load(
     loaded->build = rebuilt;
     loaded->is_unchecked = spec->validates;
   }
-  loaded->executor->set_weights(views_of(*weights_), &constants_);
+  loaded->executor->set_weights(views_of(weights_->tensors), &constants_);
   return loaded;
 }
 
@@ -184,7 +190,8 @@ std::shared_ptr<Model::State::Running> Model::State::running(const plan::Invocat
 }
 
 void Model::State::note_call(const plan::Invocation& how, std::shared_ptr<Running> ran) {
-  if (++runs == kLeastHotCalls && postponed_) await_winners(std::exchange(postponed_, nullptr));
+  if (++runs == kLeastHotCalls && postponed_)
+    await_winners([provider = std::exchange(postponed_, nullptr)] { return provider; });
   if (how.sizes.empty()) return;
   const std::lock_guard lock(mutex_);
   const auto own = hot_.find(how.sizes);
@@ -194,24 +201,12 @@ void Model::State::note_call(const plan::Invocation& how, std::shared_ptr<Runnin
     shown_ = ran->build;
     latest_ = std::move(ran);
   }
-  if (counts_.count(how.sizes) && PlanProvider::may_tune_in_background(*spec, settings_))
-    tune_in_background(how.sizes);
-}
-
-void Model::State::tune_in_background(const Shape& sizes) {
-  hot_[sizes] = nullptr;
-  tc::keep_trying([sizes, ranged = spec, settings = settings_, model = weak_from_this(),
-                   provider = std::shared_ptr<PlanProvider>()]() mutable {
-    if (!provider) provider = std::make_shared<PlanProvider>(ranged->fixed_at(sizes), "", settings);
-    std::optional<std::vector<Build>> winners = provider->poll();
-    const auto state = model.lock();
-    if (state && winners) {
-      winners->front().is_unchecked = true;
-      const std::lock_guard lock(state->mutex_);
-      state->hot_arrivals_[sizes] = std::move(winners->front());
-    }
-    return !state || winners;
-  });
+  if (!counts_.count(how.sizes) || !PlanProvider::may_tune_in_background(*spec, settings_)) return;
+  hot_[how.sizes] = nullptr;
+  const auto make_provider = [sizes = how.sizes, ranged = spec, settings = settings_] {
+    return std::make_shared<PlanProvider>(ranged->fixed_at(sizes), "", settings);
+  };
+  await_winners(make_provider, how.sizes);
 }
 
 bool Model::State::withdraw(const Running& faulty) {
@@ -248,7 +243,7 @@ std::vector<std::shared_ptr<const Build>> Model::State::builds() {
   return builds_;
 }
 
-std::shared_ptr<const std::vector<OwnedTensor>> Model::State::weights() {
+std::shared_ptr<const Weights> Model::State::weights() {
   const std::lock_guard lock(mutex_);
   return weights_;
 }
@@ -257,7 +252,7 @@ void Model::State::set_weights(std::vector<OwnedTensor> weights) {
   const std::lock_guard lock(mutex_);
   // A caller may hand back those that were loaded, whose memory has to stay.
   for (size_t i = 0; i < weights.size(); ++i) {
-    if (weights[i].data == (*weights_)[i].data) weights[i].owner = (*weights_)[i].owner;
+    if (weights[i].data == weights_->tensors[i].data) weights[i].owner = weights_->tensors[i].owner;
   }
   std::set<std::shared_ptr<Running>> in_use = captured_;
   in_use.insert(running_.begin(), running_.end());
@@ -266,7 +261,7 @@ void Model::State::set_weights(std::vector<OwnedTensor> weights) {
   }
   forget_constants();
   for (const auto& each : in_use) each->executor->set_weights(views_of(weights), &constants_);
-  weights_ = std::make_shared<const std::vector<OwnedTensor>>(std::move(weights));
+  weights_ = std::make_shared<const Weights>(spec->graph(), std::move(weights));
 }
 
 }  // namespace tuneyard::tt

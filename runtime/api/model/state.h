@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <set>
@@ -8,6 +9,7 @@
 
 #include "runtime/api/model/shape_counts.h"
 #include "runtime/api/model/spec.h"
+#include "runtime/api/model/tensors.h"
 #include "tuneyard/model.h"
 
 namespace tuneyard::tt {
@@ -50,7 +52,7 @@ class Model::State : public std::enable_shared_from_this<State> {
   /// Each with "range", "tuning" or "own", for the plan that it has.
   std::vector<std::pair<ShapeCounts::Entry, std::string>> counted_shapes();
 
-  std::shared_ptr<const std::vector<OwnedTensor>> weights();
+  std::shared_ptr<const Weights> weights();
   void set_weights(std::vector<OwnedTensor> weights);
 
   const std::shared_ptr<const ModelSpec> spec;
@@ -61,13 +63,14 @@ class Model::State : public std::enable_shared_from_this<State> {
  private:
   std::shared_ptr<Running> load(const std::shared_ptr<const Build>& build);
   void take_arrivals();
-  void await_winners(const std::shared_ptr<PlanProvider>& provider);
-  void tune_in_background(const Shape& sizes);
+  /// In the background, where the provider is made too. They are for all sizes if none are given.
+  void await_winners(std::function<std::shared_ptr<PlanProvider>()> make_provider,
+                     const Shape& hot_sizes = {});
   void forget_constants();
 
   Settings settings_;
   std::recursive_mutex mutex_;
-  std::shared_ptr<const std::vector<OwnedTensor>> weights_;
+  std::shared_ptr<const Weights> weights_;
   std::vector<std::shared_ptr<const Build>> builds_;
   std::shared_ptr<const Build> shown_;
   std::vector<std::shared_ptr<Running>> running_;  // By ascending cuts.

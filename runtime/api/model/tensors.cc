@@ -1,6 +1,7 @@
 #include "runtime/api/model/tensors.h"
 
-#include "executor/argument.h"
+#include <algorithm>
+
 #include "runtime/api/dlpack.h"
 #include "support/text.h"
 
@@ -68,35 +69,56 @@ OwnedTensor owned(const graph::Value& value, plan::Memory memory, const std::str
 
 std::optional<std::string> mismatch(const DLTensor& tensor, const graph::Value& value,
                                     const std::string& device) {
-  const Shape shape(tensor.shape, tensor.shape + tensor.ndim);
+  const std::span<const int64_t> shape(tensor.shape, tensor.ndim);
   const std::string place = tc::describe(tc::place_of(tensor));
-  if (shape == value.shape && is_same(tensor.dtype, type_of(value)) &&
+  if (std::ranges::equal(shape, value.shape) && is_same(tensor.dtype, type_of(value)) &&
       (device.empty() || place == device)) {
     if (tensor.data != nullptr || value.bytes() == 0) return std::nullopt;
     return "it has no memory";
   }
   return fmt::format("expected {} on {}, but received {}({}) on {}", value.describe(),
-                     device.empty() ? place : device, name_of(tensor.dtype), join(shape, ","),
-                     place);
+                     device.empty() ? place : device, name_of(tensor.dtype),
+                     join(Shape(shape.begin(), shape.end()), ","), place);
+}
+
+Weights::Weights(const graph::Graph& graph, std::vector<OwnedTensor> given)
+    : tensors(std::move(given)) {
+  for (size_t i = 0; i < tensors.size(); ++i)
+    ranges.push_back(range_of(graph.values[graph.weights[i]], strided(tensors[i])));
+}
+
+plan::Strided given_as(int root, const graph::Graph& graph,
+                       const std::vector<plan::Strided>& inputs, const Weights& weights) {
+  const auto input = std::ranges::find(graph.inputs, root);
+  if (input != graph.inputs.end()) return inputs[input - graph.inputs.begin()];
+  return strided(
+      weights.tensors.at(std::ranges::find(graph.weights, root) - graph.weights.begin()));
 }
 
 void check_writes(const graph::Graph& graph, const std::vector<const graph::Value*>& values,
-                  const std::map<int, plan::Strided>& given) {
-  std::vector<ByteRange> ranges;
-  ranges.reserve(given.size());
-  for (const auto& [root, tensor] : given) ranges.push_back(range_of(*values[root], tensor));
+                  const std::vector<plan::Strided>& inputs, const Weights& weights) {
+  if (graph.writes.empty()) return;
+  std::vector<ByteRange> of_inputs(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i)
+    of_inputs[i] = range_of(*values[graph.inputs[i]], inputs[i]);
   for (const graph::Graph::Write& write : graph.writes) {
     const graph::Value& value = *values[write.to];
-    const plan::Strided& written = given.at(write.to);
+    const plan::Strided written = given_as(write.to, graph, inputs, weights);
     if (value.bytes() > 0 && may_repeat_elements(value.shape, written.strides))
       throw InputError("'{}' is written to, but its elements overlap each other", value.name);
     const ByteRange range = range_of(value, written);
-    for (auto other = ranges.begin(); const auto& [root, tensor] : given) {
-      if (range.overlaps(*other++) && root != write.to && tensor.device == written.device) {
+    const auto check_against = [&](const std::vector<ByteRange>& ranges,
+                                   const std::vector<int>& roots) {
+      for (size_t i = 0; i < ranges.size(); ++i) {
+        if (!range.overlaps(ranges[i]) || roots[i] == write.to ||
+            given_as(roots[i], graph, inputs, weights).device != written.device)
+          continue;
         throw InputError("'{}' is written to, but overlaps '{}' in memory; pass a copy", value.name,
-                         values[root]->name);
+                         values[roots[i]]->name);
       }
-    }
+    };
+    check_against(of_inputs, graph.inputs);
+    check_against(weights.ranges, graph.weights);
   }
 }
 

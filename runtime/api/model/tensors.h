@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "executor/argument.h"
 #include "executor/plan/constants.h"
 #include "tuneyard/model.h"
 
@@ -21,9 +22,21 @@ OwnedTensor owned(const graph::Value& value, plan::Memory memory, const std::str
 std::optional<std::string> mismatch(const DLTensor& tensor, const graph::Value& value,
                                     const std::string& device);
 
+/// A graph's weights, with the memory that each lies in.
+struct Weights {
+  Weights(const graph::Graph& graph, std::vector<OwnedTensor> given);
+
+  std::vector<OwnedTensor> tensors;
+  std::vector<ByteRange> ranges;
+};
+
+/// The input or the weight that is the value `root`.
+plan::Strided given_as(int root, const graph::Graph& graph,
+                       const std::vector<plan::Strided>& inputs, const Weights& weights);
+
 /// Refuses a tensor that the graph writes if it could share memory with another, or with itself.
 /// `values` has the graph's at the sizes of the call.
 void check_writes(const graph::Graph& graph, const std::vector<const graph::Value*>& values,
-                  const std::map<int, plan::Strided>& given);
+                  const std::vector<plan::Strided>& inputs, const Weights& weights);
 
 }  // namespace tuneyard::tt
