@@ -1,5 +1,9 @@
 """transformers' `generate` on a compiled model."""
 
+import gc
+import sys
+import weakref
+
 import pytest
 import torch
 from test_models_common import IN_LIBRARY, in_library, regions, untuned
@@ -7,6 +11,7 @@ from torchao.quantization import Int8WeightOnlyConfig, quantize_
 from transformers import DynamicCache, DynamicLayer, LlamaConfig, LlamaForCausalLM
 
 import tuneyard as tt
+from tuneyard.models import _decoding
 
 pytestmark = pytest.mark.filterwarnings("error:tuneyard")
 
@@ -114,3 +119,65 @@ def test_compile_takes_a_decoder_that_returns_its_cache(model):
     cache = compiled(ids[:, :5]).past_key_values
     logits = model(ids[:, 5:], cache=cache).logits
     torch.testing.assert_close(logits, model(ids).logits[:, 5:], rtol=1e-4, atol=1e-4)
+
+
+class Stepper(torch.nn.Module):
+    """Quick to compile, and with each kind of state that TorchDynamo guards."""
+
+    def __init__(self):
+        super().__init__()
+        self.inner, self.gain, self.seen = torch.nn.Linear(4, 4), 2, torch.zeros(2)
+
+    def forward(self, x, cache):
+        cache.keys = torch.cat([cache.keys, self.inner(x.to(self.inner.weight.dtype)).float()], 1)
+        bonus = (cache.keys.shape[1] > 20) + 4 * self.inner.bias.requires_grad
+        return cache.keys.sum(1) * self.gain + len(self.seen) + bonus
+
+
+CHANGES = {
+    "attribute": lambda model: setattr(model, "gain", 3),
+    "hook": lambda model: model.inner.register_forward_hook(lambda _module, _x, y: -y),
+    "module": lambda model: setattr(model, "inner", torch.nn.Linear(4, 4)),
+    "type": lambda model: model.double(),
+    "shape": lambda model: model.seen.resize_(3),
+    "flag": lambda model: model.requires_grad_(False),
+    "length": lambda _model: None,
+}
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("change", CHANGES)
+def test_tokens_skip_the_guards_on_the_model_only_while_it_is_unchanged(change, monkeypatch):
+    model, caches = Stepper().eval(), [DynamicLayer(), DynamicLayer()]
+    compiled, walks = tt.jit(model, config=in_library()), []
+    for cache in caches:
+        cache.keys = torch.ones(2, 13 if change == "length" else 3, 4)
+    settings = _decoding._dynamo_settings
+    monkeypatch.setattr(_decoding, "_dynamo_settings", lambda: walks.append(1) or settings())
+
+    def steps(count):
+        walks.clear()
+        for x in torch.randn(count, 2, 1, 4).unbind():
+            torch.testing.assert_close(compiled(x.clone(), caches[0]), model(x, caches[1]))
+        return len(walks)
+
+    steps(5)
+    assert steps(2) == (0 if sys.version_info < (3, 13) else 2)
+    CHANGES[change](model)
+    assert steps(2) > 0
+
+
+@torch.no_grad()
+def test_a_decoder_that_is_dropped_frees_its_weights():
+    model, cache = Stepper().eval(), DynamicLayer()
+    compiled, cache.keys = tt.jit(model, config=in_library()), torch.ones(2, 3, 4)
+    for _ in range(5):
+        compiled(torch.randn(2, 1, 4), cache)
+    weight = weakref.ref(model.inner.weight)
+    del model, compiled
+    # Only the latest plan is kept, for its report.
+    tt.jit(torch.sin, config=in_library())(torch.ones(1))
+    torch.compile(torch.sin, backend="tuneyard", options=IN_LIBRARY)(torch.ones(1))
+    for _ in range(3):
+        gc.collect()
+    assert weight() is None

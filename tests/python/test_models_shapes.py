@@ -1,5 +1,7 @@
 """One plan serves a range of shapes."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -117,6 +119,38 @@ def test_a_number_that_follows_a_size_only_in_places_is_not_built_in():
     for count in (50, 5, 9, 17, 111, 140):
         x = torch.randn(count, 6)
         torch.testing.assert_close(compiled(x), function(x), rtol=1e-4, atol=1e-4)
+
+
+def test_temporaries_count_at_the_widest_sizes():
+    class Rows(nn.Module):
+        def forward(self, x):
+            return torch.log_softmax(x.exp(), 1).sum(0)
+
+    x, peaks = torch.randn(8, 64), []
+    for most in (64, 1 << 14):
+        sizes = ({0: Dim("rows", min=2, max=most)},)
+        config = untuned(executors=["generated"])
+        compiled = tt.compile(Rows().eval(), (x,), config, dynamic_shapes=sizes)
+        assert_matches(compiled, Rows(), x)
+        peaks.append(compiled.report()["devices"][0]["peak_bytes"])
+    assert peaks[1] - peaks[0] >= 4 * ((1 << 14) - 64)
+
+
+def test_one_plan_takes_other_sizes_from_several_threads_at_once():
+    model = mlp()
+    sizes = ({0: Dim("rows", min=2, max=700)},)
+    compiled = tt.compile(model, (torch.randn(9, 8),), untuned(), dynamic_shapes=sizes)
+
+    @torch.no_grad()
+    def serve(first):
+        # More sizes than a plan keeps, so some are dropped while others run.
+        for rows in range(first, 700, 2):
+            x = torch.randn(rows, 8)
+            torch.testing.assert_close(compiled(x), model(x))
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(serve, (2, 3, 2, 3)))
+    assert [each["runs"] for each in compiled.reports()] == [2 * 698]
 
 
 def test_the_start_of_a_longer_row_may_vary():

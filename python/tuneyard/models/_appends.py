@@ -7,6 +7,7 @@ import functools
 from typing import NamedTuple
 
 import torch
+from torch._C._dynamo.guards import _reinterpret_tensor
 from torch.fx import Node
 
 from tuneyard.models import _dynamo
@@ -15,6 +16,8 @@ from tuneyard.models._symbols import plain
 LEAST_ROOM = 64
 ASK_FOR_SIZES = {"size", "numel", "dim"}
 MIND_STRIDES = {"view", "view_as", "as_strided", torch.as_strided}
+
+Shape = tuple[int, ...]
 
 
 class Append(NamedTuple):
@@ -76,9 +79,7 @@ def _is_viewed(node: Node) -> bool:
 def lengthen(old: torch.Tensor, append: Append, is_last_holder: bool) -> torch.Tensor:
     """The argument, with further elements that are yet to be written. `is_last_holder` says that
     only the attribute holds it, which is about to be replaced."""
-    shape = list(old.shape)
-    shape[append.axis] += append.length
-    strides, count = _layout_of(tuple(shape), append.axis)
+    shape, strides, count = _layout_of(old.shape, append.axis, append.length)
     storage = old.untyped_storage()
     if (
         is_last_holder
@@ -89,16 +90,15 @@ def lengthen(old: torch.Tensor, append: Append, is_last_holder: bool) -> torch.T
         and torch._C._storage_Use_Count(storage._cdata) == 2
         and old.is_inference() == torch.is_inference_mode_enabled()
     ):
-        longer: torch.Tensor = old.detach().as_strided_(shape, strides)
+        # Unlike a view, it does not keep the old tensor alive.
+        longer: torch.Tensor = _reinterpret_tensor(old, shape, strides, 0)
         return longer
     return with_room(old, append.axis, append.length)
 
 
 def with_room(tensor: torch.Tensor, axis: int, more: int = 0) -> torch.Tensor:
     """A copy that is longer by `more`, in memory for twice as much."""
-    shape = list(tensor.shape)
-    shape[axis] += more
-    strides, count = _layout_of(tuple(shape), axis)
+    shape, strides, count = _layout_of(tensor.shape, axis, more)
     made = tensor.new_empty(max(2 * count, LEAST_ROOM * strides[axis])).as_strided_(shape, strides)
     made.narrow(axis, 0, tensor.shape[axis]).copy_(tensor)
     return made
@@ -112,9 +112,10 @@ def write_behind(longer: torch.Tensor, new: torch.Tensor, append: Append) -> tor
 
 
 @functools.lru_cache(maxsize=16)
-def _layout_of(shape: tuple[int, ...], axis: int) -> tuple[tuple[int, ...], int]:
-    """The strides, and the count of elements."""
+def _layout_of(old: Shape, axis: int, more: int) -> tuple[Shape, Shape, int]:
+    """The longer shape, its strides, and the count of elements."""
+    shape = (*old[:axis], old[axis] + more, *old[axis + 1 :])
     strides, step = [0] * len(shape), 1
     for each in [*(other for other in reversed(range(len(shape))) if other != axis), axis]:
         strides[each], step = step, step * max(shape[each], 1)
-    return tuple(strides), step
+    return shape, tuple(strides), step

@@ -23,7 +23,9 @@ MOST_GRAPHS = 64
 def _dynamo_settings() -> Iterator[None]:
     """A first prompt that is as long as a head is wide must not be taken to be so always."""
     with (
-        torch._dynamo.config.patch(specialize_float=True, recompile_limit=MOST_GRAPHS),
+        torch._dynamo.config.patch(
+            specialize_float=True, recompile_limit=MOST_GRAPHS, skip_nnmodule_hook_guards=False
+        ),
         shapes_config.patch(use_duck_shape=False),  # type: ignore[attr-defined]
     ):
         yield
@@ -49,18 +51,16 @@ class Decoder:
         self._frames: weakref.WeakSet[Frame] = weakref.WeakSet()
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
-        with _dynamo_settings():
-            if isinstance(self._model, torch.nn.Module):
-                return self._with_compiled_forward()(*args, **kwargs)
-            return self._compiled(*args, **kwargs)
+        if isinstance(self._model, torch.nn.Module):
+            return self._with_compiled_forward()(*args, **kwargs)
+        return self._compiled(*args, **kwargs)
 
     def generate(self, *args: Any, **kwargs: Any) -> Any:
         twin = self._with_compiled_forward()
         # Else transformers hands it to Inductor, for a static cache on a GPU.
         vars(twin)["get_compiled_call"] = lambda *_: twin.__call__
         try:
-            with _dynamo_settings():
-                return twin.generate(*args, **kwargs)
+            return twin.generate(*args, **kwargs)
         finally:
             # It would keep its cache until the next collection of cycles.
             del vars(twin)["get_compiled_call"]
@@ -71,6 +71,9 @@ class Decoder:
 
     @functools.cached_property
     def _compiled(self) -> Callable[..., Any]:
+        # It imports TorchDynamo, which running an artifact has no need of.
+        from tuneyard.models._shortcuts import Compiled
+
         model = self._model
         forward = model.forward if isinstance(model, torch.nn.Module) else model
         # TorchDynamo keeps its back end for good, so that must not hold the model.
@@ -80,9 +83,9 @@ class Decoder:
             frames.add(frame := Frame(graph, examples, config))
             return frame.run
 
-        return torch.compile(
-            forward, backend=compiler, dynamic=True, options={"guard_filter_fn": _needed}
-        )
+        compiled = Compiled(forward, compiler, _needed, _dynamo_settings)
+        # `generate` reads its signature.
+        return functools.update_wrapper(compiled, forward, updated=())
 
     def _with_compiled_forward(self) -> Any:
         """It shares all else with the model, hooks too."""

@@ -111,22 +111,31 @@ class Guards:
         source = entry.orig_guard.name
         if not source:
             return entry.guard_type in ON_MODES
-        if "L['args']" in source or "L['kwargs']" in source or "_is_fastpath_enabled" in source:
+        if is_of_the_call(source) or "_is_fastpath_enabled" in source:
             return False
         if "___from_numpy" in source:
             raise Untraceable("it reads a NumPy array, on whose elements there is no guard")
-        details = getattr(entry.orig_guard.create_fn, "keywords", {})
-        if entry.guard_type == "HASATTR":
-            # PyTorch 2.11 has the attribute in the path.
-            owner, name = (source, details["attr"]) if details else source.rsplit(".", 1)
-            source = f"hasattr({owner}, {name!r})"
-        self._paths.append((entry.guard_type, source))
-        if entry.guard_type == "DUPLICATE_INPUT":
-            self._paths.append((entry.guard_type, details["source_b"].name))
+        self._paths += paths_of(entry)
         if entry.guard_type == "TENSOR_MATCH":
             self._sources.append(source)
             return False
         return True
+
+
+def is_of_the_call(path: str) -> bool:
+    return "L['args']" in path or "L['kwargs']" in path
+
+
+def paths_of(entry: Any) -> list[tuple[str, str]]:
+    """The objects that a guard reads, as `Unchanged` takes them."""
+    kind, source = entry.guard_type, entry.orig_guard.name
+    details = getattr(entry.orig_guard.create_fn, "keywords", {})
+    if kind == "HASATTR":
+        # PyTorch 2.11 has the attribute in the path.
+        owner, name = (source, details["attr"]) if details else source.rsplit(".", 1)
+        source = f"hasattr({owner}, {name!r})"
+    others = [details["source_b"].name] if kind == "DUPLICATE_INPUT" else []
+    return [(kind, each) for each in (source, *others)]
 
 
 def _call(model: Model, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:

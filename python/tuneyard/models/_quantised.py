@@ -11,6 +11,8 @@ import torch
 from torch.export import ExportedProgram
 from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 
+from tuneyard import _core
+
 AFFINE = ("dequantize_affine", "quantize_affine", "choose_qparams_affine")
 """torchao's own operators, which are made of PyTorch's."""
 
@@ -53,13 +55,19 @@ class WrapperAttributes:
     """Of the wrappers among some tensors: their parts and their settings."""
 
     def __init__(self, tensors: Sequence[torch.Tensor]) -> None:
-        self._containers: list[Iterable[object]] = []
+        self._containers: list[Any] = []
         self._add_within(tensors)
-        self._seen = [*itertools.chain.from_iterable(self._containers)]
+        self._snapshot = _core.Snapshot(self._containers)
+        self._seen = self._members()
 
     def have_changed(self) -> bool:
-        now = [*itertools.chain.from_iterable(self._containers)]
+        if self._snapshot.holds():
+            return False
+        now = self._members()
         return len(now) != len(self._seen) or not all(map(operator.is_, now, self._seen))
+
+    def _members(self) -> list[object]:
+        return [*itertools.chain.from_iterable(map(_values_in, self._containers))]
 
     def _add_within(self, values: Iterable[Any]) -> None:
         for value in values:
@@ -68,10 +76,14 @@ class WrapperAttributes:
             elif is_wrapper(value) or (
                 dataclasses.is_dataclass(value) and hasattr(value, "__dict__")
             ):
-                self._containers.append(vars(value).values())
+                self._containers.append(vars(value))
             else:
                 continue
-            self._add_within(self._containers[-1])
+            self._add_within(_values_in(self._containers[-1]))
+
+
+def _values_in(container: Iterable[object]) -> Iterable[object]:
+    return container.values() if isinstance(container, dict) else container
 
 
 def paths_of_parts(program: ExportedProgram) -> dict[str, str]:

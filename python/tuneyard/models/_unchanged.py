@@ -57,8 +57,9 @@ class Unchanged:
         self._objects: dict[int, object] = {}
         self._computed: dict[str, object] = {}
         """What the snapshot does not cover, such as a property, is evaluated each time."""
-        for kind, whole in guards:
+        for kind, whole in dict.fromkeys(guards):
             path, flattened, _ = whole.partition(".__tensor_flatten__()")
+            self._path = path.encode()
             value = self._follow(ast.parse(path, mode="eval").body)
             if flattened or kind == "TENSOR_SUBCLASS_METADATA_MATCH":
                 self._add_attributes(path, value)
@@ -80,8 +81,12 @@ class Unchanged:
         except Exception:
             return False
 
+    def _text_of(self, node: ast.expr) -> str:
+        """Of a part of the path that is being followed."""
+        return self._path[node.col_offset : node.end_col_offset].decode()
+
     def _follow(self, node: ast.expr) -> Any:
-        path = ast.unparse(node)
+        path = self._text_of(node)
         if path in self._values:
             return self._values[path]
         value = self._values[path] = eval(path, self._names)
@@ -94,7 +99,7 @@ class Unchanged:
         match node:
             case ast.Attribute(base, name):
                 return _is_stored(self._follow(base), name, value, is_generic=False)
-            case ast.Call(function, [base, ast.Constant(str(name))]) if ast.unparse(function) in (
+            case ast.Call(function, [base, ast.Constant(str(name))]) if self._text_of(function) in (
                 "getattr",
                 "object.__getattribute__",
             ):
@@ -105,12 +110,12 @@ class Unchanged:
             case ast.Subscript(base, key):
                 self._follow(key)
                 container = self._follow(base)
-                return _is_counted(ast.unparse(base), container, "__getitem__")
-            case ast.Call(function, arguments, []) if ast.unparse(function) in PURE_CALLS:
+                return _is_counted(self._text_of(base), container, "__getitem__")
+            case ast.Call(function, arguments, []) if self._text_of(function) in PURE_CALLS:
                 for argument in arguments:
                     given = self._follow(argument)
-                    if ast.unparse(function) not in ("type", "__import__"):
-                        self._add_members(ast.unparse(argument), given)
+                    if self._text_of(function) not in ("type", "__import__"):
+                        self._add_members(self._text_of(argument), given)
                 return True
         return isinstance(node, ast.Name | ast.Constant)
 
@@ -121,7 +126,7 @@ class Unchanged:
         fallback = inspect.getattr_static(owner, "__getattr__", None)
         if fallback is torch.nn.Module.__getattr__:
             for table in ("_parameters", "_buffers", "_modules"):
-                self._follow(ast.Attribute(base, table))
+                self._add(vars(owner)[table])
         elif fallback is not None:
             return False
         return _is_stored(owner, name, _ABSENT, is_generic=False)

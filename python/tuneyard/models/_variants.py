@@ -42,6 +42,7 @@ class Variants(Generic[T]):
         self._keeping = threading.Lock()
         self._making = threading.RLock()
         self._unranged: set[Hashable] = set()
+        self._has_fixed = False
         self.made = 0
 
     def get(
@@ -55,15 +56,14 @@ class Variants(Generic[T]):
         that `varying` gives, if the model allows. Calls of the variants that there are do not wait
         while another is made."""
         family = family, key_of(())
-        key = family, key_of(inputs)
-        if (found := self._find(key, family, inputs)) is not None:
+        if (found := self._find(family, inputs)) is not None:
             return found
         with self._making:
-            if (found := self._find(key, family, inputs)) is not None:
+            if (found := self._find(family, inputs)) is not None:
                 return found
             if (wanted := varying()) and (made := self._make_ranged(family, inputs, make, wanted)):
                 return self._keep(_Range(family, self.made), made)
-            return self._keep(key, make(None))
+            return self._keep((family, key_of(inputs)), make(None))
 
     def all(self) -> list[T]:
         """The latest is last."""
@@ -75,7 +75,8 @@ class Variants(Generic[T]):
             for key in [key for key, each in self._kept.items() if each is variant]:
                 del self._kept[key]
 
-    def _find(self, key: Hashable, family: Hashable, inputs: Sequence[torch.Tensor]) -> T | None:
+    def _find(self, family: Hashable, inputs: Sequence[torch.Tensor]) -> T | None:
+        key = (family, key_of(inputs)) if self._has_fixed else None
         with self._keeping:
             if key in self._kept:
                 self._kept.move_to_end(key)
@@ -115,6 +116,7 @@ class Variants(Generic[T]):
     def _keep(self, key: Hashable, made: T) -> T:
         with self._keeping:
             self.made += 1
+            self._has_fixed |= type(key) is not _Range
             self._kept[key] = made
             for old_key, old in list(self._kept.items())[:-MOST_VARIANTS]:
                 if not old.report()["captured"]:

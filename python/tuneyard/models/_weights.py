@@ -121,18 +121,18 @@ class Weights:
         self.found, self.tensors = found, tensors
         self.held = [tensor.detach().resolve_conj().resolve_neg() for tensor in tensors]
         self._are_copies = not self._is_frozen and any(x.is_conj() or x.is_neg() for x in tensors)
-        self._strided = tuple(filter(_is_strided, found))
+        self._strided = tuple(filter(is_strided, found))
         self._counted = [tensor for tensor in tensors if not tensor.is_inference()]
 
 
 def window_of(tensor: torch.Tensor) -> Hashable:
     """It is the same for a tensor and for the detached one that torch.export may have made."""
-    if not _is_strided(tensor) or tensor.numel() == 0:
+    if not is_strided(tensor) or tensor.numel() == 0:
         return id(tensor), tensor.dtype, tensor.shape
     return tensor.data_ptr(), tensor.dtype, tensor.shape, tensor.stride(), tensor.device
 
 
-def _is_strided(tensor: torch.Tensor) -> bool:
+def is_strided(tensor: torch.Tensor) -> bool:
     is_special = tensor.is_nested or tensor.is_quantized or tensor.is_meta or is_wrapper(tensor)
     return tensor.layout == torch.strided and not is_special
 
