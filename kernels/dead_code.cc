@@ -27,6 +27,7 @@ void sweep(Block& block, std::vector<bool>& used) {
                                   use(copy.address);
                                   use(copy.from);
                                 },
+                                [&](Prefetch& prefetch) { use(prefetch.address); },
                                 [&](Loop& loop) {
                                   sweep(loop.body, used);
                                   use(loop.begin);

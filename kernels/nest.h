@@ -38,6 +38,9 @@ enum class Code : uint8_t {
   Load,       ///< `number` elements of buffer `id` from `address`; further lanes are 0. With a
               ///< mask in `args`, only its true lanes are touched.
   Check,      ///< args[0] if it is in [0, number); otherwise 0, and the call fails for tensor `id`.
+  LoadWords,  ///< The bits of `number` elements of buffer `id`. On a GPU, `address` is aligned.
+  /// On a CPU, args[2] plus the products of the two bfloat16 in each word of args[0] and args[1].
+  DotPairs,
 
   // Only on GPUs, where a vector is a few 32-bit words in one thread.
   Quotient,   ///< `address`, which is not negative, over `number`.
@@ -45,10 +48,9 @@ enum class Code : uint8_t {
   /// Where 16-byte piece number `address` lies in a tile with `number` pieces to a row, so that
   /// the same piece of eight rows is in eight different banks.
   Swizzle,
-  LoadWords,  ///< The bits of `number` elements of buffer `id`, from an aligned `address`.
-  Unpack,     ///< Element `number` of words that hold the ScalarType `id`.
-  Pack,       ///< Words that hold `args` as the ScalarType `id`.
-  Exchange,   ///< args[0] of the thread in this warp whose number differs in the bits of `number`.
+  Unpack,    ///< Element `number` of words that hold the ScalarType `id`.
+  Pack,      ///< Words that hold `args` as the ScalarType `id`.
+  Exchange,  ///< args[0] of the thread in this warp whose number differs in the bits of `number`.
   /// Four 8x8 matrices of 16-bit elements, spread over the warp. Each thread gives the `address` of
   /// one row in buffer `id`. They are transposed if `number` is 1.
   LoadMatrices,
@@ -124,6 +126,13 @@ struct Copy {
   Register condition = kNone;
 };
 
+/// Has a CPU fetch the line that is `ahead` bytes after an element, for one use. It never faults.
+struct Prefetch {
+  int buffer;
+  Affine address;
+  int64_t ahead;
+};
+
 struct Barrier {
   enum class Kind : uint8_t {
     Threads,  ///< A GPU's block waits for all its threads, which then see each other's stores.
@@ -135,7 +144,7 @@ struct Barrier {
 };
 
 struct Statement {
-  std::variant<Define, Assign, Store, Copy, Loop, Branch, Barrier> what;
+  std::variant<Define, Assign, Store, Copy, Prefetch, Loop, Branch, Barrier> what;
 };
 
 enum class Storage : uint8_t {

@@ -267,6 +267,11 @@ void NestBuilder::copy(const Copy& copy) {
   scopes_.back().block.push_back({copy});
 }
 
+void NestBuilder::prefetch(const Prefetch& prefetch) {
+  touched_.insert(prefetch.buffer);
+  scopes_.back().block.push_back({prefetch});
+}
+
 void NestBuilder::barrier(Barrier barrier) { scopes_.back().block.push_back({barrier}); }
 
 }  // namespace tuneyard::nest

@@ -100,6 +100,7 @@ class NestBuilder {
   void assign(Register variable, Register value);
   void store(int buffer, const Affine& address, Register value, int count, Register fewer = kNone);
   void copy(const Copy& copy);
+  void prefetch(const Prefetch& prefetch);
   void barrier(Barrier barrier = {});
 
   Nest finish() { return std::move(nest_); }

@@ -61,6 +61,10 @@ std::string BlockPrinter::text_of(const Barrier& /*barrier*/) {
 
 std::string BlockPrinter::text_of(const Copy& /*copy*/) { bug("this device has no such copies"); }
 
+std::string BlockPrinter::text_of(const Prefetch& /*prefetch*/) {
+  bug("this device does not prefetch");
+}
+
 void BlockPrinter::line(std::string_view content) {
   text_.append(content.empty() ? 0 : 2 * depth_, ' ').append(content).append("\n");
 }
@@ -100,6 +104,7 @@ void BlockPrinter::print(const Statement& statement) {
                    if (!branch.otherwise.empty()) print_block("else", branch.otherwise);
                  },
                  [&](const Copy& copy) { line(text_of(copy) + ";"); },
+                 [&](const Prefetch& prefetch) { line(text_of(prefetch) + ";"); },
                  [&](const Barrier& barrier) { line(text_of(barrier) + ";"); }},
       statement.what);
 }

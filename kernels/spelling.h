@@ -35,6 +35,7 @@ class BlockPrinter {
   virtual std::string_view unroll_pragma() const = 0;
   virtual std::string text_of(const Barrier& barrier);
   virtual std::string text_of(const Copy& copy);
+  virtual std::string text_of(const Prefetch& prefetch);
 
   std::string declaration(Register value) { return type_of(value) + " " + name_of(value); }
   void line(std::string_view content);

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "executor/plan/own_operators.h"
+#include "planner/nontemporal.h"
 #include "planner/placement.h"
 #include "planner/residency.h"
 #include "planner/simulator.h"
@@ -57,14 +58,18 @@ std::string why_behind(const Metrics& loser, const Metrics& winner, const PlanCo
   return reasons.empty() ? "it is no better" : join(reasons, ", and ");
 }
 
+bool exceeds_budget(const Simulation& simulation, const PlanSpace& space, size_t place) {
+  const int64_t budget = space.config.budget_of(space.machine[place]);
+  return budget > 0 && simulation.peak_bytes[place] > budget;
+}
+
 std::string excess_of(const Simulation& simulation, const PlanSpace& space) {
   for (size_t i = 0; i < space.machine.size(); ++i) {
     const Place& place = space.machine[i];
-    const int64_t budget = space.config.budget_of(place);
-    if (budget == 0 || simulation.peak_bytes[i] <= budget) continue;
+    if (!exceeds_budget(simulation, space, i)) continue;
     return fmt::format("it needs {} bytes on {}, but {} is {}", simulation.peak_bytes[i],
                        place.name, place.is_gpu() ? "vram_budget_bytes" : "ram_budget_bytes",
-                       budget);
+                       space.config.budget_of(place));
   }
   return "";
 }
@@ -73,7 +78,9 @@ RankedPlan simulated(PlanSpace& space, Plan plan) {
   const Simulation simulation = simulate(schedule(space.lowerings, plan), space.config);
   return {std::move(plan),
           {simulation.latency, simulation.interval, real(simulation.total_bytes())},
-          excess_of(simulation, space)};
+          excess_of(simulation, space),
+          std::nullopt,
+          exceeds_budget(simulation, space, kHost)};
 }
 
 std::vector<double> scores_of(const std::vector<RankedPlan>& all, const PlanConfig& config) {
@@ -159,10 +166,8 @@ std::vector<RankedPlan> rank_plans(PlanSpace& space) {
   if (ranked[0].fault.empty()) return ranked;
   const RankedPlan& leanest = *std::ranges::min_element(
       ranked, {}, [](const RankedPlan& each) { return each.simulated.bytes; });
-  const bool could_map =
-      leanest.fault.find("ram_budget") != std::string::npos &&
-      leanest.fault.find("vram_budget") == std::string::npos &&
-      space.config.mapped_weights.size() < space.lowerings.graph()->weights.size();
+  const bool could_map = leanest.exceeds_ram_budget && space.config.mapped_weights.size() <
+                                                           space.lowerings.graph()->weights.size();
   throw InputError("no plan is within the memory budgets; the leanest is {}, and {}{}",
                    leanest.plan.name, leanest.fault, could_map ? kAdviceToMap : "");
 }
@@ -200,6 +205,20 @@ void add_replays(PlanSpace& space, std::vector<RankedPlan>& ranked, std::vector<
   }
 }
 
+void add_nontemporal(PlanSpace& space, const RankedPlan& untuned, std::vector<RankedPlan>& ranked,
+                     std::vector<int>& finalists) {
+  for (RankedPlan each : {ranked[finalists[0]], untuned}) {
+    std::optional<Plan> plan = with_nontemporal_reads(space, each.plan);
+    const auto is_same = [&](int other) { return ranked[other].plan.essence() == plan->essence(); };
+    if (!plan || std::ranges::any_of(finalists, is_same)) continue;
+    const bool is_tuned = each.plan.essence() != untuned.plan.essence();
+    each.plan = std::move(*plan);
+    each.plan.name += is_tuned ? ", nontemporal" : ", untuned and nontemporal";
+    finalists.push_back(count_of(ranked));
+    ranked.push_back(std::move(each));
+  }
+}
+
 ChosenPlan decide(const std::vector<RankedPlan>& ranked, const PlanConfig& config) {
   const std::vector<int> order = order_of(ranked, config);
   const RankedPlan& winner = ranked[order[0]];
@@ -217,6 +236,13 @@ ChosenPlan decide(const std::vector<RankedPlan>& ranked, const PlanConfig& confi
                                  static_cast<int64_t>(each.simulated.bytes),
                                  each.fault.empty() ? behind : each.fault});
   }
+  return chosen;
+}
+
+ChosenPlan decide_without_measuring(PlanSpace& space) {
+  ChosenPlan chosen = decide(rank_plans(space), space.config);
+  if (gains_from_nontemporal_reads(space.machine[kHost].hardware))
+    chosen.plan = with_nontemporal_reads(space, chosen.plan).value_or(chosen.plan);
   return chosen;
 }
 

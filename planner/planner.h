@@ -24,6 +24,7 @@ struct RankedPlan {
   Metrics simulated;
   std::string fault;  ///< Why it cannot win, if it cannot.
   std::optional<double> measured_seconds;
+  bool exceeds_ram_budget = false;
 
   /// As simulated, with the times scaled to what was measured.
   Metrics metrics() const;
@@ -41,9 +42,18 @@ std::vector<int> finalists_among(const std::vector<RankedPlan>& ranked, const Pl
 /// tell whether the launches that it saves outweigh its copies.
 void add_replays(PlanSpace& space, std::vector<RankedPlan>& ranked, std::vector<int>& finalists);
 
+/// Adds to both lists the first finalist with nontemporal reads, and the same of `untuned`, the
+/// best plan before any measurement. Kernels were tuned with their matrices in the cache, and may
+/// be slower for it.
+void add_nontemporal(PlanSpace& space, const RankedPlan& untuned, std::vector<RankedPlan>& ranked,
+                     std::vector<int>& finalists);
+
 /// The best without a fault, among those that were measured if any was. Throws Error if there is
 /// none.
 ChosenPlan decide(const std::vector<RankedPlan>& ranked, const PlanConfig& config);
+
+/// From the estimates alone.
+ChosenPlan decide_without_measuring(PlanSpace& space);
 
 /// By kernel, the time that is at stake in it; 0 for one that is too far behind to be worth tuning.
 std::vector<double> stakes_of(const PlanSpace& space);

@@ -4,6 +4,7 @@
 
 #include "kernels/cpu/cost_model.h"
 #include "kernels/cpu/limits.h"
+#include "kernels/cpu/pairs.h"
 
 namespace tuneyard::cpu {
 namespace {
@@ -62,6 +63,7 @@ class Arranger {
       if (packed_bytes(stage_, schedule, i) > kMaxPackedBytes) schedule.packing[i] = Packing::Panel;
       if (packed_bytes(stage_, schedule, i) > kMaxPackedBytes) schedule.packing[i] = Packing::None;
     }
+    schedule.has_pairs = vector_axis != kNoAxis && vector_axis == pair_axis(stage_, buffers_);
     unroll_short_loops(schedule);
     share_out(ranked, order, tile);
   }

@@ -3,6 +3,7 @@
 #include <cctype>
 #include <map>
 
+#include "kernels/cpu/pairs.h"
 #include "kernels/spelling.h"
 #include "support/text.h"
 
@@ -202,6 +203,7 @@ std::string snippet(const std::string& name, RegisterType type, const Isa& isa) 
   if (name == "widen") return widen(type, isa);
   const auto& table = type.lanes == 1 ? kForScalars : kForVectors;
   if (const auto found = table.find(name); found != table.end()) return std::string(found->second);
+  if (auto text = pairs_snippet(name, isa)) return *text;
   if (name == "modulo") return modulo(type);
   if (name == "saturate") return saturate(type.type);
   if (name == "multiply_add") return multiply_add(type, isa);

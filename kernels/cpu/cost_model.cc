@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "kernels/cpu/limits.h"
+#include "kernels/cpu/pairs.h"
 
 namespace tuneyard::cpu {
 namespace {
@@ -13,6 +14,8 @@ constexpr double kPerCycle = 2;  // Vector operations, and loads.
 constexpr double kLatency = 4;
 constexpr double kCyclesPerMiss = 12;  // For a cache line, with several under way.
 constexpr double kMostStreams = 8;     // That a cache's ways and its prefetcher keep apart.
+// Arithmetic sets the pace of those, so more of them gain nothing, and were measured to be slower.
+constexpr double kMostStreamsOfBytes = 4;
 
 constexpr double kLeastReuseToWiden = 3;  // Register tiles that read a packed element.
 constexpr int kTilesKept = 6;
@@ -28,7 +31,8 @@ class CostModel {
         value_(stage, stage.value, buffers),
         epilogue_(stage, stage.epilogue, buffers),
         store_(stage, stage.target(buffers), buffers),
-        parallel_(stage.parallel_axes()) {}
+        parallel_(stage.parallel_axes()),
+        pair_axis_(pair_axis(stage, buffers)) {}
 
   /// The few best register tiles.
   std::vector<RankedSchedule> best_along(int vector_axis) {
@@ -180,6 +184,7 @@ class CostModel {
     for (const auto& [mask, cost, within] : value_.operations)
       operations += is_packed(within) ? 0 : cost * over(mask, width);
     double widenings = 0;
+    bool widens_bytes = false;
     double held = 0;  // All operands but the largest stay in registers while it streams past.
     double largest = 0;
     // Stores count for less, and for nothing after a long reduction.
@@ -190,6 +195,7 @@ class CostModel {
       const double count = over(access.read->indices, width);
       const bool packs = is_packed(access.operand);
       if (access.is_narrow() && !packs) widenings += count * widening(access, vector_axis);
+      widens_bytes |= access.element_bytes == 1 && !packs && vector_axis >= stage_.rank;
       loads += count * (packs ? 1 : moves(access, vector_axis, tile));
       packing += waiting_for(access, schedule, packs, over(kAll, turns) * count);
       streams += packs ? 1 : streams_of(access, tile);
@@ -222,7 +228,7 @@ class CostModel {
     };
     const double bias =
         1 + 0.01 * real(std::ranges::count_if(parallel_, is_ragged)) +
-        0.015 * std::max(0.0, streams - kMostStreams) +
+        0.015 * std::max(0.0, streams - (widens_bytes ? kMostStreamsOfBytes : kMostStreams)) +
         (held > 0 && stage_.reduction ? 0.001 * cells : 0.015 * cells + 0.02 * rows);
     return (over(kAll, turns) * step + over(parallel, turns) * tile_end + packing) * bias;
   }
@@ -234,7 +240,8 @@ class CostModel {
     Packing& level = schedule.packing[access.operand];
     level = Packing::None;
     const int axis = schedule.vector_axis;
-    if (axis == kNoAxis) return;
+    // Pairs are widened in registers for less than a wide copy takes to load.
+    if (axis == kNoAxis || axis == pair_axis_) return;
     const double reuse = over(~access.read->indices, turns);
     // A packed operand is widened once.
     const bool widens = access.is_narrow() &&
@@ -271,6 +278,7 @@ class CostModel {
   Profile epilogue_;
   Profile store_;
   std::vector<int> parallel_;
+  int pair_axis_;
   int lanes_ = 1;
 };
 

@@ -5,6 +5,8 @@
 
 #include "kernels/cpu/codegen.h"
 #include "kernels/cpu/limits.h"
+#include "kernels/cpu/pairs.h"
+#include "kernels/cpu/streams.h"
 
 namespace tuneyard::cpu {
 namespace {
@@ -84,6 +86,14 @@ void bind_loops(Knobs& knobs, StageSchedule& schedule, const Stage& stage, const
   }
 }
 
+void bind_pairs(Knobs& knobs, StageSchedule& schedule, const StageRole& role, int axis) {
+  if (axis == kNoAxis) return;
+  const auto is_packed = [](Packing each) { return each != Packing::None; };
+  knobs.flag(role.prefix + "pairs", schedule.has_pairs,
+             role.is_live && schedule.vector_axis == axis &&
+                 std::ranges::none_of(schedule.packing, is_packed));
+}
+
 void bind_sweep(Knobs& knobs, SweepSchedule& sweep, int number, const Target& target) {
   knobs.number(knobs.name("w{}.threads", number), sweep.threads, doublings(1, target.threads),
                sweep.is_used);
@@ -93,6 +103,17 @@ void bind_sweep(Knobs& knobs, SweepSchedule& sweep, int number, const Target& ta
   const bool has_rows = product({sweep.blocks.begin(), sweep.blocks.end() - 1}) > 1;
   knobs.flag(knobs.name("w{}.rows_innermost", number), sweep.has_rows_innermost,
              sweep.is_used && has_rows);
+}
+
+/// One option for all stages, so that a planner can set it for a kernel that it knows nothing of.
+void bind_nontemporal(Knobs& knobs, Schedule& schedule, const std::vector<StageRole>& roles,
+                      const Lowered& lowered) {
+  bool is_live = false;
+  for (size_t i = 0; i < roles.size(); ++i)
+    is_live |= roles[i].is_live && schedule.stages[i].vector_axis >= lowered.stages[i].rank;
+  knobs.flag(kNontemporal, schedule.stages[0].is_nontemporal, is_live);
+  for (StageSchedule& stage : schedule.stages)
+    stage.is_nontemporal = schedule.stages[0].is_nontemporal;
 }
 
 std::optional<Violation> violation_in(const Knobs& knobs, const Stage& stage,
@@ -162,7 +183,8 @@ std::optional<Violation> violation_of(const Knobs& knobs, const Schedule& whole,
 }  // namespace
 
 KnobSpace<Schedule> option_space(const Lowered& lowered, const std::vector<Schedule>& suggestions) {
-  const auto bind = [&](Knobs& knobs, Schedule& schedule) {
+  const bool has_streams = may_stream(lowered.fusion.pipeline());
+  const auto bind = [&, has_streams](Knobs& knobs, Schedule& schedule) {
     const std::vector<StageRole> roles = bind_structure(knobs, lowered.online, schedule);
     for (size_t index = 0; index < roles.size(); ++index) {
       const StageRole& role = roles[index];
@@ -170,9 +192,13 @@ KnobSpace<Schedule> option_space(const Lowered& lowered, const std::vector<Sched
       if (!role.is_in_sweep)
         bind_tasks(knobs, schedule.stages[index], stage, role.prefix, role.run, lowered.target);
       bind_loops(knobs, schedule.stages[index], stage, role, lowered.target);
+      if (!role.is_in_sweep)
+        bind_pairs(knobs, schedule.stages[index], role,
+                   pair_axis(stage, lowered.online.base.buffers));
     }
     for (int number = 0; number < count_of(schedule.sweeps); ++number)
       bind_sweep(knobs, schedule.sweeps[number], number, lowered.target);
+    if (has_streams) bind_nontemporal(knobs, schedule, roles, lowered);
   };
   const auto check = [&](const Knobs& knobs, const Schedule& schedule) {
     return violation_of(knobs, schedule, lowered);

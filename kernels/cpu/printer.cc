@@ -7,6 +7,7 @@
 #include "kernels/cpu/c_library.h"
 #include "kernels/cpu/codegen.h"
 #include "kernels/cpu/compiler.h"
+#include "kernels/cpu/pairs.h"
 #include "kernels/memory_plan.h"
 #include "kernels/spelling.h"
 #include "support/text.h"
@@ -100,13 +101,24 @@ class Printer : public nest::BlockPrinter {
                                        library_.type({nest::stored_type(buffer.type)}), id));
       arguments.push_back(address_of(id));
     }
-    line("");
-    print_block(
-        fmt::format("static __attribute__((noinline)) void phase{}({})", number, join(parameters)),
-        phase.body);
+    const auto print_as = [&](const std::string& name) {
+      line("");
+      print_block(
+          fmt::format("static __attribute__((noinline)) void {}({})", name, join(parameters)),
+          phase.body);
+    };
+    std::string function = fmt::format("phase{}", number);
+    has_pairs_ = is_native_ = false;
+    print_as(function);
+    if (has_pairs_ && may_have_dot_product(isa_)) {
+      is_native_ = true;
+      print_as(function + "_native");
+      function = fmt::format("({0}() ? {1}_native : {1})",
+                             library_.helper("has_dot_product", {ScalarType::Int32}), function);
+    }
     line(fmt::format("static void task{}(void* frame, long task, int thread) {{", number));
     line("  struct frame* f = frame;");
-    line(fmt::format("  phase{}({});", number, join(arguments)));
+    line(fmt::format("  {}({});", function, join(arguments)));
     line("}");
   }
 
@@ -141,6 +153,12 @@ class Printer : public nest::BlockPrinter {
       case Code::Any:
         return call("any", nest_.registers[operation.args[0]], list_of(operation.args));
       case Code::Load: return load(operation);
+      case Code::LoadWords:
+        return fmt::format("*(const {}_unaligned*)&{}", library_.type(type),
+                           nest::element_text(operation.id, operation.address));
+      case Code::DotPairs:
+        has_pairs_ = true;
+        return call(is_native_ ? "native_dot_pairs" : "dot_pairs", type, list_of(operation.args));
       case Code::Check:
         return call("check", type,
                     fmt::format("{}, {}, {}, fault", list_of(operation.args), operation.number,
@@ -228,6 +246,11 @@ class Printer : public nest::BlockPrinter {
     return type == ScalarType::Bool ? cast(value, stored, type) : value;
   }
 
+  std::string text_of(const nest::Prefetch& prefetch) override {
+    return fmt::format("__builtin_prefetch((const void*)((unsigned long)&{} + {}), 0, 0)",
+                       nest::element_text(prefetch.buffer, prefetch.address), prefetch.ahead);
+  }
+
   std::string text_of(const nest::Store& store) override {
     const ScalarType type = nest_.buffers[store.buffer].type;
     const RegisterType held = nest_.registers[store.value];
@@ -249,6 +272,9 @@ class Printer : public nest::BlockPrinter {
   const Isa& isa_;
   CLibrary library_;
   nest::MemoryPlan memory_;
+  // Of the phase that is being printed.
+  bool has_pairs_ = false;
+  bool is_native_ = false;
 };
 
 }  // namespace

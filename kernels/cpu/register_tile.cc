@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/cpu/limits.h"
+#include "kernels/cpu/pairs.h"
 #include "kernels/pipeline.h"
 
 namespace tuneyard::cpu {
@@ -153,6 +154,29 @@ void RegisterTile::accumulate(Op op, const ExprPtr& term, const TileCell& cell,
                   cell.mask == kNone
                       ? updated
                       : builder_.operate(Op::Select, {cell.mask, updated, accumulator}));
+}
+
+bool RegisterTile::accumulate_pairs(const ExprPtr& term, const TileCell& cell,
+                                    Register accumulator) {
+  const auto reads = paired_reads(term);
+  const int64_t end = cell.offsets[vectors_.axis] + int64_t{2} * vectors_.lanes;
+  if (!reads || end > (ragged_ ? ragged_->shortest() : lengths_[vectors_.axis])) return false;
+  const auto has_pairs = [&](const ExprPtr& read) {
+    return builder_.buffer(layouts_.at(read->id).buffer).type == ScalarType::BFloat16 &&
+           stride_of(read, vectors_.axis) == 1;
+  };
+  if (!std::ranges::all_of(*reads, has_pairs)) return false;
+  nest::Operation dot{Code::DotPairs, builder_.type_of(accumulator)};
+  for (const ExprPtr& read : *reads) {
+    dot.args.push_back(builder_.define({.code = Code::LoadWords,
+                                        .type = {ScalarType::UInt32, vectors_.lanes},
+                                        .id = layouts_.at(read->id).buffer,
+                                        .number = int64_t{2} * vectors_.lanes,
+                                        .address = address_of(read, cell)}));
+  }
+  dot.args.push_back(accumulator);
+  builder_.assign(accumulator, builder_.define(std::move(dot)));
+  return true;
 }
 
 }  // namespace tuneyard::cpu

@@ -57,10 +57,17 @@ class RegisterTile {
   /// Folds `term` into `accumulator`.
   void accumulate(Op op, const ExprPtr& term, const TileCell& cell, nest::Register accumulator);
 
+  /// The same for a sum over `cell` and the next one along the vector axis, if they can be taken in
+  /// pairs. Otherwise it does nothing, and returns false.
+  bool accumulate_pairs(const ExprPtr& term, const TileCell& cell, nest::Register accumulator);
+
   /// Writes a value for each cell to the elements that `target` reads.
   void store(const ExprPtr& target, const std::vector<nest::Register>& values);
   /// Writes one cell's value, to a `target` that is contiguous along the vector axis.
   void store(const ExprPtr& target, const TileCell& cell, nest::Register value);
+
+  /// Of what lies `ahead` bytes after the element that `read` has in `cell`.
+  void prefetch(const ExprPtr& read, const TileCell& cell, int64_t ahead);
 
   /// `cell` with its unused lanes masked off.
   TileCell with_exact_lanes(TileCell cell);

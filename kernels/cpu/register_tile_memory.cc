@@ -145,6 +145,10 @@ Register RegisterTile::read(const ExprPtr& expr, const TileCell& cell) {
   return across >= 0 ? read_transposed(expr, cell, across) : read_lane_by_lane(expr, cell);
 }
 
+void RegisterTile::prefetch(const ExprPtr& read, const TileCell& cell, int64_t ahead) {
+  builder_.prefetch({layouts_.at(read->id).buffer, address_of(read, cell), ahead});
+}
+
 Register RegisterTile::read_lane_by_lane(const ExprPtr& expr, const TileCell& cell) {
   nest::Operation vector{Code::Assemble, {expr->type, vectors_.lanes}};
   // A subscript that is not affine may be anything in a lane beyond the end.

@@ -113,6 +113,10 @@ void StageNest::pack_ahead(int threads) {
   }
 }
 
+bool StageNest::takes_pairs() const {
+  return schedule_.has_pairs && stage_.reduction == Op::Add && vectors_.axis >= stage_.rank;
+}
+
 bool StageNest::tiles_reduction() const {
   return std::ranges::count(cache_loops_, stage_.longest_reduced_axis()) > 0;
 }
@@ -230,9 +234,18 @@ void StageNest::reduce(size_t depth, const Box& box, const ExprPtr& term,
       unroll /= ceil_div(box[reduction_loops_[inner]].longest(), tile_[reduction_loops_[inner]]);
     }
     const int axis = reduction_loops_[depth];
-    for_each_fixed_piece(builder_, box, axis, tile_[axis], std::max<int64_t>(unroll, 1),
-                         vectors_.lanes_along(axis),
-                         [&](const Box& piece) { reduce(depth + 1, piece, term, accumulators); });
+    unroll = std::max<int64_t>(unroll, 1);
+    const int64_t step = tile_[axis] * (takes_pairs() && axis == vectors_.axis ? 2 : 1);
+    const BoxBody loop = [&](const Box& part) {
+      for_each_fixed_piece(builder_, part, axis, step, unroll, vectors_.lanes_along(axis),
+                           [&](const Box& piece) { reduce(depth + 1, piece, term, accumulators); });
+    };
+    const auto streamed = schedule_.is_nontemporal && axis == vectors_.axis
+                              ? streamed_reads(builder_, layouts_, stage_, tile_, axis)
+                              : std::vector<ExprPtr>();
+    if (streamed.empty()) return loop(box);
+    for_each_prefetched_piece(builder_, layouts_, box, register_loops_, axis, step * unroll,
+                              streamed, loop);
     return;
   }
   const bool across_lanes = vectors_.axis >= stage_.rank;
@@ -241,13 +254,19 @@ void StageNest::reduce(size_t depth, const Box& box, const ExprPtr& term,
   const std::vector<TileCell> steps =
       RegisterTile(builder_, layouts_, box, reduction_loops_, vectors_).cells();
   RegisterTile tile(builder_, layouts_, box, joined(register_loops_, reduction_loops_), vectors_);
-  auto accumulator = accumulators.begin();
-  for (const TileCell& step : steps) {
-    for (TileCell cell : elements) {
-      for (const int axis : reduction_loops_) cell.offsets[axis] = step.offsets[axis];
-      if (across_lanes) cell.count = step.count;
+  const size_t steps_per_accumulator = takes_pairs() ? 2 : 1;
+  std::vector<bool> is_done(elements.size());  // With the step before.
+  for (size_t step = 0; step < steps.size(); ++step) {
+    for (size_t i = 0; i < elements.size(); ++i) {
+      TileCell cell = elements[i];
+      for (const int axis : reduction_loops_) cell.offsets[axis] = steps[step].offsets[axis];
+      if (across_lanes) cell.count = steps[step].count;
+      const Register accumulator = accumulators[step / steps_per_accumulator * elements.size() + i];
+      if (takes_pairs() && step % 2 == 0)
+        is_done[i] = tile.accumulate_pairs(term, cell, accumulator);
+      if (is_done[i]) continue;
       tile.accumulate(*stage_.reduction, term, across_lanes ? tile.with_exact_lanes(cell) : cell,
-                      *accumulator++);
+                      accumulator);
     }
   }
 }

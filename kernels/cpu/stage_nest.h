@@ -34,6 +34,7 @@ class StageNest {
   };
 
   void plan_packs(int widest_bits);
+  bool takes_pairs() const;
   bool tiles_reduction() const;
   bool overlaps(int axis) const;
   void descend(size_t depth, const Box& box);

@@ -9,8 +9,71 @@ namespace {
 constexpr int64_t kMostRowBytes = 64 << 10;
 /// Streams that are a multiple of this apart share their set in the level-1 cache.
 constexpr int64_t kWayBytes = 4096;
+/// Of each stream. Further ahead, a line may leave the first cache before its use.
+constexpr int64_t kBytesAhead = 256;
+/// No register tile has more rows than this.
+constexpr int64_t kMostUses = 32;
+
+/// How many elements along the axes that `read` does not depend on make use of it.
+Shape uses_of(const ExprPtr& read, const Stage& stage) {
+  Shape uses = stage.extents;
+  for (int axis = 0; axis < stage.axis_count(); ++axis) {
+    if (read->uses(axis)) uses[axis] = 1;
+  }
+  return uses;
+}
 
 }  // namespace
+
+bool may_stream(const Pipeline& pipeline) {
+  return std::ranges::any_of(pipeline.stages, [&](const Stage& stage) {
+    const auto is_streamed = [&](const ExprPtr& read) {
+      return read->id < pipeline.input_count &&
+             pipeline.buffers[read->id].bytes() >= kLeastStreamedBytes &&
+             product(uses_of(read, stage)) <= kMostUses;
+    };
+    return stage.reduction && std::ranges::any_of(reads_in(stage.value), is_streamed);
+  });
+}
+
+std::vector<ExprPtr> streamed_reads(nest::NestBuilder& builder, const Layouts& layouts,
+                                    const Stage& stage, const Shape& tile, int axis) {
+  std::vector<ExprPtr> reads;
+  for (const ExprPtr& read : reads_in(stage.value)) {
+    const Layout& layout = layouts.at(read->id);
+    const nest::Buffer& buffer = builder.buffer(layout.buffer);
+    if (buffer.storage != nest::Storage::Input || buffer.bytes < kLeastStreamedBytes ||
+        read->may_fault || stride_along(read, axis, layout.strides) != 1)
+      continue;
+    const auto is_read = [&](const ExprPtr& other) { return same(other, read); };
+    if (std::ranges::equal(uses_of(read, stage), tile, std::less_equal()) &&
+        std::ranges::none_of(reads, is_read))
+      reads.push_back(read);
+  }
+  return reads;
+}
+
+void for_each_prefetched_piece(nest::NestBuilder& builder, const Layouts& layouts, const Box& box,
+                               const std::vector<int>& rows, int axis, int64_t step,
+                               const std::vector<ExprPtr>& reads, const BoxBody& body) {
+  const auto bytes_in = [&](const ExprPtr& read) -> int64_t {
+    return bytes_of(builder.buffer(layouts.at(read->id).buffer).type);
+  };
+  const int64_t narrowest = bytes_in(std::ranges::min(reads, {}, bytes_in));
+  for_each_piece(builder, box, axis, round_up(kCacheLine / narrowest, step), [&](const Box& piece) {
+    for (const ExprPtr& read : reads) {
+      std::vector<int> own = rows;
+      std::erase_if(own, [&](int row) { return !read->uses(row); });
+      RegisterTile tile(builder, layouts, piece, own, {});
+      const int64_t bytes = bytes_in(read);
+      for (const TileCell& cell : tile.cells()) {
+        for (int64_t line = 0; line < piece[axis].longest() * bytes; line += kCacheLine)
+          tile.prefetch(read, cell, line + kBytesAhead);
+      }
+    }
+    body(piece);
+  });
+}
 
 int64_t streamed_row_bytes(nest::NestBuilder& builder, const Layouts& layouts, const Stage& stage,
                            int axis) {

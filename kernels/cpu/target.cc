@@ -40,7 +40,8 @@ Target Target::of(const HardwareClass& hardware) {
   };
   constexpr int64_t kKiB = 1024;
   return {isa_named(fields["isa"]), static_cast<int>(number("threads", 1, kMaxThreads)),
-          number("l1_kib", 32, kKiB * kKiB) * kKiB, number("l2_kib", 512, kKiB * kKiB) * kKiB};
+          number("l1_kib", 32, kKiB * kKiB) * kKiB, number("l2_kib", 512, kKiB * kKiB) * kKiB,
+          number("l3_kib", 32 * kKiB, 16 * kKiB * kKiB) * kKiB};
 }
 
 }  // namespace tuneyard::cpu

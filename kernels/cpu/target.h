@@ -31,6 +31,7 @@ struct Target {
   int threads = 1;
   int64_t l1_bytes = 0;  ///< The data caches of one core.
   int64_t l2_bytes = 0;
+  int64_t l3_bytes = 0;  ///< Which several cores share.
 
   /// Throws InputError if `hardware` is not a CPU that we know.
   static Target of(const HardwareClass& hardware);

@@ -36,8 +36,9 @@ class GraphPlanner final : public Planner {
       : whole_{whole.shared_from_this(), device.hardware},
         budget_(budget),
         plan_space_(whole.graph(), plan_config, plan_config.machine_for(device)),
+        // This also refuses a budget that no plan can keep before any trial.
+        untuned_(rank_plans(plan_space_).front()),
         raced_(plan_space_.decisions.size()) {
-    rank_plans(plan_space_);  // So that a budget that no plan can keep is refused before any trial.
     for (const plan::Decision& each : plan_space_.decisions)
       regions_.push_back(
           {make_tunable(each.workload), hardware_of(each.place), timing_of(each.is_cold)});
@@ -167,6 +168,7 @@ class GraphPlanner final : public Planner {
     ranked_ = rank_plans(plan_space_);
     std::vector<int> finalists = finalists_among(ranked_, plan_space_.config);
     add_replays(plan_space_, ranked_, finalists);
+    add_nontemporal(plan_space_, untuned_, ranked_, finalists);
     Subtask& race = round.subtasks.emplace_back(whole_);
     for (const int each : finalists)
       race.candidates.push_back({.plan = ranked_[each].plan.essence()});
@@ -201,6 +203,7 @@ class GraphPlanner final : public Planner {
   Subtask whole_;
   Budget budget_;
   plan::PlanSpace plan_space_;
+  plan::RankedPlan untuned_;
   std::vector<Subtask> regions_;               // By decision.
   std::vector<Subtask> kernels_;               // As the plan space has them.
   std::vector<std::vector<Candidate>> raced_;  // By decision, the plans as they last were.

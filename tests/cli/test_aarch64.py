@@ -66,6 +66,59 @@ def test_each_compiler_widens_and_narrows_as_numpy_does(cli, target, compiler):
         np.testing.assert_array_equal(np.fromfile(cli.folder / name, array.dtype), array)
 
 
+DOT_PRODUCT = (
+    "def f(bfloat16(K) X, bfloat16(N,K) W) -> (Y) { Y(n) +=! float(X(k)) * float(W(n,k)) }"
+)
+
+
+def test_bfdot_is_used_on_a_cpu_that_has_it_and_not_on_another(cli):
+    if not all(map(shutil.which, [COMPILER, "qemu-aarch64"])):
+        pytest.skip("there is no compiler or no emulator for AArch64")
+    cli.write("f.tc", DOT_PRODUCT)
+    words = [
+        "f.tc",
+        "--size",
+        "N=19",
+        "--size",
+        "K=205",
+        "--target",
+        "neon",
+        "--options",
+        "default",
+    ]
+    build(cli, COMPILER, cli.run("emit", *words).stdout)
+    x, w = (np.random.default_rng(0).integers(-9, 9, n).astype("f4") for n in (205, (19, 205)))
+    for cpu, has_it in (("max", True), ("cortex-a72", False)):
+        for name, array in (("X", x), ("W", w)):
+            (array.view("u4") >> 16).astype("u2").tofile(cli.folder / name)
+        np.zeros(19, "f4").tofile(cli.folder / "Y")
+        command = ["qemu-aarch64", "-cpu", cpu, "-d", "in_asm", "./program", "X", "W", "Y"]
+        ran = subprocess.run(command, cwd=cli.folder, check=True, capture_output=True, text=True)
+        np.testing.assert_array_equal(np.fromfile(cli.folder / "Y", "f4"), w @ x)
+        assert ("phase0_native" in ran.stderr) == has_it
+
+
+@pytest.mark.parametrize("compiler", ["clang-19", "cc"])
+def test_each_compiler_takes_vdpbf16ps(cli, compiler):
+    if platform.machine() != "x86_64" or not shutil.which(compiler):
+        pytest.skip(f"there is no {compiler} for x86-64")
+    cli.write("f.tc", DOT_PRODUCT)
+    words = [
+        "f.tc",
+        "--size",
+        "N=19",
+        "--size",
+        "K=205",
+        "--target",
+        "avx512",
+        "--options",
+        "default",
+    ]
+    build(cli, compiler, cli.run("emit", *words).stdout)
+    code = subprocess.check_output(["objdump", "-d", "program"], cwd=cli.folder, text=True)
+    assert "vdpbf16ps" in code
+
+
 def build(cli, compiler, source):
     flags = [word for word in source.splitlines()[0].split() if word.startswith("-")]
     cli.write("kernel.c", source)

@@ -1,6 +1,7 @@
 // Products with weights of 16, 8 and 4 bits, written as graphs are lowered.
 #include <gmock/gmock.h>
 
+#include "kernels/mapper.h"
 #include "tests/helpers/gpus.h"
 #include "tests/helpers/kernels.h"
 #include "tests/helpers/project.h"
@@ -8,6 +9,9 @@
 
 namespace tuneyard::test {
 namespace {
+
+using testing::HasSubstr;
+using testing::Not;
 
 const std::map<std::string, std::string> kProducts{
     {"float16", R"(def f(half(M,K) X, half(N,K) W) -> (Y) {
@@ -40,6 +44,38 @@ TEST_P(NarrowWeightsOnCpus, MatchTheInterpreterWithOneRowAndWithMany) {
     // Enough bytes for rows that are read far apart, and a remainder.
     EXPECT_TRUE(matches_interpreter(product_of(GetParam(), 1, 523, 8), hardware, points, ++seed));
     EXPECT_TRUE(matches_interpreter(product_of(GetParam(), 37, 35, 3), hardware, points, ++seed));
+  }
+}
+
+/// The source for `options`, once it has matched the interpreter.
+std::string checked_source(const Workload& kernel, const HardwareClass& hardware,
+                           const Options& options) {
+  const auto mapper = make_mapper(analyse(kernel).kernel, hardware);
+  std::string source = mapper->generate(mapper->space().adapt(options));
+  const Measurement result =
+      conformance::KernelChecker({{hardware}}, program()).check_source(kernel, source);
+  EXPECT_EQ(result.failure, Failure::None) << result.detail;
+  return source;
+}
+
+TEST_P(NarrowWeightsOnCpus, AreReadNontemporallyOnlyIfAsked) {
+  const Workload kernel = product_of(GetParam(), 1, 523, 9);
+  const HardwareClass hardware = runnable_classes().front();
+  EXPECT_THAT(checked_source(kernel, hardware, {{"nontemporal", true}}), HasSubstr("prefetch"));
+  const auto mapper = make_mapper(analyse(kernel).kernel, hardware);
+  EXPECT_THAT(mapper->generate(mapper->space().default_point()), Not(HasSubstr("prefetch")));
+}
+
+TEST(Pairs, AreTakenForAProductOfBFloat16WhateverIsLeftOver) {
+  const std::string product = "{ Y(n) +=! float(X(k)) * float(W(n,k)) }";
+  const std::string head = "def f(bfloat16(K) X, bfloat16(N,K) W) -> (Y) ";
+  for (const HardwareClass& hardware : runnable_classes()) {
+    // Leftovers of one vector and a part, and of a part alone.
+    for (const auto& [bounds, terms] :
+         {std::pair("", 221), std::pair("", 195), std::pair("where K in 1:300 ", 200)}) {
+      const Workload kernel = workload(head + bounds + product, {{"N", 19}, {"K", terms}});
+      EXPECT_THAT(checked_source(kernel, hardware, {}), HasSubstr("dot_pairs"));
+    }
   }
 }
 

@@ -248,5 +248,44 @@ TEST(Schedule, ReusesBuffersAndRefusesAPlanForAnotherGraph) {
   EXPECT_THROW(schedule(plan_space.lowerings, plan), InputError);
 }
 
+/// Layers of one row, whose weights take 1 MiB each, on a CPU whose last cache has 4.
+PlanSpace decoder_on(const std::string& model, int layers) {
+  Machine machine = cpu_alone();
+  machine[kHost].hardware.speed["model"] = model;
+  machine[kHost].hardware.speed["l3_kib"] = "4096";
+  const Workload workload = test::layers_of(layers, 1, 512);
+  return {graph::analyse_graph(workload).graph, PlanConfig::from_scalars(workload.scalars),
+          machine};
+}
+
+int64_t nontemporal_regions(const Plan& plan) {
+  return std::ranges::count_if(plan.regions, [](const Region& each) {
+    return each.options.contains("nontemporal") &&
+           each.options.at("nontemporal") == OptionValue(true);
+  });
+}
+
+TEST(NontemporalReads, AreAssumedToPayOnlyWhereKnownAndForWeightsBeyondTheCache) {
+  for (const auto& [model, layers, expected] :
+       {std::tuple("AMD EPYC", 12, 12), std::tuple("AMD EPYC", 6, 0), std::tuple("Other", 12, 0)}) {
+    PlanSpace space = decoder_on(model, layers);
+    EXPECT_EQ(nontemporal_regions(decide_without_measuring(space).plan), expected) << model;
+  }
+}
+
+TEST(NontemporalReads, AreRacedOnAnyCpuWithTheTunedOptionsAndWithout) {
+  PlanSpace space = decoder_on("Other", 12);
+  const RankedPlan untuned = rank_plans(space)[0];
+  for (KernelChoice& kernel : space.kernels) kernel.options = {{"unroll", int64_t{2}}};
+  std::vector<RankedPlan> ranked = rank_plans(space);
+  std::vector<int> finalists{0};
+  add_nontemporal(space, untuned, ranked, finalists);
+  std::vector<std::pair<int64_t, size_t>> found;
+  for (const int each : finalists)
+    found.emplace_back(nontemporal_regions(ranked[each].plan),
+                       ranked[each].plan.regions[0].options.count("unroll"));
+  EXPECT_THAT(found, ElementsAre(std::pair(0, 1), std::pair(12, 1), std::pair(12, 0)));
+}
+
 }  // namespace
 }  // namespace tuneyard::plan

@@ -27,7 +27,7 @@ Run run_of(const PlanRequest& asked, const Answer& answer) {
     return Run::of(answer.winner, answer.cached ? "cached" : "tuned", answer.hardware);
   plan::PlanSpace space(asked.model->analysis.graph, asked.config,
                         asked.config.machine_for(asked.device));
-  return Run::of(decide(rank_plans(space), asked.config), "default", asked.device.hardware);
+  return Run::of(decide_without_measuring(space), "default", asked.device.hardware);
 }
 
 }  // namespace

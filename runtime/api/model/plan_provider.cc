@@ -229,7 +229,7 @@ plan::ChosenPlan PlanProvider::plan_unmeasured(const Answer& answer,
       if (nearest.config == config_.scalars() && nearest.plan.machine == machine) {
         plan::PlanSpace narrowed = space;
         imitate(narrowed, nearest.plan);
-        plan::ChosenPlan chosen = decide(rank_plans(narrowed), config_);
+        plan::ChosenPlan chosen = decide_without_measuring(narrowed);
         origin = "adapted";
         return chosen;
       }
@@ -237,7 +237,7 @@ plan::ChosenPlan PlanProvider::plan_unmeasured(const Answer& answer,
       log(LogLevel::Debug, "the nearest plan does not carry over: {}", error.what());
     }
   }
-  return decide(rank_plans(space), config_);
+  return decide_without_measuring(space);
 }
 
 void compile_kernels(Build& build, const ClientSettings& client) {
