@@ -145,6 +145,11 @@ void bind_executor(nb::module_& module) {
               "inputs"_a)
           .def_prop_ro("options",
                        [](const tc::Executor& self) { return self.provenance().options; });
+  kernel.def_prop_ro("ranges", [](const tc::Executor& self) {
+    nb::dict all;
+    for (const auto& [from, options] : self.ranges()) all[nb::int_(from)] = options;
+    return all;
+  });
   add_provenance(kernel);
   auto own = nb::class_<tc::TemplateExecutor>(module, "TemplateExecutor", "A template's winner.")
                  .def("__call__", call_template)

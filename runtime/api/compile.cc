@@ -7,6 +7,7 @@
 #include "runtime/api/errors.h"
 #include "runtime/api/executor.h"
 #include "runtime/api/options.h"
+#include "runtime/api/tuned_sizes.h"
 #include "runtime/client/winner_binary.h"
 #include "support/log.h"
 #include "support/text.h"
@@ -83,15 +84,17 @@ class Compilation {
       write_log(LogLevel::Warning, replace_all(warning, " warning: ", " "));
     const Compile builder = make_compile(context_.toolchain, context_.client.cache.binaries());
     try {
-      return std::make_shared<Executor::State>(problem_, context_.device, builder, prepare(best));
+      return std::make_shared<Executor::State>(problem_, context_.device, builder,
+                                               codes_around(best));
     } catch (const InputError&) {
       throw;
     } catch (const Error& error) {
       if (!is_of_triton(best)) throw;
       warn_of_unusable_winner(title(), error);
     }
-    return std::make_shared<Executor::State>(problem_, context_.device, builder,
-                                             generate({space().default_point(), "default"}));
+    return std::make_shared<Executor::State>(
+        problem_, context_.device, builder,
+        Codes{{0, generate({space().default_point(), "default"})}});
   }
 
   bool awaits_winner() const { return awaits_winner_; }
@@ -102,11 +105,13 @@ class Compilation {
     if (executor.expired()) return true;
     const TieredLookup found = find();
     if (!found.record || !found.answer.winner.is_complete()) return false;
-    if (const auto state = executor.lock()) state->succeed(prepare(Best::of(found, space())));
+    if (const auto state = executor.lock()) state->succeed(codes_around(Best::of(found, space())));
     return true;
   }
 
  private:
+  using Codes = Executor::State::Codes;
+
   const Space& space() const { return mapper_->space(); }
   std::string title() const { return problem_.title(); }
 
@@ -114,24 +119,80 @@ class Compilation {
     return !best.point.empty() && triton::is_chosen_by(space().options_at(best.point));
   }
 
+  const BinaryCache& binaries() {
+    return binaries_ ? *binaries_ : binaries_.emplace(context_.client.cache.binaries());
+  }
+
   /// As `generate`, with the winner's binary put where the builder will find it.
   Provenance prepare(const Best& best) {
-    if (best.record && is_of_triton(best)) {
-      if (!binaries_) binaries_.emplace(context_.client.cache.binaries());
-      adopt_binary(*best.record, mapper_->generate(best.point), *context_.toolchain, *binaries_);
-    }
+    if (best.record && is_of_triton(best))
+      adopt_binary(*best.record, mapper_->generate(best.point), *context_.toolchain, binaries());
     return generate(best);
   }
 
-  Best search(const Watcher& watcher) const {
+  /// For each of the other sizes that have a winner, by their product.
+  Codes codes_of_other_sizes() {
+    Codes codes;
+    const Key own = context_.key_of(problem_.analysis);
+    for (const auto& [size, key] : other_tuned_sizes(problem_.analysis.kernel, own,
+                                                     context_.finder->winners_of(own.structure))) {
+      context_.finder->forget(key);
+      const TieredLookup found = context_.finder->find(key, space());
+      if (!found.record) continue;
+      try {
+        const Best best = Best::of(found, space());
+        Provenance provenance = prepare(best);
+        if (is_of_triton(best)) binaries().get(*context_.toolchain, provenance.code).path();
+        codes[size] = std::move(provenance);
+      } catch (const Error& error) {
+        warn_of_unusable_winner(found.record->title, error);
+      }
+    }
+    return codes;
+  }
+
+  /// `best` for the problem's own sizes. Neighbours with the same code share a range.
+  Codes codes_around(const Best& best) {
+    const auto& bounded = problem_.analysis.kernel.bounded;
+    if (!bounded || options_.preset() != "best") return {{0, prepare(best)}};
+    Codes by_size = codes_of_other_sizes();
+    const int64_t typical = product(bounded->typical_sizes());
+    by_size[typical] = prepare(best);
+    Codes codes;
+    for (int64_t below = 0; const auto& [size, provenance] : by_size) {
+      if (codes.empty() || codes.rbegin()->second.code != provenance.code) {
+        codes[codes.empty() ? 0 : cut_between(below, size)] = provenance;
+      } else if (size == typical) {
+        codes.rbegin()->second = provenance;
+      }
+      below = size;
+    }
+    return codes;
+  }
+
+  Answer search(Workload workload, const Budget& budget, const Watcher& watcher) const {
+    JobRequest request = request_;
+    request.workload = std::move(workload);
+    request.budget = budget;
     bool was_stopped = false;
-    const std::vector<Answer> answers =
-        run_watched(context_.client, request_, watcher, was_stopped);
+    const std::vector<Answer> answers = run_watched(context_.client, request, watcher, was_stopped);
     if (was_stopped) throw Interrupted("the search was interrupted");
-    const Answer& answer = answers.front();
+    return answers.front();
+  }
+
+  Best search(const Watcher& watcher) const {
+    SizeSearch sizes(problem_, request_.budget);
+    const Answer answer = search(problem_.workload, sizes.own_budget(), watcher);
     if (!answer.error.empty()) throw Error("{}", answer.error);
     Best best{space().adapt(answer.winner.options), "tuned", Tier::Coordinator, answer.trials,
               answer.winner.seconds};
+    for (auto next = sizes.next(answer.winner.options); next;) {
+      const Answer other = search(std::move(*next), sizes.other_budget(), watcher);
+      if (!other.error.empty())
+        log(LogLevel::Warning, "{} has no winner at another size: {}", title(), other.error);
+      best.trials += other.trials;
+      next = sizes.next(other.error.empty() ? std::optional(other.winner.options) : std::nullopt);
+    }
     if (!is_of_triton(best)) return best;
     // An answer has no binary.
     context_.finder->forget(context_.key_of(problem_.analysis));

@@ -76,28 +76,53 @@ bool has_same_inputs(const Kernel& a, const Kernel& b) {
 
 }  // namespace
 
-Executor::State::State(const Problem& problem, LocalDevice device, Compile builder,
-                       Provenance provenance)
+Executor::State::State(const Problem& problem, LocalDevice device, Compile builder, Codes codes)
     : kernel_(problem.analysis.kernel),
       place_(problem.place),
       outputs_(problem.outputs()),
       device_(std::move(device)),
       builder_(std::move(builder)),
-      first_{std::move(provenance)} {
-  first_.executor = load(kernel_, builder_(first_.provenance.code), device_, builder_);
+      first_(compiled(std::move(codes))) {
+  load_all(first_);
 }
 
-void Executor::State::succeed(Provenance provenance) {
-  successor_ = {std::move(provenance)};
-  successor_.binary = builder_(successor_.provenance.code);
+Executor::State::Version Executor::State::compiled(Codes codes) const {
+  Version version;
+  for (auto& [from, provenance] : codes) {
+    Path binary = builder_(provenance.code);
+    version[from] = {std::move(provenance), std::move(binary)};
+  }
+  return version;
+}
+
+void Executor::State::load_all(Version& version) const {
+  for (auto& [from, code] : version) code.executor = load(kernel_, code.binary, device_, builder_);
+}
+
+const Executor::State::Code& Executor::State::code_for(int64_t size) const {
+  return std::prev(current_.load()->upper_bound(size))->second;
+}
+
+const Provenance& Executor::State::provenance() const {
+  return code_for(kernel_.bounded ? product(kernel_.bounded->typical_sizes()) : 0).provenance;
+}
+
+std::vector<SizeRange> Executor::State::ranges() const {
+  std::vector<SizeRange> all;
+  for (const auto& [from, code] : *current_.load()) all.push_back({from, code.provenance.options});
+  return all;
+}
+
+void Executor::State::succeed(Codes codes) {
+  successor_ = compiled(std::move(codes));
   is_swap_due_ = true;
 }
 
 // A caller loads it, since loading on another thread could spoil a graph that is being captured.
 void Executor::State::swap_in_successor(void* stream) {
-  if (first_.executor->is_capturing(stream) || !is_swap_due_.exchange(false)) return;
+  if (first_.at(0).executor->is_capturing(stream) || !is_swap_due_.exchange(false)) return;
   try {
-    successor_.executor = load(kernel_, successor_.binary, device_, builder_);
+    load_all(successor_);
     current_ = &successor_;
   } catch (const Error& error) {
     log(LogLevel::Warning, "{} goes on without its winner: {}", kernel_.name, error.what());
@@ -123,8 +148,10 @@ void Executor::State::call(Tensors inputs, Tensors outputs, const Stream& stream
     }
   }
   if (is_swap_due_) swap_in_successor(stream.handle);
-  current_.load()->executor->call(
-      arguments, {stream.handle, stream.allocate ? &stream.allocate : nullptr, is_checked});
+  const int64_t size = kernel_.bounded ? product(bounded_sizes_of(kernel_, arguments)) : 0;
+  code_for(std::max<int64_t>(size, 0))
+      .executor->call(arguments,
+                      {stream.handle, stream.allocate ? &stream.allocate : nullptr, is_checked});
 }
 
 const std::vector<TensorSpec>& Executor::outputs() const { return state_->outputs(); }
@@ -141,6 +168,7 @@ std::vector<TensorSpec> Executor::outputs(Tensors inputs) const {
 
 DLDevice Executor::device() const { return state_->place(); }
 Provenance Executor::provenance() const { return state_->provenance(); }
+std::vector<SizeRange> Executor::ranges() const { return state_->ranges(); }
 
 void Executor::run(Tensors inputs, Tensors outputs, const Stream& stream) const {
   publicly([&] { state_->call(inputs, outputs, stream, true); });

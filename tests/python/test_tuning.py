@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 import tempfile
@@ -161,6 +162,46 @@ def test_a_gather_is_tuned_without_touching_the_inputs(device):
         GATHER, tc.make_autotuned_options_factory("naive", trials(3).strategy("random"))
     )
     torch.testing.assert_close(defs.gather(table, ids), expected)
+
+
+BOUNDED = "def f(float(M,K) A, float(K,N) B) -> (C) where M in 1:200 { C(m,n) +=! A(m,k) * B(k,n) }"
+
+
+def test_each_size_of_a_def_with_bounds_gets_the_nearest_winner(tmp_path):
+    (file := tmp_path / "f.tc").write_text(BOUNDED)
+    # The last is for another N, which has no bounds.
+    for rows, columns, unroll in ((2, 36, 2), (8, 36, 4), (32, 36, 4), (128, 36, 8), (4, 37, 16)):
+        sizes, options = f"M={rows},K=20,N={columns}", json.dumps({"s0.unroll": unroll})
+        command("cache", "pin", file, "--size", sizes, "--device", "cpu", "--options", options)
+    b = torch.randn(20, 36)
+    best = tc.compile(BOUNDED, "f", "best", torch.randn(32, 20), b)
+    unrolls = {
+        start: int(re.search(r"unroll=(\d+)", str(x))[1]) for start, x in best.ranges.items()
+    }
+    assert (unrolls[0], unrolls[5], unrolls[65], best.origin) == (2, 4, 8, "cached")
+    assert 16 not in unrolls.values()
+    for rows in (1, 4, 5, 64, 65, 199):
+        a = torch.randn(rows, 20)
+        torch.testing.assert_close(best(a, b), a @ b)
+    assert list(tc.compile(BOUNDED, "f", "naive", torch.randn(32, 20), b).ranges) == [0]
+
+
+def test_options_that_no_stage_owns_can_be_named():
+    source = "def f(float(K) X, float(N,K) W) -> (Y) { Y(n) +=! X(k) * W(n,k) }"
+    x, w = torch.randn(200), torch.randn(300, 200)
+    kernel = tc.compile(source, "f", "default nontemporal=true", x, w)
+    assert "prefetch" in kernel.code
+    assert tc.compile(source, "f", str(kernel.options), x, w).code == kernel.code
+    torch.testing.assert_close(kernel(x, w), w @ x)
+
+
+def test_a_search_for_a_def_with_bounds_shares_its_budget_with_other_sizes():
+    a, b = torch.randn(20, 64).t(), torch.randn(20, 36)
+    tuned = tc.compile(BOUNDED, "f", "best", a, b, on_cache_miss="tune", level=1)
+    assert tuned.trials <= 16
+    assert tc.query(BOUNDED, "f", torch.randn(20, 16).t(), b).found
+    again = tc.compile(BOUNDED, "f", "best", a, b, on_cache_miss="tune", level=1)
+    assert (again.trials, again.ranges) == (0, tuned.ranges)
 
 
 def test_a_miss_gets_the_default_schedule_or_a_nearby_winner_and_never_measures(

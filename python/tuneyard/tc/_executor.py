@@ -22,8 +22,13 @@ class Executor:
 
     @property
     def options(self) -> _core.MappingOptions:
-        """Exactly those that it runs."""
+        """Exactly those that it runs for the inputs that it was compiled with."""
         return self.executor.options
+
+    @property
+    def ranges(self) -> dict[int, _core.MappingOptions]:
+        """For a def with bounds: the options from each product of those sizes on."""
+        return self.executor.ranges
 
     @property
     def origin(self) -> str:

@@ -31,6 +31,12 @@ struct Provenance {
   std::string code;  ///< The generated source.
 };
 
+/// The calls whose bounded sizes have a product of `from` or more, up to the next range.
+struct SizeRange {
+  int64_t from = 0;
+  MappingOptions options;
+};
+
 /// A def, compiled for the types, shapes, strides and device of some inputs. Sizes that the def
 /// gives bounds may differ from call to call. Copies share it.
 class TUNEYARD_API Executor {
@@ -44,7 +50,10 @@ class TUNEYARD_API Executor {
   /// For a call with `inputs`.
   std::vector<TensorSpec> outputs(Tensors inputs) const;
   DLDevice device() const;
+  /// Of the code for the inputs that it was compiled with.
   Provenance provenance() const;
+  /// Ascending. There are several if "best" has found winners for several sizes within the bounds.
+  std::vector<SizeRange> ranges() const;
 
   /// A tensor with other strides, or an unaligned one, goes through a copy. On a GPU it returns
   /// once the call is queued, unless a subscript has to be checked and the stream is not being
