@@ -110,10 +110,12 @@ void bind_nontemporal(Knobs& knobs, Schedule& schedule, const std::vector<StageR
                       const Lowered& lowered) {
   bool is_live = false;
   for (size_t i = 0; i < roles.size(); ++i)
-    is_live |= roles[i].is_live && schedule.stages[i].vector_axis >= lowered.stages[i].rank;
+    is_live |= roles[i].is_live && !roles[i].is_in_sweep &&
+               schedule.stages[i].vector_axis >= lowered.stages[i].rank;
   knobs.flag(kNontemporal, schedule.stages[0].is_nontemporal, is_live);
-  for (StageSchedule& stage : schedule.stages)
-    stage.is_nontemporal = schedule.stages[0].is_nontemporal;
+  // A sweep's keys and values are what the caches should keep.
+  for (size_t i = 1; i < roles.size(); ++i)
+    schedule.stages[i].is_nontemporal = schedule.stages[0].is_nontemporal && !roles[i].is_in_sweep;
 }
 
 std::optional<Violation> violation_in(const Knobs& knobs, const Stage& stage,

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/affine.h"
+
 namespace tuneyard::cpu {
 namespace {
 
@@ -14,11 +16,15 @@ constexpr int64_t kBytesAhead = 256;
 /// No register tile has more rows than this.
 constexpr int64_t kMostUses = 32;
 
-/// How many elements along the axes that `read` does not depend on make use of it.
+/// By axis, how many of the stage's elements may read the same one of `read`'s. Under a subscript
+/// such as `head / 3`, any may.
 Shape uses_of(const ExprPtr& read, const Stage& stage) {
   Shape uses = stage.extents;
   for (int axis = 0; axis < stage.axis_count(); ++axis) {
-    if (read->uses(axis)) uses[axis] = 1;
+    const auto moves_with_it = [&](const ExprPtr& subscript) {
+      return subscript->uses(axis) && as_affine(subscript);
+    };
+    if (std::ranges::any_of(read->args, moves_with_it)) uses[axis] = 1;
   }
   return uses;
 }
