@@ -87,7 +87,7 @@ class PlanSpaceBuilder {
       Override each = override_of(node);
       if (!each.options.empty()) each.engine = Engine::Generated;
       if (each.engine == Engine::Generated && !space_.lowerings.can_generate({node})) {
-        throw InputError("'{}' cannot be generated: {} has no lowering for such arguments",
+        throw InputError("'{}' cannot be generated: {} has no lowering for such arguments or sizes",
                          graph_.nodes[node].id, graph_.nodes[node].op);
       }
       if (each.engine) all.engine = each.engine;

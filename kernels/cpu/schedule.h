@@ -53,7 +53,7 @@ struct StageSchedule {
   int64_t unroll = 1;            ///< Steps of the reduction in one turn of its loops.
   std::vector<Packing> packing;  ///< By operand.
   bool has_pairs = false;        ///< See pairs.h.
-  bool is_nontemporal = false;   ///< The same for all stages. See streams.h.
+  bool is_nontemporal = false;   ///< One option sets it for all stages outside sweeps.
 
   /// Plain loops in the order of the axes.
   static StageSchedule naive(const Stage& stage);

@@ -1,6 +1,7 @@
 #include "kernels/cpu/streams.h"
 
 #include <algorithm>
+#include <span>
 
 #include "ir/affine.h"
 
@@ -16,11 +17,11 @@ constexpr int64_t kBytesAhead = 256;
 /// No register tile has more rows than this.
 constexpr int64_t kMostUses = 32;
 
-/// By axis, how many of the stage's elements may read the same one of `read`'s. Under a subscript
-/// such as `head / 3`, any may.
+/// By axis of its result, how many of the stage's elements may read the same one of `read`'s. Under
+/// a subscript such as `head / 3`, any may.
 Shape uses_of(const ExprPtr& read, const Stage& stage) {
-  Shape uses = stage.extents;
-  for (int axis = 0; axis < stage.axis_count(); ++axis) {
+  Shape uses = stage.output_shape();
+  for (int axis = 0; axis < stage.rank; ++axis) {
     const auto moves_with_it = [&](const ExprPtr& subscript) {
       return subscript->uses(axis) && as_affine(subscript);
     };
@@ -52,7 +53,8 @@ std::vector<ExprPtr> streamed_reads(nest::NestBuilder& builder, const Layouts& l
         read->may_fault || stride_along(read, axis, layout.strides) != 1)
       continue;
     const auto is_read = [&](const ExprPtr& other) { return same(other, read); };
-    if (std::ranges::equal(uses_of(read, stage), tile, std::less_equal()) &&
+    if (std::ranges::equal(uses_of(read, stage), std::span(tile).first(stage.rank),
+                           std::less_equal()) &&
         std::ranges::none_of(reads, is_read))
       reads.push_back(read);
   }

@@ -136,28 +136,28 @@ class Compilation {
     const Key own = context_.key_of(problem_.analysis);
     for (const auto& [size, key] : other_tuned_sizes(problem_.analysis.kernel, own,
                                                      context_.finder->winners_of(own.structure))) {
-      context_.finder->forget(key);
       const TieredLookup found = context_.finder->find(key, space());
       if (!found.record) continue;
       try {
-        const Best best = Best::of(found, space());
-        Provenance provenance = prepare(best);
-        if (is_of_triton(best)) binaries().get(*context_.toolchain, provenance.code).path();
+        Provenance provenance = prepare(Best::of(found, space()));
+        binaries().get(*context_.toolchain, provenance.code).path();
         codes[size] = std::move(provenance);
       } catch (const Error& error) {
-        warn_of_unusable_winner(found.record->title, error);
+        log(LogLevel::Warning, "the winner of {} cannot be used: {}", found.record->title,
+            error.what());
       }
     }
     return codes;
   }
 
-  /// `best` for the problem's own sizes. Neighbours with the same code share a range.
+  /// `best` is for the problem's own sizes. Neighbours with the same code share a range.
   Codes codes_around(const Best& best) {
     const auto& bounded = problem_.analysis.kernel.bounded;
     if (!bounded || options_.preset() != "best") return {{0, prepare(best)}};
     Codes by_size = codes_of_other_sizes();
     const int64_t typical = product(bounded->typical_sizes());
-    by_size[typical] = prepare(best);
+    const bool is_tuned = best.record || best.origin == "tuned";
+    if (is_tuned || by_size.empty()) by_size[typical] = prepare(best);
     Codes codes;
     for (int64_t below = 0; const auto& [size, provenance] : by_size) {
       if (codes.empty() || codes.rbegin()->second.code != provenance.code) {
@@ -166,6 +166,11 @@ class Compilation {
         codes.rbegin()->second = provenance;
       }
       below = size;
+    }
+    if (!by_size.contains(typical)) {
+      Provenance& nearest = std::prev(codes.upper_bound(typical))->second;
+      nearest.origin = "adapted";
+      nearest.seconds = 0;
     }
     return codes;
   }
@@ -180,6 +185,17 @@ class Compilation {
     return answers.front();
   }
 
+  /// Its failure costs only a range.
+  Answer search_other(Workload workload, const Budget& budget, const Watcher& watcher) const {
+    try {
+      return search(std::move(workload), budget, watcher);
+    } catch (const Error& error) {
+      Answer failed;
+      failed.error = error.what();
+      return failed;
+    }
+  }
+
   Best search(const Watcher& watcher) const {
     SizeSearch sizes(problem_, request_.budget);
     const Answer answer = search(problem_.workload, sizes.own_budget(), watcher);
@@ -187,7 +203,7 @@ class Compilation {
     Best best{space().adapt(answer.winner.options), "tuned", Tier::Coordinator, answer.trials,
               answer.winner.seconds};
     for (auto next = sizes.next(answer.winner.options); next;) {
-      const Answer other = search(std::move(*next), sizes.other_budget(), watcher);
+      const Answer other = search_other(std::move(*next), sizes.other_budget(), watcher);
       if (!other.error.empty())
         log(LogLevel::Warning, "{} has no winner at another size: {}", title(), other.error);
       best.trials += other.trials;

@@ -183,6 +183,8 @@ def test_each_size_of_a_def_with_bounds_gets_the_nearest_winner(tmp_path):
     for rows in (1, 4, 5, 64, 65, 199):
         a = torch.randn(rows, 20)
         torch.testing.assert_close(best(a, b), a @ b)
+    near = tc.compile(BOUNDED, "f", "best", torch.randn(3, 20), b)
+    assert (near.origin, near.options, near.ranges) == ("adapted", best.ranges[0], best.ranges)
     assert list(tc.compile(BOUNDED, "f", "naive", torch.randn(32, 20), b).ranges) == [0]
 
 

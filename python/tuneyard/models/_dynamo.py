@@ -102,5 +102,6 @@ def is_recompiling() -> bool:
 def module_path(node: torch.fx.Node) -> str:
     """As "layers.0" for "L['self']._modules['layers'][0]"."""
     sources = [source for source, _ in node.meta.get("nn_module_stack", {}).values()]
-    words = re.findall(r"\w+", sources[-1])[2:] if sources else []
-    return ".".join(word for word in words if word not in ("_modules", "__self__"))
+    source = sources[-1].replace("L['function'].__self__", "L['self']") if sources else ""
+    words = re.findall(r"\w+", source)[2:]
+    return ".".join(word for word in words if word != "_modules")

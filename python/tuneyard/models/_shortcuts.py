@@ -111,7 +111,7 @@ class Compiled:
         self._last_walked: Hashable = None
         # TorchDynamo adds to the globals of what it traces, and files its results under the code.
         self._code = code = _call.__code__.replace()
-        weakref.finalize(self, _forget, code, shortcuts).atexit = False
+        weakref.finalize(self, _forget, code, shortcuts)
 
         def compiler(graph: Any, examples: Sequence[Any]) -> Callable[..., Any]:
             if not graph.compile_subgraph_reason.graph_break:
@@ -137,7 +137,10 @@ class Compiled:
         if is_traced():
             return self._function(*args, **kwargs)
         scope = {"function": self._function, "args": args, "kwargs": kwargs}
-        for entry in entries_of(self._code) if eval_frame._stance.stance in STANCES else ():
+        stance = eval_frame._stance
+        for entry in (
+            entries_of(self._code) if stance.stance in STANCES and not stance.backend else ()
+        ):
             shortcut = self._shortcuts.get(entry.compile_id)
             if shortcut and shortcut.run and entry.code and shortcut.is_open(scope):
                 self._last_walked = None
