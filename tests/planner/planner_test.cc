@@ -281,6 +281,7 @@ TEST(NontemporalReads, AreRacedOnAnyCpuWithTheTunedOptionsAndWithout) {
   std::vector<int> finalists{0};
   add_nontemporal(space, untuned, ranked, finalists);
   std::vector<std::pair<int64_t, size_t>> found;
+  found.reserve(finalists.size());
   for (const int each : finalists)
     found.emplace_back(nontemporal_regions(ranked[each].plan),
                        ranked[each].plan.regions[0].options.count("unroll"));

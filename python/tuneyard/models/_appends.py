@@ -7,7 +7,7 @@ import functools
 from typing import NamedTuple
 
 import torch
-from torch._C._dynamo.guards import _reinterpret_tensor
+from torch._C._dynamo.guards import _reinterpret_tensor  # type: ignore[attr-defined]
 from torch.fx import Node
 
 from tuneyard.models import _dynamo

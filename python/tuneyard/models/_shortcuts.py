@@ -13,6 +13,7 @@ from typing import Any
 
 import torch
 from torch._C._dynamo.eval_frame import _debug_get_cache_entry_list as entries_of
+from torch._C._dynamo.eval_frame import reset_code
 from torch._C._dynamo.guards import DictGuardManager, RelationalGuard
 from torch._dynamo import eval_frame
 from torch._guards import CompileContext
@@ -159,7 +160,7 @@ class Compiled:
 
 def _forget(code: types.CodeType, shortcuts: dict[Hashable, _Shortcut]) -> None:
     shortcuts.clear()
-    torch._dynamo.reset_code(code)
+    reset_code(code)
 
 
 def _guards_on_the_call(root: Any) -> Any:

@@ -46,7 +46,7 @@ Model::State::State(std::shared_ptr<const ModelSpec> given, std::vector<OwnedTen
 
 void Model::State::provide(const std::string& target, const Watcher& watcher,
                            bool will_be_checked) {
-  const auto provider = std::make_shared<PlanProvider>(spec, target, settings_);
+  auto provider = std::make_shared<PlanProvider>(spec, target, settings_);
   std::vector<Build> builds = provider->provide(watcher);
   for (Build& build : builds) build.is_unchecked = !will_be_checked || !target.empty();
   if (!adopt(std::move(builds)) && target.empty())
