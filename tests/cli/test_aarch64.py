@@ -71,22 +71,16 @@ DOT_PRODUCT = (
 )
 
 
+def build_dot_product(cli, compiler, target):
+    cli.write("f.tc", DOT_PRODUCT)
+    words = ["f.tc", "--size", "N=19,K=205", "--target", target, "--options", "default"]
+    build(cli, compiler, cli.run("emit", *words).stdout)
+
+
 def test_bfdot_is_used_on_a_cpu_that_has_it_and_not_on_another(cli):
     if not all(map(shutil.which, [COMPILER, "qemu-aarch64"])):
         pytest.skip("there is no compiler or no emulator for AArch64")
-    cli.write("f.tc", DOT_PRODUCT)
-    words = [
-        "f.tc",
-        "--size",
-        "N=19",
-        "--size",
-        "K=205",
-        "--target",
-        "neon",
-        "--options",
-        "default",
-    ]
-    build(cli, COMPILER, cli.run("emit", *words).stdout)
+    build_dot_product(cli, COMPILER, "neon")
     x, w = (np.random.default_rng(0).integers(-9, 9, n).astype("f4") for n in (205, (19, 205)))
     for cpu, has_it in (("max", True), ("cortex-a72", False)):
         for name, array in (("X", x), ("W", w)):
@@ -102,19 +96,7 @@ def test_bfdot_is_used_on_a_cpu_that_has_it_and_not_on_another(cli):
 def test_each_compiler_takes_vdpbf16ps(cli, compiler):
     if platform.machine() != "x86_64" or not shutil.which(compiler):
         pytest.skip(f"there is no {compiler} for x86-64")
-    cli.write("f.tc", DOT_PRODUCT)
-    words = [
-        "f.tc",
-        "--size",
-        "N=19",
-        "--size",
-        "K=205",
-        "--target",
-        "avx512",
-        "--options",
-        "default",
-    ]
-    build(cli, compiler, cli.run("emit", *words).stdout)
+    build_dot_product(cli, compiler, "avx512")
     code = subprocess.check_output(["objdump", "-d", "program"], cwd=cli.folder, text=True)
     assert "vdpbf16ps" in code
 
