@@ -126,11 +126,16 @@ struct Copy {
   Register condition = kNone;
 };
 
-/// Has a CPU fetch the line that is `ahead` bytes after an element, for one use. It never faults.
+/// Has a CPU fetch the line that is `ahead` bytes after an element. It never faults.
 struct Prefetch {
+  enum class Use : uint8_t {
+    Once,      ///< It passes by the outer caches.
+    Repeated,  ///< It waits in the level-2 cache.
+  };
   int buffer;
   Affine address;
   int64_t ahead;
+  Use use;
 };
 
 struct Barrier {

@@ -20,6 +20,10 @@ struct Rates {
 
 /// An untuned contraction seldom computes as fast as the library's.
 constexpr double kUntunedShare = 0.5;
+/// It packs nothing, where the library packs both operands.
+constexpr double kBlockedShare = 1.1;
+/// Of the direct sum's operations it needs 4 in 9, and its transforms.
+constexpr double kWinogradShare = 1.8;
 /// Without AVX-512, LibTorch has only plain loops for a contraction in 16 bits.
 constexpr double kPlainLoopsShare = 0.2;
 
@@ -27,6 +31,8 @@ constexpr double kPlainLoopsShare = 0.2;
 double share_of(const graph::Graph& graph, const Region& region, int position, const Place& place) {
   const graph::Node& node = graph.nodes[region.nodes[position]];
   if (!graph::is_contraction(node)) return 1;
+  if (region.algorithm == graph::Algorithm::Blocked) return kBlockedShare;
+  if (region.algorithm == graph::Algorithm::Winograd) return kWinogradShare;
   // What comes before a contraction widens its operands, of which LibTorch would make copies.
   if (region.engine == Engine::Generated) return position > 0 ? 1 : kUntunedShare;
   const bool is_narrow =
@@ -83,7 +89,8 @@ double estimate_seconds(Lowerings& lowerings, const Region& region, const Place&
   }
   if (!is_generated) return seconds;
   const double moving =
-      work_of(lowerings.generated(region.nodes)->analysis->kernel).bytes / rates.bytes;
+      work_of(lowerings.generated(region.nodes, region.algorithm)->analysis->kernel).bytes /
+      rates.bytes;
   // A CPU's kernel computes while it streams its operands, where the library first packs them.
   const double overlap = place.is_gpu() ? 0 : std::min(contracting, moving);
   return seconds + moving - overlap + rates.call_seconds / 2;

@@ -36,7 +36,7 @@ std::optional<Plan> with_nontemporal_reads(PlanSpace& space, Plan plan) {
     if (region.place != kHost || region.engine != Engine::Generated || !is_cold[i] ||
         has_own_options(space, region))
       continue;
-    const auto generated = space.lowerings.generated(region.nodes);
+    const auto generated = space.laid_out().generated(region.nodes, region.algorithm);
     const auto [entry, is_new] = has_option.try_emplace(generated->id);
     if (is_new)
       entry->second = cpu::may_stream(make_pipeline(compiled_form(generated->analysis->kernel)));

@@ -212,6 +212,9 @@ Plan plan_of(const PlanSpace& space, const Placement& placement, Preference pref
     std::ranges::move(space.regions_of(group, *variant_for(space, group, place, preference), place),
                       std::back_inserter(plan.regions));
   }
+  // LibTorch alone runs as eager does.
+  plan.is_channels_last = space.is_channels_last &&
+                          std::ranges::count(plan.regions, Engine::Generated, &Region::engine) > 0;
   return plan;
 }
 

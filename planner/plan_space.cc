@@ -17,13 +17,37 @@ namespace {
 
 using graph::Joining;
 
-/// The end of each part of a variant, and what runs it.
-using Cuts = std::vector<std::pair<int, Engine>>;
+using graph::Algorithm;
+
+/// A part of a variant: where it ends, and what runs it.
+struct Cut {
+  int end = 0;
+  Engine engine = Engine::Generated;
+  Algorithm algorithm = Algorithm::Plain;
+};
+using Cuts = std::vector<Cut>;
+
+/// Fewer rows read each weight about once, and as fast where it is as from a copy.
+constexpr int64_t kFewestRowsForBlocks = 4;
+
+/// Mapping options name axes by their places, so a user's are for PyTorch's layouts.
+bool wants_channels_last(const PlanSpace& space) {
+  const PlanConfig& config = space.config;
+  const auto has_options = [](const auto& each) { return !each.second.options.empty(); };
+  for (int place = 0; place < count_of(space.machine); ++place) {
+    if (space.is_open(place) != (place == kHost)) return false;
+  }
+  return config.allow_generated && config.policy != Policy::LibraryOnly &&
+         std::ranges::none_of(config.overrides, has_options);
+}
 
 class PlanSpaceBuilder {
  public:
   explicit PlanSpaceBuilder(PlanSpace& space)
-      : space_(space), graph_(*space.lowerings.graph()), config_(space.config) {}
+      : space_(space),
+        lowerings_(space.laid_out()),
+        graph_(*lowerings_.graph()),
+        config_(space.config) {}
 
   void run() {
     config_.check(graph_);
@@ -31,16 +55,14 @@ class PlanSpaceBuilder {
     for (int node = 0; node < count_of(joining); ++node) joining[node] = joining_of(node);
     const bool is_greedy = config_.policy == Policy::FuseAll;
     std::vector<std::vector<int>> groups;
-    for (const std::vector<int>& nodes :
-         group_nodes(space_.lowerings.generic(), joining,
-                     is_greedy ? graph::Greed::All : graph::Greed::Usual))
+    for (const std::vector<int>& nodes : group_nodes(
+             lowerings_.generic(), joining, is_greedy ? graph::Greed::All : graph::Greed::Usual))
       add_parts(nodes, groups);
     for (const Place& place : space_.machine) {
       is_cold_.push_back(
           place.is_gpu() ? cold_groups(graph_, groups, gpu::Target::of(place.hardware).cache_bytes)
                          : std::vector<bool>(groups.size()));
     }
-    space_.only_place = only_place_for(graph_, config_, space_.machine);
     for (const std::vector<int>& nodes : groups) add_group(nodes);
   }
 
@@ -49,7 +71,7 @@ class PlanSpaceBuilder {
   void add_parts(const std::vector<int>& nodes, std::vector<std::vector<int>>& groups) const {
     for (auto begin = nodes.begin(); begin != nodes.end();) {
       auto end = nodes.end();
-      while (end - begin > 1 && !space_.lowerings.can_generate({begin, end})) --end;
+      while (end - begin > 1 && !lowerings_.can_generate({begin, end})) --end;
       groups.emplace_back(std::exchange(begin, end), end);
     }
   }
@@ -86,7 +108,7 @@ class PlanSpaceBuilder {
     for (const int node : nodes) {
       Override each = override_of(node);
       if (!each.options.empty()) each.engine = Engine::Generated;
-      if (each.engine == Engine::Generated && !space_.lowerings.can_generate({node})) {
+      if (each.engine == Engine::Generated && !lowerings_.can_generate({node})) {
         throw InputError("'{}' cannot be generated: {} has no lowering for such arguments or sizes",
                          graph_.nodes[node].id, graph_.nodes[node].op);
       }
@@ -97,10 +119,30 @@ class PlanSpaceBuilder {
     return all;
   }
 
+  /// Those that are worth a race.
+  std::vector<Algorithm> algorithms_for(const std::vector<int>& nodes, const Override& wish,
+                                        const Place& place) const {
+    const auto is_contraction = [&](int node) { return graph::is_contraction(graph_.nodes[node]); };
+    const auto leader = std::ranges::find_if(nodes, is_contraction);
+    if (place.is_gpu() || !wish.options.empty() || leader == nodes.end() ||
+        !graph_.has_frozen_weights)
+      return {Algorithm::Plain};
+    const graph::Node& node = graph_.nodes[*leader];
+    const Shape& shape = graph_.values[node.outputs[0]].shape;
+    const bool is_convolution = node.op.starts_with("aten::conv");
+    // Under a budget a weight may have to be streamed, which a copy cannot be.
+    const bool gains = is_convolution || (!config_.has_budget() && !shape.empty() &&
+                                          product(shape) >= kFewestRowsForBlocks * shape.back());
+    if (!gains || !lowerings_.offers(nodes, Algorithm::Blocked)) return {Algorithm::Plain};
+    if (!is_convolution) return {Algorithm::Blocked, Algorithm::Plain};
+    if (!lowerings_.offers(nodes, Algorithm::Winograd)) return {Algorithm::Blocked};
+    return {Algorithm::Winograd, Algorithm::Blocked};
+  }
+
   std::vector<Cuts> ways_for(const std::vector<int>& nodes, const Override& wish,
                              const Place& place) const {
     const int count = count_of(nodes);
-    const bool can_generate = space_.lowerings.can_generate(nodes);
+    const bool can_generate = lowerings_.can_generate(nodes);
     const bool generates =
         can_generate && (wish.engine ? wish.engine == Engine::Generated : prefers_kernels());
     const bool has_choice = !wish.engine && config_.policy == Policy::Tuned;
@@ -108,19 +150,21 @@ class PlanSpaceBuilder {
     // A host of which nothing is known gets only what cannot be generated.
     if (generates && !place.is_known() && wish.device.empty()) return {};
     std::vector<Cuts> ways;
-    if (generates && place.is_known()) ways.push_back({{count, Engine::Generated}});
+    if (generates && place.is_known()) {
+      for (const Algorithm each : algorithms_for(nodes, wish, place))
+        ways.push_back({{count, Engine::Generated, each}});
+    }
     if (calls) ways.push_back({{count, Engine::Library}});
     if (generates && has_choice && place.is_known() && count > 1 &&
-        graph::is_contraction(graph_.nodes[nodes[0]]) &&
-        space_.lowerings.can_generate({nodes[0]}) &&
-        space_.lowerings.can_generate({nodes.begin() + 1, nodes.end()}))
+        graph::is_contraction(graph_.nodes[nodes[0]]) && lowerings_.can_generate({nodes[0]}) &&
+        lowerings_.can_generate({nodes.begin() + 1, nodes.end()}))
       ways.push_back(
           {{1, calls ? Engine::Library : Engine::Generated}, {count, Engine::Generated}});
     return ways;
   }
 
-  int kernel_for(const std::vector<int>& nodes, int place, const Options& options) {
-    const auto generated = space_.lowerings.generated(nodes);
+  int kernel_for(const Region& region, int place, const Options& options) {
+    const auto generated = lowerings_.generated(region.nodes, region.algorithm);
     const HardwareClass& hardware = space_.machine[place].hardware;
     if (!options.empty())
       make_mapper(generated->analysis->kernel, hardware)->space().point_of(options);
@@ -142,9 +186,9 @@ class PlanSpaceBuilder {
       }
       return bytes;
     }
-    const auto generated = space_.lowerings.generated(region.nodes);
-    for (const auto& [value, packed] : generated->inputs)
-      bytes += packed.empty() ? 0 : graph_.values[value].bytes();
+    const auto generated = lowerings_.generated(region.nodes, region.algorithm);
+    for (const auto& [value, packing] : generated->inputs)
+      bytes += packing.empty() ? 0 : packed_bytes(graph_.values[value], packing);
     for (const int root : generated->outputs) bytes += graph_.values[root].bytes();
     return bytes + generated->scratch_bytes;
   }
@@ -152,12 +196,13 @@ class PlanSpaceBuilder {
   Variant make_variant(const std::vector<int>& nodes, const Cuts& cuts, int place,
                        const Options& options) {
     Variant variant;
-    for (int begin = 0; const auto& [end, engine] : cuts) {
-      const Region region{{nodes.begin() + std::exchange(begin, end), nodes.begin() + end}, engine};
-      const double seconds = estimate_seconds(space_.lowerings, region, space_.machine[place]);
+    for (int begin = 0; const auto& [end, engine, algorithm] : cuts) {
+      const Region region{.nodes = {nodes.begin() + std::exchange(begin, end), nodes.begin() + end},
+                          .engine = engine,
+                          .algorithm = algorithm};
+      const double seconds = estimate_seconds(lowerings_, region, space_.machine[place]);
       variant.parts.push_back(
-          {end, engine == Engine::Library ? -1 : kernel_for(region.nodes, place, options),
-           seconds});
+          {end, engine == Engine::Library ? -1 : kernel_for(region, place, options), seconds});
       variant.cost.seconds += seconds;
       variant.extra_bytes += extra_bytes_of(region);
     }
@@ -172,7 +217,7 @@ class PlanSpaceBuilder {
     const std::string text = to_text(subgraph(graph_, nodes, machine_around(where).back().name));
     const std::string identity =
         fmt::format("{} {} {} {} {} {}", where.hardware.id(), is_cold_on(place), ways.size(),
-                    name_of(ways[0][0].second), to_string(wish.options), text);
+                    name_of(ways[0][0].engine), to_string(wish.options), text);
     if (const auto known = decisions_.find(identity); known != decisions_.end())
       return known->second;
     Decision decision{
@@ -236,6 +281,7 @@ class PlanSpaceBuilder {
   }
 
   PlanSpace& space_;
+  Lowerings& lowerings_;
   const graph::Graph& graph_;
   const PlanConfig& config_;
   std::vector<std::vector<bool>> is_cold_;  // By place, and then by group.
@@ -269,6 +315,8 @@ PlanSpace::PlanSpace(std::shared_ptr<const graph::Graph> graph, PlanConfig given
       config(std::move(given)),
       machine(std::move(places)),
       links(machine.size()) {
+  only_place = only_place_for(*lowerings.graph(), config, machine);
+  is_channels_last = wants_channels_last(*this) && &lowerings.channels_last() != &lowerings;
   PlanSpaceBuilder(*this).run();
 }
 
@@ -287,7 +335,8 @@ std::vector<Region> PlanSpace::regions_of(const Group& group, const Variant& var
                        place,
                        kernel < 0 ? Options() : kernels[kernel].options,
                        {share * variant.cost.seconds, variant.cost.is_measured},
-                       decisions[group.decisions[place]].is_cold});
+                       decisions[group.decisions[place]].is_cold,
+                       kernel < 0 ? Algorithm::Plain : kernels[kernel].generated->algorithm});
   }
   return regions;
 }

@@ -56,6 +56,9 @@ struct PlanSpace {
   /// Throws InputError if the config cannot be followed.
   PlanSpace(std::shared_ptr<const graph::Graph> graph, PlanConfig given, Machine places);
 
+  /// Those of the graph whose groups these are.
+  Lowerings& laid_out() { return is_channels_last ? lowerings.channels_last() : lowerings; }
+
   /// Whether it may get more than what no other place can run.
   bool is_open(int place) const;
 
@@ -72,6 +75,7 @@ struct PlanSpace {
   std::vector<KernelChoice> kernels;
   std::vector<TransferCost> links;  ///< By place.
   std::optional<int> only_place;
+  bool is_channels_last = false;  ///< As for a plan.
 };
 
 /// The GPU that has the graph's inputs and results, unless the config asks for more than it.

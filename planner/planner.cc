@@ -259,12 +259,11 @@ std::vector<double> stakes_of(const PlanSpace& space) {
         best = std::min(best, fastest->cost.seconds);
     }
     // The head of a split variant is the fused kernel's contraction again, and gains no more.
-    for (const Variant& variant : decision.variants) {
-      if (!variant.is_fused() || !variant.failure.empty()) continue;
-      const int kernel = variant.parts[0].kernel;
-      if (variant.cost.seconds <= kFarBehind * best && !space.kernels[kernel].is_overridden)
-        stakes[kernel] += decision.uses * best;
-    }
+    const Variant* fused = variant_for(space, group, decision.place, Preference::Fused);
+    if (fused == nullptr || !fused->is_fused()) continue;
+    const int kernel = fused->parts[0].kernel;
+    if (fused->cost.seconds <= kFarBehind * best && !space.kernels[kernel].is_overridden)
+      stakes[kernel] += decision.uses * best;
   }
   return stakes;
 }
@@ -278,6 +277,7 @@ void imitate(PlanSpace& space, const Plan& earlier) {
       return std::ranges::all_of(regions, [&](const Region& each) {
         const auto found = chosen.find(each.nodes);
         return found != chosen.end() && found->second->engine == each.engine &&
+               found->second->algorithm == each.algorithm &&
                earlier.machine[found->second->place].hardware == space.machine[each.place].hardware;
       });
     };
@@ -288,7 +288,8 @@ void imitate(PlanSpace& space, const Plan& earlier) {
     const auto regions = space.regions_of(space.groups[decision.group], kept, decision.place);
     for (size_t i = 0; i < regions.size(); ++i) {
       const int kernel = kept.parts[i].kernel;
-      if (kernel >= 0 && space.kernels[kernel].options.empty())
+      if (kernel >= 0 && space.kernels[kernel].options.empty() &&
+          earlier.is_channels_last == space.is_channels_last)
         space.kernels[kernel].options = chosen.at(regions[i].nodes)->options;
     }
   }

@@ -65,7 +65,7 @@ Constants::Constants(const Program& program, const DeviceRuntimes& runtimes,
     if (shared == nullptr || buffer.value >= count_of(shared->is_shared) ||
         !shared->is_shared[buffer.value])
       return nullptr;
-    return &shared->made[{buffer.value, runtimes[buffer.place]->name(), buffer.packed_strides}];
+    return &shared->made[{buffer.value, runtimes[buffer.place]->name(), buffer.packing}];
   };
   std::set<int> folded;
   std::vector<int> to_make;
@@ -84,8 +84,7 @@ Constants::Constants(const Program& program, const DeviceRuntimes& runtimes,
     }
     if (earlier != nullptr && buffer.place != kHost && earlier->memory_[id].owner)
       memory_[id] = earlier->memory_[id];
-    if (!memory_[id].owner && given.contains(root) && buffer.packed_strides.empty() &&
-        buffer.bytes > 0 &&
+    if (!memory_[id].owner && given.contains(root) && buffer.packing.empty() && buffer.bytes > 0 &&
         is_conformed(graph.values[root], *given[root], runtimes[buffer.place]->name())) {
       memory_[id] = {given[root]->data};
     } else {
@@ -103,16 +102,20 @@ Constants::Constants(const Program& program, const DeviceRuntimes& runtimes,
     if (copied.contains(root)) on_host[root] = read(root);
   }
   evaluate(library, graph, nodes, {folded.begin(), folded.end()}, on_host, "cpu");
+  const auto copy = [&](const graph::Value& part, const std::byte* from, std::byte* to,
+                        const Shape& strides) {
+    library.copy(part, {const_cast<std::byte*>(from), part.strides}, {to, strides});
+  };
   for (const int id : to_make) {
     const Buffer& buffer = program.buffers[id];
-    const graph::Value value = packed_view(graph.values[buffer.value], buffer.packed_strides);
+    const graph::Value& value = graph.values[buffer.value];
     const int root = graph.root_of(buffer.value);
     const Memory source = on_host.contains(root) ? on_host[root] : read(root);
     Memory memory = source;
-    if (!buffer.packed_strides.empty()) {
-      const Strided plain{memory.data + value.offset * value.element_bytes, value.strides};
+    if (!buffer.packing.empty()) {
       memory = library.allocate(buffer.bytes, "cpu");
-      library.copy(value, plain, {memory.data, buffer.packed_strides});
+      pack(value, source.data + value.offset * value.element_bytes, buffer.packing, memory.data,
+           copy);
     }
     DeviceRuntime& runtime = *runtimes[buffer.place];
     if (memory_[id].owner) {

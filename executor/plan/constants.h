@@ -31,7 +31,8 @@ void evaluate(const aten::LibTorch& library, const graph::Graph& graph,
 /// What the plans of one model have folded, packed or uploaded, so that each is made only once.
 struct SharedConstants {
   std::vector<bool> is_shared;  ///< By value: it means the same to all of them.
-  std::map<std::tuple<int, std::string, Shape>, Memory> made;  ///< By value, device and packing.
+  std::map<std::tuple<int, std::string, graph::Packing>, Memory>
+      made;  ///< By value, device and packing.
 };
 
 /// Immutable.

@@ -71,6 +71,27 @@ Lowerings& Lowerings::at(const Shape& sizes) {
   return *(resized_[sizes] = std::make_shared<Lowerings>(resized));
 }
 
+Lowerings& Lowerings::channels_last() {
+  if (!channels_last_) {
+    std::optional<graph::Graph> turned = with_channels_last(*graph_);
+    channels_last_ =
+        turned
+            ? std::make_shared<Lowerings>(std::make_shared<const graph::Graph>(std::move(*turned)))
+            : nullptr;
+  }
+  return *channels_last_ ? **channels_last_ : *this;
+}
+
+bool Lowerings::offers(const std::vector<int>& nodes, graph::Algorithm algorithm) {
+  try {
+    const auto made = generated(nodes, algorithm);
+    return made->algorithm == algorithm &&
+           (!vary(*graph_, nodes) || made->scratch_bytes <= kMostScratchWithBounds);
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
 bool Lowerings::can_generate(const std::vector<int>& nodes) {
   if (!can_lower(generic(), nodes[0])) return false;
   if (!vary(*graph_, nodes)) return true;
@@ -84,10 +105,13 @@ bool Lowerings::can_generate(const std::vector<int>& nodes) {
   }
 }
 
-std::shared_ptr<const GeneratedRegion> Lowerings::generated(const std::vector<int>& nodes) {
-  if (const auto known = generated_.find(nodes); known != generated_.end()) return known->second;
-  const auto made = std::make_shared<GeneratedRegion>(GeneratedRegion{
-      vary(*graph_, nodes) ? bounded_->lower(nodes) : graph::lower(*graph_, nodes)});
+std::shared_ptr<const GeneratedRegion> Lowerings::generated(const std::vector<int>& nodes,
+                                                            graph::Algorithm algorithm) {
+  if (const auto known = generated_.find({nodes, algorithm}); known != generated_.end())
+    return known->second;
+  const auto made = std::make_shared<GeneratedRegion>(
+      GeneratedRegion{vary(*graph_, nodes) ? bounded_->lower(nodes, algorithm)
+                                           : graph::lower(*graph_, nodes, algorithm)});
   made->id = id_of(made->workload);
   if (const auto twin = firsts_.find(made->id); twin != firsts_.end()) {
     made->analysis = twin->second->analysis;
@@ -97,7 +121,7 @@ std::shared_ptr<const GeneratedRegion> Lowerings::generated(const std::vector<in
     made->scratch_bytes = scratch_bytes_of(made->analysis->kernel);
     firsts_[made->id] = made;
   }
-  return generated_[nodes] = made;
+  return generated_[{nodes, algorithm}] = made;
 }
 
 const std::vector<int>& Lowerings::escaping_roots(const std::vector<int>& nodes) {

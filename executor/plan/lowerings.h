@@ -30,10 +30,16 @@ class Lowerings {
   /// Those of the graph with other typical sizes, or these if there are none. Throws InputError.
   Lowerings& at(const Shape& sizes);
 
+  /// Those of the graph with its channels last, or these if that changes nothing.
+  Lowerings& channels_last();
+
   /// `nodes` are a group or a consecutive part of one.
   bool can_generate(const std::vector<int>& nodes);
   /// Throws InputError.
-  std::shared_ptr<const GeneratedRegion> generated(const std::vector<int>& nodes);
+  std::shared_ptr<const GeneratedRegion> generated(
+      const std::vector<int>& nodes, graph::Algorithm algorithm = graph::Algorithm::Plain);
+  /// Whether `algorithm` applies to nodes that can be generated.
+  bool offers(const std::vector<int>& nodes, graph::Algorithm algorithm);
   const std::vector<int>& escaping_roots(const std::vector<int>& nodes);
 
  private:
@@ -41,11 +47,13 @@ class Lowerings {
   std::shared_ptr<const graph::BoundedLowering> bounded_;
   std::vector<bool> constant_nodes_;
   std::vector<bool> constant_values_;
-  std::map<std::vector<int>, std::shared_ptr<const GeneratedRegion>> generated_;
+  std::map<std::pair<std::vector<int>, graph::Algorithm>, std::shared_ptr<const GeneratedRegion>>
+      generated_;
   std::set<std::vector<int>> refused_;
   std::map<std::string, std::shared_ptr<const GeneratedRegion>> firsts_;  // By id.
   std::map<std::vector<int>, std::vector<int>> escaping_;
   std::map<Shape, std::shared_ptr<Lowerings>> resized_;
+  std::optional<std::shared_ptr<Lowerings>> channels_last_;  // Null if it is these.
 };
 
 }  // namespace tuneyard::plan

@@ -28,10 +28,12 @@ Json document_of(const Plan& plan, bool is_whole) {
                                               {"executor", name_of(region.engine)},
                                               {"device", plan.machine[region.place].name},
                                               {"options", tuneyard::to_json(region.options)}});
+    if (region.algorithm != graph::Algorithm::Plain) each["algorithm"] = name_of(region.algorithm);
     if (is_whole) add_cost(each, region.cost);
     if (is_whole && region.is_cold) each["cold"] = true;
   }
   if (plan.is_replayed) document["replayed"] = true;
+  if (plan.is_channels_last) document["channels_last"] = true;
   if (plan.is_part) document["part"] = true;
   if (!plan.sizes.empty()) document["sizes"] = plan.sizes;
   for (const auto& [place, streaming] : plan.streaming) {
@@ -53,13 +55,14 @@ Plan plan_from(const Json& document) {
   Plan plan{document.value("name", ""), machine_from(document.at("machine"))};
   if (plan.machine.empty()) throw InputError("a plan has no machine");
   for (const Json& each : document.at("regions")) {
-    plan.regions.push_back({each.at("nodes").get<std::vector<int>>(),
-                            engine_named(each.at("executor")),
-                            place_for(plan.machine, each.at("device")),
-                            options_from(each.at("options"), "the options of a region"),
-                            cost_from(each), each.value("cold", false)});
+    plan.regions.push_back(
+        {each.at("nodes").get<std::vector<int>>(), engine_named(each.at("executor")),
+         place_for(plan.machine, each.at("device")),
+         options_from(each.at("options"), "the options of a region"), cost_from(each),
+         each.value("cold", false), graph::algorithm_named(each.value("algorithm", "plain"))});
   }
   plan.is_replayed = document.value("replayed", false);
+  plan.is_channels_last = document.value("channels_last", false);
   plan.is_part = document.value("part", false);
   plan.sizes = document.value("sizes", Shape());
   for (const Json& each : document.value("streaming", Json::array())) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "executor/plan/config.h"
+#include "ir/graph/lowering.h"
 
 namespace tuneyard::plan {
 
@@ -23,6 +24,7 @@ struct Region {
   Options options;  ///< The nearest legal ones are used.
   Cost cost;
   bool is_cold = false;  ///< Most of what it reads has left the GPU's cache by its turn.
+  graph::Algorithm algorithm = graph::Algorithm::Plain;
 };
 
 /// Between the host and a GPU.
@@ -51,6 +53,7 @@ struct Plan {
   std::map<int, Streaming> streaming;  ///< By place.
   /// Those that it is made for, if not the graph's typical ones. It runs at any within the bounds.
   Shape sizes;
+  bool is_channels_last = false;  ///< Its regions are those of `graph::with_channels_last`.
 
   bool streams(int root, int place) const;
   /// Equal for plans that run alike: it has no name and no times.

@@ -24,14 +24,14 @@ std::vector<Stay> redirect_reads(Program& program, int place) {
     const int before = previous;
     for (int& id : step.reads) {
       const Buffer source = program.buffers[id];
-      if (source.place != kHost || (place == kHost && !source.packed_strides.empty()) ||
+      if (source.place != kHost || (place == kHost && !source.packing.empty()) ||
           !program.plan.streams(program.graph->root_of(source.value), place))
         continue;
       if (!latest.contains(id) || stays[latest[id]].last < before) {
         latest[id] = stays.size();
         stays.push_back({id, count_of(program.buffers), index});
         program.buffers.push_back({place == kHost ? Buffer::Kind::Fresh : Buffer::Kind::Arena,
-                                   source.value, place, source.packed_strides, source.bytes});
+                                   source.value, place, source.packing, source.bytes});
       }
       Stay& stay = stays[latest[id]];
       stay.last = previous = index;

@@ -103,7 +103,7 @@ void count_weights(Program& program) {
   }
   for (const Buffer& buffer : program.buffers) {
     const bool is_original =
-        buffer.packed_strides.empty() && originals.contains({buffer.value, buffer.place});
+        buffer.packing.empty() && originals.contains({buffer.value, buffer.place});
     if (buffer.kind == Buffer::Kind::Constant && !is_original)
       program.footprints[buffer.place].weights += buffer.bytes;
   }
@@ -176,10 +176,9 @@ class Scheduler {
   }
 
   int add(Buffer buffer) {
-    const graph::Value& value = graph_.values[buffer.value];
-    buffer.bytes = product(value.shape) * value.element_bytes;
+    buffer.bytes = packed_bytes(graph_.values[buffer.value], buffer.packing);
     const auto [entry, is_new] = copies_.emplace(
-        std::tuple(buffer.value, buffer.place, buffer.packed_strides), count_of(program_.buffers));
+        std::tuple(buffer.value, buffer.place, buffer.packing), count_of(program_.buffers));
     if (is_new) program_.buffers.push_back(std::move(buffer));
     return entry->second;
   }
@@ -220,7 +219,7 @@ class Scheduler {
       for (const int root : lowerings_.escaping_roots(region.nodes))
         step.writes.push_back(homes_[root] = add({Buffer::Kind::Fresh, root, step.place}));
     } else {
-      step.generated = lowerings_.generated(region.nodes);
+      step.generated = lowerings_.generated(region.nodes, region.algorithm);
       for (const auto& [value, packed] : step.generated->inputs) {
         const int root = graph_.root_of(value);
         step.reads.push_back(packed.empty()
@@ -250,7 +249,7 @@ class Scheduler {
   const graph::Graph& graph_;
   Program program_;
   std::vector<int> homes_;  // By root, the buffer that has it first.
-  std::map<std::tuple<int, int, Shape>, int> copies_;
+  std::map<std::tuple<int, int, graph::Packing>, int> copies_;
 };
 
 }  // namespace
@@ -277,7 +276,8 @@ bool Program::can_be_replayed() const {
 Program schedule(Lowerings& lowerings, Plan plan) {
   plan.links.resize(plan.machine.size());
   Lowerings& sized = lowerings.at(plan.sizes);
-  return Scheduler(sized, std::move(plan)).run();
+  Lowerings& laid_out = plan.is_channels_last ? sized.channels_last() : sized;
+  return Scheduler(laid_out, std::move(plan)).run();
 }
 
 Program with_graph_at(Program program, const Shape& sizes) {

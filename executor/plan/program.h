@@ -22,7 +22,7 @@ struct Buffer {
   Kind kind = Kind::Arena;
   int value = 0;  ///< A root, unless it is packed.
   int place = kHost;
-  Shape packed_strides;
+  graph::Packing packing;
   int64_t bytes = 0;
   int64_t offset = 0;
   int writer = -1;  ///< A step.

@@ -52,7 +52,7 @@ void describe_arguments(const graph::Graph& graph, const Step& step, const graph
     const TensorInfo& info = kernel->tensors[i];
     Argument& argument = sized.arguments.emplace_back(
         Argument{info.type, info.shape, info.strides.data(), nullptr, step.place != kHost});
-    if (i >= step.reads.size() || !generated.inputs[i].packed_strides.empty()) continue;
+    if (i >= step.reads.size() || !generated.inputs[i].packing.empty()) continue;
     const graph::Value& value = graph.values[generated.inputs[i].value];
     sized.offsets[i] = value.offset * value.element_bytes;
     if (value.formulas.empty()) continue;

@@ -143,18 +143,19 @@ std::vector<Numbers> samples_of(const Graph& graph) {
 
 class TwinMerger {
  public:
-  TwinMerger(const Graph& graph, const std::array<Graph, 2>& twins, const std::vector<int>& nodes)
+  TwinMerger(const Graph& graph, const std::array<Graph, 2>& twins, const std::vector<int>& nodes,
+             Algorithm algorithm)
       : graph_(graph),
         twins_(twins),
-        merged_(lower(twins[0], nodes)),
-        other_(lower(twins[1], nodes)),
+        merged_(lower(twins[0], nodes, algorithm)),
+        other_(lower(twins[1], nodes, algorithm)),
         touched_(formulas_in(graph, nodes)) {
     for (int i = 0; i < 2; ++i) numbers_[i] = graph.formulas->evaluate(typical_sizes(twins[i]));
   }
 
   Lowered run() && {
     const auto source_of = [](const Lowered::Input& each) {
-      return std::tie(each.value, each.packed_strides);
+      return std::tie(each.value, each.packing);
     };
     Workload& workload = merged_.workload;
     if (!std::ranges::equal(merged_.inputs, other_.inputs, {}, source_of, source_of) ||
@@ -246,8 +247,8 @@ class TwinMerger {
   }
 
   void describe_input(size_t index) {
-    const auto& [id, packed] = merged_.inputs[index];
-    const auto axes_in = [&, id = id](const Graph& twin) {
+    const int id = merged_.inputs[index].value;
+    const auto axes_in = [&](const Graph& twin) {
       return physical_axes(twin.values[id].shape, twin.values[id].strides);
     };
     const std::vector<int>& axes = merged_.input_axes.emplace_back(axes_in(twins_[0]));
@@ -289,8 +290,8 @@ BoundedLowering::BoundedLowering(const Graph& graph) : graph_(graph), samples_(s
   for (int i = 0; i < 2; ++i) twins_[i] = at_sizes(graph, sizes[i]);
 }
 
-Lowered BoundedLowering::lower(const std::vector<int>& nodes) const {
-  Lowered region = TwinMerger(graph_, twins_, nodes).run();
+Lowered BoundedLowering::lower(const std::vector<int>& nodes, Algorithm algorithm) const {
+  Lowered region = TwinMerger(graph_, twins_, nodes, algorithm).run();
   if (!std::ranges::all_of(samples_, [&](const Numbers& each) { return keeps_ties(region, each); }))
     refuse_sizes("a number in it follows the sizes only in a part of their bounds");
   for (const auto& [name, formula] : region.formulas) {

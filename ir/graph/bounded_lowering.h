@@ -24,7 +24,7 @@ class BoundedLowering {
   const Graph& generic() const { return twins_[0]; }
 
   /// As `graph::lower`. The workload has the graph's typical sizes.
-  Lowered lower(const std::vector<int>& nodes) const;
+  Lowered lower(const std::vector<int>& nodes, Algorithm algorithm) const;
 
  private:
   const Graph& graph_;

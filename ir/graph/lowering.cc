@@ -1,6 +1,7 @@
 #include "ir/graph/lowering.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "ir/graph/passes.h"
@@ -9,6 +10,8 @@
 
 namespace tuneyard::graph {
 namespace {
+
+constexpr std::array<std::string_view, 3> kAlgorithmNames{"plain", "blocked", "winograd"};
 
 void add_node(RegionBuilder& kernel, const Node& node) {
   const Rule* rule = rule_for(node);
@@ -184,6 +187,17 @@ RegionBuilder kernel_of_node(const Graph& graph, int node, const std::vector<int
   return kernel;
 }
 
+std::string_view name_of(Algorithm algorithm) {
+  return kAlgorithmNames.at(static_cast<size_t>(algorithm));
+}
+
+Algorithm algorithm_named(std::string_view name) {
+  const auto* found = std::ranges::find(kAlgorithmNames, name);
+  if (found == kAlgorithmNames.end())
+    throw InputError("'{}' is no algorithm", printable(std::string(name)));
+  return static_cast<Algorithm>(found - kAlgorithmNames.begin());
+}
+
 std::string_view refusal_of(const Graph& graph, int node) {
   return kernel_of_node(graph, node).refusal();
 }
@@ -207,12 +221,12 @@ double operations_of(const Graph& graph, int node) {
   return elements;
 }
 
-Lowered lower(const Graph& graph, const std::vector<int>& nodes) {
+Lowered lower(const Graph& graph, const std::vector<int>& nodes, Algorithm algorithm) {
   const auto exists = [&](int node) { return node >= 0 && node < count_of(graph.nodes); };
   if (!std::ranges::all_of(nodes, exists) ||
       std::ranges::adjacent_find(nodes, std::greater_equal()) != nodes.end())
     throw InputError("a region's nodes must be the graph's, in ascending order");
-  RegionBuilder kernel(graph, nodes, constant_values(graph));
+  RegionBuilder kernel(graph, nodes, constant_values(graph), algorithm);
   const std::vector<int> readers = widening_readers(graph);
   for (const int index : nodes) {
     const Node& node = graph.nodes[index];

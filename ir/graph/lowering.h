@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "ir/analysis.h"
-#include "ir/graph/graph.h"
+#include "ir/graph/packing.h"
 
 namespace tuneyard::graph {
 
@@ -25,13 +25,23 @@ struct Tie {
   double difference = 0;
 };
 
+/// How a kernel computes a contraction with constant weights. All but the first are for CPUs.
+enum class Algorithm : uint8_t {
+  Plain,
+  Blocked,   ///< Its weights lie in blocks of 16 features, which a kernel streams with no copy.
+  Winograd,  ///< See winograd.h.
+};
+
+/// "plain", "blocked" or "winograd".
+std::string_view name_of(Algorithm algorithm);
+/// Throws InputError.
+Algorithm algorithm_named(std::string_view name);
+
 /// Nodes as one kernel. Its tensors are values without their axes of extent 1.
 struct Lowered {
   struct Input {
-    int value = 0;  ///< It may be a view; the kernel gets the address of its first element.
-    /// If not empty, the value is a constant, and the kernel wants a copy of it with these strides,
-    /// which has no gaps. There is one for each axis of its `packed_view`.
-    Shape packed_strides;
+    int value = 0;    ///< It may be a view; the kernel gets the address of its first element.
+    Packing packing;  ///< If not empty, the value is a constant, and the kernel wants this copy.
   };
 
   Workload workload;  ///< It holds no name of the user's, and equal regions have equal ones.
@@ -44,16 +54,13 @@ struct Lowered {
   std::map<std::string, int> formulas;
   /// What it takes for granted of the graph's formulas.
   std::vector<Tie> ties;
+  Algorithm algorithm = Algorithm::Plain;  ///< The one that was asked for, if it applies.
 };
-
-inline constexpr int64_t kPackedBlock = 32;
-
-/// `value` as it is, or if there is a stride more, with its first axis split into blocks.
-Value packed_view(Value value, const Shape& packed_strides);
 
 /// `nodes` ascend, and are a group or any consecutive part of one. Throws InputError if they cannot
 /// be one kernel.
-Lowered lower(const Graph& graph, const std::vector<int>& nodes);
+Lowered lower(const Graph& graph, const std::vector<int>& nodes,
+              Algorithm algorithm = Algorithm::Plain);
 
 /// How a node may be grouped.
 enum class Joining : uint8_t {

@@ -21,6 +21,11 @@ Graph without_checks(Graph graph);
 /// their numbers.
 Graph simplify(Graph graph);
 
+/// With the channels innermost in what passes from one convolution to the next, so that a CPU's
+/// vectors run along them in every layer. Values keep their numbers, and inputs, weights and
+/// results their layouts. Nothing if no value changes.
+std::optional<Graph> with_channels_last(const Graph& graph);
+
 /// Whether PyTorch rounds the node's float32 operands to TF32 on a GPU, under the settings
 /// `precision`, as in "cudnn_tf32=0 matmul=high". cuDNN does unless it is told not to, and cuBLAS
 /// only if it is told to.

@@ -12,7 +12,8 @@ namespace {
 /// Leaves room for the axes that rules add.
 constexpr int kMostLoweredAxes = 12;
 /// Smaller filters stay in a core's cache. Blocks would only cost them their epilogue.
-constexpr int64_t kLeastBlockedBytes = 512 << 10;
+constexpr int64_t kLeastSplitBytes = 512 << 10;
+constexpr int64_t kSplitFilters = 32;
 // These keep a statement well within the language's limits on nesting and on operations.
 constexpr int kMostBindings = 32;
 constexpr int64_t kMostWeight = 600;
@@ -66,14 +67,6 @@ TensorRef RegionBuilder::read(int value) {
   return {statement.target.name, type, view.shape, axes.value_or(std::vector<TensorRef::Axis>())};
 }
 
-Value packed_view(Value value, const Shape& packed_strides) {
-  if (packed_strides.size() <= value.shape.size()) return value;
-  value.shape.insert(value.shape.begin(), value.shape[0] / kPackedBlock);
-  value.strides.insert(value.strides.begin(), value.strides[0] * kPackedBlock);
-  value.shape[1] = kPackedBlock;
-  return value;
-}
-
 bool RegionBuilder::can_pack(int value) const {
   const Value& weight = graph_.values[value];
   return !constants_.empty() && constants_[value] && weight.formulas.empty() &&
@@ -81,17 +74,46 @@ bool RegionBuilder::can_pack(int value) const {
          product(weight.shape) <= weight.bytes() / weight.element_bytes;
 }
 
-std::optional<TensorRef> RegionBuilder::read_blocked(int value) {
+std::optional<TensorRef> RegionBuilder::read_split(int value) {
   const Value& weight = graph_.values[value];
-  if (!can_pack(value) || weight.bytes() < kLeastBlockedBytes ||
-      weight.shape[0] % kPackedBlock != 0)
+  if (!can_pack(value) || weight.bytes() < kLeastSplitBytes || weight.shape[0] % kSplitFilters != 0)
     return std::nullopt;
   // Blocks, the window, the channels, and the filters of a block.
-  const Shape shape = packed_view(weight, Shape(weight.shape.size() + 1)).shape;
+  Packing packing{.block = kSplitFilters};
+  const Shape shape = packed_shape(weight, packing);
   std::vector<int> axes{0};
   for (int axis = 3; axis < count_of(shape); ++axis) axes.push_back(axis);
   axes.insert(axes.end(), {2, 1});
-  return input(value, strides_in_order(shape, axes));
+  packing.strides = strides_in_order(shape, axes);
+  return input(value, packing);
+}
+
+bool RegionBuilder::may_use(Algorithm algorithm, int weights) const {
+  const std::string& type = graph_.values[weights].type;
+  return algorithm == wanted_ && refusal_.empty() && can_pack(weights) &&
+         (type == "float32" || (type == "float64" && algorithm == Algorithm::Blocked));
+}
+
+TensorRef RegionBuilder::read_blocked(int weights, int features, const std::vector<int>& order,
+                                      bool is_winograd) {
+  used_ = wanted_;
+  Packing packing{.block = kFeaturesInBlock, .axis = features, .is_winograd = is_winograd};
+  std::vector<int> axes(order.size());
+  std::ranges::transform(order, axes.begin(),
+                         [&](int axis) { return axis == features ? 0 : axis + 1; });
+  axes.push_back(features + 1);
+  packing.strides = strides_in_order(packed_shape(graph_.values[weights], packing), axes);
+  // Its readers see the features whole.
+  TensorRef tensor = input(weights, packing);
+  tensor.shape.erase(tensor.shape.begin());
+  tensor.shape[features] = graph_.values[weights].shape[features];
+  for (TensorRef::Axis& axis : tensor.axes) {
+    if (axis.factors[features + 1] != 0) axis.modulus = kFeaturesInBlock;
+    if (axis.factors[0] != 0)
+      std::tie(axis.divisor, axis.factors[features + 1]) = std::pair(kFeaturesInBlock, 1);
+    axis.factors.erase(axis.factors.begin());
+  }
+  return tensor;
 }
 
 TensorRef RegionBuilder::read_packed(int value, int axis) {
@@ -100,18 +122,18 @@ TensorRef RegionBuilder::read_packed(int value, int axis) {
   std::vector<int> axes = physical_axes(weight.shape, dense_strides(weight.shape));
   std::erase(axes, axis);
   axes.push_back(axis);
-  return input(value, strides_in_order(weight.shape, axes));
+  return input(value, {strides_in_order(weight.shape, axes)});
 }
 
-TensorRef RegionBuilder::input(int value, const Shape& packed_strides) {
+TensorRef RegionBuilder::input(int value, const Packing& packing) {
   for (const Input& known : inputs_) {
-    if (known.source.value == value && known.source.packed_strides == packed_strides)
-      return known.tensor;
+    if (known.source.value == value && known.source.packing == packing) return known.tensor;
   }
-  const Value given = packed_view(graph_.values[value], packed_strides);
-  const Shape& strides = packed_strides.empty() ? given.strides : packed_strides;
-  Input added{{value, packed_strides},
-              {fmt::format("X{}", inputs_.size()), type_of(given), given.shape}};
+  Value given = graph_.values[value];
+  given.shape = packed_shape(given, packing);
+  if (!packing.empty()) given.strides = packing.strides;
+  const Shape& strides = given.strides;
+  Input added{{value, packing}, {fmt::format("X{}", inputs_.size()), type_of(given), given.shape}};
   for (const int axis : physical_axes(given.shape, strides)) {
     added.tensor.axes.push_back({0, Shape(given.shape.size())});
     added.tensor.axes.back().factors[axis] = 1;
@@ -247,7 +269,7 @@ std::string RegionBuilder::statement_text(int index,
 
 Lowered RegionBuilder::finish(const std::vector<int>& outputs) {
   require(!outputs.empty(), "nothing reads what the region computes");
-  Lowered lowered{.outputs = outputs};
+  Lowered lowered{.outputs = outputs, .algorithm = used_};
   Workload& workload = lowered.workload;
   std::map<int64_t, std::string> sizes;
   std::vector<std::string> parameters;

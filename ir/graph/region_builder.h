@@ -14,12 +14,19 @@ struct Footprint {
   int64_t bytes = 0;
 };
 
+/// The features in a block of weights: a cache line of float32, and whole vectors on any CPU.
+inline constexpr int64_t kFeaturesInBlock = 16;
+
 /// What a kernel cannot do becomes its `refusal`. Its functions then still return, with stand-ins.
 class RegionBuilder {
  public:
   /// `constants` is by value; if it is empty, no weight is packed.
-  RegionBuilder(const Graph& graph, std::vector<int> nodes, std::vector<bool> constants = {})
-      : graph_(graph), nodes_(std::move(nodes)), constants_(std::move(constants)) {}
+  RegionBuilder(const Graph& graph, std::vector<int> nodes, std::vector<bool> constants = {},
+                Algorithm algorithm = Algorithm::Plain)
+      : graph_(graph),
+        nodes_(std::move(nodes)),
+        constants_(std::move(constants)),
+        wanted_(algorithm) {}
 
   const Graph& graph() const { return graph_; }
   const Footprint& footprint() const { return footprint_; }
@@ -37,9 +44,16 @@ class RegionBuilder {
   TensorRef read(int value);
   /// Likewise, but if it is a constant, asks for a copy with `axis` innermost.
   TensorRef read_packed(int value, int axis);
-  /// For large constant filters, a copy whose first axis is split into blocks of `kPackedBlock`.
-  /// Each block lies in one piece, so that it can be streamed from memory. Nothing for others.
-  std::optional<TensorRef> read_blocked(int value);
+  /// For large constant filters, a copy whose first axis is split into blocks, and which has an
+  /// axis more. Each block lies in one piece, so that it can be streamed from memory. Nothing for
+  /// others.
+  std::optional<TensorRef> read_split(int value);
+  /// Whether `algorithm` is wanted, and `weights` allow it.
+  bool may_use(Algorithm algorithm, int weights) const;
+  /// For an algorithm that may be used: a copy of `weights` whose axis `features` is in blocks.
+  /// `order` has its axes from the outside in, with `features` for the blocks.
+  TensorRef read_blocked(int weights, int features, const std::vector<int>& order,
+                         bool is_winograd = false);
   /// Says that the made-up elements of `tensor`, if it is an input, must be from 0 to `end` - 1.
   void limit_values(const TensorRef& tensor, int64_t end);
 
@@ -76,13 +90,15 @@ class RegionBuilder {
   };
 
   bool can_pack(int value) const;
-  TensorRef input(int value, const Shape& packed_strides);
+  TensorRef input(int value, const Packing& packing);
   void bind_pointwise_chains();
   std::string statement_text(int index, const std::map<int64_t, std::string>& sizes) const;
 
   const Graph& graph_;
   std::vector<int> nodes_;
   std::vector<bool> constants_;
+  Algorithm wanted_;
+  Algorithm used_ = Algorithm::Plain;
   std::vector<Input> inputs_;
   std::vector<Assignment> statements_;
   std::map<int, int> defined_;  // The statement of each root.

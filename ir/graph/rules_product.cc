@@ -53,13 +53,25 @@ Term product_of(NodeBuilder& node, const TensorRef& left, const TensorRef& right
 }
 
 /// Constant weights get the summed axis innermost. A kernel then streams them from memory while it
-/// computes, and it is the activations, which are in the cache, that it packs.
+/// computes, and it is the activations, which are in the cache, that it packs. With a matrix in
+/// blocks it packs nothing.
+TensorRef weights_of(NodeBuilder& node, int weights, int summed) {
+  const Shape& shape = node.kernel.graph().values[weights].shape;
+  if (shape.size() == 2 && node.kernel.may_use(Algorithm::Blocked, weights)) {
+    // If the features are split into heads, a vector must not straddle two blocks.
+    const Domain domain = node.kernel.domain_of(node.result_id);
+    if (shape[1 - summed] >= kFeaturesInBlock && node.rank > 0 &&
+        (domain.at.back().op == Op::Index || domain.extents.back() % kFeaturesInBlock == 0))
+      return node.kernel.read_blocked(weights, 1 - summed, {1 - summed, summed});
+  }
+  return node.kernel.read_packed(weights, summed);
+}
+
 Term product_of(NodeBuilder& node, std::string_view left, std::string_view right) {
   const TensorRef rows = node.tensor(left);
   const int rank = count_of(node.value(right).shape);
-  return product_of(
-      node, rows,
-      rank < 2 ? node.tensor(right) : node.kernel.read_packed(node.id(right), rank - 2));
+  return product_of(node, rows,
+                    rank < 2 ? node.tensor(right) : weights_of(node, node.id(right), rank - 2));
 }
 
 Term lower_added_product(NodeBuilder& node, std::string_view left, std::string_view right) {
@@ -73,7 +85,7 @@ Term lower_added_product(NodeBuilder& node, std::string_view left, std::string_v
 Term lower_linear(NodeBuilder& node) {
   const TensorRef input = node.tensor("input");
   if (!node.require(node.value("weight").shape.size() == 2, "its weight is no matrix")) return {};
-  TensorRef transposed = node.kernel.read_packed(node.id("weight"), 1);
+  TensorRef transposed = weights_of(node, node.id("weight"), 1);
   std::ranges::reverse(transposed.shape);
   for (TensorRef::Axis& axis : transposed.axes) std::ranges::reverse(axis.factors);
   const Term sum = product_of(node, input, transposed);

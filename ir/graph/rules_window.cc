@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "ir/graph/rules.h"
+#include "ir/graph/winograd.h"
 
 namespace tuneyard::graph {
 namespace {
@@ -94,28 +95,18 @@ Window convolution_window(NodeBuilder& node, const Shape& filters) {
   return window;
 }
 
-Term lower_convolution(NodeBuilder& node) {
+/// The result's element, before any bias.
+Term plain_sum(NodeBuilder& node, const Window& window, int64_t groups) {
   const Shape& filters = node.value("weight").shape;
-  node.require(node.kernel.type_of(node.value("weight")) == node.type,
-               "its operands' types differ");
-  if (!node.require(filters.size() >= 3 && !node.flag("transposed"), "it is transposed")) return {};
-  const Window window = convolution_window(node, filters);
   const TensorRef input = padded(node, "input", window, 0);
   if (node.is_refused()) return {};
   const int channel = node.rank - window.axes() - 1;
-  const int64_t groups = node.integers("groups", 1)[0];
-  const int64_t features = filters[0];
-  const bool agree = groups > 0 && features % groups == 0 &&
-                     features == node.result.shape[channel] &&
-                     input.shape[channel] == groups * filters[1] &&
-                     (channel == 0 || input.shape[0] == node.result.shape[0]);
-  if (!node.require_shapes(agree)) return {};
-  const auto blocked = groups == 1 ? node.kernel.read_blocked(node.id("weight")) : std::nullopt;
-  const TensorRef weight = blocked ? *blocked : node.kernel.read_packed(node.id("weight"), 0);
+  const auto split = groups == 1 ? node.kernel.read_split(node.id("weight")) : std::nullopt;
+  const TensorRef weight = split ? *split : node.kernel.read_packed(node.id("weight"), 0);
 
   // The sum has the features' axis split by group or block, which keeps its subscripts affine.
-  const int64_t parts = blocked ? weight.shape[0] : groups;
-  const int64_t members = features / parts;
+  const int64_t parts = split ? weight.shape[0] : groups;
+  const int64_t members = filters[0] / parts;
   Shape shape = node.result.shape;
   Shape layout = node.result.strides;
   shape[channel] = members;
@@ -127,9 +118,9 @@ Term lower_convolution(NodeBuilder& node) {
   const Term& member = domain.at[channel + 1];
   Subscripts source = window.source(domain.at, inner.at);
   source.erase(source.begin() + channel);
-  source[channel] = combined(blocked ? 0 : filters[1], part, inner.at[0]);
+  source[channel] = combined(split ? 0 : filters[1], part, inner.at[0]);
   Subscripts filter =
-      blocked ? Subscripts{part, member} : Subscripts{combined(members, part, member)};
+      split ? Subscripts{part, member} : Subscripts{combined(members, part, member)};
   filter.insert(filter.end(), inner.at.begin(), inner.at.end());
   const Term term = node.multiplied(node.element(input, source), node.element(weight, filter));
 
@@ -140,11 +131,65 @@ Term lower_convolution(NodeBuilder& node) {
     at[channel] = bracketed(feature / members);
     at[channel + 1] = bracketed(feature % members);
   }
-  Term sum = node.kernel.add(domain, term, Op::Add, inner).at(at);
+  return node.kernel.add(domain, term, Op::Add, inner).at(at);
+}
+
+/// The same with the filters in blocks, and in the order in which the input lies.
+Term blocked_sum(NodeBuilder& node, const Window& window) {
+  const Shape& filters = node.value("weight").shape;
+  const Shape& layout = node.value("input").strides;
+  const TensorRef input = padded(node, "input", window, 0);
+  if (node.is_refused()) return {};
+  const int channel = node.rank - window.axes() - 1;
+  const Shape terms(filters.begin() + 1, filters.end());
+  const Domain inner = Domain::over(terms, {layout.begin() + channel, layout.end()}, 'r');
+  std::vector<int> order{0};
+  for (const int axis : physical_axes(terms, inner.strides)) order.push_back(axis + 1);
+  const TensorRef weight = node.kernel.read_blocked(node.id("weight"), 0, order);
+
+  const Subscripts& at = node.domain.at;
+  Subscripts source = window.source(at, inner.at);
+  source[channel] = inner.at[0];
+  Subscripts filter = inner.at;
+  filter.insert(filter.begin(), at[channel]);
+  const Term term = node.element(input, source) * node.element(weight, filter);
+  return node.kernel.add(node.domain, term, Op::Add, inner).at(at);
+}
+
+Term convolved(NodeBuilder& node, const Window& window, int64_t groups) {
+  const int weight = node.id("weight");
+  const Shape ones(window.axes(), 1);
+  if (groups > 1) return plain_sum(node, window, groups);
+  if (node.kernel.may_use(Algorithm::Winograd, weight) && window.stride == ones &&
+      window.dilation == ones && suits_winograd(node))
+    return winograd_sum(node, window.before);
+  if (node.kernel.may_use(Algorithm::Blocked, weight) &&
+      2 * node.value("weight").shape[0] >= kFeaturesInBlock)
+    return blocked_sum(node, window);
+  return plain_sum(node, window, groups);
+}
+
+Term lower_convolution(NodeBuilder& node) {
+  const Shape& filters = node.value("weight").shape;
+  node.require(node.kernel.type_of(node.value("weight")) == node.type,
+               "its operands' types differ");
+  if (!node.require(filters.size() >= 3 && !node.flag("transposed"), "it is transposed")) return {};
+  const Window window = convolution_window(node, filters);
+  const TensorRef input = node.tensor("input");
+  if (!require_window(node, input, window)) return {};
+  const int channel = node.rank - window.axes() - 1;
+  const int64_t groups = node.integers("groups", 1)[0];
+  const int64_t features = filters[0];
+  const bool agree = groups > 0 && features % groups == 0 &&
+                     features == node.result.shape[channel] &&
+                     input.shape[channel] == groups * filters[1] &&
+                     (channel == 0 || input.shape[0] == node.result.shape[0]);
+  if (!node.require_shapes(agree)) return {};
+  Term sum = convolved(node, window, groups);
   if (!node.has("bias")) return sum;
   const TensorRef bias = node.tensor("bias");
   node.require_shapes(bias.shape == Shape{features});
-  return sum + node.element(bias, {feature});
+  return sum + node.element(bias, {node.domain.at[channel]});
 }
 
 Window pooling_window(NodeBuilder& node, int axes) {

@@ -159,6 +159,8 @@ Term TensorRef::at(const Subscripts& subscripts) const {
     Term& sum = read.args.emplace_back(axis.offset);
     for (int back = -1; back >= -std::min(count_of(shape), count_of(subscripts)); --back)
       sum = combined(axis.factors.end()[back], subscripts.end()[back], sum);
+    if (axis.divisor > 0) sum = bracketed(sum) / axis.divisor;
+    if (axis.modulus > 0) sum = bracketed(sum) % axis.modulus;
   }
   return read;
 }

@@ -114,6 +114,9 @@ struct TensorRef {
   struct Axis {
     int64_t offset = 0;
     Shape factors;
+    // In a blocked layout it is that over the first, or that modulo the second.
+    int64_t divisor = 0;
+    int64_t modulus = 0;
   };
 
   std::string name;

@@ -5,6 +5,8 @@
 #include "kernels/cpu/cost_model.h"
 #include "kernels/cpu/limits.h"
 #include "kernels/cpu/pairs.h"
+#include "kernels/cpu/prefetch.h"
+#include "kernels/cpu/tiling.h"
 
 namespace tuneyard::cpu {
 namespace {
@@ -13,6 +15,7 @@ namespace {
 constexpr double kBytesPerCycle = 16;
 constexpr double kCyclesPerThread = 8000;
 
+constexpr double kMostExcess = 1.125;
 constexpr int64_t kShort = 4;  // Of a loop.
 
 class Arranger {
@@ -39,10 +42,7 @@ class Arranger {
     // Unless a larger one is widened: a wide copy of all of it would be too much.
     const Access* widened = largest_if_widened(schedule);
     if (widened) kept = stage_.operands[widened->operand];
-    for (const int axis : parallel_) {
-      if (kept && !kept->uses(axis) && limits_[axis] > tile[axis])
-        schedule.register_order.inner = axis;
-    }
+    if (kept && !stays_whole(kept, schedule)) keep_panels(kept, schedule, tile);
     const std::vector<int> order = schedule.register_order.arrange(parallel_);
     const int reduced = stage_.longest_reduced_axis();
     if (kept && kept->uses(reduced)) {
@@ -65,10 +65,61 @@ class Arranger {
     }
     schedule.has_pairs = vector_axis != kNoAxis && vector_axis == pair_axis(stage_, buffers_);
     unroll_short_loops(schedule);
+    schedule.prefetches = kept && gains_from_prefetching(kept, schedule, order, tile);
     share_out(ranked, order, tile);
   }
 
  private:
+  const Access* access_of(const ExprPtr& operand) const {
+    const auto is_it = [&](const Access& access) { return same(access.read, operand); };
+    const auto found = std::ranges::find_if(value_.accesses, is_it);
+    return found == value_.accesses.end() ? nullptr : &*found;
+  }
+
+  /// Whether all that one row of tiles reads of `kept` is in the level-1 cache for the next row,
+  /// with no copy. Rows are then finished one by one, which reads and writes the others in order.
+  bool stays_whole(const ExprPtr& kept, const StageSchedule& schedule) const {
+    const Access* access = access_of(kept);
+    if (access == nullptr || schedule.packing[access->operand] != Packing::None) return false;
+    double bytes = real(access->element_bytes);
+    for (int axis = 0; axis < stage_.axis_count(); ++axis) {
+      if (kept->uses(axis) && (axis >= stage_.rank || axis == schedule.vector_axis))
+        bytes *= real(limits_[axis]);
+    }
+    return !parallel_.empty() && schedule.vector_axis == parallel_.back() &&
+           bytes <= real(target_.l1_bytes) / 2;
+  }
+
+  /// Puts the loops that reuse a panel of `kept` inside those that move on to the next.
+  void keep_panels(const ExprPtr& kept, StageSchedule& schedule, const Shape& tile) const {
+    std::vector<int> reusing;
+    std::vector<int> moving;
+    for (const int axis : parallel_) {
+      if (limits_[axis] > tile[axis]) (kept->uses(axis) ? moving : reusing).push_back(axis);
+    }
+    if (reusing.empty()) return;
+    schedule.register_order.inner = reusing.back();
+    const Access* access = access_of(kept);
+    if (reusing.size() > 1 && moving.size() == 1 && access != nullptr &&
+        access->source_bytes() > target_.l2_bytes / 2)
+      schedule.register_order.outer = moving[0];
+  }
+
+  /// With many tiles to a panel, the wait of the first one hardly counts.
+  bool gains_from_prefetching(const ExprPtr& kept, const StageSchedule& schedule,
+                              const std::vector<int>& order, const Shape& tile) const {
+    constexpr int64_t kMostTiles = 64;
+    const Access* access = access_of(kept);
+    if (access == nullptr || access->source_bytes() < kLeastPrefetchedBytes ||
+        schedule.vector_axis >= stage_.rank || schedule.vector_axis == kNoAxis ||
+        !kept->uses(schedule.vector_axis) || kept->uses(order.back()))
+      return false;
+    int64_t tiles = 1;
+    for (auto axis = order.rbegin(); !kept->uses(*axis); ++axis)
+      tiles *= ceil_div(limits_[*axis], tile[*axis]);
+    return tiles <= kMostTiles;
+  }
+
   /// The largest read, if it is narrow and is packed.
   const Access* largest_if_widened(const StageSchedule& schedule) const {
     const auto largest = std::ranges::max_element(value_.accesses, {}, &Access::source_elements);
@@ -112,6 +163,13 @@ class Arranger {
     return bytes;
   }
 
+  /// The largest share of `axis` over an even one.
+  double excess_along(int axis, const Shape& tile, int64_t threads) const {
+    const int64_t extent = stage_.extents[axis];
+    return real(std::min(round_up(ceil_div(extent, threads), tile[axis]), extent) * threads) /
+           real(extent);
+  }
+
   void share_out(RankedSchedule& ranked, const std::vector<int>& order, const Shape& tile) const {
     StageSchedule& schedule = ranked.schedule;
     double moved = real(stored_bytes_) * (stage_.reduction ? 1 : 2);
@@ -127,7 +185,7 @@ class Arranger {
     double least = HUGE_VAL;
     for (const int axis : order) {
       const int64_t count = ceil_div(stage_.extents[axis], tile[axis]);
-      const bool shares_evenly = count % schedule.threads == 0 || count >= 8 * schedule.threads;
+      const bool shares_evenly = excess_along(axis, tile, schedule.threads) <= kMostExcess;
       // An outer axis keeps a thread's part in one piece, so an inner one has to be much better.
       if (const double bytes = duplicated_by(axis, schedule);
           shares_evenly && 1.5 * bytes < least) {
@@ -138,6 +196,21 @@ class Arranger {
     }
     if (tiles < schedule.threads && stage_.longest_reduced_axis() != kNoAxis)
       schedule.splits = ceil_div(schedule.threads, tiles);
+    if (limits_ != stage_.extents || tiles < schedule.threads) return;
+    // The busiest thread sets the time.
+    Shape grains = tile;
+    std::fill(grains.begin() + stage_.rank, grains.end(), 0);
+    const auto excess_with = [&](int first_axis) {
+      const TaskGrid grid(stage_.extents, grains, schedule.threads, first_axis);
+      double share = real(round_up(grid.count(), schedule.threads));
+      for (const int axis : order)
+        share *= std::min(real(grid.chunks()[axis]) / real(stage_.extents[axis]), 1.0);
+      return share;
+    };
+    for (const int axis : schedule.spread_axis == kNoAxis ? order : std::vector<int>()) {
+      if (excess_with(axis) < excess_with(schedule.spread_axis)) schedule.spread_axis = axis;
+    }
+    ranked.cycles *= excess_with(schedule.spread_axis);
   }
 
   const Stage& stage_;

@@ -22,11 +22,6 @@ int bits_of(RegisterType type) { return 8 * bytes_of(type.type) * type.lanes; }
 const std::map<std::string, std::string_view> kForVectors{
     {"splat", "INLINE $V $SELF($T x) { return x - ($V){0}; }"},
     {"blend", "INLINE $V $SELF($I m, $V a, $V b) { return ($V)((m & ($I)a) | (~m & ($I)b)); }"},
-    {"any", R"(INLINE int $SELF($V m) {
-  int r = 0;
-  for (int l = 0; l < $N; ++l) r |= m[l];
-  return r != 0;
-})"},
     {"from_bfloat16", "INLINE $V $SELF($H h) { return ($V)(($U)@widen.H(h) << 16); }"},
     {"as_bfloat16", R"(INLINE $V $SELF($V x) {
   $U u = ($U)x;
@@ -103,6 +98,17 @@ std::string multiply_add(RegisterType type, const Isa& isa) {
               x86_builtin("vfmadd", type, isa, "a, b, c", "-1, 4"), isa.name == "neon" ? neon : ""},
              "  for (int l = 0; l < $N; ++l) c[l] = @multiply_add.T(a[l], b[l], c[l]);\n  return "
              "c;") +
+         "}";
+}
+
+std::string any_lane(RegisterType type, const Isa& isa) {
+  const std::string signs =
+      type.lanes <= 8 ? x86_builtin("movmsk", {ScalarType::Float32, type.lanes}, isa, "($F)m", "")
+                      : "";
+  return "INLINE int $SELF($V m) {\n" +
+         first_available(
+             {signs.empty() ? "" : signs + " != 0"},
+             "  int r = 0;\n  for (int l = 0; l < $N; ++l) r |= m[l];\n  return r != 0;") +
          "}";
 }
 
@@ -204,6 +210,7 @@ std::string snippet(const std::string& name, RegisterType type, const Isa& isa) 
   const auto& table = type.lanes == 1 ? kForScalars : kForVectors;
   if (const auto found = table.find(name); found != table.end()) return std::string(found->second);
   if (auto text = pairs_snippet(name, isa)) return *text;
+  if (name == "any") return any_lane(type, isa);
   if (name == "modulo") return modulo(type);
   if (name == "saturate") return saturate(type.type);
   if (name == "multiply_add") return multiply_add(type, isa);

@@ -8,6 +8,10 @@
 
 namespace tuneyard::cpu {
 
+/// The `number` of a minimum or a maximum of floats whose second operand is a constant.
+inline constexpr int64_t kBoundIsNonzero = 1;
+inline constexpr int64_t kBoundIsZero = 2;
+
 /// A launch's workers are its threads.
 tile::Program tile_program(const Lowered& lowered, const Schedule& schedule);
 

@@ -12,6 +12,7 @@ namespace {
 // What recent cores have in common.
 constexpr double kPerCycle = 2;  // Vector operations, and loads.
 constexpr double kLatency = 4;
+constexpr double kSpillLatency = 5;  // An accumulator that passes through memory holds its loop up.
 constexpr double kCyclesPerMiss = 12;  // For a cache line, with several under way.
 constexpr double kMostStreams = 8;     // That a cache's ways and its prefetcher keep apart.
 // Arithmetic sets the pace of those, so more of them gain nothing, and were measured to be slower.
@@ -46,14 +47,20 @@ class CostModel {
       schedule.reduce_inner = longest;
     }
     std::vector<int> axes = parallel_;
-    std::erase_if(axes, [&](int axis) { return axis == vector_axis || limits_[axis] == 1; });
+    for (const int axis : table_axes(stage_)) {
+      if (vector_axis != kNoAxis && axis != vector_axis) schedule.registers[axis] = limits_[axis];
+    }
+    const int64_t used = product(schedule.registers);
+    std::erase_if(axes, [&](int axis) {
+      return axis == vector_axis || limits_[axis] == schedule.registers[axis];
+    });
     constexpr int kMostTiledAxes = 4;
     if (count_of(axes) > kMostTiledAxes) axes.erase(axes.begin(), axes.end() - kMostTiledAxes);
     if (vector_axis != kNoAxis) axes.insert(axes.begin(), vector_axis);
 
     const double untiled = cycles(schedule);
     std::vector<RankedSchedule> best{{schedule, untiled}};
-    try_tiles(schedule, axes, 0, 1, 3, best);
+    try_tiles(schedule, axes, 0, used, 3, best);
     // A smaller tile may leave room to unroll a filter, which saves more than the model sees.
     schedule.unroll = whole_unroll(stage_, schedule);
     const auto has_room = [&](RankedSchedule each) {
@@ -62,7 +69,7 @@ class CostModel {
     };
     if (schedule.unroll > 1 && std::ranges::none_of(best, has_room)) {
       std::vector<RankedSchedule> unrolled;
-      try_tiles(schedule, axes, 0, 1, 3, unrolled);
+      try_tiles(schedule, axes, 0, used, 3, unrolled);
       unrolled.resize(std::min<size_t>(unrolled.size(), kTilesKept / 2));
       best.insert(best.end(), unrolled.begin(), unrolled.end());
     }
@@ -108,6 +115,7 @@ class CostModel {
   double moves(const Access& access, int axis, const Shape& tile) const {
     const auto stride = axis == kNoAxis ? 0 : access.strides[axis];
     if (stride == 0 || stride == 1) return 1;
+    if (access.is_blocked) return 2.0 * lanes_;
     if (stride && std::abs(*stride) <= kLongestShuffledStride) return 2 * real(std::abs(*stride));
     for (size_t across = 0; stride && across < tile.size() && !access.read->may_fault; ++across) {
       if (access.strides[across] != 1 || tile[across] < kFewestTransposedColumns) continue;
@@ -210,7 +218,7 @@ class CostModel {
     if (widenings > 0) operations += widenings + spills;
     const double step =
         std::max({operations / kPerCycle, loads / kPerCycle, stage_.reduction ? kLatency : 0}) +
-        (operations + loads) / 8 + 0.5;
+        (operations + loads) / 8 + 0.5 + (spills > 0 ? kSpillLatency : 0);
 
     const int stored_axis = vector_axis < stage_.rank ? vector_axis : kNoAxis;
     double finish = moves(store_.accesses[0], stored_axis, tile) +
@@ -242,6 +250,7 @@ class CostModel {
     const int axis = schedule.vector_axis;
     // Pairs are widened in registers for less than a wide copy takes to load.
     if (axis == kNoAxis || axis == pair_axis_) return;
+    if (access.is_blocked && access.strides[axis] == 1 && !access.is_narrow()) return;
     const double reuse = over(~access.read->indices, turns);
     // A packed operand is widened once.
     const bool widens = access.is_narrow() &&
@@ -282,11 +291,42 @@ class CostModel {
   int lanes_ = 1;
 };
 
+/// It costs only what its condition and its epilogue do. A small tile keeps the code for the terms
+/// short, and a cache tile of the reduction would repeat the test.
+std::vector<RankedSchedule> rank_without_terms(const Stage& stage,
+                                               const std::vector<TensorInfo>& buffers,
+                                               const Shape& limits, const Target& target) {
+  const ExprPtr test = make_cast(condition_of_reduction(stage),
+                                 (stage.epilogue ? stage.epilogue : stage.value)->type);
+  const Stage plain{
+      .buffer = stage.buffer,
+      .extents = stage.output_shape(),
+      .rank = stage.rank,
+      .value = stage.epilogue ? make_operation(Op::Add, {test, stage.epilogue}) : test};
+  std::vector<RankedSchedule> ranked =
+      rank_schedules(plain, buffers, {limits.begin(), limits.begin() + stage.rank}, target);
+  for (auto& [schedule, cycles] : ranked) {
+    schedule.tiles = stage.extents;
+    schedule.registers.resize(stage.extents.size(), 1);
+    schedule.packing.resize(stage.operands.size(), Packing::None);
+  }
+  std::erase_if(ranked, [&](const RankedSchedule& each) {
+    return !compiles_quickly(stage, each.schedule, buffers);
+  });
+  return ranked;
+}
+
 }  // namespace
+
+bool is_seldom_needed(const Stage& stage) {
+  const ExprPtr condition = condition_of_reduction(stage);
+  return condition && condition->op == Op::NotEqual && same(condition->args[0], condition->args[1]);
+}
 
 std::vector<RankedSchedule> rank_schedules(const Stage& stage,
                                            const std::vector<TensorInfo>& buffers,
                                            const Shape& limits, const Target& target) {
+  if (is_seldom_needed(stage)) return rank_without_terms(stage, buffers, limits, target);
   CostModel model(stage, buffers, limits, target);
   std::vector<RankedSchedule> ranked;
   for (const int axis : stage.long_axes()) {

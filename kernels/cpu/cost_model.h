@@ -20,6 +20,9 @@ std::vector<RankedSchedule> rank_schedules(const Stage& stage,
                                            const std::vector<TensorInfo>& buffers,
                                            const Shape& limits, const Target& target);
 
+/// Whether a reduction's terms count only where some value is NaN, which is taken to be rare.
+bool is_seldom_needed(const Stage& stage);
+
 /// Settles loop order, cache tiles, unrolling and threads, once the register tile is picked.
 void arrange(RankedSchedule& ranked, const Stage& stage, const std::vector<TensorInfo>& buffers,
              const Shape& limits, const Target& target);

@@ -139,7 +139,8 @@ class Planner {
               .front();
       result.cycles +=
           tiles ? best.cycles : best.cycles / real(best.schedule.threads) + kCyclesPerPhase;
-      for (const ExprPtr& read : reads_in(stage.value)) {
+      for (const ExprPtr& read :
+           reads_in(is_seldom_needed(stage) ? condition_of_reduction(stage) : stage.value)) {
         const auto size = real(fused_.pipeline.buffers[read->id].bytes());
         const bool follows_tiles = std::ranges::all_of(
             axes, [&](int axis) { return stage.extents[axis] == 1 || read->uses(axis); });

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "ir/affine.h"
+#include "kernels/cpu/blocks.h"
 
 namespace tuneyard::cpu {
 
@@ -22,6 +23,8 @@ std::optional<int> shift_of(const Expr& expr) {
 }
 
 namespace {
+
+bool is_of_indices(const ExprPtr& expr) { return reads_in(expr).empty(); }
 
 /// The read of small integers that `operand` dequantises, if there is one.
 ExprPtr quantised_read_of(const ExprPtr& operand) {
@@ -85,6 +88,9 @@ class CodeSize {
   /// For one register of the tile.
   int64_t of(const ExprPtr& expr) const {
     if (!expr || expr->op == Op::Constant || as_affine(expr)) return 0;
+    if (is_of_indices(expr) && schedule_.vector_axis != kNoAxis &&
+        !expr->uses(schedule_.vector_axis))
+      return 1;
     for (size_t i = 0; i < stage_.operands.size(); ++i) {
       if (schedule_.packing[i] != Packing::None && same(expr, stage_.operands[i])) return 1;
     }
@@ -95,13 +101,15 @@ class CodeSize {
     const bool is_bulky = expr->op == Op::Call || divides_integers || expr->checked != 0 ||
                           (is_lazy(expr->op) && expr->may_fault);
     int64_t size = is_bulky ? 10 : 1;
-    for (const ExprPtr& arg : expr->args) size += of(arg);
     const int axis = schedule_.vector_axis;
-    if (expr->op != Op::Read || expr->id == kReductionResult || axis == kNoAxis ||
-        !expr->uses(axis))
-      return size;
-    const auto stride = stride_along(expr, axis, buffers_[expr->id].strides);
-    if (stride == 1) return size;
+    const bool is_vector =
+        expr->op == Op::Read && expr->id != kReductionResult && axis != kNoAxis && expr->uses(axis);
+    const auto stride = is_vector ? lane_stride(stage_, expr, axis, buffers_[expr->id]) : 0;
+    for (const ExprPtr& arg : expr->args) {
+      // An address is worked out once for many registers.
+      if (expr->op != Op::Read || !stride || !is_of_indices(arg)) size += of(arg);
+    }
+    if (stride == 0 || stride == 1) return size;
     if (expr->may_fault) return 4 * size * lanes_;
     return size * (stride && std::abs(*stride) <= kLongestShuffledStride ? 2 * std::abs(*stride) + 1
                                                                          : 2 * lanes_);
@@ -171,6 +179,23 @@ int64_t packed_bytes(const Stage& stage, const StageSchedule& schedule, int oper
   return product(sides);
 }
 
+std::vector<int> table_axes(const Stage& stage) {
+  constexpr int64_t kLargestTable = 4;
+  uint64_t picking = 0;
+  for_each_node(stage.value, [&](const ExprPtr& node) {
+    if (node->op == Op::Select && is_of_indices(node) && std::has_single_bit(node->indices))
+      picking |= node->indices;
+  });
+  std::vector<int> axes;
+  int64_t entries = 1;
+  for (int axis = stage.rank - 1; axis >= 0 && !stage.reduction; --axis) {
+    if (((picking >> axis) & 1) == 0 || entries * stage.extents[axis] > kLargestTable) continue;
+    entries *= stage.extents[axis];
+    axes.push_back(axis);
+  }
+  return axes;
+}
+
 Profile::Profile(const Stage& stage, const ExprPtr& expr, const std::vector<TensorInfo>& buffers) {
   if (!expr) return;
   add_operations(stage, expr, -1);
@@ -181,7 +206,9 @@ Profile::Profile(const Stage& stage, const ExprPtr& expr, const std::vector<Tens
                                      .source_elements = product(buffers[read->id].shape),
                                      .element_bytes = bytes_of(buffers[read->id].type)});
     for (int axis = 0; axis < stage.axis_count(); ++axis) {
-      access.strides.push_back(stride_along(read, axis, buffers[read->id].strides));
+      access.strides.push_back(lane_stride(stage, read, axis, buffers[read->id]));
+      access.is_blocked |=
+          access.strides[axis] != stride_along(read, axis, buffers[read->id].strides);
     }
     for (int i = 0; i < count_of(stage.operands); ++i) {
       const ExprPtr quantised = quantised_read_of(stage.operands[i]);
@@ -201,9 +228,12 @@ void Profile::add_operations(const Stage& stage, const ExprPtr& expr, int within
     if (same(stage.operands[i], expr) && quantised_read_of(expr)) within = i;
   }
   // A guard on indices alone is mostly tested outside the loops.
-  const bool is_guard = expr->op == Op::Select && reads_in(expr->args[0]).empty();
-  for (size_t i = is_guard ? 1 : 0; i < expr->args.size(); ++i)
-    add_operations(stage, expr->args[i], within);
+  const bool is_guard = expr->op == Op::Select && is_of_indices(expr->args[0]);
+  for (size_t i = is_guard ? 1 : 0; i < expr->args.size(); ++i) {
+    // Nor does an address take a vector unit's time.
+    if (expr->op != Op::Read || !is_of_indices(expr->args[i]))
+      add_operations(stage, expr->args[i], within);
+  }
   if (expr->op == Op::Read || is_guard) return;
   const bool slow = expr->op == Op::Call || expr->op == Op::Divide || expr->op == Op::Modulo;
   operations.push_back({expr->indices, slow && !shift_of(*expr) ? 8.0 : 1.0, within});

@@ -33,6 +33,10 @@ int64_t packed_bytes(const Stage& stage, const StageSchedule& schedule, int oper
 /// For a quotient or a remainder of integers by a power of two, its exponent.
 std::optional<int> shift_of(const Expr& expr);
 
+/// The short axes whose index picks a constant or a subscript, as in `i == 1 ? 1.0 : -1.0`.
+/// Unrolled, that costs nothing, and their elements share most of their loads.
+std::vector<int> table_axes(const Stage& stage);
+
 struct Access {
   ExprPtr read;
   std::vector<std::optional<int64_t>> strides;  // By axis.
@@ -40,6 +44,7 @@ struct Access {
   int within = -1;  ///< The operand for which it has scales or zero points.
   int64_t source_elements = 0;
   int64_t element_bytes = 0;  ///< As they are stored.
+  bool is_blocked = false;    ///< Then one of its strides holds only within a block.
 
   int64_t source_bytes() const { return source_elements * element_bytes; }
   bool is_narrow() const { return element_bytes < 4; }

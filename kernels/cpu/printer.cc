@@ -190,8 +190,8 @@ class Printer : public nest::BlockPrinter {
       case Op::RoundToBFloat16: return call("as_bfloat16", type, a);
       case Op::Negate: return "-" + a;
       case Op::Not: return (vector ? "~" : "!") + a;
-      case Op::Min: return call("min", type, list_of(operation.args));
-      case Op::Max: return call("max", type, list_of(operation.args));
+      case Op::Min:
+      case Op::Max: return extreme(operation);
       case Op::Modulo: return in_each_lane("modulo");
       case Op::Select: {
         const std::string taken = nest::name_of(operation.args[1]);
@@ -213,6 +213,17 @@ class Printer : public nest::BlockPrinter {
     return vector && is_comparison(op)
                ? fmt::format("__builtin_convertvector({}, {})", plain, library_.type(type))
                : plain;
+  }
+
+  /// If only its first operand can be NaN, one instruction does for a vector. Between zeros of both
+  /// signs that takes the other one, which the addition mends.
+  std::string extreme(const nest::Operation& operation) {
+    const bool is_least = operation.op == Op::Min;
+    if (operation.number == 0 || operation.type.lanes == 1)
+      return call(is_least ? "min" : "max", operation.type, list_of(operation.args));
+    return call(is_least ? "lesser" : "greater", operation.type,
+                list_of({operation.args[1], operation.args[0]})) +
+           (operation.number == kBoundIsZero ? " + 0.0f" : "");
   }
 
   std::string cast(const std::string& value, RegisterType from, ScalarType to) {
@@ -247,8 +258,9 @@ class Printer : public nest::BlockPrinter {
   }
 
   std::string text_of(const nest::Prefetch& prefetch) override {
-    return fmt::format("__builtin_prefetch((const void*)((unsigned long)&{} + {}), 0, 0)",
-                       nest::element_text(prefetch.buffer, prefetch.address), prefetch.ahead);
+    return fmt::format("__builtin_prefetch((const void*)((unsigned long)&{} + {}), 0, {})",
+                       nest::element_text(prefetch.buffer, prefetch.address), prefetch.ahead,
+                       prefetch.use == nest::Prefetch::Use::Once ? 0 : 2);
   }
 
   std::string text_of(const nest::Store& store) override {

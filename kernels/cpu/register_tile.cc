@@ -1,7 +1,9 @@
 #include "kernels/cpu/register_tile.h"
 
 #include <algorithm>
+#include <cmath>
 
+#include "kernels/cpu/codegen.h"
 #include "kernels/cpu/limits.h"
 #include "kernels/cpu/pairs.h"
 #include "kernels/pipeline.h"
@@ -11,6 +13,19 @@ namespace tuneyard::cpu {
 using nest::Code;
 using nest::kNone;
 using nest::Register;
+
+namespace {
+
+/// See kBoundIsNonzero. It is 0 for any other operation.
+int64_t kind_of_bound(const Expr& expr) {
+  if ((expr.op != Op::Min && expr.op != Op::Max) || !is_float(expr.type)) return 0;
+  const Expr& bound = *expr.args[1];
+  if (bound.op != Op::Constant || std::isnan(bound.value.real)) return 0;
+  if (bound.value.real != 0) return kBoundIsNonzero;
+  return std::signbit(bound.value.real) ? 0 : kBoundIsZero;
+}
+
+}  // namespace
 
 RegisterTile::RegisterTile(nest::NestBuilder& builder, const Layouts& layouts, const Box& box,
                            const std::vector<int>& axes, Vectors vectors)
@@ -73,6 +88,17 @@ TileCell RegisterTile::with_exact_lanes(TileCell cell) {
   return under(std::move(cell), builder_.operate(Op::Less, {ramp, count}));
 }
 
+Register RegisterTile::holds_anywhere(const ExprPtr& condition) {
+  Register some = kNone;
+  for (const TileCell& cell : cells()) {
+    Register holds = evaluate(condition, cell);
+    if (builder_.type_of(holds).lanes > 1) holds = with_exact_lanes(under(cell, holds)).mask;
+    some = some == kNone ? holds : builder_.operate(Op::Or, {some, holds});
+  }
+  if (builder_.type_of(some).lanes == 1) return some;
+  return builder_.define({Code::Any, {ScalarType::Bool}, {some}});
+}
+
 Register RegisterTile::evaluate(const ExprPtr& expr, const TileCell& cell) {
   if (cell.mask != kNone && expr->may_fault && !varies(expr, cell)) {
     // All lanes make the same read, so it happens if any lane wants it.
@@ -94,8 +120,10 @@ Register RegisterTile::evaluate(const ExprPtr& expr, const TileCell& cell) {
   }
   if (is_lazy(expr->op) && (expr->args[1]->may_fault || expr->args.back()->may_fault))
     return evaluate_lazy(expr, cell);
-  nest::Operation operation{
-      .code = Code::Operate, .op = expr->op, .id = expr->id, .number = expr->is_weight ? 1 : 0};
+  nest::Operation operation{.code = Code::Operate,
+                            .op = expr->op,
+                            .id = expr->id,
+                            .number = expr->is_weight ? 1 : kind_of_bound(*expr)};
   if (const auto shift = shift_of(*expr)) operation.number = *shift;
   for (const ExprPtr& arg : expr->args) operation.args.push_back(evaluate(arg, cell));
   return builder_.lanewise(std::move(operation), expr->type);

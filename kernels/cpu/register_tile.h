@@ -25,6 +25,7 @@ using Layouts = std::map<int, Layout>;
 struct Vectors {
   int axis = -1;
   int lanes = 1;
+  bool is_aligned = false;  ///< Each vector starts at a multiple of the lanes.
 
   int lanes_along(int other) const { return other == axis ? lanes : 1; }
 };
@@ -66,8 +67,14 @@ class RegisterTile {
   /// Writes one cell's value, to a `target` that is contiguous along the vector axis.
   void store(const ExprPtr& target, const TileCell& cell, nest::Register value);
 
+  /// In its buffer. A subscript that is not affine must be the same in all of `cell`'s lanes.
+  Affine address_of(const ExprPtr& access, const TileCell& cell);
+
   /// Of what lies `ahead` bytes after the element that `read` has in `cell`.
   void prefetch(const ExprPtr& read, const TileCell& cell, int64_t ahead);
+
+  /// Whether `condition` holds for some element.
+  nest::Register holds_anywhere(const ExprPtr& condition);
 
   /// `cell` with its unused lanes masked off.
   TileCell with_exact_lanes(TileCell cell);
@@ -83,7 +90,6 @@ class RegisterTile {
   nest::Register read(const ExprPtr& expr, const TileCell& cell);
   nest::Register read_lane_by_lane(const ExprPtr& expr, const TileCell& cell);
   nest::Register read_transposed(const ExprPtr& expr, const TileCell& cell, int across);
-  Affine address_of(const ExprPtr& access, const TileCell& cell);
   std::optional<int64_t> stride_of(const ExprPtr& access, int axis) const;
   int contiguous_axis(const ExprPtr& access) const;
   TileCell lane_of(TileCell cell, int lane) const;

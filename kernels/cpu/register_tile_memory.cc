@@ -2,6 +2,7 @@
 // pattern allows.
 #include <algorithm>
 
+#include "kernels/cpu/blocks.h"
 #include "kernels/cpu/limits.h"
 #include "kernels/cpu/register_tile.h"
 #include "kernels/pipeline.h"
@@ -123,6 +124,13 @@ Register RegisterTile::read(const ExprPtr& expr, const TileCell& cell) {
   const int lanes = vectors_.lanes;
   const bool masked = cell.mask != kNone && expr->may_fault;
   const std::optional<int64_t> stride = stride_of(expr, vectors_.axis);
+  if (!stride && vectors_.is_aligned && layout.varying_strides.empty()) {
+    if (const auto step = stride_in_blocks(expr, vectors_.axis, layout.shape, layout.strides)) {
+      const int count = *step == 1 ? lanes : 1;
+      return builder_.broadcast(
+          builder_.load(layout.buffer, address_of(expr, lane_of(cell, 0)), count, count), lanes);
+    }
+  }
   // A check on a subscript that all lanes share must not fire for lanes that are all masked off.
   if (!stride || (masked && (stride != 1 || expr->checked != 0)))
     return read_lane_by_lane(expr, cell);
@@ -146,7 +154,8 @@ Register RegisterTile::read(const ExprPtr& expr, const TileCell& cell) {
 }
 
 void RegisterTile::prefetch(const ExprPtr& read, const TileCell& cell, int64_t ahead) {
-  builder_.prefetch({layouts_.at(read->id).buffer, address_of(read, cell), ahead});
+  builder_.prefetch(
+      {layouts_.at(read->id).buffer, address_of(read, cell), ahead, nest::Prefetch::Use::Once});
 }
 
 Register RegisterTile::read_lane_by_lane(const ExprPtr& expr, const TileCell& cell) {

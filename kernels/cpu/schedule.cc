@@ -33,6 +33,13 @@ Lowered::Lowered(const Kernel& kernel, const Target& cpu)
   stages = scheduled_stages(online);
 }
 
+ExprPtr condition_of_reduction(const Stage& stage) {
+  const auto guarded =
+      stage.reduction ? as_guarded_term(*stage.reduction, stage.value) : std::nullopt;
+  if (!guarded || guarded->condition->may_fault) return nullptr;
+  return (guarded->condition->indices >> stage.rank) == 0 ? guarded->condition : nullptr;
+}
+
 int innermost_reduced_axis(const Stage& stage, const StageSchedule& schedule) {
   if (schedule.vector_axis >= stage.rank) return schedule.vector_axis;
   if (schedule.reduce_inner != kNoAxis) return schedule.reduce_inner;

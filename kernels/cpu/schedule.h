@@ -53,6 +53,7 @@ struct StageSchedule {
   int64_t unroll = 1;            ///< Steps of the reduction in one turn of its loops.
   std::vector<Packing> packing;  ///< By operand.
   bool has_pairs = false;        ///< See pairs.h.
+  bool prefetches = false;       ///< See prefetch.h.
   bool is_nontemporal = false;   ///< One option sets it for all stages outside sweeps.
 
   /// Plain loops in the order of the axes.
@@ -75,6 +76,10 @@ struct Lowered {
   tile::OnlineLaunches online;
   std::vector<Stage> stages;  ///< Those that have options.
 };
+
+/// The condition under which alone a stage's terms count, if it is the same for all of an
+/// element's. A register tile where it never holds skips the reduction.
+ExprPtr condition_of_reduction(const Stage& stage);
 
 /// The reduced axis that runs innermost, which alone can have several accumulators, or kNoAxis.
 int innermost_reduced_axis(const Stage& stage, const StageSchedule& schedule);

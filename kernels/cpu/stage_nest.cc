@@ -44,8 +44,14 @@ StageNest::StageNest(nest::NestBuilder& builder, Layouts& layouts, Stage stage,
       schedule_(std::move(schedule)),
       shared_tile_(std::move(shared_tile)),
       tile_(register_tile(stage_, schedule_)) {
-  if (schedule_.vector_axis != kNoAxis)
-    vectors_ = {schedule_.vector_axis, lanes_of(stage_, schedule_.vector_bits)};
+  if (const int axis = schedule_.vector_axis; axis != kNoAxis) {
+    vectors_ = {axis, lanes_of(stage_, schedule_.vector_bits)};
+    const bool may_step_back =
+        schedule_.remainder == Remainder::Overlap && stage_.extents[axis] % vectors_.lanes != 0;
+    const bool has_whole_vectors =
+        shared_tile_[axis] % vectors_.lanes == 0 || shared_tile_[axis] >= stage_.extents[axis];
+    vectors_.is_aligned = axis < stage_.rank && has_whole_vectors && !may_step_back;
+  }
   register_loops_ = schedule_.register_order.arrange(stage_.parallel_axes());
 
   for (const int axis : schedule_.tile_order.arrange(stage_.long_axes())) {
@@ -159,6 +165,7 @@ void StageNest::descend(size_t depth, const Box& box) {
     placed.pack.fill(box, layouts_);
   }
   const BoxBody deeper = [&](const Box& piece) { descend(depth + 1, piece); };
+  if (depth == cache_loops_.size()) cache_tile_ = box;
   if (depth < cache_loops_.size()) {
     for_each_piece(builder_, box, cache_loops_[depth], schedule_.tiles[cache_loops_[depth]],
                    deeper);
@@ -179,9 +186,24 @@ void StageNest::descend(size_t depth, const Box& box) {
       deeper(piece);
     });
   } else if (stage_.reduction) {
+    plan_prefetches(box);
     compute_reduction(box);
   } else {
     compute_pointwise(box);
+  }
+}
+
+void StageNest::plan_prefetches(const Box& box) {
+  prefetches_.clear();
+  if (!schedule_.prefetches || vectors_.axis >= stage_.rank) return;
+  for (size_t i = 0; i < stage_.operands.size(); ++i) {
+    if (schedule_.packing[i] > Packing::Panel) continue;
+    for (const ExprPtr& read : reads_in(stage_.operands[i])) {
+      if (auto made =
+              PanelPrefetch::of(builder_, layouts_, read, {register_loops_, tile_, cache_tile_},
+                                reduction_loops_, box))
+        prefetches_.push_back(std::move(*made));
+    }
   }
 }
 
@@ -209,7 +231,13 @@ void StageNest::compute_reduction(const Box& box) {
     accumulator = builder_.variable(
         builder_.broadcast(builder_.constant(type, identity_of(op, type)), vectors_.lanes));
   }
-  reduce(0, box, nullptr, accumulators);
+  const auto all_terms = [&] { reduce(0, box, nullptr, accumulators); };
+  if (const ExprPtr condition = condition_of_reduction(stage_)) {
+    RegisterTile tile(builder_, layouts_, box, register_loops_, vectors_);
+    builder_.branch(tile.holds_anywhere(condition), all_terms);
+  } else {
+    all_terms();
+  }
 
   std::vector<Register> totals(accumulators.begin(),
                                accumulators.begin() + static_cast<int64_t>(elements));
@@ -248,6 +276,7 @@ void StageNest::reduce(size_t depth, const Box& box, const ExprPtr& term,
                               streamed, loop);
     return;
   }
+  for (const PanelPrefetch& each : prefetches_) each.fetch(builder_, box);
   const bool across_lanes = vectors_.axis >= stage_.rank;
   std::vector<TileCell> elements =
       RegisterTile(builder_, layouts_, box, register_loops_, vectors_).cells();

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "kernels/cpu/packing.h"
+#include "kernels/cpu/prefetch.h"
 #include "kernels/cpu/schedule.h"
 #include "kernels/cpu/tiling.h"
 
@@ -37,6 +38,7 @@ class StageNest {
   bool takes_pairs() const;
   bool tiles_reduction() const;
   bool overlaps(int axis) const;
+  void plan_prefetches(const Box& box);
   void descend(size_t depth, const Box& box);
   void compute_pointwise(const Box& box);
   void compute_reduction(const Box& box);
@@ -60,6 +62,8 @@ class StageNest {
   size_t guard_depth_ = 0;  // The reduction loops outside the test for the interior.
 
   Box whole_;
+  Box cache_tile_;
+  std::vector<PanelPrefetch> prefetches_;  // For the register tile that is being built.
   ExprPtr target_;
   ExprPtr carried_;  // Where totals wait between the tiles of a reduction.
 };

@@ -179,7 +179,10 @@ class Reporter {
     for (const int id : step.reads) entry["inputs"].push_back(program_.buffers[id].value);
     for (const int id : step.writes) entry["outputs"].push_back(program_.buffers[id].value);
     if (input_.own_operator_seconds.contains(step.region)) entry["source"] = "measured";
-    if (step.generated) entry["source_text"] = step.generated->workload.source.text;
+    if (step.generated) {
+      entry["algorithm"] = name_of(region.algorithm);
+      entry["source_text"] = step.generated->workload.source.text;
+    }
     return entry;
   }
 

@@ -121,13 +121,17 @@ class Program {
     const Analysis analysis = analyse(lowered.workload);
     EXPECT_THAT(analysis.warnings, testing::IsEmpty());
     std::vector<Tensor> inputs;
-    for (const auto& [id, packed_strides] : lowered.inputs) {
+    for (const auto& [id, packing] : lowered.inputs) {
       Tensor given = tensor(id);
-      if (!packed_strides.empty()) {
-        const Value view = packed_view(graph.values[id], packed_strides);
-        const Tensor plain{given.type, view.shape, view.strides, given.data, given.owner};
-        given = Tensor::allocate({"", given.type, view.shape, packed_strides});
-        copy_elements(plain, given);
+      if (!packing.empty()) {
+        const Tensor plain = given;
+        given = Tensor::allocate(
+            {"", given.type, packed_shape(graph.values[id], packing), packing.strides});
+        pack(graph.values[id], plain.data, packing, given.data,
+             [&](const Value& part, const std::byte* from, std::byte* to, const Shape& strides) {
+               copy_elements({given.type, part.shape, part.strides, const_cast<std::byte*>(from)},
+                             {given.type, part.shape, strides, to});
+             });
       }
       const TensorInfo& info = analysis.kernel.tensors[inputs.size()];
       inputs.push_back({info.type, info.shape, info.strides, given.data, given.owner});

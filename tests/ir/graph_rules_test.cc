@@ -159,7 +159,7 @@ TEST_F(Graphs, AGroupedConvolutionPadsAndPacksItsWeight) {
   const int filters = weight({4, 1, 2}, {1, 0, 0, 1, 1, 1, 1, -1});
   EXPECT_THAT(run(convolve(input({1, 2, 2}, {1, 2, 3, 4}), filters, {1, 4, 3}, 1, 2)),
               near({0, 1, 2, 1, 2, 0, 3, 7, 4, -3, -1, 4}));
-  EXPECT_EQ(lower(graph, {0}).inputs[1].packed_strides[0], 1);
+  EXPECT_EQ(lower(graph, {0}).inputs[1].packing.strides[0], 1);
 }
 
 TEST_F(Graphs, ProductsBroadcastAndTakeVectors) {

@@ -1,0 +1,41 @@
+// A panel is the part of an operand that one register tile reads. Only the first tile to pass over
+// a panel of a large operand reads memory, and it waits while the others leave memory idle. With
+// the option `prefetch`, each step of each tile fetches a little of what lies behind the panel.
+// Fetching a tile's share in one burst gains nothing, since the core then waits for that.
+#pragma once
+
+#include <optional>
+
+#include "kernels/cpu/register_tile.h"
+#include "kernels/pipeline.h"
+
+namespace tuneyard::cpu {
+
+/// A smaller operand stays in a core's cache.
+inline constexpr int64_t kLeastPrefetchedBytes = 128 << 10;
+
+struct RegisterLoops {
+  std::vector<int> axes;  ///< From the outside in.
+  Shape tile;
+  Box around;  ///< What they cover.
+};
+
+class PanelPrefetch {
+ public:
+  /// For the register tile `box`, whose reduction runs over `reduced` from the outside in. Nothing
+  /// unless `read` is of a large input, its panel has no gaps, and the innermost loop reuses it.
+  static std::optional<PanelPrefetch> of(nest::NestBuilder& builder, const Layouts& layouts,
+                                         const ExprPtr& read, const RegisterLoops& loops,
+                                         const std::vector<int>& reduced, const Box& box);
+
+  /// In the step of the reduction that `box` is at.
+  void fetch(nest::NestBuilder& builder, const Box& box) const;
+
+ private:
+  int buffer_ = 0;
+  Affine start_;                  // Of this tile's share, less what its first step adds.
+  std::map<int, int64_t> paces_;  // By reduced axis, in elements.
+  Shape lines_;                   // The bytes from there to each line that a step fetches.
+};
+
+}  // namespace tuneyard::cpu
