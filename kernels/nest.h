@@ -131,6 +131,7 @@ struct Prefetch {
   enum class Use : uint8_t {
     Once,      ///< It passes by the outer caches.
     Repeated,  ///< It waits in the level-2 cache.
+    Write,     ///< Other cores give it up.
   };
   int buffer;
   Affine address;

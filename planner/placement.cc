@@ -213,8 +213,8 @@ Plan plan_of(const PlanSpace& space, const Placement& placement, Preference pref
                       std::back_inserter(plan.regions));
   }
   // LibTorch alone runs as eager does.
-  plan.is_channels_last = space.is_channels_last &&
-                          std::ranges::count(plan.regions, Engine::Generated, &Region::engine) > 0;
+  plan.has_own_layouts = space.has_own_layouts &&
+                         std::ranges::count(plan.regions, Engine::Generated, &Region::engine) > 0;
   return plan;
 }
 

@@ -31,7 +31,7 @@ using Cuts = std::vector<Cut>;
 constexpr int64_t kFewestRowsForBlocks = 4;
 
 /// Mapping options name axes by their places, so a user's are for PyTorch's layouts.
-bool wants_channels_last(const PlanSpace& space) {
+bool wants_own_layouts(const PlanSpace& space) {
   const PlanConfig& config = space.config;
   const auto has_options = [](const auto& each) { return !each.second.options.empty(); };
   for (int place = 0; place < count_of(space.machine); ++place) {
@@ -43,11 +43,12 @@ bool wants_channels_last(const PlanSpace& space) {
 
 class PlanSpaceBuilder {
  public:
-  explicit PlanSpaceBuilder(PlanSpace& space)
+  PlanSpaceBuilder(PlanSpace& space, bool expects_options)
       : space_(space),
         lowerings_(space.laid_out()),
         graph_(*lowerings_.graph()),
-        config_(space.config) {}
+        config_(space.config),
+        expects_options_(expects_options) {}
 
   void run() {
     config_.check(graph_);
@@ -124,7 +125,7 @@ class PlanSpaceBuilder {
                                         const Place& place) const {
     const auto is_contraction = [&](int node) { return graph::is_contraction(graph_.nodes[node]); };
     const auto leader = std::ranges::find_if(nodes, is_contraction);
-    if (place.is_gpu() || !wish.options.empty() || leader == nodes.end() ||
+    if (place.is_gpu() || expects_options_ || !wish.options.empty() || leader == nodes.end() ||
         !graph_.has_frozen_weights)
       return {Algorithm::Plain};
     const graph::Node& node = graph_.nodes[*leader];
@@ -284,6 +285,7 @@ class PlanSpaceBuilder {
   Lowerings& lowerings_;
   const graph::Graph& graph_;
   const PlanConfig& config_;
+  bool expects_options_;
   std::vector<std::vector<bool>> is_cold_;  // By place, and then by group.
   std::map<std::string, int> decisions_;
   std::map<std::string, int> kernels_;
@@ -310,14 +312,16 @@ Machine machine_around(const Place& place) {
   return {{"cpu"}, {place.hardware.backend + ":0", place.hardware, place.has_library}};
 }
 
-PlanSpace::PlanSpace(std::shared_ptr<const graph::Graph> graph, PlanConfig given, Machine places)
+PlanSpace::PlanSpace(std::shared_ptr<const graph::Graph> graph, PlanConfig given, Machine places,
+                     bool expects_options)
     : lowerings(std::move(graph)),
       config(std::move(given)),
       machine(std::move(places)),
       links(machine.size()) {
   only_place = only_place_for(*lowerings.graph(), config, machine);
-  is_channels_last = wants_channels_last(*this) && &lowerings.channels_last() != &lowerings;
-  PlanSpaceBuilder(*this).run();
+  has_own_layouts =
+      !expects_options && wants_own_layouts(*this) && &lowerings.own_layouts() != &lowerings;
+  PlanSpaceBuilder(*this, expects_options).run();
 }
 
 bool PlanSpace::is_open(int place) const {

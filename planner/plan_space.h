@@ -53,11 +53,13 @@ struct Group {
 
 /// For one thread at a time. Costs start as estimates, and options as the default ones.
 struct PlanSpace {
-  /// Throws InputError if the config cannot be followed.
-  PlanSpace(std::shared_ptr<const graph::Graph> graph, PlanConfig given, Machine places);
+  /// Throws InputError if the config cannot be followed. With `expects_options`, its kernels are
+  /// those that an override's mapping options would be for.
+  PlanSpace(std::shared_ptr<const graph::Graph> graph, PlanConfig given, Machine places,
+            bool expects_options = false);
 
   /// Those of the graph whose groups these are.
-  Lowerings& laid_out() { return is_channels_last ? lowerings.channels_last() : lowerings; }
+  Lowerings& laid_out() { return has_own_layouts ? lowerings.own_layouts() : lowerings; }
 
   /// Whether it may get more than what no other place can run.
   bool is_open(int place) const;
@@ -75,7 +77,7 @@ struct PlanSpace {
   std::vector<KernelChoice> kernels;
   std::vector<TransferCost> links;  ///< By place.
   std::optional<int> only_place;
-  bool is_channels_last = false;  ///< As for a plan.
+  bool has_own_layouts = false;  ///< As for a plan.
 };
 
 /// The GPU that has the graph's inputs and results, unless the config asks for more than it.

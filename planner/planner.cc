@@ -289,7 +289,7 @@ void imitate(PlanSpace& space, const Plan& earlier) {
     for (size_t i = 0; i < regions.size(); ++i) {
       const int kernel = kept.parts[i].kernel;
       if (kernel >= 0 && space.kernels[kernel].options.empty() &&
-          earlier.is_channels_last == space.is_channels_last)
+          earlier.has_own_layouts == space.has_own_layouts)
         space.kernels[kernel].options = chosen.at(regions[i].nodes)->options;
     }
   }

@@ -71,15 +71,15 @@ Lowerings& Lowerings::at(const Shape& sizes) {
   return *(resized_[sizes] = std::make_shared<Lowerings>(resized));
 }
 
-Lowerings& Lowerings::channels_last() {
-  if (!channels_last_) {
-    std::optional<graph::Graph> turned = with_channels_last(*graph_);
-    channels_last_ =
+Lowerings& Lowerings::own_layouts() {
+  if (!own_layouts_) {
+    std::optional<graph::Graph> turned = with_own_layouts(*graph_);
+    own_layouts_ =
         turned
             ? std::make_shared<Lowerings>(std::make_shared<const graph::Graph>(std::move(*turned)))
             : nullptr;
   }
-  return *channels_last_ ? **channels_last_ : *this;
+  return *own_layouts_ ? **own_layouts_ : *this;
 }
 
 bool Lowerings::offers(const std::vector<int>& nodes, graph::Algorithm algorithm) {

@@ -30,8 +30,8 @@ class Lowerings {
   /// Those of the graph with other typical sizes, or these if there are none. Throws InputError.
   Lowerings& at(const Shape& sizes);
 
-  /// Those of the graph with its channels last, or these if that changes nothing.
-  Lowerings& channels_last();
+  /// Those of the graph with layouts of its own, or these if that changes nothing.
+  Lowerings& own_layouts();
 
   /// `nodes` are a group or a consecutive part of one.
   bool can_generate(const std::vector<int>& nodes);
@@ -53,7 +53,7 @@ class Lowerings {
   std::map<std::string, std::shared_ptr<const GeneratedRegion>> firsts_;  // By id.
   std::map<std::vector<int>, std::vector<int>> escaping_;
   std::map<Shape, std::shared_ptr<Lowerings>> resized_;
-  std::optional<std::shared_ptr<Lowerings>> channels_last_;  // Null if it is these.
+  std::optional<std::shared_ptr<Lowerings>> own_layouts_;  // Null if it is these.
 };
 
 }  // namespace tuneyard::plan

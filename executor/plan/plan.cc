@@ -33,7 +33,7 @@ Json document_of(const Plan& plan, bool is_whole) {
     if (is_whole && region.is_cold) each["cold"] = true;
   }
   if (plan.is_replayed) document["replayed"] = true;
-  if (plan.is_channels_last) document["channels_last"] = true;
+  if (plan.has_own_layouts) document["own_layouts"] = true;
   if (plan.is_part) document["part"] = true;
   if (!plan.sizes.empty()) document["sizes"] = plan.sizes;
   for (const auto& [place, streaming] : plan.streaming) {
@@ -62,7 +62,7 @@ Plan plan_from(const Json& document) {
          each.value("cold", false), graph::algorithm_named(each.value("algorithm", "plain"))});
   }
   plan.is_replayed = document.value("replayed", false);
-  plan.is_channels_last = document.value("channels_last", false);
+  plan.has_own_layouts = document.value("own_layouts", false);
   plan.is_part = document.value("part", false);
   plan.sizes = document.value("sizes", Shape());
   for (const Json& each : document.value("streaming", Json::array())) {

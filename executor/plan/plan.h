@@ -53,7 +53,7 @@ struct Plan {
   std::map<int, Streaming> streaming;  ///< By place.
   /// Those that it is made for, if not the graph's typical ones. It runs at any within the bounds.
   Shape sizes;
-  bool is_channels_last = false;  ///< Its regions are those of `graph::with_channels_last`.
+  bool has_own_layouts = false;  ///< Its regions are those of `graph::with_own_layouts`.
 
   bool streams(int root, int place) const;
   /// Equal for plans that run alike: it has no name and no times.

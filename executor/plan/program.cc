@@ -276,7 +276,7 @@ bool Program::can_be_replayed() const {
 Program schedule(Lowerings& lowerings, Plan plan) {
   plan.links.resize(plan.machine.size());
   Lowerings& sized = lowerings.at(plan.sizes);
-  Lowerings& laid_out = plan.is_channels_last ? sized.channels_last() : sized;
+  Lowerings& laid_out = plan.has_own_layouts ? sized.own_layouts() : sized;
   return Scheduler(laid_out, std::move(plan)).run();
 }
 

@@ -21,10 +21,10 @@ Graph without_checks(Graph graph);
 /// their numbers.
 Graph simplify(Graph graph);
 
-/// With the channels innermost in what passes from one convolution to the next, so that a CPU's
-/// vectors run along them in every layer. Values keep their numbers, and inputs, weights and
-/// results their layouts. Nothing if no value changes.
-std::optional<Graph> with_channels_last(const Graph& graph);
+/// With layouts that suit a CPU's kernels in the place of PyTorch's: channels innermost from one
+/// convolution to the next, and no transposition that only eager's rules ask for. Values keep their
+/// numbers, and inputs, weights and results their layouts. Nothing if no value changes.
+std::optional<Graph> with_own_layouts(const Graph& graph);
 
 /// Whether PyTorch rounds the node's float32 operands to TF32 on a GPU, under the settings
 /// `precision`, as in "cudnn_tf32=0 matmul=high". cuDNN does unless it is told not to, and cuBLAS

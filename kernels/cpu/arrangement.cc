@@ -65,7 +65,10 @@ class Arranger {
     }
     schedule.has_pairs = vector_axis != kNoAxis && vector_axis == pair_axis(stage_, buffers_);
     unroll_short_loops(schedule);
-    schedule.prefetches = kept && gains_from_prefetching(kept, schedule, order, tile);
+    const Access* panels = kept ? access_of(kept) : nullptr;
+    schedule.prefetches =
+        vector_axis != kNoAxis && vector_axis < stage_.rank &&
+        std::max(stored_bytes_, panels ? panels->source_bytes() : 0) >= kLeastPrefetchedBytes;
     share_out(ranked, order, tile);
   }
 
@@ -103,21 +106,6 @@ class Arranger {
     if (reusing.size() > 1 && moving.size() == 1 && access != nullptr &&
         access->source_bytes() > target_.l2_bytes / 2)
       schedule.register_order.outer = moving[0];
-  }
-
-  /// With many tiles to a panel, the wait of the first one hardly counts.
-  bool gains_from_prefetching(const ExprPtr& kept, const StageSchedule& schedule,
-                              const std::vector<int>& order, const Shape& tile) const {
-    constexpr int64_t kMostTiles = 64;
-    const Access* access = access_of(kept);
-    if (access == nullptr || access->source_bytes() < kLeastPrefetchedBytes ||
-        schedule.vector_axis >= stage_.rank || schedule.vector_axis == kNoAxis ||
-        !kept->uses(schedule.vector_axis) || kept->uses(order.back()))
-      return false;
-    int64_t tiles = 1;
-    for (auto axis = order.rbegin(); !kept->uses(*axis); ++axis)
-      tiles *= ceil_div(limits_[*axis], tile[*axis]);
-    return tiles <= kMostTiles;
   }
 
   /// The largest read, if it is narrow and is packed.
@@ -239,8 +227,9 @@ int64_t whole_unroll(const Stage& stage, const StageSchedule& schedule) {
   int64_t steps = 1;
   const std::vector<int> axes =
       LoopOrder{.inner = innermost_reduced_axis(stage, schedule)}.arrange(stage.reduced_axes());
-  for (int i = count_of(axes) - 1; i >= 0 && stage.extents[axes[i]] <= kShort && steps <= kShort;
-       --i) {
+  for (int i = count_of(axes) - 1; i >= 0 && steps <= kShort; --i) {
+    const bool is_window = steps == 1 && axes.size() > 1 && schedule.vector_axis < stage.rank;
+    if (stage.extents[axes[i]] > (is_window ? kWidestWindow : kShort)) break;
     steps *= stage.extents[axes[i]];
   }
   return ceil_power_of_two(steps);

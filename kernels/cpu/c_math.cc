@@ -1,5 +1,6 @@
-// The language's functions in generated C. The polynomials are minimax fits over the stated
-// ranges; tests/kernels/math_test.cc holds each function to the interpreter's bound.
+// The language's functions in generated C. The polynomials and their quotients are minimax fits
+// over the stated ranges; tests/kernels/math_test.cc holds each function to the interpreter's
+// bound.
 #include <map>
 
 #include "ir/functions.h"
@@ -63,25 +64,29 @@ std::string vector_log() {
 )";
 }
 
-// A polynomial up to 0.6, and 1 - 2 / (e^2x + 1) beyond.
-std::string vector_tanh() {
-  return "  $V p, x = @fabs(a), s = a * a;\n" +
-         horner("s", {"-0.00589515781", "0.0207959712", "-0.0537838303", "0.133319244",
-                      "-0.333332986"}) +
-         R"(  $V far = 1.0f - 2.0f / (@exp(x + x) + 1.0f);
-  return @copysign(@blend(x < 0.6f, @multiply_add(p * s, x, x), far), a);
-)";
+/// a P(a²) / Q(a²), for an odd function that tends to 1. At `end` the quotient has passed that.
+std::string odd_quotient(std::string_view end, std::initializer_list<std::string_view> numerator,
+                         std::initializer_list<std::string_view> denominator) {
+  return fmt::format("  a = @lesser(@splat({0}f), @greater(@splat(-{0}f), a));\n", end) +
+         "  $V p, s = a * a;\n" + horner("s", numerator) + "  a *= p;\n" +
+         horner("s", denominator) +
+         "  return @lesser(@splat(1.0f), @greater(@splat(-1.0f), a / p));\n";
 }
 
-// A polynomial up to 1, and from there to 4, where erf reaches 1, a polynomial for log(erfc(x)).
+// Fitted up to 9.
+std::string vector_tanh() {
+  return odd_quotient("10.0",
+                      {"1.33546276e-08", "2.06090554e-05", "0.00349558634", "0.133810237", "1.0"},
+                      {"7.7765435e-07", "0.000328563183", "0.0258769747", "0.467143387", "1.0"});
+}
+
+// Fitted up to 3.92.
 std::string vector_erf() {
-  return "  $V p, x = @fabs(a), s = a * a;\n" +
-         horner("s", {"7.85386073e-05", "-0.000801019371", "0.00518832775", "-0.0268538129",
-                      "0.112835854", "-0.37612626", "1.12837911"}) +
-         "  $V near = p * x, y = @lesser(@splat(4.0f), x);\n" +
-         horner("y", {"0.000155137546", "-0.00264940457", "0.0206780843", "-0.100751989",
-                      "-0.640779018", "-1.12554789", "-0.000710470311"}) +
-         "  return @copysign(@blend(x < 1.0f, near, 1.0f - @exp(p)), a);\n";
+  return odd_quotient(
+      "4.1",
+      {"2.05008337e-06", "0.000284883979", "0.00376566057", "0.0527488589", "0.19040744",
+       "1.12837911"},
+      {"3.80917409e-05", "0.00116254669", "0.0149693033", "0.114109524", "0.502076924", "1.0"});
 }
 
 const std::map<std::string, std::string (*)()> kFloat32Vectors{{"exp", vector_exp},

@@ -124,6 +124,23 @@ class CostModel {
     return 2.0 * lanes_;
   }
 
+  /// Under an unrolled window, neighbouring elements of the tile load the same vectors.
+  double share_of_fresh_loads(const Access& access, const StageSchedule& schedule,
+                              const std::vector<double>& width) const {
+    const int along = innermost_reduced_axis(stage_, schedule);
+    if (along == kNoAxis || stage_.extents[along] > kWidestWindow ||
+        schedule.vector_axis == kNoAxis || schedule.vector_axis >= stage_.rank ||
+        access.strides[schedule.vector_axis] != 1 || access.strides[along].value_or(0) <= 1)
+      return 1;
+    const double steps = real(stage_.extents[along]);
+    for (const int axis : parallel_) {
+      const double stride = real(access.strides[axis].value_or(0)) / real(*access.strides[along]);
+      if (stride >= 1 && stride < steps && stride == std::floor(stride))
+        return ((width[axis] - 1) * stride + steps) / (width[axis] * steps);
+    }
+    return 1;
+  }
+
   /// Instructions to widen what a load of narrow elements has fetched. One element has to pass
   /// through an integer register.
   static double widening(const Access& access, int axis) {
@@ -195,22 +212,26 @@ class CostModel {
     bool widens_bytes = false;
     double held = 0;  // All operands but the largest stay in registers while it streams past.
     double largest = 0;
+    double window = 0;  // Registers that hold loads for later steps.
     // Stores count for less, and for nothing after a long reduction.
     double streams =
         streams_of(store_.accesses[0], tile) / std::max(2.0, over(~parallel, turns) / 16);
     for (const Access& access : value_.accesses) {
       if (is_packed(access.within)) continue;
       const double count = over(access.read->indices, width);
+      const double fresh = share_of_fresh_loads(access, schedule, width);
+      if (fresh < 1) window = std::max(window, count * (1 - fresh) / 2);
       const bool packs = is_packed(access.operand);
       if (access.is_narrow() && !packs) widenings += count * widening(access, vector_axis);
       widens_bytes |= access.element_bytes == 1 && !packs && vector_axis >= stage_.rank;
-      loads += count * (packs ? 1 : moves(access, vector_axis, tile));
+      loads += count * fresh * (packs ? 1 : moves(access, vector_axis, tile));
       packing += waiting_for(access, schedule, packs, over(kAll, turns) * count);
       streams += packs ? 1 : streams_of(access, tile);
       held += count < cells ? count : 0;
       largest = std::max(largest, count < cells ? count : 0);
     }
-    const double live = real(registers_used(stage_, schedule)) + std::ceil(held - largest) + 1;
+    const double live =
+        real(registers_used(stage_, schedule)) + std::ceil(held - largest + window) + 1;
     const double spills =
         stage_.reduction ? 2 * std::max(0.0, live - target_.isa.vector_registers) : 0;
     loads += spills;

@@ -9,6 +9,9 @@
 
 namespace tuneyard::cpu {
 
+/// An innermost loop up to this long is unrolled whole.
+inline constexpr int64_t kWidestWindow = 8;
+
 struct RankedSchedule {
   StageSchedule schedule;
   double cycles = 0;  ///< On one thread.

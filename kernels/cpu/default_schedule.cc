@@ -47,6 +47,40 @@ void add_alternatives(const std::vector<RankedSchedule>& ranked, Alternative lik
   }
 }
 
+/// Whether the stage only pads an image along its outer axes, for a window that takes few steps for
+/// each element. Testing for the border then costs less than a copy.
+bool is_cheap_padding(const Pipeline& pipeline, const Stage& stage) {
+  constexpr double kMostRepeats = 64;
+  const ExprPtr& value = stage.value;
+  const std::vector<int> axes = stage.parallel_axes();
+  if (stage.reduction || value->op != Op::Select || axes.empty() ||
+      !reads_in(value->args[0]).empty() || value->args[0]->uses(axes.back()) ||
+      value->args[1]->op != Op::Read || value->args[2]->op != Op::Constant)
+    return false;
+  double evaluations = 0;
+  for (const int index : pipeline.readers_of(stage.buffer)) {
+    const Stage& reader = pipeline.stages[index];
+    // Only a reader whose vectors run along the same axis has a test that all lanes share.
+    if (reader.rank == 0 || reader.extents[reader.rank - 1] != stage.extents[axes.back()])
+      return false;
+    for (const ExprPtr& read : reads_in(reader.value)) {
+      if (read->id == stage.buffer && !read->args[axes.back()]->uses(reader.rank - 1)) return false;
+    }
+    evaluations += real(product(reader.extents));
+  }
+  return evaluations <= kMostRepeats * real(product(stage.extents));
+}
+
+std::vector<FusionChoice> usual_fusion_on_cpu(const Fusion& fusion) {
+  std::vector<FusionChoice> choices = usual_fusion(fusion);
+  for (int index = 0; index < fusion.stage_count(); ++index) {
+    if (fusion.info(index).allows(Placement::Inline) &&
+        is_cheap_padding(fusion.pipeline(), fusion.pipeline().stages[index]))
+      choices[index].placement = Placement::Inline;
+  }
+  return choices;
+}
+
 class Planner {
  public:
   explicit Planner(const Lowered& lowered)
@@ -54,7 +88,7 @@ class Planner {
     const Fusion& fusion = fusion_;
     const Target& target = target_;
     const Pipeline& pipeline = fusion.pipeline();
-    const std::vector<FusionChoice> choices = usual_fusion(fusion);
+    const std::vector<FusionChoice> choices = usual_fusion_on_cpu(fusion);
     for (int index = 0; index < fusion.stage_count(); ++index) {
       const FusionChoice& choice = choices[index];
       // An absorbed stage gets a schedule too, for when a search sets it free.

@@ -75,7 +75,7 @@ void bind_loops(Knobs& knobs, StageSchedule& schedule, const Stage& stage, const
                  {{"shorten", Remainder::Shorten}, {"overlap", Remainder::Overlap}},
                  live && std::ranges::any_of(stage.parallel_axes(), is_ragged));
   }
-  if (!role.is_in_sweep && !stage.operands.empty())
+  if (!role.is_in_sweep)
     knobs.flag(prefix + "prefetch", schedule.prefetches, live && schedule.vector_axis < stage.rank);
   if (stage.reduction) knobs.number(prefix + "unroll", schedule.unroll, {1, 2, 4, 8, 16}, live);
   for (size_t i = 0; i < stage.operands.size(); ++i) {

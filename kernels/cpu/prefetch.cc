@@ -9,6 +9,9 @@ namespace {
 
 /// A prefetch takes the place of a load.
 constexpr int64_t kMostPerStep = 4;
+constexpr int64_t kBytesBehindBriefTile = 2048;
+/// Among more, the wait of the first one hardly counts.
+constexpr int64_t kMostTilesOfPanel = 100;
 
 /// Where a panel lies: in `count` runs of `length` elements, which start `stride` apart.
 struct Runs {
@@ -53,6 +56,20 @@ std::optional<Runs> runs_of(const ExprPtr& read, const Layout& layout, const Box
 
 }  // namespace
 
+void prefetch_stores(nest::NestBuilder& builder, const Layouts& layouts, const ExprPtr& target,
+                     RegisterTile& tile, Vectors vectors, bool is_brief) {
+  const Layout& layout = layouts.at(target->id);
+  const nest::Buffer buffer = builder.buffer(layout.buffer);
+  if (buffer.storage == nest::Storage::Private || vectors.axis == kNoAxis ||
+      stride_along(target, vectors.axis, layout.strides) != 1)
+    return;
+  for (const TileCell& cell : tile.cells()) {
+    if (cell.offsets[vectors.axis] * bytes_of(buffer.type) % kCacheLine != 0) continue;
+    builder.prefetch({layout.buffer, tile.address_of(target, cell),
+                      is_brief ? kBytesBehindBriefTile : 0, nest::Prefetch::Use::Write});
+  }
+}
+
 std::optional<PanelPrefetch> PanelPrefetch::of(nest::NestBuilder& builder, const Layouts& layouts,
                                                const ExprPtr& read, const RegisterLoops& loops,
                                                const std::vector<int>& reduced, const Box& box) {
@@ -61,7 +78,7 @@ std::optional<PanelPrefetch> PanelPrefetch::of(nest::NestBuilder& builder, const
   const auto is_used = [&](int axis) { return read->uses(axis); };
   if (buffer.storage != nest::Storage::Input || buffer.bytes < kLeastPrefetchedBytes ||
       read->may_fault || !layout.varying_strides.empty() ||
-      std::ranges::none_of(loops.axes, is_used) || is_used(loops.axes.back()))
+      std::ranges::none_of(loops.axes, is_used))
     return std::nullopt;
   const std::optional<Runs> runs = runs_of(read, layout, box);
   if (!runs) return std::nullopt;
@@ -74,6 +91,7 @@ std::optional<PanelPrefetch> PanelPrefetch::of(nest::NestBuilder& builder, const
         builder.combine(Op::Divide, box[*axis].begin - around.begin, loops.tile[*axis]) * tiles;
     tiles *= ceil_div(around.longest(), loops.tile[*axis]);
   }
+  if (tiles > kMostTilesOfPanel) return std::nullopt;
   int64_t steps = 1;
   for (const int axis : reduced) steps *= box[axis].longest();
   const int64_t pace = ceil_div(runs->length, tiles * steps);

@@ -20,10 +20,16 @@ struct RegisterLoops {
   Box around;  ///< What they cover.
 };
 
+/// Claims the lines that `tile` is to store to, while it computes them. Stores that miss would wait
+/// for theirs one after the other. A tile that `is_brief` leaves too little time for that, and
+/// claims the lines that lie some way behind its own.
+void prefetch_stores(nest::NestBuilder& builder, const Layouts& layouts, const ExprPtr& target,
+                     RegisterTile& tile, Vectors vectors, bool is_brief);
+
 class PanelPrefetch {
  public:
   /// For the register tile `box`, whose reduction runs over `reduced` from the outside in. Nothing
-  /// unless `read` is of a large input, its panel has no gaps, and the innermost loop reuses it.
+  /// unless `read` is of a large input, and its panel lies in one piece or a few.
   static std::optional<PanelPrefetch> of(nest::NestBuilder& builder, const Layouts& layouts,
                                          const ExprPtr& read, const RegisterLoops& loops,
                                          const std::vector<int>& reduced, const Box& box);

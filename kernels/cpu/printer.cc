@@ -258,9 +258,17 @@ class Printer : public nest::BlockPrinter {
   }
 
   std::string text_of(const nest::Prefetch& prefetch) override {
-    return fmt::format("__builtin_prefetch((const void*)((unsigned long)&{} + {}), 0, {})",
-                       nest::element_text(prefetch.buffer, prefetch.address), prefetch.ahead,
-                       prefetch.use == nest::Prefetch::Use::Once ? 0 : 2);
+    const std::string line =
+        fmt::format("(const void*)((unsigned long)&{} + {})",
+                    nest::element_text(prefetch.buffer, prefetch.address), prefetch.ahead);
+    if (prefetch.use != nest::Prefetch::Use::Write) {
+      return fmt::format("__builtin_prefetch({}, 0, {})", line,
+                         prefetch.use == nest::Prefetch::Use::Once ? 0 : 2);
+    }
+    // For x86 the builtin gives this only under a flag, though every such CPU accepts it.
+    return isa_.architecture == "x86_64"
+               ? fmt::format(R"(__asm__ volatile("prefetchw %a0" : : "p"({})))", line)
+               : fmt::format("__builtin_prefetch({}, 1, 3)", line);
   }
 
   std::string text_of(const nest::Store& store) override {

@@ -185,19 +185,25 @@ void StageNest::descend(size_t depth, const Box& box) {
           builder_.combine(Op::Min, begin, stage_.extents[axis] - tile_[axis]), tile_[axis]);
       deeper(piece);
     });
-  } else if (stage_.reduction) {
-    plan_prefetches(box);
-    compute_reduction(box);
   } else {
-    compute_pointwise(box);
+    plan_prefetches(box);
+    stage_.reduction ? compute_reduction(box) : compute_pointwise(box);
   }
 }
 
 void StageNest::plan_prefetches(const Box& box) {
   prefetches_.clear();
   if (!schedule_.prefetches || vectors_.axis >= stage_.rank) return;
+  RegisterTile tile(builder_, layouts_, box, register_loops_, vectors_);
+  constexpr int64_t kMostBriefSteps = 32;
+  const bool is_brief =
+      product({stage_.extents.begin() + stage_.rank, stage_.extents.end()}) <= kMostBriefSteps;
+  prefetch_stores(builder_, layouts_, target_, tile, vectors_,
+                  is_brief && !register_loops_.empty() && register_loops_.back() == vectors_.axis);
   for (size_t i = 0; i < stage_.operands.size(); ++i) {
-    if (schedule_.packing[i] > Packing::Panel) continue;
+    if (schedule_.packing[i] > Packing::Panel ||
+        !stage_.operands[i]->uses(std::max(vectors_.axis, 0)))
+      continue;
     for (const ExprPtr& read : reads_in(stage_.operands[i])) {
       if (auto made =
               PanelPrefetch::of(builder_, layouts_, read, {register_loops_, tile_, cache_tile_},

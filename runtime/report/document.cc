@@ -181,6 +181,7 @@ class Reporter {
     if (input_.own_operator_seconds.contains(step.region)) entry["source"] = "measured";
     if (step.generated) {
       entry["algorithm"] = name_of(region.algorithm);
+      entry["sizes"] = step.generated->workload.sizes;
       entry["source_text"] = step.generated->workload.source.text;
     }
     return entry;

@@ -59,7 +59,8 @@ Json spaces_for(const Model& model, plan::PlanConfig config, const plan::Machine
     if (!std::exchange(each.options, {}).empty()) each.engine = plan::Engine::Generated;
   }
   config.overrides[model.graph().nodes[node].id].engine = plan::Engine::Generated;
-  const plan::PlanSpace plan_space(model.analysis.graph, std::move(config), machine);
+  const plan::PlanSpace plan_space(model.analysis.graph, std::move(config), machine,
+                                   /*expects_options=*/true);
   const auto group = std::ranges::find_if(plan_space.groups, [&](const plan::Group& each) {
     return std::ranges::binary_search(each.nodes, node);
   });
