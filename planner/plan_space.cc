@@ -125,19 +125,22 @@ class PlanSpaceBuilder {
                                         const Place& place) const {
     const auto is_contraction = [&](int node) { return graph::is_contraction(graph_.nodes[node]); };
     const auto leader = std::ranges::find_if(nodes, is_contraction);
-    if (place.is_gpu() || expects_options_ || !wish.options.empty() || leader == nodes.end() ||
-        !graph_.has_frozen_weights)
+    if (place.is_gpu() || expects_options_ || !wish.options.empty() || leader == nodes.end())
       return {Algorithm::Plain};
     const graph::Node& node = graph_.nodes[*leader];
-    const Shape& shape = graph_.values[node.outputs[0]].shape;
+    const Shape& shape = graph_.values[node.first_output()].shape;
     const bool is_convolution = node.op.starts_with("aten::conv");
     // Under a budget a weight may have to be streamed, which a copy cannot be.
     const bool gains = is_convolution || (!config_.has_budget() && !shape.empty() &&
                                           product(shape) >= kFewestRowsForBlocks * shape.back());
-    if (!gains || !lowerings_.offers(nodes, Algorithm::Blocked)) return {Algorithm::Plain};
-    if (!is_convolution) return {Algorithm::Blocked, Algorithm::Plain};
-    if (!lowerings_.offers(nodes, Algorithm::Winograd)) return {Algorithm::Blocked};
-    return {Algorithm::Winograd, Algorithm::Blocked};
+    std::vector<Algorithm> all;
+    if (is_convolution && lowerings_.offers(nodes, Algorithm::Winograd))
+      all.push_back(Algorithm::Winograd);
+    const bool is_blocked = gains && lowerings_.offers(nodes, Algorithm::Blocked);
+    if (is_blocked) all.push_back(Algorithm::Blocked);
+    // A plain convolution would have a copy of constant filters too.
+    if (!is_blocked || !is_convolution) all.push_back(Algorithm::Plain);
+    return all;
   }
 
   std::vector<Cuts> ways_for(const std::vector<int>& nodes, const Override& wish,

@@ -211,6 +211,11 @@ int64_t Value::bytes() const {
 
 std::string Value::describe() const { return fmt::format("{}({})", type, join(shape, ",")); }
 
+int Node::first_output() const {
+  const auto found = std::ranges::find_if(outputs, [](int each) { return each != kNoValue; });
+  return found == outputs.end() ? kNoValue : *found;
+}
+
 std::vector<int> Node::inputs() const {
   std::vector<int> values;
   for_each_tensor(arguments, [&](const Argument& tensor) {

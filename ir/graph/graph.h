@@ -76,6 +76,8 @@ struct Node {
 
   /// The values among its arguments, in order.
   std::vector<int> inputs() const;
+  /// The first that something reads, or kNoValue.
+  int first_output() const;
 };
 
 struct Graph {

@@ -113,7 +113,7 @@ class Grouper {
     group.has_leader = family == Family::Contraction || family == Family::Pooling;
     if (joining == Joining::Ends) group.last_allowed = index;
     if (group.has_leader || family == Family::Pointwise)
-      group.elements = product(graph_.values[node.outputs[0]].shape);
+      group.elements = product(graph_.values[node.first_output()].shape);
     for (const int id : inputs_of(index)) {
       const Value& view = graph_.values[id];
       const int root = graph_.root_of(id);

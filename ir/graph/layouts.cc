@@ -77,6 +77,12 @@ Shape channels_last(const Shape& shape) {
   return strides_in_order(shape, axes);
 }
 
+bool is_channels_last(const Value& value) {
+  const Shape& shape = value.shape;
+  return shape.size() >= 4 && shape[1] > 1 && value.strides[1] == 1 && shape.back() > 1 &&
+         value.strides.back() == shape[1];
+}
+
 class LayoutChooser {
  public:
   explicit LayoutChooser(const Graph& graph)
@@ -193,20 +199,21 @@ class LayoutChooser {
     std::vector<bool> is_image(graph_.values.size());
     for (const Node& node : graph_.nodes) {
       const auto has_channels_last = [&](int id) {
-        return is_image[graph_.root_of(id)] && graph_.values[id].shape.size() >= 3 &&
-               strides_if_turned(id)[1] == 1;
+        if (!is_image[graph_.root_of(id)]) return is_channels_last(graph_.values[id]);
+        return graph_.values[id].shape.size() >= 3 && strides_if_turned(id)[1] == 1;
       };
       if (!convolves_images(node) &&
           (is_contraction(node) || std::ranges::none_of(node.inputs(), has_channels_last)))
         continue;
-      for (const int root : outputs_of(node)) is_image[root] = may_turn(root);
+      for (const int root : outputs_of(node))
+        is_image[root] = may_turn(root) && (!is_convolution(node) || root == node.outputs[0]);
     }
     std::vector<bool> is_turned(graph_.values.size());
     for (auto node = graph_.nodes.rbegin(); node != graph_.nodes.rend(); ++node) {
       const Rule* rule = rule_for(*node);
       const bool gains = is_convolution(*node) ||
                          std::ranges::any_of(outputs_of(*node),
-                                             [&](int root) -> bool { return is_turned[root]; }) ||
+                                             [&](int root) { return is_turned[root] || is_channels_last(graph_.values[root]); }) ||
                          (rule != nullptr && rule->family != Family::Pointwise &&
                           rule->family != Family::Movement);
       for (const int id : node->inputs()) {

@@ -17,10 +17,11 @@ void add_node(RegionBuilder& kernel, const Node& node) {
   const Rule* rule = rule_for(node);
   kernel.require(rule != nullptr, "there is no rule for it");
   kernel.require(!node.is_random, "it is random");
+  if (!kernel.refusal().empty()) return;
   const bool has_one_output =
-      !node.outputs.empty() && node.outputs[0] != kNoValue &&
+      rule->output < count_of(node.outputs) && node.outputs[rule->output] != kNoValue &&
       std::ranges::count(node.outputs, kNoValue) == count_of(node.outputs) - 1;
-  if (!kernel.require(has_one_output, "only an operator's first output can be computed")) return;
+  if (!kernel.require(has_one_output, "only one of an operator's outputs can be computed")) return;
   NodeBuilder builder(kernel, node);
   if (builder.is_refused()) return;
   kernel.define(builder.result_id, builder.domain, rule->element(builder));
@@ -48,7 +49,7 @@ double terms_of(const Graph& graph, const Node& node) {
 
 NodeBuilder::NodeBuilder(RegionBuilder& builder, const Node& node)
     : kernel(builder),
-      result_id(node.outputs[0]),
+      result_id(node.first_output()),
       result(builder.graph().values[result_id]),
       type(builder.type_of(result)),
       work(compute_type(type)),
@@ -210,9 +211,11 @@ bool is_contraction(const Node& node) {
 
 double operations_of(const Graph& graph, int node) {
   const Node& counted = graph.nodes[node];
+  // Each gradient of a convolution takes what the convolution does.
+  const Shape seeds = is_contraction(counted) ? shape_of(graph, counted, "grad_output") : Shape();
   double elements = 0;
   for (const int id : counted.outputs) {
-    if (id != kNoValue) elements += real(product(graph.values[id].shape));
+    if (id != kNoValue) elements += real(product(seeds.empty() ? graph.values[id].shape : seeds));
   }
   if (is_contraction(counted)) return 2 * elements * terms_of(graph, counted);
   const Rule* rule = rule_for(counted);

@@ -25,10 +25,10 @@ struct Tie {
   double difference = 0;
 };
 
-/// How a kernel computes a contraction with constant weights. All but the first are for CPUs.
+/// How a kernel computes a contraction. All but the first are for CPUs.
 enum class Algorithm : uint8_t {
   Plain,
-  Blocked,   ///< Its weights lie in blocks of 16 features, which a kernel streams with no copy.
+  Blocked,   ///< Its constant weights lie in blocks of 16 features, ready to be streamed.
   Winograd,  ///< See winograd.h.
 };
 

@@ -88,15 +88,14 @@ std::optional<TensorRef> RegionBuilder::read_split(int value) {
   return input(value, packing);
 }
 
-bool RegionBuilder::may_use(Algorithm algorithm, int weights) const {
+bool RegionBuilder::can_block(int weights) const {
   const std::string& type = graph_.values[weights].type;
-  return algorithm == wanted_ && refusal_.empty() && can_pack(weights) &&
-         (type == "float32" || (type == "float64" && algorithm == Algorithm::Blocked));
+  return can_pack(weights) && (type == "float32" || type == "float64");
 }
 
 TensorRef RegionBuilder::read_blocked(int weights, int features, const std::vector<int>& order,
                                       bool is_winograd) {
-  used_ = wanted_;
+  use_wanted_algorithm();
   Packing packing{.block = kFeaturesInBlock, .axis = features, .is_winograd = is_winograd};
   std::vector<int> axes(order.size());
   std::ranges::transform(order, axes.begin(),

@@ -48,9 +48,11 @@ class RegionBuilder {
   /// axis more. Each block lies in one piece, so that it can be streamed from memory. Nothing for
   /// others.
   std::optional<TensorRef> read_split(int value);
-  /// Whether `algorithm` is wanted, and `weights` allow it.
-  bool may_use(Algorithm algorithm, int weights) const;
-  /// For an algorithm that may be used: a copy of `weights` whose axis `features` is in blocks.
+  bool wants(Algorithm algorithm) const { return algorithm == wanted_ && refusal_.empty(); }
+  void use_wanted_algorithm() { used_ = wanted_; }
+  /// Whether they are constant, and no narrower than what is computed with.
+  bool can_block(int weights) const;
+  /// For the wanted algorithm: a copy of `weights` whose axis `features` is in blocks.
   /// `order` has its axes from the outside in, with `features` for the blocks.
   TensorRef read_blocked(int weights, int features, const std::vector<int>& order,
                          bool is_winograd = false);

@@ -95,6 +95,7 @@ using RuleFunction = std::function<Term(NodeBuilder&)>;
 struct Rule {
   Family family = Family::Pointwise;
   RuleFunction element;
+  int output = 0;  ///< The one of the operator's that it gives.
 };
 
 /// By operator, as in "aten::add.Tensor".

@@ -31,7 +31,8 @@ struct Window {
   }
 };
 
-bool require_window(NodeBuilder& node, const TensorRef& input, const Window& window) {
+/// `outputs` has an element for each place of the window.
+bool require_window(NodeBuilder& node, const TensorRef& input, const Window& window, const Shape& outputs) {
   const int first = node.rank - window.axes();
   node.require_type(is_float(node.type) && input.type == node.type);
   node.require_ranks(count_of(input.shape) == node.rank && (first == 1 || first == 2));
@@ -40,7 +41,7 @@ bool require_window(NodeBuilder& node, const TensorRef& input, const Window& win
     if (!node.require(is_valid && window.before[i] >= 0, "its window is not valid")) break;
     const int64_t room =
         input.shape[first + i] + window.before[i] + window.after[i] - window.span(i);
-    node.require(room >= 0 && room / window.stride[i] + 1 == node.result.shape[first + i],
+    node.require(room >= 0 && room / window.stride[i] + 1 == outputs[first + i],
                  "its last window is not whole");
   }
   return !node.is_refused();
@@ -56,7 +57,6 @@ Term folded(Op op, const std::vector<Term>& terms) {
 /// the window has no guard.
 TensorRef padded(NodeBuilder& node, std::string_view name, const Window& window, double filler) {
   TensorRef input = node.tensor(name);
-  if (!require_window(node, input, window)) return input;
   const int first = node.rank - window.axes();
   Shape shape = input.shape;
   for (int i = 0; i < window.axes(); ++i) shape[first + i] += window.before[i] + window.after[i];
@@ -156,14 +156,18 @@ Term blocked_sum(NodeBuilder& node, const Window& window) {
   return node.kernel.add(node.domain, term, Op::Add, inner).at(at);
 }
 
+bool takes_winograd(NodeBuilder& node, const Window& window, const Shape& outputs) {
+  const Shape ones(window.axes(), 1);
+  return node.kernel.wants(Algorithm::Winograd) && window.stride == ones &&
+         window.dilation == ones && suits_winograd(node, outputs);
+}
+
 Term convolved(NodeBuilder& node, const Window& window, int64_t groups) {
   const int weight = node.id("weight");
-  const Shape ones(window.axes(), 1);
   if (groups > 1) return plain_sum(node, window, groups);
-  if (node.kernel.may_use(Algorithm::Winograd, weight) && window.stride == ones &&
-      window.dilation == ones && suits_winograd(node))
+  if (takes_winograd(node, window, node.result.shape))
     return winograd_sum(node, window.before);
-  if (node.kernel.may_use(Algorithm::Blocked, weight) &&
+  if (node.kernel.wants(Algorithm::Blocked) && node.kernel.can_block(weight) &&
       2 * node.value("weight").shape[0] >= kFeaturesInBlock)
     return blocked_sum(node, window);
   return plain_sum(node, window, groups);
@@ -176,7 +180,7 @@ Term lower_convolution(NodeBuilder& node) {
   if (!node.require(filters.size() >= 3 && !node.flag("transposed"), "it is transposed")) return {};
   const Window window = convolution_window(node, filters);
   const TensorRef input = node.tensor("input");
-  if (!require_window(node, input, window)) return {};
+  if (!require_window(node, input, window, node.result.shape)) return {};
   const int channel = node.rank - window.axes() - 1;
   const int64_t groups = node.integers("groups", 1)[0];
   const int64_t features = filters[0];
@@ -192,6 +196,43 @@ Term lower_convolution(NodeBuilder& node) {
   return sum + node.element(bias, {node.domain.at[channel]});
 }
 
+/// Of the filters. It is the same sum as the convolution's, over the pixels instead.
+Term lower_filter_gradient(NodeBuilder& node) {
+  const Shape& filters = node.result.shape;
+  const TensorRef seeds = node.tensor("grad_output");
+  node.require(!node.is_for_gpu(), "it is left to a GPU's library");
+  node.require(!node.flag("transposed") && node.integers("groups", 1)[0] == 1,
+               "it is transposed, or has groups");
+  if (!node.require_ranks(node.rank >= 3 && count_of(seeds.shape) == node.rank)) return {};
+  const Window window = convolution_window(node, filters);
+  if (!require_window(node, node.tensor("input"), window, seeds.shape)) return {};
+  const Shape& images = node.value("input").shape;
+  node.require_type(seeds.type == node.type);
+  if (!node.require_shapes(seeds.shape[0] == images[0] && seeds.shape[1] == filters[0] &&
+                           images[1] == filters[1] && node.value("weight").shape == filters))
+    return {};
+  // The window, the channels, and the features, along which vectors can then run.
+  std::vector<int> order(node.rank);
+  std::iota(order.begin(), order.end(), 2);
+  order.end()[-2] = 1;
+  order.back() = 0;
+  const Domain domain = Domain::over(filters, strides_in_order(filters, order));
+  if (takes_winograd(node, window, seeds.shape)) {
+    const Term element = winograd_filter_gradient(node, window.before, domain);
+    return node.kernel.add(domain, element).at(node.domain.at);
+  }
+  const TensorRef input = padded(node, "input", window, 0);
+  Shape pixels = seeds.shape;
+  pixels[1] = 1;
+  const Domain inner = Domain::reducing(pixels);
+  Subscripts seed = inner.at;
+  Subscripts source = window.source(inner.at, domain.at);
+  seed[1] = domain.at[0];
+  source[1] = domain.at[1];
+  const Term term = node.element(input, source) * node.element(seeds, seed);
+  return node.kernel.add(domain, term, Op::Add, inner).at(node.domain.at);
+}
+
 Window pooling_window(NodeBuilder& node, int axes) {
   node.require(!node.flag("ceil_mode"), "it has ceil_mode");
   return {node.integers("kernel_size", axes),
@@ -202,6 +243,7 @@ Window pooling_window(NodeBuilder& node, int axes) {
 
 /// The result's element, before any division.
 Term pooled(NodeBuilder& node, const Window& window, Op op) {
+  if (!require_window(node, node.tensor("self"), window, node.result.shape)) return {};
   const TensorRef input = padded(node, "self", window, op == Op::Max ? -HUGE_VAL : 0);
   if (node.is_refused()) return {};
   node.require_shapes(std::equal(input.shape.begin(), input.shape.end() - window.axes(),
@@ -245,6 +287,7 @@ Term lower_adaptive_average(NodeBuilder& node, int axes) {
 void add_window_rules(Rules& rules) {
   using enum Family;
   add_rule(rules, "convolution", Contraction, lower_convolution);
+  rules["aten::convolution_backward"] = {Contraction, lower_filter_gradient, 1};
   for (int axes = 1; axes <= 3; ++axes) {
     add_rule(rules, fmt::format("conv{0}d conv{0}d.padding", axes), Contraction, lower_convolution);
     add_rule(rules, fmt::format("max_pool{0}d max_pool{0}d_with_indices", axes), Pooling,

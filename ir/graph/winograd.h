@@ -10,10 +10,14 @@
 
 namespace tuneyard::graph {
 
-/// Whether it gains, for a convolution with a stride and a dilation of 1 and no groups.
-bool suits_winograd(NodeBuilder& node);
+/// Whether it gains, for a convolution with a stride and a dilation of 1 and no groups. `outputs` is
+/// the shape of that convolution's result.
+bool suits_winograd(NodeBuilder& node, const Shape& outputs);
 
 /// The result's element, before any bias. `before` is the padding above and to the left.
 Term winograd_sum(NodeBuilder& node, const Shape& before);
+
+/// An element of the filters' gradient, at `domain.at`.
+Term winograd_filter_gradient(NodeBuilder& node, const Shape& before, const Domain& domain);
 
 }  // namespace tuneyard::graph

@@ -19,6 +19,9 @@ constexpr double kMostStreams = 8;     // That a cache's ways and its prefetcher
 constexpr double kMostStreamsOfBytes = 4;
 
 constexpr double kLeastReuseToWiden = 3;  // Register tiles that read a packed element.
+constexpr double kLeastReuseOfNarrowCopy = 4;
+/// Dot products whose operands both come back have all their rows in the same few cache sets.
+constexpr double kCostOfDots = 0.2;
 constexpr int kTilesKept = 6;
 
 class CostModel {
@@ -255,11 +258,45 @@ class CostModel {
     const auto is_ragged = [&](int axis) {
       return limits_[axis] > tile[axis] && limits_[axis] % tile[axis] != 0;
     };
+    const auto comes_back = [&](const Access& access) {
+      return access.operand >= 0 && over(~access.read->indices, turns) > 2;
+    };
+    const bool has_dots = vector_axis >= stage_.rank && vector_axis != pair_axis_ &&
+                          std::ranges::count_if(value_.accesses, comes_back) > 1;
     const double bias =
-        1 + 0.01 * real(std::ranges::count_if(parallel_, is_ragged)) +
+        1 + (has_dots ? kCostOfDots : 0) + 0.01 * real(std::ranges::count_if(parallel_, is_ragged)) +
         0.015 * std::max(0.0, streams - (widens_bytes ? kMostStreamsOfBytes : kMostStreams)) +
         (held > 0 && stage_.reduction ? 0.001 * cells : 0.015 * cells + 0.02 * rows);
     return (over(kAll, turns) * step + over(parallel, turns) * tile_end + packing) * bias;
+  }
+
+  /// Whether each step of the reduction reads another line of a large operand, which no prefetcher
+  /// foresees.
+  bool jumps(const Access& access, const StageSchedule& schedule) const {
+    const int axis = innermost_reduced_axis(stage_, schedule);
+    return axis != kNoAxis && access.source_bytes() > target_.l2_bytes / 2 &&
+           std::abs(access.strides[axis].value_or(0)) * access.element_bytes > 4 * kCacheLine;
+  }
+
+  /// For an operand whose elements are broadcast, as a transposed left factor's are.
+  void choose_narrow_packing(const Access& access, StageSchedule& schedule,
+                             const std::vector<double>& turns, double& cost) const {
+    const double elements = elements_of(access);
+    if (schedule.vector_axis >= stage_.rank || !jumps(access, schedule) ||
+        over(~access.read->indices, turns) < kLeastReuseOfNarrowCopy ||
+        elements > real(access.source_elements) ||
+        elements * real(access.element_bytes) > kMaxPackedBytes / 2.0)
+      return;
+    schedule.packing[access.operand] = Packing::Panel;
+    cost += elements;
+  }
+
+  /// That a copy of it has.
+  double elements_of(const Access& access) const {
+    double elements = 1;
+    for (int each = 0; each < stage_.axis_count(); ++each)
+      elements *= access.read->uses(each) ? real(stage_.extents[each]) : 1;
+    return elements;
   }
 
   /// Decides whether to pack `access`; if so, adds what that costs.
@@ -277,10 +314,8 @@ class CostModel {
     const bool widens = access.is_narrow() &&
                         bytes_of(stage_.operands[access.operand]->type) >= 4 &&
                         reuse >= kLeastReuseToWiden;
-    if (!access.read->uses(axis) && !widens) return;
-    double elements = 1;
-    for (int each = 0; each < stage_.axis_count(); ++each)
-      elements *= access.read->uses(each) ? real(stage_.extents[each]) : 1;
+    if (!access.read->uses(axis) && !widens) return choose_narrow_packing(access, schedule, turns, cost);
+    const double elements = elements_of(access);
     if (elements * bytes_of(access.read->type) > kMaxPackedBytes * 16.0) return;
     double per_vector = widens ? 3 : 2;
     if (access.strides[axis] == 1 && !widens) {
@@ -295,6 +330,8 @@ class CostModel {
       }
     } else if (access.strides[axis] != 1) {
       per_vector += std::ranges::count(access.strides, 1) > 0 ? std::log2(lanes_) : lanes_;
+      // A copy with a window written out no longer fits where its source does.
+      if (elements > real(access.source_elements)) per_vector += kCyclesPerMiss;
     }
     level = Packing::Panel;
     cost += per_vector * elements / lanes_;

@@ -71,11 +71,32 @@ bool is_cheap_padding(const Pipeline& pipeline, const Stage& stage) {
   return evaluations <= kMostRepeats * real(product(stage.extents));
 }
 
-std::vector<FusionChoice> usual_fusion_on_cpu(const Fusion& fusion) {
+/// Whether a few cheap operations are better repeated than kept in a buffer that leaves the cache.
+/// Writing that costs as much as reading it twice.
+bool is_cheaper_to_repeat(const Pipeline& pipeline, const Stage& stage, const Target& target) {
+  constexpr int kMostOperations = 6;
+  const int64_t bytes = pipeline.buffers[stage.buffer].bytes();
+  int operations = 0;
+  for_each_node(stage.value, [&](const ExprPtr& node) {
+    const bool is_slow = node->op == Op::Call || node->op == Op::Divide || node->may_fault;
+    if (node->op > Op::Read) operations += is_slow ? kMostOperations + 1 : 1;
+  });
+  if (bytes <= target.l2_bytes * target.threads || operations > kMostOperations) return false;
+  double read = 0;
+  for (const ExprPtr& each : reads_in(stage.value))
+    read += std::min(real(pipeline.buffers[each->id].bytes()) / real(bytes), 1.0);
+  double passes = 0;
+  for (const int reader : pipeline.readers_of(stage.buffer))
+    passes += real(product(pipeline.stages[reader].extents)) / real(product(stage.extents));
+  return passes * read <= read + 2 + passes && passes <= 4;
+}
+
+std::vector<FusionChoice> usual_fusion_on_cpu(const Fusion& fusion, const Target& target) {
   std::vector<FusionChoice> choices = usual_fusion(fusion);
   for (int index = 0; index < fusion.stage_count(); ++index) {
-    if (fusion.info(index).allows(Placement::Inline) &&
-        is_cheap_padding(fusion.pipeline(), fusion.pipeline().stages[index]))
+    const Stage& stage = fusion.pipeline().stages[index];
+    if (fusion.info(index).allows(Placement::Inline) && choices[index].placement == Placement::Separate &&
+        (is_cheap_padding(fusion.pipeline(), stage) || is_cheaper_to_repeat(fusion.pipeline(), stage, target)))
       choices[index].placement = Placement::Inline;
   }
   return choices;
@@ -88,7 +109,7 @@ class Planner {
     const Fusion& fusion = fusion_;
     const Target& target = target_;
     const Pipeline& pipeline = fusion.pipeline();
-    const std::vector<FusionChoice> choices = usual_fusion_on_cpu(fusion);
+    const std::vector<FusionChoice> choices = usual_fusion_on_cpu(fusion, target);
     for (int index = 0; index < fusion.stage_count(); ++index) {
       const FusionChoice& choice = choices[index];
       // An absorbed stage gets a schedule too, for when a search sets it free.

@@ -3,6 +3,11 @@
 #include <algorithm>
 
 namespace tuneyard::cpu {
+namespace {
+
+constexpr int64_t kStepsOfNarrowCopy = 8;
+
+}  // namespace
 
 Pack::Pack(nest::NestBuilder& builder, const Layouts& layouts, ExprPtr operand, int id,
            const std::vector<int>& order, Shape tile, Vectors vectors, int widest_lanes,
@@ -46,6 +51,11 @@ Pack::Pack(nest::NestBuilder& builder, const Layouts& layouts, ExprPtr operand, 
                               : std::ranges::find_if(copy_order_, is_contiguous);
   if (contiguous == copy_order_.end()) return;
   if (copy_tile_[*contiguous] == 1) copy_tile_[*contiguous] = copy_vectors_.lanes;
+  // A narrow tile takes several steps at a time, or else each store would go to another line.
+  const int64_t row_bytes = tile_[*contiguous] * bytes_of(operand_->type);
+  if (*contiguous == copy_vectors_.axis && !padded_ && *contiguous != axes_.back() &&
+      tile_[axes_.back()] == 1 && 2 * row_bytes <= kCacheLine)
+    copy_tile_[axes_.back()] = kStepsOfNarrowCopy;
   std::rotate(contiguous, contiguous + 1, copy_order_.end());
 }
 

@@ -20,11 +20,11 @@ struct RegisterLoops {
   Box around;  ///< What they cover.
 };
 
-/// Claims the lines that `tile` is to store to, while it computes them. Stores that miss would wait
-/// for theirs one after the other. A tile that `is_brief` leaves too little time for that, and
-/// claims the lines that lie some way behind its own.
-void prefetch_stores(nest::NestBuilder& builder, const Layouts& layouts, const ExprPtr& target,
-                     RegisterTile& tile, Vectors vectors, bool is_brief);
+/// Fetches the lines that `tile` is to store to, or that its epilogue reads, while it computes.
+/// Stores that miss would wait for theirs one after the other. A tile that `is_brief` leaves too
+/// little time for that, and fetches the lines that lie some way behind its own.
+void prefetch_ends(nest::NestBuilder& builder, const Layouts& layouts, const ExprPtr& access,
+                   nest::Prefetch::Use use, RegisterTile& tile, Vectors vectors, bool is_brief);
 
 class PanelPrefetch {
  public:

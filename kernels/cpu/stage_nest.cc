@@ -8,6 +8,7 @@ namespace tuneyard::cpu {
 namespace {
 
 using nest::Register;
+using Use = nest::Prefetch::Use;
 
 std::vector<int> joined(std::vector<int> first, const std::vector<int>& second) {
   first.insert(first.end(), second.begin(), second.end());
@@ -197,9 +198,13 @@ void StageNest::plan_prefetches(const Box& box) {
   RegisterTile tile(builder_, layouts_, box, register_loops_, vectors_);
   constexpr int64_t kMostBriefSteps = 32;
   const bool is_brief =
-      product({stage_.extents.begin() + stage_.rank, stage_.extents.end()}) <= kMostBriefSteps;
-  prefetch_stores(builder_, layouts_, target_, tile, vectors_,
-                  is_brief && !register_loops_.empty() && register_loops_.back() == vectors_.axis);
+      product({stage_.extents.begin() + stage_.rank, stage_.extents.end()}) <= kMostBriefSteps &&
+      !register_loops_.empty() && register_loops_.back() == vectors_.axis;
+  prefetch_ends(builder_, layouts_, target_, Use::Write, tile, vectors_, is_brief);
+  for (const ExprPtr& read : stage_.epilogue ? reads_in(stage_.epilogue) : std::vector<ExprPtr>()) {
+    if (read->id != kReductionResult && !is_brief)
+      prefetch_ends(builder_, layouts_, read, Use::Repeated, tile, vectors_, false);
+  }
   for (size_t i = 0; i < stage_.operands.size(); ++i) {
     if (schedule_.packing[i] > Packing::Panel ||
         !stage_.operands[i]->uses(std::max(vectors_.axis, 0)))

@@ -11,7 +11,7 @@ from torchao.quantization import Int8WeightOnlyConfig, quantize_
 from transformers import DynamicCache, DynamicLayer, LlamaConfig, LlamaForCausalLM
 
 import tuneyard as tt
-from tuneyard.models import _decoding
+from tuneyard.models import _by_dynamo
 
 pytestmark = pytest.mark.filterwarnings("error:tuneyard")
 
@@ -152,8 +152,8 @@ def test_tokens_skip_the_guards_on_the_model_only_while_it_is_unchanged(change, 
     compiled, walks = tt.jit(model, config=in_library()), []
     for cache in caches:
         cache.keys = torch.ones(2, 13 if change == "length" else 3, 4)
-    settings = _decoding._dynamo_settings
-    monkeypatch.setattr(_decoding, "_dynamo_settings", lambda: walks.append(1) or settings())
+    settings = _by_dynamo._dynamo_settings
+    monkeypatch.setattr(_by_dynamo, "_dynamo_settings", lambda: walks.append(1) or settings())
 
     def steps(count):
         walks.clear()

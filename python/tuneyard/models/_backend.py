@@ -20,7 +20,7 @@ from tuneyard.models._eager import (
     requires_grad,
 )
 from tuneyard.models._frame_graph import Arguments, Graph, returned_numbers
-from tuneyard.models._gradients import Recomputation, RecordedCall
+from tuneyard.models._gradients import Recomputation, recorded_call
 from tuneyard.models._holders import Holders
 from tuneyard.models._operators import MODULE_PATH
 from tuneyard.models._plan import Plan
@@ -28,6 +28,7 @@ from tuneyard.models._planning import make_plan
 from tuneyard.models._quantised import WrapperAttributes
 from tuneyard.models._reports import latest
 from tuneyard.models._strides import prepare_dynamos_graph
+from tuneyard.models._training import Trainings
 from tuneyard.models._trees import Call, Nesting
 from tuneyard.models._variants import Variants
 from tuneyard.models._varying import Varying
@@ -57,10 +58,8 @@ class Frame:
         self._variants: Variants[Plan] = Variants()
         self._gate = Gate("a graph of torch.compile")
         modules = _dynamo.traced_modules()
-        trained = [each for each in modules if each.training and has_parameters_to_train(each)]
+        self._is_trained = any(x.training and has_parameters_to_train(x) for x in modules)
         self._why_eager = _dynamo.why_not_recomputable(graph.graph)
-        if trained and torch.is_grad_enabled():
-            self._why_eager = f"{type(trained[0]).__name__} is in training mode; call eval()"
         self._history = _dynamo.history_of_outputs(graph.graph)
         buffers = {id(each) for module in modules for each in module._buffers.values()}
         appends = [
@@ -87,6 +86,7 @@ class Frame:
         shapes = [examples[i].shape for i in self._arguments.weights]
         self._program = hash((_operators_of(graph.graph), str(shapes), repr(config)))
         self._is_first = not (_dynamo.is_recompiling() and self._program in _planned_programs)
+        self.trainings = Trainings(Graph.__name__, config, self._is_first, self._arguments.varies())
 
     def run(self, *arguments: Any) -> Any:
         if is_traced():
@@ -108,6 +108,8 @@ class Frame:
                 plan.take_weights(even_if_unchanged=True)
 
     def _run_plan(self, arguments: Sequence[Any]) -> Any:
+        if self._growing and self._is_trained and torch.is_grad_enabled():
+            raise NeedsEager("it lengthens a cache in training mode; call eval()")
         if self._growing:
             pairs = zip(self._growing.items(), self._holders.are_last(arguments), strict=True)
             longer = {i: lengthen(arguments[i], each, is_last) for (i, each), is_last in pairs}
@@ -118,15 +120,24 @@ class Frame:
         if self._is_passing:
             self._is_passing = False
             return self._finished(self._module(weights, numbers)(*inputs))
-        latest.plan = plan = self._plan_for(weights, inputs, numbers)
         if not (torch.is_grad_enabled() and any(map(requires_grad, [*weights, *inputs]))):
+            latest.plan = plan = self._plan_for(weights, inputs, numbers)
             return self._finished(plan(inputs))
         if self._returned_numbers:
             raise NeedsEager("it returns a size, and autograd records")
         tensors = {*self._arguments.inputs, *self._arguments.weights}
         others = [None if i in tensors else each for i, each in enumerate(arguments)]
         run = functools.partial(self._recompute, others)
-        return RecordedCall(plan, inputs, Recomputation(weights, run, self._history))()
+        recomputation = Recomputation(weights, run, self._history)
+        plan = None if self._is_trained else self._plan_for(weights, inputs, numbers)
+        trainings = None if self._growing else self.trainings
+        family = repr(numbers), *(each for each in others if isinstance(each, int))
+        recorded = recorded_call(plan, inputs, recomputation, trainings, family)
+        if recorded is None:
+            return self._graph(*arguments)
+        _planned_programs.add(self._program)
+        latest.plan = recorded.plan
+        return tuple(recorded())
 
     def _plan_for(
         self, weights: list[torch.Tensor], inputs: list[torch.Tensor], numbers: dict[int, object]

@@ -78,7 +78,7 @@ def in_training_mode(path: str) -> NeedsEager:
 
 
 class Gate:
-    """Sends a model that is being trained to eager, and warns of the first call that goes there."""
+    """Tells whether a model is being trained, and warns of the first call that runs eagerly."""
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -92,12 +92,17 @@ class Gate:
             each: path for path, each in named.items() if each._parameters and each not in fixed
         }
 
-    def refuse_training(self) -> None:
-        """A plan would only add to the time of a step, whose backward pass repeats the forward."""
+    def trained_path(self) -> str | None:
+        """Of a module that this call would train."""
         if torch.is_grad_enabled() and any(map(is_training, self._paths)):
             for module, path in self._paths.items():
                 if module.training and has_parameters_to_train(module):
-                    raise in_training_mode(path)
+                    return path
+        return None
+
+    def refuse_training(self) -> None:
+        if (path := self.trained_path()) is not None:
+            raise in_training_mode(path)
 
     def warn(self, reason: object) -> None:
         if not self._has_warned:

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
-from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind
 from torch.fx import Node
 from torch.utils import _pytree as pytree
@@ -17,7 +16,7 @@ from tuneyard.errors import InputError
 from tuneyard.models import _operators
 from tuneyard.models._checks import is_check
 from tuneyard.models._layout import Window, dense_strides, restride
-from tuneyard.models._operators import Json
+from tuneyard.models._operators import Json, Program
 from tuneyard.models._shared_heads import read_shared_heads_in_place
 from tuneyard.models._statistics import with_eagers_types
 from tuneyard.models._strides import READS_STORAGE
@@ -61,7 +60,7 @@ class _Tensor:
 
 
 def graph_of(
-    program: ExportedProgram,
+    program: Program,
     name: str,
     examples: Sequence[torch.Tensor],
     prefix: str = "",
@@ -164,7 +163,7 @@ def _refuse_what_is_not_static(node: Node, where: str) -> None:
 
 
 class _Writer:
-    def __init__(self, program: ExportedProgram, prefix: str, symbols: Symbols) -> None:
+    def __init__(self, program: Program, prefix: str, symbols: Symbols) -> None:
         self._symbols = symbols
         self._program = program
         self._prefix = prefix

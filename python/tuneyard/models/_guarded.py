@@ -2,7 +2,7 @@
 
 import contextlib
 import operator
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 import torch
@@ -20,7 +20,7 @@ from tuneyard.models._capture import (
 from tuneyard.models._config import CompileConfig, OnCacheMiss
 from tuneyard.models._dry_run import UNSTEADY, DryRun, Warm, dry_run_of, warmed_up
 from tuneyard.models._eager import NeedsEager, in_training_mode, requires_grad
-from tuneyard.models._gradients import Recomputation, RecordedCall
+from tuneyard.models._gradients import Recomputation, RecordedCall, recorded_call
 from tuneyard.models._guards import Guards, Untraceable
 from tuneyard.models._history import History
 from tuneyard.models._operators import Json
@@ -29,6 +29,7 @@ from tuneyard.models._paging import under_ram_budget
 from tuneyard.models._plan import RESULT, Plan
 from tuneyard.models._planning import make_plan
 from tuneyard.models._tape import Tape
+from tuneyard.models._training import Trainings
 from tuneyard.models._trees import Call
 from tuneyard.models._unchanged import Unchanged
 from tuneyard.models._variants import MOST_VARIANTS, key_of
@@ -95,8 +96,11 @@ class GuardedPlan:
         usually_on_miss: OnCacheMiss,
         number: int = 0,
         varying: Varying | None = None,
+        make_trainings: Callable[[], Trainings | None] = lambda: None,
     ) -> None:
+        """Without trainings, each backward pass repeats the call."""
         self._model, self._varying = model, varying
+        self._make_trainings, self.trainings = make_trainings, make_trainings()
         self._proof: Unchanged | None = None
         self._walks, self._patience = 0, 1
         """Of the guards, since the latest proof and before the next."""
@@ -137,7 +141,7 @@ class GuardedPlan:
                     guards.effects.apply()
         else:
             recorded = self._recorded(call, inputs)
-        return self.plan(inputs) if recorded is None else recorded()
+        return self.plan(inputs) if recorded is None else self.plan.nesting.join(recorded())
 
     def is_current(self) -> bool:
         """All that the guards add to a call."""
@@ -215,6 +219,7 @@ class GuardedPlan:
         study.weights.hand_to(self.plan.core, even_if_unchanged=True)
         self.plan.weights = study.weights
         self._recomputations, self._in_other_modes = {}, {}
+        self.trainings = self._make_trainings()
         self._adopt(study)
 
     def _study(self, call: Call, is_made_up: bool = False) -> tuple[Capture, _Inspection]:
@@ -299,7 +304,7 @@ class GuardedPlan:
                 self._recomputations = dict(latest[-MOST_VARIANTS:])
         if isinstance(known, str):
             raise NeedsEager(known)
-        return RecordedCall(self.plan, inputs, known)
+        return recorded_call(self.plan, inputs, known, self.trainings)
 
     def _record(self, call: Call) -> Recomputation | str:
         """Or why no tape gives the call's gradients."""

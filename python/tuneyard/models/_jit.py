@@ -18,6 +18,8 @@ from tuneyard.models._module import Planned, Proxy
 from tuneyard.models._operators import Json
 from tuneyard.models._owner import Model
 from tuneyard.models._plan import Plan
+from tuneyard.models._reports import latest
+from tuneyard.models._training import Trainings
 from tuneyard.models._traces import Trace, traces_of
 from tuneyard.models._trees import Call
 from tuneyard.models._variants import Variants, key_of
@@ -32,6 +34,8 @@ class Jitted(Proxy, Planned):
         self._shapes: dict[Hashable, dict[tuple[int, int], list[int]]] = {}
         """For each kind of call, the extents of each axis in those that were compiled for."""
         self._why_eager: dict[Hashable, str] = {}
+        # In a list, since setting a module's attribute is slow.
+        self._was_trained = [False]
         self._gate = Gate(name_of(original))
         self._gate.watch(original)
         super().__init__(original, config)
@@ -42,22 +46,25 @@ class Jitted(Proxy, Planned):
         if is_traced():
             return self._original(*args, **kwargs)
         call = Call(args, kwargs)
-        if has_cache(call):
-            return self._decoder.forward(*args, **kwargs)
+        self._was_trained[0] = self._gate.trained_path() is not None
+        if self._was_trained[0] or has_cache(call):
+            return self._by_dynamo.forward(*args, **kwargs)
         try:
-            self._gate.refuse_training()
             return self._run(call)
         except NeedsEager as reason:
             self._gate.warn(reason)
         return self._original(*args, **kwargs)
 
     def reports(self) -> list[Json]:
-        """One for each variant that it keeps."""
-        return [each.report() for each in self._variants.all()]
+        """One for each variant that it keeps, and then for each pass that it has planned."""
+        variants = self._variants.all()
+        passes = [plan for x in variants if x.trainings for plan in x.trainings.plans()]
+        passes += self._by_dynamo.training_plans()
+        return [*(each.report() for each in variants), *(each.report() for each in passes)]
 
     def refresh_weights(self) -> None:
         """With `freeze_weights`, after a write that PyTorch does not count, as through `.data`."""
-        self._decoder.refresh_weights()
+        self._by_dynamo.refresh_weights()
         for each in self._variants.all():
             # Its next call compiles one that is outdated again.
             with contextlib.suppress(Outdated):
@@ -73,8 +80,10 @@ class Jitted(Proxy, Planned):
         def make(varying: Varying | None) -> GuardedPlan:
             nonlocal is_new
             is_new = True
-            on_miss: OnCacheMiss = "hot" if self._variants.made else "tune"
-            return GuardedPlan(self._original, call, self._config, on_miss, varying=varying)
+            is_first = not self._variants.made
+            on_miss: OnCacheMiss = "tune" if is_first else "hot"
+            trainings = functools.partial(Trainings, name_of(self._original), self._config, is_first, bool(varying))
+            return GuardedPlan(self._original, call, self._config, on_miss, varying=varying, make_trainings=trainings)
 
         variant = None
         try:
@@ -103,6 +112,8 @@ class Jitted(Proxy, Planned):
         return Varying.of_classes((tuple(x), place) for place, x in seen.items() if len({*x}) > 1)
 
     def _latest_plan(self) -> Plan:
+        if self._was_trained[0] and (passes := self._by_dynamo.training_plans()):
+            return next((each for each in passes if each is latest.plan), passes[0])
         if not (plans := self._variants.all()):
             raise Error(f"{name_of(self._original)} has no plan before its first call")
         return plans[-1].plan

@@ -14,7 +14,7 @@ from tuneyard._settings import File
 from tuneyard.errors import Error, InputError
 from tuneyard.models._caches import has_cache
 from tuneyard.models._config import CompileConfig
-from tuneyard.models._decoding import Decoder
+from tuneyard.models._by_dynamo import ByDynamo
 from tuneyard.models._eager import Gate, NeedsEager, is_traced
 from tuneyard.models._operators import Json
 from tuneyard.models._owner import Model
@@ -80,14 +80,14 @@ class Proxy(torch.nn.Module):
     """Has the very parameters, buffers, submodules and mode of the original."""
 
     _original: Model
-    _decoder: Decoder
+    _by_dynamo: ByDynamo
 
     def __init__(self, original: Model, config: CompileConfig) -> None:
         """Subclasses set their attributes first, since a submodule may have the name of one."""
         super().__init__()
-        vars(self).update(_original=original, _decoder=Decoder(original, config))
+        vars(self).update(_original=original, _by_dynamo=ByDynamo(original, config))
         if hasattr(original, "generate") and hasattr(original, "generation_config"):
-            vars(self)["generate"] = self._decoder.generate
+            vars(self)["generate"] = self._by_dynamo.generate
         if not isinstance(original, torch.nn.Module):
             self.training = False
             return
@@ -148,7 +148,7 @@ class CompiledModel(Proxy, Planned):
             return self._original(*args, **kwargs)
         call = Call(args, kwargs)
         if self._replanning and has_cache(call):
-            return self._decoder.forward(*args, **kwargs)
+            return self._by_dynamo.forward(*args, **kwargs)
         outline, inputs = call.flatten()
         variant = self._plans.get(signature_of(outline, inputs))
         if variant is None:
@@ -182,7 +182,7 @@ class CompiledModel(Proxy, Planned):
 
     def refresh_weights(self) -> None:
         """With `freeze_weights`, after a write that PyTorch does not count, as through `.data`."""
-        self._decoder.refresh_weights()
+        self._by_dynamo.refresh_weights()
         for each in self._all_variants():
             each.take_weights(even_if_unchanged=True)
 

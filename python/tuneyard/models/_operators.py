@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Protocol
 
 import torch
+from torch.export import ExportGraphSignature
 from torch.fx import Node
 
 from tuneyard.errors import InputError
@@ -20,6 +21,25 @@ LIBTORCH_NUMBERS: dict[object, int] = {
 }
 MODULE_PATH = "tuneyard_module"
 """A key in a node's custom metadata, which outlasts tracing the node again."""
+
+
+class Program(Protocol):
+    """What a graph is written from. An exported program is one."""
+
+    @property
+    def graph(self) -> torch.fx.Graph: ...
+
+    @property
+    def graph_signature(self) -> ExportGraphSignature: ...
+
+    @property
+    def constants(self) -> dict[str, Any]: ...
+
+    @property
+    def state_dict(self) -> dict[str, Any]: ...
+
+    @property
+    def range_constraints(self) -> dict[Any, Any]: ...
 
 
 def type_name(dtype: torch.dtype) -> str:

@@ -19,7 +19,7 @@ from tuneyard.models._variants import key_of
 from tuneyard.models._weights import Weights
 
 BASES = ("input", "weight", "result")
-WEIGHT, RESULT = BASES.index("weight"), BASES.index("result")
+INPUT, WEIGHT, RESULT = range(len(BASES))
 
 
 class Output(NamedTuple):

@@ -10,7 +10,7 @@ from tuneyard.models._owner import Model, owner_of, tensor_at
 from tuneyard.models._paging import under_ram_budget
 from tuneyard.models._plan import Plan
 from tuneyard.models._trees import Call
-from tuneyard.models._validation import validate
+from tuneyard.models._validation import Exactly, validate
 from tuneyard.models._varying import Unranged
 from tuneyard.models._weights import Weights
 
@@ -23,6 +23,7 @@ def make_plan(
     config: CompileConfig,
     usually_on_miss: OnCacheMiss,
     number: int = 0,
+    exactly: Exactly | None = None,
 ) -> Plan:
     """`number` counts the signatures that may be saved together."""
     planning, settings = config._to_json(), config._settings(usually_on_miss)
@@ -44,5 +45,5 @@ def make_plan(
         raise Unranged(complaint)
     if config.validate_numerics and plan.report()["is_local"]:
         with under_ram_budget(config.ram_budget_bytes):
-            validate(plan, model, call)
+            validate(plan, model, call, exactly)
     return plan

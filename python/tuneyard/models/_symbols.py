@@ -10,7 +10,7 @@ from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 from torch.utils import _pytree as pytree
 
-from tuneyard.models._operators import Json
+from tuneyard.models._operators import Json, Program
 from tuneyard.models._trees import Call
 from tuneyard.models._varying import LEAST_VARYING, Size, Unranged, Varying
 
@@ -77,14 +77,14 @@ def varying_in(program: ExportedProgram, call: Call) -> Varying:
     return Varying(tuple(sizes.values()))
 
 
-def _fake_inputs(program: ExportedProgram) -> list[torch.Tensor]:
+def _fake_inputs(program: Program) -> list[torch.Tensor]:
     nodes = program.graph.find_nodes(op="placeholder")
     given = (x.meta.get("val") for x in nodes if x.name in program.graph_signature.user_inputs)
     return [each for each in given if isinstance(each, torch.Tensor)]
 
 
 class Symbols:
-    def __init__(self, program: ExportedProgram, varying: Varying | None = None) -> None:
+    def __init__(self, program: Program, varying: Varying | None = None) -> None:
         """`varying` gives the sizes names."""
         stated = {place: x for x in (varying.sizes if varying else ()) for place in x.places}
         self._names: dict[Any, str] = {}

@@ -1,7 +1,8 @@
 """Comparing a plan with eager on the example inputs."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 
 import torch
 from torch.utils import _pytree as pytree
@@ -17,7 +18,13 @@ from tuneyard.models._state import restoring_state
 from tuneyard.models._trees import Call, Nesting, describe_tensor
 
 
-def validate(plan: Plan, model: Model, call: Call) -> None:
+Exactly = Callable[..., list[torch.Tensor]]
+"""From the inputs to the outputs and then the new values of what is written, in float64."""
+
+TIMES_EAGERS_ERROR = 4
+
+
+def validate(plan: Plan, model: Model, call: Call, exactly: Exactly | None = None) -> None:
     """Leaves the inputs, the weights and the random generators as they were."""
     _, examples = call.flatten()
     graph = plan.graph
@@ -44,11 +51,22 @@ def validate(plan: Plan, model: Model, call: Call) -> None:
     if len(actual) != len(expected):
         raise NumericsError(f"{graph['name']} does not return as many tensors on every call")
     random = _random_roots(graph)
-    for (what, value), ours, theirs in zip(_compared(plan), actual, expected, strict=True):
+
+    @functools.cache
+    def exact() -> list[torch.Tensor]:
+        with torch.no_grad(), restoring_generators():
+            return exactly(*examples) if exactly else []
+
+    compared = zip(_compared(plan), actual, expected, strict=True)
+    for i, ((what, value), ours, theirs) in enumerate(compared):
         atol, rtol = plan.core.tolerances(value, _largest_magnitude(theirs))
         problem = _difference_in_form(ours, theirs)
         if not problem and _root_of(graph, value) not in random:
             problem = _difference(ours, theirs, atol, rtol)
+            # Some gradients cancel to 0, as a key's bias has, and eager's are all rounding too.
+            if problem and exact() and ours.is_floating_point():
+                noise = _largest_magnitude(theirs - exact()[i])
+                problem = _difference(ours, exact()[i], atol + TIMES_EAGERS_ERROR * noise, rtol)
         if problem:
             with _leaving_no_trace(plan, model):
                 region = plan.core.first_difference(copies_of(examples), atol, rtol)

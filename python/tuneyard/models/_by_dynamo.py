@@ -1,5 +1,5 @@
-"""Calls that pass a key-value cache. A model changes such an object, which TorchDynamo can follow
-and torch.export cannot, so they go by way of `torch.compile`."""
+"""Calls that go by way of `torch.compile`: those in training mode, and those that pass a key-value
+cache. A model changes such an object, which TorchDynamo can follow and torch.export cannot."""
 
 import contextlib
 import copy
@@ -14,6 +14,7 @@ from torch.fx.experimental import _config as shapes_config
 from tuneyard.models._backend import Frame
 from tuneyard.models._config import CompileConfig
 from tuneyard.models._owner import Model
+from tuneyard.models._plan import Plan
 
 MOST_GRAPHS = 64
 """Each kind of cache, of mask and of batch takes one, for a prompt and again for a token."""
@@ -45,7 +46,7 @@ def _needed(guards: Sequence[Any]) -> list[bool]:
     return [not is_inside_weight(each) for each in guards]
 
 
-class Decoder:
+class ByDynamo:
     def __init__(self, model: Model, config: CompileConfig) -> None:
         self._model, self._config = model, config
         self._frames: weakref.WeakSet[Frame] = weakref.WeakSet()
@@ -64,6 +65,9 @@ class Decoder:
         finally:
             # It would keep its cache until the next collection of cycles.
             del vars(twin)["get_compiled_call"]
+
+    def training_plans(self) -> list[Plan]:
+        return [plan for frame in list(self._frames) for plan in frame.trainings.plans()]
 
     def refresh_weights(self) -> None:
         for frame in list(self._frames):
