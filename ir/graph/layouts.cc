@@ -211,11 +211,13 @@ class LayoutChooser {
     std::vector<bool> is_turned(graph_.values.size());
     for (auto node = graph_.nodes.rbegin(); node != graph_.nodes.rend(); ++node) {
       const Rule* rule = rule_for(*node);
-      const bool gains = is_convolution(*node) ||
-                         std::ranges::any_of(outputs_of(*node),
-                                             [&](int root) { return is_turned[root] || is_channels_last(graph_.values[root]); }) ||
-                         (rule != nullptr && rule->family != Family::Pointwise &&
-                          rule->family != Family::Movement);
+      const bool gains =
+          is_convolution(*node) ||
+          std::ranges::any_of(
+              outputs_of(*node),
+              [&](int root) { return is_turned[root] || is_channels_last(graph_.values[root]); }) ||
+          (rule != nullptr && rule->family != Family::Pointwise &&
+           rule->family != Family::Movement);
       for (const int id : node->inputs()) {
         if (!is_image[graph_.root_of(id)]) continue;
         // So does a view that puts the channels last, as one that makes tokens of pixels does.

@@ -57,7 +57,8 @@ Term product_of(NodeBuilder& node, const TensorRef& left, const TensorRef& right
 /// blocks it packs nothing.
 TensorRef weights_of(NodeBuilder& node, int weights, int summed) {
   const Shape& shape = node.kernel.graph().values[weights].shape;
-  if (shape.size() == 2 && node.kernel.wants(Algorithm::Blocked) && node.kernel.can_block(weights)) {
+  if (shape.size() == 2 && node.kernel.wants(Algorithm::Blocked) &&
+      node.kernel.can_block(weights)) {
     // If the features are split into heads, a vector must not straddle two blocks.
     const Domain domain = node.kernel.domain_of(node.result_id);
     if (shape[1 - summed] >= kFeaturesInBlock && node.rank > 0 &&

@@ -32,7 +32,8 @@ struct Window {
 };
 
 /// `outputs` has an element for each place of the window.
-bool require_window(NodeBuilder& node, const TensorRef& input, const Window& window, const Shape& outputs) {
+bool require_window(NodeBuilder& node, const TensorRef& input, const Window& window,
+                    const Shape& outputs) {
   const int first = node.rank - window.axes();
   node.require_type(is_float(node.type) && input.type == node.type);
   node.require_ranks(count_of(input.shape) == node.rank && (first == 1 || first == 2));
@@ -165,8 +166,7 @@ bool takes_winograd(NodeBuilder& node, const Window& window, const Shape& output
 Term convolved(NodeBuilder& node, const Window& window, int64_t groups) {
   const int weight = node.id("weight");
   if (groups > 1) return plain_sum(node, window, groups);
-  if (takes_winograd(node, window, node.result.shape))
-    return winograd_sum(node, window.before);
+  if (takes_winograd(node, window, node.result.shape)) return winograd_sum(node, window.before);
   if (node.kernel.wants(Algorithm::Blocked) && node.kernel.can_block(weight) &&
       2 * node.value("weight").shape[0] >= kFeaturesInBlock)
     return blocked_sum(node, window);

@@ -10,8 +10,8 @@
 
 namespace tuneyard::graph {
 
-/// Whether it gains, for a convolution with a stride and a dilation of 1 and no groups. `outputs` is
-/// the shape of that convolution's result.
+/// Whether it gains, for a convolution with a stride and a dilation of 1 and no groups. `outputs`
+/// is the shape of that convolution's result.
 bool suits_winograd(NodeBuilder& node, const Shape& outputs);
 
 /// The result's element, before any bias. `before` is the padding above and to the left.

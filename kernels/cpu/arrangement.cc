@@ -16,6 +16,7 @@ constexpr double kBytesPerCycle = 16;
 constexpr double kCyclesPerThread = 8000;
 
 constexpr double kMostExcess = 1.125;
+constexpr int64_t kFewestRows = 8;
 constexpr int64_t kShort = 4;  // Of a loop.
 
 class Arranger {
@@ -54,6 +55,13 @@ class Arranger {
       }
       schedule.tiles[reduced] =
           std::clamp<int64_t>(target_.l2_bytes / 4 / panel, 1, stage_.extents[reduced]);
+      schedule.tile_order.outer = reduced;
+    }
+    if (const int64_t row = bytes_of_reduced_rows(schedule);
+        row > 0 && limits_[vector_axis] > tile[vector_axis]) {
+      // Each register tile takes its columns of a few rows, before the next rows are read.
+      schedule.tiles[reduced] =
+          std::min(std::max(target_.l2_bytes / 8 / row, kFewestRows), stage_.extents[reduced]);
       schedule.tile_order.outer = reduced;
     }
     for (int i = 0; i < count_of(stage_.operands); ++i) {
@@ -106,6 +114,21 @@ class Arranger {
     if (reusing.size() > 1 && moving.size() == 1 && access != nullptr &&
         access->source_bytes() > target_.l2_bytes / 2)
       schedule.register_order.outer = moving[0];
+  }
+
+  /// If the stage reduces the many rows of a large tensor to one, the bytes of each; else 0.
+  int64_t bytes_of_reduced_rows(const StageSchedule& schedule) const {
+    const int reduced = stage_.longest_reduced_axis();
+    const int axis = schedule.vector_axis;
+    if (reduced == kNoAxis || stage_.extents[reduced] < 4 * kFewestRows || axis == kNoAxis ||
+        axis >= stage_.rank || !stage_.operands.empty())
+      return 0;
+    for (const Access& access : value_.accesses) {
+      if (access.source_bytes() > target_.l2_bytes && access.strides[axis] == 1 &&
+          access.strides[reduced] >= stage_.extents[axis])
+        return stage_.extents[axis] * access.element_bytes;
+    }
+    return 0;
   }
 
   /// The largest read, if it is narrow and is packed.
@@ -185,6 +208,11 @@ class Arranger {
     if (tiles < schedule.threads && stage_.longest_reduced_axis() != kNoAxis)
       schedule.splits = ceil_div(schedule.threads, tiles);
     if (limits_ != stage_.extents || tiles < schedule.threads) return;
+    if (const int64_t row = bytes_of_reduced_rows(schedule);
+        row > 0 && parallel_.size() == 1 && row / schedule.threads < kShortestRun) {
+      schedule.splits = schedule.threads;
+      return;
+    }
     // The busiest thread sets the time.
     Shape grains = tile;
     std::fill(grains.begin() + stage_.rank, grains.end(), 0);

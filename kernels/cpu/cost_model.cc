@@ -228,6 +228,8 @@ class CostModel {
       if (access.is_narrow() && !packs) widenings += count * widening(access, vector_axis);
       widens_bytes |= access.element_bytes == 1 && !packs && vector_axis >= stage_.rank;
       loads += count * fresh * (packs ? 1 : moves(access, vector_axis, tile));
+      // Shuffles take a vector unit's time too.
+      if (!packs) operations += count * (moves(access, vector_axis, tile) - 1) / 2;
       packing += waiting_for(access, schedule, packs, over(kAll, turns) * count);
       streams += packs ? 1 : streams_of(access, tile);
       held += count < cells ? count : 0;
@@ -264,7 +266,8 @@ class CostModel {
     const bool has_dots = vector_axis >= stage_.rank && vector_axis != pair_axis_ &&
                           std::ranges::count_if(value_.accesses, comes_back) > 1;
     const double bias =
-        1 + (has_dots ? kCostOfDots : 0) + 0.01 * real(std::ranges::count_if(parallel_, is_ragged)) +
+        1 + (has_dots ? kCostOfDots : 0) +
+        0.01 * real(std::ranges::count_if(parallel_, is_ragged)) +
         0.015 * std::max(0.0, streams - (widens_bytes ? kMostStreamsOfBytes : kMostStreams)) +
         (held > 0 && stage_.reduction ? 0.001 * cells : 0.015 * cells + 0.02 * rows);
     return (over(kAll, turns) * step + over(parallel, turns) * tile_end + packing) * bias;
@@ -314,7 +317,8 @@ class CostModel {
     const bool widens = access.is_narrow() &&
                         bytes_of(stage_.operands[access.operand]->type) >= 4 &&
                         reuse >= kLeastReuseToWiden;
-    if (!access.read->uses(axis) && !widens) return choose_narrow_packing(access, schedule, turns, cost);
+    if (!access.read->uses(axis) && !widens)
+      return choose_narrow_packing(access, schedule, turns, cost);
     const double elements = elements_of(access);
     if (elements * bytes_of(access.read->type) > kMaxPackedBytes * 16.0) return;
     double per_vector = widens ? 3 : 2;

@@ -12,6 +12,10 @@ namespace tuneyard::cpu {
 /// An innermost loop up to this long is unrolled whole.
 inline constexpr int64_t kWidestWindow = 8;
 
+/// In bytes. Prefetchers fetch beyond the end of a shorter run, and so take the next thread's
+/// share.
+inline constexpr int64_t kShortestRun = 2048;
+
 struct RankedSchedule {
   StageSchedule schedule;
   double cycles = 0;  ///< On one thread.

@@ -95,8 +95,10 @@ std::vector<FusionChoice> usual_fusion_on_cpu(const Fusion& fusion, const Target
   std::vector<FusionChoice> choices = usual_fusion(fusion);
   for (int index = 0; index < fusion.stage_count(); ++index) {
     const Stage& stage = fusion.pipeline().stages[index];
-    if (fusion.info(index).allows(Placement::Inline) && choices[index].placement == Placement::Separate &&
-        (is_cheap_padding(fusion.pipeline(), stage) || is_cheaper_to_repeat(fusion.pipeline(), stage, target)))
+    if (fusion.info(index).allows(Placement::Inline) &&
+        choices[index].placement == Placement::Separate &&
+        (is_cheap_padding(fusion.pipeline(), stage) ||
+         is_cheaper_to_repeat(fusion.pipeline(), stage, target)))
       choices[index].placement = Placement::Inline;
   }
   return choices;
@@ -205,6 +207,8 @@ class Planner {
                                  read->id < fused_.pipeline.input_count;
         if (is_streamed && tiles) result.cycles += kCyclesToStartStreams * pieces;
         if (follows_tiles && !is_streamed) bytes += size;
+        if (follows_tiles && tiles && is_cut_short(read, stage, limits))
+          result.cycles += size * reread_cost(size);
         if (!follows_tiles && tiles)
           result.cycles += (passes_over(read, stage, limits) - 1) * size * reread_cost(size);
       }
@@ -219,6 +223,18 @@ class Planner {
     result.cycles =
         (result.cycles + traffic + 20 * pieces * count_of(run)) * busiest + kCyclesPerPhase;
     return result;
+  }
+
+  /// Whether tiles of `limits` take only short runs from the rows of a large input.
+  bool is_cut_short(const ExprPtr& read, const Stage& stage, const Shape& limits) const {
+    const TensorInfo& buffer = fused_.pipeline.buffers[read->id];
+    if (read->id >= fused_.pipeline.input_count || buffer.bytes() <= target_.l2_bytes) return false;
+    return std::ranges::any_of(stage.parallel_axes(), [&](int axis) {
+      return stride_along(read, axis, buffer.strides) == 1 && limits[axis] < stage.extents[axis] &&
+             limits[axis] * bytes_of(buffer.type) < kShortestRun &&
+             real(buffer.bytes()) * real(limits[axis]) / real(stage.extents[axis]) >
+                 real(target_.l2_bytes) / 2;
+    });
   }
 
   /// How many tiles there are along the axes that `read` does not depend on.

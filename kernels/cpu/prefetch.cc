@@ -56,17 +56,20 @@ std::optional<Runs> runs_of(const ExprPtr& read, const Layout& layout, const Box
 
 }  // namespace
 
-void prefetch_ends(nest::NestBuilder& builder, const Layouts& layouts, const ExprPtr& access, nest::Prefetch::Use use,
-                     RegisterTile& tile, Vectors vectors, bool is_brief) {
+void prefetch_ends(nest::NestBuilder& builder, const Layouts& layouts, const ExprPtr& access,
+                   nest::Prefetch::Use use, RegisterTile& tile, Vectors vectors, bool is_brief) {
   const Layout& layout = layouts.at(access->id);
   const nest::Buffer buffer = builder.buffer(layout.buffer);
-  if (buffer.storage == nest::Storage::Private || buffer.bytes < kLeastPrefetchedBytes || vectors.axis == kNoAxis || access->may_fault || !std::ranges::all_of(access->args, [](const ExprPtr& each) { return as_affine(each).has_value(); }) ||
+  if (buffer.storage == nest::Storage::Private || buffer.bytes < kLeastPrefetchedBytes ||
+      vectors.axis == kNoAxis || access->may_fault ||
+      !std::ranges::all_of(
+          access->args, [](const ExprPtr& each) { return as_affine(each).has_value(); }) ||
       stride_along(access, vectors.axis, layout.strides) != 1)
     return;
   for (const TileCell& cell : tile.cells()) {
     if (cell.offsets[vectors.axis] * bytes_of(buffer.type) % kCacheLine != 0) continue;
-    builder.prefetch({layout.buffer, tile.address_of(access, cell),
-                      is_brief ? kBytesBehindBriefTile : 0, use});
+    builder.prefetch(
+        {layout.buffer, tile.address_of(access, cell), is_brief ? kBytesBehindBriefTile : 0, use});
   }
 }
 

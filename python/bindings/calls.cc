@@ -51,6 +51,18 @@ std::vector<MappingOptions> load_options(const string& file, const string& sourc
   });
 }
 
+/// The source, and for each part its input and whether it is scattered.
+nb::tuple differentiate(const string& source, const string& entry, nb::handle inputs,
+                        const std::vector<int>& seeded, const std::vector<int>& wanted) {
+  const tc::Backward backward = watched(inputs, {}, [&](tc::Tensors tensors, const tc::Watcher&) {
+    return tc::differentiate(source, entry, tensors, seeded, wanted);
+  });
+  nb::list parts;
+  for (const auto& [input, is_scattered] : backward.parts)
+    parts.append(nb::make_tuple(input, is_scattered));
+  return nb::make_tuple(backward.source, parts);
+}
+
 /// For tensors that have no memory: a form is a number, or a tensor's dtype.
 nb::list infer_outputs(const string& source, const string& entry, const nb::list& forms,
                        std::vector<std::vector<int64_t>> shapes) {
@@ -115,6 +127,7 @@ void bind_calls(nb::module_& module) {
       .def("query", query)
       .def("load_options", load_options)
       .def("infer_outputs", infer_outputs)
+      .def("differentiate", differentiate)
       .def("parse_defs", parse_defs);
 }
 

@@ -81,8 +81,11 @@ nb::object call(const tc::Executor& executor, const Views& inputs, nb::handle gi
         inputs.tensors(), outputs.tensors(), stream);
   });
   if (is_checked && !allocates) helper("note_written")(outputs.objects());
-  if (wants_gradients(inputs.objects()))
-    helper("mark_as_lacking_a_derivative")(outputs.objects(), inputs.objects());
+  if (wants_gradients(inputs.objects())) {
+    const auto& [source, entry, settings] = executor.definition();
+    nb::module_::import_("tuneyard.tc._derivative")
+        .attr("record")(source, entry, settings, inputs.objects(), outputs.objects());
+  }
   return result_of(outputs.objects());
 }
 

@@ -150,6 +150,9 @@ def load_options(
 def infer_outputs(
     source: str, entry: str, forms: list[torch.dtype | int], shapes: Sequence[Sequence[int]], /
 ) -> list[tuple[list[int], torch.dtype]]: ...
+def differentiate(
+    source: str, entry: str, inputs: _Inputs, seeded: Sequence[int], wanted: Sequence[int], /
+) -> tuple[str, list[tuple[int, bool]]]: ...
 def parse_defs(source: str, /) -> dict[str, tuple[list[tuple[torch.dtype, bool]], int]]: ...
 def compile_template(
     file: str,

@@ -259,7 +259,7 @@ Executor compile(const std::string& source, const std::string& entry, Tensors in
     if (call->awaits_winner())
       keep_trying(
           [call, executor = std::weak_ptr(state)] { return call->try_to_improve(executor); });
-    return Executor(state);
+    return Executor(state, {source, entry, settings});
   });
 }
 

@@ -4,6 +4,7 @@
 
 #include "ir/limits.h"
 #include "ir/parser.h"
+#include "kernels/derivative/derivative.h"
 #include "runtime/api/dlpack.h"
 #include "runtime/api/errors.h"
 #include "support/text.h"
@@ -81,6 +82,18 @@ std::vector<TensorSpec> outputs_of(const Kernel& kernel) {
 std::vector<TensorSpec> infer_outputs(const std::string& source, const std::string& entry,
                                       Tensors inputs) {
   return publicly([&] { return Problem(source, entry, inputs).outputs(); });
+}
+
+Backward differentiate(const std::string& source, const std::string& entry, Tensors inputs,
+                       const std::vector<int>& seeded, const std::vector<int>& wanted) {
+  derivative::Backward found = publicly([&] {
+    return derivative::differentiate(Problem(source, entry, inputs).analysis.kernel, seeded,
+                                     wanted);
+  });
+  Backward backward{std::move(found.source)};
+  for (const auto& [input, is_scattered] : found.parts)
+    backward.parts.push_back({input, is_scattered});
+  return backward;
 }
 
 std::vector<Def> parse_defs(const std::string& source) {

@@ -115,14 +115,16 @@ TEST_F(FalseReports, ABusyWorkersTimesStillKeepFalseOnesFromBeingConfirmed) {
 }
 
 TEST_F(FalseReports, WhatOneWorkerPassesAndTheOtherFindsWrongNeverWins) {
-  const auto is_wrong = [](const Options& options) {
-    return bench::made_up_seconds(options) < 1.1e-3;
+  // A device that gets the default wrong too is taken to be broken.
+  const Options by_default = world.answer_to(request_for({1})).winner.options;
+  const auto is_wrong = [&](const Options& options) {
+    return options != by_default && bench::made_up_seconds(options) < 1.1e-3;
   };
   honest.measure = [&](const Trial& trial, const Options& options) {
     return trial.confirm_seconds > 0 && is_wrong(options) ? Measurement{Failure::WrongResult}
                                                           : timing_with(1)(trial, options);
   };
-  Answer answer = world.answer_to(request_for({60}));
+  Answer answer = world.answer_to(request_for({60}, JobRequest::Mode::Retune));
   EXPECT_GT(answer.failures[Failure::WrongResult], 1);
   EXPECT_FALSE(is_wrong(answer.winner.options));
 }

@@ -65,7 +65,7 @@ TEST(Planner, RacesAndTunesRepeatedLayersOnce) {
   EXPECT_EQ(plan_space.groups.size(), kLayers);
   ASSERT_EQ(plan_space.decisions.size(), 1);
   EXPECT_EQ(plan_space.decisions[0].uses, kLayers);
-  EXPECT_THAT(stakes_of(plan_space), ElementsAre(testing::DoubleEq(kLayers * 10e-3), 0));
+  EXPECT_THAT(stakes_of(plan_space), ElementsAre(testing::DoubleEq(kLayers * 10e-3), 0, 0));
 }
 
 TEST(Planner, TunesNothingWhereALayerIsFarBehind) {

@@ -188,6 +188,21 @@ def _overloads_for(case, calls, reached):
                 yield replace(other, label=f"{case.label} as {name}")
 
 
+def _filter_gradient(seed, x, filters, *window):
+    wanted = [False, True, False]
+    return torch.ops.aten.convolution_backward(seed, x, filters, None, *window, wanted)[1]
+
+
+def _filter_gradients_for(case, calls):
+    """The backward pass of a convolution has no OpInfo."""
+    for operator, args, _ in calls:
+        if operator.name() == "aten::convolution" and case.dtype.is_floating_point:
+            given = (torch.randn_like(operator(*args)), *args[:2], *args[3:])
+            reached = frozenset(["aten::convolution_backward"])
+            label = f"{case.label} backward"
+            yield Case(case.info, case.dtype, _filter_gradient, given, {}, reached, label=label)
+
+
 def cases_of(info):
     """Leaves out what eager refuses."""
     cases = []
@@ -198,7 +213,9 @@ def cases_of(info):
                 continue
             case.operators = lowered_operators() & {operator.name() for operator, _, _ in calls}
             cases.append(case)
-            cases += _overloads_for(case, calls + _calls_of(case, False), own_operators())
+            parts = _calls_of(case, False)
+            cases += _overloads_for(case, calls + parts, own_operators())
+            cases += _filter_gradients_for(case, parts)
         several = [case for case in cases if len(case.call(map(torch.clone, case.tensors()))) > 1]
     cases += [replace(case, first_only=True) for case in several]
     return cases + [replace(case, is_strided=True) for case in cases if case.tensors()]

@@ -90,16 +90,16 @@ def test_numbers_and_integer_tensors_need_no_gradient(leaves, device):
         tc.make_autograd(defs.gather, lambda *all_three: all_three)(table, ids).sum().backward()
 
 
-def test_a_gradient_through_a_bare_kernel_is_an_error_and_not_zero(device):
+def test_a_bare_kernel_has_gradients_however_it_is_called(device):
     defs = tc.define(SCALE)
     x = torch.randn(2, dtype=torch.double, device=device, requires_grad=True)
     layer = tc.make_autograd(defs.scale, defs.scale_grad)
     (slope,) = torch.autograd.grad(layer(1.5, 2, x).sum(), x, create_graph=True)
     given = x.new_empty(1)
     defs.scale(1.5, 2, x, outputs=given)
-    for result in (defs.scale(1.5, 2, x), defs.scale(1.5, 2, x, unchecked=True), given, slope):
-        with pytest.raises(tc.InputError, match="no derivative"):
-            (result + x).sum().backward()
+    for result in (defs.scale(1.5, 2, x), defs.scale(1.5, 2, x, unchecked=True), given):
+        assert torch.autograd.grad(result.sum(), x)[0].tolist() == [1.5, 0]
+    assert torch.autograd.grad((slope * x).sum(), x)[0].tolist() == [1.5, 0]
     with torch.no_grad():
         assert not defs.scale(1.5, 2, x).requires_grad
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -36,6 +36,8 @@ from tuneyard.models._weights import Outdated, Weights
 
 _planned_programs: set[int] = set()
 """TorchDynamo hands a program over anew once its sizes change, which is no first call."""
+_trained_shapes: dict[int, set[Hashable]] = {}
+"""By program."""
 
 
 def backend(
@@ -86,7 +88,9 @@ class Frame:
         shapes = [examples[i].shape for i in self._arguments.weights]
         self._program = hash((_operators_of(graph.graph), str(shapes), repr(config)))
         self._is_first = not (_dynamo.is_recompiling() and self._program in _planned_programs)
-        self.trainings = Trainings(Graph.__name__, config, self._is_first, self._arguments.varies())
+        if not _dynamo.is_recompiling() or self._program not in _trained_shapes:
+            _trained_shapes[self._program] = set()
+        self.trainings = Trainings(Graph.__name__, config, _trained_shapes[self._program])
 
     def run(self, *arguments: Any) -> Any:
         if is_traced():
@@ -135,7 +139,6 @@ class Frame:
         recorded = recorded_call(plan, inputs, recomputation, trainings, family)
         if recorded is None:
             return self._graph(*arguments)
-        _planned_programs.add(self._program)
         latest.plan = recorded.plan
         return tuple(recorded())
 

@@ -47,8 +47,9 @@ def _needed(guards: Sequence[Any]) -> list[bool]:
 
 
 class ByDynamo:
-    def __init__(self, model: Model, config: CompileConfig) -> None:
-        self._model, self._config = model, config
+    def __init__(self, model: Model, config: CompileConfig, is_dynamic: bool = True) -> None:
+        """Unless it `is_dynamic`, sizes are constants until they have differed."""
+        self._model, self._config, self._is_dynamic = model, config, is_dynamic
         self._frames: weakref.WeakSet[Frame] = weakref.WeakSet()
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
@@ -87,7 +88,7 @@ class ByDynamo:
             frames.add(frame := Frame(graph, examples, config))
             return frame.run
 
-        compiled = Compiled(forward, compiler, _needed, _dynamo_settings)
+        compiled = Compiled(forward, compiler, _needed, _dynamo_settings, self._is_dynamic)
         # `generate` reads its signature.
         return functools.update_wrapper(compiled, forward, updated=())
 

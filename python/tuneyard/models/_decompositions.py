@@ -6,6 +6,8 @@ from typing import Any
 
 import torch
 
+from tuneyard.models._layout import dense_strides
+
 aten = torch.ops.aten
 
 BY_PYTORCH = (
@@ -50,7 +52,11 @@ def _dropout(x: torch.Tensor, p: float, train: bool | None) -> Any:
     """LibTorch draws the mask just as eager does. A GPU's fused dropout draws other numbers."""
     if not x.is_cpu or train is False or not 0 < p < 1:
         return NotImplemented
-    mask = aten.bernoulli.p(torch.zeros((), dtype=torch.bool).expand(x.shape), 1 - p)
+    # Eager draws in the order in which the elements lie.
+    strides = dense_strides(x.shape, x.stride())
+    order = sorted(range(x.ndim), key=lambda axis: -strides[axis])
+    like = torch.zeros((), dtype=torch.bool).expand([x.shape[axis] for axis in order])
+    mask = aten.bernoulli.p(like, 1 - p).permute([order.index(axis) for axis in range(x.ndim)])
     return x * mask * (1 / (1 - p)), mask
 
 
@@ -70,7 +76,9 @@ def _loss_gradient(
     share = gradient / total_weight if reduction == MEAN else gradient
     share = share[:, None] if reduction == NO_REDUCTION else share
     target = target[:, None]
-    is_target = (torch.arange(scores.shape[1], device=scores.device) == target) & (target != ignored)
+    is_target = (torch.arange(scores.shape[1], device=scores.device) == target) & (
+        target != ignored
+    )
     return torch.where(is_target, -share if weight is None else -share * weight, 0)
 
 
@@ -102,4 +110,6 @@ def _convolution_gradients(
         return aten.convolution(gradient, flipped, None, stride, rest, dilation, False, [0], 1)
 
     makers = (of_input, lambda: alone(1), lambda: gradient.sum([0, *axes]))
-    return tuple(make() if is_wanted else None for make, is_wanted in zip(makers, wanted, strict=True))
+    return tuple(
+        make() if is_wanted else None for make, is_wanted in zip(makers, wanted, strict=True)
+    )

@@ -11,7 +11,10 @@ class Generators:
 
     def __init__(self, tensors: Sequence[torch.Tensor]) -> None:
         gpus = sorted({each.device.index for each in tensors if each.is_cuda})
-        self._generators = [torch.default_generator, *(torch.cuda.default_generators[i] for i in gpus)]
+        self._generators = [
+            torch.default_generator,
+            *(torch.cuda.default_generators[i] for i in gpus),
+        ]
         self._states = [each.get_state() for each in self._generators]
 
     @contextlib.contextmanager

@@ -130,7 +130,9 @@ class RecordedCall:
         for stage in self._stages:
             is_first = stage is self._stages[0]
             attached = _Recompute.apply(
-                functools.partial(planned, is_first, stage) if planned else functools.partial(backward, stage),
+                functools.partial(planned, is_first, stage)
+                if planned
+                else functools.partial(backward, stage),
                 [results[i] for i in stage.results],
                 residuals if is_first else [],
                 len(saved),

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from tuneyard.errors import Error, InputError
+from tuneyard.models._by_dynamo import ByDynamo
 from tuneyard.models._caches import has_cache
 from tuneyard.models._capture import name_of
 from tuneyard.models._config import CompileConfig, OnCacheMiss
@@ -19,8 +20,8 @@ from tuneyard.models._operators import Json
 from tuneyard.models._owner import Model
 from tuneyard.models._plan import Plan
 from tuneyard.models._reports import latest
-from tuneyard.models._training import Trainings
 from tuneyard.models._traces import Trace, traces_of
+from tuneyard.models._training import Trainings
 from tuneyard.models._trees import Call
 from tuneyard.models._variants import Variants, key_of
 from tuneyard.models._varying import Varying
@@ -34,6 +35,8 @@ class Jitted(Proxy, Planned):
         self._shapes: dict[Hashable, dict[tuple[int, int], list[int]]] = {}
         """For each kind of call, the extents of each axis in those that were compiled for."""
         self._why_eager: dict[Hashable, str] = {}
+        self._make_trainings = functools.partial(Trainings, name_of(original), config, set())
+        self._in_training = ByDynamo(original, config, is_dynamic=False)
         # In a list, since setting a module's attribute is slow.
         self._was_trained = [False]
         self._gate = Gate(name_of(original))
@@ -47,8 +50,10 @@ class Jitted(Proxy, Planned):
             return self._original(*args, **kwargs)
         call = Call(args, kwargs)
         self._was_trained[0] = self._gate.trained_path() is not None
-        if self._was_trained[0] or has_cache(call):
+        if has_cache(call):
             return self._by_dynamo.forward(*args, **kwargs)
+        if self._was_trained[0]:
+            return self._in_training.forward(*args, **kwargs)
         try:
             return self._run(call)
         except NeedsEager as reason:
@@ -59,7 +64,7 @@ class Jitted(Proxy, Planned):
         """One for each variant that it keeps, and then for each pass that it has planned."""
         variants = self._variants.all()
         passes = [plan for x in variants if x.trainings for plan in x.trainings.plans()]
-        passes += self._by_dynamo.training_plans()
+        passes += self._in_training.training_plans()
         return [*(each.report() for each in variants), *(each.report() for each in passes)]
 
     def refresh_weights(self) -> None:
@@ -80,10 +85,15 @@ class Jitted(Proxy, Planned):
         def make(varying: Varying | None) -> GuardedPlan:
             nonlocal is_new
             is_new = True
-            is_first = not self._variants.made
-            on_miss: OnCacheMiss = "tune" if is_first else "hot"
-            trainings = functools.partial(Trainings, name_of(self._original), self._config, is_first, bool(varying))
-            return GuardedPlan(self._original, call, self._config, on_miss, varying=varying, make_trainings=trainings)
+            on_miss: OnCacheMiss = "hot" if self._variants.made else "tune"
+            return GuardedPlan(
+                self._original,
+                call,
+                self._config,
+                on_miss,
+                varying=varying,
+                make_trainings=self._make_trainings,
+            )
 
         variant = None
         try:
@@ -112,7 +122,7 @@ class Jitted(Proxy, Planned):
         return Varying.of_classes((tuple(x), place) for place, x in seen.items() if len({*x}) > 1)
 
     def _latest_plan(self) -> Plan:
-        if self._was_trained[0] and (passes := self._by_dynamo.training_plans()):
+        if self._was_trained[0] and (passes := self._in_training.training_plans()):
             return next((each for each in passes if each is latest.plan), passes[0])
         if not (plans := self._variants.all()):
             raise Error(f"{name_of(self._original)} has no plan before its first call")

@@ -44,7 +44,9 @@ class _Function(torch.nn.Module):
         return tuple(self.run(arguments))
 
 
-def passes_of(run: Run, arguments: Sequence[torch.Tensor], differentiable: Sequence[bool]) -> Passes:
+def passes_of(
+    run: Run, arguments: Sequence[torch.Tensor], differentiable: Sequence[bool]
+) -> Passes:
     """`differentiable` is by output. Raises InputError, or whatever tracing does."""
     from torch._functorch._aot_autograd import descriptors
     from torch._functorch.aot_autograd import aot_export_joint_with_descriptors
@@ -65,7 +67,11 @@ def passes_of(run: Run, arguments: Sequence[torch.Tensor], differentiable: Seque
         given = [node.meta["desc"] for node in joint.graph.find_nodes(op="placeholder")]
         returned = joint.graph.output_node().meta["desc"]
         count = len(returned) - len(arguments)
-        written = [x.mutated_input.idx for x in returned[: count - len(differentiable)] if isinstance(x, descriptors.InputMutationAOTOutput)]
+        written = [
+            x.mutated_input.idx
+            for x in returned[: count - len(differentiable)]
+            if isinstance(x, descriptors.InputMutationAOTOutput)
+        ]
         seeded = [getattr(each.output, "idx", None) for each in given[len(arguments) :]]
         if len(written) + len(differentiable) != count or seeded != _true_in(differentiable):
             raise InputError("its outputs share memory with each other or with its arguments")

@@ -12,9 +12,9 @@ import torch
 from tuneyard import _core
 from tuneyard._settings import File
 from tuneyard.errors import Error, InputError
+from tuneyard.models._by_dynamo import ByDynamo
 from tuneyard.models._caches import has_cache
 from tuneyard.models._config import CompileConfig
-from tuneyard.models._by_dynamo import ByDynamo
 from tuneyard.models._eager import Gate, NeedsEager, is_traced
 from tuneyard.models._operators import Json
 from tuneyard.models._owner import Model

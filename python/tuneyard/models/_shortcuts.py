@@ -104,6 +104,7 @@ class Compiled:
         backend: Backend,
         keeps: GuardFilter,
         settings: Callable[[], contextlib.AbstractContextManager[None]],
+        is_dynamic: bool,
     ) -> None:
         """TorchDynamo keeps `backend` and `keeps` for good. It compiles under `settings`."""
         self._function, self._settings = function, settings
@@ -130,7 +131,7 @@ class Compiled:
         self._through_dynamo = torch.compile(
             types.FunctionType(code, dict(globals())),
             backend=compiler,
-            dynamic=True,
+            dynamic=is_dynamic or None,
             options={"guard_filter_fn": note_guards},
         )
 

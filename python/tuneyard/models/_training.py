@@ -49,7 +49,9 @@ class Training:
         try:
             self.forward = self._plan(Pass(name, passes.forward, passes.written), arguments)
         except (InputError, NumericsError) as error:
-            raise NeedsEager(f"its forward pass cannot be planned ({_first_line(error)})") from error
+            raise NeedsEager(
+                f"its forward pass cannot be planned ({_first_line(error)})"
+            ) from error
         written = {(INPUT, at) for at in passes.written}
         if any(each[:2] in written for each in self.forward.outputs[self._count :]):
             raise NeedsEager("its gradients depend on a tensor that it writes")
@@ -87,7 +89,9 @@ class Training:
             like = placeholder.meta["val"]
             seed = seeds.get(output)
             if seed is None or seed.stride() != like.stride():
-                laid_out = torch.empty_strided(like.shape, like.stride(), dtype=like.dtype, device=like.device)
+                laid_out = torch.empty_strided(
+                    like.shape, like.stride(), dtype=like.dtype, device=like.device
+                )
                 seed = laid_out.zero_() if seed is None else laid_out.copy_(seed)
             inputs.append(seed.detach())
         if (plan := self._backward_for(inputs)) is None:
@@ -119,11 +123,10 @@ class Training:
 class Trainings:
     """Each signature takes a trace and two plans of its own, so only those that recur get them."""
 
-    def __init__(self, name: str, config: CompileConfig, is_first: bool, varies: bool) -> None:
-        """Unless it `is_first`, its program has been compiled before. If its shapes then `varies`,
-        all of them are further ones."""
-        self._name, self._config, self._is_first = name, config, is_first
-        self._is_eager_at_first = varies and not is_first
+    def __init__(self, name: str, config: CompileConfig, planned: set[Hashable]) -> None:
+        """`planned` has the shapes that the program has had plans for, however often it has been
+        traced. The first, and those, are planned after one step."""
+        self._name, self._config, self._planned = name, config, planned
         self._made: dict[Hashable, Training | str] = {}
         """Or why there is none."""
         self._steps: Counter[Hashable] = Counter()
@@ -168,11 +171,12 @@ class Trainings:
         arguments: Sequence[torch.Tensor],
         differentiable: Sequence[bool],
     ) -> bool:
-        is_first = self._is_first and not self._made
-        needed = STEPS_FOR_A_FURTHER_SHAPE if self._made or self._is_eager_at_first else 1
+        is_first, shapes = not self._planned, tuple(each.shape for each in arguments)
+        needed = 1 if is_first or shapes in self._planned else STEPS_FOR_A_FURTHER_SHAPE
         if self._steps[key] < needed or len(self._made) == MOST_VARIANTS:
             return False
         on_miss: OnCacheMiss = "tune" if is_first else "hot"
+        self._planned.add(shapes)
         try:
             self._made[key] = Training(
                 self._name, run, arguments, differentiable, self._config, on_miss

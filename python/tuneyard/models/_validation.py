@@ -17,7 +17,6 @@ from tuneyard.models._plan import Plan
 from tuneyard.models._state import restoring_state
 from tuneyard.models._trees import Call, Nesting, describe_tensor
 
-
 Exactly = Callable[..., list[torch.Tensor]]
 """From the inputs to the outputs and then the new values of what is written, in float64."""
 

@@ -15,13 +15,17 @@ def save_inputs(context: Any, inputs: Inputs) -> None:
     context.save_for_backward(*(each for each in inputs if isinstance(each, torch.Tensor)))
 
 
+def saved_inputs(context: Any) -> list[Input]:
+    saved = iter(context.saved_tensors)
+    return [next(saved) if each is None else each for each in context.numbers]
+
+
 def input_gradients(
     context: Any, backward: Function, gradients: Sequence[torch.Tensor]
 ) -> tuple[torch.Tensor | None, ...]:
     """One for each input. `backward` may leave out those of integers, and of scalars that
     need none."""
-    saved = iter(context.saved_tensors)
-    inputs = [next(saved) if each is None else each for each in context.numbers]
+    inputs = saved_inputs(context)
     # What a sum sends back is expanded, which would be one more layout to compile and tune for.
     found = backward(*inputs, *(each.contiguous() for each in gradients))
     found = list(found) if isinstance(found, tuple | list) else [found]

@@ -1,15 +1,18 @@
 """Defs as PyTorch's custom operators, which torch.compile and torch.export can trace."""
 
+import itertools
+from collections.abc import Callable
 from typing import Any, Unpack
 
 import torch
 
 from tuneyard import _core
-from tuneyard._settings import Settings
+from tuneyard._settings import Settings, settings_of
 from tuneyard.errors import InputError
-from tuneyard.tc._arguments import Input, Options, Results
-from tuneyard.tc._autograd import Function, input_gradients, save_inputs
+from tuneyard.tc._arguments import Input, Inputs, Options, Results
+from tuneyard.tc._autograd import Function, input_gradients, save_inputs, saved_inputs
 from tuneyard.tc._define import TC, Factory
+from tuneyard.tc._derivative import Gradients, gradients_of
 
 
 def _kind_of(dtype: torch.dtype, is_scalar: bool) -> str:
@@ -19,10 +22,13 @@ def _kind_of(dtype: torch.dtype, is_scalar: bool) -> str:
     return "bool" if dtype == torch.bool else "int"
 
 
+def _arguments(kinds: list[str]) -> str:
+    return ", ".join(f"{kind} input{i}" for i, kind in enumerate(kinds))
+
+
 def _schema(kinds: list[str], output_count: int) -> str:
-    arguments = ", ".join(f"{kind} input{i}" for i, kind in enumerate(kinds))
     results = "Tensor" if output_count == 1 else f"({', '.join(['Tensor'] * output_count)})"
-    return f"({arguments}) -> {results}"
+    return f"({_arguments(kinds)}) -> {results}"
 
 
 def _as_operand(value: Input, kind: str) -> Input:
@@ -44,6 +50,35 @@ def _fake_outputs(tc: str, entry_point: str, inputs: tuple[Input, ...]) -> Resul
     return outputs[0] if len(outputs) == 1 else outputs
 
 
+def _derived_backward(
+    name: str, tc: str, entry_point: str, kinds: list[str], settings: Settings
+) -> Callable[..., Gradients]:
+    """It calls an operator too, so that the backward pass can be traced."""
+
+    def derive(seeds: Gradients, needed: list[bool], inputs: Inputs) -> Gradients:
+        floats = [x if x is not None and x.is_floating_point() else None for x in seeds]
+        return gradients_of(tc, entry_point, settings_of(settings), inputs, floats, needed)
+
+    def run(seeds: list[torch.Tensor], needed: list[bool], *inputs: Input) -> list[torch.Tensor]:
+        return [each.contiguous() for each in derive(seeds, needed, inputs) if each is not None]
+
+    def fake(_seeds: list[torch.Tensor], needed: list[bool], *inputs: Any) -> list[torch.Tensor]:
+        return [each.new_empty(each.shape) for each in itertools.compress(inputs, needed)]
+
+    schema = f"(Tensor[] seeds, bool[] needed, {_arguments(kinds)}) -> Tensor[]"
+    operator = torch.library.custom_op(name, run, mutates_args=(), schema=schema)
+    operator.register_fake(fake)
+
+    def backward(context: Any, *seeds: torch.Tensor) -> Gradients:
+        needed, inputs = list(context.needs_input_grad), saved_inputs(context)
+        if torch.is_grad_enabled():
+            return tuple(derive(seeds, needed, inputs))  # For a second derivative.
+        found = iter(operator(list(seeds), needed, *inputs))
+        return tuple(next(found) if is_needed else None for is_needed in needed)
+
+    return backward
+
+
 def custom_op(
     name: str,
     tc: str,
@@ -55,7 +90,8 @@ def custom_op(
     """Registers a def as the operator `name`, such as "mine::matmul", and returns a call of it.
 
     It is compiled for each kind of inputs that it meets, as with `define`. `backward` is as for
-    `make_autograd`, and must be traceable; or it names a def, which becomes NAME_backward.
+    `make_autograd`, and must be traceable; or it names a def, which becomes NAME_backward. Without
+    it, the gradients are derived from the def, by the operator NAME_gradients.
     """
     known = _core.parse_defs(tc)
     if entry_point not in known:
@@ -73,14 +109,12 @@ def custom_op(
         name, run, mutates_args=(), schema=_schema(kinds, output_count)
     )
     operator.register_fake(lambda *inputs: _fake_outputs(tc, entry_point, inputs))
-    if backward is not None:
-
-        def differentiate(context: Any, *gradients: torch.Tensor) -> Results:
-            return input_gradients(context, backward, gradients)
-
-        operator.register_autograd(
-            differentiate, setup_context=lambda ctx, inputs, output: save_inputs(ctx, inputs)
-        )
+    operator.register_autograd(
+        _derived_backward(f"{name}_gradients", tc, entry_point, kinds, settings)
+        if backward is None
+        else lambda context, *gradients: input_gradients(context, backward, gradients),
+        setup_context=lambda ctx, inputs, output: save_inputs(ctx, inputs),
+    )
 
     def call(*inputs: Input) -> Results:
         if len(inputs) != len(kinds):

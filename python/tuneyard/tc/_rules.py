@@ -1,7 +1,5 @@
 """PyTorch's rules for a call, in the cases that the extension does not settle by itself."""
 
-from typing import Any
-
 import torch
 
 from tuneyard.errors import InputError
@@ -36,27 +34,6 @@ def check_writable(outputs: tuple[torch.Tensor, ...]) -> None:
 def note_written(outputs: tuple[torch.Tensor, ...]) -> None:
     """So that autograd refuses to use what it has saved of them."""
     torch.autograd.graph.increment_version(x for x in outputs if isinstance(x, torch.Tensor))
-
-
-class _NoDerivative(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, output: torch.Tensor, *inputs: Any) -> torch.Tensor:
-        context.mark_dirty(output)
-        return output
-
-    @staticmethod
-    def backward(context: Any, *gradients: torch.Tensor) -> None:
-        raise InputError(
-            "a kernel has no derivative; give it one with tc.make_autograd or tc.custom_op, or "
-            "detach its inputs"
-        )
-
-
-def mark_as_lacking_a_derivative(outputs: tuple[Any, ...], inputs: tuple[Any, ...]) -> None:
-    """As for PyTorch's own operators, a backward pass then fails where it would else stop short."""
-    for output in outputs:
-        if isinstance(output, torch.Tensor) and output.is_floating_point():
-            _NoDerivative.apply(output, *inputs)
 
 
 def refuse_tracing() -> None:

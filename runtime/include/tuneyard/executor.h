@@ -42,7 +42,18 @@ struct SizeRange {
 class TUNEYARD_API Executor {
  public:
   class State;
-  explicit Executor(std::shared_ptr<State> state) : state_(std::move(state)) {}
+  /// What it was compiled from.
+  struct Definition {
+    std::string source;
+    std::string entry;
+    Settings settings;
+  };
+
+  Executor(std::shared_ptr<State> state, Definition definition)
+      : state_(std::move(state)),
+        definition_(std::make_shared<Definition>(std::move(definition))) {}
+
+  const Definition& definition() const { return *definition_; }
 
   /// For the inputs that it was compiled with.
   const std::vector<TensorSpec>& outputs() const;
@@ -66,6 +77,7 @@ class TUNEYARD_API Executor {
  private:
   friend class CompilationCache;
   std::shared_ptr<State> state_;
+  std::shared_ptr<const Definition> definition_;
 };
 
 /// With "best", it asks the caches, and on a miss does as `settings.on_cache_miss` says.

@@ -51,4 +51,25 @@ TUNEYARD_API std::vector<Def> parse_defs(const std::string& source);
 TUNEYARD_API std::vector<TensorSpec> infer_outputs(const std::string& source,
                                                    const std::string& entry, Tensors inputs);
 
+/// A def's backward pass, for inputs of certain shapes.
+struct Backward {
+  /// An input's gradient is the sum of its parts, and 0 if it has none.
+  struct Part {
+    int input = 0;
+    /// It takes two outputs: terms, and the position of each among the input's elements in
+    /// row-major order. Otherwise it takes one, which is shaped like the input.
+    bool is_scattered = false;
+  };
+
+  /// One def, which takes the same inputs and then the seeds. Empty if there are no parts.
+  std::string source;
+  std::vector<Part> parts;
+};
+
+/// For the gradients of the inputs `wanted`, given those of the outputs `seeded`. Both are
+/// positions. It needs what `infer_outputs` does.
+TUNEYARD_API Backward differentiate(const std::string& source, const std::string& entry,
+                                    Tensors inputs, const std::vector<int>& seeded,
+                                    const std::vector<int>& wanted);
+
 }  // namespace tuneyard::tc
