@@ -7,6 +7,7 @@
 
 #include "executor/plan/own_operators.h"
 #include "planner/nontemporal.h"
+#include "planner/peak_probe.h"
 #include "planner/placement.h"
 #include "planner/residency.h"
 #include "planner/simulator.h"
@@ -246,7 +247,7 @@ ChosenPlan decide_without_measuring(PlanSpace& space) {
   return chosen;
 }
 
-std::vector<double> stakes_of(const PlanSpace& space) {
+std::vector<double> stakes_of(const PlanSpace& space, double peak) {
   // A group that does not fit where it is fastest may have to run anywhere.
   const bool may_spill = space.config.has_budget() || space.config.requests() > 1;
   std::vector<double> stakes(space.kernels.size());
@@ -263,7 +264,7 @@ std::vector<double> stakes_of(const PlanSpace& space) {
     if (fused == nullptr || !fused->is_fused()) continue;
     const int kernel = fused->parts[0].kernel;
     if (fused->cost.seconds <= kFarBehind * best && !space.kernels[kernel].is_overridden)
-      stakes[kernel] += decision.uses * best;
+      stakes[kernel] += decision.uses * best * headroom_of(space, decision, *fused, peak);
   }
   return stakes;
 }

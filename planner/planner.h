@@ -56,7 +56,8 @@ ChosenPlan decide(const std::vector<RankedPlan>& ranked, const PlanConfig& confi
 ChosenPlan decide_without_measuring(PlanSpace& space);
 
 /// By kernel, the time that is at stake in it; 0 for one that is too far behind to be worth tuning.
-std::vector<double> stakes_of(const PlanSpace& space);
+/// Given the host's `peak`, in operations a second, only what lies above that roofline is.
+std::vector<double> stakes_of(const PlanSpace& space, double peak = 0);
 
 /// Narrows the plan space to what `earlier` chose for a graph of the same structure, with its
 /// options.

@@ -6,6 +6,7 @@
 #include "kinds/graph/graph_tunable.h"
 #include "kinds/kernel/kernel_tunable.h"
 #include "planner/link_probe.h"
+#include "planner/peak_probe.h"
 #include "planner/planner.h"
 #include "support/statistics.h"
 
@@ -55,6 +56,7 @@ class GraphPlanner final : public Planner {
       case 0:
         race_regions(progress, round);
         measure_links(round);
+        measure_peak(round);
         break;
       case 1: tune_kernels(progress, round); break;
       case 2: race_regions(progress, round); break;
@@ -137,15 +139,31 @@ class GraphPlanner final : public Planner {
     }
   }
 
-  void tune_kernels(const Progress& progress, Round& round) const {
-    const std::vector<double> stakes = stakes_of(plan_space_);
+  void measure_peak(Round& round) {
+    if (!plan::PeakProbe::is_needed_for(plan_space_)) return;
+    const plan::PeakProbe probe(plan_space_.machine[plan::kHost]);
+    Subtask race{.tunable = make_tunable(probe.workload),
+                 .hardware = hardware_of(plan::kHost),
+                 .budget = {.seconds = kRegionSeconds},
+                 .candidates = {{.plan = probe.plan.essence()}}};
+    race.on_results = [this](const std::vector<Measurement>& results) {
+      if (const auto seconds = results[0].seconds()) peak_ = plan::PeakProbe::peak_at(*seconds);
+    };
+    round.subtasks.push_back(std::move(race));
+  }
+
+  void tune_kernels(const Progress& progress, Round& round) {
+    const std::vector<double> stakes = stakes_of(plan_space_, peak_);
+    const std::vector<double> times = stakes_of(plan_space_);
+    double total = std::accumulate(stakes.begin(), stakes.end(), 0.0);
+    // Kernels that are near the roofline get less time.
+    if (total > 0) budget_.seconds *= total / std::accumulate(times.begin(), times.end(), 0.0);
     std::vector<int> order(stakes.size());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, std::greater<>(), [&](int kernel) { return stakes[kernel]; });
     std::erase_if(order, [&](int kernel) { return stakes[kernel] == 0; });
     const double seconds =
         kTuningShare * std::max(budget_.seconds - progress.spent_seconds, budget_.seconds / 4);
-    double total = std::accumulate(stakes.begin(), stakes.end(), 0.0);
     const auto budget_of = [&](int kernel) {
       const double share = std::min(stakes[kernel] / total, 1.0);
       const int64_t trials = budget_.trials == Budget::kAnyTrials
@@ -210,6 +228,7 @@ class GraphPlanner final : public Planner {
   std::map<size_t, double> stand_in_seconds_;  // By decision.
   std::vector<plan::RankedPlan> ranked_;
   std::vector<Measurement> final_results_;
+  double peak_ = 0;  // The host's, in operations a second, if it was measured.
   int rounds_ = 0;
 };
 

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "executor/plan/reference.h"
+#include "planner/peak_probe.h"
 #include "planner/placement.h"
 #include "planner/simulator.h"
 #include "tests/helpers/gpus.h"
@@ -66,6 +67,14 @@ TEST(Planner, RacesAndTunesRepeatedLayersOnce) {
   ASSERT_EQ(plan_space.decisions.size(), 1);
   EXPECT_EQ(plan_space.decisions[0].uses, kLayers);
   EXPECT_THAT(stakes_of(plan_space), ElementsAre(testing::DoubleEq(kLayers * 10e-3), 0, 0));
+}
+
+TEST(Planner, StakesOnlyTheTimeAboveTheRoofline) {
+  const PlanSpace plan_space = plan_space_for("{}", cpu_alone());
+  const double rate = 2 * 8 * kWidth * kWidth / 10e-3;
+  EXPECT_NEAR(stakes_of(plan_space, 4 * rate)[0], kLayers * 7.5e-3, 1e-4);
+  EXPECT_NEAR(stakes_of(plan_space, rate / 2)[0], kLayers * 0.5e-3, 1e-9);
+  EXPECT_FALSE(PeakProbe::is_needed_for(plan_space));
 }
 
 TEST(Planner, TunesNothingWhereALayerIsFarBehind) {

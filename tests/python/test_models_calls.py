@@ -162,7 +162,7 @@ def test_torch_compile_runs_such_a_graph_eagerly():
 
 
 @FRONT_ENDS
-def test_only_a_model_that_is_being_trained_runs_eagerly(name):
+def test_training_mode_leaves_the_plan_for_inference_alone(name):
     model, x = mlp(), torch.randn(2, 8)
     compiled, report = front_end(name, model, x, **IN_LIBRARY)
     for mode in (torch.no_grad, torch.inference_mode, torch.enable_grad):
@@ -172,15 +172,16 @@ def test_only_a_model_that_is_being_trained_runs_eagerly(name):
     assert runs > 0
 
     compiled.train()
-    with pytest.warns(UserWarning, match="eagerly.*training mode") as caught:
+    with warnings.catch_warnings(record=True, action="always") as caught:
         (compiled(x) + compiled(x)).sum().backward()
-    assert sum("eagerly" in str(each.message) for each in caught) == 1
+    eager = [str(each.message) for each in caught if "eagerly" in str(each.message)]
+    assert ["training mode" in each for each in eager] == [True] * (name == "compile")
     assert model[0].weight.grad is not None
     model.eval()
     assert not compiled.training
-    assert report()["runs"] == runs
-    compiled(x)
-    assert report()["runs"] == runs + 1
+    with torch.no_grad():
+        compiled(x)
+    assert report()["runs"] == (2 if name == "torch.compile" else runs + 1)
 
 
 @FRONT_ENDS
@@ -274,8 +275,8 @@ def test_the_modules_of_methods_and_closures_are_watched():
         model.load_state_dict(mlp().state_dict(), assign=True)
         assert_matches(jitted, model, x)
         model.train()
-        with pytest.warns(UserWarning, match="training mode"):
-            assert jitted(x).requires_grad
+        jitted(x).sum().backward()
+        assert jitted.report()["name"].endswith("_backward")
         model.eval()
 
 

@@ -1,7 +1,6 @@
-"""Models against eager, Inductor and ONNX Runtime. docs/performance.md has the method."""
+"""Models against eager, Inductor, ONNX Runtime and OpenVINO. See docs/performance.md."""
 
 import argparse
-import contextlib
 import functools
 import os
 import statistics
@@ -12,9 +11,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
-import torch._inductor.config
+from compiling import time_compiling
 from decoding import race_decoding, race_int8
 from lengths import race_lengths
+from published import MODELS, load
 from racing import (
     Call,
     Race,
@@ -25,110 +25,37 @@ from racing import (
     print_row,
     summary,
 )
+from runtimes import by_inductor, by_way_of_onnx
 from streaming import race_streaming
-from torch import nn
-from torch.utils import _pytree as pytree
+from training import race_training
 
 import tuneyard as tt
 from tuneyard.models._guarded import GuardedPlan
 
-TOKENS = 128
-PEERS = ("eager", "inductor", "onnx")
+PEERS = ("eager", "Inductor", "ONNX Runtime", "OpenVINO")
+LEAST_OVER_BEST = 1.15
+"""With frozen weights, which two of the peers always have."""
 LEAST_OVER_EAGER, LEAST_OVER_INDUCTOR = 1.2, 1.05
 MOST_GUARDS_SHARE = 0.02
 WEIGHTS = {"default": False, "frozen": True}
 
-Loaded = tuple[torch.nn.Module, dict[str, Any]]
-
 
 class Measured(NamedTuple):
     gains: list[float]
-    """Over each of PEERS."""
+    """Over each of PEERS, and then over the best."""
     guards_share: float
     row: list[str]
     """About the plan."""
 
 
-def mlp(_name: str) -> Loaded:
-    model = nn.Sequential(nn.Linear(512, 2048), nn.GELU(), nn.Linear(2048, 512))
-    return model, {"input": torch.randn(16, 512)}
-
-
-def resnet(name: str) -> Loaded:
-    import timm
-
-    return timm.create_model(f"hf_hub:{name}", pretrained=True), {"x": torch.randn(1, 3, 224, 224)}
-
-
-def bert(name: str) -> Loaded:
-    import transformers
-
-    # Eager is to be PyTorch's own operators, not kernels from the hub.
-    model = transformers.AutoModel.from_pretrained(name, use_kernels=False)
-    ids = torch.randint(model.config.vocab_size, (1, TOKENS))
-    return model, {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
-
-
-def gpt(name: str) -> Loaded:
-    import transformers
-
-    model = transformers.AutoModelForCausalLM.from_pretrained(name, use_kernels=False)
-    ids = torch.randint(model.config.vocab_size, (1, TOKENS))
-    return model, {"input_ids": ids, "use_cache": False}
-
-
-MODELS = {
-    "mlp": mlp,
-    "timm/resnet18.a1_in1k": resnet,
-    "distilbert/distilbert-base-uncased": bert,
-    "distilbert/distilgpt2": gpt,
-}
-
-
-SERVING: dict[str, Callable[[tt.CompileConfig, int], bool]] = {
+OTHERS: dict[str, Callable[[tt.CompileConfig, int], bool]] = {
     "lengths": race_lengths,
     "decoding": race_decoding,
     "int8": race_int8,
     "streaming": lambda _, rounds: race_streaming(rounds=rounds),
+    "training": race_training,
+    "compiling": time_compiling,
 }
-
-
-def by_inductor(model: nn.Module, inputs: dict[str, Any], is_frozen: bool) -> Call:
-    torch.compiler.reset()
-    torch._inductor.config.freezing = is_frozen
-    return functools.partial(torch.compile(model, dynamic=False), **inputs)
-
-
-def by_onnx_runtime(model: nn.Module, inputs: dict[str, Any]) -> Call:
-    import onnxruntime
-
-    class Plain(nn.Module):
-        def __init__(self) -> None:
-            super().__init__()
-            self.model = model
-
-        def forward(self, *given: torch.Tensor) -> Any:
-            arguments = inputs | dict(zip(tensors, given, strict=True))
-            return tuple(pytree.tree_leaves(self.model(**arguments)))
-
-    tensors = {name: each for name, each in inputs.items() if isinstance(each, torch.Tensor)}
-    settings = onnxruntime.SessionOptions()
-    settings.intra_op_num_threads = torch.get_num_threads()
-    # Its threads would else spin through the others' turns.
-    settings.add_session_config_entry("session.force_spinning_stop", "1")
-    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(sys.stderr):
-        file, examples = f"{folder}/model.onnx", tuple(tensors.values())
-        torch.onnx.export(
-            Plain().eval(), examples, file, input_names=[*tensors], external_data=False
-        )
-        runner = onnxruntime.InferenceSession(file, settings)
-    return functools.partial(runner.run, None, {name: x.numpy() for name, x in tensors.items()})
-
-
-def load(name: str) -> Loaded:
-    torch.manual_seed(0)
-    model, inputs = MODELS[name](name)
-    return model.eval(), inputs
 
 
 def time_guards(compiled: tt.CompiledModel, inputs: dict[str, Any]) -> tuple[float, float]:
@@ -167,16 +94,19 @@ def measure(name: str, config: tt.CompileConfig, options: argparse.Namespace) ->
     eager = functools.partial(model, **inputs)
     calls: dict[str, Call] = {
         "eager": eager,
-        "inductor": by_inductor(model, inputs, config.freeze_weights),
-        "onnx": by_onnx_runtime(model, inputs),
+        "Inductor": by_inductor(model, inputs, config.freeze_weights),
+        **by_way_of_onnx(model, inputs),
         "compiled": functools.partial(compiled, **inputs),
     }
     errors = {contender: largest_error(call(), eager()) for contender, call in calls.items()}
     size = sum(each.nbytes for each in model.parameters())
     times = Race(calls, flops_of(eager), size, options.rounds, seconds=0.15)
     gains = [times.gain("compiled", peer) for peer in PEERS]
+    gains.append(min(gains))
     medians = (f"{times.seconds(each) * 1e3:.2f}" for each in calls)
-    print_row(name, *medians, *(f"{each:.2f}" for each in gains), times.share_of_peak("compiled"))
+    print_row(
+        name, *medians, f"{gains[0]:.2f}", f"{gains[-1]:.2f}", times.share_of_peak("compiled")
+    )
     guards_seconds, guards_share = time_guards(compiled, inputs)
     report = compiled.report()
     assert report["runs"] > 0, "the plan has not run"
@@ -200,8 +130,8 @@ def measure(name: str, config: tt.CompileConfig, options: argparse.Namespace) ->
 
 
 def race_all(names: list[str], weights: str, options: argparse.Namespace) -> bool:
-    times = "Eager, ms", "Inductor, ms", "ONNX Runtime, ms", "Compiled, ms"
-    print_heading("Model", *times, "Gain over eager", "Inductor", "ONNX Runtime", "Share of peak")
+    times = "Eager, ms", *PEERS[1:], "Compiled"
+    print_heading("Model", *times, "Gain over eager", "Over the best", "Share of peak")
     results = []
     for name in names:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as empty:
@@ -213,14 +143,17 @@ def race_all(names: list[str], weights: str, options: argparse.Namespace) -> boo
     for result in results:
         print_row(*result.row)
     print()
-    gains = dict(zip(PEERS, zip(*(each.gains for each in results), strict=True), strict=True))
+    by_peer = zip(*(each.gains for each in results), strict=True)
+    gains = dict(zip([*PEERS, "the best"], by_peer, strict=True))
     for peer, each in gains.items():
         print(f"Over {peer}: {summary(each)}.")
-    eager, inductor, _ = map(statistics.geometric_mean, gains.values())
+    eager, inductor, *_, best = map(statistics.geometric_mean, gains.values())
+    is_ahead = best >= LEAST_OVER_BEST and min(gains["the best"]) >= 1
     return (
         eager >= LEAST_OVER_EAGER
         and inductor >= LEAST_OVER_INDUCTOR
         and min(gains["eager"]) >= 1
+        and (is_ahead or not WEIGHTS[weights])
         and max(each.guards_share for each in results) < MOST_GUARDS_SHARE
     )
 
@@ -243,7 +176,7 @@ def time_all_guards(names: list[str], weights: str, options: argparse.Namespace)
 def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "names", nargs="*", help=f"parts of names among {', '.join([*MODELS, *SERVING])}"
+        "names", nargs="*", help=f"parts of names among {', '.join([*MODELS, *OTHERS])}"
     )
     parser.add_argument("--level", type=int, default=3, choices=range(6))
     parser.add_argument("--rounds", type=int, default=15)
@@ -253,11 +186,11 @@ def main() -> bool:
     parser.add_argument("--guards", action="store_true", help="time only them, and race no peer")
     options = parser.parse_args()
     for part in options.names:
-        if not any(part in name for name in [*MODELS, *SERVING]):
+        if not any(part in name for name in [*MODELS, *OTHERS]):
             parser.error(f"no model has '{part}' in its name")
-    names, serving = (
+    names, others = (
         [name for name in table if any(part in name for part in options.names or [""])]
-        for table in (MODELS, SERVING)
+        for table in (MODELS, OTHERS)
     )
     os.environ.update(TUNEYARD_COORDINATOR="", TUNEYARD_REDIS="")
     keep_freed_memory()
@@ -267,13 +200,13 @@ def main() -> bool:
         with torch.no_grad():
             passes.append(run(names, weights, options))
         print()
-    for name in () if options.guards else serving:
+    for name in () if options.guards else others:
         weights = options.weights or "frozen"
         print(f"{name.capitalize()}:\n")
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as empty, torch.no_grad():
             config = config_for(weights, options, options.cache or empty)
             config.on_cache_miss = "tune"
-            passes.append(SERVING[name](config, options.rounds))
+            passes.append(OTHERS[name](config, options.rounds))
         print()
     return all(passes)
 

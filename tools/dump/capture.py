@@ -5,7 +5,8 @@ import sys
 from pathlib import Path
 
 import torch
-from models import MODELS, WEIGHTS, load
+from models import WEIGHTS
+from published import MODELS, load
 
 from tuneyard.models._capture import capture
 from tuneyard.models._compile import call_of

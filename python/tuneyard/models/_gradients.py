@@ -307,8 +307,8 @@ class _Backward:
 
 class _PlannedBackward:
     """One plan does the work of all stages, so the later ones only note their seeds for the first.
-    The call is repeated instead for a second derivative, and for whoever may want the gradient of an
-    output that others are computed from."""
+    The call is repeated instead for a second derivative, and for whoever may want the gradient of
+    an output that others are computed from."""
 
     def __init__(self, training: Training, repeating: _Backward) -> None:
         self._training, self._repeating = training, repeating
