@@ -18,11 +18,12 @@ def algorithms_of(compiled):
 
 @pytest.mark.parametrize(
     ("is_frozen", "shape", "padding"),
-    [(True, (1, 40, 9, 7), 1), (True, (2, 32, 8, 11), (0, 2)), (False, (3, 35, 13, 10), 1)],
+    [(True, (1, 40, 9, 7), 1), (True, (2, 32, 8, 11), (0, 2)), (False, (3, 67, 13, 10), 1)],
 )
 @torch.no_grad()
 def test_winograd_keeps_infinities_and_nans_within_their_windows(is_frozen, shape, padding):
-    model, x = nn.Conv2d(shape[1], 37, 3, padding=padding), torch.randn(shape)
+    model, x = nn.Conv2d(shape[1], 37 if is_frozen else 64, 3, padding=padding), torch.randn(shape)
+    x = x.to(memory_format=torch.channels_last)
     compiled = generated(model, x, freeze_weights=is_frozen)
     assert "winograd" in algorithms_of(compiled)
     torch.testing.assert_close(run_plan(compiled, x), model(x))

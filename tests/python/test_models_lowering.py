@@ -191,7 +191,7 @@ def test_large_filters_are_packed_in_blocks(layout, device):
         torch.testing.assert_close(run_plan(compiled, x), model(x))
         nn.init.normal_(model[0].weight, std=0.01)
     (region,) = regions(compiled.report(), "generated")
-    assert region["algorithm"] == "blocked" if device == "cpu" else "%32" in region["source_text"]
+    assert f"%{16 if device.type == 'cpu' else 32}" in region["source_text"]
 
 
 @pytest.mark.parametrize("kind", ["resnet", "bert", "gpt"])
