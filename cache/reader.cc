@@ -4,9 +4,9 @@
 
 namespace tuneyard {
 
-void CacheReader::visit_sound(
-    const message::Scan& range,
-    const std::function<void(std::string_view, std::string_view)>& visit) const {
+void CacheReader::visit_sound(const message::Scan& range,
+                              const std::function<void(std::string_view, std::string_view)>& visit,
+                              size_t most) const {
   try {
     scan(range, [&](std::string_view key, std::string_view bytes) {
       try {
@@ -14,7 +14,7 @@ void CacheReader::visit_sound(
       } catch (const Error& error) {
         log(LogLevel::Warning, "ignoring the cache's record {}: {}", key, error.what());
       }
-      return true;
+      return --most > 0;
     });
   } catch (const ReadError& error) {
     log(LogLevel::Warning, "{}", error.what());
@@ -39,6 +39,18 @@ std::vector<WinnerRecord> CacheReader::versions(const Key& key, const std::strin
   visit_sound(range, [&](std::string_view /*id*/, std::string_view bytes) {
     records.push_back(decode_version(bytes, key));
   });
+  return records;
+}
+
+std::vector<WinnerRecord> CacheReader::winners_from(const std::string& id, size_t most) const {
+  std::vector<WinnerRecord> records;
+  for (const bool has_wrapped : {false, true}) {
+    if (records.size() == most) break;
+    const auto keep = [&](std::string_view key, std::string_view bytes) {
+      if (!has_wrapped || key < id) records.push_back(decode_winner(bytes));
+    };
+    visit_sound({.from = has_wrapped ? "" : id}, keep, most - records.size());
+  }
   return records;
 }
 

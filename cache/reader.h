@@ -23,6 +23,8 @@ class CacheReader {
   std::vector<WinnerRecord> winners(const std::string& prefix, bool with_binaries = false) const;
   /// The same for the key's own `prefix`, with their binaries, and quicker.
   std::vector<WinnerRecord> versions(const Key& key, const std::string& prefix) const;
+  /// At most so many, from `id` on, and then from the first.
+  std::vector<WinnerRecord> winners_from(const std::string& id, size_t most) const;
   std::vector<WorkloadRecord> workloads(const std::string& prefix) const;
   /// Oldest first.
   void visit_trials(const Key& key, const std::function<void(TrialRecord)>& visit) const {
@@ -34,7 +36,8 @@ class CacheReader {
 
  private:
   void visit_sound(const message::Scan& range,
-                   const std::function<void(std::string_view, std::string_view)>& visit) const;
+                   const std::function<void(std::string_view, std::string_view)>& visit,
+                   size_t most = SIZE_MAX) const;
 };
 
 }  // namespace tuneyard

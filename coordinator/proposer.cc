@@ -52,6 +52,7 @@ void Proposer::exclude(const Choices& excluded) {
     };
   strategy_ = make_strategy(strategy_name_, narrowed_, seed_);
   for (const std::vector<Observation>& related : borrowed_) strategy_->borrow(allowed(related));
+  strategy_->heed(experience_);
   inform(history_);
 }
 

@@ -42,6 +42,8 @@ class Proposer {
 
   /// As `Strategy::borrow`.
   void borrow(const std::vector<Observation>& related);
+  /// As `Strategy::heed`.
+  void heed(Experience experience) { strategy_->heed(experience_ = std::move(experience)); }
   /// Fewer than were ordered means that there are no more, or that it has converged.
   std::vector<Point> propose(const Feedback& feedback, const Order& order);
   bool has_converged() const { return strategy_->has_converged(); }
@@ -60,6 +62,7 @@ class Proposer {
   Choices excluded_;
   Space narrowed_;
   std::vector<std::vector<Observation>> borrowed_;
+  Experience experience_;
   Feedback history_;
   std::unique_ptr<Strategy> strategy_;
   std::map<std::string, Point> firsts_;  // By the digest of their code.

@@ -60,6 +60,7 @@ void Search::load_history() {
       [&reader = context().store, key = spec().key, space = spec().space, number = spec().number,
        least = spec().least_seconds, history, proposer = proposer_] {
         for (const auto& related : related_searches(reader, key, *space)) proposer->borrow(related);
+        if (space->suggestions.size() > 1) proposer->heed(experience_of_others(reader, key));
         reader.visit_trials(key, [&](TrialRecord trial) {
           const bool is_own = trial.task == number;
           if (!trial.counted || trial.measurement.seconds().value_or(least) < least) return;
@@ -341,7 +342,8 @@ void Search::confirmed(const std::vector<Point>& finalists,
       return;
     }
     if (const auto seconds = results[i].seconds())
-      timed.push_back({space().options_at(finalists[i]), *seconds});
+      timed.push_back(
+          {space().options_at(finalists[i]), *seconds, error_of_median(results[i].times())});
   }
   if (std::exchange(confirms_again_, false) || timed.empty()) {
     start_confirming();
@@ -349,7 +351,8 @@ void Search::confirmed(const std::vector<Point>& finalists,
   }
   const auto incumbent =
       spec().earlier.record ? std::optional(space().options_at(incumbent_)) : std::nullopt;
-  Winner winner = describe(space().point_of(choose_winner(timed, incumbent).options));
+  const Options usual = space().options_at(space().default_point());
+  Winner winner = describe(space().point_of(choose_winner(timed, incumbent, usual).options));
   winner.provisional = std::ranges::any_of(results, &Measurement::is_rough);
   winner.confirmed = !winner.provisional;
   store_and_finish(winner, "");

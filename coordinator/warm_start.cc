@@ -14,8 +14,12 @@ constexpr size_t kMostSearches = 3;
 /// Of each. The fastest half of them are kept, and the others evenly.
 constexpr size_t kMostResults = 512;
 
-/// By score, with the failures last.
-std::vector<std::pair<double, Options>> results_of(const CacheReader& reader, const Key& key) {
+// For experience. They keep its cost the same in a cache of any size.
+constexpr size_t kMostWinnersRead = 256;
+constexpr int64_t kMostTrialsRead = 4000;
+
+/// With their scores, oldest first.
+std::vector<Experience::Trial> trials_of(const CacheReader& reader, const Key& key) {
   std::vector<Options> tried;
   Scoreboard scores;
   reader.visit_trials(key, [&](TrialRecord trial) {
@@ -26,9 +30,16 @@ std::vector<std::pair<double, Options>> results_of(const CacheReader& reader, co
     scores.add({count_of(tried)}, Reading::of(trial.measurement, trial.yardstick_seconds));
     tried.push_back(std::move(trial.candidate.options));
   });
-  std::vector<std::pair<double, Options>> results(tried.size());
-  for (int i = 0; i < count_of(tried); ++i)
-    results[i] = {scores.score({i}).value_or(HUGE_VAL), std::move(tried[i])};
+  std::vector<Experience::Trial> trials(tried.size());
+  for (int i = 0; i < count_of(tried); ++i) trials[i] = {std::move(tried[i]), scores.score({i})};
+  return trials;
+}
+
+/// By score, with the failures last.
+std::vector<std::pair<double, Options>> results_of(const CacheReader& reader, const Key& key) {
+  std::vector<std::pair<double, Options>> results;
+  for (auto& [options, score] : trials_of(reader, key))
+    results.emplace_back(score.value_or(HUGE_VAL), std::move(options));
   std::ranges::sort(results);
   return results;
 }
@@ -66,6 +77,19 @@ std::vector<std::vector<Observation>> related_searches(const CacheReader& reader
     searches.push_back(observations_of(reader, *each, space));
   }
   return searches;
+}
+
+Experience experience_of_others(const CacheReader& reader, const Key& key) {
+  Experience experience;
+  int64_t room = kMostTrialsRead;
+  for (const WinnerRecord& each : reader.winners_from(key.id(), kMostWinnersRead)) {
+    if (each.key == key || each.key.hardware != key.hardware || each.withdrawn ||
+        each.winner.options.empty() || !each.edition.empty() || each.spent_trials > room)
+      continue;
+    room -= each.spent_trials;
+    experience.add_search(trials_of(reader, each.key));
+  }
+  return experience;
 }
 
 }  // namespace tuneyard

@@ -1,5 +1,4 @@
-// What the cache knows from the searches that are most like one that is about to begin: for other
-// shapes, other hardware of the same kind, or another compiler.
+// What the cache knows that can help a search which is about to begin.
 #pragma once
 
 #include <vector>
@@ -9,8 +8,12 @@
 
 namespace tuneyard {
 
-/// For each of a few, its results, moved to the nearest legal points of `space`.
+/// The few that are most like it: for other shapes, other hardware of the same kind, or another
+/// compiler. Each has its results moved to the nearest legal points of `space`.
 std::vector<std::vector<Observation>> related_searches(const CacheReader& reader, const Key& key,
                                                        const Space& space);
+
+/// From some searches for any other workloads on the same hardware.
+Experience experience_of_others(const CacheReader& reader, const Key& key);
 
 }  // namespace tuneyard

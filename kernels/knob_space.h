@@ -145,6 +145,7 @@ class KnobSpace {
   KnobSpace& operator=(const KnobSpace&) = delete;
 
   const Space& space() const { return space_; }
+  void set_guide(Guide guide) { space_.guide = std::move(guide); }
 
   Schedule schedule_at(const Point& point) const {
     Knobs knobs(point);

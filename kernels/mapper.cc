@@ -2,9 +2,11 @@
 
 #include "ir/bounded.h"
 #include "kernels/cpu/codegen.h"
+#include "kernels/cpu/guide.h"
 #include "kernels/cpu/option_space.h"
 #include "kernels/gpu/codegen.h"
 #include "kernels/gpu/option_space.h"
+#include "kernels/padding.h"
 #include "kernels/space_union.h"
 #include "kernels/triton/schedule.h"
 
@@ -15,7 +17,9 @@ class CpuMapper final : public Mapper {
  public:
   CpuMapper(const Kernel& kernel, const cpu::Target& target)
       : lowered_(compiled_form(kernel), target),
-        options_(cpu::option_space(lowered_, suggestions_for(kernel))) {}
+        options_(cpu::option_space(lowered_, suggestions_for(kernel))) {
+    options_.set_guide(cpu::guide_to(options_, lowered_));
+  }
 
   const Space& space() const override { return options_.space(); }
 
@@ -42,6 +46,36 @@ class CpuMapper final : public Mapper {
 
   cpu::Lowered lowered_;
   KnobSpace<cpu::Schedule> options_;
+};
+
+/// Its points are those of a kernel, and those of its padded form.
+class PaddingMapper final : public Mapper {
+ public:
+  PaddingMapper(const Kernel& kernel, const PaddedForm& padded, const cpu::Target& target)
+      : sides_{CpuMapper(kernel, target), CpuMapper(padded.kernel, target)},
+        both_({"padding", {"tested", "copied"}, padded.pays ? 1 : 0, "p"}, sides_[0].space(),
+              sides_[1].space()) {}
+
+  const Space& space() const override { return both_.space(); }
+
+  std::string generate(const Point& point) const override {
+    const int side = SpaceUnion::side_of(point);
+    return sides_[side].generate(both_.part_of(point, side));
+  }
+
+  std::string tile_program(const Point& point) const override {
+    const int side = SpaceUnion::side_of(point);
+    return sides_[side].tile_program(both_.part_of(point, side));
+  }
+
+  Point follow(const Hints& hints, const Point& start) const override {
+    if (hints == Hints()) return start;
+    return both_.point_of(0, sides_[0].follow(hints, both_.part_of(start, 0)));
+  }
+
+ private:
+  std::array<CpuMapper, 2> sides_;
+  SpaceUnion both_;
 };
 
 /// Its points are those of the native printer, and of Triton's where that can take the kernel.
@@ -75,7 +109,7 @@ class GpuMapper final : public Mapper {
     if (!triton::can_print(lowered_)) return;
     triton_options_ = triton::option_space(triton_.emplace(lowered_), typical);
     if (!triton_options_) return;
-    both_.emplace("printer", std::array<std::string, 2>{"native", "triton"}, options_.space(),
+    both_.emplace(SpaceUnion::Switch{"printer", {"native", "triton"}}, options_.space(),
                   triton_options_->space());
   }
 
@@ -112,7 +146,10 @@ std::string Mapper::tile_program(const Point& /*point*/) const {
 std::unique_ptr<Mapper> make_mapper(const Kernel& kernel, const HardwareClass& hardware) {
   if (hardware.is_gpu()) return std::make_unique<GpuMapper>(kernel, gpu::Target::of(hardware));
   if (hardware.backend != "cpu") throw InputError("there is no '{}' back end", hardware.backend);
-  return std::make_unique<CpuMapper>(kernel, cpu::Target::of(hardware));
+  const cpu::Target target = cpu::Target::of(hardware);
+  if (const auto padded = padded_form(kernel, static_cast<int>(target.isa.vector_bits / 32)))
+    return std::make_unique<PaddingMapper>(kernel, *padded, target);
+  return std::make_unique<CpuMapper>(kernel, target);
 }
 
 std::shared_ptr<const Space> space_of(std::shared_ptr<const Mapper> mapper) {

@@ -1,4 +1,4 @@
-// One space from two that have no parameter in common, with a switch between them.
+// One space from two with a switch between them.
 #pragma once
 
 #include <array>
@@ -8,12 +8,17 @@
 
 namespace tuneyard {
 
-/// The default and the naive point are the first space's. Both spaces must outlive it.
+/// The naive point is the first space's. Both spaces must outlive it.
 class SpaceUnion {
  public:
-  /// `name` is the switch's, and `words` are its values.
-  SpaceUnion(const std::string& name, const std::array<std::string, 2>& words, const Space& first,
-             const Space& second);
+  struct Switch {
+    std::string name;
+    std::array<std::string, 2> words;
+    int usual = 0;       ///< The side that has the default.
+    std::string prefix;  ///< For the names of the second space's parameters.
+  };
+
+  SpaceUnion(const Switch& choice, const Space& first, const Space& second);
   SpaceUnion(const SpaceUnion&) = delete;
   SpaceUnion& operator=(const SpaceUnion&) = delete;
 
@@ -25,6 +30,8 @@ class SpaceUnion {
   Point point_of(int side, const Point& part) const;
 
  private:
+  void join_guides();
+
   std::array<const Space*, 2> sides_;
   std::array<int, 2> starts_;
   Space space_;

@@ -44,6 +44,16 @@ struct Violation {
   bool is_theirs_alone = false;  ///< No other parameter has a say, and they ascend.
 };
 
+/// What a cost model can tell a search about a legal point. Any member may be unset.
+struct Guide {
+  /// Its time, in any unit.
+  std::function<double(const Point&)> estimate;
+  /// By parameter, how much there may be to gain from changing it. 1 is much.
+  std::function<std::vector<double>(const Point&)> stakes;
+  /// Legal, canonical points in which a whole stage, or the fusion of stages, is planned anew.
+  std::function<std::vector<Point>(const Point&)> replans;
+};
+
 /// Immutable once built, and then safe from several threads.
 struct Space {
   std::vector<Parameter> parameters;
@@ -62,6 +72,7 @@ struct Space {
   std::function<std::string(const Point&)> identity;
   /// For a space that a user wrote, a digest of its values and constraints; else empty.
   std::string edition;
+  Guide guide;
 
   /// A legal point of a user's own may still fail, or be wrong.
   bool is_fallible() const { return !edition.empty(); }

@@ -32,7 +32,12 @@ constexpr int kCrossings = 60;
 constexpr int kClimbs = 2;
 constexpr int kClimbers = 2;
 constexpr int kShortlist = 24;
-constexpr int kTurnsForOneAfar = 6;
+
+/// Beside a descent, the Gaussian process gets one turn in so many, once it has enough to go on.
+constexpr int kTurnsForOneAfar = 8;
+constexpr int kFewestForOneAfar = 100;
+/// A move that promises less is not worth keeping a stalled search going.
+constexpr double kLeastPromise = 0.03;
 
 /// A search has stalled after this many points with no gain, and as many as it took to get there.
 constexpr int64_t kPatience = 150;
@@ -48,6 +53,7 @@ void keep_some(std::vector<Item>& items, size_t most, Random& random) {
 
 void ModelSearch::learn(const Point& point, std::optional<double> seconds) {
   training_.add(point, seconds);
+  if (descends()) descent_.learn(point, seconds);
   ++news_;
   if (training_.best_seconds() >= mark_seconds_ * (1 - kGain)) return;
   mark_seconds_ = training_.best_seconds();
@@ -163,16 +169,9 @@ void ModelSearch::make_shortlist() {
     if (!shortlist_.empty() || has_converged_) return;
     is_sweeping_ = false;
   }
-  int climbs = kClimbs;
-  // Suggestions are seldom far from the best, and most of their space is many times slower.
-  if (space().suggestions.size() > 1 && ++shortlists_ % kTurnsForOneAfar != 0) {
-    add_neighbours(training_.leaders(1)[0], points);
-    shortlist(std::exchange(points, {}), scored);
-    climbs = shortlists_ % 2 == 0 ? 1 : 0;
-  }
-  if (shortlist_.empty()) shortlist(starting_points(), scored);
+  shortlist(starting_points(), scored);
   std::set<Point> climbed;
-  for (int climb = 0; climb < climbs; ++climb) {
+  for (int climb = 0; climb < kClimbs; ++climb) {
     for (int climbers = 0; const Candidate& each : shortlist_) {
       if (!climbed.insert(each.input.point).second) continue;
       add_neighbours(each.input.point, points);
@@ -207,11 +206,15 @@ std::optional<Point> ModelSearch::next_opening() {
   for (const Point& point : prior_.winners()) {
     if (is_new(point)) return point;
   }
-  while (suggested_ < space().suggestions.size()) {
+  // Replanning brings up the later ones in their turn.
+  const size_t suggestions = space().suggestions.size();
+  while (suggested_ <
+         (space().guide.replans ? std::min<size_t>(suggestions, kOpenings) : suggestions)) {
     if (const Point& point = space().suggestions[suggested_++]; is_new(point)) return point;
   }
   const bool has_result = training_.best_seconds() < INFINITY;
-  if (has_result && (!prior_.is_empty() || training_.count() + count_of(in_flight()) >= kOpenings))
+  if (has_result &&
+      (descends() || !prior_.is_empty() || training_.count() + count_of(in_flight()) >= kOpenings))
     return std::nullopt;
   for (const Point& point : prior_.favourites()) {
     if (is_new(point)) return point;
@@ -219,8 +222,20 @@ std::optional<Point> ModelSearch::next_opening() {
   return space().sample(random());
 }
 
+std::optional<Point> ModelSearch::next_descent() {
+  if (training_.count() >= kFewestForOneAfar && proposed_ % kTurnsForOneAfar == 0 && !is_ending())
+    return std::nullopt;
+  auto proposal = descent_.propose([&](const Point& point) { return is_new(point); }, random());
+  has_converged_ = proposal && proposal->promise < kLeastPromise && has_stalled();
+  return proposal && !has_converged_ ? std::optional(std::move(proposal->point)) : std::nullopt;
+}
+
 std::optional<Point> ModelSearch::propose(int attempt) {
   std::optional<Point> point = attempt == 0 ? next_opening() : space().sample(random());
+  if (!point && descends()) {
+    point = next_descent();
+    if (has_converged_) return std::nullopt;
+  }
   if (!point) point = take_best();
   if (!point && !has_converged_) point = space().sample(random());
   if (point && is_new(*point)) {

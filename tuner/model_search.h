@@ -4,18 +4,21 @@
 #include <deque>
 #include <vector>
 
+#include "tuner/descent.h"
 #include "tuner/training_set.h"
 
 namespace tuneyard {
 
 /// Tries the points that a Gaussian process thinks could be the fastest. It never lists the space:
 /// it scores the neighbours of the best points so far and some random ones, and climbs from
-/// there. The last part of a budget goes to the winner's neighbours.
+/// there. The last part of a budget goes to the winner's neighbours. Where a cost model has made
+/// suggestions, which are seldom far from the best, most trials go to a `Descent` from them.
 class ModelSearch final : public Strategy {
  public:
   using Strategy::Strategy;
 
   void borrow(const std::vector<Observation>& related) override { prior_.add(related); }
+  void heed(const Experience& experience) override { descent_.heed(experience); }
   void expect(int64_t points_left) override { points_left_ = points_left; }
   bool has_converged() const override { return has_converged_; }
 
@@ -31,6 +34,8 @@ class ModelSearch final : public Strategy {
   void learn(const Point& point, std::optional<double> seconds) override;
 
   std::optional<Point> next_opening();
+  bool descends() const { return space().suggestions.size() > 1; }
+  std::optional<Point> next_descent();
   bool is_ending() const;
   bool has_stalled() const;
 
@@ -46,6 +51,7 @@ class ModelSearch final : public Strategy {
 
   TrainingSet training_;
   Prior prior_{space()};
+  Descent descent_{space(), prior_};
   GaussianProcess model_{space()};
   int fitted_count_ = 0;  // Of the training set, when the weights were last learnt.
   int anticipated_ = 0;   // Since the last fit. Each makes the model slower.
@@ -53,9 +59,8 @@ class ModelSearch final : public Strategy {
 
   std::deque<Point> samples_;         // Random points.
   std::vector<Candidate> shortlist_;  // The most promising first.
-  int shortlists_ = 0;
-  int taken_ = 0;             // From that list.
-  bool is_sweeping_ = false;  // It has only neighbours of the winner.
+  int taken_ = 0;                     // From that list.
+  bool is_sweeping_ = false;          // It has only neighbours of the winner.
 
   size_t suggested_ = 0;
   int64_t proposed_ = 0;

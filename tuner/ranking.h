@@ -11,14 +11,19 @@ namespace tuneyard {
 struct Finalist {
   Options options;
   double seconds = 0;
+  double error = 0;  ///< As a share of that.
 };
 
 /// Times this close to the fastest are a tie.
 inline constexpr double kTie = 0.01;
 
+/// The standard error of the median of a confirmation's samples, as a share of it.
+double error_of_median(const std::vector<double>& samples);
+
 /// The fastest of `finalists`, which may not be empty. In a tie the incumbent stays, and otherwise
-/// the order of the options decides, so that noise does not.
-Finalist choose_winner(const std::vector<Finalist>& finalists,
-                       const std::optional<Options>& incumbent);
+/// the order of the options decides, so that noise does not. If the `usual` options are among them,
+/// a newcomer must beat those by a tie and twice the error of the two times.
+Finalist choose_winner(std::vector<Finalist> finalists, const std::optional<Options>& incumbent,
+                       const Options& usual);
 
 }  // namespace tuneyard

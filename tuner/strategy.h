@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "tunable/space.h"
+#include "tuner/experience.h"
 
 namespace tuneyard {
 
@@ -36,6 +37,8 @@ class Strategy {
   /// What a search found for a like workload, or on other hardware. Only the order and the ratios
   /// of those times mean anything here. Call it for each such search, before the first `ask`.
   virtual void borrow(const std::vector<Observation>& /*related*/) {}
+  /// What searches for other workloads have found. Call it before the first `tell`.
+  virtual void heed(const Experience& /*experience*/) {}
   /// About this many more points will be asked for.
   virtual void expect(int64_t /*points_left*/) {}
   /// Whether it has stopped although there are points left, since they are unlikely to be better.

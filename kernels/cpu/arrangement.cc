@@ -12,7 +12,6 @@ namespace tuneyard::cpu {
 namespace {
 
 // What recent cores have in common.
-constexpr double kBytesPerCycle = 16;
 constexpr double kCyclesPerThread = 8000;
 
 constexpr double kMostExcess = 1.125;
@@ -74,9 +73,13 @@ class Arranger {
     schedule.has_pairs = vector_axis != kNoAxis && vector_axis == pair_axis(stage_, buffers_);
     unroll_short_loops(schedule);
     const Access* panels = kept ? access_of(kept) : nullptr;
+    const auto is_distant = [](const Access& each) {
+      return each.operand >= 0 && each.source_bytes() >= kLeastDistantBytes;
+    };
     schedule.prefetches =
         vector_axis != kNoAxis && vector_axis < stage_.rank &&
-        std::max(stored_bytes_, panels ? panels->source_bytes() : 0) >= kLeastPrefetchedBytes;
+        (std::max(stored_bytes_, panels ? panels->source_bytes() : 0) >= kLeastPrefetchedBytes ||
+         std::ranges::any_of(value_.accesses, is_distant));
     share_out(ranked, order, tile);
   }
 

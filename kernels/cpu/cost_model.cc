@@ -5,6 +5,7 @@
 
 #include "kernels/cpu/limits.h"
 #include "kernels/cpu/pairs.h"
+#include "kernels/cpu/prefetch.h"
 
 namespace tuneyard::cpu {
 namespace {
@@ -39,8 +40,9 @@ class CostModel {
         pair_axis_(pair_axis(stage, buffers)) {}
 
   /// The few best register tiles.
-  std::vector<RankedSchedule> best_along(int vector_axis) {
+  std::vector<RankedSchedule> best_along(int vector_axis, int reduce_inner = kNoAxis) {
     StageSchedule schedule = StageSchedule::naive(stage_);
+    schedule.reduce_inner = reduce_inner;
     schedule.vector_axis = vector_axis;
     schedule.vector_bits = vector_axis == kNoAxis
                                ? target_.isa.vector_bits
@@ -80,7 +82,33 @@ class CostModel {
     return best;
   }
 
+  /// If a window slides along the vectors, its other side: unrolled, that lets the rows of a tile
+  /// share their loads. Otherwise kNoAxis.
+  int window_across(int vector_axis) const {
+    const std::vector<int> reduced = stage_.reduced_axes();
+    if (reduced.size() < 2 || vector_axis >= stage_.rank || is_guarded()) return kNoAxis;
+    const int across = reduced.end()[-2];
+    const bool slides = std::ranges::any_of(value_.accesses, [&](const Access& access) {
+      return slides_along(access, vector_axis) && access.read->uses(across);
+    });
+    return slides && stage_.extents[across] <= kWidestWindow ? across : kNoAxis;
+  }
+
+  double cycles_with_memory(StageSchedule& schedule) {
+    double bytes = real(store_.accesses[0].source_bytes());
+    for (const Access& access : value_.accesses) bytes += real(access.source_bytes());
+    return std::hypot(is_seldom_needed(stage_) ? 0 : cycles(schedule), bytes / kBytesPerCycle);
+  }
+
  private:
+  /// Whether each step of the last reduced axis moves the vectors by one element.
+  bool slides_along(const Access& access, int vector_axis) const {
+    return vector_axis != kNoAxis && vector_axis < stage_.rank &&
+           stage_.axis_count() > stage_.rank && access.strides.back() == 1 &&
+           stage_.extents.back() > 1 && access.strides[vector_axis] >= 1 &&
+           access.strides[vector_axis] <= kLongestShuffledStride;
+  }
+
   bool is_guarded() const { return stage_.value->may_fault && stage_.value->op == Op::Select; }
 
   void try_tiles(StageSchedule& schedule, const std::vector<int>& axes, size_t from, int64_t used,
@@ -133,7 +161,9 @@ class CostModel {
     const int along = innermost_reduced_axis(stage_, schedule);
     if (along == kNoAxis || stage_.extents[along] > kWidestWindow ||
         schedule.vector_axis == kNoAxis || schedule.vector_axis >= stage_.rank ||
-        access.strides[schedule.vector_axis] != 1 || access.strides[along].value_or(0) <= 1)
+        (access.strides[schedule.vector_axis] != 1 &&
+         !slides_along(access, schedule.vector_axis)) ||
+        access.strides[along].value_or(0) <= 1)
       return 1;
     const double steps = real(stage_.extents[along]);
     for (const int axis : parallel_) {
@@ -181,6 +211,20 @@ class CostModel {
     return kCyclesPerMiss * lines + (by_vectors ? loads : loads / 2);
   }
 
+  /// Cycles lost if a tile takes parts of several short rows of a distant buffer, or slides over
+  /// them. It then goes back and forth within a page, which no prefetcher follows.
+  double zigzag_in(const Access& access, int vector_axis, const Shape& tile) const {
+    if (access.source_bytes() < kLeastDistantBytes || vector_axis == kNoAxis ||
+        vector_axis >= stage_.rank || access.strides[vector_axis] != 1 ||
+        (tile[vector_axis] >= stage_.extents[vector_axis] && !slides_along(access, vector_axis)))
+      return 0;
+    const bool zigzags = std::ranges::any_of(parallel_, [&](int axis) {
+      const int64_t row = access.strides[axis].value_or(0) * access.element_bytes;
+      return axis != vector_axis && tile[axis] > 1 && row > 0 && row < kShortestRun / 2;
+    });
+    return zigzags ? kCyclesPerMiss * real(access.source_bytes()) / kCacheLine : 0;
+  }
+
   /// Also decides which operands `schedule` packs.
   double cycles(StageSchedule& schedule) {
     const int vector_axis = schedule.vector_axis;
@@ -204,8 +248,11 @@ class CostModel {
     if (is_guarded() && vector_axis != kNoAxis && stage_.value->args[0]->uses(vector_axis))
       operations += cells / 2;
     double loads = 0;
-    double packing = 0;
-    for (const Access& access : value_.accesses) choose_packing(access, schedule, turns, packing);
+    double packing = zigzag_in(store_.accesses[0], vector_axis, tile);
+    for (const Access& access : value_.accesses) {
+      choose_packing(access, schedule, turns, packing);
+      if (slides_along(access, vector_axis)) packing += zigzag_in(access, vector_axis, tile);
+    }
     const auto is_packed = [&](int operand) {
       return operand >= 0 && schedule.packing[operand] != Packing::None;
     };
@@ -227,9 +274,12 @@ class CostModel {
       const bool packs = is_packed(access.operand);
       if (access.is_narrow() && !packs) widenings += count * widening(access, vector_axis);
       widens_bytes |= access.element_bytes == 1 && !packs && vector_axis >= stage_.rank;
-      loads += count * fresh * (packs ? 1 : moves(access, vector_axis, tile));
+      // A vector that lies across two cache lines takes two loads.
+      const double lines =
+          slides_along(access, vector_axis) ? 1 + real(schedule.vector_bits) / 8 / kCacheLine : 1;
+      loads += count * fresh * (packs ? 1 : lines * moves(access, vector_axis, tile));
       // Shuffles take a vector unit's time too.
-      if (!packs) operations += count * (moves(access, vector_axis, tile) - 1) / 2;
+      if (!packs) operations += count * fresh * (moves(access, vector_axis, tile) - 1) / 2;
       packing += waiting_for(access, schedule, packs, over(kAll, turns) * count);
       streams += packs ? 1 : streams_of(access, tile);
       held += count < cells ? count : 0;
@@ -385,6 +435,11 @@ bool is_seldom_needed(const Stage& stage) {
   return condition && condition->op == Op::NotEqual && same(condition->args[0], condition->args[1]);
 }
 
+double cycles_of(const Stage& stage, const std::vector<TensorInfo>& buffers, const Shape& limits,
+                 const Target& target, StageSchedule schedule) {
+  return CostModel(stage, buffers, limits, target).cycles_with_memory(schedule);
+}
+
 std::vector<RankedSchedule> rank_schedules(const Stage& stage,
                                            const std::vector<TensorInfo>& buffers,
                                            const Shape& limits, const Target& target) {
@@ -392,7 +447,10 @@ std::vector<RankedSchedule> rank_schedules(const Stage& stage,
   CostModel model(stage, buffers, limits, target);
   std::vector<RankedSchedule> ranked;
   for (const int axis : stage.long_axes()) {
-    if (limits[axis] > 1) std::ranges::move(model.best_along(axis), std::back_inserter(ranked));
+    if (limits[axis] == 1) continue;
+    std::ranges::move(model.best_along(axis), std::back_inserter(ranked));
+    if (const int across = model.window_across(axis); across != kNoAxis)
+      std::ranges::move(model.best_along(axis, across), std::back_inserter(ranked));
   }
   std::ranges::move(model.best_along(kNoAxis), std::back_inserter(ranked));
   std::erase_if(ranked, [&](const RankedSchedule& each) {

@@ -16,6 +16,13 @@ inline constexpr int64_t kWidestWindow = 8;
 /// share.
 inline constexpr int64_t kShortestRun = 2048;
 
+/// To wake the threads, and to wait for the last of them.
+inline constexpr double kCyclesPerPhase = 2000;
+/// That one thread moves to or from the outer caches.
+inline constexpr double kBytesPerCycle = 16;
+/// A schedule that seems this many times as slow as another is never faster.
+inline constexpr double kWorthTrying = 2.5;
+
 struct RankedSchedule {
   StageSchedule schedule;
   double cycles = 0;  ///< On one thread.
@@ -26,6 +33,11 @@ struct RankedSchedule {
 std::vector<RankedSchedule> rank_schedules(const Stage& stage,
                                            const std::vector<TensorInfo>& buffers,
                                            const Shape& limits, const Target& target);
+
+/// What the stage takes on one thread, with the vectors and the register tile of `schedule`, and
+/// with the time that its buffers take to move.
+double cycles_of(const Stage& stage, const std::vector<TensorInfo>& buffers, const Shape& limits,
+                 const Target& target, StageSchedule schedule);
 
 /// Whether a reduction's terms count only where some value is NaN, which is taken to be rare.
 bool is_seldom_needed(const Stage& stage);

@@ -10,7 +10,6 @@
 namespace tuneyard::cpu {
 namespace {
 
-constexpr double kCyclesPerPhase = 2000;
 constexpr double kCyclesToStartStreams = 2000;
 
 /// A way to run the stages of one group, with each stage's choices from best to worst.
@@ -33,7 +32,6 @@ struct Alternative {
 /// unrolling.
 void add_alternatives(const std::vector<RankedSchedule>& ranked, Alternative like,
                       std::vector<Alternative>& all) {
-  constexpr double kWorthTrying = 2.5;
   const double least = ranked.front().cycles;
   const auto kind_of = [](const StageSchedule& each) {
     return std::pair(each.vector_axis, each.unroll);

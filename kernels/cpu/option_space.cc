@@ -6,6 +6,7 @@
 #include "kernels/cpu/codegen.h"
 #include "kernels/cpu/limits.h"
 #include "kernels/cpu/pairs.h"
+#include "kernels/cpu/prefetch.h"
 #include "kernels/cpu/streams.h"
 
 namespace tuneyard::cpu {
@@ -35,7 +36,7 @@ void bind_tasks(Knobs& knobs, StageSchedule& schedule, const Stage& stage,
 }
 
 void bind_loops(Knobs& knobs, StageSchedule& schedule, const Stage& stage, const StageRole& role,
-                const Target& target) {
+                const Target& target, bool has_large_buffer) {
   const std::string& prefix = role.prefix;
   const bool live = role.is_live;
   const std::vector<int> axes = stage.long_axes();
@@ -75,7 +76,7 @@ void bind_loops(Knobs& knobs, StageSchedule& schedule, const Stage& stage, const
                  {{"shorten", Remainder::Shorten}, {"overlap", Remainder::Overlap}},
                  live && std::ranges::any_of(stage.parallel_axes(), is_ragged));
   }
-  if (!role.is_in_sweep)
+  if (!role.is_in_sweep && has_large_buffer)
     knobs.flag(prefix + "prefetch", schedule.prefetches, live && schedule.vector_axis < stage.rank);
   if (stage.reduction) knobs.number(prefix + "unroll", schedule.unroll, {1, 2, 4, 8, 16}, live);
   for (size_t i = 0; i < stage.operands.size(); ++i) {
@@ -188,14 +189,17 @@ std::optional<Violation> violation_of(const Knobs& knobs, const Schedule& whole,
 
 KnobSpace<Schedule> option_space(const Lowered& lowered, const std::vector<Schedule>& suggestions) {
   const bool has_streams = may_stream(lowered.fusion.pipeline());
-  const auto bind = [&, has_streams](Knobs& knobs, Schedule& schedule) {
+  std::vector<bool> has_large;
+  for (const Stage& stage : lowered.stages)
+    has_large.push_back(has_much_to_prefetch(stage, lowered.online.base.buffers));
+  const auto bind = [&, has_streams, has_large](Knobs& knobs, Schedule& schedule) {
     const std::vector<StageRole> roles = bind_structure(knobs, lowered.online, schedule);
     for (size_t index = 0; index < roles.size(); ++index) {
       const StageRole& role = roles[index];
       const Stage& stage = lowered.stages[index];
       if (!role.is_in_sweep)
         bind_tasks(knobs, schedule.stages[index], stage, role.prefix, role.run, lowered.target);
-      bind_loops(knobs, schedule.stages[index], stage, role, lowered.target);
+      bind_loops(knobs, schedule.stages[index], stage, role, lowered.target, has_large[index]);
       if (!role.is_in_sweep)
         bind_pairs(knobs, schedule.stages[index], role,
                    pair_axis(stage, lowered.online.base.buffers));

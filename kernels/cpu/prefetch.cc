@@ -56,6 +56,16 @@ std::optional<Runs> runs_of(const ExprPtr& read, const Layout& layout, const Box
 
 }  // namespace
 
+bool has_much_to_prefetch(const Stage& stage, const std::vector<TensorInfo>& buffers) {
+  const auto is_large = [&](const ExprPtr& read) {
+    return buffers[read->id].bytes() >= kLeastPrefetchedBytes;
+  };
+  return is_large(stage.target(buffers)) ||
+         std::ranges::any_of(stage.operands, [&](const ExprPtr& each) {
+           return std::ranges::any_of(reads_in(each), is_large);
+         });
+}
+
 void prefetch_ends(nest::NestBuilder& builder, const Layouts& layouts, const ExprPtr& access,
                    nest::Prefetch::Use use, RegisterTile& tile, Vectors vectors, bool is_brief) {
   const Layout& layout = layouts.at(access->id);
@@ -105,7 +115,8 @@ std::optional<PanelPrefetch> PanelPrefetch::of(nest::NestBuilder& builder, const
   PanelPrefetch made;
   made.buffer_ = layout.buffer;
   made.start_ = RegisterTile(builder, layouts, box, {}, {}).address_of(read, {Shape(box.size())}) +
-                (runs->count == 1 ? runs->length : runs->count * runs->stride) +
+                (runs->count == 1 ? round_up(kBytesBehindBriefTile / size, runs->length)
+                                  : runs->count * runs->stride) +
                 number * (steps * pace);
   int64_t inner = pace;
   for (auto axis = reduced.rbegin(); axis != reduced.rend(); ++axis) {

@@ -14,6 +14,12 @@ namespace tuneyard::cpu {
 /// A smaller operand stays in a core's cache.
 inline constexpr int64_t kLeastPrefetchedBytes = 128 << 10;
 
+/// A larger one comes from memory, or from the far side of a shared cache.
+inline constexpr int64_t kLeastDistantBytes = 16 << 20;
+
+/// Whether its result or an operand is large enough.
+bool has_much_to_prefetch(const Stage& stage, const std::vector<TensorInfo>& buffers);
+
 struct RegisterLoops {
   std::vector<int> axes;  ///< From the outside in.
   Shape tile;

@@ -206,10 +206,11 @@ void StageNest::plan_prefetches(const Box& box) {
       prefetch_ends(builder_, layouts_, read, Use::Repeated, tile, vectors_, false);
   }
   for (size_t i = 0; i < stage_.operands.size(); ++i) {
-    if (schedule_.packing[i] > Packing::Panel ||
-        !stage_.operands[i]->uses(std::max(vectors_.axis, 0)))
-      continue;
+    if (schedule_.packing[i] > Packing::Panel) continue;
+    const bool is_broadcast = !stage_.operands[i]->uses(std::max(vectors_.axis, 0));
     for (const ExprPtr& read : reads_in(stage_.operands[i])) {
+      if (is_broadcast && builder_.buffer(layouts_.at(read->id).buffer).bytes < kLeastDistantBytes)
+        continue;
       if (auto made =
               PanelPrefetch::of(builder_, layouts_, read, {register_loops_, tile_, cache_tile_},
                                 reduction_loops_, box))

@@ -3,6 +3,8 @@
 
 #include <gmock/gmock.h>
 
+#include "coordinator/warm_start.h"
+#include "support/numbers.h"
 #include "tests/helpers/world.h"
 #include "tools/bench/support/fake_worker.h"
 #include "tuner/ranking.h"
@@ -153,6 +155,21 @@ TEST_F(Searching, StartsFromTheWinnersOfANearbyShapeAndOfOtherHardware) {
   const FakeWorker& other = world.add_worker({{cpu_class("avx512"), "gcc 12"}});
   world.pass(2);
   expect_early_try(other, request_for({4}), "avx512");
+}
+
+TEST_F(Searching, LeavesItsExperienceToOtherKernelsOnTheSameHardware) {
+  worker.measure = [](const Trial&, const Options& options) {
+    const double unroll = real(std::get<int64_t>(options.at("s0.unroll")));
+    return Measurement{.samples = {(1e-3 + made_up_seconds(options) / 1000) / std::sqrt(unroll)}};
+  };
+  tune({80});
+  const Workload other = workload("def f(float(N) A) -> (S) { S +=! A(n) }", {{"N", 99}});
+  const auto odds_on = [&](const char* isa) {
+    const Key key = Key::of(analyse(other), {cpu_class(isa), "gcc 12"}, Timing::Warm);
+    return experience_of_others(world.store(), key).odds("s.unroll up");
+  };
+  EXPECT_GT(odds_on("avx2"), 2);
+  EXPECT_EQ(odds_on("avx512"), 1);
 }
 
 TEST_F(Searching, StopsWhenItHasConvergedAndALargerBudgetGoesOn) {

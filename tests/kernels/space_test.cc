@@ -73,6 +73,26 @@ TEST(Space, RefusesAPackThatWouldTakeLongToCompile) {
   EXPECT_THAT(refusal([&] { mapper->space().point_of(options); }), HasSubstr("too large"));
 }
 
+TEST(Guide, ReplansAreLegalAndStakesFollowTheSlowStage) {
+  const auto mapper =
+      suite_mapper("mlp3", {{"B", 64}, {"I", 1024}, {"J", 512}, {"K", 16}, {"L", 8}});
+  const Space& space = mapper->space();
+  Random random(1);
+  for (const Point& from : {space.default_point(), space.naive, space.sample(random)}) {
+    const std::vector<Point> replans = space.guide.replans(from);
+    EXPECT_GT(replans.size(), 10);
+    for (const Point& each : replans)
+      EXPECT_TRUE(space.is_legal(each) && space.canonical(each) == each);
+  }
+  EXPECT_GT(space.guide.estimate(space.naive), 10 * space.guide.estimate(space.default_point()));
+  const std::vector<double> stakes = space.guide.stakes(space.default_point());
+  const auto stake_of = [&](const std::string& name) {
+    return stakes.at(std::ranges::find(space.parameters, name, &Parameter::name) -
+                     space.parameters.begin());
+  };
+  EXPECT_GT(stake_of("s0.unroll"), 5 * stake_of("s4.unroll"));
+}
+
 TEST(DefaultSchedule, StreamsLargeWeightsAndPacksTheActivations) {
   const auto mapper =
       suite_mapper("matmul_transposed", {{"M", 96}, {"K", 640}, {"N", 2560}}, "avx512");

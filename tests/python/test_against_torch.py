@@ -11,6 +11,7 @@ FOLDER = ROOT / "examples/suite"
 EQUIVALENTS = runpy.run_path(str(FOLDER / "torch_equivalents.py"))
 WORKLOADS = tomllib.loads((FOLDER / "workloads.toml").read_text())["workload"]
 LARGE = tomllib.loads((FOLDER / "large.toml").read_text())["workload"]
+LAYERS = tomllib.loads((FOLDER / "layers.toml").read_text())["workload"]
 SMALL_ENOUGH = [
     each | {"sizes": {name: min(size, 12) for name, size in each["sizes"].items()}}
     for each in {each["entry"]: each for each in LARGE}.values()
@@ -39,6 +40,15 @@ def test_the_workloads_cover_every_kernel():
 
 @pytest.mark.parametrize("workload", WORKLOADS + SMALL_ENOUGH, ids=lambda each: each["name"])
 def test_a_suite_kernel_matches_its_equivalent(workload, device):
+    assert_matches_its_equivalent(workload, device)
+
+
+@pytest.mark.parametrize("workload", LAYERS, ids=lambda each: each["name"])
+def test_a_published_layer_matches_its_equivalent(workload):
+    assert_matches_its_equivalent(workload, torch.device("cpu"))
+
+
+def assert_matches_its_equivalent(workload, device):
     inputs = inputs_for(workload, device)
     source = (FOLDER / workload["file"]).read_text()
     found = tc.compile(source, workload["entry"], "best", *inputs)(*inputs)

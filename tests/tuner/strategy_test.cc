@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "support/statistics.h"
 #include "tunable/trial.h"
 #include "tuner/ranking.h"
 
@@ -53,12 +54,12 @@ TEST(ModelSearch, MostlyStaysNearTheBestOfSeveralSuggestions) {
   const auto strategy = make_strategy("model", space, 1);
   strategy->expect(1000);
   int near = 0;
-  for (int trial = 0; trial < 60; ++trial) {
+  for (int trial = 0; trial < 140; ++trial) {
     const Point point = strategy->ask(1).at(0);
     strategy->tell(point, bowl(point));
     near += std::ranges::count(point, 6) >= 10 ? 1 : 0;
   }
-  EXPECT_THAT(near, testing::AllOf(testing::Ge(45), testing::Lt(58)));
+  EXPECT_THAT(near, testing::AllOf(testing::Ge(100), testing::Lt(139)));
 }
 
 TEST(Strategies, ProposeEachLegalPointOnceAndThenStop) {
@@ -210,9 +211,39 @@ TEST(Ranking, KeepsTheIncumbentInATieAndOtherwiseGoesByAFixedOrder) {
   const Options a{{"x", 1}};
   const Options b{{"x", 2}};
   const Options c{{"x", 3}};
-  EXPECT_EQ(choose_winner({{a, 1.004}, {b, 1.0}, {c, 1.008}}, c).options, c);
-  EXPECT_EQ(choose_winner({{c, 1.002}, {b, 1.0}, {a, 1.004}}, std::nullopt).options, a);
-  EXPECT_EQ(choose_winner({{a, 1.05}, {b, 1.0}, {c, 1.02}}, c).options, b);
+  EXPECT_EQ(choose_winner({{a, 1.004}, {b, 1.0}, {c, 1.008}}, c, {}).options, c);
+  EXPECT_EQ(choose_winner({{c, 1.002}, {b, 1.0}, {a, 1.004}}, std::nullopt, {}).options, a);
+  EXPECT_EQ(choose_winner({{a, 1.05}, {b, 1.0}, {c, 1.02}}, c, {}).options, b);
+}
+
+TEST(Ranking, ReplacesTheDefaultOnlyWithWhatIsFasterBeyondTheNoise) {
+  const Options a{{"x", 1}};
+  const Options b{{"x", 2}};
+  const Options usual{{"x", 3}};
+  EXPECT_EQ(choose_winner({{a, 0.995}, {usual, 1}}, std::nullopt, usual).options, usual);
+  EXPECT_EQ(choose_winner({{a, 0.98}, {usual, 1}}, std::nullopt, usual).options, a);
+  EXPECT_EQ(choose_winner({{a, 0.98}, {usual, 1, 0.01}}, std::nullopt, usual).options, usual);
+  EXPECT_EQ(choose_winner({{a, 0.9, 0.1}, {b, 0.95}, {usual, 1}}, std::nullopt, usual).options, b);
+  EXPECT_EQ(choose_winner({{a, 0.98}, {usual, 1, 0.01}}, a, usual).options, a);
+  EXPECT_EQ(choose_winner({{a, 1.03}, {usual, 1, 0.01}}, a, usual).options, usual);
+}
+
+TEST(Ranking, KnowsTheErrorOfAMedian) {
+  Random random(3);
+  const auto draw = [&] {
+    std::vector<double> samples;
+    for (int turn = 0; turn < 40; ++turn)
+      samples.insert(samples.end(), 3,
+                     1 + 0.1 * (random.unit() + random.unit() + random.unit() - 1.5));
+    return samples;
+  };
+  double squares = 0;
+  double claimed = 0;
+  for (int run = 0; run < 400; ++run) {
+    squares += std::pow(median(draw()) - 1, 2) / 400;
+    claimed += error_of_median(draw()) / 400;
+  }
+  EXPECT_NEAR(claimed / std::sqrt(squares), 1, 0.15);
 }
 
 }  // namespace

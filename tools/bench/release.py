@@ -11,7 +11,7 @@ from pathlib import Path
 import torch
 from racing import Call, Race, largest_error, load_c, print_heading, print_row, summary
 from torch.utils import _pytree as pytree
-from workloads import SUITE, Workload, bytes_touched, read_workloads
+from workloads import LAYERS, SUITE, Workload, bytes_touched, read_workloads
 
 LEAST_GAIN = 0.97
 OWN_PROGRAM = Path(__file__).resolve().parents[2] / "build/bin/tuneyard"
@@ -77,7 +77,7 @@ def main() -> bool:
     options = parser.parse_args()
     print_heading("Workload", "Earlier, µs", "Ours, µs", "Gain")
     gains = []
-    for workload in read_workloads(SUITE):
+    for workload in read_workloads(SUITE) + read_workloads(LAYERS):
         if any(part in workload.name for part in options.names or [""]):
             with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
                 gains.append(compare(workload, options, Path(folder)))

@@ -1,6 +1,7 @@
 // The default strategy after 100 trials against the genetic one after 300, on this machine's CPU,
 // and what it costs to propose a trial. docs/performance.md has the method.
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdio>
 #include <future>
@@ -19,16 +20,22 @@ namespace {
 
 constexpr int64_t kFewTrials = 100;
 constexpr int64_t kManyTrials = 300;
-constexpr double kRaceSeconds = 4;
+constexpr int kSeeds = 5;
+constexpr double kRaceSeconds = 6;
+constexpr double kLeastGain = 1 / 1.02;
 constexpr double kSlowestProposal = 20e-3;
 
 std::string program() { return Path(own_executable()).parent_path() / "tuneyard"; }
 
-Options winner_of(const Workload& workload, const std::string& strategy, int64_t trials) {
+Options winner_of(const Workload& workload, const std::string& strategy, int64_t trials,
+                  uint64_t seed) {
   const TemporaryFolder folder;
   const Answer answer =
-      run_job({.cache = CacheFolder(folder.path()), .program = program()},
-              {.workload = workload, .device = "cpu", .budget = {trials}, .strategy = strategy})
+      run_job({.cache = CacheFolder(folder.path()), .program = program()}, {.workload = workload,
+                                                                            .device = "cpu",
+                                                                            .budget = {trials},
+                                                                            .strategy = strategy,
+                                                                            .seed = seed})
           .front();
   if (!answer.error.empty()) throw Error("{}", answer.error);
   return answer.winner.options;
@@ -68,12 +75,13 @@ double seconds_to_propose(const std::shared_ptr<const Space>& space) {
   return (monotonic_seconds() - start) / real(count);
 }
 
-std::vector<SweepCase> cases_of(const Path& manifest, const std::vector<std::string>& names) {
-  std::vector<SweepCase> cases = read_manifest(manifest);
+std::vector<SweepCase> cases_of(const Path& folder, const std::vector<std::string>& names) {
+  std::vector<SweepCase> cases = read_manifest(folder / "workloads.toml");
+  std::ranges::move(read_manifest(folder / "layers.toml"), std::back_inserter(cases));
   std::erase_if(cases, [&](const SweepCase& each) {
     return each.gpu_only || (!names.empty() && std::ranges::count(names, each.name) == 0);
   });
-  if (cases.empty()) throw Error("the manifest has no such workload");
+  if (cases.empty()) throw Error("the suites have no such workload");
   return cases;
 }
 
@@ -91,22 +99,35 @@ bool time_proposing(const std::vector<SweepCase>& cases) {
 
 bool compare(const std::vector<SweepCase>& cases) {
   const LocalDevice device = find_devices("cpu").front();
-  fmt::print("| Workload | Gain of {}, {} | Gain of genetic, {} | Ratio |\n|---|---|---|---|\n",
-             strategy_names()[0], kFewTrials, kManyTrials);
+  fmt::print(
+      "| Workload | Gain of {}, {} | Its least | Gain of genetic, {} | Ratio "
+      "|\n|---|---|---|---|---|\n",
+      strategy_names()[0], kFewTrials, kManyTrials);
   double logarithms = 0;
+  double least_of_all = HUGE_VAL;
   for (const SweepCase& each : cases) {
     const auto space = make_tunable(each.workload)->space(device.hardware);
-    const std::vector<double> times = race(device, each.workload,
-                                           {{space->options_at(space->default_point())},
-                                            {winner_of(each.workload, "", kFewTrials)},
-                                            {winner_of(each.workload, "genetic", kManyTrials)}});
-    fmt::print("| {} | {:.2f} | {:.2f} | {:.2f} |\n", each.name, times[0] / times[1],
-               times[0] / times[2], times[2] / times[1]);
+    std::vector<Candidate> rivals{{space->options_at(space->default_point())}};
+    for (uint64_t seed = 0; seed < kSeeds; ++seed) {
+      rivals.push_back({winner_of(each.workload, "", kFewTrials, seed)});
+      rivals.push_back({winner_of(each.workload, "genetic", kManyTrials, seed)});
+    }
+    const std::vector<double> times = race(device, each.workload, rivals);
+    std::array<double, 2> gains{1, 1};
+    double least = HUGE_VAL;
+    for (size_t i = 1; i < times.size(); ++i) {
+      const double gain = rivals[i] == rivals[0] ? 1 : times[0] / times[i];
+      gains[(i - 1) % 2] *= std::pow(gain, 1.0 / kSeeds);
+      if (i % 2 == 1) least = std::min(least, gain);
+    }
+    fmt::print("| {} | {:.2f} | {:.2f} | {:.2f} | {:.2f} |\n", each.name, gains[0], least, gains[1],
+               gains[0] / gains[1]);
     std::fflush(stdout);
-    logarithms += std::log(times[2] / times[1]);
+    logarithms += std::log(gains[0] / gains[1]);
+    least_of_all = std::min(least_of_all, least);
   }
-  fmt::print("| Geometric mean | | | {:.2f} |\n", std::exp(logarithms / count_of(cases)));
-  return logarithms >= 0;
+  fmt::print("| Geometric mean | | | | {:.2f} |\n", std::exp(logarithms / count_of(cases)));
+  return logarithms >= 0 && least_of_all >= kLeastGain;
 }
 
 }  // namespace
@@ -115,7 +136,7 @@ bool compare(const std::vector<SweepCase>& cases) {
 int main(int count, char** words) {
   try {
     if (count < 3)
-      throw tuneyard::Error("usage: bench-strategies strategies|proposing MANIFEST [WORKLOAD...]");
+      throw tuneyard::Error("usage: bench-strategies strategies|proposing FOLDER [WORKLOAD...]");
     const auto cases = tuneyard::cases_of(words[2], {words + 3, words + count});
     const bool is_proposing = std::string_view(words[1]) == "proposing";
     return (is_proposing ? tuneyard::time_proposing(cases) : tuneyard::compare(cases)) ? 0 : 1;

@@ -20,7 +20,7 @@ from racing import (
     print_row,
     summary,
 )
-from workloads import SUITE, Workload, bytes_touched, read_workloads
+from workloads import LAYERS, SUITE, Workload, bytes_touched, read_workloads
 
 import tuneyard.tc as tc
 
@@ -90,9 +90,9 @@ def main() -> bool:
     parser.add_argument("--time", type=float, default=60, help="seconds for each search")
     parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--repeat", type=int, help="race the winners of this many searches instead")
-    parser.add_argument("--manifest", type=Path, default=SUITE)
+    parser.add_argument("--manifest", type=Path, nargs="+", default=[SUITE, LAYERS])
     options = parser.parse_args()
-    workloads = read_workloads(options.manifest)
+    workloads = [each for manifest in options.manifest for each in read_workloads(manifest)]
     workloads = [w for w in workloads if any(part in w.name for part in options.names or [""])]
     if not workloads:
         parser.error("no workload has such a name")

@@ -11,7 +11,8 @@ from typing import Any
 import torch
 from torch.utils import _pytree as pytree
 
-SUITE = Path(__file__).resolve().parents[2] / "examples/suite/workloads.toml"
+FOLDER = Path(__file__).resolve().parents[2] / "examples/suite"
+SUITE, LAYERS = FOLDER / "workloads.toml", FOLDER / "layers.toml"
 
 
 @dataclass
