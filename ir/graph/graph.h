@@ -97,6 +97,8 @@ struct Graph {
   std::vector<int> outputs;  ///< What the caller gets. Each root is an input, a weight or a result.
   /// Whether a plan may fold and pack copies of the weights. If not, it reads them at each call.
   bool has_frozen_weights = true;
+  /// How many of the last outputs only a backward pass reads.
+  int residual_count = 0;
   std::vector<Size> sizes;
   std::shared_ptr<const Formulas> formulas;  ///< Null if there are no sizes.
   std::vector<int> conditions;               ///< Formulas that the sizes must make true.

@@ -3,6 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <cmath>
+#include <cstring>
 
 #include "executor/plan/reference.h"
 #include "harness/gpu_instruments.h"
@@ -30,6 +32,27 @@ void add_gpus(const std::string& backend, std::vector<LocalDevice>& devices) {
   } catch (const Error& error) {
     log(LogLevel::Debug, "{}", error.what());
   }
+}
+
+bool is_residual(const graph::Graph& graph, int root) {
+  return graph.residual_count > 0 &&
+         std::none_of(graph.outputs.begin(), graph.outputs.end() - graph.residual_count,
+                      [&](int output) { return graph.root_of(output) == root; }) &&
+         std::ranges::none_of(graph.writes,
+                              [&](const auto& each) { return graph.root_of(each.from) == root; });
+}
+
+/// A ReLU's mask or a pool's index tips where floats are within `rtol` of a tie, and about that
+/// share of them is.
+bool are_rounded_apart(const Value& value, const void* actual, const void* expected, double rtol) {
+  int64_t tipped = 0;
+  for (int64_t at = 0; at < value.bytes(); at += value.element_bytes) {
+    tipped += std::memcmp(static_cast<const char*>(actual) + at,
+                          static_cast<const char*>(expected) + at, value.element_bytes) != 0
+                  ? 1
+                  : 0;
+  }
+  return real(tipped) <= std::ceil(rtol * real(product(value.shape)));
 }
 
 }  // namespace
@@ -223,6 +246,9 @@ Measurement PlanRunner::verify(InputKind /*inputs*/) {
       if (expected.compare(results_[i].data, tolerance, 0.75).empty()) continue;
     }
     const plan::Memory actual = runtime.to_host(results_[i], value.bytes());
+    if (is_residual(graph, root) && !is_float(expected.info().type) &&
+        are_rounded_apart(value, actual.data, expected.on_host(), policy.at_scale(1).relative))
+      continue;
     if (const auto fault = plan::find_difference(value, actual.data, expected.on_host(), policy))
       return {Failure::WrongResult, fmt::format("in result {}, {}", i + 1, *fault)};
   }

@@ -110,3 +110,16 @@ def test_a_function_is_planned_for_training_once_it_has_had_a_backward_pass():
     expected = train(lambda x: twin(x).sigmoid(), twin, [x] * 3)
     torch.testing.assert_close(train(f, model, [x] * 3), expected)
     assert [each["runs"] for each in f.reports()[1:]] == [2, 2]
+
+
+def test_a_mask_that_rounding_tips_does_not_rule_a_plan_out():
+    model = nn.Sequential(nn.Linear(256, 512), nn.ReLU(), nn.Linear(512, 1, bias=False))
+    model[2].weight.requires_grad_(False)
+    x = torch.randn(512, 256)
+    with torch.no_grad():
+        # A few sums cancel, so that their signs depend on the order of their terms.
+        model[0].bias[:12] = -(model[0].weight[:12].double() @ x[0].double())
+    f = tt.jit(model, config=tt.CompileConfig(**GENERATED))
+    with never_eagerly():
+        f(x).sum().backward()
+    assert [each["runs"] > 0 for each in f.reports()] == [True, True]

@@ -98,6 +98,15 @@ def test_the_text_of_options_does_not_depend_on_their_history():
     assert copy.copy(options).unroll(4) != options
 
 
+def test_the_options_of_a_padded_copy_come_back():
+    source = """def f(float(W) X, float(3) K) -> (Y) {
+        Y(w) +=! (w+s >= 1 && w+s <= W) ? X(w+s-1) * K(s) : 0.0 where w in 0:W, s in 0:3 }"""
+    inputs = torch.randn(30), torch.randn(3)
+    first = tc.compile(source, "f", "default", *inputs)
+    assert "padding=copied" in str(first.options)
+    assert tc.compile(source, "f", str(first.options), *inputs).code == first.code
+
+
 def test_exact_options_come_back_and_fit_other_shapes(device):
     a, b = (each.to(device) for each in PRODUCT[2])
     first = tc.compile(MATMUL, "matmul", "mlp unroll=2", a, b)

@@ -31,10 +31,13 @@ class _Program:
 
 
 class Pass:
-    """Calling it runs the graph eagerly. Its first results are new values for `written`."""
+    """Calling it runs the graph eagerly. Its first results are new values for `written`. If `count`
+    is given, that many outputs follow, and then the residuals."""
 
-    def __init__(self, name: str, module: GraphModule, written: Sequence[int] = ()) -> None:
-        self._name, self._module, self._written = name, module, written
+    def __init__(
+        self, name: str, module: GraphModule, written: Sequence[int] = (), count: int | None = None
+    ) -> None:
+        self._name, self._module, self._written, self._count = name, module, written, count
 
     def __call__(self, *inputs: torch.Tensor) -> list[torch.Tensor]:
         with under(()):
@@ -48,6 +51,8 @@ class Pass:
         self, examples: Sequence[torch.Tensor], config: CompileConfig, on_miss: OnCacheMiss
     ) -> Plan:
         graph, weights = graph_of(self._program(), self._name, examples)
+        if self._count is not None:
+            graph["residuals"] = len(graph["outputs"]) - self._count
         ids = {node["id"] for node in graph["nodes"]}
         config = CompileConfig._of(
             config,

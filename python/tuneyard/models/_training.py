@@ -47,7 +47,9 @@ class Training:
         except Exception as error:
             raise NeedsEager(f"its gradients cannot be traced ({_first_line(error)})") from error
         try:
-            self.forward = self._plan(Pass(name, passes.forward, passes.written), arguments)
+            self.forward = self._plan(
+                Pass(name, passes.forward, passes.written, self._count), arguments
+            )
         except (InputError, NumericsError) as error:
             raise NeedsEager(
                 f"its forward pass cannot be planned ({_first_line(error)})"

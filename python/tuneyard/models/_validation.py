@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 from collections.abc import Callable, Iterator, Sequence
 
 import torch
@@ -50,6 +51,7 @@ def validate(plan: Plan, model: Model, call: Call, exactly: Exactly | None = Non
     if len(actual) != len(expected):
         raise NumericsError(f"{graph['name']} does not return as many tensors on every call")
     random = _random_roots(graph)
+    residuals = range(len(graph["outputs"]) - graph.get("residuals", 0), len(graph["outputs"]))
 
     @functools.cache
     def exact() -> list[torch.Tensor]:
@@ -66,11 +68,20 @@ def validate(plan: Plan, model: Model, call: Call, exactly: Exactly | None = Non
             if problem and exact() and ours.is_floating_point():
                 noise = _largest_magnitude(theirs - exact()[i])
                 problem = _difference(ours, exact()[i], atol + TIMES_EAGERS_ERROR * noise, rtol)
+            elif problem and i in residuals and _are_rounded_apart(ours, theirs, rtol):
+                problem = ""
         if problem:
             with _leaving_no_trace(plan, model):
                 region = plan.core.first_difference(copies_of(examples), atol, rtol)
             cause = region or "no region differs from LibTorch by as much"
             raise NumericsError(f"{what} of {graph['name']} differs from eager: {problem}; {cause}")
+
+
+def _are_rounded_apart(ours: torch.Tensor, theirs: torch.Tensor, rtol: float) -> bool:
+    """A ReLU's mask or a pool's index tips where floats are within `rtol` of a tie, and about that
+    share of them is."""
+    tipped = int((ours != theirs).sum())
+    return not ours.is_floating_point() and tipped <= math.ceil(rtol * ours.numel())
 
 
 def _compared(plan: Plan) -> list[tuple[str, int]]:
