@@ -99,6 +99,7 @@ struct Graph {
   bool has_frozen_weights = true;
   /// How many of the last outputs only a backward pass reads.
   int residual_count = 0;
+  bool is_backward = false;  ///< Its results are gradients.
   std::vector<Size> sizes;
   std::shared_ptr<const Formulas> formulas;  ///< Null if there are no sizes.
   std::vector<int> conditions;               ///< Formulas that the sizes must make true.

@@ -268,6 +268,8 @@ Graph read_graph(const std::string& text) {
   graph.outputs = read_list(member(json, "outputs"), read_int);
   if (const Json* frozen = optional_member(json, "frozen"))
     graph.has_frozen_weights = read_flag(*frozen);
+  if (const Json* backward = optional_member(json, "backward"))
+    graph.is_backward = read_flag(*backward);
   if (const Json* residuals = optional_member(json, "residuals"))
     graph.residual_count = std::clamp(read_int(*residuals), 0, count_of(graph.outputs));
   const Shape typical = typical_sizes(graph);
@@ -290,6 +292,7 @@ std::string to_text(const Graph& graph) {
             {"outputs", graph.outputs}};
   // Cache keys hash this text, and those of frozen graphs have never had the member.
   if (!graph.has_frozen_weights) json["frozen"] = false;
+  if (graph.is_backward) json["backward"] = true;
   if (graph.residual_count > 0) json["residuals"] = graph.residual_count;
   if (!graph.sizes.empty()) {
     json["sizes"] = list_json(graph, graph.sizes, size_json);

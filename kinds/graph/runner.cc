@@ -236,7 +236,9 @@ Measurement PlanRunner::verify(InputKind /*inputs*/) {
     const int root = graph.results[i];
     const Value& value = graph.values[root];
     if (is_random[root] || value.bytes() == 0) continue;
-    const TolerancePolicy& policy = policies[root];
+    TolerancePolicy policy = policies[root];
+    // Gradients cancel, and their channels differ in size, as real data does.
+    policy.is_on_users_data = graph.is_backward;
     const TrialTensor& expected = *values_.at(root);
     plan::DeviceRuntime& runtime = executor.runtime_of(root);
     // What is well within the tolerance never leaves the GPU. Integers have none.

@@ -1,6 +1,7 @@
 """Both passes of a training step are planned, and give what eager gives."""
 
 import copy
+import json
 
 import pytest
 import torch
@@ -123,3 +124,18 @@ def test_a_mask_that_rounding_tips_does_not_rule_a_plan_out():
     with never_eagerly():
         f(x).sum().backward()
     assert [each["runs"] > 0 for each in f.reports()] == [True, True]
+
+
+def test_a_backward_pass_whose_every_plan_fails_runs_eagerly(monkeypatch):
+    compile_model = tt._core.compile_model
+
+    def failing_backwards(graph, *others):
+        if json.loads(graph).get("backward"):
+            raise tt.Error("every plan has failed")
+        return compile_model(graph, *others)
+
+    monkeypatch.setattr(tt._core, "compile_model", failing_backwards)
+    model, batches = nn.Sequential(nn.Linear(8, 4), nn.Tanh()), torch.randn(2, 6, 8)
+    f, twin = tt.jit(model, config=tt.CompileConfig(**GENERATED)), copy.deepcopy(model)
+    with pytest.warns(UserWarning, match="backward pass .* eagerly, since every plan has failed"):
+        torch.testing.assert_close(train(f, model, batches), train(twin, twin, batches))

@@ -31,8 +31,8 @@ class _Program:
 
 
 class Pass:
-    """Calling it runs the graph eagerly. Its first results are new values for `written`. If `count`
-    is given, that many outputs follow, and then the residuals."""
+    """Calling it runs the graph eagerly. Its first results are new values for `written`. In a
+    forward pass, `count` outputs follow, and then the residuals."""
 
     def __init__(
         self, name: str, module: GraphModule, written: Sequence[int] = (), count: int | None = None
@@ -51,7 +51,9 @@ class Pass:
         self, examples: Sequence[torch.Tensor], config: CompileConfig, on_miss: OnCacheMiss
     ) -> Plan:
         graph, weights = graph_of(self._program(), self._name, examples)
-        if self._count is not None:
+        if self._count is None:
+            graph["backward"] = True
+        else:
             graph["residuals"] = len(graph["outputs"]) - self._count
         ids = {node["id"] for node in graph["nodes"]}
         config = CompileConfig._of(

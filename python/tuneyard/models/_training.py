@@ -7,7 +7,7 @@ from collections.abc import Hashable, Mapping, Sequence
 
 import torch
 
-from tuneyard.errors import InputError, NumericsError
+from tuneyard.errors import CacheMiss, Error
 from tuneyard.models._capture import CAPTURING
 from tuneyard.models._config import CompileConfig, OnCacheMiss
 from tuneyard.models._eager import NeedsEager, requires_grad
@@ -50,7 +50,9 @@ class Training:
             self.forward = self._plan(
                 Pass(name, passes.forward, passes.written, self._count), arguments
             )
-        except (InputError, NumericsError) as error:
+        except CacheMiss:
+            raise
+        except Error as error:
             raise NeedsEager(
                 f"its forward pass cannot be planned ({_first_line(error)})"
             ) from error
@@ -109,7 +111,9 @@ class Training:
             if not self._has_tried:
                 try:
                     self.backward = self._plan(self._eager_backward, inputs)
-                except (InputError, NumericsError) as error:
+                except CacheMiss:
+                    raise
+                except Error as error:
                     reason = _first_line(error)
                     warnings.warn(
                         f"tuneyard runs the backward pass of {self._name} eagerly, since {reason}",
