@@ -224,6 +224,7 @@ double Descent::bearing_of(const Outcome& outcome, const Point& point) const {
 /// Of its steps, before their plausibility.
 std::vector<double> Descent::promises_at(const Base& base) const {
   std::vector<std::vector<double>> factors;
+  factors.reserve(space_.parameters.size());
   for (const Parameter& each : space_.parameters) factors.emplace_back(each.values.size(), 1);
   std::vector<const Outcome*> replans;
   for (size_t o = outcomes_.size() - std::min(outcomes_.size(), kMostRemembered);

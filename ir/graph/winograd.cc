@@ -83,7 +83,8 @@ Term pixel_of(const TensorRef& images, const Term& image, const Term& channel, c
 /// `fast` if it is finite, and else the sum of `term`, which costs next to nothing until then.
 Term or_directly(RegionBuilder& kernel, const Domain& domain, const Term& fast, const Term& term,
                  const Domain& inner) {
-  const Term is_lost = unequal(fast - fast, fast - fast);
+  const Term zero_if_finite = fast - fast;  // NOLINT(misc-redundant-expression)
+  const Term is_lost = unequal(zero_if_finite, zero_if_finite);
   const TensorRef sums = kernel.add(domain, select(is_lost, term, 0.0), Op::Add, inner);
   return select(is_lost, sums.at(domain.at), fast);
 }

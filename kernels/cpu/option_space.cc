@@ -190,6 +190,7 @@ std::optional<Violation> violation_of(const Knobs& knobs, const Schedule& whole,
 KnobSpace<Schedule> option_space(const Lowered& lowered, const std::vector<Schedule>& suggestions) {
   const bool has_streams = may_stream(lowered.fusion.pipeline());
   std::vector<bool> has_large;
+  has_large.reserve(lowered.stages.size());
   for (const Stage& stage : lowered.stages)
     has_large.push_back(has_much_to_prefetch(stage, lowered.online.base.buffers));
   const auto bind = [&, has_streams, has_large](Knobs& knobs, Schedule& schedule) {

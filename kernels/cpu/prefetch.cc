@@ -119,10 +119,11 @@ std::optional<PanelPrefetch> PanelPrefetch::of(nest::NestBuilder& builder, const
                                   : runs->count * runs->stride) +
                 number * (steps * pace);
   int64_t inner = pace;
-  for (auto axis = reduced.rbegin(); axis != reduced.rend(); ++axis) {
-    made.paces_[*axis] = inner;
-    made.start_ += box[*axis].begin * -inner;
-    inner *= box[*axis].longest();
+  for (int i = count_of(reduced) - 1; i >= 0; --i) {
+    const int axis = reduced[i];
+    made.paces_[axis] = inner;
+    made.start_ += box[axis].begin * -inner;
+    inner *= box[axis].longest();
   }
   for (int64_t run = 0; run < runs->count; ++run) {
     for (int64_t line = 0; line < lines; ++line)

@@ -116,7 +116,8 @@ class ChainRule {
 
   void follow(const ExprPtr& expr, const std::string& seed, const ExprPtr& guard) {
     if (!depends_on(expr, is_active_)) return;
-    if ((written_ += std::ssize(seed)) > kMostWritten)
+    written_ += std::ssize(seed);
+    if (written_ > kMostWritten)
       throw InputError("a statement's derivative would be too long; split the statement");
     if (expr->op == Op::Read) return add({expr, guard, seed});
     if (expr->op == Op::Select) {

@@ -38,8 +38,9 @@ class Differentiator {
       is_active_[stage.buffer] = depends_on(stage.value, is_active_);
       repeat(stage);
     }
-    for (auto stage = pipeline_.stages.rbegin(); stage != pipeline_.stages.rend(); ++stage) {
-      if (is_active_[stage->buffer] && !terms_[stage->buffer].empty()) reverse(*stage);
+    for (int i = count_of(pipeline_.stages) - 1; i >= 0; --i) {
+      const Stage& stage = pipeline_.stages[i];
+      if (is_active_[stage.buffer] && !terms_[stage.buffer].empty()) reverse(stage);
     }
     for (int input = 0; input < pipeline_.input_count; ++input) {
       if (terms_[input].empty()) continue;
@@ -116,7 +117,7 @@ class Differentiator {
   std::string seed_of(const Stage& stage) {
     const TensorInfo& buffer = pipeline_.buffers[stage.buffer];
     const bool is_whole = terms_[stage.buffer].size() == 1 && !is_16_bit_float(buffer.type);
-    const std::string whole = element_of(
+    std::string whole = element_of(
         is_whole ? terms_[stage.buffer][0] : add_up(stage.buffer, compute_type(buffer.type)),
         stage.rank);
     if (stage.reduction.value_or(Op::Add) == Op::Add) return whole;

@@ -35,7 +35,7 @@ using Time = std::function<double(const Point&)>;
 Time around(const Point& optimum) {
   return [optimum](const Point& point) {
     double steps = 0;
-    for (size_t i = 0; i < point.size(); ++i) steps += std::abs(point[i] - optimum[i]);
+    for (size_t i = 0; const int value : point) steps += std::abs(value - optimum[i++]);
     return std::pow(1.05, steps);
   };
 }

@@ -100,7 +100,7 @@ class Dump {
     out << "region " << join(Shape(nodes.begin(), nodes.end())) << " from "
         << model.nodes[nodes[0]].op << " is " << id_of(subject) << "\n ";
     for (const auto& [value, packed] : lowered.inputs)
-      out << fmt::format(" reads {}({})", value, join(packed, ","));
+      out << fmt::format(" reads {}({})", value, join(packed.strides, ","));
     for (const int value : lowered.outputs) out << " writes " << value;
     for (const auto& [input, range] : lowered.workload.values) out << " " << input << "=" << range;
     out << "\n";

@@ -133,10 +133,10 @@ class Frame:
         others = [None if i in tensors else each for i, each in enumerate(arguments)]
         run = functools.partial(self._recompute, others)
         recomputation = Recomputation(weights, run, self._history)
-        plan = None if self._is_trained else self._plan_for(weights, inputs, numbers)
+        untrained = None if self._is_trained else self._plan_for(weights, inputs, numbers)
         trainings = None if self._growing else self.trainings
         family = repr(numbers), *(each for each in others if isinstance(each, int))
-        recorded = recorded_call(plan, inputs, recomputation, trainings, family)
+        recorded = recorded_call(untrained, inputs, recomputation, trainings, family)
         if recorded is None:
             return self._graph(*arguments)
         latest.plan = recorded.plan

@@ -1,7 +1,7 @@
 """Operators of training, spelled out in those that kernels can compute and fuse."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -36,7 +36,7 @@ def training_decompositions() -> dict[Any, Callable[..., Any]]:
 
 def _variance_and_mean(
     x: torch.Tensor,
-    dim: Sequence[int] | None = None,
+    dim: list[int] | None = None,
     *,
     correction: float | None = None,
     keepdim: bool = False,
@@ -109,7 +109,11 @@ def _convolution_gradients(
         flipped = weight.flip([*axes]).transpose(0, 1)
         return aten.convolution(gradient, flipped, None, stride, rest, dilation, False, [0], 1)
 
-    makers = (of_input, lambda: alone(1), lambda: gradient.sum([0, *axes]))
+    makers: tuple[Callable[[], Any], ...] = (
+        of_input,
+        lambda: alone(1),
+        lambda: gradient.sum([0, *axes]),
+    )
     return tuple(
         make() if is_wanted else None for make, is_wanted in zip(makers, wanted, strict=True)
     )

@@ -320,6 +320,7 @@ class _PlannedBackward:
         for each in parents:
             # This makes its table of hooks, which outlives it.
             each.register_hook(lambda _: None).remove()
+            assert each._backward_hooks is not None
             self._parents.append((weakref.ref(each), each._backward_hooks))
 
     def __call__(
@@ -334,7 +335,10 @@ class _PlannedBackward:
         seeds = self._seeds.pop(task) if task in self._seeds else {} if self._may_run() else None
         if not is_first:
             self._seeds[task] = seeds
-            forget = functools.partial(self._seeds.pop, task, None)
+
+            def forget() -> None:
+                self._seeds.pop(task, None)
+
             torch.autograd.Variable._execution_engine.queue_callback(forget)
         if seeds is None:
             return self._repeating(stage, kept, needed, gradients)

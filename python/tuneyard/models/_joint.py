@@ -3,7 +3,7 @@
 import contextlib
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch.fx import GraphModule, Node
@@ -68,7 +68,7 @@ def passes_of(
         returned = joint.graph.output_node().meta["desc"]
         count = len(returned) - len(arguments)
         written = [
-            x.mutated_input.idx
+            cast(descriptors.PlainAOTInput, x.mutated_input).idx
             for x in returned[: count - len(differentiable)]
             if isinstance(x, descriptors.InputMutationAOTOutput)
         ]

@@ -34,7 +34,8 @@ def input_gradients(
         return tuple(each if has else None for each, has in zip(found, has_one, strict=True))
     if len(found) < sum(has_one):
         has_one = [
-            has and (x.dim() > 0 or x.requires_grad) for has, x in zip(has_one, inputs, strict=True)
+            has and isinstance(x, torch.Tensor) and (x.dim() > 0 or x.requires_grad)
+            for has, x in zip(has_one, inputs, strict=True)
         ]
     if len(found) != sum(has_one):
         raise InputError(
