@@ -33,18 +33,6 @@ Shape shape_of(const Graph& graph, const Node& node, std::string_view name) {
   return argument.kind == Argument::Kind::Tensor ? graph.values[argument.integer].shape : Shape{};
 }
 
-/// The products that are summed for each element of a contraction's result.
-double terms_of(const Graph& graph, const Node& node) {
-  if (const Shape key = shape_of(graph, node, "key"); key.size() >= 2)
-    return 2 * real(key[key.size() - 2]);
-  if (const Shape weight = shape_of(graph, node, "weight"); !weight.empty())
-    return real(product({weight.begin() + 1, weight.end()}));
-  for (const char* name : {"mat1", "batch1", "self"}) {
-    if (const Shape left = shape_of(graph, node, name); !left.empty()) return real(left.back());
-  }
-  return 1;
-}
-
 }  // namespace
 
 NodeBuilder::NodeBuilder(RegionBuilder& builder, const Node& node)
@@ -207,6 +195,17 @@ bool is_contraction(const Node& node) {
   if (const Rule* rule = rule_for(node))
     return rule->family == Family::Contraction || rule->family == Family::Attention;
   return node.op.starts_with("aten::conv") || node.op.starts_with("aten::_scaled_dot_product");
+}
+
+double terms_of(const Graph& graph, const Node& node) {
+  if (const Shape key = shape_of(graph, node, "key"); key.size() >= 2)
+    return 2 * real(key[key.size() - 2]);
+  if (const Shape weight = shape_of(graph, node, "weight"); !weight.empty())
+    return real(product({weight.begin() + 1, weight.end()}));
+  for (const char* name : {"mat1", "batch1", "self"}) {
+    if (const Shape left = shape_of(graph, node, name); !left.empty()) return real(left.back());
+  }
+  return 1;
 }
 
 double operations_of(const Graph& graph, int node) {

@@ -15,6 +15,9 @@ inline bool can_lower(const Graph& graph, int node) { return refusal_of(graph, n
 /// Whether it is a matrix product, a convolution or an attention.
 bool is_contraction(const Node& node);
 
+/// The products that are summed for each element of a contraction's result.
+double terms_of(const Graph& graph, const Node& node);
+
 /// Roughly, for ranking plans that have not been measured.
 double operations_of(const Graph& graph, int node);
 

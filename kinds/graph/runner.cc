@@ -100,10 +100,12 @@ Measurement PlanRunner::prepare(const Setup& setup, const Files& files) {
   has_vram_budget_ = gpu_ && config.vram_bytes > 0;
   Random random(setup.seed);
   in_file_ = make_up_in_file(graph, config.mapped_weights, random);
+  const std::vector<double> fan_ins = fan_ins_of_inputs(graph);
   for (const std::vector<int>& roots : {graph.inputs, graph.weights}) {
     for (const int root : roots) {
       if (!in_file_.contains(root))
-        (values_[root] = make_up(graph.values[root], memory_for(root), random))->seal();
+        (values_[root] = make_up(graph.values[root], memory_for(root), random, fan_ins[root]))
+            ->seal();
     }
   }
   bool on_host = !std::ranges::all_of(graph.results, [&](int root) { return is_on_gpu(root); }) ||

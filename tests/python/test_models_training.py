@@ -139,3 +139,14 @@ def test_a_backward_pass_whose_every_plan_fails_runs_eagerly(monkeypatch):
     f, twin = tt.jit(model, config=tt.CompileConfig(**GENERATED)), copy.deepcopy(model)
     with pytest.warns(UserWarning, match="backward pass .* eagerly, since every plan has failed"):
         torch.testing.assert_close(train(f, model, batches), train(twin, twin, batches))
+
+
+def test_a_deep_pass_is_checked_on_values_that_do_not_overflow():
+    # Both passes take the weights as inputs, which a worker makes up.
+    model = nn.Sequential(*(nn.Linear(256, 256, bias=False) for _ in range(48)))
+    for layer in model:
+        nn.init.orthogonal_(layer.weight)
+    f = tt.jit(model, config=tt.CompileConfig(optimization_level=1, executors=["generated"]))
+    with never_eagerly():
+        f(torch.randn(8, 256)).sum().backward()
+    assert [each["runs"] > 0 for each in f.reports()] == [True, True]

@@ -101,12 +101,14 @@ void serve_plan_check(const Path& folder) {
 
   Random random(0);
   TrialTensors memory;
+  const std::vector<double> fan_ins = fan_ins_of_inputs(graph);
   const auto made_up = [&](const std::vector<int>& roots) {
     std::vector<Strided> tensors(roots.size());
     for (size_t i = 0; i < roots.size(); ++i) {
       const graph::Value& value = graph.values[roots[i]];
-      tensors[i] = {memory.emplace_back(make_up(value, host_memory(), random))->data(),
-                    value.strides};
+      tensors[i] = {
+          memory.emplace_back(make_up(value, host_memory(), random, fan_ins[roots[i]]))->data(),
+          value.strides};
     }
     return tensors;
   };
