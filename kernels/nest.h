@@ -166,6 +166,8 @@ struct Buffer {
   Storage storage = Storage::Scratch;
   int64_t bytes = 0;
   int64_t offset = 0;  ///< Of a shared one, in the block's memory.
+  /// A CPU writes its whole, aligned vectors straight to memory, without first reading their lines.
+  bool has_streaming_stores = false;
 };
 
 /// Tasks that may run at once and in any order. Each phase sees all that earlier ones wrote. On a

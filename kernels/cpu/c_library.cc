@@ -155,6 +155,15 @@ std::string partial_access(const std::string& name, RegisterType type, const Isa
          "}";
 }
 
+/// For x86, whose instruction faults on an address that is not aligned.
+std::string store_streaming(const Isa& isa) {
+  return fmt::format(R"(INLINE void $SELF($T* p, $V v) {{
+  if ((unsigned long)p % sizeof v != 0) *($V_unaligned*)p = v;
+  else __asm__("{}movntps %1, %0" : "=m"(*($V_unaligned*)p) : "v"(v));
+}})",
+                     isa.name == "sse2" ? "" : "v");
+}
+
 /// Integers of 8 or 16 bits to int32. GCC 12 converts them by halves, or even one by one.
 std::string widen(RegisterType type, const Isa& isa) {
   const int bits = 32 * type.lanes;
@@ -216,6 +225,7 @@ std::string snippet(const std::string& name, RegisterType type, const Isa& isa) 
   if (name == "multiply_add") return multiply_add(type, isa);
   if (name == "load_first" || name == "load_where" || name == "store_first")
     return partial_access(name, type, isa);
+  if (name == "store_streaming") return store_streaming(isa);
   if (name == "ramp") {
     std::vector<int64_t> numbers(type.lanes);
     for (int lane = 0; lane < type.lanes; ++lane) numbers[lane] = lane;

@@ -116,6 +116,7 @@ class Structured {
   static void adopt(StageSchedule planned, StageSchedule& own) {
     planned.fusion = own.fusion;
     planned.is_nontemporal = own.is_nontemporal;
+    planned.streams_stores = own.streams_stores;
     own = std::move(planned);
   }
 

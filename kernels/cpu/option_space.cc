@@ -121,6 +121,14 @@ void bind_nontemporal(Knobs& knobs, Schedule& schedule, const std::vector<StageR
     schedule.stages[i].is_nontemporal = schedule.stages[0].is_nontemporal && !roles[i].is_in_sweep;
 }
 
+bool has_stores_to_stream(const Lowered& lowered) {
+  const Pipeline& pipeline = lowered.fusion.pipeline();
+  return std::ranges::any_of(pipeline.stages, [&](const Stage& stage) {
+    return stage.buffer < pipeline.argument_count &&
+           may_stream_stores(pipeline.buffers[stage.buffer], lowered.target.isa);
+  });
+}
+
 std::optional<Violation> violation_in(const Knobs& knobs, const Stage& stage,
                                       const StageSchedule& schedule,
                                       const std::vector<TensorInfo>& buffers,
@@ -193,7 +201,8 @@ KnobSpace<Schedule> option_space(const Lowered& lowered, const std::vector<Sched
   has_large.reserve(lowered.stages.size());
   for (const Stage& stage : lowered.stages)
     has_large.push_back(has_much_to_prefetch(stage, lowered.online.base.buffers));
-  const auto bind = [&, has_streams, has_large](Knobs& knobs, Schedule& schedule) {
+  const bool has_stores = has_stores_to_stream(lowered);
+  const auto bind = [&, has_streams, has_stores, has_large](Knobs& knobs, Schedule& schedule) {
     const std::vector<StageRole> roles = bind_structure(knobs, lowered.online, schedule);
     for (size_t index = 0; index < roles.size(); ++index) {
       const StageRole& role = roles[index];
@@ -208,6 +217,7 @@ KnobSpace<Schedule> option_space(const Lowered& lowered, const std::vector<Sched
     for (int number = 0; number < count_of(schedule.sweeps); ++number)
       bind_sweep(knobs, schedule.sweeps[number], number, lowered.target);
     if (has_streams) bind_nontemporal(knobs, schedule, roles, lowered);
+    if (has_stores) knobs.flag("streaming_stores", schedule.stages[0].streams_stores, true);
   };
   const auto check = [&](const Knobs& knobs, const Schedule& schedule) {
     return violation_of(knobs, schedule, lowered);

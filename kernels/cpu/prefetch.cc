@@ -66,12 +66,16 @@ bool has_much_to_prefetch(const Stage& stage, const std::vector<TensorInfo>& buf
          });
 }
 
+bool may_stream_stores(const TensorInfo& output, const Isa& isa) {
+  return isa.architecture == "x86_64" && output.bytes() >= kLeastDistantBytes;
+}
+
 void prefetch_ends(nest::NestBuilder& builder, const Layouts& layouts, const ExprPtr& access,
                    nest::Prefetch::Use use, RegisterTile& tile, Vectors vectors, bool is_brief) {
   const Layout& layout = layouts.at(access->id);
   const nest::Buffer buffer = builder.buffer(layout.buffer);
   if (buffer.storage == nest::Storage::Private || buffer.bytes < kLeastPrefetchedBytes ||
-      vectors.axis == kNoAxis || access->may_fault ||
+      buffer.has_streaming_stores || vectors.axis == kNoAxis || access->may_fault ||
       !std::ranges::all_of(
           access->args, [](const ExprPtr& each) { return as_affine(each).has_value(); }) ||
       stride_along(access, vectors.axis, layout.strides) != 1)

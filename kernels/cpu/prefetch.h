@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "kernels/cpu/register_tile.h"
+#include "kernels/cpu/target.h"
 #include "kernels/pipeline.h"
 
 namespace tuneyard::cpu {
@@ -19,6 +20,10 @@ inline constexpr int64_t kLeastDistantBytes = 16 << 20;
 
 /// Whether its result or an operand is large enough.
 bool has_much_to_prefetch(const Stage& stage, const std::vector<TensorInfo>& buffers);
+
+/// Whether an output is so large that no cache would keep it, and the CPU can write it to memory
+/// without first reading its lines.
+bool may_stream_stores(const TensorInfo& output, const Isa& isa);
 
 struct RegisterLoops {
   std::vector<int> axes;  ///< From the outside in.

@@ -1,4 +1,5 @@
 // Prints a nest as C.
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <string>
@@ -119,6 +120,10 @@ class Printer : public nest::BlockPrinter {
     line(fmt::format("static void task{}(void* frame, long task, int thread) {{", number));
     line("  struct frame* f = frame;");
     line(fmt::format("  {}({});", function, join(arguments)));
+    // Nothing else orders streaming stores before the end of the task.
+    if (std::ranges::any_of(phase.buffers,
+                            [&](int id) { return nest_.buffers[id].has_streaming_stores; }))
+      line(R"(  __asm__ volatile("sfence" : : : "memory");)");
     line("}");
   }
 
@@ -285,6 +290,9 @@ class Printer : public nest::BlockPrinter {
           store.fewer == nest::kNone ? std::to_string(store.count) : nest::name_of(store.fewer);
       return call("store_first", stored, fmt::format("&{}, {}, {}", place, value, count));
     }
+    const int bits = 8 * bytes_of(stored.type) * stored.lanes;
+    if (nest_.buffers[store.buffer].has_streaming_stores && bits >= 128 && bits <= isa_.vector_bits)
+      return call("store_streaming", stored, fmt::format("&{}, {}", place, value));
     return fmt::format("*({}_unaligned*)&{} = {}", library_.type(stored), place, value);
   }
 

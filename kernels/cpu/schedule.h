@@ -54,6 +54,7 @@ struct StageSchedule {
   std::vector<Packing> packing;  ///< By operand.
   bool has_pairs = false;        ///< See pairs.h.
   bool prefetches = false;       ///< See prefetch.h.
+  bool streams_stores = false;   ///< The first stage's counts for the whole kernel.
   bool is_nontemporal = false;   ///< One option sets it for all stages outside sweeps.
 
   /// Plain loops in the order of the axes.

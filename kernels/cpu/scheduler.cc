@@ -3,6 +3,7 @@
 #include <map>
 
 #include "kernels/cpu/codegen.h"
+#include "kernels/cpu/prefetch.h"
 #include "kernels/cpu/stage_nest.h"
 
 namespace tuneyard::cpu {
@@ -22,8 +23,12 @@ class Scheduler {
       nest::Storage storage =
           id < program_.input_count ? nest::Storage::Input : nest::Storage::Output;
       if (id >= program_.argument_count) storage = nest::Storage::Scratch;
-      layouts_[id] = {{builder_.add_buffer({buffer.type, storage, buffer.bytes()}),
-                       program_.tensors[id], buffer.shape, buffer.strides}};
+      nest::Buffer held{buffer.type, storage, buffer.bytes()};
+      held.has_streaming_stores =
+          storage == nest::Storage::Output && may_stream_stores(buffer, target_.isa) &&
+          std::ranges::any_of(schedule_.stages, &StageSchedule::streams_stores);
+      layouts_[id] = {
+          {builder_.add_buffer(held), program_.tensors[id], buffer.shape, buffer.strides}};
       layouts_[id].varying_strides = buffer.varying_strides;
     }
     for (const tile::Launch& launch : program_.launches) build(launch);

@@ -82,7 +82,8 @@ std::string apply(const std::string& name, const std::string& text, Hints& hints
 
 void check_exact(const std::string& name, const std::string& value) {
   constexpr size_t kLongest = 64;
-  static const std::regex option(R"(printer|padding|nontemporal|p?[a-z]\d+(\.\w+)+)");
+  static const std::regex option(
+      R"(printer|padding|nontemporal|streaming_stores|p?[a-z]\d+(\.\w+)+)");
   static const std::regex word(R"(\w+)");
   if (name.size() > kLongest || !std::regex_match(name, option)) {
     std::vector<std::string> names;

@@ -98,6 +98,14 @@ def test_the_text_of_options_does_not_depend_on_their_history():
     assert copy.copy(options).unroll(4) != options
 
 
+def test_the_options_of_a_large_output_come_back():
+    source = "def f(float(M) A, float(N) B) -> (Y) { Y(m,n) = A(m) * B(n) }"
+    a, b = torch.randn(2048), torch.randn(2052)
+    options = tc.MappingOptions("default streaming_stores=true")
+    assert tc.MappingOptions(str(options)) == options
+    assert torch.equal(tc.compile(source, "f", options, a, b)(a, b), a.outer(b))
+
+
 def test_the_options_of_a_padded_copy_come_back():
     source = """def f(float(W) X, float(3) K) -> (Y) {
         Y(w) +=! (w+s >= 1 && w+s <= W) ? X(w+s-1) * K(s) : 0.0 where w in 0:W, s in 0:3 }"""
