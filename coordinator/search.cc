@@ -115,7 +115,10 @@ void Search::remember(const std::vector<StoredTrial>& history) {
   }
   const Point start = space().adapt(spec().request.options);
   for (const Point& point : {space().default_point(), incumbent_, start, naive_}) {
-    if (scores_.find(point) != nullptr || ready_->contains(point)) continue;
+    // One whose workers were all lost has no score, but has had its turn.
+    const bool has_counted = std::ranges::any_of(
+        history, [&](const StoredTrial& each) { return each.is_own && each.point == point; });
+    if (has_counted || scores_.find(point) != nullptr || ready_->contains(point)) continue;
     ready_->add(point);
     feedback_.taken.push_back(point);
   }

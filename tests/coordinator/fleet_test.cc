@@ -106,6 +106,25 @@ TEST_F(Workers, ACandidateThatKillsEachWorkerIsGivenUpAfterThreeTries) {
   EXPECT_TRUE(answer.winner.confirmed);
 }
 
+TEST_F(Workers, ADefaultThatWasGivenUpIsNotScreenedAgainAfterARestart) {
+  std::optional<Options> first;
+  int screenings = 0;
+  good.measure = bad.measure = [&](const Trial& trial, const Options& options) {
+    if (!first) first = options;
+    const bool is_deadly = options == first && trial.candidates.size() == 1;
+    screenings += is_deadly ? 1 : 0;
+    return is_deadly ? Measurement{Failure::WorkerLost} : timing_with(1)(trial, options);
+  };
+  const FakeClient::Job& job = world.add_client().submit(request_for({30}));
+  world.run_until([&] { return good.trials.size() + bad.trials.size() >= 10; });
+  ASSERT_EQ(screenings, 3);
+  world.stop_coordinator(false);
+  world.start_coordinator();
+  EXPECT_THAT(world.await(job).answers.at(0).failures,
+              testing::ElementsAre(testing::Pair(Failure::WorkerLost, 1)));
+  EXPECT_EQ(screenings, 3);
+}
+
 TEST_F(Workers, OneThatFailsIsPutInQuarantineAndCostsTheJobNothing) {
   bad.measure = [](const Trial&, const Options&) {
     return Measurement{Failure::DeviceError, "an uncorrectable ECC error"};
