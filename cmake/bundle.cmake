@@ -16,6 +16,15 @@ foreach(layer tuneyard_kinds tuneyard_runtime)
   target_compile_options(${layer} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Os>)
 endforeach()
 
+# These run once for a model or a def, or before a far slower compiler. Options on their own sources
+# would end their unity builds.
+foreach(part ir_graph kernels_derivative kernels_triton)
+  string(REGEX MATCH "^[a-z]+" layer ${part})
+  set_source_files_properties(
+    ${PROJECT_BINARY_DIR}/${layer}/CMakeFiles/tuneyard_${layer}.dir/Unity/unity_${part}_cxx.cxx
+    TARGET_DIRECTORY tuneyard_${layer} PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Os>)
+endforeach()
+
 # The C and C++ libraries have to be the box's own, since its GPU libraries are built against them.
 install(TARGETS gpu-report
   RUNTIME_DEPENDENCIES PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc\\+\\+)\\.so"

@@ -272,7 +272,7 @@ class Printer : public nest::BlockPrinter {
     }
     // For x86 the builtin gives this only under a flag, though every such CPU accepts it.
     return isa_.architecture == "x86_64"
-               ? fmt::format(R"(__asm__ volatile("prefetchw %a0" : : "p"({})))", line)
+               ? fmt::format(R"(__asm__ volatile("prefetchw %0" : : "m"(*(const char*){})))", line)
                : fmt::format("__builtin_prefetch({}, 1, 3)", line);
   }
 

@@ -169,9 +169,10 @@ BOUNDED = "def f(float(M,K) A, float(K,N) B) -> (C) where M in 1:200 { C(m,n) +=
 
 def test_each_size_of_a_def_with_bounds_gets_the_nearest_winner(tmp_path):
     (file := tmp_path / "f.tc").write_text(BOUNDED)
+    small = {"s0.a0.registers": 1, "s0.a1.registers": 1}  # Any unrolling is legal with these.
     # The last is for another N, which has no bounds.
     for rows, columns, unroll in ((2, 36, 2), (8, 36, 4), (32, 36, 4), (128, 36, 8), (4, 37, 16)):
-        sizes, options = f"M={rows},K=20,N={columns}", json.dumps({"s0.unroll": unroll})
+        sizes, options = f"M={rows},K=20,N={columns}", json.dumps(small | {"s0.unroll": unroll})
         command("cache", "pin", file, "--size", sizes, "--device", "cpu", "--options", options)
     b = torch.randn(20, 36)
     best = tc.compile(BOUNDED, "f", "best", torch.randn(32, 20), b)
