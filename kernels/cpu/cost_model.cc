@@ -155,6 +155,17 @@ class CostModel {
     return 2.0 * lanes_;
   }
 
+  /// The same for the result. A short stride is shuffled only if the tile fills its gaps.
+  double stores(int axis, const Shape& tile) const {
+    const Access& access = store_.accesses[0];
+    const int64_t stride = axis == kNoAxis ? 0 : access.strides[axis].value_or(0);
+    if (stride < 2 || stride > kLongestShuffledStride) return moves(access, axis, tile);
+    for (size_t across = 0; across < tile.size(); ++across) {
+      if (access.strides[across] == 1 && tile[across] == stride) return real(stride);
+    }
+    return 2.0 * lanes_;
+  }
+
   /// Under an unrolled window, neighbouring elements of the tile load the same vectors.
   double share_of_fresh_loads(const Access& access, const StageSchedule& schedule,
                               const std::vector<double>& width) const {
@@ -297,8 +308,8 @@ class CostModel {
         (operations + loads) / 8 + 0.5 + (spills > 0 ? kSpillLatency : 0);
 
     const int stored_axis = vector_axis < stage_.rank ? vector_axis : kNoAxis;
-    double finish = moves(store_.accesses[0], stored_axis, tile) +
-                    (vector_axis >= stage_.rank ? 2 * std::log2(lanes_) : 0);
+    double finish =
+        stores(stored_axis, tile) + (vector_axis >= stage_.rank ? 2 * std::log2(lanes_) : 0);
     for (const auto& operation : epilogue_.operations) finish += operation.cost / kPerCycle;
     for (const Access& access : epilogue_.accesses)
       finish += moves(access, stored_axis, tile) / kPerCycle;

@@ -92,6 +92,8 @@ class RegisterTile {
   nest::Register read_transposed(const ExprPtr& expr, const TileCell& cell, int across);
   std::optional<int64_t> stride_of(const ExprPtr& access, int axis) const;
   int contiguous_axis(const ExprPtr& access) const;
+  /// The axis whose cells fill the gaps between the lanes of a strided `target`, or -1.
+  int interleaved_axis(const ExprPtr& target) const;
   TileCell lane_of(TileCell cell, int lane) const;
 
   nest::NestBuilder& builder_;

@@ -60,6 +60,25 @@ Register load_strided(nest::NestBuilder& builder, int buffer, const Affine& addr
   return result;
 }
 
+/// The first `count` lanes of `rows` in turns: lane 0 of each, then lane 1 of each.
+void store_interleaved(nest::NestBuilder& builder, int buffer, const Affine& address,
+                       const std::vector<Register>& rows, int count) {
+  const int lanes = builder.type_of(rows[0]).lanes;
+  const int stride = count_of(rows);
+  for (int done = 0; done < stride * count; done += lanes) {
+    Register result = rows[0];
+    for (int row = 1; row < stride; ++row) {
+      std::vector<int> picks(lanes);
+      for (int lane = 0; lane < lanes; ++lane) {
+        const int source = (done + lane) / stride;
+        picks[lane] = (done + lane) % stride == row ? lanes + source : row == 1 ? source : lane;
+      }
+      result = builder.shuffle(result, rows[row], std::move(picks));
+    }
+    builder.store(buffer, address + done, result, std::min(lanes, stride * count - done));
+  }
+}
+
 /// Column `column` of the square matrix whose first rows are `rows`. Its lanes beyond those rows
 /// hold anything. The columns of one matrix share their shuffles.
 Register column_of(nest::NestBuilder& builder, const std::vector<Register>& rows, int column) {
@@ -83,6 +102,16 @@ int RegisterTile::contiguous_axis(const ExprPtr& access) const {
   for (int axis = 0; axis < count_of(lengths_); ++axis) {
     if (spacings_[axis] > 1) continue;
     if (lengths_[axis] >= kFewestTransposedColumns && stride_of(access, axis) == 1) return axis;
+  }
+  return -1;
+}
+
+int RegisterTile::interleaved_axis(const ExprPtr& target) const {
+  const int64_t stride = stride_of(target, vectors_.axis).value_or(0);
+  if (ragged_ || stride < 2 || stride > kLongestShuffledStride) return -1;
+  for (int axis = 0; axis < count_of(lengths_); ++axis) {
+    if (spacings_[axis] == 1 && lengths_[axis] == stride && stride_of(target, axis) == 1)
+      return axis;
   }
   return -1;
 }
@@ -204,20 +233,27 @@ void RegisterTile::store(const ExprPtr& target, const std::vector<Register>& val
   const int lanes = vectors_.lanes;
   const std::vector<TileCell> all = cells();
   const bool contiguous = lanes == 1 || stride_of(target, vectors_.axis) == 1;
-  const int across = contiguous ? -1 : contiguous_axis(target);
+  const int between = contiguous ? -1 : interleaved_axis(target);
+  const int across = contiguous || between >= 0 ? between : contiguous_axis(target);
+  // The rows that are stored together.
+  const int64_t group = between >= 0 ? lengths_[between] : lanes;
   for (size_t i = 0; i < all.size(); ++i) {
     const TileCell& cell = all[i];
     if (contiguous) {
       store(target, cell, values[i]);
       continue;
     }
-    if (across >= 0 && cell.offsets[across] % lanes != 0) continue;
+    if (across >= 0 && cell.offsets[across] % group != 0) continue;
     std::vector<Register> rows;  // This cell's value, and those of the cells that follow it across.
     Shape next = cell.offsets;
-    for (size_t j = i; across >= 0 && j < all.size() && count_of(rows) < lanes; ++j) {
+    for (size_t j = i; across >= 0 && j < all.size() && count_of(rows) < group; ++j) {
       if (all[j].offsets != next) continue;
       rows.push_back(builder_.broadcast(values[j], lanes));
       ++next[across];
+    }
+    if (between >= 0) {
+      store_interleaved(builder_, layout.buffer, address_of(target, cell), rows, cell.count);
+      continue;
     }
     for (int lane = 0; lane < cell.count; ++lane) {
       const Register value =
