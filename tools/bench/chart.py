@@ -9,7 +9,7 @@ PAGE = Path(__file__).resolve().parents[2] / "docs/performance.md"
 WIDTH, TOP, ROW = 720, 52, 21
 EVEN = 270
 """Where a gain of 1 lies."""
-DOUBLING = 150
+DOUBLING = 115
 STYLE = """
 text { font: 12px sans-serif; fill: #24292f } line { stroke: #d0d7de } .page { fill: #fff }
 .gain { fill: #2a6fd6 } .loss { fill: #c4481c } circle { fill: #fff; stroke: #24292f }"""
@@ -38,7 +38,7 @@ def draw(gains: list[tuple[str, float, float]]) -> str:
         f'<style>{STYLE}</style><rect class="page" width="100%" height="100%"/>',
         text(10, 18, "Speed over the better of eager and Inductor: bars are tuned, dots are not"),
     ]
-    for tick in (0.75, 1, 1.5, 2, 3, 4, 6):
+    for tick in (0.75, 1, 1.5, 2, 3, 4, 6, 8, 12):
         x = place_of(tick)
         parts.append(text(x, TOP - 10, f"{tick:g}x", "middle"))
         parts.append(f'<line x1="{x}" x2="{x}" y1="{TOP - 5}" y2="{height - 10}"/>')

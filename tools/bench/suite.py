@@ -25,7 +25,8 @@ from workloads import LAYERS, SUITE, Workload, bytes_touched, read_workloads
 import tuneyard.tc as tc
 
 PEERS = ("eager", "inductor")
-LEAST_MEAN, LEAST_RATIO, LEAST_DEFAULT_MEAN = 1.5, 0.95, 1.0
+LEAST_MEAN, LEAST_RATIO, LEAST_DEFAULT_MEAN = 1.5, 1.1, 1.0
+NEAR_PEAK = 0.9
 WIDEST_SPREAD = 1.05
 
 
@@ -51,8 +52,8 @@ def race(
     return Race(calls, flops_of(eager), bytes_touched(inputs, eager()), rounds, seconds=0.04)
 
 
-def compare(workload: Workload, options: argparse.Namespace) -> tuple[float, float]:
-    """The gains over the better peer, tuned and by default."""
+def compare(workload: Workload, options: argparse.Namespace) -> tuple[float, float, bool]:
+    """The gains over the better peer, tuned and by default, and whether the first is enough."""
     inputs = workload.make_inputs()
     torch.compiler.reset()
     compiled = torch.compile(workload.equivalent, mode="max-autotune", dynamic=False)
@@ -69,7 +70,8 @@ def compare(workload: Workload, options: argparse.Namespace) -> tuple[float, flo
     medians = (f"{times.seconds(name) * 1e6:,.1f}" for name in (*PEERS, "tuned"))
     ratios = f"{tuned:.2f}", f"{default:.2f}"
     print_row(workload.name, *medians, *ratios, times.share_of_peak("tuned"), f"{tuning:.0f} s")
-    return tuned, default
+    share = max(times.gain("tuned", probe) for probe in ("arithmetic", "bandwidth"))
+    return tuned, default, tuned >= LEAST_RATIO or share >= NEAR_PEAK
 
 
 def repeat(workload: Workload, options: argparse.Namespace) -> float:
@@ -104,14 +106,10 @@ def main() -> bool:
         return max(repeat(each, options) for each in workloads) <= WIDEST_SPREAD
     times = "Eager, µs", "Inductor, µs", "Tuned, µs"
     print_heading("Workload", *times, "Gain", "Default's gain", "Share of peak", "Tuning")
-    tuned, default = zip(*(compare(each, options) for each in workloads), strict=True)
+    tuned, default, suffice = zip(*(compare(each, options) for each in workloads), strict=True)
     print(f"\nTuned: {summary(tuned)}. Default: {summary(default)}.")
     mean = statistics.geometric_mean
-    return (
-        mean(tuned) >= LEAST_MEAN
-        and min(tuned) >= LEAST_RATIO
-        and mean(default) >= LEAST_DEFAULT_MEAN
-    )
+    return mean(tuned) >= LEAST_MEAN and all(suffice) and mean(default) >= LEAST_DEFAULT_MEAN
 
 
 if __name__ == "__main__":
