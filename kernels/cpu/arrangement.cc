@@ -76,15 +76,16 @@ class Arranger {
     const auto is_distant = [](const Access& each) {
       return each.operand >= 0 && each.source_bytes() >= kLeastDistantBytes;
     };
-    // What lies behind a short shared tile is written much later, or by another thread.
-    const auto is_cut_short = [&] {
-      return limits_[vector_axis] < stage_.extents[vector_axis] &&
-             limits_[vector_axis] * int64_t{sizeof(float)} < kShortestRun;
-    };
-    schedule.prefetches = vector_axis != kNoAxis && vector_axis < stage_.rank &&
-                          (std::max(is_cut_short() && !stage_.reduction ? 0 : stored_bytes_,
-                                    panels ? panels->source_bytes() : 0) >= kLeastPrefetchedBytes ||
-                           std::ranges::any_of(value_.accesses, is_distant));
+    if (vector_axis != kNoAxis && vector_axis < stage_.rank) {
+      // What lies behind a short shared tile is written much later, or by another thread.
+      const bool is_cut_short = !stage_.reduction &&
+                                limits_[vector_axis] < stage_.extents[vector_axis] &&
+                                limits_[vector_axis] * int64_t{sizeof(float)} < kShortestRun;
+      schedule.prefetches =
+          (!is_cut_short && stored_bytes_ >= kLeastPrefetchedBytes) ||
+          (panels != nullptr && panels->source_bytes() >= kLeastPrefetchedBytes) ||
+          std::ranges::any_of(value_.accesses, is_distant);
+    }
     share_out(ranked, order, tile);
   }
 

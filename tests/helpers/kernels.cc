@@ -74,6 +74,16 @@ void expect_every_parameter_to_matter(const Mapper& mapper) {
   }
 }
 
+std::string checked_source(const Workload& kernel, const HardwareClass& hardware,
+                           const Options& options) {
+  const auto mapper = make_mapper(analyse(kernel).kernel, hardware);
+  std::string source = mapper->generate(mapper->space().adapt(options));
+  const Measurement result =
+      conformance::KernelChecker({{hardware}}, program()).check_source(kernel, source);
+  EXPECT_EQ(result.failure, Failure::None) << result.detail;
+  return source;
+}
+
 testing::AssertionResult matches_interpreter(const Workload& workload,
                                              const HardwareClass& hardware, int random_points,
                                              uint64_t seed) {

@@ -40,6 +40,10 @@ std::unique_ptr<KernelExecutor> compile_default(const Kernel& kernel);
 /// For each, there is a legal point at which changing it changes the code.
 void expect_every_parameter_to_matter(const Mapper& mapper);
 
+/// The source for `options`, once it has matched the interpreter.
+std::string checked_source(const Workload& kernel, const HardwareClass& hardware,
+                           const Options& options);
+
 /// Runs the default options and `random_points` random ones in a sandbox, on both kinds of input,
 /// and compares each with the interpreter.
 testing::AssertionResult matches_interpreter(const Workload& workload,

@@ -3,8 +3,6 @@
 
 #include "kernels/mapper.h"
 #include "tests/helpers/kernels.h"
-#include "tests/helpers/project.h"
-#include "tools/conformance/kernel_checker.h"
 
 namespace tuneyard::test {
 namespace {
@@ -19,14 +17,10 @@ TEST(InterleavedStores, GiveTheInterpretersResultsForAnyStrideTypeAndRemainder) 
       {"float", 2}, {"float", 3}, {"float", 4}, {"half", 3}, {"int64", 4}, {"uint8", 3}};
   for (const HardwareClass& hardware : runnable_classes()) {
     for (const auto& [type, factor] : cases) {
-      const Workload kernel = pixel_shuffle(type, factor, 37);
-      const auto mapper = make_mapper(analyse(kernel).kernel, hardware);
-      const std::string source = mapper->generate(
-          mapper->space().adapt({{"s0.vector", std::string("a1")}, {"s0.a2.registers", factor}}));
-      EXPECT_THAT(source, testing::HasSubstr("= SHUFFLE(")) << type << factor;
-      const Measurement result =
-          conformance::KernelChecker({{hardware}}, program()).check_source(kernel, source);
-      EXPECT_EQ(result.failure, Failure::None) << type << factor << result.detail;
+      SCOPED_TRACE(fmt::format("{} by {}", type, factor));
+      const Options options{{"s0.vector", std::string("a1")}, {"s0.a2.registers", factor}};
+      EXPECT_THAT(checked_source(pixel_shuffle(type, factor, 37), hardware, options),
+                  testing::HasSubstr("= SHUFFLE("));
     }
   }
 }

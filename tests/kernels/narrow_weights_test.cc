@@ -47,17 +47,6 @@ TEST_P(NarrowWeightsOnCpus, MatchTheInterpreterWithOneRowAndWithMany) {
   }
 }
 
-/// The source for `options`, once it has matched the interpreter.
-std::string checked_source(const Workload& kernel, const HardwareClass& hardware,
-                           const Options& options) {
-  const auto mapper = make_mapper(analyse(kernel).kernel, hardware);
-  std::string source = mapper->generate(mapper->space().adapt(options));
-  const Measurement result =
-      conformance::KernelChecker({{hardware}}, program()).check_source(kernel, source);
-  EXPECT_EQ(result.failure, Failure::None) << result.detail;
-  return source;
-}
-
 TEST_P(NarrowWeightsOnCpus, AreReadNontemporallyOnlyIfAsked) {
   const Workload kernel = product_of(GetParam(), 1, 523, 9);
   const HardwareClass hardware = runnable_classes().front();

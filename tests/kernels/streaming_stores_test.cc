@@ -3,8 +3,6 @@
 
 #include "kernels/mapper.h"
 #include "tests/helpers/kernels.h"
-#include "tests/helpers/project.h"
-#include "tools/conformance/kernel_checker.h"
 
 namespace tuneyard::test {
 namespace {
@@ -23,15 +21,11 @@ TEST(StreamingStores, GiveTheSameValuesAtAnyAlignment) {
   for (const HardwareClass& hardware : runnable_classes()) {
     for (const Workload& kernel : {outer_sum("float", 2048), outer_sum("int64", 1024)}) {
       const auto mapper = make_mapper(analyse(kernel).kernel, hardware);
-      const Space& space = mapper->space();
-      EXPECT_THAT(mapper->generate(space.default_point()), Not(HasSubstr("movntps")));
-      const std::string source = mapper->generate(space.adapt({{"streaming_stores", true}}));
+      EXPECT_THAT(mapper->generate(mapper->space().default_point()), Not(HasSubstr("movntps")));
+      const std::string source = checked_source(kernel, hardware, {{"streaming_stores", true}});
 #if defined(__x86_64__)
       EXPECT_THAT(source, AllOf(HasSubstr("movntps"), HasSubstr("sfence")));
 #endif
-      const Measurement result =
-          conformance::KernelChecker({{hardware}}, program()).check_source(kernel, source);
-      EXPECT_EQ(result.failure, Failure::None) << result.detail;
     }
   }
 }
