@@ -43,6 +43,8 @@ install(FILES run_torch_tests.py DESTINATION share/torch ${bundle})
 install(FILES ${root}/docs/python.md ${root}/docs/models.md ${root}/docs/streaming.md
   DESTINATION share/torch/docs ${bundle})
 install(DIRECTORY ${root}/python/tuneyard DESTINATION python ${bundle} PATTERN __pycache__ EXCLUDE)
+# torch.compile finds the back end through its entry point.
+install(DIRECTORY ${PROJECT_BINARY_DIR}/python/tuneyard.dist-info DESTINATION python OPTIONAL ${bundle})
 install(FILES build_core.py DESTINATION python/tuneyard RENAME _core.py ${bundle})
 foreach(folder python/bindings tests/python examples/cpp examples/suite)
   install(DIRECTORY ${root}/${folder}/ DESTINATION share/torch/${folder} ${bundle}

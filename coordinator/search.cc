@@ -258,9 +258,11 @@ void Search::tell(const Point& point, Failure failure) {
 void Search::note_fault(const Point& point, Failure failure, const std::string& detail) {
   constexpr int64_t kMostOfEachKind = 16;
   constexpr size_t kLongestReason = 500;
-  const bool is_fault = failure == Failure::WrongResult || failure == Failure::Crash ||
-                        failure == Failure::DeviceError || failure == Failure::Timeout;
-  if (is_fault && space().is_fallible() && failures_[failure] <= kMostOfEachKind)
+  const bool has_broken_down =
+      failure == Failure::Crash || failure == Failure::DeviceError || failure == Failure::Timeout;
+  const bool is_fault =
+      failure == Failure::WrongResult || (has_broken_down && space().is_fallible());
+  if (is_fault && failures_[failure] <= kMostOfEachKind)
     faults_.push_back({space().options_at(point), failure, detail.substr(0, kLongestReason)});
 }
 

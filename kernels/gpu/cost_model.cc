@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
 #include <ranges>
+#include <set>
 
 #include "kernels/gpu/evaluator.h"
 #include "kernels/gpu/limits.h"
@@ -310,6 +312,41 @@ double latency_cycles(const StageCost& stage, const CostWeights& weights) {
          stage.shared_waits * weights.shared_latency;
 }
 
+/// By buffer in global memory, how many of a launch's statements go through it. A gather may read
+/// little of its buffer, and does not count.
+std::map<int, int> passes_over_buffers(const tile::Launch& launch) {
+  std::map<int, int> passes;
+  for (const tile::Statement& statement : launch.body) {
+    std::set<int> buffers;
+    for (const tile::Operation* operation : operations_in(statement)) {
+      buffers.insert(operation->stage.buffer);
+      for (const ExprPtr& read : operation->reads()) {
+        if (read->checked == 0) buffers.insert(read->id);
+      }
+    }
+    for (const int buffer : buffers) {
+      if (!launch.locals.contains(buffer)) ++passes[buffer];
+    }
+  }
+  return passes;
+}
+
+bool outgrows_cache(const tile::Program& program, const Target& target) {
+  std::map<int, int> used;
+  for (const tile::Launch& launch : program.launches) used.merge(passes_over_buffers(launch));
+  double bytes = 0;
+  for (const auto& each : used) bytes += real(program.buffers[each.first].bytes());
+  return bytes > real(target.cache_bytes);
+}
+
+/// A further pass finds about half of its rows still in the cache.
+double memory_bytes_of(const tile::Program& program, const tile::Launch& launch) {
+  double bytes = 0;
+  for (const auto& [buffer, passes] : passes_over_buffers(launch))
+    bytes += real(program.buffers[buffer].bytes()) * (1 + passes) / 2;
+  return bytes;
+}
+
 }  // namespace
 
 StageCost cost_of(const Stage& stage, const StagePlan& plan, const std::vector<TensorInfo>& buffers,
@@ -338,6 +375,8 @@ double LaunchCost::cycles(const Target& target, const CostWeights& weights) cons
     latency += latency_cycles(stage, weights);
   }
   busy *= real(blocks);
+  const double streaming = memory_bytes * weights.memory_byte / target.multiprocessors;
+  busy = std::max(busy, streaming) + weights.lesser_units * std::min(busy, streaming);
   latency *= real(ceil_div(blocks, at_once));
   const double adding_up = weights.launch + first.split_traffic * weights.cache_byte +
                            weights.memory_latency * (2 + real(first.splits) / 8);
@@ -353,6 +392,7 @@ std::vector<bool> resident_buffers(const tile::Program& program, const tile::Lau
 
 std::vector<LaunchCost> launches_of(const Lowered& lowered, const Schedule& schedule) {
   const auto [program, plans] = plan_program(lowered, schedule);
+  const bool streams = outgrows_cache(program, lowered.target);
   std::vector<LaunchCost> launches;
   for (size_t number = 0; number < plans.size(); ++number) {
     const tile::Launch& tiles = program.launches[number];
@@ -363,11 +403,14 @@ std::vector<LaunchCost> launches_of(const Lowered& lowered, const Schedule& sche
       continue;
     const std::vector<bool> is_resident = resident_buffers(program, tiles);
     LaunchCost& launch = launches.emplace_back(LaunchCost{{}, plans[number].resident_bytes});
+    if (streams) launch.memory_bytes = memory_bytes_of(program, tiles);
+    // A mask on indices is taken to be a triangle, whose other blocks are skipped.
+    const double unmasked = tiles.sweep && !tiles.sweep->unmasked.empty() ? 0.5 : 1;
     for (size_t i = 0; i < operations.size(); ++i) {
       StageCost& cost =
           launch.stages.emplace_back(cost_of(operations[i]->stage, plans[number].stages[i],
                                              program.buffers, is_resident, lowered.target));
-      if (tiles.sweep) cost.repeat(real(cost.windows) / real(tiles.tasks()));
+      if (tiles.sweep) cost.repeat(unmasked * real(cost.windows) / real(tiles.tasks()));
       cost.windows = tiles.tasks();
     }
   }

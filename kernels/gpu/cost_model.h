@@ -22,9 +22,10 @@ struct CostWeights {
   double dependence = 4;  ///< Between two instructions of which one needs the other.
   double transaction = 1;
   double fragment = 4;
-  double cache_byte = 1.0 / 24;  ///< From level 2 to one multiprocessor.
-  double lesser_units = 0.2;     ///< The share that counts of all but the busiest unit's time.
-  double lesser_bound = 0.4;     ///< The same for the lesser of the busy time and the latency.
+  double cache_byte = 1.0 / 24;   ///< From level 2 to one multiprocessor.
+  double memory_byte = 1.0 / 12;  ///< From the device's memory, for each multiprocessor.
+  double lesser_units = 0.2;      ///< The share that counts of all but the busiest unit's time.
+  double lesser_bound = 0.4;      ///< The same for the lesser of the busy time and the latency.
 };
 
 /// What one block does for a stage.
@@ -55,6 +56,8 @@ StageCost cost_of(const Stage& stage, const StagePlan& plan, const std::vector<T
 struct LaunchCost {
   std::vector<StageCost> stages;
   int64_t resident_bytes = 0;
+  /// That it cannot find in the level-2 cache, or leave there. Only a whole program shows those.
+  double memory_bytes = 0;
 
   /// Whether the device has room for it, with registers to spare.
   bool fits_comfortably(const Target& target) const;

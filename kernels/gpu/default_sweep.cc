@@ -72,7 +72,15 @@ bool plan_sweep(const Lowered& lowered, int number, Schedule& schedule) {
       schedule = std::move(tried);
     }
   }
-  return online.has_products && least < HUGE_VAL;
+  if (least == HUGE_VAL) return false;
+  // Apart, the scores would take the memory that the widest sizes need.
+  if (online.has_products && !lowered.online.base.varying.empty()) return true;
+  Schedule swept = schedule;
+  swept.sweeps[number].is_used = true;
+  const auto cycles_of = [&](const Schedule& each) {
+    return total_cycles(launches_of(lowered, each), lowered.target, {});
+  };
+  return cycles_of(swept) < cycles_of(schedule);
 }
 
 }  // namespace tuneyard::gpu

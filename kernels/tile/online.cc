@@ -74,14 +74,14 @@ class SweepFinder {
     launch.body.push_back({Loop{{builder_.swept()}, std::move(builder_.step)}});
 
     for (size_t i = 0; i < values.size(); ++i)
-      values_[reductions_[i].target->id] = {reductions_[i].target, with_values(values[i])};
+      values_[reductions_[i].target->id] = {reductions_[i].target, finished(values[i])};
     for (const Placed& each : reductions_) {
       if (!is_only_for(each.stage, replaced))
         launch.body.push_back({builder_.assign(each.target, with_values(each.target), each.width)});
     }
     std::ranges::sort(finishers_, {}, &Placed::stage);
     for (const Placed& each : finishers_) {
-      const ExprPtr value = with_values(each.value);
+      const ExprPtr value = finished(each.value);
       launch.body.push_back({builder_.assign(each.target, value, each.width)});
       values_[each.target->id] = {each.target, value};
     }
@@ -335,6 +335,8 @@ class SweepFinder {
       return substitute(value, indices);
     });
   }
+
+  ExprPtr finished(const ExprPtr& expr) const { return with_values(recurrence_->cheapened(expr)); }
 
   /// Makes the scale, the bias and the mask the epilogue of the one product before them.
   void fuse_score() {

@@ -130,7 +130,25 @@ class OnlineSoftmax final : public Recurrence {
     return values;
   }
 
+  // A total has the error of many roundings, so one more in its reciprocal is lost among them.
+  ExprPtr cheapened(const ExprPtr& expr) const override {
+    return rewrite(expr, [&](const ExprPtr& node) {
+      if (node->op != Op::Divide || builder_.is_of_row(node) || !has_reciprocal(node->args[1]))
+        return node;
+      const ExprPtr one = make_constant(node->type, {.real = 1});
+      return make_operation(Op::Multiply,
+                            {node->args[0], make_operation(Op::Divide, {one, node->args[1]})});
+    });
+  }
+
  private:
+  /// Whether it is a total, whose reciprocal is a normal number unless its weights may count as 0.
+  bool has_reciprocal(const ExprPtr& divisor) const {
+    if (divisor->op != Op::Max) return divisor->op == Op::Read && is_total(divisor);
+    return constant_value(divisor->args[1]).value_or(HUGE_VAL) <= 1 &&
+           has_reciprocal(divisor->args[0]);
+  }
+
   void add(Operation operation) { builder_.step.push_back({std::move(operation)}); }
 
   /// `expr` without the factors that can wait, if it is linear in one exponential; else null.

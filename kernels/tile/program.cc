@@ -111,6 +111,11 @@ std::vector<const Operation*> operations_in(const Block& block) {
   return found;
 }
 
+std::vector<const Operation*> operations_in(const Statement& statement) {
+  if (const auto* loop = std::get_if<Loop>(&statement.what)) return operations_in(loop->body);
+  return {&std::get<Operation>(statement.what)};
+}
+
 Shape tile_of(const Launch& launch, const Operation& operation) {
   Shape tile = operation.stage.extents;
   for (size_t axis = 0; axis < tile.size(); ++axis) {

@@ -142,6 +142,7 @@ Program make_program(const Fusion& fusion, const std::vector<FusionChoice>& choi
 /// In order, and inside loops too.
 std::vector<Operation*> operations_in(Block& block);
 std::vector<const Operation*> operations_in(const Block& block);
+std::vector<const Operation*> operations_in(const Statement& statement);
 /// By axis, the most of it that the operation covers at once.
 Shape tile_of(const Launch& launch, const Operation& operation);
 /// The shape and the strides of one tile of a local.

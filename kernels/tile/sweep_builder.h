@@ -76,6 +76,8 @@ class Recurrence {
   /// Builds the loop, with `term` for the first reduction's and `change` applied to the others'.
   /// Returns the first reduction's value, and then each accepted sum's.
   virtual std::vector<ExprPtr> build(const std::function<ExprPtr(const ExprPtr&)>& change) = 0;
+  /// `expr`, which comes after the loop, in a form that is cheaper for what the sums are.
+  virtual ExprPtr cheapened(const ExprPtr& expr) const { return expr; }
 };
 
 /// For the greatest of `term`, which buffer `first` holds, and sums of exponentials below that.

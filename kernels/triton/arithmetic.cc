@@ -16,6 +16,10 @@ namespace {
 const std::map<std::string, std::string_view> kHelpers{
     {"greatest", "(a, b):\n    return tl.maximum(a, b, propagate_nan=tl.PropagateNan.ALL)"},
     {"least", "(a, b):\n    return tl.minimum(a, b, propagate_nan=tl.PropagateNan.ALL)"},
+    {"weight", R"((x):
+    return tl.inline_asm_elementwise("ex2.approx.ftz.f32 $0, $1;", "=f,f", [x], tl.float32, True, 1))"},
+    {"widen", R"((x):
+    return (x.to(tl.uint16, bitcast=True).to(tl.uint32) << 16).to(tl.float32, bitcast=True))"},
     {"product", "(a, b):\n    return a * b"},
     {"fmax", "(a, b):\n    return tl.where((a > b) | (b != b), a, b)"},
     {"fmin", "(a, b):\n    return tl.where((a < b) | (b != b), a, b)"},
@@ -108,6 +112,8 @@ std::string Arithmetic::operate(Op op, ScalarType type, const std::vector<std::s
 
 std::string Arithmetic::cast(const std::string& value, ScalarType from, ScalarType to) {
   if (to == ScalarType::Bool) return value + " != 0";
+  // LLVM takes a bfloat16 to fit a float16, and would do arithmetic in that if its result is one.
+  if (from == ScalarType::BFloat16 && has_float16_) return helper("widen", {value});
   if (!is_float(from) || is_float(to)) return fmt::format("{}.to({})", value, dtype_of(to));
   return helper("saturate", {value, constant_text(to, wrap(lowest_of(to), to)),
                              constant_text(to, wrap(highest_of(to), to))});
@@ -126,6 +132,10 @@ std::string Arithmetic::call(std::string_view function, ScalarType type,
   if (type == ScalarType::Float32 && is_loose)
     return fmt::format("libdevice.{}({}.to(tl.float64)).to(tl.float32)", name, args[0]);
   return fmt::format("libdevice.{}({})", name, join(args));
+}
+
+std::string Arithmetic::weight(const std::string& power) {
+  return is_nvidia_ ? helper("weight", {power}) : fmt::format("tl.exp2({})", power);
 }
 
 std::string Arithmetic::reduce(Op op, const std::string& value, int axis) {

@@ -22,11 +22,17 @@ bool has_function(std::string_view name, const gpu::Target& target);
 /// Each function takes the names of values, and gives an expression.
 class Arithmetic {
  public:
+  /// `has_float16` says whether the kernel stores or rounds to that type anywhere.
+  Arithmetic(const gpu::Target& target, bool has_float16)
+      : is_nvidia_(target.is_nvidia()), has_float16_(has_float16) {}
+
   /// An operation from Negate to Or.
   std::string operate(Op op, ScalarType type, const std::vector<std::string>& args);
   std::string cast(const std::string& value, ScalarType from, ScalarType to);
   std::string call(std::string_view function, ScalarType type,
                    const std::vector<std::string>& args);
+  /// 2 to that power, where what is too small to be normal may be 0.
+  std::string weight(const std::string& power);
   /// For a type of at least 32 bits.
   std::string reduce(Op op, const std::string& value, int axis);
 
@@ -36,6 +42,8 @@ class Arithmetic {
  private:
   std::string helper(const std::string& name, const std::vector<std::string>& args);
 
+  bool is_nvidia_;
+  bool has_float16_;
   std::set<std::string> used_;
 };
 

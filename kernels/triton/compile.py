@@ -23,6 +23,12 @@ KEPT_VARIABLES = ("PATH", "LD_LIBRARY_PATH", "TMPDIR", "LC_ALL")
 DRIVER_TYPES = {8: 10, 9: 8, 10: 9}
 ALIGNED = ["tt.divisibility", 16]
 WITHIN_2_GIB = ["tt.pointer_range", 32]
+PAIRED_INTEGERS = re.compile(r"\b(add|sub|min|max)(\.[su]16)x2\s+([^,;]+), ([^,;]+), ([^,;]+);")
+HALF_BY_HALF = (
+    r"{ .reg .b32 a, b; .reg .b16 a0, a1, b0, b1; mov.b32 a, \4; mov.b32 b, \5; "
+    r"mov.b32 {a0, a1}, a; mov.b32 {b0, b1}, b; \1\2 a0, a0, b0; \1\2 a1, a1, b1; "
+    r"mov.b32 \3, {a0, a1}; }"
+)
 
 Entry = dict[str, Any]
 
@@ -36,6 +42,14 @@ def import_triton(folder: Path) -> Any:
     # It would hash hundreds of megabytes of its own files, to key a cache that is used once.
     vars(importlib.import_module("triton.runtime.cache"))["triton_key"] = str
     return triton
+
+
+def unpair_integers(triton: Any) -> None:
+    """LLVM pairs 16-bit integers up, and narrows small indices to those. The ptxas of CUDA 12 then
+    loses a constant operand, which gives wrong addresses."""
+    backend = triton.backends.backends["nvidia"].compiler
+    make_ptx = backend.make_ptx
+    backend.make_ptx = lambda *given: PAIRED_INTEGERS.sub(HALF_BY_HALF, make_ptx(*given))
 
 
 def source_of(triton: Any, launch: Entry, is_nvidia: bool) -> Any:
@@ -103,6 +117,8 @@ def main(architecture: str, warp: str, shared: str, output: str, source: str, pr
     target = triton.backends.compiler.GPUTarget(
         *(("cuda", int(architecture[3:])) if is_nvidia else ("hip", architecture)), int(warp)
     )
+    if is_nvidia:
+        unpair_integers(triton)
     ieee = {"enable_fp_fusion": False}
     ieee["enable_reflect_ftz" if is_nvidia else "allow_flush_denorm"] = False
     module = runpy.run_path(source, run_name="kernel")

@@ -24,6 +24,10 @@ std::vector<DotShape> dot_shapes(const gpu::Target& target, const tile::Contract
   if (is_sweep && !is_narrow) return {{32, 32, 64, 4, 2}, {64, 32, 64, 8, 2}, {32, 16, 64, 4, 1}};
   if (is_sweep && !target.is_nvidia())
     return {{128, 32, 64, 4, 1}, {128, 64, 64, 4, 1}, {64, 64, 64, 4, 2}};
+  // Two of the first share a multiprocessor, so one takes its exponentials while the other
+  // multiplies.
+  if (is_sweep && target.compute_capability() == 90)
+    return {{64, 64, 64, 4, 3}, {128, 128, 64, 8, 3}, {128, 64, 64, 8, 3}};
   if (is_sweep) return {{128, 64, 64, 8, 3}, {128, 128, 64, 8, 2}, {64, 64, 64, 4, 3}};
   if (!target.is_nvidia())
     return {{128, 128, 64, 4, 2}, {256, 128, 64, 8, 2}, {256, 256, 64, 8, 2}};
@@ -141,7 +145,9 @@ class LaunchSuggester {
     const bool is_thin = !launch_.sweep && results <= 2048;
     if (is_thin) set(schedule, depth, 2 * schedule.blocks[depth]);
     schedule.stages = shape.stages + (is_thin && target_.is_nvidia() ? 1 : 0);
-    schedule.group = launch_.sweep ? 1 : 8;
+    // Under a mask, the long rows of several heads go first, so that only short ones end the
+    // launch.
+    schedule.group = !launch_.sweep ? 8 : launch_.sweep->unmasked.empty() ? 1 : 4;
     schedule.uses_descriptors = outline_.has_descriptors;
     shrink_to_fit(schedule, {rows, columns, depth});
     split(schedule, 2 * target_.multiprocessors / (launch_.sweep ? 1 : 2), 256);
@@ -213,6 +219,7 @@ class LaunchSuggester {
         std::clamp<int64_t>(largest_tile(schedule) / (8 * target_.warp), 1, schedule.warps);
     if (broken_limit(lowered_, index_, fewer).empty()) schedule = fewer;
     split(schedule, 2 * target_.multiprocessors, 256);
+    schedule.keeps_rows = outline_.reread_bytes > target_.cache_bytes / 2;
     return schedule;
   }
 

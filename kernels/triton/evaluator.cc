@@ -186,7 +186,7 @@ Value Evaluator::call(const ExprPtr& expr, const Value* guard) {
   if (is_call(*expr, "tf32")) return evaluate(expr->args[0], guard);
   if (expr->is_weight) {
     const Value power = evaluate(expr->args[0], guard);
-    return define(fmt::format("tl.exp2({})", power.name), expr->type, power.axes);
+    return define(kernel_.arithmetic.weight(power.name), expr->type, power.axes);
   }
   std::vector<Value> values;
   uint64_t axes = 0;

@@ -11,6 +11,7 @@
 #include "kernels/gpu/in_call.h"
 #include "kernels/triton/arithmetic.h"
 #include "kernels/triton/descriptor.h"
+#include "kernels/triton/rereads.h"
 
 namespace tuneyard::triton {
 
@@ -31,6 +32,7 @@ struct KernelText {
   const tile::Launch& launch;
   Arithmetic& arithmetic;
   bool uses_descriptors = false;
+  Rereads rereads;
 
   std::string text;
   int depth = 1;

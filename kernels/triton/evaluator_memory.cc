@@ -147,11 +147,13 @@ Value Evaluator::read(const ExprPtr& expr, const Value* guard) {
   } else {
     std::vector<Value> masks;
     const Value pointer = address(expr, guard, masks);
-    const std::string mask =
-        masks.empty() ? "" : fmt::format(", mask={}, other=0", all_of(masks).name);
+    std::string more = masks.empty() ? "" : fmt::format(", mask={}, other=0", all_of(masks).name);
+    if (const auto found = kernel_.rereads.find({&operation_, expr->id});
+        found != kernel_.rereads.end())
+      more += fmt::format(", eviction_policy=\"evict_{}\"", found->second ? "last" : "first");
     const ScalarType stored = type == ScalarType::Bool ? ScalarType::UInt8 : type;
     value =
-        as(define(fmt::format("tl.load({}{})", pointer.name, mask), stored, pointer.axes), type);
+        as(define(fmt::format("tl.load({}{})", pointer.name, more), stored, pointer.axes), type);
   }
   value.is_padded = true;
   return value;

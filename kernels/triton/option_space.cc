@@ -28,12 +28,14 @@ void bind_launch(Knobs& knobs, const Lowered& lowered, int index, LaunchSchedule
     knobs.number(name("split"), schedule.splits, outline.splits,
                  schedule.blocks[outline.split_dim] < launch.dims[outline.split_dim].extent);
   }
+  if (outline.reread_bytes > 0) knobs.flag(name("keep_rows"), schedule.keeps_rows, true);
   if (!outline.has_dots) return;
   knobs.number(name("stages"), schedule.stages,
                lowered.target.is_nvidia() ? Shape{1, 2, 3, 4, 5, 6} : Shape{1, 2, 3}, loops);
   if (outline.has_descriptors) knobs.flag(name("descriptors"), schedule.uses_descriptors, true);
-  if (launch.sweep) return;
+  if (launch.sweep && launch.sweep->unmasked.empty()) return;
   knobs.number(name("group"), schedule.group, doublings(1, 16), cut > 1);
+  if (launch.sweep) return;
   knobs.flag(name("persistent"), schedule.is_persistent, tasks > lowered.target.multiprocessors);
 }
 

@@ -28,7 +28,9 @@ class KernelPrinter {
                 const LaunchSchedule& schedule, Arithmetic& arithmetic)
       : kernel_{program, launch, arithmetic, schedule.uses_descriptors},
         launch_(launch),
-        is_persistent_(schedule.is_persistent) {}
+        is_persistent_(schedule.is_persistent) {
+    if (schedule.keeps_rows) kernel_.rereads = rereads_of(launch);
+  }
 
   KernelText run() {
     std::vector<Count> counts;
@@ -335,6 +337,18 @@ class KernelPrinter {
   std::set<int> stored_;              // Buffers that were written since the last barrier.
 };
 
+bool has_float16(const tile::Program& program) {
+  bool has = std::ranges::count(program.buffers, ScalarType::Float16, &TensorInfo::type) > 0;
+  const auto look = [&](const ExprPtr& node) { has = has || node->op == Op::RoundToFloat16; };
+  for (const tile::Launch& launch : program.launches) {
+    for (const Operation* each : operations_in(launch.body)) {
+      for_each_node(each->stage.value, look);
+      if (each->stage.epilogue) for_each_node(each->stage.epilogue, look);
+    }
+  }
+  return has;
+}
+
 nest::MemoryPlan plan_scratch(const tile::Program& program,
                               const std::vector<KernelText>& kernels) {
   nest::Nest nest;
@@ -367,7 +381,7 @@ bool can_print(const gpu::Lowered& native) {
 
 std::string print_module(const Scheduled& scheduled, const gpu::Target& target) {
   const tile::Program& program = scheduled.program;
-  Arithmetic arithmetic;
+  Arithmetic arithmetic(target, has_float16(program));
   std::vector<KernelText> kernels;
   kernels.reserve(program.launches.size());
   for (size_t i = 0; i < program.launches.size(); ++i) {

@@ -22,6 +22,7 @@ struct LaunchSchedule {
   int64_t group = 1;
   bool is_persistent = false;  ///< A block for each multiprocessor takes the tasks in turns.
   bool uses_descriptors = false;
+  bool keeps_rows = false;  ///< Asks the cache to keep what is read again, and only until then.
 };
 
 using Schedule = std::vector<LaunchSchedule>;
@@ -33,6 +34,7 @@ struct Outline {
   int split_dim = tile::kNoDim;  ///< A reduced dim that tasks can share.
   Shape splits{1};
   bool has_dots = false;
+  int64_t reread_bytes = 0;      ///< Of the buffers whose rows the cache could be asked to keep.
   bool has_descriptors = false;  ///< Some access could go through one.
 };
 

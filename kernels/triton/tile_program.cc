@@ -8,6 +8,7 @@
 #include "kernels/gpu/schedule.h"
 #include "kernels/tile/passes.h"
 #include "kernels/triton/descriptor.h"
+#include "kernels/triton/rereads.h"
 #include "kernels/triton/schedule.h"
 
 namespace tuneyard::triton {
@@ -95,6 +96,10 @@ class Outliner {
           doublings(1, std::min(ceil_power_of_two(dim.extent), kLargestBlock)));
     shape_for_dots(operations);
     if (launch_.sweep) keep_locals_whole(added);
+    for (const auto& [read, is_read_again] : rereads_of(launch_)) {
+      if (target.is_nvidia() && !is_read_again)
+        outline_.reread_bytes += program_.buffers[read.second].bytes();
+    }
     for (const Operation* operation : operations) {
       for (const ExprPtr& read : operation->reads()) {
         outline_.has_descriptors |= outline_.has_dots && target.compute_capability() >= 90 &&

@@ -145,8 +145,7 @@ def test_the_report_races_tritons_own_autotuner(cli, bundle):
 
 def test_its_pytorch_tests_are_built_and_run_where_it_is(cli, bundle):
     cli.program = sys.executable
-    out = cli.run(
-        bundle / "share/torch/run_torch_tests.py", "-k", "without_outputs or a_gather_is_tuned"
-    ).stdout
+    chosen = "without_outputs or a_gather_is_tuned or (tied_weights_are_one and torch.compile)"
+    out = cli.run(bundle / "share/torch/run_torch_tests.py", "-k", chosen).stdout
     assert "agrees on cpu, with tuned options" in out
-    assert "2 passed" in out
+    assert "3 passed" in out

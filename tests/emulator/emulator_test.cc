@@ -7,6 +7,7 @@
 #include "kernels/gpu/module.h"
 #include "tests/helpers/gpus.h"
 #include "tests/helpers/project.h"
+#include "tools/conformance/record.h"
 
 namespace tuneyard::test {
 namespace {
@@ -96,6 +97,14 @@ TEST_F(Emulator, KeepsTheHostOutOfDeviceMemory) {
   const auto context = device("mi250x").gpu->open();
   const gpu::Handle memory = context->allocate(4);
   EXPECT_EXIT(*static_cast<volatile int*>(memory.get()) = 1, testing::KilledBySignal(SIGSEGV), "");
+}
+
+TEST_F(Emulator, GivesWhatAnH100DidApartFromItsLooseBesselFunctions) {
+  set("TUNEYARD_EMULATED_CUDA", "h100");
+  const auto [values, differences] = conformance::compare_outputs(
+      project_folder() / "tests/records/h100", device("h100"), program());
+  EXPECT_EQ(values, 40'960);
+  EXPECT_THAT(differences, testing::Each(testing::ContainsRegex("^functions, float64: [jy][01]")));
 }
 
 }  // namespace

@@ -5,8 +5,10 @@ import torch
 import torch.nn.functional as F
 from test_models_common import assert_like_eager, in_library, regions, untuned
 from torch import nn
+from torch._subclasses.fake_tensor import FakeTensorMode
 
 import tuneyard as tt
+from tuneyard.models._capture import capturing
 
 pytestmark = pytest.mark.filterwarnings("error:tuneyard runs")
 aten = torch.ops.aten
@@ -265,3 +267,14 @@ def test_running_statistics_need_not_be_buffers():
     for x in torch.randn(2, 3, 2).bfloat16():
         torch.testing.assert_close((compiled(x), actual), (eager(x), expected))
     assert compiled.report()["runs"] == 2
+
+
+def test_a_capture_lays_out_a_gpus_convolution_as_cudnn_does():
+    def strides_in_export():
+        with FakeTensorMode(), torch.backends.cudnn.flags(enabled=False):
+            x = torch.empty(2, 8, 5, 5, device="cuda", memory_format=torch.channels_last)
+            return F.conv2d(x, torch.empty(16, 8, 3, 3, device="cuda")).stride()
+
+    assert strides_in_export() == (144, 9, 3, 1)
+    with capturing("a convolution"):
+        assert strides_in_export() == (144, 1, 48, 16)

@@ -181,7 +181,8 @@ class Transformer(nn.Module):
 
 
 @pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
-def test_large_filters_are_packed_in_blocks(layout, device):
+def test_large_filters_are_packed_in_blocks(layout, device, monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     model = nn.Sequential(nn.Conv2d(160, 96, 3, 2, 1), nn.ReLU()).eval()
     model, x = (
         each.to(device, memory_format=layout) for each in (model, torch.randn(2, 160, 5, 6))

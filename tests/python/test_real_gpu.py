@@ -164,3 +164,12 @@ def test_an_embedding_with_a_bad_index_ends_in_an_error_of_the_device():
         os._exit(0)
     """
     assert " error" in run_python(script)
+
+
+def test_images_keep_their_channels_last():
+    model = nn.Sequential(nn.Conv2d(16, 32, 3), nn.ReLU(), nn.Conv2d(32, 32, 3)).eval().half()
+    x = torch.randn(4, 16, 12, 12, dtype=torch.float16)
+    model, x = (each.to("cuda", memory_format=torch.channels_last) for each in (model, x))
+    with torch.no_grad():
+        y, wanted = tt.compile(model, (x,), untuned(executors=["generated"]))(x), model(x)
+    torch.testing.assert_close(y, wanted, atol=2e-3, rtol=2e-3, check_stride=True)

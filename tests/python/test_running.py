@@ -1,4 +1,3 @@
-import contextlib
 
 import numpy as np
 import pytest
@@ -154,9 +153,10 @@ def test_a_subscript_out_of_range_is_an_error(device):
     gather = tc.compile(GATHER, "gather", "default", table, ids)
     with pytest.raises(tc.InputError, match="Table"):
         gather(table, ids + 10**9)
-    # On a GPU, an unchecked call does not wait to find out.
-    with contextlib.suppress(tc.InputError):
-        gather(table, ids - 10**9, unchecked=True)
+    # On a GPU it would be an error of the device, which no later call of this process survives.
+    if device.type == "cpu":
+        with pytest.raises(tc.InputError, match="Table"):
+            gather(table, ids - 10**9, unchecked=True)
     torch.testing.assert_close(gather(table, ids), table[ids])
 
 

@@ -1,4 +1,3 @@
-// The times in these records are made up: they are what the model predicts with other weights.
 #include "tools/bench/support/cost_fit.h"
 
 #include <gmock/gmock.h>
@@ -7,11 +6,13 @@
 
 #include "kernels/gpu/option_space.h"
 #include "tests/helpers/kernels.h"
+#include "tests/helpers/project.h"
 #include "tools/conformance/record.h"
 
 namespace tuneyard::test {
 namespace {
 
+/// Its times are what the model predicts with other weights.
 std::string made_up_table(const Workload& given, const gpu::Target& target, size_t count) {
   constexpr gpu::CostWeights kTruth{.memory_latency = 4000, .transaction = 0.1, .cache_byte = 0.5};
   const Kernel kernel = analyse(given).kernel;
@@ -76,6 +77,27 @@ TEST(CostFit, RefusesAFolderThatHasNoRecord) {
   replace_file(folder.path() / "record.json", {"{}"});
   EXPECT_THAT([&] { bench::read_measured_workloads(folder.path()); },
               testing::ThrowsMessage<InputError>(testing::HasSubstr("is not a record")));
+}
+
+TEST(CostFit, TheWeightsInUseRankWhatAnH100Measured) {
+  const auto all = bench::read_measured_workloads(project_folder() / "tests/records/h100");
+  ASSERT_EQ(all.size(), 30);
+  double sum = 0;
+  for (const bench::MeasuredWorkload& each : all) sum += score(each, {}).rank_correlation;
+  EXPECT_GT(sum / 30, 0.88);
+}
+
+TEST(CostFit, TheDefaultTakesASweepWhereAnH100RanItFaster) {
+  const auto record = conformance::Record::read(project_folder() / "tests/records/h100");
+  for (const auto& [name, is_faster] : {std::pair("attention_f16", true),
+                                        {"attention_float16", false},
+                                        {"cross_entropy_f16", true},
+                                        {"softmax_f16", true},
+                                        {"group_norm", false}}) {
+    const Kernel kernel = analyse(record.workloads.at(name)).kernel;
+    const gpu::Lowered lowered(kernel, gpu::Target::of(record.hardware));
+    EXPECT_EQ(gpu::suggest_schedules(lowered)[0].sweeps[0].is_used, is_faster) << name;
+  }
 }
 
 }  // namespace

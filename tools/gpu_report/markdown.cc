@@ -132,6 +132,8 @@ std::string speed_section(const std::vector<Json>& parts, const std::string& sui
       }
       if (has_faulty_candidates(row))
         notes += indented(cells[0] + " had faulty candidates: " + row["failures"].dump());
+      for (const Json& fault : row.value("faults", Json::array()))
+        notes += indented(fault.get<std::string>());
     }
   }
   if (conditions.empty()) return "";

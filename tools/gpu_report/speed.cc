@@ -50,6 +50,8 @@ Json tune(const Settings& settings, const SweepCase& named, const Alarm& alarm) 
     row["trials"] = answer.trials;
     for (const auto& [failure, count] : answer.failures)
       row["failures"][std::string(name_of(failure))] = count;
+    for (const auto& [options, failure, detail] : answer.faults)
+      row["faults"].push_back(fmt::format("{} [{}]", detail, to_string(options)));
     if (!answer.error.empty()) throw Error("{}", answer.error);
     row["options"] = to_string(answer.winner.options);
     if (settings.is_emulated()) return row;

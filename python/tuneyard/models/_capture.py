@@ -24,7 +24,7 @@ from tuneyard.models._owner import Model, owner_of
 from tuneyard.models._quantised import affine_operators, paths_of_parts, why_legacy
 from tuneyard.models._state import restoring_state
 from tuneyard.models._statistics import make_statistics_buffers, spell_out_norms
-from tuneyard.models._strides import EagerStrides, keep_strides_in_place
+from tuneyard.models._strides import EagerStrides, convolving_as_eager, keep_strides_in_place
 from tuneyard.models._trees import Call, Nesting
 from tuneyard.models._varying import Unranged, Varying
 
@@ -164,7 +164,7 @@ def capturing(name: str, owner: torch.nn.Module | None = None) -> Iterator[None]
         # Gradients do not come from the graph.
         warnings.filterwarnings("ignore", "A model attribute .* requires gradient")
         try:
-            with keeping_checks():
+            with keeping_checks(), convolving_as_eager():
                 yield
         except Exception as error:
             if owner is not None and (reason := why_legacy(owner)):

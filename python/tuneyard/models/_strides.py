@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 import torch
+from torch._subclasses.fake_impls import op_implementations_dict
+from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 
@@ -36,6 +38,31 @@ READS_STRIDES = {"stride", "is_contiguous", "dim_order", "storage_offset"}
 MAY_BE_VIEWS = {"contiguous", "flatten", "ravel", "reshape", "reshape_as", "to"}
 """Strides decide whether they copy, and so where a later write shows."""
 MOST_TRACES = 32
+
+
+@contextlib.contextmanager
+def convolving_as_eager() -> Iterator[None]:
+    """torch.export turns cuDNN off, and a fake convolution on a GPU then puts its channels first,
+    whatever it was given. Each layer of a plan would transpose its images."""
+    op, is_enabled = torch.ops.aten.convolution.default, torch.backends.cudnn.enabled
+    plain = op_implementations_dict[op]
+
+    def convolve(*args: Any, **kwargs: Any) -> Any:
+        was_enabled = torch._C._get_cudnn_enabled()
+        torch._C._set_cudnn_enabled(is_enabled)
+        try:
+            return plain(*args, **kwargs)
+        finally:
+            torch._C._set_cudnn_enabled(was_enabled)
+
+    # That cache would answer from an earlier export, since the flag is not in its keys.
+    for key in [each for each in FakeTensorMode.cache if each.key[0] is op]:
+        del FakeTensorMode.cache[key]
+    op_implementations_dict[op] = convolve
+    try:
+        yield
+    finally:
+        op_implementations_dict[op] = plain
 
 
 @dataclass(frozen=True)

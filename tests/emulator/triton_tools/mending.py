@@ -138,6 +138,14 @@ def mend_libdevice(path):
             setattr(libdevice, name, functools.partial(call_libdevice, library, name))
 
 
+def run_assembly(text, constraints, args, *_):
+    assert text == "ex2.approx.ftz.f32 $0, $1;", f"the emulator has no {text}"
+    (power,) = args
+    result = np.exp2(power.handle.data)
+    result = np.where(result < np.finfo(np.float32).tiny, 0, result)
+    return tl.tensor(handle_of(result, tl.float32), power.type)
+
+
 def mend_interpreter(emulator_library):
     np.seterr(all="ignore")
     builder = interpreter.interpreter_builder
@@ -148,4 +156,4 @@ def mend_interpreter(emulator_library):
     # Patching the language takes milliseconds, so it is done once and not at each call.
     interpreter._patch_lang(eval("lambda: None", {"tl": tl, "core": tl.core}))
     interpreter.InterpretedFunction.__call__ = lambda self, *a, **k: self.rewrite()(*a, **k)
-    tl.range = loop
+    tl.range, tl.inline_asm_elementwise = loop, run_assembly

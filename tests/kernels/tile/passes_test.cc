@@ -95,8 +95,25 @@ launch d0 in 8 by 2:
     top[d0] = max(top[d0], max<d1>(X[d0,d1]))
     scale[d0] = exp2((before[d0] - max(top[d0], -3.40282e+38)) * 1.4427)
     Total[d0] = (Total[d0] * scale[d0]) + sum<d1>(exp2((X[d0,d1] - max(top[d0], -3.40282e+38)) * 1.4427))
-  Y[d0,a1] = exp(X[d0,a1] - top[d0]) / (Total[d0] + (top[d0] - top[d0])) where a1 in 1000
+  Y[d0,a1] = exp(X[d0,a1] - top[d0]) * (1 / (Total[d0] + (top[d0] - top[d0]))) where a1 in 1000
 )");
+}
+
+TEST(TilePasses, OnlyATotalOfPlainWeightsIsDividedByThroughItsReciprocal) {
+  const auto multiplies = [](const std::string& term, const std::string& divisor) {
+    Tiles tiles(fmt::format(R"(def f(float(N,D) X, float(N) S) -> (Y) {{ Top(n) max=! X(n,d)
+      Total(n) +=! {}  Y(n,d) = X(n,d) / {} }})",
+                            term, divisor),
+                {{"N", 8}, {"D", 1000}});
+    tiles.sweep({2, 256});
+    return tiles.text().find("* (1 / ") != std::string::npos;
+  };
+  const std::string weight = "exp(X(n,d) - Top(n))";
+  EXPECT_TRUE(multiplies(weight, "max(Total(n), 1e-30)"));
+  EXPECT_FALSE(multiplies(weight, "max(Total(n), 1e38)"));
+  EXPECT_FALSE(multiplies(weight, "float(int(Total(n)))"));
+  EXPECT_FALSE(multiplies(weight, "(S(n) + Total(n))"));
+  EXPECT_FALSE(multiplies(weight + " * X(n,d)", "Total(n)"));
 }
 
 TEST(TilePasses, AMeanAndAVarianceAreOneSweep) {
@@ -157,7 +174,7 @@ launch d0 in 256 by 64:
     weight[d0,d1] = exp2((score[d0,d1] - max(top[d0], -3.40282e+38)) * 1.4427)
     Total[d0] = (Total[d0] * scale[d0]) + sum<d1>(weight[d0,d1])
     Mixed[d0,a1] = (Mixed[d0,a1] * scale[d0]) + dot<d1>(weight[d0,d1], V[d1,a1]) where a1 in 16
-  Y[d0,a1] = (Mixed[d0,a1] + (top[d0] - top[d0])) / (Total[d0] + (top[d0] - top[d0])) where a1 in 16
+  Y[d0,a1] = (Mixed[d0,a1] + (top[d0] - top[d0])) * (1 / (Total[d0] + (top[d0] - top[d0]))) where a1 in 16
 )");
 }
 
@@ -217,7 +234,7 @@ launch d0 in 8 by 2:
   local top[2], Total[2]
   top[d0] = max<a1>(top_parts[d0,a1]) where a1 in 2
   Total[d0] = sum<a1>(Total_parts[d0,a1] * exp2((max(top_parts[d0,a1], -3.40282e+38) - max(top[d0], -3.40282e+38)) * 1.4427)) where a1 in 2
-  Y[d0,a1] = exp(X[d0,a1] - top[d0]) / (Total[d0] + (top[d0] - top[d0])) where a1 in 1000
+  Y[d0,a1] = exp(X[d0,a1] - top[d0]) * (1 / (Total[d0] + (top[d0] - top[d0]))) where a1 in 1000
 )");
 }
 

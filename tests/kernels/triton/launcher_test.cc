@@ -5,9 +5,9 @@
 #include "kernels/gpu/module.h"
 #include "kernels/triton/compiler.h"
 #include "support/text.h"
-#include "tests/helpers/gpus.h"
 #include "tests/helpers/project.h"
 #include "tests/kernels/triton/modules.h"
+#include "tests/kernels/triton/releases.h"
 
 namespace tuneyard::test {
 namespace {
@@ -35,20 +35,8 @@ LAUNCHES.append({"kernel": tuneyard_kernel1, "blocks": 7, "num_warps": 8, "num_s
 // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver only records it.
 void* fake_address(uintptr_t number) { return reinterpret_cast<void*>(number << 32); }
 
-/// Its parameter names the variable that has an environment with another release, if any.
-class TritonsLauncher : public OnEmulators, public testing::WithParamInterface<const char*> {
+class TritonsLauncher : public OnEachTriton {
  protected:
-  void SetUp() override {
-    OnEmulators::SetUp();
-    if (!use_triton()) return;
-    set("TUNEYARD_PYTHON", nullptr);
-    if (*GetParam() == '\0') return;
-    const auto other = environment(GetParam());
-    if (!other) return skip_for_lack_of_toolkit(fmt::format("{} is not set", GetParam()));
-    set("TUNEYARD_PYTHON", (*other + "/bin/python").c_str());
-    set("PYTHONPATH", nullptr);
-  }
-
   /// A line for each launch, with its geometry and the bytes of each parameter that its image has.
   std::vector<std::string> recorded(const std::function<void()>& launch) const {
     control("parameters");
@@ -99,9 +87,7 @@ TEST_P(TritonsLauncher, PassesWhatWeDoOnCuda) {
 
 TEST_P(TritonsLauncher, PassesWhatWeDoOnHip) { expect_same_launches("mi300x", kRowPeakModule, 2); }
 
-INSTANTIATE_TEST_SUITE_P(Releases, TritonsLauncher,
-                         testing::Values("", "TUNEYARD_TEST_OLDEST_TRITON"),
-                         [](const auto& each) { return each.index == 0 ? "Newest" : "Oldest"; });
+INSTANTIATE_TEST_SUITE_P(Releases, TritonsLauncher, kTritonReleases, name_of_release);
 
 }  // namespace
 }  // namespace tuneyard::test

@@ -27,6 +27,7 @@ constexpr auto kWeightFields = std::to_array<std::pair<const char*, double CostW
     {"transaction", &CostWeights::transaction},
     {"fragment", &CostWeights::fragment},
     {"cache_byte", &CostWeights::cache_byte},
+    {"memory_byte", &CostWeights::memory_byte},
     {"lesser_units", &CostWeights::lesser_units},
     {"lesser_bound", &CostWeights::lesser_bound},
 });

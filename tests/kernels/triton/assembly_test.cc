@@ -1,0 +1,66 @@
+// No emulator runs Triton's machine code, so what a real GPU showed to matter is looked for in PTX.
+#include <gmock/gmock.h>
+
+#include "tests/helpers/kernels.h"
+#include "tests/helpers/project.h"
+#include "tests/kernels/triton/releases.h"
+
+namespace tuneyard::test {
+namespace {
+
+using testing::AllOf;
+using testing::ContainsRegex;
+using testing::HasSubstr;
+using testing::Not;
+
+class TritonsAssembly : public OnEachTriton {
+ protected:
+  static std::string ptx_of(const Workload& given, Options options = {}) {
+    const HardwareClass hardware = device("h100").hardware;
+    const auto mapper = make_mapper(analyse(given).kernel, hardware);
+    options["printer"] = std::string("triton");
+    const Compiled compiled = find_toolchain(hardware, program())
+                                  ->compile(mapper->generate(mapper->space().point_of(options)),
+                                            Toolchain::Output::Assembly);
+    EXPECT_EQ(compiled.outcome, Compiled::Outcome::Done) << compiled.bytes;
+    return compiled.bytes;
+  }
+
+  static Workload of_suite(const std::string& entry, const Sizes& sizes) {
+    Workload made = workload(suite_source(), sizes);
+    made.entry = entry;
+    return made;
+  }
+};
+
+TEST_P(TritonsAssembly, HasNoPairsOf16BitIndices) {
+  const Sizes sizes{{"N", 32}, {"G", 32}, {"C", 16}, {"F", 16},
+                    {"H", 14}, {"W", 14}, {"R", 3},  {"S", 3}};
+  const Options options{{"t0.d4.block", 16},
+                        {"t0.group", 2},
+                        {"t0.persistent", true},
+                        {"t0.stages", 4},
+                        {"t0.warps", 4}};
+  EXPECT_THAT(ptx_of(of_suite("grouped_conv", sizes), options),
+              AllOf(HasSubstr("add.s16 a1, a1, b1"), Not(ContainsRegex("[su]16x2"))));
+}
+
+TEST_P(TritonsAssembly, DoesNoArithmeticOnBfloat16InFloat16) {
+  const std::string source = R"(def f(bfloat16(N) A, bfloat16(N) B) -> (C, D, E, F) {
+    C(i) = half(float(A(i)) * float(B(i)))  D(i) = half(float(A(i)) - float(B(i)))
+    E(i) = float(half(float(A(i)) * 0.5))  F(i) = half(float(A(i)) + float(B(i))) })";
+  EXPECT_THAT(ptx_of(workload(source, {{"N", 1024}})),
+              AllOf(HasSubstr("mul.rn.f32"), Not(ContainsRegex("(add|sub|mul)[.a-z]*\\.f16"))));
+}
+
+TEST_P(TritonsAssembly, OfASoftmaxFlushesItsWeightsAndKeepsLargeRowsOnlyUntilTheirLastPass) {
+  EXPECT_THAT(ptx_of(of_suite("softmax", {{"N", 4096}, {"D", 32768}})),
+              AllOf(HasSubstr("ex2.approx.ftz.f32"), ContainsRegex("evict_last.*evict_first"),
+                    Not(ContainsRegex("evict_first.*evict_last"))));
+  EXPECT_THAT(ptx_of(of_suite("softmax", {{"N", 64}, {"D", 1024}})), Not(HasSubstr("evict_")));
+}
+
+INSTANTIATE_TEST_SUITE_P(Releases, TritonsAssembly, kTritonReleases, name_of_release);
+
+}  // namespace
+}  // namespace tuneyard::test
