@@ -73,8 +73,10 @@ bool plan_sweep(const Lowered& lowered, int number, Schedule& schedule) {
     }
   }
   if (least == HUGE_VAL) return false;
-  // Apart, the scores would take the memory that the widest sizes need.
-  if (online.has_products && !lowered.online.base.varying.empty()) return true;
+  // Apart, the scores would take memory for all of the keys, however many a call may have.
+  const bool has_many_keys =
+      !lowered.online.base.varying.empty() || schedule.sweeps[number].splits > 1;
+  if (online.has_products && has_many_keys) return true;
   Schedule swept = schedule;
   swept.sweeps[number].is_used = true;
   const auto cycles_of = [&](const Schedule& each) {
