@@ -377,7 +377,7 @@ double LaunchCost::cycles(const Target& target, const CostWeights& weights) cons
   busy *= real(blocks);
   const double streaming = memory_bytes * weights.memory_byte / target.multiprocessors;
   busy = std::max(busy, streaming) + weights.lesser_units * std::min(busy, streaming);
-  latency *= real(ceil_div(blocks, at_once));
+  latency *= real(ceil_div(blocks, std::max<int64_t>(at_once, 1)));
   const double adding_up = weights.launch + first.split_traffic * weights.cache_byte +
                            weights.memory_latency * (2 + real(first.splits) / 8);
   return weights.launch + std::max(busy, latency) + weights.lesser_bound * std::min(busy, latency) +

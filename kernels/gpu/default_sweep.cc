@@ -73,16 +73,15 @@ bool plan_sweep(const Lowered& lowered, int number, Schedule& schedule) {
     }
   }
   if (least == HUGE_VAL) return false;
-  // Apart, the scores would take memory for all of the keys, however many a call may have.
-  const bool has_many_keys =
-      !lowered.online.base.varying.empty() || schedule.sweeps[number].splits > 1;
-  if (online.has_products && has_many_keys) return true;
+  const std::vector<LaunchCost> apart = launches_of(lowered, schedule);
+  // Apart, the scores take memory for all of the keys, which only a small kernel can afford.
+  const bool is_small = lowered.online.base.varying.empty() &&
+                        schedule.sweeps[number].splits == 1 && apart[0].memory_bytes == 0;
+  if (online.has_products && !is_small) return true;
   Schedule swept = schedule;
   swept.sweeps[number].is_used = true;
-  const auto cycles_of = [&](const Schedule& each) {
-    return total_cycles(launches_of(lowered, each), lowered.target, {});
-  };
-  return cycles_of(swept) < cycles_of(schedule);
+  return total_cycles(launches_of(lowered, swept), lowered.target, {}) <
+         total_cycles(apart, lowered.target, {});
 }
 
 }  // namespace tuneyard::gpu

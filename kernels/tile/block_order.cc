@@ -17,6 +17,7 @@ void order_blocks(Launch& launch, const std::vector<int>& order, int64_t group) 
   }
   if (launch.grid.size() < 2) return;
   Digit& grouped = launch.grid.end()[-2];
+  if (grouped.counts_down) return;
   // A group that left some over would need a test in every task.
   while (grouped.count % group != 0) --group;
   if (group == 1) return;

@@ -145,8 +145,8 @@ class OnlineSoftmax final : public Recurrence {
   /// Whether it is a total, whose reciprocal is a normal number unless its weights may count as 0.
   bool has_reciprocal(const ExprPtr& divisor) const {
     if (divisor->op != Op::Max) return divisor->op == Op::Read && is_total(divisor);
-    return constant_value(divisor->args[1]).value_or(HUGE_VAL) <= 1 &&
-           has_reciprocal(divisor->args[0]);
+    const double least = constant_value(divisor->args[1]).value_or(0);
+    return least >= FLT_MIN && least <= 1 && has_reciprocal(divisor->args[0]);
   }
 
   void add(Operation operation) { builder_.step.push_back({std::move(operation)}); }

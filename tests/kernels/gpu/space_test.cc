@@ -131,6 +131,20 @@ TEST(GpuDefault, FusesSoftmaxAndAttentionIntoOneLaunch) {
   }
 }
 
+TEST(GpuDefault, NeverStoresScoresThatOutgrowTheCache) {
+  for (const char* architecture : {"sm_80", "sm_90", "gfx90a"}) {
+    for (const char* entry : {"attention", "attention_float16"}) {
+      for (const int64_t features : {64, 128, 256}) {
+        const auto mapper =
+            suite_mapper(entry, {{"H", 32}, {"T", 8192}, {"D", features}}, architecture);
+        const Space& space = mapper->space();
+        EXPECT_EQ(to_string(space.options_at(space.default_point()).at("w0.online")), "true")
+            << architecture << " " << entry << " " << features;
+      }
+    }
+  }
+}
+
 TEST(GpuDefault, DecodesInTwoLaunchesWithScratchThatDoesNotGrowWithTheKeys) {
   constexpr const char* kDecode = R"(def f(half(H,R,D) Q, half(H,S,D) K, half(H,S,D) V) -> (Y) {
     Z(h,r,s) +=! float(Q(h,r,d)) * K(h,s,d)  M(h,r) max=! Z(h,r,s)

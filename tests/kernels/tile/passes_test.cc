@@ -111,6 +111,7 @@ TEST(TilePasses, OnlyATotalOfPlainWeightsIsDividedByThroughItsReciprocal) {
   const std::string weight = "exp(X(n,d) - Top(n))";
   EXPECT_TRUE(multiplies(weight, "max(Total(n), 1e-30)"));
   EXPECT_FALSE(multiplies(weight, "max(Total(n), 1e38)"));
+  EXPECT_FALSE(multiplies(weight, "max(Total(n), 1e-40)"));
   EXPECT_FALSE(multiplies(weight, "float(int(Total(n)))"));
   EXPECT_FALSE(multiplies(weight, "(S(n) + Total(n))"));
   EXPECT_FALSE(multiplies(weight + " * X(n,d)", "Total(n)"));
@@ -290,6 +291,24 @@ TEST(TilePasses, TasksGoThroughAGroupOfRowsAtATime) {
   EXPECT_THAT(tiles.text(), HasSubstr("launch d0 in 12 by 1, d1 in 5 by 1:"));
   tile::order_blocks(launch, {0, 1}, 8);
   EXPECT_THAT(tiles.text(), HasSubstr("in the order (2 of d0 times 6, 5 of d1, 6 of d0):"));
+}
+
+TEST(TilePasses, TheLongRowsOfAMaskedSweepGoFirstWhicheverDimHasTheHeads) {
+  const auto grid_of = [](const std::string& rows) {
+    Tiles tiles(fmt::format(R"(def f(float(T,T,T) X) -> (Total) {{
+      Score({0},s) = s <= t ? X({0},s) : log(0.0)  Top({0}) max=! Score({0},s)
+      Total({0}) +=! exp(Score({0},s) - Top({0})) }})",
+                            rows),
+                {{"T", 64}});
+    tiles.sweep({1, 1, 16});
+    tile::order_blocks(tiles.program.launches[0], {0, 1, 2}, 4);
+    std::string text;
+    for (const tile::Digit& digit : tiles.program.launches[0].grid)
+      text += fmt::format("d{}:{}{} ", digit.dim, digit.counts_down ? "-" : "", digit.count);
+    return text;
+  };
+  EXPECT_EQ(grid_of("h,t"), "d0:16 d1:-64 d0:4 ");
+  EXPECT_EQ(grid_of("t,h"), "d0:-64 d1:64 ");
 }
 
 TEST(TilePasses, APaddedConvolutionIsAMatrixProductOverItsPixels) {
