@@ -12,6 +12,12 @@ Workload workload(const std::string& source, const Sizes& sizes) {
   return {.source = {"test.tc", source}, .sizes = sizes};
 }
 
+Workload suite_workload(const std::string& entry, const Sizes& sizes) {
+  Workload made = workload(suite_source(), sizes);
+  made.entry = entry;
+  return made;
+}
+
 Tensor tensor(ScalarType type, const Shape& shape, const Numbers& values) {
   Tensor result = Tensor::allocate(type, shape);
   invariant(product(shape) == std::ssize(values), "a value for each element");

@@ -21,6 +21,7 @@ inline constexpr const char* kMatmul =
     "def matmul(float(M,K) A, float(K,N) B) -> (C) { C(m,n) +=! A(m,k) * B(k,n) }";
 
 Workload workload(const std::string& source, const Sizes& sizes = {});
+Workload suite_workload(const std::string& entry, const Sizes& sizes);
 
 Tensor tensor(ScalarType type, const Shape& shape, const Numbers& values);
 /// In row-major order.

@@ -15,9 +15,7 @@ using testing::Not;
 
 std::unique_ptr<Mapper> suite_mapper(const std::string& entry, const Sizes& sizes,
                                      const std::string& isa = "avx2") {
-  Workload kernel = workload(suite_source(), sizes);
-  kernel.entry = entry;
-  return make_mapper(analyse(kernel).kernel, cpu_class(isa));
+  return make_mapper(analyse(suite_workload(entry, sizes)).kernel, cpu_class(isa));
 }
 
 std::unique_ptr<Mapper> matmul(const std::string& isa = "avx2") {

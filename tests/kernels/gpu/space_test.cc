@@ -23,9 +23,7 @@ std::unique_ptr<Mapper> mapper_for(const Workload& kernel,
 
 std::unique_ptr<Mapper> suite_mapper(const std::string& entry, const Sizes& sizes,
                                      const std::string& architecture = "sm_80") {
-  Workload kernel = workload(suite_source(), sizes);
-  kernel.entry = entry;
-  return mapper_for(kernel, architecture);
+  return mapper_for(suite_workload(entry, sizes), architecture);
 }
 
 std::string default_code(const Mapper& mapper) {

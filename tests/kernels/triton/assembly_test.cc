@@ -25,12 +25,6 @@ class TritonsAssembly : public OnEachTriton {
     EXPECT_EQ(compiled.outcome, Compiled::Outcome::Done) << compiled.bytes;
     return compiled.bytes;
   }
-
-  static Workload of_suite(const std::string& entry, const Sizes& sizes) {
-    Workload made = workload(suite_source(), sizes);
-    made.entry = entry;
-    return made;
-  }
 };
 
 TEST_P(TritonsAssembly, HasNoPairsOf16BitIndices) {
@@ -41,7 +35,7 @@ TEST_P(TritonsAssembly, HasNoPairsOf16BitIndices) {
                         {"t0.persistent", true},
                         {"t0.stages", 4},
                         {"t0.warps", 4}};
-  EXPECT_THAT(ptx_of(of_suite("grouped_conv", sizes), options),
+  EXPECT_THAT(ptx_of(suite_workload("grouped_conv", sizes), options),
               AllOf(HasSubstr("add.s16 a1, a1, b1"), Not(ContainsRegex("[su]16x2"))));
 }
 
@@ -54,10 +48,11 @@ TEST_P(TritonsAssembly, DoesNoArithmeticOnBfloat16InFloat16) {
 }
 
 TEST_P(TritonsAssembly, OfASoftmaxFlushesItsWeightsAndKeepsLargeRowsOnlyUntilTheirLastPass) {
-  EXPECT_THAT(ptx_of(of_suite("softmax", {{"N", 4096}, {"D", 32768}})),
+  EXPECT_THAT(ptx_of(suite_workload("softmax", {{"N", 4096}, {"D", 32768}})),
               AllOf(HasSubstr("ex2.approx.ftz.f32"), ContainsRegex("evict_last.*evict_first"),
                     Not(ContainsRegex("evict_first.*evict_last"))));
-  EXPECT_THAT(ptx_of(of_suite("softmax", {{"N", 64}, {"D", 1024}})), Not(HasSubstr("evict_")));
+  EXPECT_THAT(ptx_of(suite_workload("softmax", {{"N", 64}, {"D", 1024}})),
+              Not(HasSubstr("evict_")));
 }
 
 INSTANTIATE_TEST_SUITE_P(Releases, TritonsAssembly, kTritonReleases, name_of_release);
