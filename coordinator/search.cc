@@ -347,8 +347,7 @@ void Search::confirmed(const std::vector<Point>& finalists,
       return;
     }
     if (const auto seconds = results[i].seconds())
-      timed.push_back(
-          {space().options_at(finalists[i]), *seconds, error_of_median(results[i].times())});
+      timed.push_back({space().options_at(finalists[i]), *seconds, results[i].error_of_median()});
   }
   if (std::exchange(confirms_again_, false) || timed.empty()) {
     start_confirming();

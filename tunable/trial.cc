@@ -43,4 +43,14 @@ std::vector<double> Measurement::times() const {
   return all;
 }
 
+double Measurement::error_of_median() const {
+  // For normal noise, this share of the range of the middle half is the error of one sample.
+  constexpr double kErrorInSpread = 0.93;
+  // The samples of one turn share their noise.
+  constexpr double kSamplesInTurn = 3;
+  const std::vector<double> all = times();
+  return kErrorInSpread * relative_spread(all) /
+         std::sqrt(std::max(static_cast<double>(all.size()) / kSamplesInTurn, 1.0));
+}
+
 }  // namespace tuneyard

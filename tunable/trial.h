@@ -105,6 +105,8 @@ struct Measurement {
   std::optional<double> seconds() const;
   /// The samples that can be times: finite and above zero.
   std::vector<double> times() const;
+  /// The standard error of a confirmation's `seconds`, as a share of them. It must have some.
+  double error_of_median() const;
 };
 
 /// Times are in seconds, and 0 where they were not measured.

@@ -4,19 +4,8 @@
 #include <cmath>
 
 #include "support/error.h"
-#include "support/numbers.h"
-#include "support/statistics.h"
 
 namespace tuneyard {
-
-double error_of_median(const std::vector<double>& samples) {
-  // For normal noise, this share of the range of the middle half is the error of one sample.
-  constexpr double kErrorInSpread = 0.93;
-  // The samples of one turn share their noise.
-  constexpr double kSamplesInTurn = 3;
-  return kErrorInSpread * relative_spread(samples) /
-         std::sqrt(std::max(count_of(samples) / kSamplesInTurn, 1.0));
-}
 
 Finalist choose_winner(std::vector<Finalist> finalists, const std::optional<Options>& incumbent,
                        const Options& usual) {

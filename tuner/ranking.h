@@ -17,9 +17,6 @@ struct Finalist {
 /// Times this close to the fastest are a tie.
 inline constexpr double kTie = 0.01;
 
-/// The standard error of the median of a confirmation's samples, as a share of it.
-double error_of_median(const std::vector<double>& samples);
-
 /// The fastest of `finalists`, which may not be empty. In a tie the incumbent stays, and otherwise
 /// the order of the options decides, so that noise does not. If the `usual` options are among them,
 /// a newcomer must beat those by a tie and twice the error of the two times.

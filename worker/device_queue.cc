@@ -138,13 +138,19 @@ std::vector<std::jthread> DeviceQueue::start_compiling(const Batch& batch,
 }
 
 void DeviceQueue::finish(Task& task) {
+  const std::stop_token stop = task.stop.get_token();
+  const bool is_compiling = std::ranges::any_of(task.builds, [](const auto& build) {
+    return build.wait_for(std::chrono::seconds(0)) != std::future_status::ready;
+  });
+  const Measurement prepared =
+      is_compiling ? executor_.prepare_ahead(task.lease.trial, stop) : Measurement();
   std::vector<BuildResult> built(task.builds.size());
   std::ranges::transform(task.builds, built.begin(), [](auto& build) { return build.get(); });
-  if (task.results.empty() && !task.stop.stop_requested())
-    task.results = executor_.measure(task.lease.trial, built, task.stop.get_token());
+  if (task.results.empty() && !stop.stop_requested())
+    task.results = executor_.measure(task.lease.trial, built, prepared, stop);
   for (Measurement& each : task.results) each.headers = task.headers;
   const std::lock_guard lock(mutex_);
-  if (task.stop.stop_requested()) return;
+  if (stop.stop_requested()) return;
   stops_.erase(task.lease.id);
   report_({task.lease.id, std::move(task.results)});
 }

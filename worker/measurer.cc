@@ -20,6 +20,10 @@ constexpr int kFurtherLooks = 2;
 constexpr SamplingPlan kTurn{3, 0.02};
 constexpr size_t kFewestConfirmed = 7;
 constexpr int kFewestRounds = 3;
+/// A GPU's speed does not drift as a shared CPU's does. So after these rounds, times that are this
+/// sure settle every gap that counts.
+constexpr int kRoundsToSettle = 7;
+constexpr double kSettledError = 0.0025;
 /// How long a confirmation waits for a busy device beyond its own time, at most and as a multiple.
 constexpr double kPatienceSeconds = 2;
 constexpr double kPatienceFactor = 10;
@@ -35,6 +39,10 @@ void extend(Measurement& total, Measurement more) {
   } else if (total.is_rough == more.is_rough) {
     total.samples.insert(total.samples.end(), more.samples.begin(), more.samples.end());
   }
+}
+
+bool is_settled(const Measurement& each) {
+  return failed(each) || (each.seconds() && each.error_of_median() <= kSettledError);
 }
 
 Measurement disturbed() { return {Failure::Disturbed, "no sample could be taken"}; }
@@ -148,6 +156,7 @@ std::vector<Measurement> Measurer::confirm(const std::vector<Executable>& execut
   };
   const double patience = std::min(kPatienceSeconds, kPatienceFactor * trial_.confirm_seconds);
   const double end = monotonic_seconds() + trial_.confirm_seconds;
+  const bool is_on_gpu = builder_.context().device.gpu.has_value();
   // In a fixed order, each would always inherit the caches and the heat of the same rival.
   Random random(trial_.seed);
   std::vector<size_t> order(executables.size());
@@ -156,6 +165,8 @@ std::vector<Measurement> Measurer::confirm(const std::vector<Executable>& execut
     const bool waits = std::ranges::any_of(results, lacks_samples);
     if (round >= kFewestRounds * (waits ? 2 : 1) &&
         monotonic_seconds() >= end + (waits ? patience : 0))
+      break;
+    if (is_on_gpu && !waits && round >= kRoundsToSettle && std::ranges::all_of(results, is_settled))
       break;
     for (size_t i = 1; i < order.size(); ++i) std::swap(order[i], order[random.below(i + 1)]);
     for (const size_t i : order) {

@@ -143,8 +143,24 @@ std::vector<Measurement> TrialExecutor::measure_alone(const Trial& trial,
   return results;
 }
 
+Measurement TrialExecutor::prepare_ahead(const Trial& trial, const std::stop_token& stop) {
+  const std::optional<WorkerDevice::Gpu>& gpu = context_.device.gpu;
+  if (!gpu || trial.target || trial.confirm_seconds > 0 || kind_of(trial.workload).is_planned)
+    return {};
+  try {
+    const DeviceLock turn(gpu->serial, stop);
+    const DeviceLock host(FileLock::Mode::Shared, stop);
+    if (stop.stop_requested()) return {};
+    return sandbox_.prepare(trial, *recent(trial).builder, stop);
+  } catch (const std::exception& error) {
+    log(LogLevel::Error, "{}", error.what());
+    return {Failure::WorkerLost, error.what()};
+  }
+}
+
 std::vector<Measurement> TrialExecutor::measure(const Trial& trial,
                                                 const std::vector<BuildResult>& built,
+                                                const Measurement& prepared,
                                                 const std::stop_token& stop) {
   std::vector<Measurement> results(built.size());
   std::vector<Executable> executables;
@@ -157,6 +173,10 @@ std::vector<Measurement> TrialExecutor::measure(const Trial& trial,
   }
   const bool screens = trial.confirm_seconds == 0;
   if (executables.empty() || (screens && results[0].failure != Failure::None)) return results;
+  if (prepared.failure != Failure::None) {
+    results[0] = prepared;
+    return results;
+  }
   if (auto pruned = screens ? reason_to_prune(trial, built) : std::nullopt) {
     results[0] = std::move(*pruned);
     return results;

@@ -39,10 +39,12 @@ class TrialExecutor {
   std::string refresh(const Trial& trial);
   /// One for each candidate. Throws if the workload is bad.
   std::vector<Build> builds_for(const Trial& trial, const std::stop_token& stop);
-  /// `built` is what those gave. It waits for its turn on the device, unless the trial has a
-  /// target.
+  /// While those run, a GPU's sandbox can start and make the reference of a screening trial.
+  Measurement prepare_ahead(const Trial& trial, const std::stop_token& stop);
+  /// `built` and `prepared` are what those two gave. It waits for its turn on the device, unless
+  /// the trial has a target.
   std::vector<Measurement> measure(const Trial& trial, const std::vector<BuildResult>& built,
-                                   const std::stop_token& stop);
+                                   const Measurement& prepared, const std::stop_token& stop);
   /// Frees the tensors of a sandbox that can go on without them.
   void pause(const std::stop_token& stop) { sandbox_.release(stop); }
   /// Frees the sandbox's memory, and the device's.

@@ -92,7 +92,7 @@ void CompilerPool::keep(Compiler& compiler, const std::stop_token& stop) {
   try {
     Command command = Host::here().command("compiler");
     command.environment.push_back("TMPDIR=" + scratch.emplace().path().string());
-    if (confinement_ != nullptr) {
+    if (confinement_) {
       Confinement own = *confinement_;
       Host::here().allow(own);
       own.readable.push_back(folder_);

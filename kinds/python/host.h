@@ -36,8 +36,9 @@ class Host {
 class CompilerPool {
  public:
   /// They are confined if `confinement` is set, and may then read `folder` too.
-  CompilerPool(const Confinement* confinement, Path folder)
-      : confinement_(confinement), folder_(std::move(folder)) {}
+  CompilerPool(const Confinement* confinement, Path folder) : folder_(std::move(folder)) {
+    if (confinement != nullptr) confinement_ = *confinement;
+  }
   ~CompilerPool();
 
   /// The reply, or the failure of a host that died or took over `seconds`.
@@ -49,7 +50,7 @@ class CompilerPool {
 
   void keep(Compiler& compiler, const std::stop_token& stop);
 
-  const Confinement* confinement_;
+  std::optional<Confinement> confinement_;
   Path folder_;
   std::mutex mutex_;
   std::condition_variable_any changed_;

@@ -4,9 +4,9 @@
 
 #include "ir/tolerance.h"
 #include "kernels/cpu/target.h"
-#include "kinds/python/host.h"
+#include "kinds/python/binaries.h"
+#include "support/json.h"
 #include "support/text.h"
-#include "tunable/options_json.h"
 
 namespace tuneyard {
 namespace {
@@ -37,54 +37,43 @@ std::vector<Candidate> voters_in(const Space& space) {
   return voters;
 }
 
+python::Binaries::Contents files_of(const PythonTunable& tunable, const HardwareClass& hardware) {
+  tunable.validate();
+  const Workload& workload = tunable.workload();
+  python::Binaries::Contents contents{{"description", workload.source.text},
+                                      {"worker", to_text({{"needs", tunable.description().needs},
+                                                          {"hardware", hardware.fields()},
+                                                          {"tolerances", tolerances()}})}};
+  for (const char* name : python::kFiles) contents[name] = workload.files.at(name).bytes;
+  return contents;
+}
+
 class PythonBuilder final : public Builder {
  public:
   PythonBuilder(const BuildContext& context, std::shared_ptr<const PythonTunable> tunable)
       : Builder(context),
         tunable_(std::move(tunable)),
-        compilers_(context.confinement, folder_.path()) {
-    const Workload& workload = tunable_->workload();
-    tunable_->validate();
-    for (const char* name : python::kFiles) files_[name] = write(workload.files.at(name).bytes);
-    files_["description"] = write(workload.source.text);
-    files_["worker"] = write(to_text({{"needs", tunable_->description().needs},
-                                      {"hardware", context.device.hardware.fields()},
-                                      {"tolerances", tolerances()}}));
-  }
+        binaries_(python::Binaries::of(files_of(*tunable_, context.device.hardware),
+                                       context.confinement)) {}
 
   BuildResult build(const Candidate& candidate, const std::stop_token& stop) const override {
     if (Measurement lack = find_host(); lack.failure != Failure::None) return {std::move(lack)};
     if (!tunable_->can_cross_compile(context().device.hardware)) return {};
-    if (!has_binary(candidate)) {
-      auto [outcome, text] =
-          compilers_.ask(to_text({{"files", files_}, {"options", to_json(candidate.options)}}),
-                         context().seconds, stop);
-      if (outcome.failure != Failure::None) return {std::move(outcome)};
-      const Json reply = parse_json(text, "the compiler's reply");
-      if (reply.contains("failure")) {
-        return {{reply["failure"] == "unfit" ? Failure::Unfit : Failure::CompileError,
-                 printable(reply.value("detail", ""))}};
-      }
-      adopt(candidate, text);
-    }
-    const std::lock_guard lock(mutex_);
-    BuildResult result = built_.at(candidate);
-    if (!context().device.gpu) result.binary = read_file(result.files.at("binary"), INT32_MAX);
+    BuildResult result = binaries_->build(candidate, context().seconds, stop);
+    if (!context().device.gpu && result.outcome.failure == Failure::None)
+      result.binary = read_file(result.files.at("binary"), INT32_MAX);
     return result;
   }
 
   void adopt(const Candidate& candidate, const std::string& binary) const override {
-    if (has_binary(candidate)) return;
-    BuildResult result{.files = {{"binary", write(binary)}},
-                       .fingerprint = parse_json(binary, "the binary").value("fingerprint", "")};
-    const std::lock_guard lock(mutex_);
-    built_.emplace(candidate, std::move(result));
+    binaries_->adopt(candidate, binary);
   }
 
   SandboxSetup sandbox(const std::stop_token& stop) const override {
+    if (Measurement lack = find_host(); lack.failure != Failure::None) return {std::move(lack)};
     const python::Description& description = tunable_->description();
     Command command = python::Host::here().command("sandbox");
-    SandboxSetup setup{.files = files_,
+    SandboxSetup setup{.files = binaries_->files(),
                        .environment = std::move(command.environment),
                        .program = std::move(command.arguments)};
     // Its threads have to be those of the hardware class that its winner is filed under.
@@ -125,24 +114,8 @@ class PythonBuilder final : public Builder {
     }
   }
 
-  /// Under its digest, since a sandbox keeps its copies from one workload to the next.
-  std::string write(const std::string& bytes) const {
-    const Path path = folder_.path() / digest(bytes);
-    replace_file(path, {bytes});
-    return path;
-  }
-
-  bool has_binary(const Candidate& candidate) const {
-    const std::lock_guard lock(mutex_);
-    return built_.contains(candidate);
-  }
-
   std::shared_ptr<const PythonTunable> tunable_;
-  TemporaryFolder folder_;
-  Files files_;
-  mutable python::CompilerPool compilers_;
-  mutable std::mutex mutex_;
-  mutable std::map<Candidate, BuildResult> built_;
+  std::shared_ptr<python::Binaries> binaries_;
 };
 
 /// The attachments lie beside it.

@@ -90,6 +90,8 @@ void LocalCoordinator::lend_worker() {
 
 void LocalCoordinator::await_end() {
   constexpr double kPatience = 1;
+  // It stays for a client that is arriving.
+  if (!run_folder_.arrival_lock().try_lock(FileLock::Mode::Exclusive)) return;
   if (started_ && !started_->wait(0)) {
     started_->wait(kPatience);
   } else {

@@ -44,6 +44,32 @@ def test_a_box_with_no_gpu_compiles_and_the_gpu_only_measures(team, backend, is_
     assert "compile_error" in str(failures)
 
 
+WATCH_COMPILERS = """
+import sys
+
+def note(event, details):
+    if event == "subprocess.Popen" and any("--gpu-name" in each for each in details[1]):
+        with open({log!r}, "a") as log:
+            print("with PyTorch" if "torch" in sys.modules else "alone", file=log)
+
+if "compiler" in sys.orig_argv:
+    sys.addaudithook(note)
+"""
+
+
+@pytest.mark.parametrize("is_oldest", [False, True])
+def test_a_box_compiles_each_configuration_once_and_without_pytorch(team, is_oldest):
+    log, watching = team.folder / "compiles", team.folder / "watching"
+    watching.mkdir()
+    (watching / "sitecustomize.py").write_text(WATCH_COMPILERS.format(log=str(log)))
+    paths = [oldest_triton(), *LIBRARIES] if is_oldest else LIBRARIES
+    python = pretend_gpu(team.cli, "cuda", paths)
+    variables = {"TRITON_INTERPRET": "0", "TUNEYARD_COORDINATOR": "", "PYTHONPATH": str(watching)}
+    assert team.run(PROGRAM, python=python, **variables)["winner"]["trials"] == 10
+    # Triton refuses the tenth before it comes to the assembler.
+    assert log.read_text().splitlines() == ["alone"] * 9
+
+
 def test_a_kernel_that_no_worker_fits_is_left_to_triton_with_the_reason(team):
     python = pretend_gpu(team.cli, "cuda")
     team.add_worker("--device", "cuda", python=make_python(team.folder / "bare", []))

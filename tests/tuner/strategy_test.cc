@@ -241,7 +241,7 @@ TEST(Ranking, KnowsTheErrorOfAMedian) {
   double claimed = 0;
   for (int run = 0; run < 400; ++run) {
     squares += std::pow(median(draw()) - 1, 2) / 400;
-    claimed += error_of_median(draw()) / 400;
+    claimed += Measurement{.samples = draw()}.error_of_median() / 400;
   }
   EXPECT_NEAR(claimed / std::sqrt(squares), 1, 0.15);
 }

@@ -23,7 +23,8 @@ class GpuTrials : public OnEmulators, public testing::WithParamInterface<std::st
       executor.emplace(device(GetParam()).for_worker(), program(), folder.path(), WorkerLimits{});
   }
 
-  std::vector<Measurement> measure(const std::vector<Options>& candidates) {
+  std::vector<Measurement> measure(const std::vector<Options>& candidates,
+                                   const Measurement& prepared = {}) {
     trial.candidates.clear();
     for (const Options& options : candidates) trial.candidates.push_back({options});
     std::vector<BuildResult> compiled;
@@ -31,7 +32,7 @@ class GpuTrials : public OnEmulators, public testing::WithParamInterface<std::st
       job();
       compiled.push_back(job.get_future().get());
     }
-    return executor->measure(trial, compiled, {});
+    return executor->measure(trial, compiled, prepared, {});
   }
   Measurement screen(const Options& options = {}) { return measure({options})[0]; }
 
@@ -97,6 +98,26 @@ TEST_P(GpuTrials, GivesRivalsTheirTurnsInEveryOrder) {
     orders.insert(split(read_value(control_file("launches")), '\n').back());
   }
   EXPECT_THAT(orders, testing::ElementsAre("0 tuneyard_kernel0", "0 tuneyard_kernel1"));
+}
+
+TEST_P(GpuTrials, EndsAConfirmationOnceItsTimesAreSure) {
+  control("kernel_seconds", "1e-3");
+  trial.confirm_seconds = 3600;
+  for (const Measurement& each : measure({{}, {{"s0.a0.threads", 4}}}))
+    EXPECT_EQ(each.samples.size(), 21);
+}
+
+TEST_P(GpuTrials, MakesItsReferenceBeforeAnyCandidateIsCompiled) {
+  control("launches");
+  ASSERT_EQ(executor->prepare_ahead(trial, {}).failure, Failure::None);
+  EXPECT_NE(read_value(control_file("launches")), "");
+  EXPECT_TRUE(screen().seconds());
+
+  executor->rest();
+  control("memory_bytes", "9000");
+  const Measurement prepared = executor->prepare_ahead(trial, {});
+  control("memory_bytes", "1000000000");
+  EXPECT_EQ(measure({{}}, prepared)[0].failure, Failure::OutOfMemory);
 }
 
 TEST_P(GpuTrials, WaitsForACallThatEndsSoonerThanANewSandboxWouldStart) {

@@ -1,10 +1,13 @@
 """Compiles a Triton kernel for a GPU that need not be here. It takes no PyTorch."""
 
 import hashlib
+import sys
+import types
 from typing import Any
 
 import triton
-from triton.backends.compiler import GPUTarget
+from triton._C.libtriton import native_specialize_impl
+from triton.backends.compiler import BaseBackend, GPUTarget
 
 from tuneyard_host.triton_launch import Launch, Launches, configure_triton, export_binary
 from tuneyard_host.unpacking import unpack
@@ -47,8 +50,19 @@ class _AbsentTensor:
         return int(self._bytes)
 
 
+def _do_without_torch() -> None:
+    """The first time that Triton 3.6 looks at an argument it imports PyTorch for its class of
+    tensors, which takes as long as twenty compiles."""
+    if "torch" not in sys.modules:
+        stand_in = sys.modules["torch"] = types.ModuleType("torch")
+        vars(stand_in)["Tensor"] = type("Tensor", (), {})
+        native_specialize_impl(BaseBackend, 0, False, True, True)
+        del sys.modules["torch"]
+
+
 class Compiler:
     def __init__(self, workload: Workload) -> None:
+        _do_without_torch()
         configure_triton(workload)
         self._hardware = workload.worker["hardware"]
         triton.runtime.driver.set_active(_AbsentDriver(self._hardware))

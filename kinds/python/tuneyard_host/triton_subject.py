@@ -32,6 +32,7 @@ class Subject(Base):
         self.inner_types = inner_types(workload, self.arguments.values(), product)
         self._launches = Launches(workload, call)
         self._launch = self._launches.of(workload.default_options())
+        self._imported: set[str] = set()
         self._awaits_post_hook = False
         if code["do_bench"] is not None and self.is_on_gpu:
             self.benchmark = self._benchmark
@@ -40,7 +41,9 @@ class Subject(Base):
         self._launch = self._launches.of(options)
         if not self.is_on_gpu:
             return
-        import_binary(json.loads(Path(files["binary"]).read_bytes()))
+        if files["binary"] not in self._imported:
+            import_binary(json.loads(Path(files["binary"]).read_bytes()))
+            self._imported.add(files["binary"])
         kernel = self._run(warmup=True)
         # This loads it, and so refuses one that needs more than the device has.
         kernel[(1, 1, 1)]
