@@ -10,7 +10,7 @@
 namespace tuneyard {
 
 /// Part of the key. Raise it when the same options start to give code of another speed.
-inline constexpr int kGeneratorVersion = 6;
+inline constexpr int kGeneratorVersion = 7;
 
 /// All that a timing depends on. It holds no name of the user's, and nothing that tells identical
 /// machines apart.

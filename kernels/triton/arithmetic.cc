@@ -20,6 +20,10 @@ const std::map<std::string, std::string_view> kHelpers{
     return tl.inline_asm_elementwise("ex2.approx.ftz.f32 $0, $1;", "=f,f", [x], tl.float32, True, 1))"},
     {"widen", R"((x):
     return (x.to(tl.uint16, bitcast=True).to(tl.uint32) << 16).to(tl.float32, bitcast=True))"},
+    {"narrow_pairs", R"((x):
+    return tl.inline_asm_elementwise("cvt.rn.bf16x2.f32 $0, $2, $1;", "=r,f,f", [x], tl.bfloat16, True, 2))"},
+    {"widen_pairs", R"((x):
+    return tl.inline_asm_elementwise("shl.b32 $0, $2, 16; and.b32 $1, $2, 0xffff0000;", "=&r,=r,r", [x], tl.int32, True, 2).to(tl.float32, bitcast=True))"},
     {"product", "(a, b):\n    return a * b"},
     {"fmax", "(a, b):\n    return tl.where((a > b) | (b != b), a, b)"},
     {"fmin", "(a, b):\n    return tl.where((a < b) | (b != b), a, b)"},
@@ -110,8 +114,15 @@ std::string Arithmetic::operate(Op op, ScalarType type, const std::vector<std::s
   }
 }
 
-std::string Arithmetic::cast(const std::string& value, ScalarType from, ScalarType to) {
+std::string Arithmetic::cast(const std::string& value, ScalarType from, ScalarType to,
+                             bool has_several) {
   if (to == ScalarType::Bool) return value + " != 0";
+  // Triton's own rounding of a value that is then widened takes the unit of the exponentials.
+  if (is_nvidia_ && has_several) {
+    if (from == ScalarType::BFloat16) return helper("widen_pairs", {value});
+    if (from == ScalarType::Float32 && to == ScalarType::BFloat16)
+      return helper("narrow_pairs", {value});
+  }
   // LLVM takes a bfloat16 to fit a float16, and would do arithmetic in that if its result is one.
   if (from == ScalarType::BFloat16 && has_float16_) return helper("widen", {value});
   if (!is_float(from) || is_float(to)) return fmt::format("{}.to({})", value, dtype_of(to));

@@ -28,7 +28,8 @@ class Arithmetic {
 
   /// An operation from Negate to Or.
   std::string operate(Op op, ScalarType type, const std::vector<std::string>& args);
-  std::string cast(const std::string& value, ScalarType from, ScalarType to);
+  /// `has_several` says whether the value has more than one element.
+  std::string cast(const std::string& value, ScalarType from, ScalarType to, bool has_several);
   std::string call(std::string_view function, ScalarType type,
                    const std::vector<std::string>& args);
   /// 2 to that power, where what is too small to be normal may be 0.

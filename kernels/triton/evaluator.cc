@@ -71,7 +71,10 @@ Value Evaluator::as(const Value& value, ScalarType type) {
   if (value.type == type) return value;
   if (is_16_bit_float(value.type) && type != ScalarType::Float32)
     return as(as(value, ScalarType::Float32), type);
-  Value result = define(kernel_.arithmetic.cast(value.name, value.type, type), type, value.axes);
+  const bool has_several = std::ranges::any_of(
+      frame_, [&](int axis) { return (value.axes >> axis & 1) != 0 && blocks_[axis] > 1; });
+  Value result =
+      define(kernel_.arithmetic.cast(value.name, value.type, type, has_several), type, value.axes);
   result.is_padded = value.is_padded;
   return result;
 }

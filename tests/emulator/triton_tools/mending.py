@@ -138,12 +138,25 @@ def mend_libdevice(path):
             setattr(libdevice, name, functools.partial(call_libdevice, library, name))
 
 
-def run_assembly(text, constraints, args, *_):
-    assert text == "ex2.approx.ftz.f32 $0, $1;", f"the emulator has no {text}"
-    (power,) = args
-    result = np.exp2(power.handle.data)
-    result = np.where(result < np.finfo(np.float32).tiny, 0, result)
-    return tl.tensor(handle_of(result, tl.float32), power.type)
+def flushed_power_of_two(power):
+    result = np.exp2(power)
+    return np.where(result < np.finfo(np.float32).tiny, 0, result)
+
+
+ASSEMBLY = {
+    "ex2.approx.ftz.f32 $0, $1;": flushed_power_of_two,
+    "cvt.rn.bf16x2.f32 $0, $2, $1;": lambda values: values,
+    "shl.b32 $0, $2, 16; and.b32 $1, $2, 0xffff0000;": lambda values: values.view(np.int32),
+}
+
+
+def run_assembly(text, constraints, args, kind, is_pure, pack):
+    assert text in ASSEMBLY, f"the emulator has no {text}"
+    (operand,) = args
+    values = values_of(operand.handle)
+    assert values.size % pack == 0, "Triton takes only whole packs"
+    shape = operand.type.shape if operand.type.is_block() else ()
+    return tensor_of(handle_of(ASSEMBLY[text](values), kind), shape)
 
 
 def mend_interpreter(emulator_library):

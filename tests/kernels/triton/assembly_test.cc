@@ -47,6 +47,14 @@ TEST_P(TritonsAssembly, DoesNoArithmeticOnBfloat16InFloat16) {
               AllOf(HasSubstr("mul.rn.f32"), Not(ContainsRegex("(add|sub|mul)[.a-z]*\\.f16"))));
 }
 
+TEST_P(TritonsAssembly, RoundsToBfloat16InPairsWhereATileHasAny) {
+  const std::string source = R"(def f(bfloat16(N,D) A) -> (B) {
+    Weight(n,d) = bfloat16(exp(float(A(n,d))))  B(n) +=! float(Weight(n,d)) })";
+  EXPECT_THAT(ptx_of(workload(source, {{"N", 256}, {"D", 1024}})),
+              AllOf(HasSubstr("cvt.rn.bf16x2.f32"), Not(HasSubstr("cvt.rn.bf16.f32"))));
+  EXPECT_THAT(ptx_of(workload(source, {{"N", 1}, {"D", 1}})), HasSubstr("cvt.rn.bf16.f32"));
+}
+
 TEST_P(TritonsAssembly, OfASoftmaxFlushesItsWeightsAndKeepsLargeRowsOnlyUntilTheirLastPass) {
   EXPECT_THAT(ptx_of(suite_workload("softmax", {{"N", 4096}, {"D", 32768}})),
               AllOf(HasSubstr("ex2.approx.ftz.f32"), ContainsRegex("evict_last.*evict_first"),
