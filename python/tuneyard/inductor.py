@@ -25,8 +25,8 @@ from tuneyard.functions._workload import (
     Workload,
     check_tuning,
     leaves,
-    matmul_precision,
     plain_settings,
+    precisions,
     states_what_is_right,
 )
 
@@ -128,7 +128,7 @@ def _workload(node: Any, labels: list[str], device: torch.device, tuning: Tuning
             else:
                 signature.add_value(path, leaf)
     if device.type != "cpu":
-        signature.scalars["matmul_precision"] = matmul_precision()
+        signature.scalars |= {"matmul_precision": "highest"} | precisions()
     roots = {
         "operator": operator,
         "constants": tuple(constants),

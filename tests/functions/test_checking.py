@@ -9,7 +9,8 @@ import pytest
 import torch
 from hosting import Host
 from tuneyard_host.inner_types import inner_types
-from tuneyard_host.workload import Failure
+from tuneyard_host.precision import adopt_precision, may_use_tf32
+from tuneyard_host.workload import Failure, Workload
 
 import tuneyard
 
@@ -245,3 +246,25 @@ def test_only_a_narrow_type_that_a_kernel_surely_uses_widens_its_tolerance(
         code={"definitions": definitions}, description={"name": "kernel"}
     )
     assert inner_types(workload, [argument], None) == expected
+
+
+@pytest.mark.parametrize("allows_tf32", [False, True])
+def test_a_worker_takes_the_callers_tf32_and_allows_for_it_only_in_convolutions(
+    tmp_path, allows_tf32
+):
+    @tuneyard.autotune(FAULT)
+    def convolve(x, fault):
+        return torch.nn.functional.conv1d(x, x) + fault
+
+    @tuneyard.autotune(FAULT)
+    def convert(x, fault):
+        return x.double() + fault
+
+    for function, has_convolution in ((convolve, True), (convert, False)):
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=allows_tf32):
+            host = Host(tmp_path, function, torch.randn(2, 3, 4))
+        workload = Workload({name: tmp_path / name for name in host.files})
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=not allows_tf32):
+            adopt_precision(workload)
+            assert torch.backends.cudnn.allow_tf32 == allows_tf32
+        assert may_use_tf32(workload) == (allows_tf32 and has_convolution)

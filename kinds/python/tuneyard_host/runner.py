@@ -7,6 +7,7 @@ from typing import Any
 
 from tuneyard_host.comparison import Tolerance
 from tuneyard_host.fixture import Fixture
+from tuneyard_host.precision import adopt_precision, may_use_tf32
 from tuneyard_host.subject import Base
 from tuneyard_host.timers import CpuTimer, GpuTimer
 from tuneyard_host.unpacking import unpack
@@ -28,11 +29,10 @@ class Runner:
         self._fixture = Fixture(workload, request["seed"], self._timer.device, kind.is_kernel)
         code, call = unpack(workload.code), unpack(workload.call, self._fixture.arrays)
         if "torch" in workload.worker["needs"]:
-            precision = workload.call["matmul_precision"]
-            importlib.import_module("torch").set_float32_matmul_precision(precision)
+            adopt_precision(workload)
         self._subject: Base = kind(workload, code, call | {"arrays": self._fixture.arrays})
         types = self._fixture.types | self._subject.inner_types
-        if self._subject.is_on_gpu and workload.call["matmul_precision"] != "highest":
+        if self._subject.is_on_gpu and may_use_tf32(workload):
             types.add("float16")  # TF32 has as many digits.
         self._tolerance = Tolerance(
             workload.worker["tolerances"], types, code["rtol"], code["atol"]

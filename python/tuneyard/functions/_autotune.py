@@ -30,7 +30,7 @@ from tuneyard.functions._workload import (
     Tuning,
     Workload,
     check_tuning,
-    matmul_precision,
+    precisions,
 )
 
 Key = Sequence[str] | Callable[..., Mapping[str, Any]] | None
@@ -185,8 +185,8 @@ class TunedFunction:
             (each.device for each in layouts), key=lambda name: name != "cpu", default="cpu"
         )
         signature = self._signature(named)
-        if device != "cpu" and matmul_precision() != "highest":
-            signature.scalars["matmul_precision"] = matmul_precision()
+        if device != "cpu":
+            signature.scalars |= precisions()
         space = self._space
         if self._constraints:
             legal = [

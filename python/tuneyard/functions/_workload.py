@@ -230,7 +230,7 @@ class Workload:
         }
         members, values = arrays.describe()
         call = packer.document(roots) | members
-        call |= {"environment": self.environment, "matmul_precision": matmul_precision()}
+        call |= {"environment": self.environment, "matmul_precision": "highest"} | precisions()
         return {
             "code.json": self.code.text,
             "call.json": json.dumps(call).encode(),
@@ -251,11 +251,13 @@ def leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
         yield name, value
 
 
-def matmul_precision() -> str:
-    """Whether PyTorch may multiply float32 with fewer digits."""
-    torch = sys.modules.get("torch")
-    return (
-        "high"
-        if torch is not None and torch.backends.cuda.matmul.fp32_precision == "tf32"
-        else "highest"
-    )
+def precisions() -> dict[str, str]:
+    """Whether PyTorch may multiply float32 with fewer digits, where that is not its default."""
+    if (torch := sys.modules.get("torch")) is None:
+        return {}
+    stated = {}
+    if torch.backends.cuda.matmul.fp32_precision == "tf32":
+        stated["matmul_precision"] = "high"
+    if torch.backends.cudnn.conv.fp32_precision != "tf32":
+        stated["convolution_precision"] = "highest"
+    return stated
