@@ -51,9 +51,10 @@ double terms_of(const graph::Graph& graph, int node) {
   return std::max(operations_of(graph, node) / 2, read) / largest_among(graph.nodes[node].outputs);
 }
 
+bool is_on_gpu(const graph::Value& value) { return value.device != "cpu"; }
+
 /// By node, whether LibTorch runs it on a GPU. Eager, as the reference, runs every region in it.
 std::vector<bool> is_in_gpu_library(const Program& program, bool is_against_eager) {
-  const auto is_on_gpu = [](const graph::Value& value) { return value.device != "cpu"; };
   std::vector<bool> is(program.graph->nodes.size(),
                        is_against_eager && std::ranges::any_of(program.graph->values, is_on_gpu));
   for (const Region& region : program.plan.regions) {
@@ -61,6 +62,28 @@ std::vector<bool> is_in_gpu_library(const Program& program, bool is_against_eage
     for (const int node : region.nodes) is[node] = true;
   }
   return is;
+}
+
+/// In the host's memory. They are computed there too, unless the graph has an operator that only
+/// its GPU can run, such as a fused attention.
+std::map<int, Memory> host_reference(const aten::LibTorch& library, const graph::Graph& graph,
+                                     const std::vector<Strided>& inputs,
+                                     const std::vector<Strided>& weights,
+                                     const std::vector<int>& wanted) {
+  const auto on_gpu = std::ranges::find_if(graph.values, is_on_gpu);
+  try {
+    return reference_values(library, graph, inputs, weights, wanted);
+  } catch (const Error&) {
+    if (on_gpu == graph.values.end() || !library.serves(on_gpu->device)) throw;
+  }
+  auto known = reference_values(library, graph, inputs, weights, wanted, on_gpu->device);
+  std::map<int, Memory> copies;
+  for (const int root : wanted) {
+    const graph::Value& value = graph.values[root];
+    copies[root] =
+        conform(library, value, {known[root].data, value.strides, on_gpu->device}, "cpu");
+  }
+  return copies;
 }
 
 /// As `reference_values` on the host, one node at a time, so that only its weights are resident.
@@ -101,7 +124,7 @@ std::vector<TolerancePolicy> tolerances_of(const Program& program, const std::st
   const graph::Graph& graph = *program.graph;
   const std::vector<std::string> settings = split(precision, ' ');
   const bool sums_in_float16 = std::ranges::count(settings, "fp16_accumulation=1") > 0;
-  const std::vector<bool> is_on_gpu = is_in_gpu_library(program, common.is_on_users_data);
+  const std::vector<bool> in_gpu_library = is_in_gpu_library(program, common.is_on_users_data);
   TolerancePolicy exact = common;
   exact.type = ScalarType::Float64;
   exact.roundings = 0;
@@ -115,7 +138,7 @@ std::vector<TolerancePolicy> tolerances_of(const Program& program, const std::st
       chain.terms = std::max(chain.terms, earlier.terms);
     }
     const bool is_tf32 = graph.nodes[node].allows_tf32 ||
-                         (is_on_gpu[node] && may_use_tf32(graph.nodes[node], precision));
+                         (in_gpu_library[node] && may_use_tf32(graph.nodes[node], precision));
     chain.roundings += is_tf32 ? kRoundingsOfTf32 : kRoundingsOfOperator;
     chain.terms += terms_of(graph, node);
     for (const int root : graph.nodes[node].outputs) {
@@ -124,7 +147,7 @@ std::vector<TolerancePolicy> tolerances_of(const Program& program, const std::st
       all[root] = chain;
       all[root].type =
           narrower(chain.type, is_tf32 && own == ScalarType::Float32 ? ScalarType::Float16 : own);
-      if (sums_in_float16 && is_on_gpu[node] && own == ScalarType::Float16 &&
+      if (sums_in_float16 && in_gpu_library[node] && own == ScalarType::Float16 &&
           is_for_cublas(graph.nodes[node]))
         all[root].roundings += terms_of(graph, node);
     }
@@ -210,7 +233,7 @@ std::string first_difference(PlanExecutor& executor, const aten::LibTorch& libra
   const auto find_faults = [&](const std::vector<int>& roots) {
     const std::map<int, Memory> expected =
         mapped->empty()
-            ? reference_values(library, graph, inputs, weights, roots)
+            ? host_reference(library, graph, inputs, weights, roots)
             : streamed_reference(library, graph, *mapped,
                                  reference_values(library, graph, inputs, weights, {}), roots);
     const Observer compare = [&](const Step& step, int root, const std::byte* data) {

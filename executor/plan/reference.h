@@ -32,7 +32,7 @@ std::optional<std::string> find_difference(const graph::Value& root, const std::
                                            const std::byte* expected,
                                            const TolerancePolicy& policy);
 
-/// Runs both, with the reference on the host, and names the first region whose values differ; empty
+/// Runs both, and names the first region whose values differ; empty
 /// if none does. `common` is as for `tolerances_of`.
 std::string first_difference(PlanExecutor& executor, const aten::LibTorch& library,
                              const std::vector<Strided>& inputs,

@@ -5,9 +5,11 @@ import threading
 
 import pytest
 import torch
+import torch.nn.functional as F
 from common import MATMUL, SUITE, run_python
-from test_models_common import in_library, mlp, regions, untuned
+from test_models_common import in_library, mlp, never_eagerly, regions, untuned
 from torch import nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 import tuneyard as tt
 import tuneyard.tc as tc
@@ -173,3 +175,67 @@ def test_images_keep_their_channels_last():
     with torch.no_grad():
         y, wanted = tt.compile(model, (x,), untuned(executors=["generated"]))(x), model(x)
     torch.testing.assert_close(y, wanted, atol=2e-3, rtol=2e-3, check_stride=True)
+
+
+def gradients_of(f, model, x):
+    torch.manual_seed(1)
+    model.zero_grad()
+    f(x).square().sum().backward()
+    return [each.grad for each in model.parameters()]
+
+
+class Attention(nn.Module):
+    def __init__(self, dropout):
+        super().__init__()
+        self.project, self.dropout = nn.Linear(64, 3 * 64), dropout
+
+    def forward(self, x):
+        return F.scaled_dot_product_attention(*self.project(x).chunk(3, -1), dropout_p=self.dropout)
+
+
+@pytest.mark.parametrize("level", [0, 1])
+@pytest.mark.parametrize("dropout", [0, 0.25])
+@pytest.mark.parametrize("kernel", ["EFFICIENT", "FLASH", "CUDNN"])
+def test_each_fused_attention_trains(kernel, dropout, level):
+    model, x = Attention(dropout).cuda().half(), torch.randn(2, 4, 72, 64, device="cuda").half()
+    f = tt.jit(model, config=tt.CompileConfig(optimization_level=level))
+    is_planned = kernel != "EFFICIENT" or dropout == 0
+    with sdpa_kernel(getattr(SDPBackend, f"{kernel}_ATTENTION")):
+        with never_eagerly() if is_planned else pytest.warns(match="memory-efficient attention"):
+            ours = gradients_of(f, model, x)
+        torch.testing.assert_close(ours, gradients_of(model, model, x), atol=0.05, rtol=0.01)
+    assert [each["runs"] > 0 for each in f.reports()] == [True, True] * is_planned
+
+
+def test_a_difference_is_traced_through_an_operator_that_no_cpu_has():
+    def attend(q):
+        return torch.ops.aten._scaled_dot_product_flash_attention(q, q, q)[0].float().exp().sum(-1)
+
+    q = torch.randn(2, 8, 256, 64, device="cuda", dtype=torch.float16)
+    with pytest.raises(tt.NumericsError, match=r"region 1 .*sum"):
+        tt.compile(attend, (q,), untuned(executors=["generated"], rtol=1e-12, atol=1e-12))
+
+
+@pytest.mark.parametrize("allows_tf32", [False, True])
+def test_a_tuned_function_convolves_as_precisely_as_its_caller(allows_tf32):
+    def exactly(x, filters):
+        return F.conv2d(x.double(), filters.double()).float()
+
+    @tt.autotune({"rows": [4, 16]}, reference=exactly)
+    def convolve(x, filters, rows):
+        return torch.cat([F.conv2d(part, filters) for part in x.split(rows)])
+
+    x, filters = torch.randn(16, 64, 32, 32, device="cuda"), torch.randn(64, 64, 3, 3).cuda()
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=allows_tf32):
+        convolve(x, filters)
+    assert (convolve.winner.origin, convolve.winner.faults) == ("tuned", ())
+
+
+@pytest.mark.parametrize("freezes", [False, True])
+def test_weights_beyond_the_budget_are_streamed_to_the_gpu(freezes):
+    model = nn.Sequential(*(nn.Linear(1024, 1024) for _ in range(8))).eval().requires_grad_(False)
+    inputs = torch.randn(4, 16, 1024)
+    config = untuned(vram_budget_bytes=16 << 20, allow_cpu=False, freeze_weights=freezes)
+    compiled = tt.compile(model, (inputs[0],), config)
+    assert compiled.report()["devices"][1]["streamed_bytes"] >= 16 << 20
+    torch.testing.assert_close(torch.stack([compiled(x) for x in inputs]), model(inputs))

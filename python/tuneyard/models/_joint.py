@@ -9,6 +9,7 @@ import torch
 from torch.fx import GraphModule, Node
 
 from tuneyard.errors import InputError
+from tuneyard.models._attention_seeds import settle_seeds
 from tuneyard.models._decompositions import training_decompositions
 
 Run = Callable[[Sequence[torch.Tensor]], Sequence[torch.Tensor]]
@@ -47,7 +48,7 @@ class _Function(torch.nn.Module):
 def passes_of(
     run: Run, arguments: Sequence[torch.Tensor], differentiable: Sequence[bool]
 ) -> Passes:
-    """`differentiable` is by output. Raises InputError, or whatever tracing does."""
+    """`differentiable` is by output. Raises NeedsEager, InputError, or whatever tracing does."""
     from torch._functorch._aot_autograd import descriptors
     from torch._functorch.aot_autograd import aot_export_joint_with_descriptors
     from torch._functorch.partitioners import min_cut_rematerialization_partition
@@ -75,6 +76,7 @@ def passes_of(
         seeded = [getattr(each.output, "idx", None) for each in given[len(arguments) :]]
         if len(written) + len(differentiable) != count or seeded != _true_in(differentiable):
             raise InputError("its outputs share memory with each other or with its arguments")
+        settle_seeds(joint)
         forward, backward = min_cut_rematerialization_partition(joint, likes, num_fwd_outputs=count)
         kept = _pass_arguments_apart(forward, backward, count)
         _put_channels_last(forward, backward, count, len(kept))

@@ -9,6 +9,7 @@ from torch.export import graph_signature as specs
 from torch.fx import GraphModule, Node
 from torch.utils import _pytree as pytree
 
+from tuneyard.models._attention_seeds import is_fused_attention
 from tuneyard.models._capture import Capture
 from tuneyard.models._config import CompileConfig, OnCacheMiss
 from tuneyard.models._eager import under
@@ -107,6 +108,11 @@ def _spec_of(node: Node) -> specs.TensorArgument:
 
 class _Widening(torch.fx.Interpreter):
     def fetch_args_kwargs_from_env(self, n: Node) -> Any:
+        if is_fused_attention(n):  # It has no kernel for float64.
+            return torch.fx.map_arg(
+                (n.args, n.kwargs), lambda x: self.env[x].to(x.meta["val"].dtype)
+            )
+
         def widened(given: object) -> object:
             if isinstance(given, torch.Tensor) and given.is_floating_point():
                 return given.double()

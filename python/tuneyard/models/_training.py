@@ -44,6 +44,8 @@ class Training:
         try:
             with CAPTURING:
                 self._passes = passes = passes_of(run, arguments, differentiable)
+        except NeedsEager:
+            raise
         except Exception as error:
             raise NeedsEager(f"its gradients cannot be traced ({_first_line(error)})") from error
         try:
