@@ -32,7 +32,7 @@ install(TARGETS gpu-report
   LIBRARY DESTINATION lib ${bundle})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/examples/suite DESTINATION share ${bundle}
   PATTERN __pycache__ EXCLUDE)
-install(FILES race_torch.py race_triton.py rivalry.py DESTINATION share ${bundle})
+install(FILES race_torch.py race_training.py race_triton.py rivalry.py DESTINATION share ${bundle})
 install(FILES README.md ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION . ${bundle})
 
 set(root ${PROJECT_SOURCE_DIR})

@@ -95,3 +95,16 @@ def decoder_bf16(device: torch.device, small: bool = False) -> tuple[nn.Module, 
             nn.Linear(width, words, bias=False),
         )
         return model.eval().to(torch.bfloat16), torch.randint(words, (1, tokens))
+
+
+def resnet18_training(device: torch.device, small: bool = False) -> tuple[nn.Module, Tensor]:
+    """That ResNet-18 in training mode, with weights of float32."""
+    model, images = resnet18_f16(device, small)
+    # A batch norm needs several pixels.
+    return model.float().train(), torch.randn(2, 3, 64, 64) if small else images.float()
+
+
+def decoder_training(device: torch.device, small: bool = False) -> tuple[nn.Module, Tensor]:
+    """That decoder in training mode, with weights of float32, on eight such prompts."""
+    model, prompt = decoder_bf16(device, small)
+    return model.float().train(), torch.cat([prompt.roll(shift) for shift in range(8)])

@@ -105,8 +105,8 @@ def test_a_record_can_be_replayed_and_compared_with(cli, bundle):
 def test_the_report_comes_in_parts_and_has_no_emulated_time(cli, bundle):
     cli.program = bundle / "bin/gpu-report"
     assert "there is no GPU to report on" in cli.run(status=1).stderr
-    assert len(cli.run("--list").stdout.splitlines()) == 8
-    assert "from 1 to 8" in cli.refusal("--part", 9)
+    assert len(cli.run("--list").stdout.splitlines()) == 10
+    assert "from 1 to 10" in cli.refusal("--part", 11)
     assert "softmax_f16" in cli.refusal("--only", "softmax_f61")
 
     cli.emulate("hip")

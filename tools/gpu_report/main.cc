@@ -96,6 +96,8 @@ std::vector<Part> all_parts(const Path& share, const std::string& manifest) {
   // And these of triton_cases.py.
   parts.push_back(
       {Part::Kind::Triton, {{"triton_matmul"}, {"triton_attention"}, {"triton_rms_norm"}}});
+  for (const char* name : {"resnet18_training", "decoder_training"})
+    parts.push_back({Part::Kind::Model, {{name}}});
   return parts;
 }
 

@@ -66,6 +66,11 @@ def race_model(name: str, question: dict[str, Any]) -> Iterator[Row]:
     is_emulated = question["emulated"]
     make = getattr(importlib.import_module("large_models"), name)
     model, x = make(torch.device("cpu" if is_emulated else "cuda"), small=is_emulated)
+    if model.training:
+        from race_training import race_training
+
+        yield from race_training(model, x, question["model_seconds"], is_emulated)
+        return
     config = tt.CompileConfig(time_budget=question["model_seconds"], allow_cpu=not is_emulated)
     start = time.perf_counter()
     tuned = tt.compile(model, (x,), config)
