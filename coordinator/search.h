@@ -25,6 +25,11 @@ class Search final : public Task {
   SearchStatus search_status() const override;
 
  private:
+  static constexpr size_t kFinalists = 5;
+  /// A candidate further behind than this was not just unlucky.
+  static constexpr double kWithinReach = 1.25;
+  static constexpr double kFarBehind = 8;
+
   /// A stored trial.
   struct StoredTrial {
     Point point;
