@@ -331,14 +331,6 @@ std::map<int, int> passes_over_buffers(const tile::Launch& launch) {
   return passes;
 }
 
-bool outgrows_cache(const tile::Program& program, const Target& target) {
-  std::map<int, int> used;
-  for (const tile::Launch& launch : program.launches) used.merge(passes_over_buffers(launch));
-  double bytes = 0;
-  for (const auto& each : used) bytes += real(program.buffers[each.first].bytes());
-  return bytes > real(target.cache_bytes);
-}
-
 /// A further pass finds about half of its rows still in the cache.
 double memory_bytes_of(const tile::Program& program, const tile::Launch& launch) {
   double bytes = 0;
@@ -348,6 +340,14 @@ double memory_bytes_of(const tile::Program& program, const tile::Launch& launch)
 }
 
 }  // namespace
+
+bool outgrows_cache(const tile::Program& program, const Target& target) {
+  std::map<int, int> used;
+  for (const tile::Launch& launch : program.launches) used.merge(passes_over_buffers(launch));
+  double bytes = 0;
+  for (const auto& each : used) bytes += real(program.buffers[each.first].bytes());
+  return bytes > real(target.cache_bytes);
+}
 
 StageCost cost_of(const Stage& stage, const StagePlan& plan, const std::vector<TensorInfo>& buffers,
                   const std::vector<bool>& is_resident, const Target& target) {

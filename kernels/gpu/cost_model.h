@@ -64,6 +64,8 @@ struct LaunchCost {
   double cycles(const Target& target, const CostWeights& weights) const;
 };
 
+/// Whether its launches together go through more than the level-2 cache holds.
+bool outgrows_cache(const tile::Program& program, const Target& target);
 /// By buffer, whether a launch keeps it in shared memory.
 std::vector<bool> resident_buffers(const tile::Program& program, const tile::Launch& launch);
 

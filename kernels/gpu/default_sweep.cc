@@ -73,15 +73,15 @@ bool plan_sweep(const Lowered& lowered, int number, Schedule& schedule) {
     }
   }
   if (least == HUGE_VAL) return false;
-  const std::vector<LaunchCost> apart = launches_of(lowered, schedule);
   // Apart, the scores take memory for all of the keys, which only a small kernel can afford.
   const bool is_small = lowered.online.base.varying.empty() &&
-                        schedule.sweeps[number].splits == 1 && apart[0].memory_bytes == 0;
+                        schedule.sweeps[number].splits == 1 &&
+                        !outgrows_cache(plan_program(lowered, schedule).program, lowered.target);
   if (online.has_products && !is_small) return true;
   Schedule swept = schedule;
   swept.sweeps[number].is_used = true;
   return total_cycles(launches_of(lowered, swept), lowered.target, {}) <
-         total_cycles(apart, lowered.target, {});
+         total_cycles(launches_of(lowered, schedule), lowered.target, {});
 }
 
 }  // namespace tuneyard::gpu
