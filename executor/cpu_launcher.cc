@@ -35,6 +35,8 @@ class CpuLauncher final : public Launcher {
     return std::nullopt;
   }
 
+  bool is_threaded() const override { return module_.threads() > 1; }
+
  private:
   std::optional<int> run(const std::vector<void*>& addresses) const {
     thread_local Tensor kept;

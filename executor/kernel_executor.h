@@ -25,6 +25,7 @@ class KernelExecutor {
   /// The same on host tensors. Returns `outputs`, or new tensors if there are none.
   std::vector<Tensor> run(const std::vector<Tensor>& inputs, std::vector<Tensor> outputs = {});
 
+  bool is_threaded() const { return launcher_->is_threaded(); }
   bool is_capturing(void* stream) { return launcher_->is_capturing(stream); }
 
  private:

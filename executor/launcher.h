@@ -38,6 +38,8 @@ class Launcher {
                             int64_t /*widest*/) const {
     return true;
   }
+  /// Whether it runs on several of the host's threads.
+  virtual bool is_threaded() const { return false; }
   /// Whether `stream` is being captured into a graph, so that nothing may be loaded.
   virtual bool is_capturing(void* /*stream*/) { return false; }
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/cpu/host_threads.h"
 #include "support/clock.h"
 
 namespace tuneyard::plan {
@@ -40,27 +41,43 @@ ProgramCall::ProgramCall(const LoadedProgram& loaded, const SizedProgram& sized,
 }
 
 std::vector<Memory> ProgramCall::run(const Invocation& how) {
-  const double began = monotonic_seconds();
-  for (size_t left = program_.steps.size(); left > 0; --left) {
-    const int index = take_next_step();
-    const Step& step = program_.steps[index];
-    if (streamer_) {
-      for (const auto& [read, end] : streamer_->await_reads(step)) times_[read].end = end - began;
+  began_ = monotonic_seconds();
+  size_t left = program_.steps.size();
+  const auto next = [&] { return left-- > 0 ? take_next_step() : -1; };
+  const auto is_host_kernel = [&](int index) {
+    return index >= 0 && program_.steps[index].place == kHost && program_.steps[index].generated;
+  };
+  for (int index = next(); index >= 0;) {
+    // The thread that reads streamed weights needs the cores that the others would spin on.
+    if (!streamer_ && is_host_kernel(index) && loaded_.steps[index].kernel->is_threaded()) {
+      cpu::with_host_threads([&] {
+        for (; is_host_kernel(index); index = next()) run_step(index, how);
+      });
+    } else {
+      run_step(index, how);
+      index = next();
     }
-    times_[index].start = monotonic_seconds() - began;
-    perform(index, how);
-    if (streamer_) streamer_->note_queued(index);
-    times_[index].end = monotonic_seconds() - began;
-    for (size_t i = 0; how.observer && !step.is_transfer() && i < step.writes.size(); ++i) {
-      const int id = step.writes[i];
-      how.observer(step, program_.buffers[id].value,
-                   loaded_.runtimes[step.place]->to_host(memory_[id], sized_.bytes[id]).data);
-    }
-    drop_what_is_read(step);
   }
   std::vector<Memory> results(program_.results.size());
   for (size_t i = 0; i < results.size(); ++i) results[i] = memory_[program_.results[i]];
   return results;
+}
+
+void ProgramCall::run_step(int index, const Invocation& how) {
+  const Step& step = program_.steps[index];
+  if (streamer_) {
+    for (const auto& [read, end] : streamer_->await_reads(step)) times_[read].end = end - began_;
+  }
+  times_[index].start = monotonic_seconds() - began_;
+  perform(index, how);
+  if (streamer_) streamer_->note_queued(index);
+  times_[index].end = monotonic_seconds() - began_;
+  for (size_t i = 0; how.observer && !step.is_transfer() && i < step.writes.size(); ++i) {
+    const int id = step.writes[i];
+    how.observer(step, program_.buffers[id].value,
+                 loaded_.runtimes[step.place]->to_host(memory_[id], sized_.bytes[id]).data);
+  }
+  drop_what_is_read(step);
 }
 
 // The GPUs are fed first, so that they work while the host does. A download comes last, since the

@@ -70,6 +70,7 @@ class ProgramCall {
 
  private:
   int take_next_step();
+  void run_step(int index, const Invocation& how);
   void perform(int index, const Invocation& how);
   void call_library(int index, bool may_update);
   void fill_view(int index, bool may_update);
@@ -87,6 +88,7 @@ class ProgramCall {
   std::vector<size_t> reads_;
   std::vector<size_t> positions_;  // By queue.
   std::vector<bool> is_done_;
+  double began_ = 0;
   std::vector<StepTime> times_;
   std::optional<Streamer> streamer_;  // Its threads end before `memory_` goes.
 };

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <exception>
 #include <mutex>
 #include <vector>
 
@@ -25,6 +26,8 @@ struct OpenMp {
   int (*own_number)() = find<int()>("omp_get_thread_num");
   int (*most_threads)() = find<int()>("omp_get_max_threads");
 
+  /// On all of its threads, since a smaller region would end the others.
+  void run(void (*body)(void*), void* data) const { parallel(body, data, 0, 0); }
   bool is_loaded() const {
     return parallel != nullptr && own_number != nullptr && most_threads != nullptr;
   }
@@ -35,7 +38,8 @@ const OpenMp& open_mp() {
   return found;
 }
 
-/// Shares tasks out as a ThreadPool does, so that a kernel runs as it did when it was timed.
+/// A parallel region for one loop, which is quicker to start than a `Team`. It shares tasks out as
+/// a ThreadPool does, so that a kernel runs as it did when it was timed.
 struct Loop {
   struct alignas(64) Stretch {
     std::atomic<long> taken = 0;
@@ -61,6 +65,36 @@ struct Loop {
   }
 };
 
+/// A parallel region whose first thread runs `body` while the others help it.
+struct Team {
+  const std::function<void()>& body;
+  int threads;
+  ThreadPool pool{threads};
+  std::exception_ptr error;
+
+  /// That which this thread leads.
+  static Team*& current() {
+    thread_local Team* team = nullptr;
+    return team;
+  }
+
+  static void join(void* data) {
+    Team& team = *static_cast<Team*>(data);
+    if (const int thread = open_mp().own_number(); thread > 0) {
+      if (thread < team.threads) team.pool.help(thread);
+      return;
+    }
+    current() = &team;
+    try {
+      team.body();
+    } catch (...) {
+      team.error = std::current_exception();
+    }
+    current() = nullptr;
+    team.pool.dismiss();
+  }
+};
+
 /// GNU's OpenMP hangs in a forked child, which this may have been before this code was loaded.
 bool is_forked() {
   static const bool was_forked = [] {
@@ -74,6 +108,12 @@ bool is_forked() {
   return was_forked;
 }
 
+bool has_open_mp() { return open_mp().is_loaded() && fork_depth() == 0 && !is_forked(); }
+
+int allowed_threads() {
+  return open_mp().is_loaded() ? std::min(open_mp().most_threads(), kMaxThreads) : kMaxThreads;
+}
+
 struct OwnThreads {
   std::mutex turn;
   ThreadPool pool;
@@ -81,15 +121,26 @@ struct OwnThreads {
 
 }  // namespace
 
+void with_host_threads(const std::function<void()>& body) {
+  if (Team::current() != nullptr || !has_open_mp() || allowed_threads() == 1) {
+    body();
+    return;
+  }
+  Team team{body, allowed_threads()};
+  open_mp().run(Team::join, &team);
+  if (team.error) std::rethrow_exception(team.error);
+}
+
 void run_on_host_threads(void* /*pool*/, int threads, long tasks, TaskFunction* run, void* frame) {
-  const OpenMp& runtime = open_mp();
-  if (runtime.is_loaded()) threads = std::min(threads, runtime.most_threads());
+  Team* team = Team::current();
+  threads = std::min(threads, team != nullptr ? team->threads : allowed_threads());
   if (threads <= 1) {
     for (long task = 0; task < tasks; ++task) run(frame, task, 0);
-  } else if (runtime.is_loaded() && fork_depth() == 0 && !is_forked()) {
+  } else if (team != nullptr) {
+    ThreadPool::parallel_for(&team->pool, threads, tasks, run, frame);
+  } else if (has_open_mp()) {
     Loop loop{threads, tasks, run, frame, std::vector<Loop::Stretch>(threads)};
-    // With the whole team, since a smaller one would end the other threads.
-    runtime.parallel(Loop::work, &loop, 0, 0);
+    open_mp().run(Loop::work, &loop);
   } else {
     auto& own = of_this_process<OwnThreads>();
     const std::lock_guard lock(own.turn);

@@ -30,19 +30,25 @@ double seconds_on(clockid_t clock) {
 
 }  // namespace
 
+ThreadPool::ThreadPool(int threads) : has_guests_(true) { grow(threads); }
+
 ThreadPool::~ThreadPool() {
-  closing_ = true;
-  wake(count_of(storage_));
+  if (!closing_) dismiss();
   for (Lane& lane : storage_) {
     if (lane.thread.joinable()) lane.thread.join();
   }
+}
+
+void ThreadPool::dismiss() {
+  closing_ = true;
+  wake(count_of(storage_));
 }
 
 void ThreadPool::grow(int threads) {
   for (int thread = count_of(storage_); thread < threads; ++thread) {
     Lane& lane = storage_.emplace_back();
     lanes_.at(thread) = &lane;
-    if (thread > 0) lane.thread = std::thread([this, &lane, thread] { help(lane, thread); });
+    if (thread > 0 && !has_guests_) lane.thread = std::thread([this, thread] { help(thread); });
   }
 }
 
@@ -94,15 +100,20 @@ void ThreadPool::work(int thread) {
   unfinished_.fetch_sub(done, std::memory_order_release);
 }
 
-void ThreadPool::help(Lane& lane, int thread) {
+void ThreadPool::help(int thread) {
+  Lane& lane = *lanes_[thread];
   uint32_t served = 0;
   while (!closing_) {
     const double idle_since = monotonic_seconds();
-    for (int spins = 1; lane.calls == served; ++spins) {
+    for (uint32_t spins = 1; lane.calls == served; ++spins) {
       relax();
       if (spins % kSpinsPerLook != 0 || thread < awake_ ||
           monotonic_seconds() - idle_since < kSpinSeconds)
         continue;
+      if (has_guests_) {
+        std::this_thread::yield();
+        continue;
+      }
       lane.asleep = true;
       lane.calls.wait(served);
       lane.asleep = false;

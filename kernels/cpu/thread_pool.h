@@ -1,4 +1,4 @@
-// The threads that generated kernels run on when their host brings none of its own.
+// Shares the tasks of generated kernels out among threads: its own, or those of its host.
 #pragma once
 
 #include <array>
@@ -22,12 +22,18 @@ using ParallelFor = void(void* pool, int threads, long tasks, TaskFunction* run,
 class ThreadPool {
  public:
   ThreadPool() = default;
+  /// For up to that many threads, of which it starts none. Its helpers are guests, who never sleep.
+  explicit ThreadPool(int threads);
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
 
   /// A `ParallelFor`, whose `pool` is a ThreadPool.
   static void parallel_for(void* pool, int threads, long tasks, TaskFunction* run, void* frame);
+
+  /// A guest's part, until `dismiss`. It may come late or never, since others take its tasks.
+  void help(int thread);
+  void dismiss();
 
   /// Until the next call, the helpers of the first `threads` never sleep, so that any time they do
   /// not get was taken by someone else.
@@ -46,9 +52,9 @@ class ThreadPool {
 
   void grow(int threads);
   void wake(int threads);
-  void help(Lane& lane, int thread);
   void work(int thread);
 
+  bool has_guests_ = false;
   std::deque<Lane> storage_;
   std::array<Lane*, kMaxThreads> lanes_{};  // Unlike the deque, safe to read while it grows.
   // Written before the stretches, and read only after a task was claimed from one.

@@ -37,5 +37,25 @@ TEST(ThreadPool, RunsEachTaskOnceWhateverTheCountsAndPauses) {
   }
 }
 
+TEST(ThreadPool, DoesWithGuestsThatComeLateOrNever) {
+  Random random(1);
+  for (int round = 0; round < 300; ++round) {
+    ThreadPool pool(4);
+    const std::jthread prompt([&] { pool.help(1); });
+    const std::jthread late([&] {
+      sleep_seconds(round % 3 * 1e-4);
+      pool.help(3);
+    });
+    for (int call = 0; call < round % 40; ++call) {
+      Tally tally{1 + static_cast<int>(random.below(4)), std::vector<int>(1 + random.below(12))};
+      if (call == 20) sleep_seconds(0.001);
+      ThreadPool::parallel_for(&pool, tally.threads, std::ssize(tally.runs), count, &tally);
+      EXPECT_EQ(std::ranges::count(tally.runs, 1), std::ssize(tally.runs));
+      EXPECT_FALSE(tally.clashed);
+    }
+    pool.dismiss();
+  }
+}
+
 }  // namespace
 }  // namespace tuneyard::cpu

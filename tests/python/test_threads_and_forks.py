@@ -44,6 +44,34 @@ def test_kernels_run_on_pytorchs_threads():
     assert out.split() == ["True"] * 3
 
 
+def test_a_plans_kernels_keep_pytorchs_threads_between_them_and_give_them_back_after_an_error():
+    out = run_python("""
+        import pytest, tuneyard as tt
+        from concurrent.futures import ThreadPoolExecutor
+        torch.set_grad_enabled(False)
+        table, first, second = torch.randn(3, 256, 256) / 16
+
+        def model(x, ids):
+            hidden = (x @ first).relu() @ second
+            return (hidden @ torch.embedding(table, ids)).cumprod(0) @ first
+
+        x, ids = torch.randn(256, 256), torch.randperm(256)
+        config = tt.CompileConfig(optimization_level=0, executors=["generated"])
+        compiled = tt.compile(model, (x, ids), config)
+        print(*(step["kind"] for step in compiled.report()["steps"][-3:]))
+
+        def work(threads):
+            torch.set_num_threads(threads)
+            for _ in range(20):
+                with pytest.raises(tt.InputError, match="outside"):
+                    compiled(x, ids + 256)
+                torch.testing.assert_close(compiled(x, ids), model(x, ids), atol=1e-4, rtol=1e-4)
+
+        list(ThreadPoolExecutor(3).map(work, (1, 2, 5)))
+    """)
+    assert out.split() == ["generated", "torch", "generated"]
+
+
 def test_a_child_runs_and_compiles_while_its_parents_threads_are_in_a_kernel():
     out = run_python("""
         import signal, threading
