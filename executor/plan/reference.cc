@@ -73,8 +73,10 @@ std::map<int, Memory> host_reference(const aten::LibTorch& library, const graph:
   const auto on_gpu = std::ranges::find_if(graph.values, is_on_gpu);
   try {
     return reference_values(library, graph, inputs, weights, wanted);
-  } catch (const Error&) {
-    if (on_gpu == graph.values.end() || !library.serves(on_gpu->device)) throw;
+  } catch (const Error& error) {
+    // On the GPU, a fault of the inputs would ruin the context.
+    const bool lacks_kernel = std::string(error.what()).find("Could not run") != std::string::npos;
+    if (!lacks_kernel || on_gpu == graph.values.end() || !library.serves(on_gpu->device)) throw;
   }
   auto known = reference_values(library, graph, inputs, weights, wanted, on_gpu->device);
   std::map<int, Memory> copies;

@@ -13,7 +13,7 @@ namespace tuneyard::cpu {
 void run_on_host_threads(void* pool, int threads, long tasks, TaskFunction* run, void* frame);
 
 /// Keeps OpenMP's threads at hand for all of `body`'s calls of `run_on_host_threads`, which spares
-/// each two barriers. They spin meanwhile, and any other use of OpenMP in `body` gets one thread.
+/// each two barriers. Any other use of OpenMP in `body` gets one thread.
 void with_host_threads(const std::function<void()>& body);
 
 }  // namespace tuneyard::cpu

@@ -12,6 +12,8 @@ namespace tuneyard::cpu {
 namespace {
 
 constexpr double kSpinSeconds = 200e-6;
+/// As long as OpenMP would have kept them awake.
+constexpr double kGuestSpinSeconds = 3e-3;
 constexpr int kSpinsPerLook = 64;
 
 void relax() {
@@ -107,10 +109,10 @@ void ThreadPool::help(int thread) {
     const double idle_since = monotonic_seconds();
     for (uint32_t spins = 1; lane.calls == served; ++spins) {
       relax();
-      if (spins % kSpinsPerLook != 0 || thread < awake_ ||
-          monotonic_seconds() - idle_since < kSpinSeconds)
-        continue;
-      if (has_guests_) {
+      if (spins % kSpinsPerLook != 0 || thread < awake_) continue;
+      const double idle = monotonic_seconds() - idle_since;
+      if (idle < kSpinSeconds) continue;
+      if (has_guests_ && idle < kGuestSpinSeconds) {
         std::this_thread::yield();
         continue;
       }

@@ -22,7 +22,7 @@ using ParallelFor = void(void* pool, int threads, long tasks, TaskFunction* run,
 class ThreadPool {
  public:
   ThreadPool() = default;
-  /// For up to that many threads, of which it starts none. Its helpers are guests, who never sleep.
+  /// For up to that many threads, of which it starts none. Its helpers are guests.
   explicit ThreadPool(int threads);
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;

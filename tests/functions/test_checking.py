@@ -257,10 +257,10 @@ def test_a_worker_takes_the_callers_tf32_and_allows_for_it_only_in_convolutions(
         return torch.nn.functional.conv1d(x, x) + fault
 
     @tuneyard.autotune(FAULT)
-    def convert(x, fault):
+    def own_conv1d(x, fault):
         return x.double() + fault
 
-    for function, has_convolution in ((convolve, True), (convert, False)):
+    for function, has_convolution in ((convolve, True), (own_conv1d, False)):
         with torch.backends.cudnn.flags(enabled=True, allow_tf32=allows_tf32):
             host = Host(tmp_path, function, torch.randn(2, 3, 4))
         workload = Workload({name: tmp_path / name for name in host.files})

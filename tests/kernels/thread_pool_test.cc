@@ -48,7 +48,7 @@ TEST(ThreadPool, DoesWithGuestsThatComeLateOrNever) {
     });
     for (int call = 0; call < round % 40; ++call) {
       Tally tally{1 + static_cast<int>(random.below(4)), std::vector<int>(1 + random.below(12))};
-      if (call == 20) sleep_seconds(0.001);
+      if (call == 20) sleep_seconds(0.004);
       ThreadPool::parallel_for(&pool, tally.threads, std::ssize(tally.runs), count, &tally);
       EXPECT_EQ(std::ranges::count(tally.runs, 1), std::ssize(tally.runs));
       EXPECT_FALSE(tally.clashed);

@@ -207,6 +207,24 @@ def test_each_fused_attention_trains(kernel, dropout, level):
     assert [each["runs"] > 0 for each in f.reports()] == [True, True] * is_planned
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_masked_attention_of_odd_length_trains_where_a_gradient_cancels(dtype):
+    class Masked(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.key, self.mask = nn.Linear(64, 64), nn.Buffer(torch.randn(77, 77))
+
+        def forward(self, x):
+            return F.scaled_dot_product_attention(x, self.key(x), x, self.mask)
+
+    model, x = Masked().to("cuda", dtype), torch.randn(2, 4, 77, 64, device="cuda", dtype=dtype)
+    f = tt.jit(model, config=untuned(executors=["generated"]))
+    with sdpa_kernel(SDPBackend.EFFICIENT_ATTENTION), never_eagerly():
+        ours, theirs = (gradients_of(each, model, x)[0] for each in (f, model))
+    assert (ours - theirs).norm() < (1e-5 if dtype == torch.float32 else 2e-2) * theirs.norm()
+    assert [each["runs"] > 0 for each in f.reports()] == [True, True]
+
+
 def test_a_difference_is_traced_through_an_operator_that_no_cpu_has():
     def attend(q):
         return torch.ops.aten._scaled_dot_product_flash_attention(q, q, q)[0].float().exp().sum(-1)

@@ -6,7 +6,7 @@ import re
 
 from tuneyard_host.workload import Workload
 
-_CONVOLUTION = re.compile(r"conv(_?transpose)?[123]d|convolution", re.IGNORECASE)
+_CONVOLUTION = re.compile(r"\b(conv(_?transpose)?[123]d|aten\.convolution)\b", re.IGNORECASE)
 
 
 def adopt_precision(workload: Workload) -> None:
@@ -26,4 +26,6 @@ def may_use_tf32(workload: Workload) -> bool:
 
 
 def _convolves_in_tf32(workload: Workload) -> bool:
-    return workload.call.get("convolution_precision") != "highest"
+    """A kernel of Triton's or Helion's never calls cuDNN, and its reference should be exact."""
+    may_call = workload.description["runner"] in ("function", "inductor")
+    return may_call and workload.call.get("convolution_precision") != "highest"

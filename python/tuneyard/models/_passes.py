@@ -109,9 +109,7 @@ def _spec_of(node: Node) -> specs.TensorArgument:
 class _Widening(torch.fx.Interpreter):
     def fetch_args_kwargs_from_env(self, n: Node) -> Any:
         if is_fused_attention(n):  # It has no kernel for float64.
-            return torch.fx.map_arg(
-                (n.args, n.kwargs), lambda x: self.env[x].to(x.meta["val"].dtype)
-            )
+            return torch.fx.map_arg((n.args, n.kwargs), self._as_traced)
 
         def widened(given: object) -> object:
             if isinstance(given, torch.Tensor) and given.is_floating_point():
@@ -120,3 +118,13 @@ class _Widening(torch.fx.Interpreter):
             return torch.float64 if is_float else given
 
         return pytree.tree_map(widened, super().fetch_args_kwargs_from_env(n))
+
+    def _as_traced(self, node: Node) -> torch.Tensor:
+        """With its strides too, since a mask's rows have been padded for the kernel."""
+        like = node.meta["val"]
+        narrow = torch.empty_strided(
+            like.shape, like.stride(), dtype=like.dtype, device=like.device
+        )
+        once = tuple(slice(1 if stride == 0 else None) for stride in like.stride())
+        narrow[once] = self.env[node][once]
+        return narrow

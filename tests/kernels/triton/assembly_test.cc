@@ -53,6 +53,11 @@ TEST_P(TritonsAssembly, RoundsToBfloat16InPairsWhereATileHasAny) {
   EXPECT_THAT(ptx_of(workload(source, {{"N", 256}, {"D", 1024}})),
               AllOf(HasSubstr("cvt.rn.bf16x2.f32"), Not(HasSubstr("cvt.rn.bf16.f32"))));
   EXPECT_THAT(ptx_of(workload(source, {{"N", 1}, {"D", 1}})), HasSubstr("cvt.rn.bf16.f32"));
+  // Triton may move the conversion ahead of the broadcast.
+  const std::string spread = R"(def f(float(1) S, float(N,D) A) -> (B) {
+    Same(n,d) = bfloat16(S(0)) where n in 0:N, d in 0:D
+    Top(n) max=! A(n,d) * float(Same(n,d))  B(n,d) = Top(n) - float(Same(n,d)) })";
+  EXPECT_THAT(ptx_of(workload(spread, {{"N", 256}, {"D", 1024}})), HasSubstr("cvt.rn.bf16"));
 }
 
 TEST_P(TritonsAssembly, OfASoftmaxFlushesItsWeightsAndKeepsLargeRowsOnlyUntilTheirLastPass) {
