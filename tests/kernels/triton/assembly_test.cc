@@ -43,8 +43,11 @@ TEST_P(TritonsAssembly, DoesNoArithmeticOnBfloat16InFloat16) {
   const std::string source = R"(def f(bfloat16(N) A, bfloat16(N) B) -> (C, D, E, F) {
     C(i) = half(float(A(i)) * float(B(i)))  D(i) = half(float(A(i)) - float(B(i)))
     E(i) = float(half(float(A(i)) * 0.5))  F(i) = half(float(A(i)) + float(B(i))) })";
-  EXPECT_THAT(ptx_of(workload(source, {{"N", 1024}})),
-              AllOf(HasSubstr("mul.rn.f32"), Not(ContainsRegex("(add|sub|mul)[.a-z]*\\.f16"))));
+  // One element is widened in another way than pairs are.
+  for (const int64_t count : {1, 1024}) {
+    EXPECT_THAT(ptx_of(workload(source, {{"N", count}})),
+                AllOf(HasSubstr("mul.rn.f32"), Not(ContainsRegex("(add|sub|mul)[.a-z]*\\.f16"))));
+  }
 }
 
 TEST_P(TritonsAssembly, RoundsToBfloat16InPairsWhereATileHasAny) {
