@@ -16,7 +16,8 @@ constexpr std::string_view kMethod = R"(
 Times are medians in microseconds, and the rivals take turns in a random order. A kernel's calls are
 replayed as a graph between device events, with warm caches and with TF32 off. A model's time is the
 wall time of one call and the wait for it. Inductor has max-autotune for the large kernels and the
-models. The error is the norm of the difference from PyTorch in a wider type, over the norm of that.
+models, but not in training. The error is the norm of the difference from PyTorch in a wider type,
+over the norm of that.
 )";
 
 constexpr std::string_view kTritonMethod = R"(
