@@ -69,6 +69,7 @@ std::vector<Point> Proposer::propose(const Feedback& feedback, const Order& orde
   const bool compares = space_->identity && !order.is_in_hurry;
   if (order.excluded != excluded_) exclude(order.excluded);
   inform(feedback);
+  strategy_->bound(order.roofline_share);
   std::ranges::copy(feedback.taken, std::back_inserter(history_.taken));
   std::ranges::copy(feedback.results, std::back_inserter(history_.results));
   for (const Point& point : feedback.taken) {

@@ -34,7 +34,8 @@ class Proposer {
     int64_t trials_left = 0;  ///< An estimate, which includes these.
     /// It is then to generate no code, and leave it to the workers to prune the repeats.
     bool is_in_hurry = false;
-    Choices excluded;  ///< None is naive, or the default's.
+    Choices excluded;           ///< None is naive, or the default's.
+    double roofline_share = 0;  ///< For `Strategy::bound`; 0 if unknown.
   };
 
   /// Throws InputError for an unknown strategy.

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "support/numbers.h"
+#include "support/statistics.h"
 
 namespace tuneyard {
 namespace {
@@ -19,6 +20,9 @@ constexpr int64_t kHopelessForTemplates = 64;
 constexpr int64_t kCautiousTrials = 4;
 /// The calls that a finalist makes at the least, in checks, warm-ups and samples.
 constexpr double kCallsPerFinalist = 14;
+/// A search that has lasted so many trials has the roofline probed, until it has that many answers.
+constexpr int64_t kTrialsBeforeRoofline = 12;
+constexpr size_t kRooflineProbes = 7;
 
 Choices choices_that_need_tool(const Kind& kind, const Space& space) {
   Choices choices;
@@ -107,7 +111,11 @@ void Search::proceed(const Capacity& capacity) {
       std::min(in_hand, left_.trials - measured_ - outstanding()) - ready_->size();
   if (wanted > 0 && !is_in_background() && !has_no_more_)
     request_proposals({static_cast<int>(wanted), trials_to_come(),
-                       capacity.slots > kMostUnhurriedSlots, excluded_});
+                       capacity.slots > kMostUnhurriedSlots, excluded_, roofline_share()});
+}
+
+double Search::roofline_share() const {
+  return roofline_shares_.size() < kRooflineProbes ? 0 : median(roofline_shares_);
 }
 
 /// That have not been proposed yet, and that the time is likely to allow.
@@ -162,6 +170,7 @@ void Search::prepare_screening(Assignment& assignment, Trial& trial, double best
   if (const auto usual = scores_.score(yardstick); usual && *usual < kFarBehind * best) {
     assignment.points.push_back(yardstick);
     trial.yardstick_seconds = *usual;
+    trial.probes_roofline = measured_ >= kTrialsBeforeRoofline && roofline_share() == 0;
   }
 }
 
@@ -209,6 +218,8 @@ void Search::conclude(const Assignment& assignment, const std::vector<Measuremen
     return;
   }
   screeners_[assignment.points[0]] = assignment.worker;
+  if (results.size() > 1 && results[1].roofline_share > 0 && roofline_share() == 0)
+    roofline_shares_.push_back(results[1].roofline_share);
   // Only a finalist or the yardstick is run again.
   const auto is_behind = [&](const Point& point) {
     return point != space().default_point() &&

@@ -58,6 +58,7 @@ class Search final : public Task {
   int64_t opening_trials() const;
   bool is_hopeless() const;
   int64_t trials_to_come() const;
+  double roofline_share() const;
   void request_proposals(const Proposer::Order& order);
   void take_in(const Point& point, const Reading& reading, const std::string& detail,
                bool confirms);
@@ -95,6 +96,7 @@ class Search final : public Task {
   std::optional<CompileHelpers> helpers_;
   Feedback feedback_;  // What the proposer has not heard yet.
   int64_t measured_ = 0;
+  std::vector<double> roofline_shares_;  // The default's, from several trials.
   std::map<Failure, int64_t> failures_;
   std::map<Failure, std::pair<Point, std::string>> examples_;
   std::vector<Fault> faults_;

@@ -27,6 +27,11 @@ class Bench {
   /// Calls it once, and returns the seconds.
   virtual double run(Fixture& fixture) = 0;
   virtual Measurement sample(Fixture& fixture, const SamplingPlan& plan, Timing timing) = 0;
+  /// As `Runner::roofline`, for a fixture of a kernel.
+  virtual Measurement roofline(Fixture& /*fixture*/, const SamplingPlan& /*plan*/,
+                               Timing /*timing*/) {
+    return {};
+  }
   virtual bool has_kept_to_its_scratch() const = 0;
 
   /// The tensor for which the candidate has found a subscript out of range.

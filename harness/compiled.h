@@ -68,6 +68,9 @@ class BenchRunner : public Runner {
   Measurement sample(const SamplingPlan& plan, Timing timing) override {
     return bench_->sample(fixture(InputKind::Real), plan, timing);
   }
+  Measurement roofline(const SamplingPlan& plan, Timing timing) override {
+    return bench_->roofline(fixture(InputKind::Real), plan, timing);
+  }
 
  protected:
   using MakeFixture = std::function<std::unique_ptr<Fixture>(TrialMemory&, InputKind)>;

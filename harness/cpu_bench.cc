@@ -4,7 +4,9 @@
 #include <cstring>
 
 #include "harness/bench.h"
+#include "harness/roofline.h"
 #include "kernels/cpu/module.h"
+#include "kernels/least_work.h"
 #include "support/clock.h"
 
 namespace tuneyard {
@@ -53,15 +55,28 @@ class CpuBench final : public Bench {
   }
 
   Measurement sample(Fixture& fixture, const SamplingPlan& plan, Timing timing) override {
-    if (timing == Timing::Cold && !flusher_) flusher_ = std::make_unique<CacheFlusher>();
     const TimedCall timed{[&] { call(fixture); }, fixture.restorer(), module_->threads(),
                           is_for_template_};
-    return take_samples(timed, pool_, plan, timing == Timing::Cold ? flusher_.get() : nullptr);
+    return take_samples(timed, pool_, plan, flusher_for(timing));
+  }
+
+  Measurement roofline(Fixture& fixture, const SamplingPlan& plan, Timing timing) override {
+    if (!work_) work_ = least_work_of(fixture.kernel());
+    std::vector<std::span<const std::byte>> memory;
+    for (int id = 0; const int64_t bytes : work_->bytes)
+      memory.emplace_back(fixture.tensor(id++).data(), bytes);
+    return time_roofline(work_->multiply_adds, memory, pool_, plan, flusher_for(timing));
   }
 
   bool has_kept_to_its_scratch() const override { return scratch_->is_slack_intact(); }
 
  private:
+  CacheFlusher* flusher_for(Timing timing) {
+    if (timing == Timing::Warm) return nullptr;
+    if (!flusher_) flusher_ = std::make_unique<CacheFlusher>();
+    return flusher_.get();
+  }
+
   void poison_scratch() { std::memset(scratch_->data(), 0xFF, scratch_->size()); }
 
   void call(Fixture& fixture) {
@@ -73,6 +88,7 @@ class CpuBench final : public Bench {
   std::unique_ptr<cpu::Module> module_;
   std::unique_ptr<GuardedMemory> scratch_;
   std::unique_ptr<CacheFlusher> flusher_;
+  std::optional<LeastWork> work_;
   cpu::ThreadPool pool_;
 };
 

@@ -91,6 +91,7 @@ struct Measurement {
   rough @3 :Bool;
   headers @4 :Text;
   binary @5 :Data;
+  rooflineShare @6 :Float64;
 }
 
 struct Winner {

@@ -93,6 +93,7 @@ void fields(SideOf<Measurement> auto side, auto& measurement) {
   WIRE_FIELD(Rough, measurement.is_rough);
   WIRE_FIELD(Headers, measurement.headers);
   WIRE_FIELD(Binary, measurement.binary);
+  WIRE_FIELD(RooflineShare, measurement.roofline_share);
 }
 
 void fields(SideOf<Winner> auto side, auto& winner) {

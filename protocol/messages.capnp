@@ -39,6 +39,7 @@ struct Lease {
   plans @12 :List(Text);  # By candidate.
   target @13 :Common.HardwareClass;
   binaries @14 :List(Data);
+  probesRoofline @15 :Bool;
 }
 
 struct Report {

@@ -38,6 +38,7 @@ void fields(SideOf<Lease> auto side, auto& lease) {
   WIRE_FIELD(CutoffSeconds, lease.trial.cutoff_seconds);
   WIRE_FIELD(ConfirmSeconds, lease.trial.confirm_seconds);
   WIRE_FIELD(YardstickSeconds, lease.trial.yardstick_seconds);
+  WIRE_FIELD(ProbesRoofline, lease.trial.probes_roofline);
   WIRE_FIELD(Search, lease.trial.search);
   WIRE_FIELD(Owner, lease.trial.owner);
   WIRE_FIELD(Binaries, lease.trial.binaries);

@@ -16,6 +16,7 @@
 #include "support/clock.h"
 #include "support/descriptor.h"
 #include "support/error.h"
+#include "support/processors.h"
 #include "support/text.h"
 
 namespace tuneyard {
@@ -42,7 +43,7 @@ std::vector<char*> environment_with(const std::vector<std::string>& overrides) {
 
 // Runs between fork and exec, where only system calls are safe.
 [[noreturn]] void become(const Command& command, char* const* arguments, char* const* variables,
-                         pid_t parent, int report) {
+                         const cpu_set_t& processors, pid_t parent, int report) {
   if (command.detached) {
     setsid();
   } else {
@@ -50,6 +51,7 @@ std::vector<char*> environment_with(const std::vector<std::string>& overrides) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent) _exit(1);
   }
+  sched_setaffinity(0, sizeof processors, &processors);
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
@@ -87,11 +89,12 @@ Process::Process(const Command& command) : detached_(command.detached) {
   arguments.push_back(nullptr);
   const std::vector<char*> variables = environment_with(command.environment);
   auto [report, child_report] = make_socket_pair();
+  const cpu_set_t processors = allowed_mask();
   const pid_t parent = getpid();
   // `fork` would run other libraries' handlers, of which OpenBLAS's can hang the caller.
   id_ = _Fork();
   if (id_ == 0) {
-    become(command, arguments.data(), variables.data(), parent, child_report.get());
+    become(command, arguments.data(), variables.data(), processors, parent, child_report.get());
   }
   int code = errno;
   if (id_ > 0) {
@@ -180,15 +183,5 @@ std::optional<std::filesystem::path> find_program(const std::string& name) {
 }
 
 std::string own_executable() { return std::filesystem::read_symlink("/proc/self/exe"); }
-
-std::vector<int64_t> allowed_processors() {
-  cpu_set_t mask;
-  if (sched_getaffinity(0, sizeof mask, &mask) != 0) return {0};
-  std::vector<int64_t> processors;
-  for (int processor = 0; processor < CPU_SETSIZE; ++processor) {
-    if (CPU_ISSET(processor, &mask)) processors.push_back(processor);
-  }
-  return processors;
-}
 
 }  // namespace tuneyard

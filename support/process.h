@@ -71,7 +71,4 @@ std::optional<std::filesystem::path> find_program(const std::string& name);
 /// The path of the running program.
 std::string own_executable();
 
-/// The logical processors that this process may run on.
-std::vector<int64_t> allowed_processors();
-
 }  // namespace tuneyard

@@ -78,6 +78,8 @@ class Builder {
                      const std::stop_token& /*stop*/) const {}
   /// The workload's own limit on one call.
   virtual double call_seconds() const { return HUGE_VAL; }
+  /// Whether its sandbox answers `Runner::roofline`.
+  virtual bool has_roofline() const { return false; }
 
   /// A digest of the installed files that its builds include; empty for none.
   virtual std::string headers() const { return ""; }
@@ -136,6 +138,8 @@ class Runner {
   virtual Measurement trust(InputKind /*inputs*/) { return {}; }
   /// Times it on `InputKind::Real`.
   virtual Measurement sample(const SamplingPlan& plan, Timing timing) = 0;
+  /// The one sample, if there is one, is the least time that the device allows for any candidate.
+  virtual Measurement roofline(const SamplingPlan& /*plan*/, Timing /*timing*/) { return {}; }
 };
 
 /// For `Kind::make_runner`.

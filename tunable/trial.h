@@ -77,6 +77,7 @@ struct Trial {
   double cutoff_seconds = 0;     ///< How long one call may take; 0 leaves it to the worker.
   double confirm_seconds = 0;    ///< Above 0, the candidates are timed in turns for this long.
   double yardstick_seconds = 0;  ///< The yardstick's time on the scale of `best_seconds`.
+  bool probes_roofline = false;  ///< It asks for the yardstick's `Measurement::roofline_share`.
   uint64_t search = 0;  ///< The same for the trials of one search, and greater for a later one.
   std::string owner;    ///< Whose code may share a sandbox with it.
   /// If set, the candidates are only compiled, for a device of that class that is elsewhere.
@@ -100,6 +101,8 @@ struct Measurement {
   /// The result of a trial that has a `target`, or what was timed if that took `Kind::tool`. Only
   /// its kind reads it.
   std::string binary;
+  /// The least time that the device's peak rates allow, as a share of this one; 0 if unknown.
+  double roofline_share = 0;
 
   /// Nothing for a failure, or if no sample can be a time.
   std::optional<double> seconds() const;

@@ -43,6 +43,14 @@ constexpr double kLeastPromise = 0.03;
 constexpr int64_t kPatience = 150;
 constexpr double kGain = 0.01;
 
+/// A default that is within this share of its time from the roofline gets a shorter search: of
+/// `kTrialsForAll` times the square of that share, and at least `kFewestAtRoofline` points.
+constexpr double kMostHeadroom = 0.2;
+constexpr double kTrialsForAll = 6400;
+constexpr double kFewestAtRoofline = 24;
+/// A time that is this far under the roofline shows that it was reckoned wrongly.
+constexpr double kRefutes = 0.9;
+
 template <typename Item>
 void keep_some(std::vector<Item>& items, size_t most, Random& random) {
   for (; items.size() > most; items.pop_back())
@@ -62,6 +70,14 @@ void ModelSearch::learn(const Point& point, std::optional<double> seconds) {
 
 bool ModelSearch::has_stalled() const {
   return proposed_ - std::ssize(in_flight()) - marked_at_ >= std::max(kPatience, marked_at_);
+}
+
+bool ModelSearch::has_reached_roofline() const {
+  const std::optional<double>* usual = training_.find(space().default_point());
+  const double headroom = std::max(1 - roofline_share_, 0.0);
+  return usual != nullptr && *usual && headroom <= kMostHeadroom &&
+         training_.best_seconds() >= kRefutes * roofline_share_ * **usual &&
+         real(proposed_) >= std::max(kFewestAtRoofline, kTrialsForAll * headroom * headroom);
 }
 
 bool ModelSearch::is_ending() const {
@@ -231,6 +247,7 @@ std::optional<Point> ModelSearch::next_descent() {
 }
 
 std::optional<Point> ModelSearch::propose(int attempt) {
+  if (has_converged_ = has_reached_roofline(); has_converged_) return std::nullopt;
   std::optional<Point> point = attempt == 0 ? next_opening() : space().sample(random());
   if (!point && descends()) {
     point = next_descent();

@@ -20,6 +20,7 @@ class ModelSearch final : public Strategy {
   void borrow(const std::vector<Observation>& related) override { prior_.add(related); }
   void heed(const Experience& experience) override { descent_.heed(experience); }
   void expect(int64_t points_left) override { points_left_ = points_left; }
+  void bound(double share) override { roofline_share_ = share; }
   bool has_converged() const override { return has_converged_; }
 
  private:
@@ -38,6 +39,7 @@ class ModelSearch final : public Strategy {
   std::optional<Point> next_descent();
   bool is_ending() const;
   bool has_stalled() const;
+  bool has_reached_roofline() const;
 
   Input input_of(Point point) const;
   void refit();
@@ -67,6 +69,7 @@ class ModelSearch final : public Strategy {
   int64_t points_left_ = INT64_MAX;
   double mark_seconds_ = INFINITY;  // The best time, when it last fell by more than noise.
   int64_t marked_at_ = 0;           // How many had been proposed by then.
+  double roofline_share_ = 0;
   bool has_converged_ = false;
 };
 

@@ -41,6 +41,8 @@ class Strategy {
   virtual void heed(const Experience& /*experience*/) {}
   /// About this many more points will be asked for.
   virtual void expect(int64_t /*points_left*/) {}
+  /// No point takes less than about this `share` of the default's time.
+  virtual void bound(double /*share*/) {}
   /// Whether it has stopped although there are points left, since they are unlikely to be better.
   virtual bool has_converged() const { return false; }
 

@@ -4,7 +4,7 @@
 #include "support/error.h"
 #include "support/hash.h"
 #include "support/log.h"
-#include "support/process.h"
+#include "support/processors.h"
 #include "support/text.h"
 
 namespace tuneyard {

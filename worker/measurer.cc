@@ -104,6 +104,18 @@ void Measurer::take_turn(const Executable& executable, const SamplingPlan& plan,
   if (!failed(total)) extend(total, sample(plan));
 }
 
+// The two are timed one after the other, so that the machine's speed is the same for both.
+double Measurer::roofline_share(const Executable& executable) {
+  Measurement timed;
+  take_turn(executable, kTurn, timed);
+  const std::optional<double> seconds = timed.seconds();
+  if (!seconds || timed.is_rough) return 0;
+  const Measurement least =
+      sandbox_.call({.step = Step::Roofline, .plan = kTurn, .timing = trial_.timing},
+                    kHousekeepingSeconds, stop_);
+  return least.seconds().value_or(0) / *seconds;
+}
+
 // Timed calls find the right outputs in place, so they would hide code that has stopped writing.
 // Only a user's own can, since generated code keeps no state.
 Measurement Measurer::rechecked(Measurement timed) {
@@ -139,6 +151,9 @@ std::vector<Measurement> Measurer::screen(const std::vector<Executable>& executa
     if (seconds > kSlowSeconds || is_behind(seconds, kBehind)) break;
     take_turn(executables[0], kTurn, candidate);
   }
+  if (trial_.probes_roofline && builder_.has_roofline() && results.size() > 1 &&
+      results[1].seconds())
+    results[1].roofline_share = roofline_share(executables[1]);
   return results;
 }
 

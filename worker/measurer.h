@@ -35,6 +35,7 @@ class Measurer {
   Measurement rechecked(Measurement timed);
   Measurement first_look(const Executable& executable);
   void take_turn(const Executable& executable, const SamplingPlan& plan, Measurement& total);
+  double roofline_share(const Executable& executable);
   Measurement load(const Executable& executable);
   Measurement check(InputKind inputs);
   Measurement sample(const SamplingPlan& plan);

@@ -10,7 +10,17 @@ namespace tuneyard {
 
 /// A call of the `Runner`'s function that the step names, with those arguments that it takes.
 struct SandboxRequest {
-  enum class Step : uint8_t { Prepare, Load, Poison, Run, Verify, Trust, Sample, Release };
+  enum class Step : uint8_t {
+    Prepare,
+    Load,
+    Poison,
+    Run,
+    Verify,
+    Trust,
+    Sample,
+    Release,
+    Roofline
+  };
 
   Step step = Step::Prepare;
   Runner::Setup setup;

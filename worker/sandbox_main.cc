@@ -27,6 +27,7 @@ Measurement take_step(Runner& runner, const SandboxRequest& request) {
     case Step::Verify: return runner.verify(request.inputs);
     case Step::Trust: return runner.trust(request.inputs);
     case Step::Sample: return runner.sample(request.plan, request.timing);
+    case Step::Roofline: return runner.roofline(request.plan, request.timing);
     case Step::Release: break;
   }
   return {};

@@ -7,6 +7,7 @@
 #include "executor/kernel_executor.h"
 #include "kernels/mapper.h"
 #include "support/hash.h"
+#include "support/processors.h"
 #include "tunable/key.h"
 
 namespace tuneyard::plan {
@@ -56,7 +57,12 @@ Binaries build(const Program& program, const Compiler& compile, int width, const
     for (size_t job = next++; job < jobs.size(); job = next++) jobs[job]();
   };
   std::vector<std::future<void>> helpers(std::max(std::min(width, count_of(jobs)) - 1, 0));
-  for (std::future<void>& helper : helpers) helper = std::async(std::launch::async, work);
+  for (std::future<void>& helper : helpers) {
+    helper = std::async(std::launch::async, [&] {
+      unpin_this_thread();
+      work();
+    });
+  }
   work();
   for (std::future<void>& helper : helpers) helper.get();
   return all;

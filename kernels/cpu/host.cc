@@ -1,6 +1,5 @@
 #include "kernels/cpu/host.h"
 
-#include <sched.h>
 #include <unistd.h>
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -14,6 +13,7 @@
 #include "support/error.h"
 #include "support/files.h"
 #include "support/numbers.h"
+#include "support/processors.h"
 #include "support/text.h"
 
 namespace tuneyard::cpu {

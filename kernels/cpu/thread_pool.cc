@@ -7,6 +7,7 @@
 
 #include "support/clock.h"
 #include "support/numbers.h"
+#include "support/processors.h"
 
 namespace tuneyard::cpu {
 namespace {
@@ -50,7 +51,11 @@ void ThreadPool::grow(int threads) {
   for (int thread = count_of(storage_); thread < threads; ++thread) {
     Lane& lane = storage_.emplace_back();
     lanes_.at(thread) = &lane;
-    if (thread > 0 && !has_guests_) lane.thread = std::thread([this, thread] { help(thread); });
+    if (thread == 0 || has_guests_) continue;
+    lane.thread = std::thread([this, thread] {
+      unpin_this_thread();
+      help(thread);
+    });
   }
 }
 

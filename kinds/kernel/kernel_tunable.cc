@@ -41,6 +41,8 @@ class KernelBuilder final : public ToolchainBuilder {
     return sandbox_for(kernel, std::min(more_bytes, cpu::usable_memory_bytes() / 4), stop);
   }
 
+  bool has_roofline() const override { return !context().device.hardware.is_gpu(); }
+
  private:
   std::string source_of(const Candidate& candidate) const {
     return mapper_->generate(mapper_->space().point_of(candidate.options));

@@ -8,6 +8,7 @@
 
 #include "support/fork.h"
 #include "support/log.h"
+#include "support/processors.h"
 
 namespace tuneyard::tc {
 namespace {
@@ -49,6 +50,7 @@ void keep_trying(std::function<bool()> attempt) {
   auto& threads = of_this_process<Threads>();
   const std::lock_guard lock(threads.mutex);
   std::thread([&threads, attempt = std::move(attempt)]() mutable {
+    unpin_this_thread();
     try {
       persist(threads, std::exchange(attempt, {}));
     } catch (const std::exception& error) {

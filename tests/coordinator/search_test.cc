@@ -180,7 +180,42 @@ TEST_F(Searching, StopsWhenItHasConvergedAndALargerBudgetGoesOn) {
   EXPECT_GT(tune({1001}).trials, 0);
 }
 
-/// One parameter, with the given values.
+/// Every candidate but the default takes `others` times as long as that.
+Measure with_roofline_at(double share, double others = 1) {
+  return [=](const Trial& trial, const Options& options) {
+    const bool is_default = trial.best_seconds == 0 || options == trial.candidates.back().options;
+    return Measurement{.samples = {is_default ? 1e-3 : others * 1e-3},
+                       .roofline_share = trial.probes_roofline ? share : 0};
+  };
+}
+
+TEST_F(Searching, TheNearerTheDefaultIsToTheRooflineTheSoonerItStops) {
+  const auto trials_at = [&](double share, int64_t rows) {
+    worker.measure = with_roofline_at(share);
+    return world.answer_to(request_for({140}, Mode::Resume, rows)).trials;
+  };
+  EXPECT_NEAR(trials_at(0.98, 40), 28, 4);
+  EXPECT_LT(std::ranges::count_if(worker.trials, &Trial::probes_roofline), 12);
+  EXPECT_NEAR(trials_at(0.9, 48), 64, 16);
+  EXPECT_EQ(trials_at(0.5, 56), 140);
+  EXPECT_TRUE(tune({140}).cached);
+  EXPECT_GT(tune({141}).trials, 0);
+}
+
+TEST_F(Searching, ARooflineThatATimeRefutesStopsNothing) {
+  worker.measure = with_roofline_at(1.5);
+  EXPECT_EQ(tune({60}).trials, 60);
+  worker.measure = with_roofline_at(0.98, 0.7);
+  EXPECT_EQ(world.answer_to(request_for({60}, Mode::Resume, 48)).trials, 60);
+}
+
+TEST_F(Searching, OnlyTheDefaultStrategyStopsAtTheRoofline) {
+  worker.measure = with_roofline_at(0.98);
+  JobRequest request = request_for({60});
+  request.strategy = "random";
+  EXPECT_EQ(world.answer_to(request).trials, 60);
+}
+
 class AtOnce final : public Background {
  public:
   void run(const std::string& /*owner*/, std::function<void()> work, Done done) override {

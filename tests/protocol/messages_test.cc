@@ -59,7 +59,9 @@ std::vector<Message> one_of_each() {
           message::Farewell{true},
           message::Pull{{1, 2}, {3}},
           message::Lease{
-              7, 1, {kWorkload, Timing::Cold, 5, {{kOptions}, {.plan = "a plan"}}, 1, 2, 3, 4, 5}},
+              7,
+              1,
+              {kWorkload, Timing::Cold, 5, {{kOptions}, {.plan = "a plan"}}, 1, 2, 3, 4, true, 5}},
           message::Withdraw{7},
           message::Report{7, {{Failure::Crash, "signal", {1, 2}}}},
           message::Acknowledge{{7, 8}},

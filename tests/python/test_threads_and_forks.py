@@ -1,3 +1,5 @@
+import os
+import re
 import shutil
 import subprocess
 import sys
@@ -42,6 +44,43 @@ def test_kernels_run_on_pytorchs_threads():
         print(ThreadPoolExecutor().submit(lambda: count() >= count(matmul(a, a))).result())
     """)
     assert out.split() == ["True"] * 3
+
+
+def test_a_program_that_open_mp_has_pinned_keeps_all_its_processors():
+    everywhere = os.sched_getaffinity(0)
+    script = f"""
+        a = torch.randn(400, 400)
+        matmul = tc.compile(MATMUL, "matmul", "default", a, a)
+        print(matmul.options)
+        print(os.sched_getaffinity(0) == {everywhere})
+
+        winner = tc.Tuner(MATMUL).tune("matmul", (a, a), "default", trials(1))
+        print(tc.compile(MATMUL, "matmul", "best", a, a).options == winner, flush=True)
+
+        if os.fork() == 0:
+            matmul(a, a)
+            helpers = {{int(each) for each in os.listdir("/proc/self/task")}} - {{os.getpid()}}
+            wait_until(lambda: all(os.sched_getaffinity(each) == {everywhere} for each in helpers))
+            os._exit(0)
+        print(os.wait()[1])
+    """
+    pinned = run_python(script, {"OMP_PROC_BIND": "true", "OMP_PLACES": "threads"}).splitlines()
+    options, *rest = run_python(script).splitlines()
+    assert rest == ["True", "True", "0"]
+    assert pinned == [options, str(len(everywhere) == 1), "True", "0"]
+
+
+def test_a_processor_that_the_program_has_chosen_stays_its_only_one():
+    out = run_python(
+        f"""
+        os.sched_setaffinity(0, [{max(os.sched_getaffinity(0))}])
+        a = torch.randn(400, 400)
+        print(tc.compile(MATMUL, "matmul", "default", a, a).options)
+        """,
+        {"OMP_PROC_BIND": "true", "OMP_PLACES": "threads"},
+    )
+    assert not re.search(r"threads=(?!1\b)", out)
+    assert "s0." in out
 
 
 def test_a_plans_kernels_keep_pytorchs_threads_between_them_and_give_them_back_after_an_error():

@@ -73,6 +73,17 @@ TEST_F(Measuring, OneProcessServesCandidatesUntilOneFails) {
   EXPECT_NE(sandbox.process_id(), first);
 }
 
+TEST_F(Measuring, TheRooflineIsProbedBesideTheYardstickWhenAskedFor) {
+  const std::vector<Executable> pair(2, library(kDoubling));
+  EXPECT_EQ(measurer().screen(pair)[1].roofline_share, 0);
+  trial.probes_roofline = true;
+  // A busy machine gives no answer.
+  double share = 0;
+  for (int attempt = 0; attempt < 2000 && share == 0; ++attempt)
+    share = measurer().screen(pair)[1].roofline_share;
+  EXPECT_GT(share, 0);
+}
+
 TEST_F(Measuring, EachKindOfFaultIsATypedFailureAndTheNextCandidateIsUnharmed) {
   const std::vector<std::tuple<std::string, Failure, std::string>> faults{
       {"*(volatile int*)0 = 1;", Failure::Crash, "signal 11"},

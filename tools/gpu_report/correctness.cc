@@ -10,6 +10,7 @@
 #include "kernels/triton/compiler.h"
 #include "support/clock.h"
 #include "support/log.h"
+#include "support/processors.h"
 #include "tools/conformance/arithmetic.h"
 #include "tools/conformance/kernel_checker.h"
 #include "tools/conformance/workloads.h"

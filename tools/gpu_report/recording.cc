@@ -9,6 +9,7 @@
 #include "support/clock.h"
 #include "support/descriptor.h"
 #include "support/log.h"
+#include "support/processors.h"
 #include "support/text.h"
 #include "tools/conformance/kernel_checker.h"
 #include "tools/conformance/record.h"

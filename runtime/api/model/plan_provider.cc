@@ -11,6 +11,7 @@
 #include "runtime/api/call_context.h"
 #include "runtime/client/winner_binary.h"
 #include "support/log.h"
+#include "support/processors.h"
 #include "support/text.h"
 #include "tunable/tunable.h"
 

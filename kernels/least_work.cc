@@ -1,0 +1,95 @@
+#include "kernels/least_work.h"
+
+#include <algorithm>
+
+#include "kernels/pipeline.h"
+#include "support/random.h"
+
+namespace tuneyard {
+namespace {
+
+/// The share of a stage's terms for which `condition` holds; 0 if that depends on data.
+double share_that_holds(const ExprPtr& condition, const Shape& extents) {
+  constexpr int kSamples = 2048;
+  if (!reads_in(condition).empty()) return 0;
+  Random random(0);
+  std::vector<ExprPtr> indices(extents.size());
+  int held = 0;
+  for (int sample = 0; sample < kSamples; ++sample) {
+    std::ranges::transform(extents, indices.begin(), [&](int64_t extent) {
+      return make_int32(static_cast<int64_t>(random.below(extent)));
+    });
+    const ExprPtr value = substitute(condition, indices);
+    held += value->op == Op::Constant && value->value.integer != 0 ? 1 : 0;
+  }
+  return real(held) / kSamples;
+}
+
+/// How many different values `expr` takes, as far as its indices tell.
+double instances_of(const Expr& expr, const Shape& extents) {
+  double count = 1;
+  for (int axis = 0; axis < count_of(extents); ++axis)
+    count *= expr.uses(axis) ? real(extents[axis]) : 1;
+  return count;
+}
+
+/// In lanes of float32. Some CPUs take bfloat16 in pairs.
+double width_of(const ExprPtr& product, const std::vector<TensorInfo>& buffers) {
+  if (product->type == ScalarType::Float64) return 2;
+  const auto is_bfloat16 = [&](const ExprPtr& read) {
+    return buffers[read->id].type == ScalarType::BFloat16;
+  };
+  return std::ranges::any_of(reads_in(product), is_bfloat16) ? 0.5 : 1;
+}
+
+double multiply_adds_in(const Stage& stage, const std::vector<TensorInfo>& buffers) {
+  if (stage.reduction != Op::Add || !is_float(stage.value->type)) return 0;
+  const std::optional<GuardedTerm> guarded = as_guarded_term(Op::Add, stage.value);
+  const ExprPtr& term = guarded ? guarded->rest : stage.value;
+  if (term->op != Op::Multiply) return 0;
+  return instances_of(*term, stage.extents) * width_of(term, buffers) *
+         (guarded ? share_that_holds(guarded->condition, stage.extents) : 1);
+}
+
+/// Of the reads that no condition can spare.
+void count_reads(const ExprPtr& value, const Shape& extents, std::vector<double>& elements) {
+  const ExprPtr certain = rewrite(value, [](const ExprPtr& node) {
+    return is_lazy(node->op) ? make_cast(node->args[0], node->type) : node;
+  });
+  for (const ExprPtr& read : reads_in(certain))
+    elements[read->id] = std::max(elements[read->id], instances_of(*read, extents));
+}
+
+/// A sweep over a softmax skips the blocks that a mask rules out, in the stages around it too.
+bool may_skip_blocks(const Pipeline& pipeline) {
+  bool has_condition = false;
+  for (const Stage& stage : pipeline.stages) {
+    for_each_node(stage.value,
+                  [&](const ExprPtr& node) { has_condition = has_condition || is_lazy(node->op); });
+  }
+  return has_condition && std::ranges::count(pipeline.stages, Op::Max, &Stage::reduction) > 0;
+}
+
+}  // namespace
+
+LeastWork least_work_of(const Kernel& kernel) {
+  const Pipeline pipeline = make_pipeline(kernel);
+  LeastWork work;
+  std::vector<double> elements(pipeline.buffers.size());
+  if (!may_skip_blocks(pipeline)) {
+    for (const Stage& stage : pipeline.stages) {
+      work.multiply_adds += multiply_adds_in(stage, pipeline.buffers);
+      count_reads(stage.value, stage.extents, elements);
+    }
+  }
+  for (int id = 0; id < kernel.argument_count(); ++id) {
+    const TensorInfo& tensor = kernel.tensors[id];
+    const double all = real(product(tensor.shape));
+    const double touched = id < kernel.input_count ? std::min(elements[id], all) : all;
+    work.bytes.push_back(
+        static_cast<int64_t>(std::min(touched * bytes_of(tensor.type), real(tensor.bytes()))));
+  }
+  return work;
+}
+
+}  // namespace tuneyard

@@ -1,0 +1,74 @@
+#include "support/processors.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <string>
+
+namespace tuneyard {
+namespace {
+
+/// Of the OpenMP that `library` has; none if it has no OpenMP, or that binds no threads.
+std::vector<cpu_set_t> places_of(void* library) {
+  const auto count = reinterpret_cast<int (*)()>(dlsym(library, "omp_get_num_places"));
+  const auto size_of = reinterpret_cast<int (*)(int)>(dlsym(library, "omp_get_place_num_procs"));
+  const auto list = reinterpret_cast<void (*)(int, int*)>(dlsym(library, "omp_get_place_proc_ids"));
+  if (count == nullptr || size_of == nullptr || list == nullptr) return {};
+  std::vector<cpu_set_t> places(count());
+  for (int place = 0; cpu_set_t & mask : places) {
+    std::vector<int> processors(size_of(place));
+    list(place++, processors.data());
+    for (const int processor : processors) CPU_SET(processor, &mask);
+  }
+  return places;
+}
+
+/// Wheels bring copies of their own, each of which pins the thread that loads it.
+std::vector<std::string> loaded_gnu_open_mps() {
+  std::vector<std::string> paths;
+  dl_iterate_phdr(
+      [](dl_phdr_info* library, size_t /*size*/, void* all) {
+        if (std::string_view(library->dlpi_name).find("/libgomp") != std::string_view::npos)
+          static_cast<std::vector<std::string>*>(all)->emplace_back(library->dlpi_name);
+        return 0;
+      },
+      &paths);
+  return paths;
+}
+
+}  // namespace
+
+cpu_set_t allowed_mask() {
+  cpu_set_t own{};
+  if (sched_getaffinity(0, sizeof own, &own) != 0) CPU_SET(0, &own);
+  cpu_set_t allowed = own;
+  // Any other affinity than the first place is the user's choice.
+  const auto add = [&](const std::vector<cpu_set_t>& places) {
+    if (places.empty() || !CPU_EQUAL(&own, places.data())) return;
+    for (const cpu_set_t& place : places) CPU_OR(&allowed, &allowed, &place);
+  };
+  add(places_of(RTLD_DEFAULT));
+  for (const std::string& path : loaded_gnu_open_mps()) {
+    if (void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD)) {
+      add(places_of(library));
+      dlclose(library);
+    }
+  }
+  return allowed;
+}
+
+std::vector<int64_t> allowed_processors() {
+  const cpu_set_t mask = allowed_mask();
+  std::vector<int64_t> processors;
+  for (int processor = 0; processor < CPU_SETSIZE; ++processor) {
+    if (CPU_ISSET(processor, &mask)) processors.push_back(processor);
+  }
+  return processors;
+}
+
+void unpin_this_thread() {
+  const cpu_set_t mask = allowed_mask();
+  sched_setaffinity(0, sizeof mask, &mask);
+}
+
+}  // namespace tuneyard
