@@ -146,7 +146,7 @@ void Coordinator::tick() {
   fleet_.tick();
 }
 
-void Coordinator::advance() {
+void Coordinator::advance(bool awaits_client) {
   if (const double now = context_.clock.now(); now >= tick_at_) {
     tick_at_ = now + kHeartbeatSeconds;
     tick();
@@ -156,7 +156,8 @@ void Coordinator::advance() {
   if (retimer_) retimer_->advance(fleet_);
   fleet_.advance();
   outbox_.commit(context_.store);
-  const bool is_closing = lifetime_ == Lifetime::OnDemand && !has_clients() && !has_jobs();
+  const bool is_closing =
+      lifetime_ == Lifetime::OnDemand && !has_clients() && !has_jobs() && !awaits_client;
   for (const PeerId& peer : std::exchange(leaving_, {}))
     transport_.send(peer, message::Farewell{is_closing});
 }

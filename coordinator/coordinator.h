@@ -28,8 +28,9 @@ class Coordinator {
                const std::optional<Principal>& keyholder);
 
   /// Does all that the time and the events so far allow, syncs the store, and then replies. Call it
-  /// several times a second, and after background work has finished.
-  void advance();
+  /// several times a second, and after background work has finished. One that is on demand stays
+  /// if it `awaits_client`, and tells those who leave.
+  void advance(bool awaits_client = false);
 
   /// Tells the clients why it cannot go on. Workers wait for the next coordinator.
   void refuse_clients(const std::string& reason);

@@ -82,7 +82,8 @@ class Service {
   void run(int interrupt, FileLock arrivals) {
     try {
       awaits_until_ = clock_.now() + kArrivalSeconds;
-      while (!wait_readable(interrupt, 0) && (!on_demand_ || is_needed(arrivals))) step(interrupt);
+      while (!wait_readable(interrupt, 0) && (!on_demand_ || is_needed(arrivals)))
+        step(interrupt, arrivals);
     } catch (const WriteError& error) {
       // After a failed sync there is no telling what is on disk, except by opening it again.
       const std::string reason = fmt::format(
@@ -102,17 +103,21 @@ class Service {
       return true;
     }
     if (coordinator_.has_jobs()) return true;
-    const bool is_one_coming = !has_had_client_ || !arrivals.try_lock(FileLock::Mode::Exclusive);
-    arrivals.unlock();
-    return is_one_coming && clock_.now() < awaits_until_;
+    return (!has_had_client_ || is_held(arrivals)) && clock_.now() < awaits_until_;
   }
 
-  void step(int interrupt) {
+  static bool is_held(FileLock& arrivals) {
+    const bool is_free = arrivals.try_lock(FileLock::Mode::Exclusive);
+    arrivals.unlock();
+    return !is_free;
+  }
+
+  void step(int interrupt, FileLock& arrivals) {
     if (worker_ && coordinator_.has_jobs()) worker_->keep_running();
     listener_.receive(kTickSeconds, {interrupt, background_.fd()},
                       std::bind_front(&Coordinator::receive, &coordinator_));
     background_.finish();
-    coordinator_.advance();
+    coordinator_.advance(on_demand_ && !coordinator_.has_clients() && is_held(arrivals));
     if (status_ && clock_.now() >= status_at_) update_status();
   }
 

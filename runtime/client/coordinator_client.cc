@@ -90,10 +90,6 @@ void LocalCoordinator::lend_worker() {
 
 void LocalCoordinator::await_end() {
   constexpr double kPatience = 1;
-  // It stays for a client that is arriving. It takes this lock too, but only for an instant.
-  constexpr double kInstant = 0.02;
-  if (!run_folder_.arrival_lock().lock(FileLock::Mode::Exclusive, monotonic_seconds() + kInstant))
-    return;
   if (started_ && !started_->wait(0)) {
     started_->wait(kPatience);
   } else {

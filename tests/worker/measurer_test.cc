@@ -77,10 +77,13 @@ TEST_F(Measuring, TheRooflineIsProbedBesideTheYardstickWhenAskedFor) {
   const std::vector<Executable> pair(2, library(kDoubling));
   EXPECT_EQ(measurer().screen(pair)[1].roofline_share, 0);
   trial.probes_roofline = true;
-  // A busy machine gives no answer.
+  // A probe gives no answer if any of its threads was disturbed, so the next sandbox gets only one.
+  sandbox.close();
+  setenv("TUNEYARD_THREADS", "1", 1);
   double share = 0;
-  for (int attempt = 0; attempt < 2000 && share == 0; ++attempt)
+  for (int attempt = 0; attempt < 1000 && share == 0; ++attempt)
     share = measurer().screen(pair)[1].roofline_share;
+  unsetenv("TUNEYARD_THREADS");
   EXPECT_GT(share, 0);
 }
 

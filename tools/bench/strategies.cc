@@ -1,5 +1,6 @@
 // The default strategy after 100 trials against the genetic one after 300, on this machine's CPU,
-// and what it costs to propose a trial. docs/performance.md has the method.
+// what it gains from other kernels' trials, and what it costs to propose one. docs/performance.md
+// has the method.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -20,6 +21,7 @@ namespace {
 
 constexpr int64_t kFewTrials = 100;
 constexpr int64_t kManyTrials = 300;
+constexpr int64_t kFirstTrials = 25;
 constexpr int kSeeds = 5;
 constexpr double kRaceSeconds = 6;
 constexpr double kLeastGain = 1 / 1.02;
@@ -28,8 +30,7 @@ constexpr double kSlowestProposal = 20e-3;
 std::string program() { return Path(own_executable()).parent_path() / "tuneyard"; }
 
 Options winner_of(const Workload& workload, const std::string& strategy, int64_t trials,
-                  uint64_t seed) {
-  const TemporaryFolder folder;
+                  uint64_t seed, const TemporaryFolder& folder = TemporaryFolder()) {
   const Answer answer =
       run_job({.cache = CacheFolder(folder.path()), .program = program()}, {.workload = workload,
                                                                             .device = "cpu",
@@ -97,8 +98,58 @@ bool time_proposing(const std::vector<SweepCase>& cases) {
   return slowest < kSlowestProposal;
 }
 
-bool compare(const std::vector<SweepCase>& cases) {
+/// Of a way to search, over the default schedule.
+struct Gains {
+  double mean = 1;
+  double least = HUGE_VAL;
+};
+using Searcher = std::function<Options(uint64_t seed)>;
+
+std::array<Gains, 2> gains_of(const Workload& workload, const std::array<Searcher, 2>& searchers) {
   const LocalDevice device = find_devices("cpu").front();
+  const auto space = make_tunable(workload)->space(device.hardware);
+  std::vector<Candidate> rivals{{space->options_at(space->default_point())}};
+  for (uint64_t seed = 0; seed < kSeeds; ++seed) {
+    for (const Searcher& search : searchers) rivals.push_back({search(seed)});
+  }
+  const std::vector<double> times = race(device, workload, rivals);
+  std::array<Gains, 2> all;
+  for (size_t i = 1; i < times.size(); ++i) {
+    const double gain = rivals[i] == rivals[0] ? 1 : times[0] / times[i];
+    Gains& gains = all[(i - 1) % 2];
+    gains = {gains.mean * std::pow(gain, 1.0 / kSeeds), std::min(gains.least, gain)};
+  }
+  return all;
+}
+
+/// Every other case fills a cache, and the rest are tuned with it and without.
+bool learn(const std::vector<SweepCase>& cases) {
+  const TemporaryFolder taught;
+  for (size_t i = 0; i < cases.size(); i += 2)
+    winner_of(cases[i].workload, "", kFewTrials, 0, taught);
+  fmt::print(
+      "| Workload | Gain with an empty cache | With others' trials | Ratio |\n|---|---|---|---|\n");
+  double logarithms = 0;
+  for (size_t i = 1; i < cases.size(); i += 2) {
+    const Workload& workload = cases[i].workload;
+    const auto alone = [&](uint64_t seed) { return winner_of(workload, "", kFirstTrials, seed); };
+    const auto after_others = [&](uint64_t seed) {
+      const TemporaryFolder folder;
+      std::filesystem::copy(taught.path(), folder.path(), std::filesystem::copy_options::recursive);
+      return winner_of(workload, "", kFirstTrials, seed, folder);
+    };
+    const auto [without, with] = gains_of(workload, {alone, after_others});
+    fmt::print("| {} | {:.2f} | {:.2f} | {:.2f} |\n", cases[i].name, without.mean, with.mean,
+               with.mean / without.mean);
+    std::fflush(stdout);
+    logarithms += std::log(with.mean / without.mean);
+  }
+  fmt::print("| Geometric mean | | | {:.2f} |\n",
+             std::exp(logarithms / std::max(count_of(cases) / 2, 1)));
+  return logarithms >= 0;
+}
+
+bool compare(const std::vector<SweepCase>& cases) {
   fmt::print(
       "| Workload | Gain of {}, {} | Its least | Gain of genetic, {} | Ratio "
       "|\n|---|---|---|---|---|\n",
@@ -106,25 +157,15 @@ bool compare(const std::vector<SweepCase>& cases) {
   double logarithms = 0;
   double least_of_all = HUGE_VAL;
   for (const SweepCase& each : cases) {
-    const auto space = make_tunable(each.workload)->space(device.hardware);
-    std::vector<Candidate> rivals{{space->options_at(space->default_point())}};
-    for (uint64_t seed = 0; seed < kSeeds; ++seed) {
-      rivals.push_back({winner_of(each.workload, "", kFewTrials, seed)});
-      rivals.push_back({winner_of(each.workload, "genetic", kManyTrials, seed)});
-    }
-    const std::vector<double> times = race(device, each.workload, rivals);
-    std::array<double, 2> gains{1, 1};
-    double least = HUGE_VAL;
-    for (size_t i = 1; i < times.size(); ++i) {
-      const double gain = rivals[i] == rivals[0] ? 1 : times[0] / times[i];
-      gains[(i - 1) % 2] *= std::pow(gain, 1.0 / kSeeds);
-      if (i % 2 == 1) least = std::min(least, gain);
-    }
-    fmt::print("| {} | {:.2f} | {:.2f} | {:.2f} | {:.2f} |\n", each.name, gains[0], least, gains[1],
-               gains[0] / gains[1]);
+    const auto [ours, genetic] = gains_of(
+        each.workload,
+        {[&](uint64_t seed) { return winner_of(each.workload, "", kFewTrials, seed); },
+         [&](uint64_t seed) { return winner_of(each.workload, "genetic", kManyTrials, seed); }});
+    fmt::print("| {} | {:.2f} | {:.2f} | {:.2f} | {:.2f} |\n", each.name, ours.mean, ours.least,
+               genetic.mean, ours.mean / genetic.mean);
     std::fflush(stdout);
-    logarithms += std::log(gains[0] / gains[1]);
-    least_of_all = std::min(least_of_all, least);
+    logarithms += std::log(ours.mean / genetic.mean);
+    least_of_all = std::min(least_of_all, ours.least);
   }
   fmt::print("| Geometric mean | | | | {:.2f} |\n", std::exp(logarithms / count_of(cases)));
   return logarithms >= 0 && least_of_all >= kLeastGain;
@@ -136,10 +177,12 @@ bool compare(const std::vector<SweepCase>& cases) {
 int main(int count, char** words) {
   try {
     if (count < 3)
-      throw tuneyard::Error("usage: bench-strategies strategies|proposing FOLDER [WORKLOAD...]");
+      throw tuneyard::Error(
+          "usage: bench-strategies strategies|learning|proposing FOLDER [WORKLOAD...]");
     const auto cases = tuneyard::cases_of(words[2], {words + 3, words + count});
-    const bool is_proposing = std::string_view(words[1]) == "proposing";
-    return (is_proposing ? tuneyard::time_proposing(cases) : tuneyard::compare(cases)) ? 0 : 1;
+    const std::string_view name = words[1];
+    if (name == "proposing") return tuneyard::time_proposing(cases) ? 0 : 1;
+    return (name == "learning" ? tuneyard::learn(cases) : tuneyard::compare(cases)) ? 0 : 1;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "error: %s\n", error.what());
     return 2;
