@@ -20,8 +20,9 @@ constexpr int64_t kHopelessForTemplates = 64;
 constexpr int64_t kCautiousTrials = 4;
 /// The calls that a finalist makes at the least, in checks, warm-ups and samples.
 constexpr double kCallsPerFinalist = 14;
-/// A search that has lasted so many trials has the roofline probed, until it has that many answers.
-constexpr int64_t kTrialsBeforeRoofline = 12;
+/// Between these counts of trials the roofline is probed, until there are that many answers.
+constexpr int64_t kFirstRooflineTrial = 12;
+constexpr int64_t kLastRooflineTrial = 48;
 constexpr size_t kRooflineProbes = 7;
 
 Choices choices_that_need_tool(const Kind& kind, const Space& space) {
@@ -114,6 +115,12 @@ void Search::proceed(const Capacity& capacity) {
                        capacity.slots > kMostUnhurriedSlots, excluded_, roofline_share()});
 }
 
+bool Search::wants_roofline() const {
+  const std::string& strategy = spec().request.strategy;
+  return (strategy.empty() || strategy == strategy_names()[0]) && roofline_share() == 0 &&
+         measured_ >= kFirstRooflineTrial && measured_ <= kLastRooflineTrial;
+}
+
 double Search::roofline_share() const {
   return roofline_shares_.size() < kRooflineProbes ? 0 : median(roofline_shares_);
 }
@@ -170,7 +177,7 @@ void Search::prepare_screening(Assignment& assignment, Trial& trial, double best
   if (const auto usual = scores_.score(yardstick); usual && *usual < kFarBehind * best) {
     assignment.points.push_back(yardstick);
     trial.yardstick_seconds = *usual;
-    trial.probes_roofline = measured_ >= kTrialsBeforeRoofline && roofline_share() == 0;
+    trial.probes_roofline = wants_roofline();
   }
 }
 
@@ -218,6 +225,9 @@ void Search::conclude(const Assignment& assignment, const std::vector<Measuremen
     return;
   }
   screeners_[assignment.points[0]] = assignment.worker;
+  // The strategy did not know of this when it converged.
+  if (has_converged_ && scores_.best() == assignment.points[0])
+    has_no_more_ = has_converged_ = false;
   if (results.size() > 1 && results[1].roofline_share > 0 && roofline_share() == 0)
     roofline_shares_.push_back(results[1].roofline_share);
   // Only a finalist or the yardstick is run again.

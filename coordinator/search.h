@@ -58,6 +58,7 @@ class Search final : public Task {
   int64_t opening_trials() const;
   bool is_hopeless() const;
   int64_t trials_to_come() const;
+  bool wants_roofline() const;
   double roofline_share() const;
   void request_proposals(const Proposer::Order& order);
   void take_in(const Point& point, const Reading& reading, const std::string& detail,

@@ -102,14 +102,13 @@ class Service {
       awaits_until_ = clock_.now() + kArrivalSeconds;
       return true;
     }
-    if (coordinator_.has_jobs()) return true;
-    return (!has_had_client_ || is_held(arrivals)) && clock_.now() < awaits_until_;
+    return coordinator_.has_jobs() || awaits_client(arrivals);
   }
 
-  static bool is_held(FileLock& arrivals) {
-    const bool is_free = arrivals.try_lock(FileLock::Mode::Exclusive);
+  bool awaits_client(FileLock& arrivals) const {
+    const bool is_one_coming = !has_had_client_ || !arrivals.try_lock(FileLock::Mode::Exclusive);
     arrivals.unlock();
-    return !is_free;
+    return is_one_coming && clock_.now() < awaits_until_;
   }
 
   void step(int interrupt, FileLock& arrivals) {
@@ -117,7 +116,7 @@ class Service {
     listener_.receive(kTickSeconds, {interrupt, background_.fd()},
                       std::bind_front(&Coordinator::receive, &coordinator_));
     background_.finish();
-    coordinator_.advance(on_demand_ && !coordinator_.has_clients() && is_held(arrivals));
+    coordinator_.advance(on_demand_ && !coordinator_.has_clients() && awaits_client(arrivals));
     if (status_ && clock_.now() >= status_at_) update_status();
   }
 

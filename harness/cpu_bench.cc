@@ -6,7 +6,6 @@
 #include "harness/bench.h"
 #include "harness/roofline.h"
 #include "kernels/cpu/module.h"
-#include "kernels/least_work.h"
 #include "support/clock.h"
 
 namespace tuneyard {
@@ -61,11 +60,7 @@ class CpuBench final : public Bench {
   }
 
   Measurement roofline(Fixture& fixture, const SamplingPlan& plan, Timing timing) override {
-    if (!work_) work_ = least_work_of(fixture.kernel());
-    std::vector<std::span<const std::byte>> memory;
-    for (int id = 0; const int64_t bytes : work_->bytes)
-      memory.emplace_back(fixture.tensor(id++).data(), bytes);
-    return time_roofline(work_->multiply_adds, memory, pool_, plan, flusher_for(timing));
+    return time_roofline(fixture, pool_, plan, flusher_for(timing));
   }
 
   bool has_kept_to_its_scratch() const override { return scratch_->is_slack_intact(); }
@@ -88,7 +83,6 @@ class CpuBench final : public Bench {
   std::unique_ptr<cpu::Module> module_;
   std::unique_ptr<GuardedMemory> scratch_;
   std::unique_ptr<CacheFlusher> flusher_;
-  std::optional<LeastWork> work_;
   cpu::ThreadPool pool_;
 };
 

@@ -3,17 +3,26 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <numeric>
+#include <span>
 
 #include "kernels/cpu/host.h"
+#include "kernels/cpu/least_work.h"
 #include "support/numbers.h"
 
 namespace tuneyard {
 namespace {
 
-constexpr int kSteps = 4000;
+// A probe lasts some hundred microseconds, which dwarfs handing its tasks to many threads. Faster
+// cores take more of the tasks that compute.
+constexpr int kSteps = 8000;
+constexpr int kTasksOfThread = 16;
+constexpr int64_t kBytesOfThread = int64_t{32} << 20;
+constexpr int64_t kMostPasses = 1024;
 constexpr int kStreams = 8;
-/// A thread reads so much in a task, which dwarfs the cost of handing it over.
-constexpr int64_t kBytesInTask = int64_t{1} << 20;
+/// Anything shorter is mostly the cost of calls, or with cold caches that of waking the threads.
+constexpr double kShortestWarm = 2e-6;
+constexpr double kShortestCold = 200e-6;
 
 /// The loops, for vectors of that many bytes. Their sums are enough to hide each other's latency.
 template <int kBytes, int kSums>
@@ -84,14 +93,14 @@ Probes probes_for([[maybe_unused]] const cpu::Isa& isa) {
 #endif
 }
 
-/// Of a call that gives `task` each thread's number; nothing if it was disturbed.
+/// Of a call that runs `task` for each number below `tasks`; nothing if it was disturbed.
 template <typename Task>
-std::optional<double> seconds_on_all(Task task, int threads, cpu::ThreadPool& pool,
+std::optional<double> seconds_on_all(Task task, int tasks, int threads, cpu::ThreadPool& pool,
                                      const SamplingPlan& plan, CacheFlusher* flusher) {
   const auto run = [](void* frame, long number, int /*thread*/) {
     (*static_cast<Task*>(frame))(number);
   };
-  const auto call = [&] { cpu::ThreadPool::parallel_for(&pool, threads, threads, run, &task); };
+  const auto call = [&] { cpu::ThreadPool::parallel_for(&pool, threads, tasks, run, &task); };
   const Measurement timed = take_samples({.call = call, .threads = threads}, pool, plan, flusher);
   if (timed.is_rough || timed.samples.empty()) return std::nullopt;
   return std::ranges::min(timed.samples);
@@ -99,15 +108,19 @@ std::optional<double> seconds_on_all(Task task, int threads, cpu::ThreadPool& po
 
 }  // namespace
 
-Measurement time_roofline(double multiply_adds, std::span<const std::span<const std::byte>> memory,
-                          cpu::ThreadPool& pool, const SamplingPlan& plan, CacheFlusher* flusher) {
+Measurement time_roofline(const Fixture& fixture, cpu::ThreadPool& pool, const SamplingPlan& plan,
+                          CacheFlusher* flusher) {
   static const cpu::Target target = cpu::Target::of(cpu::host_hardware());
   const Probes probes = probes_for(target.isa);
   const int threads = target.threads;
 
-  int64_t bytes = 1;
-  for (const auto& each : memory) bytes += std::ssize(each);
-  const int64_t passes = flusher != nullptr ? 1 : ceil_div(threads * kBytesInTask, bytes);
+  const cpu::LeastWork work = cpu::least_work_of(fixture.kernel(), target.isa);
+  std::vector<std::span<const std::byte>> memory(work.bytes.size());
+  for (int id = 0; id < count_of(memory); ++id)
+    memory[id] = std::span(fixture.tensor(id).data(), work.bytes[id]);
+  const int64_t bytes = std::reduce(work.bytes.begin(), work.bytes.end());
+  const int64_t passes =
+      flusher != nullptr ? 1 : std::min(ceil_div(threads * kBytesOfThread, bytes + 1), kMostPasses);
   const auto reading = [&](bool has_streams) {
     const auto read_share = [&](int64_t thread) {
       for (int64_t pass = 0; pass < passes; ++pass) {
@@ -117,15 +130,19 @@ Measurement time_roofline(double multiply_adds, std::span<const std::span<const 
         }
       }
     };
-    return seconds_on_all(read_share, threads, pool, plan, flusher);
+    return seconds_on_all(read_share, threads, threads, pool, plan, flusher);
   };
-  const auto computing = seconds_on_all([&](int64_t /*thread*/) { probes.multiply_and_add(); },
+  const int tasks = threads * kTasksOfThread;
+  const auto computing = seconds_on_all([&](int64_t /*task*/) { probes.multiply_and_add(); }, tasks,
                                         threads, pool, plan, nullptr);
   const auto in_order = reading(false);
   const auto in_streams = reading(true);
   if (!computing || !in_order || !in_streams) return {};
-  return {.samples = {std::max(*computing * multiply_adds / real(threads * probes.multiply_adds),
-                               std::min(*in_order, *in_streams) / real(passes))}};
+  const double seconds =
+      std::max(*computing * work.multiply_adds / real(tasks * probes.multiply_adds),
+               std::min(*in_order, *in_streams) / real(passes));
+  if (seconds < (flusher != nullptr ? kShortestCold : kShortestWarm)) return {};
+  return {.samples = {seconds}};
 }
 
 }  // namespace tuneyard

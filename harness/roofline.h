@@ -1,15 +1,15 @@
-// The least time that this CPU's arithmetic and its memory allow for some work, just now.
+// The least time that this CPU's arithmetic and its memory allow for a kernel, just now.
 #pragma once
 
-#include <span>
-
+#include "harness/fixture.h"
 #include "harness/sampler.h"
 
 namespace tuneyard {
 
-/// Times independent multiply-adds, and reading `memory` from wherever it lies. The one sample is
-/// the longer of the two. There is none if other processes got in the way.
-Measurement time_roofline(double multiply_adds, std::span<const std::span<const std::byte>> memory,
-                          cpu::ThreadPool& pool, const SamplingPlan& plan, CacheFlusher* flusher);
+/// Times independent multiply-adds, and reading the fixture's tensors, each for the kernel's least
+/// work. The one sample is the longer of the two. There is none if other processes got in the way,
+/// or if it is too short to mean much.
+Measurement time_roofline(const Fixture& fixture, cpu::ThreadPool& pool, const SamplingPlan& plan,
+                          CacheFlusher* flusher);
 
 }  // namespace tuneyard

@@ -1,7 +1,6 @@
 #include "support/process.h"
 
 #include <fcntl.h>
-#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -43,7 +42,7 @@ std::vector<char*> environment_with(const std::vector<std::string>& overrides) {
 
 // Runs between fork and exec, where only system calls are safe.
 [[noreturn]] void become(const Command& command, char* const* arguments, char* const* variables,
-                         const cpu_set_t& processors, pid_t parent, int report) {
+                         const Unpinning& unpinning, pid_t parent, int report) {
   if (command.detached) {
     setsid();
   } else {
@@ -51,7 +50,7 @@ std::vector<char*> environment_with(const std::vector<std::string>& overrides) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent) _exit(1);
   }
-  sched_setaffinity(0, sizeof processors, &processors);
+  unpinning.apply();
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
@@ -89,12 +88,12 @@ Process::Process(const Command& command) : detached_(command.detached) {
   arguments.push_back(nullptr);
   const std::vector<char*> variables = environment_with(command.environment);
   auto [report, child_report] = make_socket_pair();
-  const cpu_set_t processors = allowed_mask();
+  const Unpinning unpinning;
   const pid_t parent = getpid();
   // `fork` would run other libraries' handlers, of which OpenBLAS's can hang the caller.
   id_ = _Fork();
   if (id_ == 0) {
-    become(command, arguments.data(), variables.data(), processors, parent, child_report.get());
+    become(command, arguments.data(), variables.data(), unpinning, parent, child_report.get());
   }
   int code = errno;
   if (id_ > 0) {

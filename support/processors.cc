@@ -3,6 +3,9 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include <algorithm>
+#include <array>
+#include <cstdlib>
 #include <string>
 
 namespace tuneyard {
@@ -36,16 +39,22 @@ std::vector<std::string> loaded_gnu_open_mps() {
   return paths;
 }
 
+bool may_be_bound() {
+  return std::ranges::any_of(
+      std::array{"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY"},
+      [](const char* name) { return std::getenv(name) != nullptr; });
+}
+
 }  // namespace
 
-cpu_set_t allowed_mask() {
+Unpinning::Unpinning() {
   cpu_set_t own{};
-  if (sched_getaffinity(0, sizeof own, &own) != 0) CPU_SET(0, &own);
-  cpu_set_t allowed = own;
-  // Any other affinity than the first place is the user's choice.
+  if (!may_be_bound() || sched_getaffinity(0, sizeof own, &own) != 0) return;
   const auto add = [&](const std::vector<cpu_set_t>& places) {
+    // Any other affinity than the first place is the user's choice.
     if (places.empty() || !CPU_EQUAL(&own, places.data())) return;
-    for (const cpu_set_t& place : places) CPU_OR(&allowed, &allowed, &place);
+    cpu_set_t& all = all_places_ ? *all_places_ : all_places_.emplace();
+    for (const cpu_set_t& place : places) CPU_OR(&all, &all, &place);
   };
   add(places_of(RTLD_DEFAULT));
   for (const std::string& path : loaded_gnu_open_mps()) {
@@ -54,21 +63,19 @@ cpu_set_t allowed_mask() {
       dlclose(library);
     }
   }
-  return allowed;
+  // LLVM's OpenMP binds a thread that asks.
+  sched_setaffinity(0, sizeof own, &own);
 }
 
 std::vector<int64_t> allowed_processors() {
-  const cpu_set_t mask = allowed_mask();
+  cpu_set_t mask;
+  if (sched_getaffinity(0, sizeof mask, &mask) != 0) return {0};
+  mask = Unpinning().all_places().value_or(mask);
   std::vector<int64_t> processors;
   for (int processor = 0; processor < CPU_SETSIZE; ++processor) {
     if (CPU_ISSET(processor, &mask)) processors.push_back(processor);
   }
   return processors;
-}
-
-void unpin_this_thread() {
-  const cpu_set_t mask = allowed_mask();
-  sched_setaffinity(0, sizeof mask, &mask);
 }
 
 }  // namespace tuneyard

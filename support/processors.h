@@ -5,16 +5,28 @@
 #include <sched.h>
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 namespace tuneyard {
 
-/// This thread's affinity or, if OpenMP has pinned it, all of OpenMP's places.
-cpu_set_t allowed_mask();
-/// The same, by the numbers of the logical processors.
+/// By their logical numbers: this thread's affinity or, if OpenMP has pinned it, all of its places.
 std::vector<int64_t> allowed_processors();
 
-/// Lets a thread that we have started run on all of them.
-void unpin_this_thread();
+/// Made by a thread that starts another thread or a process, which then applies it to itself.
+class Unpinning {
+ public:
+  Unpinning();
+
+  /// Nothing unless OpenMP has pinned the thread that made this.
+  const std::optional<cpu_set_t>& all_places() const { return all_places_; }
+  /// It is safe between fork and exec.
+  void apply() const {
+    if (all_places_) sched_setaffinity(0, sizeof *all_places_, &*all_places_);
+  }
+
+ private:
+  std::optional<cpu_set_t> all_places_;
+};
 
 }  // namespace tuneyard

@@ -77,7 +77,8 @@ bool ModelSearch::has_reached_roofline() const {
   const double headroom = std::max(1 - roofline_share_, 0.0);
   return usual != nullptr && *usual && headroom <= kMostHeadroom &&
          training_.best_seconds() >= kRefutes * roofline_share_ * **usual &&
-         real(proposed_) >= std::max(kFewestAtRoofline, kTrialsForAll * headroom * headroom);
+         real(proposed_ - std::ssize(in_flight())) >=
+             std::max(kFewestAtRoofline, kTrialsForAll * headroom * headroom);
 }
 
 bool ModelSearch::is_ending() const {

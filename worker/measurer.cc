@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "support/clock.h"
+#include "support/log.h"
 #include "support/text.h"
 
 namespace tuneyard {
@@ -113,6 +114,8 @@ double Measurer::roofline_share(const Executable& executable) {
   const Measurement least =
       sandbox_.call({.step = Step::Roofline, .plan = kTurn, .timing = trial_.timing},
                     kHousekeepingSeconds, stop_);
+  if (least.failure == Failure::Crash)
+    log(LogLevel::Warning, "probing the roofline has failed: {}", least.detail);
   return least.seconds().value_or(0) / *seconds;
 }
 

@@ -58,8 +58,8 @@ Binaries build(const Program& program, const Compiler& compile, int width, const
   };
   std::vector<std::future<void>> helpers(std::max(std::min(width, count_of(jobs)) - 1, 0));
   for (std::future<void>& helper : helpers) {
-    helper = std::async(std::launch::async, [&] {
-      unpin_this_thread();
+    helper = std::async(std::launch::async, [&, unpinning = Unpinning()] {
+      unpinning.apply();
       work();
     });
   }

@@ -71,14 +71,14 @@ void Streamer::prefetch(const Step& step) {
     to = mapped_.read(window.value, from);
     if (!to.owner) return;
     // If no thread can be started, the reader does the work.
-    reads_[step.writes[0]] = std::async(std::launch::async | std::launch::deferred,
-                                        [pages = std::span<const std::byte>(to.data, window.bytes),
-                                         caller = std::this_thread::get_id()] {
-                                          if (std::this_thread::get_id() != caller)
-                                            unpin_this_thread();
-                                          load_pages(pages);
-                                          return monotonic_seconds();
-                                        });
+    reads_[step.writes[0]] =
+        std::async(std::launch::async | std::launch::deferred,
+                   [pages = std::span<const std::byte>(to.data, window.bytes),
+                    caller = std::this_thread::get_id(), unpinning = Unpinning()] {
+                     if (std::this_thread::get_id() != caller) unpinning.apply();
+                     load_pages(pages);
+                     return monotonic_seconds();
+                   });
     return;
   }
   const CopyStream& copies = copies_.at(step.place);

@@ -52,8 +52,8 @@ void ThreadPool::grow(int threads) {
     Lane& lane = storage_.emplace_back();
     lanes_.at(thread) = &lane;
     if (thread == 0 || has_guests_) continue;
-    lane.thread = std::thread([this, thread] {
-      unpin_this_thread();
+    lane.thread = std::thread([this, thread, unpinning = Unpinning()] {
+      unpinning.apply();
       help(thread);
     });
   }

@@ -49,8 +49,8 @@ void keep_trying(std::function<bool()> attempt) {
   std::atexit(end_all);
   auto& threads = of_this_process<Threads>();
   const std::lock_guard lock(threads.mutex);
-  std::thread([&threads, attempt = std::move(attempt)]() mutable {
-    unpin_this_thread();
+  std::thread([&threads, attempt = std::move(attempt), unpinning = Unpinning()]() mutable {
+    unpinning.apply();
     try {
       persist(threads, std::exchange(attempt, {}));
     } catch (const std::exception& error) {

@@ -214,6 +214,24 @@ TEST_F(Searching, OnlyTheDefaultStrategyStopsAtTheRoofline) {
   JobRequest request = request_for({60});
   request.strategy = "random";
   EXPECT_EQ(world.answer_to(request).trials, 60);
+  EXPECT_EQ(std::ranges::count_if(worker.trials, &Trial::probes_roofline), 0);
+}
+
+TEST_F(Searching, GivesUpOnARooflineThatIsNeverAnswered) {
+  worker.measure = with_roofline_at(0);
+  EXPECT_EQ(tune({100}).trials, 100);
+  EXPECT_LT(std::ranges::count_if(worker.trials, &Trial::probes_roofline), 45);
+}
+
+TEST_F(Searching, TheLastTrialThatWasOutCanStillRefuteTheRoofline) {
+  worker.measure = with_roofline_at(0.98);
+  const int64_t trials = tune({100}).trials;
+  worker.trials.clear();
+  worker.measure = [&](const Trial& trial, const Options& options) {
+    return with_roofline_at(0.98, std::ssize(worker.trials) >= trials - 1 ? 0.5 : 1)(trial,
+                                                                                     options);
+  };
+  EXPECT_EQ(world.answer_to(request_for({100}, Mode::Resume, 48)).trials, 100);
 }
 
 class AtOnce final : public Background {

@@ -1,4 +1,4 @@
-#include "kernels/least_work.h"
+#include "kernels/cpu/least_work.h"
 
 #include <gmock/gmock.h>
 
@@ -8,10 +8,11 @@
 namespace tuneyard::test {
 namespace {
 
+using cpu::LeastWork;
 using testing::ElementsAre;
 
 LeastWork least_work_in(const std::string& source, const Sizes& sizes) {
-  return least_work_of(analyse(workload(source, sizes)).kernel);
+  return cpu::least_work_of(analyse(workload(source, sizes)).kernel, cpu::isa_named("avx2"));
 }
 
 TEST(LeastWork, OfAProductIsItsTermsAndItsArguments) {
@@ -32,6 +33,22 @@ TEST(LeastWork, LeavesOutWhatNoOutputNeedsAndWhatIsNotRead) {
       {{"N", 10}});
   EXPECT_EQ(work.multiply_adds, 0);
   EXPECT_THAT(work.bytes, ElementsAre(40, 0, 80));
+}
+
+TEST(LeastWork, CountsOnlyThePartOfATemporaryThatIsRead) {
+  const LeastWork work = least_work_in(
+      "def f(float(N,N) A, float(N,N) B) -> (O) {\n"
+      "  T(i,j) +=! A(i,k) * B(k,j)\n"
+      "  O(i,j) = T(2*i,j) where i in 0:5\n}",
+      {{"N", 10}});
+  EXPECT_EQ(work.multiply_adds, 500);
+  EXPECT_THAT(work.bytes, ElementsAre(200, 200, 200));
+}
+
+TEST(LeastWork, LeavesOutATableAndAnOutputThatCouldBeStreamed) {
+  const char* gather = "def f(float(N,4) Table, int32(N) Ids) -> (O) { O(i,j) = Table(Ids(i),j) }";
+  EXPECT_THAT(least_work_in(gather, {{"N", 10}}).bytes, ElementsAre(0, 40, 160));
+  EXPECT_THAT(least_work_in(gather, {{"N", 1 << 24}}).bytes, ElementsAre(0, 1 << 26, 0));
 }
 
 TEST(LeastWork, CountsOnlyTheTermsThatAGuardLetsThrough) {

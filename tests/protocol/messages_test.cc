@@ -99,6 +99,13 @@ TEST(Messages, OfEveryKindComeBackAsTheyWent) {
   EXPECT_EQ(trial.yardstick_seconds, 4);
 }
 
+TEST(Messages, CarryTheQuestionOfTheRooflineAndItsAnswer) {
+  EXPECT_TRUE(round_trip(message::Lease{.trial = {.probes_roofline = true}}).trial.probes_roofline);
+  EXPECT_EQ(
+      round_trip(message::Report{7, {{.roofline_share = 0.5}}}).measurements.at(0).roofline_share,
+      0.5);
+}
+
 TEST(Messages, CarryWhatOneWorkerCompilesForAnotherAndAUsersFaults) {
   const std::vector<std::string> binaries{"", "\0\xFF"s};
   const Trial trial =

@@ -74,6 +74,7 @@ TEST_F(Measuring, OneProcessServesCandidatesUntilOneFails) {
 }
 
 TEST_F(Measuring, TheRooflineIsProbedBesideTheYardstickWhenAskedFor) {
+  use("def f(float(N) A) -> (O) { O(i) = 2 * A(i) }", 500'000);
   const std::vector<Executable> pair(2, library(kDoubling));
   EXPECT_EQ(measurer().screen(pair)[1].roofline_share, 0);
   trial.probes_roofline = true;

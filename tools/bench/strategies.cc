@@ -135,7 +135,9 @@ bool learn(const std::vector<SweepCase>& cases) {
     const auto alone = [&](uint64_t seed) { return winner_of(workload, "", kFirstTrials, seed); };
     const auto after_others = [&](uint64_t seed) {
       const TemporaryFolder folder;
-      std::filesystem::copy(taught.path(), folder.path(), std::filesystem::copy_options::recursive);
+      const CommandResult copied = run_command(
+          {{program(), "cache", "backup", folder.path(), "--cache", taught.path()}}, 60);
+      if (!copied.status || !copied.status->ok()) throw Error("{}", copied.output);
       return winner_of(workload, "", kFirstTrials, seed, folder);
     };
     const auto [without, with] = gains_of(workload, {alone, after_others});

@@ -1,11 +1,12 @@
-#include "kernels/least_work.h"
+#include "kernels/cpu/least_work.h"
 
 #include <algorithm>
 
+#include "kernels/cpu/prefetch.h"
 #include "kernels/pipeline.h"
 #include "support/random.h"
 
-namespace tuneyard {
+namespace tuneyard::cpu {
 namespace {
 
 /// The share of a stage's terms for which `condition` holds; 0 if that depends on data.
@@ -51,13 +52,15 @@ double multiply_adds_in(const Stage& stage, const std::vector<TensorInfo>& buffe
          (guarded ? share_that_holds(guarded->condition, stage.extents) : 1);
 }
 
-/// Of the reads that no condition can spare.
-void count_reads(const ExprPtr& value, const Shape& extents, std::vector<double>& elements) {
-  const ExprPtr certain = rewrite(value, [](const ExprPtr& node) {
+/// Leaves out the reads that a condition may spare, and gathers, which may all hit one row.
+void count_reads(const Stage& stage, double share, std::vector<double>& elements) {
+  const ExprPtr certain = rewrite(stage.value, [](const ExprPtr& node) {
     return is_lazy(node->op) ? make_cast(node->args[0], node->type) : node;
   });
-  for (const ExprPtr& read : reads_in(certain))
-    elements[read->id] = std::max(elements[read->id], instances_of(*read, extents));
+  for (const ExprPtr& read : reads_in(certain)) {
+    if (reads_in(read).size() > 1) continue;
+    elements[read->id] = std::max(elements[read->id], share * instances_of(*read, stage.extents));
+  }
 }
 
 /// A sweep over a softmax skips the blocks that a mask rules out, in the stages around it too.
@@ -72,24 +75,29 @@ bool may_skip_blocks(const Pipeline& pipeline) {
 
 }  // namespace
 
-LeastWork least_work_of(const Kernel& kernel) {
+LeastWork least_work_of(const Kernel& kernel, const Isa& isa) {
   const Pipeline pipeline = make_pipeline(kernel);
+  const auto size_of = [&](int buffer) { return real(product(pipeline.buffers[buffer].shape)); };
   LeastWork work;
-  std::vector<double> elements(pipeline.buffers.size());
+  std::vector<double> elements(pipeline.buffers.size());  // That are needed, by buffer.
+  for (int id = kernel.input_count; id < kernel.argument_count(); ++id) elements[id] = size_of(id);
   if (!may_skip_blocks(pipeline)) {
-    for (const Stage& stage : pipeline.stages) {
-      work.multiply_adds += multiply_adds_in(stage, pipeline.buffers);
-      count_reads(stage.value, stage.extents, elements);
+    for (auto stage = pipeline.stages.rbegin(); stage != pipeline.stages.rend(); ++stage) {
+      // A stage that is inlined computes only what is read of it.
+      const double share =
+          std::min(elements[stage->buffer] / std::max(size_of(stage->buffer), 1.0), 1.0);
+      work.multiply_adds += share * multiply_adds_in(*stage, pipeline.buffers);
+      count_reads(*stage, share, elements);
     }
   }
   for (int id = 0; id < kernel.argument_count(); ++id) {
     const TensorInfo& tensor = kernel.tensors[id];
-    const double all = real(product(tensor.shape));
-    const double touched = id < kernel.input_count ? std::min(elements[id], all) : all;
+    const bool may_be_streamed = id >= kernel.input_count && may_stream_stores(tensor, isa);
+    const double bytes = std::min(elements[id], size_of(id)) * bytes_of(tensor.type);
     work.bytes.push_back(
-        static_cast<int64_t>(std::min(touched * bytes_of(tensor.type), real(tensor.bytes()))));
+        may_be_streamed ? 0 : static_cast<int64_t>(std::min(bytes, real(tensor.bytes()))));
   }
   return work;
 }
 
-}  // namespace tuneyard
+}  // namespace tuneyard::cpu
