@@ -30,7 +30,6 @@ constexpr double kTrustInEstimates = 6;
 constexpr double kLeastPlausible = 0.02;
 constexpr double kMostPlausible = 1.6;
 constexpr double kJitter = 0.5;
-constexpr const char* kReplan = "replan";
 
 /// By what an outcome multiplies the promise of a move, if it was better, the same, or worse.
 struct Lesson {
@@ -105,7 +104,7 @@ size_t Descent::nearest_base(const Point& point) const {
 }
 
 std::string Descent::kind_of(const Point& from, const Move& move) const {
-  if (move.size() != 1) return kReplan;
+  if (move.size() != 1) return Experience::kReplan;
   const auto [i, value] = move[0];
   const Parameter& parameter = space_.parameters[i];
   return Experience::kind_of(parameter.name, parameter.values[from[i]], parameter.values[value]);
@@ -192,7 +191,7 @@ void Descent::list_replans(Base& base, Random& random) const {
     if (move.size() < 2) continue;
     double stake = 0;
     for (const auto& [i, value] : move) stake = std::max(stake, stakes[i]);
-    base.steps->push_back({move, kReplan, stake * jitter(random)});
+    base.steps->push_back({move, Experience::kReplan, stake * jitter(random)});
   }
 }
 

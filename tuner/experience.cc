@@ -21,12 +21,12 @@ std::string without_digits(std::string text) {
 }
 
 /// An option that only one of them has was switched on or off by the change.
-std::optional<std::string> only_change(const Options& from, const Options& to) {
+std::optional<std::string> kind_of_change(const Options& from, const Options& to) {
   std::optional<std::string> kind;
   for (const auto& [name, value] : to) {
     const auto before = from.find(name);
     if (before == from.end() || before->second == value) continue;
-    if (kind) return std::nullopt;
+    if (kind) return Experience::kReplan;
     kind = Experience::kind_of(name, before->second, value);
   }
   return kind;
@@ -51,7 +51,7 @@ void Experience::add_search(const std::vector<Trial>& trials) {
   const Options* fastest = nullptr;
   double least = HUGE_VAL;
   for (const auto& [options, seconds] : trials) {
-    if (const auto kind = fastest == nullptr ? std::nullopt : only_change(*fastest, options))
+    if (const auto kind = fastest == nullptr ? std::nullopt : kind_of_change(*fastest, options))
       add(*kind, std::log(least / seconds.value_or(HUGE_VAL)));
     if (seconds && *seconds < least) {
       fastest = &options;

@@ -18,14 +18,16 @@ class Experience {
     std::optional<double> seconds;
   };
 
+  /// The kind of any change to several options.
+  static constexpr const char* kReplan = "replan";
+
   /// As in "s.a.tile down" or "s.pack whole".
   static std::string kind_of(const std::string& name, const OptionValue& from,
                              const OptionValue& to);
 
   /// `gain` is the logarithm of how many times faster the change has made a kernel.
   void add(const std::string& kind, double gain);
-  /// Each trial of another search, in their order, that changed one option of the fastest before
-  /// it.
+  /// Each trial of another search, in their order, as a change to the fastest before it.
   void add_search(const std::vector<Trial>& trials);
   /// The same, but to count for no more than a few changes of each kind.
   Experience as_hearsay() const;
