@@ -144,7 +144,7 @@ TEST(Messages, OfAnyOtherReleaseAreExplainedButARefusalIsAlwaysRead) {
   EXPECT_THAT(
       [] { decode(encode(message::Hello{}, {9, 8})); },
       ThrowsMessage<Error>(HasSubstr(
-          "8 to 9 of the protocol, and its receiver 1 to 4; upgrade Tuneyard on the receiver")));
+          "8 to 9 of the protocol, and its receiver 1 to 5; upgrade Tuneyard on the receiver")));
   EXPECT_THAT([] { decode(encode(message::Hello{}, {0, 0})); },
               ThrowsMessage<Error>(HasSubstr("upgrade Tuneyard on the sender")));
   EXPECT_EQ(std::get<message::Refusal>(decode(encode(message::Refusal{"too old"}, {9, 8}))).reason,
