@@ -59,7 +59,7 @@ struct TrialRecord {
   Measurement measurement;
   bool confirmation = false;  ///< It was timed as a finalist.
   int64_t unix_milliseconds = 0;
-  double yardstick_seconds = 0;  ///< The default schedule's time just then; 0 if it was not taken.
+  double yardstick_seconds = 0;  ///< The default schedule's `ranked_seconds` just then, or 0.
   uint64_t task = 0;             ///< What it was measured for.
   bool counted = false;          ///< It used one of that task's trials, and is not to be repeated.
   double spent_seconds = 0;      ///< Of that task's time, by then.

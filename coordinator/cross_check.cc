@@ -38,8 +38,11 @@ std::vector<Measurement> worst_of(const std::vector<const Opinion*>& opinions) {
   for (const Opinion* each : opinions) {
     for (size_t i = 0; i < worst.size(); ++i) {
       const auto seconds = each->results[i].seconds();
+      const double rotating =
+          std::max(worst[i].rotating_seconds, each->results[i].rotating_seconds);
       if (worst[i].seconds() && (!seconds || seconds > worst[i].seconds()))
         worst[i] = each->results[i];
+      worst[i].rotating_seconds = rotating;
     }
   }
   return worst;

@@ -10,7 +10,8 @@ Reading Reading::of(const Measurement& measurement, double yardstick_seconds) {
   const std::vector<double> times = measurement.times();
   if (times.empty())
     return {measurement.failure == Failure::None ? Failure::Disturbed : measurement.failure};
-  return {measurement.failure, median(times), relative_spread(times), yardstick_seconds};
+  return {measurement.failure, median(times), relative_spread(times), yardstick_seconds,
+          measurement.ranked_seconds()};
 }
 
 void Scoreboard::add(const Point& point, const Reading& reading) {
@@ -19,7 +20,7 @@ void Scoreboard::add(const Point& point, const Reading& reading) {
   if (known.score) ranked_.erase({*known.score, point});
   known = {reading};
   if (reading.failure != Failure::None) return;
-  known.score = reading.seconds;
+  known.score = reading.ranked_seconds;
   if (reading.yardstick_seconds > 0) {
     if (first_yardstick_ == 0) first_yardstick_ = reading.yardstick_seconds;
     *known.score *= first_yardstick_ / reading.yardstick_seconds;

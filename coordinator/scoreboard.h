@@ -19,6 +19,7 @@ struct Reading {
   double seconds = 0;  ///< For `TooSlow`, when it was cut off.
   double spread = 0;
   double yardstick_seconds = 0;
+  double ranked_seconds = seconds;
 
   static Reading of(const Measurement& measurement, double yardstick_seconds = 0);
 };

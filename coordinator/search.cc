@@ -9,6 +9,8 @@
 namespace tuneyard {
 namespace {
 
+/// A second turn for slower finalists would make a confirmation overrun.
+constexpr double kLongestTimedBothWays = 5e-3;
 /// Generating a candidate's code takes milliseconds, which would starve a class with more slots.
 constexpr int kMostUnhurriedSlots = 256;
 constexpr double kCutoffFactor = 25;
@@ -116,8 +118,7 @@ void Search::proceed(const Capacity& capacity) {
 }
 
 bool Search::wants_roofline() const {
-  const std::string& strategy = spec().request.strategy;
-  return (strategy.empty() || strategy == strategy_names()[0]) && roofline_share() == 0 &&
+  return heeds_bound(spec().request.strategy) && roofline_share() == 0 &&
          measured_ >= kFirstRooflineTrial && measured_ <= kLastRooflineTrial;
 }
 
@@ -162,6 +163,7 @@ void Search::prepare(Assignment& assignment, Trial& trial) const {
   const double best = trial.best_seconds = scores_.best_seconds();
   if (assignment.confirms) {
     trial.confirm_seconds = confirm_seconds();
+    trial.times_rotation = assignment.points.size() > 1 && best <= kLongestTimedBothWays;
   } else {
     prepare_screening(assignment, trial, best);
   }

@@ -58,8 +58,10 @@ void Search::confirmed(const std::vector<Point>& finalists,
       stop("the finalists could not be timed: " + results[i].detail);
       return;
     }
-    if (const auto seconds = results[i].seconds())
-      timed.push_back({space().options_at(finalists[i]), *seconds, results[i].error_of_median()});
+    if (const auto seconds = results[i].seconds()) {
+      timed.push_back({space().options_at(finalists[i]), *seconds, results[i].error_of_median(),
+                       results[i].rotating_seconds});
+    }
   }
   if (std::exchange(confirms_again_, false) || timed.empty()) {
     start_confirming();

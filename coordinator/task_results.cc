@@ -133,7 +133,7 @@ double Task::yardstick_in(const Assignment& assignment,
                           const std::vector<Measurement>& results) const {
   const size_t place =
       std::ranges::find(assignment.points, space().default_point()) - assignment.points.begin();
-  return place < results.size() ? results[place].seconds().value_or(0) : 0;
+  return place < results.size() ? results[place].ranked_seconds() : 0;
 }
 
 void Task::store_trials(const Assignment& assignment, const std::vector<Measurement>& results,

@@ -1,26 +1,21 @@
 #include <dlfcn.h>
-#include <link.h>
 
 #include <cstring>
+#include <map>
 
 #include "harness/bench.h"
+#include "harness/output_ring.h"
 #include "harness/roofline.h"
 #include "kernels/cpu/module.h"
 #include "support/clock.h"
+#include "support/dynamic_library.h"
 
 namespace tuneyard {
 namespace {
 
 /// A library that a candidate brought in, such as OpenMP's, may have threads running in it.
 void keep_all_loaded_but(const Path& binary) {
-  std::vector<std::string> names;
-  dl_iterate_phdr(
-      [](dl_phdr_info* library, size_t /*size*/, void* all) {
-        static_cast<std::vector<std::string>*>(all)->emplace_back(library->dlpi_name);
-        return 0;
-      },
-      &names);
-  for (const std::string& name : names) {
+  for (const Path& name : loaded_libraries()) {
     if (name != binary) dlopen(name.c_str(), RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
   }
 }
@@ -49,13 +44,17 @@ class CpuBench final : public Bench {
 
   double run(Fixture& fixture) override {
     const double start = monotonic_seconds();
-    call(fixture);
+    call(fixture.arguments());
     return monotonic_seconds() - start;
   }
 
   Measurement sample(Fixture& fixture, const SamplingPlan& plan, Timing timing) override {
-    const TimedCall timed{[&] { call(fixture); }, fixture.restorer(), module_->threads(),
-                          is_for_template_};
+    TimedCall timed{[&] { call(fixture.arguments()); }, fixture.restorer(), module_->threads(),
+                    is_for_template_};
+    if (plan.rotates_outputs) {
+      OutputRing& ring = rings_.try_emplace(&fixture, fixture).first->second;
+      timed.call = [this, &ring] { call(ring.next()); };
+    }
     return take_samples(timed, pool_, plan, flusher_for(timing));
   }
 
@@ -74,15 +73,15 @@ class CpuBench final : public Bench {
 
   void poison_scratch() { std::memset(scratch_->data(), 0xFF, scratch_->size()); }
 
-  void call(Fixture& fixture) {
-    if (const auto tensor = module_->run(fixture.arguments().data(), scratch_->data(), pool_))
-      fault = tensor;
+  void call(const std::vector<void*>& arguments) {
+    if (const auto tensor = module_->run(arguments.data(), scratch_->data(), pool_)) fault = tensor;
   }
 
   bool is_for_template_;
   std::unique_ptr<cpu::Module> module_;
   std::unique_ptr<GuardedMemory> scratch_;
   std::unique_ptr<CacheFlusher> flusher_;
+  std::map<const Fixture*, OutputRing> rings_;
   cpu::ThreadPool pool_;
 };
 

@@ -101,6 +101,12 @@ std::vector<ExprPtr> reads_in(const ExprPtr& expr) {
   return reads;
 }
 
+bool has_condition(const ExprPtr& expr) {
+  bool found = false;
+  for_each_node(expr, [&](const ExprPtr& node) { found = found || is_lazy(node->op); });
+  return found;
+}
+
 bool same(const ExprPtr& a, const ExprPtr& b) {
   if (a == b) return true;
   return a->op == b->op && a->type == b->type && a->id == b->id && a->size == b->size &&

@@ -68,6 +68,10 @@ void for_each_node(const ExprPtr& expr, const std::function<void(const ExprPtr&)
 
 /// The different reads in `expr`, in order of appearance.
 std::vector<ExprPtr> reads_in(const ExprPtr& expr);
+/// Whether it reads no tensor.
+inline bool is_of_indices(const ExprPtr& expr) { return reads_in(expr).empty(); }
+/// Whether some part of it is evaluated only if another has a certain value.
+bool has_condition(const ExprPtr& expr);
 
 /// Whether the two compute the same thing in the same way.
 bool same(const ExprPtr& a, const ExprPtr& b);

@@ -92,6 +92,7 @@ struct Measurement {
   headers @4 :Text;
   binary @5 :Data;
   rooflineShare @6 :Float64;
+  rotatingSeconds @7 :Float64;
 }
 
 struct Winner {

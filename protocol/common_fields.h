@@ -94,6 +94,7 @@ void fields(SideOf<Measurement> auto side, auto& measurement) {
   WIRE_FIELD(Headers, measurement.headers);
   WIRE_FIELD(Binary, measurement.binary);
   WIRE_FIELD(RooflineShare, measurement.roofline_share);
+  WIRE_FIELD(RotatingSeconds, measurement.rotating_seconds);
 }
 
 void fields(SideOf<Winner> auto side, auto& winner) {

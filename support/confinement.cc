@@ -1,7 +1,6 @@
 #include "support/confinement.h"
 
 #include <fcntl.h>
-#include <link.h>
 #include <linux/capability.h>
 #include <linux/landlock.h>
 #include <sys/prctl.h>
@@ -12,6 +11,7 @@
 #include <array>
 #include <cerrno>
 
+#include "support/dynamic_library.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -142,12 +142,7 @@ Confinement Confinement::usual(std::string program) {
       if (folder.starts_with('/')) made.readable.emplace_back(folder);
     }
   }
-  dl_iterate_phdr(
-      [](dl_phdr_info* library, size_t /*size*/, void* all) {
-        static_cast<std::vector<Path>*>(all)->emplace_back(library->dlpi_name);
-        return 0;
-      },
-      &made.readable);
+  std::ranges::move(loaded_libraries(), std::back_inserter(made.readable));
   return made;
 }
 

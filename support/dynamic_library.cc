@@ -28,20 +28,22 @@ std::filesystem::path own_binary() {
   return std::filesystem::canonical(*name != '\0' ? name : "/proc/self/exe", ignored);
 }
 
-std::optional<std::filesystem::path> loaded_library(std::string_view name) {
-  struct Search {
-    std::string_view name;
-    std::optional<std::filesystem::path> found;
-  } search{name};
+std::vector<std::filesystem::path> loaded_libraries() {
+  std::vector<std::filesystem::path> paths;
   dl_iterate_phdr(
-      [](dl_phdr_info* library, size_t /*size*/, void* data) {
-        Search& wanted = *static_cast<Search*>(data);
-        const std::string_view path = library->dlpi_name;
-        if (path.substr(path.rfind('/') + 1).starts_with(wanted.name)) wanted.found = path;
-        return wanted.found ? 1 : 0;
+      [](dl_phdr_info* library, size_t /*size*/, void* all) {
+        static_cast<decltype(paths)*>(all)->emplace_back(library->dlpi_name);
+        return 0;
       },
-      &search);
-  return search.found;
+      &paths);
+  return paths;
+}
+
+std::optional<std::filesystem::path> loaded_library(std::string_view name) {
+  for (const auto& path : loaded_libraries()) {
+    if (path.filename().native().starts_with(name)) return path;
+  }
+  return std::nullopt;
 }
 
 }  // namespace tuneyard

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace tuneyard {
 
@@ -28,6 +29,8 @@ class DynamicLibrary {
   void* handle_;
 };
 
+/// As the dynamic linker names them, in the order of their loading.
+std::vector<std::filesystem::path> loaded_libraries();
 /// The loaded library whose file's name starts so.
 std::optional<std::filesystem::path> loaded_library(std::string_view name);
 

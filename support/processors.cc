@@ -1,12 +1,13 @@
 #include "support/processors.h"
 
 #include <dlfcn.h>
-#include <link.h>
 
 #include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <string>
+
+#include "support/dynamic_library.h"
 
 namespace tuneyard {
 namespace {
@@ -27,15 +28,10 @@ std::vector<cpu_set_t> places_of(void* library) {
 }
 
 /// Wheels bring copies of their own, each of which pins the thread that loads it.
-std::vector<std::string> loaded_gnu_open_mps() {
-  std::vector<std::string> paths;
-  dl_iterate_phdr(
-      [](dl_phdr_info* library, size_t /*size*/, void* all) {
-        if (std::string_view(library->dlpi_name).find("/libgomp") != std::string_view::npos)
-          static_cast<std::vector<std::string>*>(all)->emplace_back(library->dlpi_name);
-        return 0;
-      },
-      &paths);
+std::vector<std::filesystem::path> loaded_gnu_open_mps() {
+  std::vector<std::filesystem::path> paths = loaded_libraries();
+  std::erase_if(paths,
+                [](const auto& path) { return !path.filename().native().starts_with("libgomp"); });
   return paths;
 }
 
@@ -57,7 +53,7 @@ Unpinning::Unpinning() {
     for (const cpu_set_t& place : places) CPU_OR(&all, &all, &place);
   };
   add(places_of(RTLD_DEFAULT));
-  for (const std::string& path : loaded_gnu_open_mps()) {
+  for (const auto& path : loaded_gnu_open_mps()) {
     if (void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD)) {
       add(places_of(library));
       dlclose(library);

@@ -80,6 +80,8 @@ class Builder {
   virtual double call_seconds() const { return HUGE_VAL; }
   /// Whether its sandbox answers `Runner::roofline`.
   virtual bool has_roofline() const { return false; }
+  /// Whether its sandbox obeys `SamplingPlan::rotates_outputs`, and that can change a time.
+  virtual bool can_rotate_outputs() const { return false; }
 
   /// A digest of the installed files that its builds include; empty for none.
   virtual std::string headers() const { return ""; }
@@ -102,6 +104,8 @@ struct SamplingPlan {
   int count = 1;
   /// It gives up on reaching `count` after this long, though not before a few attempts.
   double seconds = 0;
+  /// A call writes elsewhere than the last ones did, as it does for a caller who allocates.
+  bool rotates_outputs = false;
 
   /// Whether to make attempt number `attempt`, having `taken` samples.
   bool goes_on(size_t taken, int attempt, double deadline) const {

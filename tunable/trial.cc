@@ -43,6 +43,10 @@ std::vector<double> Measurement::times() const {
   return all;
 }
 
+double Measurement::ranked_seconds() const {
+  return seconds() && rotating_seconds > 0 ? rotating_seconds : seconds().value_or(0);
+}
+
 double Measurement::error_of_median() const {
   // For normal noise, this share of the range of the middle half is the error of one sample.
   constexpr double kErrorInSpread = 0.93;

@@ -78,6 +78,7 @@ struct Trial {
   double confirm_seconds = 0;    ///< Above 0, the candidates are timed in turns for this long.
   double yardstick_seconds = 0;  ///< The yardstick's time on the scale of `best_seconds`.
   bool probes_roofline = false;  ///< It asks for the yardstick's `Measurement::roofline_share`.
+  bool times_rotation = false;   ///< It asks for the finalists' `Measurement::rotating_seconds`.
   uint64_t search = 0;  ///< The same for the trials of one search, and greater for a later one.
   std::string owner;    ///< Whose code may share a sandbox with it.
   /// If set, the candidates are only compiled, for a device of that class that is elsewhere.
@@ -103,9 +104,13 @@ struct Measurement {
   std::string binary;
   /// The least time that the device's peak rates allow, as a share of this one; 0 if unknown.
   double roofline_share = 0;
+  /// A finalist's time with `SamplingPlan::rotates_outputs`; 0 if it was not taken.
+  double rotating_seconds = 0;
 
   /// Nothing for a failure, or if no sample can be a time.
   std::optional<double> seconds() const;
+  /// What a search ranks by: `rotating_seconds` if it has them, else `seconds`; 0 for a failure.
+  double ranked_seconds() const;
   /// The samples that can be times: finite and above zero.
   std::vector<double> times() const;
   /// The standard error of a confirmation's `seconds`, as a share of them. It must have some.

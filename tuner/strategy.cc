@@ -68,9 +68,10 @@ std::unique_ptr<Strategy> make(const Space& space, uint64_t seed) {
 struct NamedStrategy {
   const char* name;
   std::unique_ptr<Strategy> (*make)(const Space&, uint64_t);
+  bool heeds_bound = false;
 };
 
-constexpr std::array kStrategies{NamedStrategy{"model", make<ModelSearch>},
+constexpr std::array kStrategies{NamedStrategy{"model", make<ModelSearch>, true},
                                  NamedStrategy{"genetic", make<GeneticSearch>},
                                  NamedStrategy{"random", make<RandomSearch>},
                                  NamedStrategy{"exhaustive", make<ExhaustiveSearch>}};
@@ -117,6 +118,8 @@ std::vector<std::string> strategy_names() {
 }
 
 void check_strategy(const std::string& name) { entry_named(name); }
+
+bool heeds_bound(const std::string& name) { return entry_named(name).heeds_bound; }
 
 std::unique_ptr<Strategy> make_strategy(const std::string& name, const Space& space,
                                         uint64_t seed) {

@@ -67,6 +67,8 @@ class Strategy {
 
 /// The first is the default.
 std::vector<std::string> strategy_names();
+/// Whether that strategy has a use for `Strategy::bound`, which costs a probe.
+bool heeds_bound(const std::string& name);
 
 /// An empty name means the default. Both throw InputError with the choices.
 void check_strategy(const std::string& name);

@@ -95,6 +95,11 @@ Measurement Measurer::sample(const SamplingPlan& plan) {
                        plan.seconds + 5 * limit() + 2, stop_);
 }
 
+SamplingPlan Measurer::rotating(SamplingPlan plan) const {
+  plan.rotates_outputs = rotates_;
+  return plan;
+}
+
 bool Measurer::is_behind(std::optional<double> seconds, double factor) const {
   return trial_.best_seconds > 0 && seconds > factor * trial_.best_seconds;
 }
@@ -108,7 +113,7 @@ void Measurer::take_turn(const Executable& executable, const SamplingPlan& plan,
 // The two are timed one after the other, so that the machine's speed is the same for both.
 double Measurer::roofline_share(const Executable& executable) {
   Measurement timed;
-  take_turn(executable, kTurn, timed);
+  take_turn(executable, rotating(kTurn), timed);
   const std::optional<double> seconds = timed.seconds();
   if (!seconds || timed.is_rough) return 0;
   const Measurement least =
@@ -136,7 +141,7 @@ Measurement Measurer::first_look(const Executable& executable) {
   result = check(InputKind::Real);
   if (failed(result)) return result;
   // Checked once more, since some faults show only when a call follows another.
-  result = rechecked(verified(sample(kFirstLook), InputKind::Real));
+  result = rechecked(verified(sample(rotating(kFirstLook)), InputKind::Real));
   return failed(result) || result.seconds() ? result : disturbed();
 }
 
@@ -148,11 +153,11 @@ std::vector<Measurement> Measurer::screen(const std::vector<Executable>& executa
        ++look) {
     double seconds = candidate.seconds().value_or(0);
     if (executables.size() > 1) {
-      take_turn(executables[1], kTurn, results[1]);
+      take_turn(executables[1], rotating(kTurn), results[1]);
       seconds *= trial_.yardstick_seconds / results[1].seconds().value_or(trial_.yardstick_seconds);
     }
     if (seconds > kSlowSeconds || is_behind(seconds, kBehind)) break;
-    take_turn(executables[0], kTurn, candidate);
+    take_turn(executables[0], rotating(kTurn), candidate);
   }
   if (trial_.probes_roofline && builder_.has_roofline() && results.size() > 1 &&
       results[1].seconds())
@@ -178,6 +183,7 @@ std::vector<Measurement> Measurer::confirm(const std::vector<Executable>& execut
   // In a fixed order, each would always inherit the caches and the heat of the same rival.
   Random random(trial_.seed);
   std::vector<size_t> order(executables.size());
+  std::vector<Measurement> rotated(executables.size());
   std::iota(order.begin(), order.end(), 0);
   for (int round = 0; !stop_.stop_requested() && !std::ranges::all_of(results, failed); ++round) {
     const bool waits = std::ranges::any_of(results, lacks_samples);
@@ -189,6 +195,10 @@ std::vector<Measurement> Measurer::confirm(const std::vector<Executable>& execut
     for (size_t i = 1; i < order.size(); ++i) std::swap(order[i], order[random.below(i + 1)]);
     for (const size_t i : order) {
       take_turn(executables[i], kTurn, results[i]);
+      if (rotates_ && trial_.times_rotation && !failed(results[i])) {
+        extend(rotated[i], sample(rotating(kTurn)));
+        if (failed(rotated[i])) results[i] = rotated[i];
+      }
       if (round == 0) results[i] = verified(std::move(results[i]), InputKind::Real);
     }
   }
@@ -196,8 +206,10 @@ std::vector<Measurement> Measurer::confirm(const std::vector<Executable>& execut
     take_turn(executables[i], kTurn, results[i]);
     results[i] = rechecked(std::move(results[i]));
   }
-  for (Measurement& each : results) {
-    each.is_rough = lacks_samples(each);
+  for (size_t i = 0; Measurement & each : results) {
+    const Measurement& other_way = rotated[i++];
+    each.rotating_seconds = other_way.seconds().value_or(0);
+    each.is_rough = lacks_samples(each) || (!failed(each) && other_way.is_rough);
     if (each.is_rough && !each.seconds()) each = disturbed();
   }
   return results;

@@ -27,7 +27,8 @@ class Measurer {
   /// second; fewer if it is clearly behind the best.
   std::vector<Measurement> screen(const std::vector<Executable>& executables);
 
-  /// Checks the executables and times them in turns, so that drift treats all alike.
+  /// Checks the executables and times them in turns, so that drift treats all alike. Their samples
+  /// are with one set of outputs, as baselines are, whereas screening rotates those.
   std::vector<Measurement> confirm(const std::vector<Executable>& executables);
 
  private:
@@ -39,6 +40,7 @@ class Measurer {
   Measurement load(const Executable& executable);
   Measurement check(InputKind inputs);
   Measurement sample(const SamplingPlan& plan);
+  SamplingPlan rotating(SamplingPlan plan) const;
   Measurement verified(Measurement timed, InputKind inputs);
   double limit() const;
 
@@ -46,6 +48,7 @@ class Measurer {
   const Trial& trial_;
   const Builder& builder_;
   bool is_handwritten_ = kind_of(trial_.workload).is_handwritten;
+  bool rotates_ = trial_.timing == Timing::Warm && builder_.can_rotate_outputs();
   double call_seconds_;
   std::stop_token stop_;
 };

@@ -17,4 +17,5 @@ struct SandboxRequest {
   ordinal @9 :Int32;
   options @10 :List(Common.Option);
   plan @11 :Text;
+  rotatesOutputs @12 :Bool;
 }

@@ -26,6 +26,7 @@ void fields(SideOf<SandboxRequest> auto side, auto& request) {
   WIRE_FIELD(Inputs, request.inputs);
   WIRE_FIELD(Samples, request.plan.count);
   WIRE_FIELD(Seconds, request.plan.seconds);
+  WIRE_FIELD(RotatesOutputs, request.plan.rotates_outputs);
   WIRE_FIELD(Timing, request.timing);
 }
 

@@ -12,7 +12,7 @@ namespace {
 /// The share of a stage's terms for which `condition` holds; 0 if that depends on data.
 double share_that_holds(const ExprPtr& condition, const Shape& extents) {
   constexpr int kSamples = 2048;
-  if (!reads_in(condition).empty()) return 0;
+  if (!is_of_indices(condition)) return 0;
   Random random(0);
   std::vector<ExprPtr> indices(extents.size());
   int held = 0;
@@ -65,12 +65,8 @@ void count_reads(const Stage& stage, double share, std::vector<double>& elements
 
 /// A sweep over a softmax skips the blocks that a mask rules out, in the stages around it too.
 bool may_skip_blocks(const Pipeline& pipeline) {
-  bool has_condition = false;
-  for (const Stage& stage : pipeline.stages) {
-    for_each_node(stage.value,
-                  [&](const ExprPtr& node) { has_condition = has_condition || is_lazy(node->op); });
-  }
-  return has_condition && std::ranges::count(pipeline.stages, Op::Max, &Stage::reduction) > 0;
+  return std::ranges::any_of(pipeline.stages, has_condition, &Stage::value) &&
+         std::ranges::count(pipeline.stages, Op::Max, &Stage::reduction) > 0;
 }
 
 }  // namespace

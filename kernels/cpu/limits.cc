@@ -24,8 +24,6 @@ std::optional<int> shift_of(const Expr& expr) {
 
 namespace {
 
-bool is_of_indices(const ExprPtr& expr) { return reads_in(expr).empty(); }
-
 /// The read of small integers that `operand` dequantises, if there is one.
 ExprPtr quantised_read_of(const ExprPtr& operand) {
   ExprPtr found;

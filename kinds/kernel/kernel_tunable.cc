@@ -1,5 +1,6 @@
 #include "kinds/kernel/kernel_tunable.h"
 
+#include "harness/output_ring.h"
 #include "ir/bounded.h"
 #include "kernels/cpu/host.h"
 #include "kernels/triton/compiler.h"
@@ -42,6 +43,9 @@ class KernelBuilder final : public ToolchainBuilder {
   }
 
   bool has_roofline() const override { return !context().device.hardware.is_gpu(); }
+  bool can_rotate_outputs() const override {
+    return !context().device.hardware.is_gpu() && OutputRing::matters_to(analysis_->kernel);
+  }
 
  private:
   std::string source_of(const Candidate& candidate) const {
@@ -115,13 +119,10 @@ void try_mapping(const HardwareClass& hardware) {
 
 /// A compiler may find a shortcut through integers, a condition, or a term that repeats.
 bool needs_every_term(const Statement& statement) {
-  bool has_condition = false;
-  for_each_node(statement.value,
-                [&](const ExprPtr& node) { has_condition = has_condition || is_lazy(node->op); });
   for (int i = 0; i < count_of(statement.ranges); ++i) {
     if (statement.ranges[i].extent() > 1 && !statement.value->uses(i)) return false;
   }
-  return statement.reduction && is_float(statement.value->type) && !has_condition;
+  return statement.reduction && is_float(statement.value->type) && !has_condition(statement.value);
 }
 
 /// Of the reductions that have the last word on an output.

@@ -1,4 +1,6 @@
 // Workers whose times or checks are false.
+#include "coordinator/cross_check.h"
+
 #include <gmock/gmock.h>
 
 #include "tests/helpers/world.h"
@@ -49,6 +51,15 @@ TEST_F(FalseReports, AWinnerIsConfirmedByTwoWorkersAndNoMore) {
   EXPECT_THAT(
       (std::vector{confirmations_of(liar), confirmations_of(honest), confirmations_of(third)}),
       testing::UnorderedElementsAre(1, 1, 0));
+}
+
+TEST(CrossChecking, KeepsTheLongerOfEachTimeWhoeverTookIt) {
+  CrossCheck check;
+  check.add({.worker = 1, .results = {{.samples = {1}, .rotating_seconds = 1.5}}});
+  check.add({.worker = 2, .results = {{.samples = {1.1}, .rotating_seconds = 1.2}}});
+  const Measurement result = check.decide().results.at(0);
+  EXPECT_EQ(result.seconds(), 1.1);
+  EXPECT_EQ(result.rotating_seconds, 1.5);
 }
 
 TEST_F(FalseReports, AnImpossibleTimeIsRefusedAndItsDevicePutInQuarantine) {

@@ -180,6 +180,43 @@ TEST_F(Searching, StopsWhenItHasConvergedAndALargerBudgetGoesOn) {
   EXPECT_GT(tune({1001}).trials, 0);
 }
 
+/// In rotation the default takes 2 ms and the others `rotating`. With one set of outputs it takes
+/// 1 ms, and they 0.8.
+Measure in_rotation(double rotating) {
+  return [=, usual = std::make_shared<Options>()](const Trial& trial, const Options& options) {
+    if (usual->empty()) *usual = options;
+    const bool is_default = options == *usual;
+    if (trial.confirm_seconds == 0) return Measurement{.samples = {is_default ? 2e-3 : 1.9e-3}};
+    const double confirmed = is_default ? 2e-3 : rotating;
+    return Measurement{.samples = {is_default ? 1e-3 : 0.8e-3},
+                       .rotating_seconds = trial.times_rotation ? confirmed : 0};
+  };
+}
+
+TEST_F(Searching, AFinalistThatLosesWhenTheOutputsRotateIsNoWinner) {
+  worker.measure = in_rotation(1.9e-3);
+  EXPECT_DOUBLE_EQ(tune({20}).winner.seconds, 0.8e-3);
+  worker.measure = in_rotation(2.2e-3);
+  EXPECT_DOUBLE_EQ(world.answer_to(request_for({20}, Mode::Resume, 48)).winner.seconds, 1e-3);
+}
+
+TEST_F(Searching, AResumedSearchRanksItsOldFinalistsAsTheRestWereScreened) {
+  worker.measure = in_rotation(2.2e-3);
+  tune({20});
+  const std::vector<Candidate> beaten = worker.trials.back().candidates;
+  tune({30});
+  EXPECT_NEAR(worker.trials.back().best_seconds, 1.9e-3, 1e-9);
+  const auto is_beaten = [&](const Candidate& each) { return std::ranges::count(beaten, each); };
+  EXPECT_EQ(std::ranges::count_if(worker.trials.back().candidates, is_beaten), 1);  // The default.
+}
+
+TEST_F(Searching, SlowFinalistsAreTimedOneWayOnly) {
+  worker.measure = [](const Trial&, const Options&) { return Measurement{.samples = {6e-3}}; };
+  tune({20});
+  EXPECT_GT(worker.trials.back().candidates.size(), 1);
+  EXPECT_FALSE(worker.trials.back().times_rotation);
+}
+
 /// Every candidate but the default takes `others` times as long as that.
 Measure with_roofline_at(double share, double others = 1) {
   return [=](const Trial& trial, const Options& options) {

@@ -58,10 +58,19 @@ std::vector<Message> one_of_each() {
           message::Goodbye{},
           message::Farewell{true},
           message::Pull{{1, 2}, {3}},
-          message::Lease{
-              7,
-              1,
-              {kWorkload, Timing::Cold, 5, {{kOptions}, {.plan = "a plan"}}, 1, 2, 3, 4, true, 5}},
+          message::Lease{7,
+                         1,
+                         {kWorkload,
+                          Timing::Cold,
+                          5,
+                          {{kOptions}, {.plan = "a plan"}},
+                          1,
+                          2,
+                          3,
+                          4,
+                          true,
+                          true,
+                          5}},
           message::Withdraw{7},
           message::Report{7, {{Failure::Crash, "signal", {1, 2}}}},
           message::Acknowledge{{7, 8}},
@@ -106,6 +115,12 @@ TEST(Messages, CarryTheQuestionOfTheRooflineAndItsAnswer) {
       0.5);
 }
 
+TEST(Messages, CarryAFinalistsTimeWithOutputsInRotation) {
+  EXPECT_TRUE(round_trip(message::Lease{.trial = {.times_rotation = true}}).trial.times_rotation);
+  const message::Report report{7, {{.rotating_seconds = 0.25}}};
+  EXPECT_EQ(round_trip(report).measurements.at(0).rotating_seconds, 0.25);
+}
+
 TEST(Messages, CarryWhatOneWorkerCompilesForAnotherAndAUsersFaults) {
   const std::vector<std::string> binaries{"", "\0\xFF"s};
   const Trial trial =
@@ -144,7 +159,7 @@ TEST(Messages, OfAnyOtherReleaseAreExplainedButARefusalIsAlwaysRead) {
   EXPECT_THAT(
       [] { decode(encode(message::Hello{}, {9, 8})); },
       ThrowsMessage<Error>(HasSubstr(
-          "8 to 9 of the protocol, and its receiver 1 to 5; upgrade Tuneyard on the receiver")));
+          "8 to 9 of the protocol, and its receiver 1 to 6; upgrade Tuneyard on the receiver")));
   EXPECT_THAT([] { decode(encode(message::Hello{}, {0, 0})); },
               ThrowsMessage<Error>(HasSubstr("upgrade Tuneyard on the sender")));
   EXPECT_EQ(std::get<message::Refusal>(decode(encode(message::Refusal{"too old"}, {9, 8}))).reason,

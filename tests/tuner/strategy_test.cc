@@ -228,6 +228,24 @@ TEST(Ranking, ReplacesTheDefaultOnlyWithWhatIsFasterBeyondTheNoise) {
   EXPECT_EQ(choose_winner({{a, 1.03}, {usual, 1, 0.01}}, a, usual).options, usual);
 }
 
+TEST(Ranking, KeepsTheDefaultFromWhatLosesWhenTheOutputsRotate) {
+  const Options a{{"x", 1}};
+  const Options b{{"x", 2}};
+  const Options usual{{"x", 3}};
+  const auto winner = [&](double of_a, double of_b, double of_usual) {
+    return choose_winner({{a, 0.8, 0, of_a}, {b, 0.9, 0, of_b}, {usual, 1, 0, of_usual}},
+                         std::nullopt, usual)
+        .options;
+  };
+  EXPECT_EQ(winner(1.205, 1, 1.2), a);
+  EXPECT_EQ(winner(1.3, 1, 1.2), b);
+  EXPECT_EQ(winner(1.3, 1.25, 1.2), usual);
+  EXPECT_EQ(winner(1.3, 1.25, 0), a);
+  EXPECT_EQ(choose_winner({{a, 0.8, 0, 1.04}, {usual, 1, 0, 1}}, a, usual).options, a);
+  EXPECT_EQ(choose_winner({{a, 0.8, 0.02, 1.07}, {usual, 1, 0, 1}}, a, usual).options, a);
+  EXPECT_EQ(choose_winner({{a, 0.8, 0, 1.07}, {usual, 1, 0, 1}}, a, usual).options, usual);
+}
+
 TEST(Ranking, KnowsTheErrorOfAMedian) {
   Random random(3);
   const auto draw = [&] {

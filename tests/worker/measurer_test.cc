@@ -88,6 +88,34 @@ TEST_F(Measuring, TheRooflineIsProbedBesideTheYardstickWhenAskedFor) {
   EXPECT_GT(share, 0);
 }
 
+/// Right, unless it finds that its output has moved.
+const std::string kNeedsOneOutput = fmt::format(
+    "static float* last; if (in[0] != (int)in[0]) {{ if (last && last != out) abort(); last = out; "
+    "}} {}",
+    kDoubling);
+
+TEST_F(Measuring, OutputsRotateInScreeningWhereThatChangesWhichCacheHoldsThem) {
+  expect_accepted(kNeedsOneOutput);
+  use("def f(float(N) A) -> (O) { O(i) = 2 * A(i) }", 20'000);
+  expect_failure(kNeedsOneOutput, Failure::Crash, "signal 6");
+  expect_accepted(kDoubling);
+  trial.timing = Timing::Cold;
+  expect_accepted(kNeedsOneOutput);
+}
+
+TEST_F(Measuring, AConfirmationKeepsOneSetOfOutputsAsBaselinesDoAndAddsRotationIfAsked) {
+  use("def f(float(N) A) -> (O) { O(i) = 2 * A(i) }", 20'000);
+  trial.confirm_seconds = 0.01;
+  const Measurement lone = measurer().confirm({library(kNeedsOneOutput)})[0];
+  EXPECT_TRUE(lone.seconds()) << lone.detail;
+  EXPECT_EQ(lone.rotating_seconds, 0);
+  trial.times_rotation = true;
+  const auto rivals = measurer().confirm({library(kNeedsOneOutput), library(kDoubling)});
+  EXPECT_EQ(rivals[0].failure, Failure::Crash);
+  EXPECT_TRUE(rivals[1].seconds()) << rivals[1].detail;
+  EXPECT_GT(rivals[1].rotating_seconds, 0);
+}
+
 TEST_F(Measuring, EachKindOfFaultIsATypedFailureAndTheNextCandidateIsUnharmed) {
   const std::vector<std::tuple<std::string, Failure, std::string>> faults{
       {"*(volatile int*)0 = 1;", Failure::Crash, "signal 11"},

@@ -23,7 +23,7 @@ constexpr int64_t kFewTrials = 100;
 constexpr int64_t kManyTrials = 300;
 constexpr int64_t kFirstTrials = 25;
 constexpr int kSeeds = 5;
-constexpr double kRaceSeconds = 6;
+constexpr double kRaceSeconds = 10;
 constexpr double kLeastGain = 1 / 1.02;
 constexpr double kSlowestProposal = 20e-3;
 
@@ -42,23 +42,33 @@ Options winner_of(const Workload& workload, const std::string& strategy, int64_t
   return answer.winner.options;
 }
 
-/// Their times, taken in turns.
-std::vector<double> race(const LocalDevice& device, const Workload& workload,
-                         const std::vector<Candidate>& rivals) {
+/// Times them in turns.
+std::vector<Measurement> race(const LocalDevice& device, const Workload& workload,
+                              const std::vector<Candidate>& rivals) {
   const TemporaryFolder folder;
   CompilePool compilers(folder.path(), 1);
   std::promise<message::Report> report;
   DeviceQueue runner(device.for_worker(), compilers, 1, program(), {},
                      [&](message::Report made) { report.set_value(std::move(made)); });
-  runner.add({1, 0, {.workload = workload, .candidates = rivals, .confirm_seconds = kRaceSeconds}});
-  const std::vector<Measurement> results = report.get_future().get().measurements;
-  std::vector<double> times(results.size());
-  for (size_t i = 0; i < times.size(); ++i) {
-    const std::optional<double> seconds = results[i].seconds();
-    if (!seconds) throw Error("a winner could not be timed: {}", results[i].detail);
-    times[i] = *seconds;
-  }
-  return times;
+  runner.add({1,
+              0,
+              {.workload = workload,
+               .candidates = rivals,
+               .confirm_seconds = kRaceSeconds,
+               .times_rotation = true}});
+  return report.get_future().get().measurements;
+}
+
+/// With one set of outputs, and with outputs in rotation where that was timed too.
+std::array<double, 2> gains_over(const Measurement& usual, const Measurement& rival) {
+  const auto seconds_of = [](const Measurement& each) {
+    const std::optional<double> seconds = each.seconds();
+    if (!seconds) throw Error("a winner could not be timed: {}", each.detail);
+    return *seconds;
+  };
+  const double gain = seconds_of(usual) / seconds_of(rival);
+  if (usual.rotating_seconds == 0 || rival.rotating_seconds == 0) return {gain, gain};
+  return {gain, usual.rotating_seconds / rival.rotating_seconds};
 }
 
 /// With made-up results, and generating each candidate's code as a coordinator does.
@@ -112,12 +122,12 @@ std::array<Gains, 2> gains_of(const Workload& workload, const std::array<Searche
   for (uint64_t seed = 0; seed < kSeeds; ++seed) {
     for (const Searcher& search : searchers) rivals.push_back({search(seed)});
   }
-  const std::vector<double> times = race(device, workload, rivals);
+  const std::vector<Measurement> times = race(device, workload, rivals);
   std::array<Gains, 2> all;
   for (size_t i = 1; i < times.size(); ++i) {
-    const double gain = rivals[i] == rivals[0] ? 1 : times[0] / times[i];
     Gains& gains = all[(i - 1) % 2];
-    gains = {gains.mean * std::pow(gain, 1.0 / kSeeds), std::min(gains.least, gain)};
+    for (const double gain : gains_over(times[0], times[rivals[i] == rivals[0] ? 0 : i]))
+      gains = {gains.mean * std::pow(gain, 0.5 / kSeeds), std::min(gains.least, gain)};
   }
   return all;
 }
