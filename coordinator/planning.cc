@@ -118,7 +118,8 @@ std::shared_ptr<Task> Planning::task_for(const Child& child) const {
             .space = subtask.space,
             .device = child.device,
             .least_seconds = subtask.tunable->least_seconds(subtask.hardware),
-            .principal = spec().principal};
+            .principal = spec().principal,
+            .is_part_of_plan = true};
   part.request.workload.is_imported =
       own.workload.is_imported && subtask.tunable->kind().is_users_code;
   if (!subtask.candidates.empty())

@@ -161,9 +161,11 @@ Point Search::next_candidate(bool has_tool) { return ready_->take(filter_for(has
 
 void Search::prepare(Assignment& assignment, Trial& trial) const {
   const double best = trial.best_seconds = scores_.best_seconds();
+  trial.rotates_outputs =
+      !spec().is_part_of_plan &&
+      (!assignment.confirms || (assignment.points.size() > 1 && best <= kLongestTimedBothWays));
   if (assignment.confirms) {
     trial.confirm_seconds = confirm_seconds();
-    trial.times_rotation = assignment.points.size() > 1 && best <= kLongestTimedBothWays;
   } else {
     prepare_screening(assignment, trial, best);
   }

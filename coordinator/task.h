@@ -78,9 +78,10 @@ class Task : public std::enable_shared_from_this<Task> {
     JobRequest request;
     std::shared_ptr<const Space> space;
     Lookup earlier;
-    Device device;             ///< That of its key, with the versions of what its trials need.
-    double least_seconds = 0;  ///< No true time is shorter.
-    Principal principal;       ///< Of the job that began it.
+    Device device;                 ///< That of its key, with the versions of what its trials need.
+    double least_seconds = 0;      ///< No true time is shorter.
+    Principal principal;           ///< Of the job that began it.
+    bool is_part_of_plan = false;  ///< Its outputs then lie in the same place at every call.
 
     /// For a task that serves another, so that no job takes it for the search of its key.
     Spec with_key_of_its_own() &&;

@@ -40,7 +40,7 @@ struct Lease {
   target @13 :Common.HardwareClass;
   binaries @14 :List(Data);
   probesRoofline @15 :Bool;
-  timesRotation @16 :Bool;
+  rotatesOutputs @16 :Bool;
 }
 
 struct Report {

@@ -39,7 +39,7 @@ void fields(SideOf<Lease> auto side, auto& lease) {
   WIRE_FIELD(ConfirmSeconds, lease.trial.confirm_seconds);
   WIRE_FIELD(YardstickSeconds, lease.trial.yardstick_seconds);
   WIRE_FIELD(ProbesRoofline, lease.trial.probes_roofline);
-  WIRE_FIELD(TimesRotation, lease.trial.times_rotation);
+  WIRE_FIELD(RotatesOutputs, lease.trial.rotates_outputs);
   WIRE_FIELD(Search, lease.trial.search);
   WIRE_FIELD(Owner, lease.trial.owner);
   WIRE_FIELD(Binaries, lease.trial.binaries);

@@ -78,7 +78,8 @@ struct Trial {
   double confirm_seconds = 0;    ///< Above 0, the candidates are timed in turns for this long.
   double yardstick_seconds = 0;  ///< The yardstick's time on the scale of `best_seconds`.
   bool probes_roofline = false;  ///< It asks for the yardstick's `Measurement::roofline_share`.
-  bool times_rotation = false;   ///< It asks for the finalists' `Measurement::rotating_seconds`.
+  /// Where its builder can: a candidate is screened so, and a finalist gets `rotating_seconds` too.
+  bool rotates_outputs = false;
   uint64_t search = 0;  ///< The same for the trials of one search, and greater for a later one.
   std::string owner;    ///< Whose code may share a sandbox with it.
   /// If set, the candidates are only compiled, for a device of that class that is elsewhere.

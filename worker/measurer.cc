@@ -195,7 +195,7 @@ std::vector<Measurement> Measurer::confirm(const std::vector<Executable>& execut
     for (size_t i = 1; i < order.size(); ++i) std::swap(order[i], order[random.below(i + 1)]);
     for (const size_t i : order) {
       take_turn(executables[i], kTurn, results[i]);
-      if (rotates_ && trial_.times_rotation && !failed(results[i])) {
+      if (rotates_ && !failed(results[i])) {
         extend(rotated[i], sample(rotating(kTurn)));
         if (failed(rotated[i])) results[i] = rotated[i];
       }

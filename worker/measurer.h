@@ -48,7 +48,8 @@ class Measurer {
   const Trial& trial_;
   const Builder& builder_;
   bool is_handwritten_ = kind_of(trial_.workload).is_handwritten;
-  bool rotates_ = trial_.timing == Timing::Warm && builder_.can_rotate_outputs();
+  bool rotates_ =
+      trial_.rotates_outputs && trial_.timing == Timing::Warm && builder_.can_rotate_outputs();
   double call_seconds_;
   std::stop_token stop_;
 };

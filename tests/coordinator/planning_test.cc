@@ -109,6 +109,12 @@ TEST_F(Plans, ShareTheirRegionsWithOtherModels) {
   EXPECT_EQ(worker.trials[0].workload, request(5).workload);
 }
 
+TEST_F(Plans, HaveTheirKernelsTimedWithOneSetOfOutputs) {
+  const FakeWorker& worker = add_worker();
+  EXPECT_GT(world.answer_to(request()).trials, 0);
+  EXPECT_EQ(std::ranges::count_if(worker.trials, &Trial::rotates_outputs), 0);
+}
+
 TEST_F(Plans, AreConfirmedEndToEnd) {
   add_worker();
   judge = [](const Trial& trial, const plan::Plan& plan) -> std::optional<Measurement> {

@@ -189,7 +189,7 @@ Measure in_rotation(double rotating) {
     if (trial.confirm_seconds == 0) return Measurement{.samples = {is_default ? 2e-3 : 1.9e-3}};
     const double confirmed = is_default ? 2e-3 : rotating;
     return Measurement{.samples = {is_default ? 1e-3 : 0.8e-3},
-                       .rotating_seconds = trial.times_rotation ? confirmed : 0};
+                       .rotating_seconds = trial.rotates_outputs ? confirmed : 0};
   };
 }
 
@@ -214,7 +214,8 @@ TEST_F(Searching, SlowFinalistsAreTimedOneWayOnly) {
   worker.measure = [](const Trial&, const Options&) { return Measurement{.samples = {6e-3}}; };
   tune({20});
   EXPECT_GT(worker.trials.back().candidates.size(), 1);
-  EXPECT_FALSE(worker.trials.back().times_rotation);
+  EXPECT_FALSE(worker.trials.back().rotates_outputs);
+  EXPECT_TRUE(worker.trials.front().rotates_outputs);
 }
 
 /// Every candidate but the default takes `others` times as long as that.

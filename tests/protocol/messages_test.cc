@@ -116,7 +116,7 @@ TEST(Messages, CarryTheQuestionOfTheRooflineAndItsAnswer) {
 }
 
 TEST(Messages, CarryAFinalistsTimeWithOutputsInRotation) {
-  EXPECT_TRUE(round_trip(message::Lease{.trial = {.times_rotation = true}}).trial.times_rotation);
+  EXPECT_TRUE(round_trip(message::Lease{.trial = {.rotates_outputs = true}}).trial.rotates_outputs);
   const message::Report report{7, {{.rotating_seconds = 0.25}}};
   EXPECT_EQ(round_trip(report).measurements.at(0).rotating_seconds, 0.25);
 }

@@ -95,11 +95,15 @@ const std::string kNeedsOneOutput = fmt::format(
     kDoubling);
 
 TEST_F(Measuring, OutputsRotateInScreeningWhereThatChangesWhichCacheHoldsThem) {
+  trial.rotates_outputs = true;
   expect_accepted(kNeedsOneOutput);
   use("def f(float(N) A) -> (O) { O(i) = 2 * A(i) }", 20'000);
   expect_failure(kNeedsOneOutput, Failure::Crash, "signal 6");
   expect_accepted(kDoubling);
   trial.timing = Timing::Cold;
+  expect_accepted(kNeedsOneOutput);
+  trial.timing = Timing::Warm;
+  trial.rotates_outputs = false;
   expect_accepted(kNeedsOneOutput);
 }
 
@@ -109,7 +113,7 @@ TEST_F(Measuring, AConfirmationKeepsOneSetOfOutputsAsBaselinesDoAndAddsRotationI
   const Measurement lone = measurer().confirm({library(kNeedsOneOutput)})[0];
   EXPECT_TRUE(lone.seconds()) << lone.detail;
   EXPECT_EQ(lone.rotating_seconds, 0);
-  trial.times_rotation = true;
+  trial.rotates_outputs = true;
   const auto rivals = measurer().confirm({library(kNeedsOneOutput), library(kDoubling)});
   EXPECT_EQ(rivals[0].failure, Failure::Crash);
   EXPECT_TRUE(rivals[1].seconds()) << rivals[1].detail;

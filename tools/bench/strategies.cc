@@ -55,7 +55,7 @@ std::vector<Measurement> race(const LocalDevice& device, const Workload& workloa
               {.workload = workload,
                .candidates = rivals,
                .confirm_seconds = kRaceSeconds,
-               .times_rotation = true}});
+               .rotates_outputs = true}});
   return report.get_future().get().measurements;
 }
 
