@@ -17,6 +17,7 @@ TIME = re.compile(r"[\d.]+ [nµm]?s")
 PATIENCE = 120_000
 EXPORT = f"""
 import collections, torch, tuneyard as tt
+torch.manual_seed(0)
 nn, x = torch.nn, torch.randn(4, 32)
 def chain(**modules):
     return nn.Sequential(collections.OrderedDict(modules)).eval()
@@ -120,6 +121,7 @@ def test_a_model_is_executed_overridden_compared_and_remembered(cli, page, files
     # The download leads a compile call to that very pin.
     script = f"""
 import torch, tuneyard as tt
+torch.manual_seed(0)
 model = torch.nn.Sequential()
 model.up, model.act = torch.nn.Linear(32, 16), torch.nn.Tanh()
 config = tt.CompileConfig(**{config!r}, on_cache_miss="error")

@@ -22,6 +22,7 @@ echo '{"torch": "9.9", "rows": [{"torch_error": "no such kernel"}]}' >"$4"
 """
 EXPORT = """
 import torch
+torch.manual_seed(0)
 model = torch.nn.Sequential(torch.nn.Linear(16, 16), torch.nn.ReLU()).eval().half()
 torch.export.save(torch.export.export(model, (torch.randn(16, 16).half(),)), "model.pt2")
 """

@@ -7,6 +7,7 @@ import pytest
 
 EXPORT = """
 import sys, torch
+torch.manual_seed(0)
 nn = torch.nn
 model = nn.Sequential(nn.Linear(32, 64), nn.GELU(), nn.Linear(64, 8)).eval()
 torch.export.save(torch.export.export(model, (torch.randn(4, 32),)), sys.argv[1])

@@ -40,7 +40,7 @@ def command(*words):
 def start_python(script, environment=(), **options):
     preamble = "import os, sys, torch\nimport tuneyard.tc as tc\nfrom common import *\n"
     return subprocess.Popen(
-        [sys.executable, "-c", preamble + textwrap.dedent(script)],
+        [sys.executable, "-c", preamble + "torch.manual_seed(0)\n" + textwrap.dedent(script)],
         cwd=HERE,
         env=os.environ | dict(environment),
         **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options,

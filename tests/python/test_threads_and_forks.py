@@ -92,7 +92,7 @@ def test_a_plans_kernels_keep_pytorchs_threads_between_them_and_give_them_back_a
 
         def model(x, ids):
             hidden = (x @ first).relu() @ second
-            return (hidden @ torch.embedding(table, ids)).cumprod(0) @ first
+            return (hidden @ torch.embedding(table, ids)).sort(0).values @ first
 
         x, ids = torch.randn(256, 256), torch.randperm(256)
         config = tt.CompileConfig(optimization_level=0, executors=["generated"])
