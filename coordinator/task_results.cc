@@ -1,6 +1,7 @@
 // What a task makes of a worker's report: which results count, which get another try or a witness,
 // and whose fault a failure was.
 #include <algorithm>
+#include <cmath>
 #include <span>
 
 #include "coordinator/task.h"
@@ -40,7 +41,15 @@ void tidy(const Assignment& assignment, std::vector<Measurement>& results) {
     each.samples.resize(std::min(each.samples.size(), kMostSamples));
     if (each.failure == Failure::None && !each.seconds())
       each = {Failure::Disturbed, "no sample could be a time"};
+    if (!std::isfinite(each.rotating_seconds) || each.rotating_seconds < 0)
+      each = {Failure::Disturbed, "its time with outputs in rotation could not be a time"};
   }
+}
+
+/// Of the ways in which it was timed; infinite for a failure.
+double shortest_seconds(const Measurement& each) {
+  const std::optional<double> seconds = each.seconds();
+  return seconds ? std::min(*seconds, each.ranked_seconds()) : HUGE_VAL;
 }
 
 void log_failure(const Measurement& measurement, const Options& options, bool is_expected) {
@@ -82,12 +91,12 @@ double Task::slowness_of(const Assignee& assignee, double yardstick_seconds) {
 void Task::refuse_impossible(std::vector<Measurement>& results, const Assignee& assignee,
                              Findings& findings) const {
   const auto impossible = std::ranges::find_if(results, [&](const Measurement& each) {
-    return each.seconds().value_or(spec_.least_seconds) < spec_.least_seconds;
+    return shortest_seconds(each) < spec_.least_seconds;
   });
   if (impossible == results.end()) return;
   findings.condemned = assignee.device;
   findings.charge = fmt::format("it reported {} for a call that no such device makes within {}",
-                                format_seconds(impossible->seconds().value_or(0)),
+                                format_seconds(shortest_seconds(*impossible)),
                                 format_seconds(spec_.least_seconds));
   results.assign(results.size(), {Failure::WorkerLost, "its worker is broken: " + findings.charge});
 }

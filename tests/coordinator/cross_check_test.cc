@@ -78,6 +78,31 @@ TEST_F(FalseReports, TheOnlyWorkersImpossibleTimesFailTheJobWithTheReason) {
   EXPECT_THAT(world.store().winners(""), testing::IsEmpty());
 }
 
+Measure rotating_in(double seconds) {
+  return [=, usual = timing_with(1)](const Trial& trial, const Options& options) {
+    Measurement measurement = usual(trial, options);
+    measurement.rotating_seconds = seconds;
+    return measurement;
+  };
+}
+
+TEST_F(FalseReports, AnImpossibleTimeWithOutputsInRotationIsRefusedToo) {
+  liar.measure = rotating_in(1e-15);
+  liar.trial_seconds = 0;
+  expect_a_true_winner();
+  EXPECT_THAT(quarantined(), ElementsAre("box 0"));
+}
+
+TEST_F(FalseReports, WhatCannotBeATimeWithOutputsInRotationMakesNoWinner) {
+  honest.kill();
+  world.pass(2);
+  for (const double seconds : {HUGE_VAL, std::nan(""), -1.0}) {
+    liar.measure = rotating_in(seconds);
+    EXPECT_THAT(world.answer_to(request_for({20})).error, HasSubstr("could not be a time"));
+    EXPECT_THAT(world.store().winners(""), testing::IsEmpty());
+  }
+}
+
 TEST_F(FalseReports, OfTwoWorkersTheOneThatIsFarTooFastIsPutInQuarantine) {
   liar.measure = backwards_with(0.01);
   liar.trial_seconds = 0;
