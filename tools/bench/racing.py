@@ -20,6 +20,7 @@ Call = Callable[[], Any]
 TOLERANCE = 1e-4
 """Relative, and absolute as a share of the largest magnitude."""
 PAUSE = 0.02
+DUEL_TURN = 0.006
 PROBE_STEPS = 50_000
 PROBE_BYTES = 1 << 26
 
@@ -59,8 +60,8 @@ def wait_until_idle() -> None:
     raise RuntimeError("a contender's threads never rest, so the others cannot be timed")
 
 
-def _turn(call: Call, seconds: float) -> float:
-    wait_until_idle()
+def _median_seconds(call: Call, seconds: float) -> float:
+    """After a third of that for warming."""
     for length in (seconds / 3, seconds):
         times = []
         now = time.perf_counter()
@@ -70,6 +71,25 @@ def _turn(call: Call, seconds: float) -> float:
             before, now = now, time.perf_counter()
             times.append(now - before)
     return statistics.median(times)
+
+
+def _turn(call: Call, seconds: float) -> float:
+    wait_until_idle()
+    return _median_seconds(call, seconds)
+
+
+def duel(ours: Call, theirs: Call, seconds: float) -> float:
+    """The gain of one of two that share their threads. Turns can then be short enough for both to
+    meet the same noise, which resolves about 1%."""
+    wait_until_idle()
+    gains: list[float] = []
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        first, second, third, fourth = (
+            _median_seconds(call, DUEL_TURN) for call in (ours, theirs, theirs, ours)
+        )
+        gains += second / first, third / fourth
+    return statistics.median(gains)
 
 
 @functools.cache

@@ -8,11 +8,13 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from racing import (
     Call,
     Race,
+    duel,
     flops_of,
     keep_freed_memory,
     largest_error,
@@ -20,6 +22,7 @@ from racing import (
     print_row,
     summary,
 )
+from torch.utils import _pytree as pytree
 from workloads import LAYERS, SUITE, Workload, bytes_touched, read_workloads
 
 import tuneyard.tc as tc
@@ -28,9 +31,22 @@ PEERS = ("eager", "inductor")
 LEAST_MEAN, LEAST_RATIO, LEAST_DEFAULT_MEAN = 1.5, 1.1, 1.0
 NEAR_PEAK = 0.9
 WIDEST_SPREAD = 1.05
+LEAST_OVER_DEFAULT = 1 / 1.02
+DUEL_SECONDS = 2
 
 
-def generated(workload: Workload, inputs: list[torch.Tensor], seconds: float, seed: int) -> Call:
+class Gains(NamedTuple):
+    tuned: float
+    """Over the better peer, as is `default`."""
+    default: float
+    over_default: float
+    """The winner's, in the worse of the two ways to pass outputs."""
+    share_of_peak: float
+
+
+def executor_of(
+    workload: Workload, inputs: list[torch.Tensor], seconds: float, seed: int
+) -> tc.Executor:
     """Tuned into an empty cache, or with no time the default schedule."""
     tc.SILENT = True
     options = tc.MappingOptions("default")
@@ -40,7 +56,11 @@ def generated(workload: Workload, inputs: list[torch.Tensor], seconds: float, se
             tuner = tc.Tuner(workload.source, cache=cache)
             options = tuner.tune(workload.entry, tuple(inputs), "default", config)
         print(f"{workload.name}: {options}", file=sys.stderr)
-    return functools.partial(tc.compile(workload.source, workload.entry, options, *inputs), *inputs)
+    return tc.compile(workload.source, workload.entry, options, *inputs)
+
+
+def generated(workload: Workload, inputs: list[torch.Tensor], seconds: float, seed: int) -> Call:
+    return functools.partial(executor_of(workload, inputs, seconds, seed), *inputs)
 
 
 def race(
@@ -52,26 +72,43 @@ def race(
     return Race(calls, flops_of(eager), bytes_touched(inputs, eager()), rounds, seconds=0.04)
 
 
-def compare(workload: Workload, options: argparse.Namespace) -> tuple[float, float, bool]:
-    """The gains over the better peer, tuned and by default, and whether the first is enough."""
+def gains_over_default(
+    winner: tc.Executor, default: tc.Executor, inputs: list[torch.Tensor]
+) -> list[float]:
+    """With outputs that each call allocates, and with given ones."""
+    return [
+        duel(
+            functools.partial(winner, *inputs, outputs=outputs),
+            functools.partial(default, *inputs, outputs=outputs),
+            DUEL_SECONDS,
+        )
+        for outputs in (None, pytree.tree_leaves(default(*inputs)))
+    ]
+
+
+def compare(workload: Workload, options: argparse.Namespace) -> Gains:
     inputs = workload.make_inputs()
     torch.compiler.reset()
     compiled = torch.compile(workload.equivalent, mode="max-autotune", dynamic=False)
+    untuned = executor_of(workload, inputs, 0, 0)
+    start = time.monotonic()
+    winner = executor_of(workload, inputs, options.time, 0)
+    tuning = time.monotonic() - start
     calls: dict[str, Call] = {
         "eager": functools.partial(workload.equivalent, *inputs),
         "inductor": functools.partial(compiled, *inputs),
-        "default": generated(workload, inputs, 0, 0),
+        "default": functools.partial(untuned, *inputs),
+        "tuned": functools.partial(winner, *inputs),
     }
-    start = time.monotonic()
-    calls["tuned"] = generated(workload, inputs, options.time, 0)
-    tuning = time.monotonic() - start
     times = race(workload, inputs, calls, options.rounds)
     tuned, default = (min(times.gain(own, peer) for peer in PEERS) for own in ("tuned", "default"))
     medians = (f"{times.seconds(name) * 1e6:,.1f}" for name in (*PEERS, "tuned"))
-    ratios = f"{tuned:.2f}", f"{default:.2f}"
+    allocated, given = gains_over_default(winner, untuned, inputs)
+    is_default = winner.options == untuned.options
+    ratios = f"{tuned:.2f}", f"{default:.2f}", f"{allocated:.2f}, {given:.2f}" + " =" * is_default
     print_row(workload.name, *medians, *ratios, times.share_of_peak("tuned"), f"{tuning:.0f} s")
     share = max(times.gain("tuned", probe) for probe in ("arithmetic", "bandwidth"))
-    return tuned, default, tuned >= LEAST_RATIO or share >= NEAR_PEAK
+    return Gains(tuned, default, min(allocated, given), share)
 
 
 def repeat(workload: Workload, options: argparse.Namespace) -> float:
@@ -105,11 +142,18 @@ def main() -> bool:
         print_heading("Workload", "Winners, µs", "Slowest ÷ fastest")
         return max(repeat(each, options) for each in workloads) <= WIDEST_SPREAD
     times = "Eager, µs", "Inductor, µs", "Tuned, µs"
-    print_heading("Workload", *times, "Gain", "Default's gain", "Share of peak", "Tuning")
-    tuned, default, suffice = zip(*(compare(each, options) for each in workloads), strict=True)
+    gains = "Gain", "Default's gain", "Over the default"
+    print_heading("Workload", *times, *gains, "Share of peak", "Tuning")
+    rows = [compare(each, options) for each in workloads]
+    tuned, default, over_default, _ = zip(*rows, strict=True)
     print(f"\nTuned: {summary(tuned)}. Default: {summary(default)}.")
-    mean = statistics.geometric_mean
-    return mean(tuned) >= LEAST_MEAN and all(suffice) and mean(default) >= LEAST_DEFAULT_MEAN
+    print(f"Tuned over the default: {summary(over_default)}.")
+    return (
+        statistics.geometric_mean(tuned) >= LEAST_MEAN
+        and statistics.geometric_mean(default) >= LEAST_DEFAULT_MEAN
+        and min(over_default) >= LEAST_OVER_DEFAULT
+        and all(row.tuned >= LEAST_RATIO or row.share_of_peak >= NEAR_PEAK for row in rows)
+    )
 
 
 if __name__ == "__main__":
