@@ -86,9 +86,7 @@ class Service {
         step(interrupt, arrivals);
     } catch (const WriteError& error) {
       // After a failed sync there is no telling what is on disk, except by opening it again.
-      const std::string reason = fmt::format(
-          "{}; the coordinator has stopped, and the next one will carry on with its jobs",
-          error.what());
+      const std::string reason = fmt::format("{}; {}", error.what(), kJobsAreKept);
       coordinator_.refuse_clients(reason);
       throw Error("{}", reason);
     }

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <string>
+#include <string_view>
 
 #include "cache/folder.h"
 #include "cache/redis_copy.h"
@@ -31,6 +32,10 @@ struct CoordinatorAddresses {
   std::string peers;
   std::string metrics;
 };
+
+/// Follows the reason why a coordinator cannot go on.
+inline constexpr std::string_view kJobsAreKept =
+    "the coordinator has stopped, and the next one will carry on with its jobs";
 
 /// Serves until `interrupt` is readable, calling `on_ready` once it listens. Jobs that have not
 /// ended stay in the store for the next coordinator. Throws Error, also if the cache folder already

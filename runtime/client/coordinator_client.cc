@@ -5,6 +5,7 @@
 
 #include <array>
 
+#include "coordinator/service.h"
 #include "support/clock.h"
 #include "support/error.h"
 #include "support/log.h"
@@ -130,8 +131,18 @@ void CoordinatorClient::give_up(double seconds) const {
                          format_seconds(seconds), suspicion.empty() ? "" : ": ", suspicion);
 }
 
+void CoordinatorClient::revive(LocalCoordinator& local) const {
+  try {
+    local.ensure_running();
+  } catch (const Error& error) {
+    // The last one may have been killed, or its refusal may not have been read.
+    if (has_accepted_job_) throw Error("{}; {}", error.what(), kJobsAreKept);
+    throw;
+  }
+}
+
 std::optional<Message> CoordinatorClient::receive(double seconds, int interrupt) {
-  if (local_ && !session_.is_welcome()) local_->ensure_running();
+  if (local_ && !session_.is_welcome()) revive(*local_);
   std::optional<Message> received = session_.receive(seconds, {interrupt});
   if (received && std::holds_alternative<message::Welcome>(*received)) {
     if (local_) local_->stop_arriving();

@@ -96,6 +96,7 @@ class CoordinatorClient {
 
  private:
   Message ask(const Message& request, size_t kind, double deadline);
+  void revive(LocalCoordinator& local) const;
   std::optional<Message> receive(double seconds, int interrupt);
   [[noreturn]] void give_up(double seconds) const;
 

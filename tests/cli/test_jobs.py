@@ -117,18 +117,25 @@ def test_metrics_and_a_health_check(cli):
     assert "is not HOST:PORT" in cli.refusal(*taken[:-1], "9555")
 
 
-def test_a_full_disk_gives_a_clear_error_and_a_store_that_opens(cli):
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_a_full_disk_gives_a_clear_error_and_a_store_that_opens(cli, is_killed):
     disk, remount = cli.mount_disk("2m")
     cli.environment["TUNEYARD_CACHE"] = str(disk)
-    cli.start_worker(cli.serve("coordinator")[0].stdout.readline().strip(), "--cache", "worker")
+    coordinator, _ = cli.serve("coordinator")
+    cli.start_worker(coordinator.stdout.readline().strip(), "--cache", "worker")
     kept = cli.result("tune", *SMALL, "--trials", 2)
     other = ("matmul.tc", "--size", "M=30,K=30,N=30", "--trials", 40)
     client = cli.start("tune", *other)
     wait_until(
         lambda: any(job["state"] == "running" for job in cli.json("jobs")["jobs"]), "it runs"
     )
+    if is_killed:
+        assert client.stderr.readline().startswith("tuning:")
+        coordinator.send_signal(signal.SIGSTOP)
     with pytest.raises(OSError, match="No space"):
         (disk / "filler").write_bytes(bytes(2 << 20))
+    if is_killed:
+        coordinator.kill()
     said = client.communicate(timeout=300)[1]
     assert client.returncode == 1
     assert "No space left on device" in said

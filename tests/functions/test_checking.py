@@ -132,6 +132,7 @@ def test_another_order_of_a_sum_is_right_and_a_missing_part_is_wrong(tmp_path, d
             return a @ b
         return sum(a[:, k : k + 64] @ b[k : k + 64] for k in range(0, 512 - 64 * (fault - 1), 64))
 
+    torch.manual_seed(0)
     host = Host(
         tmp_path, product, torch.randn(64, 512, dtype=dtype), torch.randn(512, 64, dtype=dtype)
     )
