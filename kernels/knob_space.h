@@ -7,6 +7,7 @@
 #include <cmath>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -29,6 +30,7 @@ class Knobs {
   /// Sets the fields from `point`.
   explicit Knobs(Point point) : point_(std::move(point)), setting_(true) {
     fields_.reserve(point_.size());
+    relevance_.reserve(point_.size());
   }
 
   /// A knob's name, which is only worth making when the parameters are listed.
@@ -38,7 +40,7 @@ class Knobs {
   }
 
   /// `values` ascend. A field that is none of them is read as the nearest.
-  void number(const std::string& name, int64_t& field, const std::vector<int64_t>& values,
+  void number(const std::string& name, int64_t& field, std::span<const int64_t> values,
               bool relevant) {
     if (!setting_) {
       const auto distance = [&](int64_t value) {
@@ -48,6 +50,11 @@ class Knobs {
               std::ranges::min_element(values, {}, distance) - values.begin());
     }
     field = values[bind(&field, values.size(), relevant)];
+  }
+
+  void number(const std::string& name, int64_t& field, std::initializer_list<int64_t> values,
+              bool relevant) {
+    number(name, field, std::span(values), relevant);
   }
 
   template <typename T>
@@ -86,9 +93,14 @@ class Knobs {
     return found;
   }
 
+  bool has_effect(const void* field) const {
+    const auto found = std::ranges::find(fields_, field);
+    return found != fields_.end() && relevance_[found - fields_.begin()];
+  }
+
   const std::vector<Parameter>& parameters() const { return parameters_; }
   const Point& point() const { return point_; }
-  const std::vector<bool>& relevance() const { return relevance_; }
+  std::vector<bool> relevance() && { return std::move(relevance_); }
 
  private:
   void declare(const std::string& name, std::vector<OptionValue> values, int64_t current) {
@@ -137,7 +149,7 @@ class KnobSpace {
       Knobs knobs(point);
       Schedule schedule = naive_;
       bind_(knobs, schedule);
-      return knobs.relevance();
+      return std::move(knobs).relevance();
     };
     for (const Schedule& schedule : suggestions) suggest(read(schedule).point());
   }

@@ -55,8 +55,6 @@ class Filler {
       const Space& space = subject.mapper->space();
       const TrialRecord trial{{space.options_at(space.sample(random_))},
                               {.samples = std::vector(9, 1e-3)}};
-      // A sample of a Triton space can be illegal once it is made canonical.
-      if (!space.allows(trial.candidate.options)) continue;
       const std::string id = subject.key.id();
       for (int i = 0; i < kTrialsPerWinner; ++i) store.add(id, trial);
       store.put({.key = subject.key,
@@ -301,6 +299,7 @@ bool measure_one_def(size_t count) {
       measure_misses("a miss through a coordinator", {other, address}, products, sizes) && passes;
   command("import a cache folder", {"import", served.path(), "--cache", other.path()});
   command("prune all, as a dry run", {"prune", "matmul", "--dry-run", locally});
+  command("prune all, through a coordinator", {"prune", "matmul", remotely});
   fmt::print("| {} | the coordinator, through all that | | {:.0f} MB |\n", count,
              peak_megabytes(coordinator));
   return passes;

@@ -84,6 +84,25 @@ TEST(GpuSpace, EverySampleIsWithinTheLimitsAndSurvivesBeingWrittenOut) {
   }
 }
 
+TEST(GpuSpace, NoLimitCountsAParameterThatHasNoEffect) {
+  const std::vector<std::pair<std::string, Sizes>> workloads{
+      {"matmul", {{"M", 4096}, {"K", 128}, {"N", 4096}}},
+      {"matmul_float16", {{"M", 1024}, {"K", 256}, {"N", 1024}}},
+      {"attention_float16", {{"H", 16}, {"T", 256}, {"D", 128}}},
+      {"mlp3", {{"B", 128}, {"I", 128}, {"J", 64}, {"K", 32}, {"L", 16}}}};
+  for (const auto& [entry, sizes] : workloads) {
+    for (const char* architecture : {"sm_90", "gfx90a"}) {
+      const auto mapper = suite_mapper(entry, sizes, architecture);
+      const Space& space = mapper->space();
+      Random random(1);
+      for (int i = 0; i < 500; ++i) {
+        const Point point = space.sample(random);
+        ASSERT_TRUE(space.is_legal(point)) << entry << ": " << to_string(space.options_at(point));
+      }
+    }
+  }
+}
+
 TEST(GpuSpace, EveryParameterCanChangeTheCode) {
   for (const auto& mapper : {suite_mapper("matmul_float16", {{"M", 300}, {"K", 400}, {"N", 504}}),
                              suite_mapper("softmax", {{"N", 200}, {"D", 304}})}) {
