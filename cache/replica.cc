@@ -32,11 +32,11 @@ void FolderReplica::save(const Membership& membership) {
       {"member", membership.member},   {"pair", membership.pair},
       {"lineage", membership.lineage}, {"leads", membership.leads},
       {"standby", membership.standby}, {"folder", inode_of_folder(cache_.path())}};
-  const Path draft = file() += ".part";
   try {
-    replace_file(draft, {saved.dump(2), "\n"});
-    sync_to_disk(draft);
-    std::filesystem::rename(draft, file());
+    DraftFile draft(file());
+    draft.write(saved.dump(2) + "\n");
+    draft.sync();
+    draft.commit();
     sync_to_disk(cache_.path());
   } catch (const std::exception& error) {
     throw WriteError("{}", error.what());

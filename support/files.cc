@@ -95,16 +95,34 @@ std::vector<Path> files_matching(const Path& folder, const std::string& pattern)
   return found;
 }
 
+DraftFile::DraftFile(Path path)
+    : path_(std::move(path)),
+      draft_(fmt::format("{}.{}.part", path_.string(), gettid())),
+      file_(open(draft_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {
+  require(static_cast<bool>(file_));
+}
+
+DraftFile::~DraftFile() {
+  if (file_) unlink(draft_.c_str());
+}
+
+void DraftFile::require(bool has_worked) const {
+  if (!has_worked) throw Error("cannot write {}: {}", path_.string(), system_message(errno));
+}
+
+void DraftFile::write(std::string_view bytes) { require(write_all(file_.get(), bytes)); }
+
+void DraftFile::sync() { require(fsync(file_.get()) == 0); }
+
+void DraftFile::commit() {
+  require(rename(draft_.c_str(), path_.c_str()) == 0);
+  file_ = {};
+}
+
 void replace_file(const Path& path, std::initializer_list<std::string_view> parts) {
-  const std::string draft = fmt::format("{}.{}.part", path.string(), gettid());
-  const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
-  const auto write_part = [&](std::string_view part) { return write_all(file.get(), part); };
-  if (file && std::ranges::all_of(parts, write_part) && rename(draft.c_str(), path.c_str()) == 0) {
-    return;
-  }
-  const int code = errno;
-  unlink(draft.c_str());
-  throw Error("cannot write {}: {}", path.string(), system_message(code));
+  DraftFile file(path);
+  for (const std::string_view part : parts) file.write(part);
+  file.commit();
 }
 
 void sync_to_disk(const Path& path) {

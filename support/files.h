@@ -30,6 +30,29 @@ std::string read_value(const Path& path);
 /// The entries of `folder` whose names match a shell pattern, in the order of version numbers.
 std::vector<Path> files_matching(const Path& folder, const std::string& pattern);
 
+/// A file that takes the place of `path` once it is whole, or else is removed. Calls throw Error.
+class DraftFile {
+ public:
+  explicit DraftFile(Path path);
+  DraftFile(const DraftFile&) = delete;
+  DraftFile& operator=(const DraftFile&) = delete;
+  ~DraftFile();
+
+  /// Where it is meanwhile.
+  const Path& draft() const { return draft_; }
+  void write(std::string_view bytes);
+  /// So that a power cut after `commit` leaves the old file or the whole new one.
+  void sync();
+  void commit();
+
+ private:
+  void require(bool has_worked) const;
+
+  Path path_;
+  Path draft_;
+  Descriptor file_;
+};
+
 /// Writes the parts so that readers see the old file or the whole new one. Throws Error.
 void replace_file(const Path& path, std::initializer_list<std::string_view> parts);
 

@@ -195,30 +195,15 @@ int64_t write_export(const CacheReader& reader, const WinnerFilter& selects, con
 
 int64_t write_export(const CacheReader& reader, const WinnerFilter& selects, const Path& file) {
   require_replaceable(file);
-  const Path draft = fs::absolute(fmt::format("{}.{}.part", file.string(), gettid()));
-  const auto require = [&](bool has_worked) {
-    if (!has_worked) throw Error("cannot write {}: {}", file.string(), system_message(errno));
-  };
+  DraftFile draft(file);
   // A long export may well be interrupted.
-  const Watchdog watchdog(draft);
-  try {
-    std::ofstream stream(draft, std::ios::binary);
-    require(stream.good());
-    const int64_t count = write_export(
-        reader, selects, [&](std::string_view bytes) { require((stream << bytes).good()); });
-    stream.close();
-    require(stream.good());
-    if (selects && count == 0) {
-      unlink(draft.c_str());
-      return 0;
-    }
-    sync_to_disk(draft);
-    require(rename(draft.c_str(), file.c_str()) == 0);
-    return count;
-  } catch (const Error&) {
-    unlink(draft.c_str());
-    throw;
-  }
+  const Watchdog watchdog(fs::absolute(draft.draft()));
+  const int64_t count =
+      write_export(reader, selects, [&](std::string_view bytes) { draft.write(bytes); });
+  if (selects && count == 0) return 0;
+  draft.sync();
+  draft.commit();
+  return count;
 }
 
 Imported import_from(const Path& source, CacheAccess& cache) {

@@ -66,11 +66,11 @@ void add_to_winners_file(const Path& file, const Export& more) {
   }
   contents.workloads.insert(more.workloads.begin(), more.workloads.end());
   const Path real = fs::canonical(file);
-  const Path draft = fmt::format("{}.{}.new", real.string(), gettid());
-  replace_file(draft, {to_text(contents)});
-  fs::permissions(draft, fs::status(real).permissions());
-  sync_to_disk(draft);
-  fs::rename(draft, real);
+  DraftFile draft(real);
+  draft.write(to_text(contents));
+  fs::permissions(draft.draft(), fs::status(real).permissions());
+  draft.sync();
+  draft.commit();
 }
 
 }  // namespace tuneyard

@@ -125,25 +125,13 @@ std::vector<WinnerRecord> one_for_each_case(const ChosenWinners& winners) {
   return records;
 }
 
-/// The winners are read twice, first for the columns' widths, so that no row need be kept.
 void print_winners_table(const ChosenWinners& winners) {
-  using Row = std::array<std::string, 7>;
-  const auto visit_rows = [&](const std::function<void(const Row&)>& visit) {
+  print_table([&](const RowVisitor& visit) {
     visit({"ID", "WORKLOAD", "TIME", "HARDWARE", "COMPILER", "TUNED", "NOTE"});
     winners.visit([&](const WinnerRecord& record) {
       visit({short_id(record), record.title, time_of(record), record.key.hardware.describe(),
              record.key.compiler, format_date(record.unix_milliseconds), marks_of(record)});
     });
-  };
-  std::array<size_t, std::tuple_size_v<Row>> widths{};
-  visit_rows([&](const Row& cells) {
-    for (size_t i = 0; i < cells.size(); ++i) widths[i] = std::max(widths[i], cells[i].size());
-  });
-  visit_rows([&](const Row& cells) {
-    std::string line;
-    for (size_t i = 0; i < cells.size(); ++i)
-      line += fmt::format("{:<{}}", cells[i], widths[i] + 2);
-    say(trim(replace_all(line, "\n", " ")));
   });
 }
 

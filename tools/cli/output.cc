@@ -84,6 +84,20 @@ void print_options(std::string_view label, const Options& options) {
   if (!line.empty()) row(label, line);
 }
 
+void print_table(const std::function<void(const RowVisitor&)>& visit_rows) {
+  std::vector<size_t> widths;
+  visit_rows([&](const std::vector<std::string>& cells) {
+    widths.resize(std::max(widths.size(), cells.size()));
+    for (size_t i = 0; i < cells.size(); ++i) widths[i] = std::max(widths[i], cells[i].size());
+  });
+  visit_rows([&](const std::vector<std::string>& cells) {
+    std::string line;
+    for (size_t i = 0; i < cells.size(); ++i)
+      line += fmt::format("{:<{}}", cells[i], widths[i] + 2);
+    say(trim(replace_all(line, "\n", " ")));
+  });
+}
+
 void print_listing(bool json, const Json& document,
                    const std::vector<std::vector<std::string>>& rows, std::string_view if_empty) {
   if (json) {
@@ -94,16 +108,7 @@ void print_listing(bool json, const Json& document,
     tell(if_empty);
     return;
   }
-  std::vector<size_t> widths(rows.at(0).size());
-  for (const auto& cells : rows) {
-    for (size_t i = 0; i < cells.size(); ++i) widths[i] = std::max(widths[i], cells[i].size());
-  }
-  for (const auto& cells : rows) {
-    std::string line;
-    for (size_t i = 0; i < cells.size(); ++i)
-      line += fmt::format("{:<{}}", cells[i], widths[i] + 2);
-    say(trim(replace_all(line, "\n", " ")));
-  }
+  print_table([&](const RowVisitor& visit) { std::ranges::for_each(rows, visit); });
 }
 
 void print_document(const Json& document) { write_bytes(to_text(document)); }

@@ -20,6 +20,9 @@ void write_bytes(std::string_view bytes);
 /// An indented line with a label, on stdout.
 void row(std::string_view label, std::string_view text);
 void print_options(std::string_view label, const Options& options);
+using RowVisitor = std::function<void(const std::vector<std::string>&)>;
+/// In aligned columns. The rows are asked for twice, so that none need be kept.
+void print_table(const std::function<void(const RowVisitor&)>& visit_rows);
 /// `document` if `json`. Else `rows` in aligned columns, the first being the heading,
 /// or `if_empty` on stderr.
 void print_listing(bool json, const Json& document,
