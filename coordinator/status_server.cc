@@ -181,4 +181,6 @@ std::string pair_metrics(bool leads, bool has_standby) {
                 has_standby ? 1 : 0);
 }
 
+std::string standby_metrics() { return process_metrics() + pair_metrics(false, false); }
+
 }  // namespace tuneyard

@@ -47,5 +47,7 @@ std::string metrics_of(const Coordinator& coordinator, std::optional<bool> is_re
 std::string worker_metrics(bool is_ready);
 /// Likewise, for either coordinator of a pair.
 std::string pair_metrics(bool leads, bool has_standby);
+/// All of those of a coordinator that stands by.
+std::string standby_metrics();
 
 }  // namespace tuneyard

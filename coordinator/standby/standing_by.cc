@@ -26,7 +26,7 @@ std::optional<Roster> stand_by(const CoordinatorSettings& settings, const RunFol
     lock_threads.finish();
     follower.advance(received);
     local.receive(0, {}, refuse);
-    if (status != nullptr) status->update(pair_metrics(false, false), 0, false);
+    if (status != nullptr) status->update(standby_metrics(), 0, false);
   }
   return follower.elected();
 }

@@ -58,6 +58,7 @@ def test_killing_the_leader_in_a_sweep_loses_nothing(cli, addresses):
     standby = Member(cli, "second", addresses[1], "--standby")
     leader = Member(cli, "first", addresses[0])
     wait_until(lambda: leader.metric("tuneyard_standby_ready"), "the standby has caught up")
+    assert standby.metric("process_resident_memory_bytes") > 0
     cli.serve("worker", "--cache", "worker")
     cli.write("nightly.toml", MANIFEST)
     sweep = cli.start("sweep", "nightly.toml", "--json")

@@ -170,7 +170,7 @@ void Host::finish_background() {
       error = std::current_exception();
     }
     if (world_.random.chance(world_.faults.slow_background / 2)) {
-      run("", [] {}, [done = std::move(done), error](const std::exception_ptr&) { done(error); });
+      run("", [] {}, [late = std::move(done), error](const std::exception_ptr&) { late(error); });
     } else {
       done(error);
     }
