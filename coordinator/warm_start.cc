@@ -54,11 +54,11 @@ std::vector<Observation> observations_of(const CacheReader& reader, const Winner
     if (i >= kMostResults / 2 && i % stride != 0) continue;
     const auto& [score, options] = results[i];
     observations.push_back(
-        {space.adapt(options), score < HUGE_VAL ? std::optional(score) : std::nullopt});
+        {space.nearest(options), score < HUGE_VAL ? std::optional(score) : std::nullopt});
   }
   // The winner has beaten them all in a fair race, and is all there is of an imported search.
   const double best = results.empty() ? record.winner.seconds : std::min(results[0].first, 1e9);
-  observations.push_back({space.adapt(record.winner.options), std::nextafter(best, 0)});
+  observations.push_back({space.nearest(record.winner.options), std::nextafter(best, 0)});
   return observations;
 }
 

@@ -9,7 +9,7 @@
 namespace tuneyard {
 
 /// The few that are most like it: for other shapes, other hardware of the same kind, or another
-/// compiler. Each has its results moved to the nearest legal points of `space`.
+/// compiler. Each has its results moved to the nearest points of `space`, legal or not.
 std::vector<std::vector<Observation>> related_searches(const CacheReader& reader, const Key& key,
                                                        const Space& space);
 

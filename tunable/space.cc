@@ -87,6 +87,22 @@ Point locate(const Space& space, const Options& options) {
   return point;
 }
 
+/// Among its values. Only an integer is near another.
+std::optional<int> position_near(const Parameter& parameter, const OptionValue& wanted) {
+  const std::vector<OptionValue>& values = parameter.values;
+  auto found = std::ranges::find(values, wanted);
+  if (found == values.end()) {
+    if (!parameter.is_ordered() || !std::holds_alternative<int64_t>(wanted)) return std::nullopt;
+    const auto scale = [](const OptionValue& value) {
+      return std::asinh(real(std::get<int64_t>(value)));
+    };
+    const double goal = scale(wanted);
+    found = std::ranges::min_element(
+        values, {}, [&](const OptionValue& value) { return std::fabs(scale(value) - goal); });
+  }
+  return static_cast<int>(found - values.begin());
+}
+
 void retreat(const Space& space, const Violation& violation, int round, Point& point,
              Random& random) {
   const Point& naive = space.naive;
@@ -109,6 +125,11 @@ void retreat(const Space& space, const Violation& violation, int round, Point& p
 }
 
 }  // namespace
+
+size_t PointHash::operator()(const Point& point) const {
+  return std::hash<std::string_view>()(
+      {reinterpret_cast<const char*>(point.data()), point.size() * sizeof(int)});
+}
 
 std::string to_string(const OptionValue& value) {
   return std::visit(Overloaded{[](bool flag) -> std::string { return flag ? "true" : "false"; },
@@ -187,24 +208,20 @@ bool Space::allows(const Options& options) const {
   }
 }
 
-Point Space::adapt(const Options& options) const {
+Point Space::nearest(const Options& options) const {
   Point point = default_point();
   std::vector<bool> is_given(point.size());
   for (size_t i = 0; i < point.size(); ++i) {
     const auto given = options.find(parameters[i].name);
     if (given == options.end()) continue;
     is_given[i] = true;
-    const auto distance = [&](const OptionValue& value) {
-      const auto* ours = std::get_if<int64_t>(&value);
-      const auto* theirs = std::get_if<int64_t>(&given->second);
-      if (ours == nullptr || theirs == nullptr) return value == given->second ? 0 : HUGE_VAL;
-      return std::fabs(std::asinh(real(*ours)) - std::asinh(real(*theirs)));
-    };
-    const auto nearest = std::ranges::min_element(parameters[i].values, {}, distance);
-    if (distance(*nearest) < HUGE_VAL)
-      point[i] = static_cast<int>(nearest - parameters[i].values.begin());
+    point[i] = position_near(parameters[i], given->second).value_or(point[i]);
   }
   set_switches(*this, is_given, point);
+  return point;
+}
+
+Point Space::legalise(Point point) const {
   Random random(0);
   return repair(std::move(point), random);
 }

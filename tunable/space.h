@@ -20,6 +20,11 @@ using Options = std::map<std::string, OptionValue>;
 /// Mapping options as a search holds them: for each parameter, a position in its values.
 using Point = std::vector<int>;
 
+/// Points of one search mostly begin alike, so a tree of them is slow to search.
+struct PointHash {
+  size_t operator()(const Point& point) const;
+};
+
 std::string to_string(const OptionValue& value);
 /// As in "s0.a0.registers=6 s0.vector=a1".
 std::string to_string(const Options& options);
@@ -99,7 +104,10 @@ struct Space {
   std::optional<Point> try_point_of(const Options& options) const;
   bool allows(const Options& options) const;
   /// The legal point nearest to the options of another space, such as that of another shape.
-  Point adapt(const Options& options) const;
+  Point adapt(const Options& options) const { return legalise(nearest(options)); }
+  /// The two halves of `adapt`, of which the second takes far longer.
+  Point nearest(const Options& options) const;
+  Point legalise(Point point) const;
 };
 
 }  // namespace tuneyard

@@ -21,6 +21,9 @@ void Feedback::append(const Feedback& more) {
 
 Proposer::Proposer(std::shared_ptr<const Space> space, Setup setup)
     : space_(std::move(space)), setup_(std::move(setup)) {
+  for (std::vector<Observation>& related : setup_.related) {
+    for (Observation& each : related) each.point = space_->legalise(std::move(each.point));
+  }
   start(*space_);
 }
 

@@ -51,8 +51,9 @@ class Proposer {
   struct Setup {
     std::string strategy;
     uint64_t seed = 0;
-    std::vector<std::vector<Observation>> related;  ///< For `Strategy::borrow`.
-    Experience experience;                          ///< For `Strategy::heed`.
+    /// For `Strategy::borrow`, once they have been made legal.
+    std::vector<std::vector<Observation>> related;
+    Experience experience;  ///< For `Strategy::heed`.
   };
 
   /// Throws InputError for an unknown strategy.
