@@ -81,7 +81,7 @@ bool merge_winner(Store& store, const Entry& entry, bool keeps_binary) {
   if (!binary.empty() && best.binary_digest.empty() &&
       best.winner.candidate() == theirs.winner.candidate()) {
     best.set_binary(binary);
-    store.put(std::move(best));
+    store.add(std::move(best));
     return true;
   }
   const std::string value = encode(best);

@@ -192,6 +192,7 @@ void Store::note_change(RecordType record_type, const std::string& key) {
 }
 
 void Store::write(const Entry& entry) {
+  if (entry.record_type == RecordType::Jobs) sync_table(1);
   // First, since an entry without its winner does no harm.
   if (entry.record_type == RecordType::Winners) {
     for (const std::string& each : index_entries_of(entry.key, entry.value))
@@ -233,13 +234,17 @@ int64_t unix_milliseconds_of_trial(std::string_view key) {
   return milliseconds;
 }
 
-void Store::put(WinnerRecord record) {
+void Store::add(WinnerRecord record) {
   // The trials come first, since a search that finds its winner stored counts them as complete.
   sync_table(0);
   const std::string id = record.key.id();
   if (!record.binary.empty()) winners_->put(kBinaryLabel + id, std::exchange(record.binary, {}));
   write(entry_of(record));
   if (record.binary_digest.empty()) erase_binary(id);
+}
+
+void Store::put(WinnerRecord record) {
+  add(std::move(record));
   sync();
 }
 

@@ -34,18 +34,24 @@ class Store final : public CacheReader {
 
   void scan(const message::Scan& range, const Table::Visitor& visit) const override;
 
+  /// Before a job, it syncs the winners, so that no record of a job can get ahead of its winner.
   void write(const Entry& entry);
   /// Of trials, all whose keys start with `key`.
   void erase(RecordType record_type, const std::string& key);
   /// `id` is a `Key::id`.
   void add(const std::string& id, const TrialRecord& record);
-  /// With a `sync`, so that no record of a job can get ahead of its winner. A binary that is stored
-  /// stays for as long as the record has its digest.
+  /// A binary that is stored stays for as long as the record has its digest.
+  void add(WinnerRecord record);
+  /// The same, with a `sync`.
   void put(WinnerRecord record);
 
   /// When it returns, all changes so far would survive a power cut.
   void sync();
+  /// The next `sync` then takes milliseconds, however few they are.
+  bool has_unsynced_winners() const { return winners_->change_count() != synced_[1]; }
   void compact();
+  /// After many have been erased, this is enough to make scans quick again. Any thread may call it.
+  void flush_trials() { trials_->flush(); }
 
   /// After a `sync`, `listener` gets each `Key::prefix` whose winners have changed.
   void on_change(std::function<void(const std::string&)> listener) {

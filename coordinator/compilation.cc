@@ -6,24 +6,30 @@
 
 namespace tuneyard {
 
+void CandidateQueue::add(const Space& space, Point point) {
+  auto packed = std::make_shared<PackedOptions>(space, point);
+  entries_.push_back({std::move(point), std::move(packed)});
+}
+
 bool CandidateQueue::can_take(const Filter& suits) const {
-  return std::ranges::any_of(points_, [&](const Point& each) {
-    const auto build = builds_.find(each);
-    return (build == builds_.end() || build->second) && suits(each);
+  return std::ranges::any_of(entries_, [&](const Entry& each) {
+    const auto build = builds_.find(each.point);
+    return (build == builds_.end() || build->second) && suits(each.point);
   });
 }
 
-Point CandidateQueue::take(const Filter& suits) {
-  auto next = std::ranges::find_if(points_, [&](const Point& each) {
-    const auto build = builds_.find(each);
-    return build != builds_.end() && build->second && suits(each);
+CandidateQueue::Entry CandidateQueue::take(const Filter& suits) {
+  auto next = std::ranges::find_if(entries_, [&](const Entry& each) {
+    const auto build = builds_.find(each.point);
+    return build != builds_.end() && build->second && suits(each.point);
   });
-  if (next == points_.end())
-    next = std::ranges::find_if(
-        points_, [&](const Point& each) { return !builds_.contains(each) && suits(each); });
-  Point point = std::move(*next);
-  points_.erase(next);
-  return point;
+  if (next == entries_.end())
+    next = std::ranges::find_if(entries_, [&](const Entry& each) {
+      return !builds_.contains(each.point) && suits(each.point);
+    });
+  Entry entry = std::move(*next);
+  entries_.erase(next);
+  return entry;
 }
 
 std::string CandidateQueue::binary_of(const Point& point) const {
@@ -32,13 +38,14 @@ std::string CandidateQueue::binary_of(const Point& point) const {
 }
 
 bool CandidateQueue::can_lend() const {
-  return std::ranges::any_of(points_, [&](const Point& each) { return !builds_.contains(each); });
+  return std::ranges::any_of(entries_,
+                             [&](const Entry& each) { return !builds_.contains(each.point); });
 }
 
 // From the back, since the search wants its first points at once.
 Point CandidateQueue::lend() {
-  const Point& point = *std::ranges::find_if(
-      points_.rbegin(), points_.rend(), [&](const Point& each) { return !builds_.contains(each); });
+  const auto is_free = [&](const Entry& each) { return !builds_.contains(each.point); };
+  const Point& point = std::find_if(entries_.rbegin(), entries_.rend(), is_free)->point;
   builds_[point];
   return point;
 }
@@ -108,7 +115,9 @@ class Compilation final : public Task {
     return is_wanted() && std::ssize(lent_) < slots_ && queue_->can_lend() ? Supply::Ready
                                                                            : Supply::None;
   }
-  Point next_candidate(bool /*has_tool*/) override { return *lent_.insert(queue_->lend()).first; }
+  Assignment next_candidate(bool /*has_tool*/) override {
+    return {{*lent_.insert(queue_->lend()).first}};
+  }
   void prepare(Assignment& /*assignment*/, Trial& trial) const override {
     trial.target = spec().key.hardware;
   }

@@ -15,17 +15,27 @@ namespace tuneyard {
 /// The points that a search has proposed and not yet assigned, and their binaries.
 class CandidateQueue {
  public:
-  int64_t size() const { return std::ssize(points_); }
-  bool empty() const { return points_.empty(); }
-  bool contains(const Point& point) const { return std::ranges::count(points_, point) > 0; }
-  void add(Point point) { points_.push_back(std::move(point)); }
+  struct Entry {
+    Point point;
+    std::shared_ptr<const PackedOptions> packed;
+  };
+
+  int64_t size() const { return std::ssize(entries_); }
+  bool empty() const { return entries_.empty(); }
+  bool contains(const Point& point) const {
+    return std::ranges::count(entries_, point, &Entry::point) > 0;
+  }
+  /// It is packed at once, since points come in batches and their space is then in the CPU's cache.
+  void add(const Space& space, Point point);
 
   using Filter = std::function<bool(const Point&)>;
   /// Whether one that `suits` is not with a helper just now.
   bool can_take(const Filter& suits) const;
   /// The first such that a helper has been through, else the first that none has.
-  Point take(const Filter& suits);
-  void keep_only(const Filter& suits) { std::erase_if(points_, std::not_fn(suits)); }
+  Entry take(const Filter& suits);
+  void keep_only(const Filter& suits) {
+    std::erase_if(entries_, [&](const Entry& each) { return !suits(each.point); });
+  }
   /// Empty if there is none.
   std::string binary_of(const Point& point) const;
   void drop_binaries(const Filter& is_unwanted) {
@@ -39,7 +49,7 @@ class CandidateQueue {
   void give_back(const Point& point, std::string binary);
 
  private:
-  std::deque<Point> points_;
+  std::deque<Entry> entries_;
   std::map<Point, std::optional<std::string>> builds_;  // Nothing while it is lent.
 };
 

@@ -9,7 +9,7 @@ namespace tuneyard {
 namespace {
 
 constexpr int kPeerTicks = 15;
-/// With so many, results come so fast that those of this long share a sync.
+/// With so many, results and winners come so fast that those of this long share a sync.
 constexpr int kManyLeases = 32;
 constexpr double kCommitSeconds = 0.1;
 constexpr size_t kLongestName = 300;
@@ -87,7 +87,10 @@ void Coordinator::serve(const PeerId& peer, const message::Amend& amend,
     return;
   }
   context_.background.run(
-      principal.owner, [&store = context_.store] { store.compact(); },
+      principal.owner,
+      [&store = context_.store, has_sequel = amend.has_sequel] {
+        has_sequel ? store.flush_trials() : store.compact();
+      },
       [this, peer, reply](const std::exception_ptr& error) {
         if (error) std::rethrow_exception(error);
         outbox_.send_when_durable(peer, reply);
@@ -192,16 +195,21 @@ void Coordinator::tick() {
 }
 
 void Coordinator::advance(bool awaits_client) {
-  if (const double now = context_.clock.now(); now >= tick_at_) {
+  const double now = context_.clock.now();
+  if (now >= tick_at_) {
     tick_at_ = now + kHeartbeatSeconds;
     tick();
   }
   for (const PeerId& peer : outbox_.take_unreachable()) forget(peer, false);
-  jobs_.advance(fleet_, is_fleet_complete());
+  const bool has_winners = context_.store.has_unsynced_winners();
+  const bool gathers_winners =
+      has_winners && now < winners_due_at_ && fleet_.lease_count() >= kManyLeases;
+  if (has_winners && !gathers_winners) winners_due_at_ = now + kCommitSeconds;
+  if (!gathers_winners) jobs_.advance(fleet_, is_fleet_complete());
   if (retimer_) retimer_->advance(fleet_);
   fleet_.advance();
-  if (const double now = context_.clock.now();
-      outbox_.is_awaited() || now >= commit_at_ || fleet_.lease_count() < kManyLeases) {
+  if (!gathers_winners && (has_winners || outbox_.is_awaited() || now >= commit_at_ ||
+                           fleet_.lease_count() < kManyLeases)) {
     commit_at_ = now + kCommitSeconds;
     outbox_.commit(context_.store);
   }

@@ -75,7 +75,8 @@ class Coordinator {
   std::vector<PeerId> leaving_;
   double tick_at_ = 0;
   double commit_at_ = 0;
-  double asked_at_ = 0;  // By a client.
+  double winners_due_at_ = 0;  // Until then, jobs and replies wait for more to share a sync.
+  double asked_at_ = 0;        // By a client.
 };
 
 }  // namespace tuneyard

@@ -93,7 +93,7 @@ std::string ProposerProxy::fault_in(const message::Proposed& proposed) const {
   const Space& space = *search_.spec().space;
   const std::vector<Point>& points = proposed.proposals.points;
   if (count_of(points) > order_->count) return "it gave more candidates than were asked for";
-  std::set<Point> given;
+  std::unordered_set<std::reference_wrapper<const Point>, PointHash, std::equal_to<Point>> given;
   for (const Point& point : points) {
     if (!lies_in(space, point) || order_->excluded.made_by(point))
       return "it gave a candidate that is not in the space";

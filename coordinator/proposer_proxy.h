@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <set>
+#include <unordered_set>
 
 #include "coordinator/proposer_hosts.h"
 #include "coordinator/task.h"
@@ -45,7 +46,8 @@ class ProposerProxy {
   const Task& search_;
   Proposer::Setup setup_;
   std::vector<Observation> results_;
-  std::set<Point> known_;  // All that the proposer has given, or has been told of.
+  std::unordered_set<Point, PointHash>
+      known_;  // All that the proposer has given, or has been told of.
   int starts_ = 0;
   std::optional<Proposer::Order> order_;
 

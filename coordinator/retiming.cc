@@ -95,7 +95,7 @@ void Retiming::fail(const Candidate& candidate, Failure failure, const std::stri
       record.withdrawn = true;
       answer.pinned = record.pinned = record.winner.confirmed = record.winner.provisional = false;
     }
-    context().store.put(record);
+    context().store.add(record);
   }
   finish(std::move(answer));
 }

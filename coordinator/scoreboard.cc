@@ -14,25 +14,46 @@ Reading Reading::of(const Measurement& measurement, double yardstick_seconds) {
           measurement.ranked_seconds()};
 }
 
+void Scoreboard::consider(const Point& point, const Result& result) {
+  if (result.score &&
+      (best_seconds() == 0 || std::tie(*result.score, point) < std::tie(best_.first, best_.second)))
+    best_ = {*result.score, point};
+}
+
+void Scoreboard::find_best() {
+  best_ = {};
+  for (const auto& [point, result] : results_) consider(point, result);
+}
+
 void Scoreboard::add(const Point& point, const Reading& reading) {
   if (is_circumstantial(reading.failure)) return;
-  Result& known = results_[point];
-  if (known.score) ranked_.erase({*known.score, point});
-  known = {reading};
-  if (reading.failure != Failure::None) return;
-  known.score = reading.ranked_seconds;
-  if (reading.yardstick_seconds > 0) {
+  Result& known = results_[point] = {reading};
+  if (reading.failure == Failure::None) known.score = reading.ranked_seconds;
+  if (known.score && reading.yardstick_seconds > 0) {
     if (first_yardstick_ == 0) first_yardstick_ = reading.yardstick_seconds;
     *known.score *= first_yardstick_ / reading.yardstick_seconds;
   }
-  ranked_.emplace(*known.score, point);
+  if (point == best()) {
+    find_best();
+  } else {
+    consider(point, known);
+  }
 }
 
-void Scoreboard::disbelieve(const Point& point) {
-  if (const auto believed = score(point)) {
-    ranked_.erase({*believed, point});
-    results_.erase(point);
+void Scoreboard::disbelieve(uint64_t worker) {
+  std::erase_if(results_, [&](const auto& each) {
+    return each.second.score && each.second.reading.screener == worker;
+  });
+  find_best();
+}
+
+std::vector<std::pair<double, Point>> Scoreboard::ranking() const {
+  std::vector<std::pair<double, Point>> ranked;
+  for (const auto& [point, result] : results_) {
+    if (result.score) ranked.emplace_back(*result.score, point);
   }
+  std::ranges::sort(ranked);
+  return ranked;
 }
 
 const Reading* Scoreboard::find(const Point& point) const {

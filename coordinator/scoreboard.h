@@ -5,9 +5,8 @@
 // shown only times as they were measured.
 #pragma once
 
-#include <map>
 #include <optional>
-#include <set>
+#include <unordered_map>
 
 #include "cache/records.h"
 
@@ -20,6 +19,7 @@ struct Reading {
   double spread = 0;
   double yardstick_seconds = 0;
   double ranked_seconds = seconds;
+  uint64_t screener = 0;  ///< The worker, if this time rests on its word alone.
 
   static Reading of(const Measurement& measurement, double yardstick_seconds = 0);
 };
@@ -29,8 +29,8 @@ class Scoreboard {
   /// Replaces what was known of the point, unless it is a failure that was not the point's fault.
   void add(const Point& point, const Reading& reading);
 
-  /// Forgets its time, if it has one.
-  void disbelieve(const Point& point);
+  /// Forgets the times that have that `screener`.
+  void disbelieve(uint64_t worker);
 
   int64_t tried() const { return std::ssize(results_); }
   /// Null if it has not been tried.
@@ -40,10 +40,10 @@ class Scoreboard {
   double measured_seconds(const Point& point) const;
 
   /// Those that ran, by score.
-  const std::set<std::pair<double, Point>>& ranking() const { return ranked_; }
+  std::vector<std::pair<double, Point>> ranking() const;
   /// Empty and 0 if none has run.
-  Point best() const { return ranked_.empty() ? Point() : ranked_.begin()->second; }
-  double best_seconds() const { return ranked_.empty() ? 0 : ranked_.begin()->first; }
+  const Point& best() const { return best_.second; }
+  double best_seconds() const { return best_.first; }
 
  private:
   struct Result {
@@ -51,8 +51,11 @@ class Scoreboard {
     std::optional<double> score;
   };
 
-  std::map<Point, Result> results_;
-  std::set<std::pair<double, Point>> ranked_;
+  void consider(const Point& point, const Result& result);
+  void find_best();
+
+  std::unordered_map<Point, Result, PointHash> results_;
+  std::pair<double, Point> best_;
   double first_yardstick_ = 0;
 };
 

@@ -152,7 +152,7 @@ void Search::take_proposals(const Capacity& capacity) {
   if (!proposals) return;
   has_no_more_ = count_of(proposals->points) < ordered_;
   has_converged_ = proposals->has_converged;
-  for (Point& point : proposals->points) ready_->add(std::move(point));
+  for (Point& point : proposals->points) ready_->add(space(), std::move(point));
 }
 
 Task::Supply Search::supply(bool has_tool) const {
@@ -165,7 +165,10 @@ Task::Supply Search::supply(bool has_tool) const {
   return has_no_more_ || !ready_->empty() ? Supply::None : Supply::Soon;
 }
 
-Point Search::next_candidate(bool has_tool) { return ready_->take(filter_for(has_tool)); }
+Assignment Search::next_candidate(bool has_tool) {
+  auto [point, packed] = ready_->take(filter_for(has_tool));
+  return {.points = {std::move(point)}, .packed = std::move(packed)};
+}
 
 void Search::prepare(Assignment& assignment, Trial& trial) const {
   const double best = trial.best_seconds = scores_.best_seconds();
@@ -237,15 +240,14 @@ void Search::take_in(const Point& point, const Reading& reading, const std::stri
 void Search::conclude(const Assignment& assignment, const std::vector<Measurement>& results,
                       double yardstick_seconds) {
   for (size_t i = 0; i < (assignment.confirms ? results.size() : 1); ++i) {
-    take_in(assignment.points[i], Reading::of(results[i], yardstick_seconds), results[i].detail,
-            assignment.confirms);
+    Reading reading = Reading::of(results[i], yardstick_seconds);
+    if (!assignment.confirms) reading.screener = assignment.worker;
+    take_in(assignment.points[i], reading, results[i].detail, assignment.confirms);
   }
   if (assignment.confirms) {
-    for (const Point& point : assignment.points) screeners_.erase(point);
     confirmed(assignment.points, results);
     return;
   }
-  screeners_[assignment.points[0]] = assignment.worker;
   // The strategy did not know of this when it converged.
   if (has_converged_ && scores_.best() == assignment.points[0])
     has_no_more_ = has_converged_ = false;

@@ -47,7 +47,7 @@ class Search final : public Task {
     return tool_choices_.made_by(point).has_value();
   }
   Supply supply(bool has_tool) const override;
-  Point next_candidate(bool has_tool) override;
+  Assignment next_candidate(bool has_tool) override;
   void prepare(Assignment& assignment, Trial& trial) const override;
   void conclude(const Assignment& assignment, const std::vector<Measurement>& results,
                 double yardstick_seconds) override;
@@ -97,7 +97,6 @@ class Search final : public Task {
   bool confirming_ = false;
   bool confirms_again_ = false;
   std::set<uint64_t> discredited_;
-  std::map<Point, uint64_t> screeners_;  // The worker that gave each its score.
   std::shared_ptr<CandidateQueue> ready_ = std::make_shared<CandidateQueue>();
   std::optional<CompileHelpers> helpers_;
   Feedback feedback_;  // What the proposer has not heard yet.

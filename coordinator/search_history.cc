@@ -88,7 +88,7 @@ void Search::remember(const std::vector<StoredTrial>& history) {
     const bool has_counted = std::ranges::any_of(
         history, [&](const StoredTrial& each) { return each.is_own && each.point == point; });
     if (has_counted || scores_.find(point) != nullptr || ready_->contains(point)) continue;
-    ready_->add(point);
+    ready_->add(space(), point);
     feedback_.taken.push_back(point);
   }
   // With its trials at hand, nothing needs screening.

@@ -16,9 +16,7 @@ constexpr double kSlowFinalistSeconds = 2e-3;
 
 // Its times may have chosen the finalists, so they are chosen again.
 void Search::discredit(uint64_t worker) {
-  for (const auto& [point, screener] : screeners_) {
-    if (screener == worker) scores_.disbelieve(point);
-  }
+  scores_.disbelieve(worker);
   confirms_again_ = discredited_.insert(worker).second;
 }
 

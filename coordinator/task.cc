@@ -231,8 +231,7 @@ std::pair<Assignment, message::Lease> Task::assign(const Assignee& assignee) {
     due_.erase(due);
     if (!assignment.confirms) assignment.points.resize(1);
   } else {
-    assignment.points = {next_candidate(has_tool(assignee))};
-    assignment.packed = std::make_shared<PackedOptions>(space(), assignment.points[0]);
+    assignment = next_candidate(has_tool(assignee));
     assignment.needs_tool = needs_tool(assignment.points[0]);
     ++outstanding_;
   }
@@ -286,7 +285,7 @@ void Task::store(WinnerRecord record) {
   if (record.winner.provisional) context_.provisional.push_back(record.key.id());
   const WorkloadRecord workload{spec_.request.workload, spec_.request.timing};
   context_.store.write({RecordType::Workloads, spec_.key.workload_id(), encode(workload)});
-  context_.store.put(record);
+  context_.store.add(std::move(record));
 }
 
 void Task::stop(const std::string& reason) {

@@ -43,7 +43,7 @@ struct Assignment {
   CrossCheck cross_check;
   uint64_t worker = 0;      ///< Of the latest attempt.
   bool needs_tool = false;  ///< It takes `Kind::tool` to build a point whose binary is not at hand.
-  std::shared_ptr<const PackedOptions> packed;  ///< Its first point, unless it confirms.
+  std::shared_ptr<const PackedOptions> packed;  ///< Its first point, if a search screens it.
 };
 
 /// What a result shows about devices.
@@ -151,7 +151,7 @@ class Task : public std::enable_shared_from_this<Task> {
   virtual bool may_need_tool(const Point& /*point*/) const { return true; }
   /// Of candidates to screen, which `next_candidate` gives.
   virtual Supply supply(bool /*has_tool*/) const { return Supply::None; }
-  virtual Point next_candidate(bool /*has_tool*/) { return {}; }
+  virtual Assignment next_candidate(bool /*has_tool*/) { return {}; }
   /// Sets the trial's limits, and may add the default point to the assignment as its yardstick.
   virtual void prepare(Assignment& /*assignment*/, Trial& /*trial*/) const {}
   /// Takes the results of an assignment that is not to be tried again.

@@ -2,11 +2,11 @@
 // and whose fault a failure was.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <span>
 
 #include "coordinator/task.h"
 #include "support/log.h"
-#include "support/statistics.h"
 #include "support/text.h"
 
 namespace tuneyard {
@@ -62,26 +62,29 @@ void log_failure(const Measurement& measurement, const Options& options, bool is
 
 }  // namespace
 
-// Each worker has one vote, however fast it reports and however many devices it has.
+// Each worker has one vote, its median, however fast it reports and however many devices it has.
 double Task::slowness_of(const Assignee& assignee, double yardstick_seconds) {
   constexpr size_t kRemembered = 32;
   constexpr int64_t kRememberedOfWorker = 8;
-  constexpr int kFewest = 3;
-  std::map<uint64_t, std::vector<double>> by_worker;
-  int others = 0;
+  constexpr size_t kFewest = 3;
+  std::vector<std::pair<uint64_t, double>> others;
+  others.reserve(yardsticks_.size());
   for (const Yardstick& each : yardsticks_) {
-    if (each.device == assignee.device) continue;
-    by_worker[each.worker].push_back(each.seconds);
-    ++others;
+    if (each.device != assignee.device) others.emplace_back(each.worker, each.seconds);
   }
   if (std::ranges::count(yardsticks_, assignee.worker, &Yardstick::worker) == kRememberedOfWorker)
     yardsticks_.erase(std::ranges::find(yardsticks_, assignee.worker, &Yardstick::worker));
   yardsticks_.push_back({assignee.device, assignee.worker, yardstick_seconds});
   if (yardsticks_.size() > kRemembered) yardsticks_.pop_front();
-  if (others < kFewest) return 0;
+  if (others.size() < kFewest) return 0;
+  std::ranges::sort(others);
   std::vector<double> votes;
-  votes.reserve(by_worker.size());
-  for (auto& [worker, seconds] : by_worker) votes.push_back(median(std::move(seconds)));
+  votes.reserve(others.size());
+  for (size_t first = 0, end = 0; first < others.size(); first = end) {
+    while (end < others.size() && others[end].first == others[first].first) ++end;
+    votes.push_back(
+        std::midpoint(others[(first + end - 1) / 2].second, others[(first + end) / 2].second));
+  }
   std::ranges::sort(votes);
   const double slowness = yardstick_seconds / votes[votes.size() / 2];
   // One against one, it is the other that is in doubt. The confirmation will tell.

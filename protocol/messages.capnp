@@ -206,6 +206,7 @@ struct Amend {
   pinned @2 :List(Text);
   unpinned @3 :List(Text);
   keepsBinaries @4 :Bool;
+  hasSequel @5 :Bool;
 }
 
 struct Stamp {

@@ -245,6 +245,7 @@ void fields(SideOf<Amend> auto side, auto& amend) {
   WIRE_FIELD(Pinned, amend.pinned);
   WIRE_FIELD(Unpinned, amend.unpinned);
   WIRE_FIELD(KeepsBinaries, amend.keeps_binaries);
+  WIRE_FIELD(HasSequel, amend.has_sequel);
 }
 
 void fields(SideOf<Envelope::Amended> auto side, auto& amended) {

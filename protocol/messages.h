@@ -191,6 +191,7 @@ struct Amend {
   std::vector<std::string> pinned;  ///< Winners' ids.
   std::vector<std::string> unpinned;
   bool keeps_binaries = false;  ///< Those that are merged come from this cache's own backup.
+  bool has_sequel = false;      ///< More removals follow, so the store is not compacted yet.
 };
 struct Amended {
   int64_t changed = 0;  ///< How many of those had an effect.

@@ -29,18 +29,19 @@ int64_t CacheAccess::amend(const message::Amend& amend) const {
 
 void AmendBatcher::add(Entry entry) {
   constexpr size_t kBytesAtOnce = size_t{1} << 20;
+  if (bytes_ >= kBytesAtOnce) send(/*has_sequel=*/true);
   bytes_ += entry.key.size() + entry.value.size() + sizeof entry;
   (amend_.*list_).push_back(std::move(entry));
-  if (bytes_ >= kBytesAtOnce) send();
 }
 
-void AmendBatcher::send() {
+void AmendBatcher::send(bool has_sequel) {
+  amend_.has_sequel = has_sequel;
   if (std::exchange(bytes_, 0) > 0)
     changed_ += cache_.amend(std::exchange(amend_, {.keeps_binaries = amend_.keeps_binaries}));
 }
 
 int64_t AmendBatcher::finish() {
-  send();
+  send(/*has_sequel=*/false);
   return std::exchange(changed_, 0);
 }
 

@@ -46,7 +46,7 @@ class AmendBatcher {
   int64_t finish();
 
  private:
-  void send();
+  void send(bool has_sequel);
 
   CacheAccess& cache_;
   List list_;

@@ -121,7 +121,8 @@ class Storm {
   }
 
   void add_worker(const Device& kind) {
-    FakeWorker& worker = world_.add_worker(std::vector(random_.pick<size_t>({1, 1, 2, 4}), kind));
+    FakeWorker& worker =
+        world_.add_worker(std::vector(random_.pick<size_t>({1, 1, 2, 4, 16}), kind));
     worker.trial_seconds = random_.pick<double>({0.05, 0.3, 1});
     worker.measure = [](const Trial& trial, const Options& options) {
       return is_wrong(options) ? Measurement{Failure::WrongResult} : timing_with(1)(trial, options);
@@ -222,6 +223,11 @@ class Storm {
                           });
   }
 
+  std::vector<WinnerRecord> stored_for(const JobRequest& request, const Answer& answer) {
+    const Key key = make_tunable(request.workload)->key({answer.hardware, "gcc 12"}, {});
+    return leader_->store().winners(key.id());
+  }
+
   /// Each coordinator must find all that earlier ones have acknowledged.
   void check_store_of(Host& host) {
     ++restarts_;
@@ -229,6 +235,12 @@ class Storm {
     std::set<std::string> missing = acknowledged_;
     visit_trials([&](const TrialRecord& trial) { missing.erase(trial.measurement.detail); });
     EXPECT_THAT(missing, testing::IsEmpty()) << "the results of these leases are lost";
+    leader_->store().visit_jobs([&](const JobRecord& job) {
+      for (const Answer& answer : job.outcome.answers) {
+        EXPECT_TRUE(!answer.winner.confirmed || !stored_for(job.request, answer).empty())
+            << "a job has got ahead of its winner";
+      }
+    });
     for (const auto& [number, token] : accepted_) {
       const JobRecord job = leader_->store().job(number).value_or(JobRecord{});
       EXPECT_EQ(job.token, token) << "an accepted job is lost";
@@ -255,8 +267,7 @@ class Storm {
       EXPECT_TRUE(answer.winner.confirmed);
       EXPECT_FALSE(is_wrong(answer.winner.options));
       EXPECT_EQ(answer.winner.seconds, bench::made_up_seconds(answer.winner.options));
-      const Key key = make_tunable(job.request.workload)->key({answer.hardware, "gcc 12"}, {});
-      const std::vector<WinnerRecord> stored = leader_->store().winners(key.id());
+      const std::vector<WinnerRecord> stored = stored_for(job.request, answer);
       ASSERT_THAT(stored, testing::SizeIs(1));
       EXPECT_TRUE(stored[0].winner.confirmed);
       EXPECT_LE(stored[0].winner.seconds, answer.winner.seconds * (1 + kTie) * (1 + kTie));

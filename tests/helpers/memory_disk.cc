@@ -38,7 +38,7 @@ class MemoryDisk::Opened final : public Table {
   }
 
   void flush() override { sync(); }
-  void compact() override {}
+  void compact() override { ++disk_.compactions_; }
 
   uint64_t change_count() const override { return disk_.log_.size(); }
 

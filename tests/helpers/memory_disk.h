@@ -25,6 +25,7 @@ class MemoryDisk {
   /// Throws WriteError if it is time to fail.
   void use_operation();
   int syncs() const { return syncs_; }
+  int compactions() const { return compactions_; }
 
   /// It can no longer ship the changes so far.
   void forget_log() { forgotten_ = log_.size(); }
@@ -44,6 +45,7 @@ class MemoryDisk {
   size_t forgotten_ = 0;
   std::optional<size_t> operations_left_;
   int syncs_ = 0;
+  int compactions_ = 0;
 };
 
 }  // namespace tuneyard::test
