@@ -361,7 +361,7 @@ std::vector<SweepRow> run_sweep(const ClientSettings& client, const std::vector<
 
 int most_jobs_for(int devices) {
   constexpr int kLargeClass = 64;
-  return std::min(devices, std::max(kLargeClass, devices / 4));
+  return std::min(devices, std::max(kLargeClass, devices / 2));
 }
 
 }  // namespace tuneyard

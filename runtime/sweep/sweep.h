@@ -66,7 +66,7 @@ Json json_report(const std::vector<SweepRow>& rows);
 std::string junit_report(const std::vector<SweepRow>& rows);
 
 /// How many jobs a sweep runs at a time on a class: one for each device, which keeps it busy while
-/// some jobs confirm. In a large class a few devices share each, so that winners come steadily.
+/// some jobs confirm. In a large class two devices share each, so that winners come steadily.
 int most_jobs_for(int devices);
 
 }  // namespace tuneyard

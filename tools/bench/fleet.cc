@@ -144,7 +144,7 @@ void print_row(const std::string& name, int workers, const Figures& figures) {
 /// Returns how busy the devices are.
 double simulate_large_fleet(const std::vector<SweepCase>& suite, double io_seconds_per_result) {
   constexpr int kWorkers = 125;
-  constexpr int kShapes = 32;
+  constexpr int kShapes = 64;
   // A lease and a report, and a share of the rest.
   constexpr double kLeastMessagesPerResult = 2;
   std::vector<JobRequest> requests;
@@ -232,14 +232,17 @@ bool compare(const std::string& program, const Path& manifest, const std::string
   fmt::print(
       "| Sweep | Devices | Results | Seconds | Busy | In a hurry | Processor µs a result |\n"
       "|---|---|---|---|---|---|---|\n");
-  print_row("1 shape", kWorkers, run(program, kWorkers, {in_shapes(suite, 1)}));
+  const Figures once = run(program, kWorkers, {in_shapes(suite, 1)});
+  print_row("1 shape", kWorkers, once);
+  const auto simulation_passes = [&] {
+    return simulate_large_fleet(suite, once.io_seconds / real(once.results)) >= kLeastBusy;
+  };
+  if (part == "simulated") return simulation_passes();
   const Figures figures = run(program, kWorkers, {in_shapes(suite, kShapes)});
   print_row(fmt::format("{} shapes", kShapes), kWorkers, figures);
   const bool passes = busy_share(figures.results, figures.seconds, kWorkers) >= kLeastBusy &&
                       figures.processor_seconds < kMostProcessorSeconds * real(figures.results);
-  if (part == "real") return passes;
-  return simulate_large_fleet(suite, figures.io_seconds / real(figures.results)) >= kLeastBusy &&
-         passes;
+  return (part == "real" || simulation_passes()) && passes;
 }
 
 }  // namespace
@@ -248,8 +251,9 @@ bool compare(const std::string& program, const Path& manifest, const std::string
 int main(int count, char** words) {
   try {
     const std::string part = count == 4 ? words[3] : "";
-    if (count != 3 && part != "real" && part != "memory" && part != "failover")
-      throw tuneyard::Error("usage: bench-fleet PROGRAM MANIFEST [real|memory|failover]");
+    if (count != 3 && part != "real" && part != "simulated" && part != "memory" &&
+        part != "failover")
+      throw tuneyard::Error("usage: bench-fleet PROGRAM MANIFEST [real|simulated|memory|failover]");
     return tuneyard::compare(words[1], words[2], part) ? 0 : 1;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "error: %s\n", error.what());

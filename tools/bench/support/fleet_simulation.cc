@@ -7,6 +7,7 @@
 #include "protocol/job_tracker.h"
 #include "support/numbers.h"
 #include "tools/bench/support/fake_devices.h"
+#include "tools/bench/support/own_core.h"
 #include "worker/proposer_host.h"
 
 namespace tuneyard::bench {
@@ -121,15 +122,17 @@ class Simulation final : public Clock, Transport, Background {
     });
   }
 
+  void handle(size_t count) {
+    for (size_t i = 0; i < count; ++i, inbox_.pop_front())
+      coordinator_.receive(std::to_string(inbox_.front().first), decode(inbox_.front().second), {});
+    for (const Done& done : std::exchange(finished_, {})) done(nullptr);
+    coordinator_.advance();
+  }
+
   void step_coordinator() {
     const size_t count = std::min(inbox_.size(), kBurst);
-    double seconds = seconds_for([&] {
-      for (size_t i = 0; i < count; ++i, inbox_.pop_front())
-        coordinator_.receive(std::to_string(inbox_.front().first), decode(inbox_.front().second),
-                             {});
-      for (const Done& done : std::exchange(finished_, {})) done(nullptr);
-      coordinator_.advance();
-    });
+    double seconds = 0;
+    main_core_.run([&] { seconds = seconds_for([&] { handle(count); }); });
     seconds += fleet_.socket_seconds * real(static_cast<int64_t>(count + outbox_.size()));
     if (now_ > kGatherSeconds) sweep_.main_seconds += seconds;
     busy_until_ = now_ + seconds;
@@ -220,6 +223,7 @@ class Simulation final : public Clock, Transport, Background {
   TemporaryFolder folder_;
   Store store_ = Store::open(CacheFolder(folder_.path()));
   Coordinator coordinator_{{*this, store_, *this}, *this, Coordinator::Lifetime::Permanent};
+  OwnCore main_core_;
 };
 
 }  // namespace
