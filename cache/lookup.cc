@@ -73,8 +73,12 @@ Lookup choose_among(std::vector<WinnerRecord> records, const Key& key, const Spa
   return result;
 }
 
+Lookup find_winner(const CacheReader& store, const Key& key, const Space& space) {
+  return choose_among(store.versions(key, key.prefix()), key, space);
+}
+
 Lookup look_up(const CacheReader& store, const Key& key, const Space& space) {
-  Lookup result = choose_among(store.versions(key, key.prefix()), key, space);
+  Lookup result = find_winner(store, key, space);
   if (!result.record) explain_miss(winners_near(store, key), key, result.answer);
   return result;
 }

@@ -29,6 +29,8 @@ Lookup choose_among(std::vector<WinnerRecord> records, const Key& key, const Spa
 /// `relatives` are winners with the key's structure.
 void explain_miss(const std::vector<WinnerRecord>& relatives, const Key& key, Answer& answer);
 
+Lookup find_winner(const CacheReader& store, const Key& key, const Space& space);
+/// The same, and it explains a miss, which takes far longer.
 Lookup look_up(const CacheReader& store, const Key& key, const Space& space);
 
 /// A device for each hardware class on which the workload has one of `records`, which must have

@@ -45,8 +45,6 @@ rocksdb::Options table_options(TableSize size = TableSize::Small) {
   if (size == TableSize::Large) {
     blocks.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
     blocks.cache_index_and_filter_blocks = true;
-    // Each trial goes just after the last of its search.
-    options.memtable_insert_with_hint_prefix_extractor = options.prefix_extractor;
   }
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(blocks));
   options.info_log = std::make_shared<SilentLogger>();

@@ -82,10 +82,11 @@ void Coordinator::serve(const PeerId& peer, const message::Amend& amend,
                         const Principal& principal) {
   check_rights(context_.store, amend, principal);
   const message::Amended reply{apply(context_.store, amend)};
-  if (amend.removed.empty() || reply.changed == 0) {
+  if (amend.removed.empty() || (reply.changed == 0 && !owes_compaction_)) {
     outbox_.send_when_durable(peer, reply);
     return;
   }
+  owes_compaction_ = amend.has_sequel;
   context_.background.run(
       principal.owner,
       [&store = context_.store, has_sequel = amend.has_sequel] {

@@ -73,6 +73,7 @@ class Coordinator {
   std::optional<IdleRetimer> retimer_;  // One that is on demand would not last until it is quiet.
   std::map<PeerId, Peer> peers_;
   std::vector<PeerId> leaving_;
+  bool owes_compaction_ = false;
   double tick_at_ = 0;
   double commit_at_ = 0;
   double winners_due_at_ = 0;  // Until then, jobs and replies wait for more to share a sync.

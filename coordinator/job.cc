@@ -187,7 +187,7 @@ void Job::take_targets(const Fleet& fleet) {
   work_ = std::exchange(preparation_->work, {});
   if (!record_.targets.empty()) return;
   const auto is_settled = [&](const Work& work) {
-    return first_stage(look_up(context_.store, work.key, *work.space)) == Stage::Done;
+    return first_stage(find_winner(context_.store, work.key, *work.space)) == Stage::Done;
   };
   // A search should be for the hardware that turns up, which need not be what was stored.
   needs_worker_ = suitable_devices(fleet).empty() && !std::ranges::all_of(work_, is_settled);
@@ -276,7 +276,7 @@ bool Job::awaits_headers(JobRecord::Target& target, Work& work, Fleet& fleet) {
   }
   // With every worker away, what is stored is all that there is to know.
   if (fleet.devices(target.device.id(), &tunable().kind()).empty() &&
-      first_stage(look_up(context_.store, work.key, *work.space)) == Stage::Done)
+      first_stage(find_winner(context_.store, work.key, *work.space)) == Stage::Done)
     return false;
   Task::Spec spec{context_.next_number(), work.key, record_.title, request, work.space};
   spec.earlier.answer = target.answer;
@@ -296,7 +296,7 @@ void Job::serve(JobRecord::Target& target, Work& work, Fleet& fleet) {
   if (target.stage == Stage::Done) return;
 
   if (record_.request.audit) check_records(context_.store, work.key);
-  Lookup lookup = look_up(context_.store, work.key, *work.space);
+  Lookup lookup = find_winner(context_.store, work.key, *work.space);
   Stage stage = target.stage == Stage::Searched ? Stage::Retiming : target.stage;
   // The winner that was to be timed again may have been pruned.
   if (stage == Stage::New ||
@@ -396,6 +396,13 @@ void Job::cancel(const std::string& reason) {
 }
 
 void Job::end(JobState state, Outcome outcome) {
+  for (size_t i = 0; i < std::min(outcome.answers.size(), work_.size()); ++i) {
+    Answer& answer = outcome.answers[i];
+    if (answer.cached || answer.winner.seconds > 0) continue;
+    Answer stored = look_up(context_.store, work_[i].key, *work_[i].space).answer;
+    answer.miss = std::move(stored.miss);
+    answer.nearest = std::move(stored.nearest);
+  }
   record_.state = state;
   record_.outcome = std::move(outcome);
   record_.ended_milliseconds = context_.clock.unix_milliseconds();

@@ -125,7 +125,7 @@ std::shared_ptr<Task> Planning::task_for(const Child& child) const {
   if (!subtask.candidates.empty())
     return std::make_shared<Race>(context(), std::move(part), subtask.candidates,
                                   child.key == spec().key);
-  part.earlier = look_up(context().store, child.key, *subtask.space);
+  part.earlier = find_winner(context().store, child.key, *subtask.space);
   const bool adds_a_search =
       spec().earlier.only_needs_retiming(own) && !part.earlier.only_needs_retiming(part.request);
   if (part.earlier.settles(part.request) || adds_a_search) return nullptr;

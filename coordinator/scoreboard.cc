@@ -47,12 +47,13 @@ void Scoreboard::disbelieve(uint64_t worker) {
   find_best();
 }
 
-std::vector<std::pair<double, Point>> Scoreboard::ranking() const {
-  std::vector<std::pair<double, Point>> ranked;
+std::vector<std::tuple<double, const Point*>> Scoreboard::ranking() const {
+  std::vector<std::tuple<double, const Point*>> ranked;
   for (const auto& [point, result] : results_) {
-    if (result.score) ranked.emplace_back(*result.score, point);
+    if (result.score) ranked.emplace_back(*result.score, &point);
   }
-  std::ranges::sort(ranked);
+  std::ranges::sort(
+      ranked, {}, [](const auto& each) { return std::tie(std::get<0>(each), *std::get<1>(each)); });
   return ranked;
 }
 

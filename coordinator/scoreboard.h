@@ -39,8 +39,8 @@ class Scoreboard {
   /// 0 if it has not run.
   double measured_seconds(const Point& point) const;
 
-  /// Those that ran, by score.
-  std::vector<std::pair<double, Point>> ranking() const;
+  /// Those that ran, by score. They last until the next change.
+  std::vector<std::tuple<double, const Point*>> ranking() const;
   /// Empty and 0 if none has run.
   const Point& best() const { return best_.second; }
   double best_seconds() const { return best_.first; }

@@ -26,10 +26,12 @@ void Search::start_confirming() {
   double best = 0;
   std::vector<Point> finalists;
   for (const auto& [score, point] : scores_.ranking()) {
-    if (!can_run(point) || !space().is_legal(point) || space().canonical(point) != point) continue;
+    if (finalists.size() == kFinalists || (!finalists.empty() && score > kWithinReach * best))
+      break;
+    if (!can_run(*point) || !space().is_legal(*point) || space().canonical(*point) != *point)
+      continue;
     if (finalists.empty()) best = score;
-    if (finalists.size() == kFinalists || score > kWithinReach * best) break;
-    finalists.push_back(point);
+    finalists.push_back(*point);
   }
   if (finalists.empty()) {
     fail_with_commonest();

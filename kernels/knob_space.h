@@ -93,9 +93,10 @@ class Knobs {
     return found;
   }
 
-  bool has_effect(const void* field) const {
+  /// Whether it is a parameter's, and that has no effect.
+  bool is_idle(const void* field) const {
     const auto found = std::ranges::find(fields_, field);
-    return found != fields_.end() && relevance_[found - fields_.begin()];
+    return found != fields_.end() && !relevance_[found - fields_.begin()];
   }
 
   const std::vector<Parameter>& parameters() const { return parameters_; }

@@ -41,7 +41,7 @@ struct ProtocolVersions {
   uint16_t own = 0;
   uint16_t oldest = 0;
 };
-inline constexpr ProtocolVersions kProtocol{7, 1};
+inline constexpr ProtocolVersions kProtocol{8, 1};
 
 inline constexpr int64_t kMaxMessageBytes = int64_t{16} << 20;
 /// Each side sends something at least this often.

@@ -30,14 +30,13 @@ void bind_launch(Knobs& knobs, const Lowered& lowered, int index, LaunchSchedule
   }
   if (outline.reread_bytes > 0) knobs.flag(name("keep_rows"), schedule.keeps_rows, true);
   if (!outline.has_dots) return;
-  const bool has_turns = !launch.sweep && tasks > lowered.target.multiprocessors;
-  if (!launch.sweep) knobs.flag(name("persistent"), schedule.is_persistent, has_turns);
   knobs.number(name("stages"), schedule.stages,
-               lowered.target.is_nvidia() ? Shape{1, 2, 3, 4, 5, 6} : Shape{1, 2, 3},
-               loops || (has_turns && schedule.is_persistent));
+               lowered.target.is_nvidia() ? Shape{1, 2, 3, 4, 5, 6} : Shape{1, 2, 3}, loops);
   if (outline.has_descriptors) knobs.flag(name("descriptors"), schedule.uses_descriptors, true);
   if (launch.sweep && launch.sweep->unmasked.empty()) return;
   knobs.number(name("group"), schedule.group, doublings(1, 16), cut > 1);
+  if (launch.sweep) return;
+  knobs.flag(name("persistent"), schedule.is_persistent, tasks > lowered.target.multiprocessors);
 }
 
 Schedule naive_schedule(const Lowered& lowered) {
@@ -110,13 +109,17 @@ std::unique_ptr<KnobSpace<Schedule>> option_space(const Lowered& lowered,
     for (int index = 0; index < count_of(schedule); ++index)
       bind_launch(knobs, lowered, index, schedule[index]);
   };
-  const auto check = [&](const Knobs& knobs, const Schedule& schedule) -> std::optional<Violation> {
+  const std::vector<Schedule> suggestions = typical != nullptr
+                                                ? suggest_for_typical(lowered, Lowered(*typical))
+                                                : suggest_schedules(lowered);
+  const auto check = [&, usual = suggestions.front()](
+                         const Knobs& knobs, const Schedule& schedule) -> std::optional<Violation> {
     for (int index = 0; index < count_of(schedule); ++index) {
       const LaunchSchedule& own = schedule[index];
-      // Or a legal point could become illegal when it is made canonical.
+      // As they will be once the point is canonical.
       LaunchSchedule effective = own;
-      if (!knobs.has_effect(&own.stages)) effective.stages = 1;
-      if (!knobs.has_effect(&own.is_persistent)) effective.is_persistent = false;
+      if (knobs.is_idle(&own.stages)) effective.stages = usual[index].stages;
+      if (knobs.is_idle(&own.is_persistent)) effective.is_persistent = usual[index].is_persistent;
       std::string reason = broken_limit(lowered, index, effective);
       if (reason.empty()) continue;
       std::vector<const void*> fields{&own.stages, &own.is_persistent};
@@ -126,10 +129,7 @@ std::unique_ptr<KnobSpace<Schedule>> option_space(const Lowered& lowered,
     }
     return std::nullopt;
   };
-  return std::make_unique<KnobSpace<Schedule>>(std::move(naive), bind, check,
-                                               typical != nullptr
-                                                   ? suggest_for_typical(lowered, Lowered(*typical))
-                                                   : suggest_schedules(lowered));
+  return std::make_unique<KnobSpace<Schedule>>(std::move(naive), bind, check, suggestions);
 }
 
 }  // namespace tuneyard::triton

@@ -83,6 +83,25 @@ TEST_F(Cache, KeepsWinnersAndEveryTrialAcrossAReopening) {
   EXPECT_EQ(answer_for(key).winner.options, record.winner.options);
 }
 
+TEST_F(Cache, KeepsExactlyTheTrialsThatCameAfterAPrune) {
+  const auto count_in = [&](const Store& store) {
+    int count = 0;
+    store.visit_trials(key, [&](const TrialRecord& /*trial*/) { ++count; });
+    return count;
+  };
+  {
+    Store store = Store::open(folder);
+    for (int count = 1; count <= 40; ++count) {
+      store.erase(RecordType::Trials, key.id());
+      EXPECT_EQ(count_in(store), 0);
+      for (int i = 0; i < count; ++i) store.add(key.id(), {record.winner.candidate()});
+      EXPECT_EQ(count_in(store), count);
+    }
+    store.sync();
+  }
+  EXPECT_EQ(count_in(Store::open(folder)), 40);
+}
+
 TEST_F(Cache, NamesTheFieldThatMissesAndOffersTheNearestEntry) {
   EXPECT_EQ(answer_for(key).miss, "it has not been tuned");
   Store::open(folder).put(record);

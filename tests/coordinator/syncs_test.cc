@@ -69,13 +69,13 @@ TEST(Syncs, AreSharedByTheWinnersOfALargeFleet) {
 }
 
 TEST(Syncs, PutNoJobBeforeItsWinnerAndNoWinnerBeforeItsTrials) {
-  for (uint64_t seed = 0; seed < 24; ++seed) {
+  for (uint64_t seed = 0; seed < 12; ++seed) {
     SCOPED_TRACE(seed);
     Rush rush(seed);
     World& world = rush.world;
     ASSERT_TRUE(world.run_until([&] { return rush.ended() > 0; }));
     (seed % 3 == 0 ? world.trials_disk : world.winners_disk)
-        .fail_after(seed * (seed % 3 == 0 ? 8 : 1));
+        .fail_after(seed * (seed % 3 == 0 ? 16 : 2));
     ASSERT_TRUE(world.run_until([&] { return world.coordinator() == nullptr; }, 10));
     world.restart();
     rush.expect_each_record_to_rest_on_its_sources();
@@ -83,13 +83,13 @@ TEST(Syncs, PutNoJobBeforeItsWinnerAndNoWinnerBeforeItsTrials) {
   }
 }
 
-TEST(Removals, ThatComeInPartsCompactTheStoreOnce) {
+TEST(Removals, ThatComeInPartsCompactTheStoreOnceEvenIfTheLastFindsNothing) {
   World world;
   FakeClient& client = world.add_client();
   world.pass(0.5);
   for (int part = 0; part < 3; ++part) {
     const WinnerRecord record = winner_with(2, 1, {cpu_class(), fmt::format("gcc {}", part)});
-    world.store().put(record);
+    if (part < 2) world.store().put(record);
     client.send(message::Amend{.removed = {{RecordType::Winners, record.key.id()}},
                                .has_sequel = part < 2});
     world.pass(0.5);

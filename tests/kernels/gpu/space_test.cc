@@ -84,7 +84,7 @@ TEST(GpuSpace, EverySampleIsWithinTheLimitsAndSurvivesBeingWrittenOut) {
   }
 }
 
-TEST(GpuSpace, NoLimitCountsAParameterThatHasNoEffect) {
+TEST(GpuSpace, ASampleIsStillLegalOnceItIsCanonical) {
   const std::vector<std::pair<std::string, Sizes>> workloads{
       {"matmul", {{"M", 4096}, {"K", 128}, {"N", 4096}}},
       {"matmul_float16", {{"M", 1024}, {"K", 256}, {"N", 1024}}},

@@ -1,6 +1,6 @@
 // A fleet that is too large to run here. The real coordinator, store and proposers run one after
 // another, and each piece of work moves the clock of its own simulated core on by the time that it
-// took. The coordinator's main thread has one real core, and all else shares another.
+// took. The coordinator's main thread has one real core, and the workers share another.
 #pragma once
 
 #include <vector>

@@ -25,18 +25,21 @@ OwnCore::OwnCore()
 OwnCore::~OwnCore() { keep_to(processors_); }
 
 void OwnCore::run(const std::function<void()>& work) {
-  std::unique_lock lock(mutex_);
-  next_ = std::packaged_task<void()>(work);
-  std::future<void> ended = next_.get_future();
-  lock.unlock();
-  arrived_.notify_one();
+  std::packaged_task<void()> task(work);
+  std::future<void> ended = task.get_future();
+  next_ = &task;
   ended.get();
 }
 
 void OwnCore::serve(const std::stop_token& stop) {
   keep_to(std::span(processors_).first(1));
-  std::unique_lock lock(mutex_);
-  while (arrived_.wait(lock, stop, [&] { return next_.valid(); })) std::exchange(next_, {})();
+  while (!stop.stop_requested()) {
+    if (auto* task = next_.exchange(nullptr)) {
+      std::exchange(*task, {})();
+    } else {
+      std::this_thread::yield();
+    }
+  }
 }
 
 }  // namespace tuneyard::bench

@@ -1,10 +1,10 @@
 // A thread with a processor to itself, whose caches and heap then hold only its own work.
+// It spins between pieces, since a virtual processor that sleeps is lent to other tenants.
 #pragma once
 
-#include <condition_variable>
+#include <atomic>
 #include <functional>
 #include <future>
-#include <mutex>
 #include <thread>
 #include <vector>
 
@@ -25,9 +25,7 @@ class OwnCore {
   void serve(const std::stop_token& stop);
 
   const std::vector<int64_t> processors_;
-  std::mutex mutex_;
-  std::condition_variable_any arrived_;
-  std::packaged_task<void()> next_;
+  std::atomic<std::packaged_task<void()>*> next_ = nullptr;
   std::jthread thread_;
 };
 
