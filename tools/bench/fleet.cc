@@ -141,23 +141,48 @@ void print_row(const std::string& name, int workers, const Figures& figures) {
   std::fflush(stdout);
 }
 
+std::vector<JobRequest> requests_for(const std::vector<SweepCase>& cases) {
+  std::vector<JobRequest> requests;
+  requests.reserve(cases.size());
+  for (const SweepCase& each : cases)
+    requests.push_back({.workload = each.workload, .budget = {kTrials}});
+  return requests;
+}
+
+/// A thousand devices' proposers would share this processor's cache with the coordinator, as they
+/// never do in a fleet. So random searches stand in, with the costs and lengths of a smaller run's.
+void use_stand_ins(const std::vector<SweepCase>& suite, bench::SimulatedFleet& fleet,
+                   std::vector<JobRequest>& requests) {
+  constexpr int kShapes = 4;
+  bench::SimulatedFleet small = fleet;
+  small.jobs_at_a_time = count_of(suite);
+  small.workers = fleet.workers * small.jobs_at_a_time / fleet.jobs_at_a_time;
+  const bench::SimulatedSweep sample = simulate(small, requests_for(in_shapes(suite, kShapes)));
+  fleet.stand_in = sample.proposer_costs;
+  Random random(1);
+  for (JobRequest& request : requests) {
+    request.strategy = "random";
+    request.budget = {random.pick(sample.trials)};
+  }
+}
+
 /// Returns how busy the devices are.
-double simulate_large_fleet(const std::vector<SweepCase>& suite, double io_seconds_per_result) {
+double simulate_large_fleet(const std::vector<SweepCase>& suite, double io_seconds_per_result,
+                            bool has_real_proposers) {
   constexpr int kWorkers = 125;
   constexpr int kShapes = 64;
   // A lease and a report, and a share of the rest.
   constexpr double kLeastMessagesPerResult = 2;
-  std::vector<JobRequest> requests;
-  for (const SweepCase& each : in_shapes(suite, kShapes))
-    requests.push_back({.workload = each.workload, .budget = {kTrials}});
-  const bench::SimulatedFleet fleet{.workers = kWorkers,
-                                    .devices = devices_of_worker(),
-                                    .trial_seconds = kTrialSeconds,
-                                    .background_cores = 6,
-                                    .socket_seconds = socket_seconds(),
-                                    .io_seconds = io_seconds_per_result / kLeastMessagesPerResult,
-                                    .latency_seconds = 250e-6,
-                                    .jobs_at_a_time = most_jobs_for(kWorkers * kDevicesEach)};
+  std::vector<JobRequest> requests = requests_for(in_shapes(suite, kShapes));
+  bench::SimulatedFleet fleet{.workers = kWorkers,
+                              .devices = devices_of_worker(),
+                              .trial_seconds = kTrialSeconds,
+                              .background_cores = 6,
+                              .socket_seconds = socket_seconds(),
+                              .io_seconds = io_seconds_per_result / kLeastMessagesPerResult,
+                              .latency_seconds = 250e-6,
+                              .jobs_at_a_time = most_jobs_for(kWorkers * kDevicesEach)};
+  if (!has_real_proposers) use_stand_ins(suite, fleet, requests);
   const bench::SimulatedSweep sweep = simulate(fleet, requests);
   print_row(fmt::format("{} shapes, simulated", kShapes), kWorkers,
             {sweep.seconds, sweep.results, sweep.hurried_share,
@@ -167,9 +192,10 @@ double simulate_large_fleet(const std::vector<SweepCase>& suite, double io_secon
       "\nFrom the first job's end to the last one's start, {:.1f} s, the simulated devices are "
       "{:.1f}% "
       "busy. The main thread takes {:.0f} µs a result. A message costs it {:.1f} µs, and ZeroMQ's "
-      "thread {:.1f}.\n",
+      "thread {:.1f}. A proposer takes {:.0f} ms to start, and {:.1f} ms a proposal.\n",
       sweep.middle_seconds, 100 * busy, 1e6 * sweep.main_seconds / real(sweep.results),
-      1e6 * fleet.socket_seconds, 1e6 * fleet.io_seconds);
+      1e6 * fleet.socket_seconds, 1e6 * fleet.io_seconds,
+      1e3 * sweep.proposer_costs.first_round_seconds, 1e3 * sweep.proposer_costs.proposal_seconds);
   return busy;
 }
 
@@ -235,9 +261,10 @@ bool compare(const std::string& program, const Path& manifest, const std::string
   const Figures once = run(program, kWorkers, {in_shapes(suite, 1)});
   print_row("1 shape", kWorkers, once);
   const auto simulation_passes = [&] {
-    return simulate_large_fleet(suite, once.io_seconds / real(once.results)) >= kLeastBusy;
+    return simulate_large_fleet(suite, once.io_seconds / real(once.results), part == "proposers") >=
+           kLeastBusy;
   };
-  if (part == "simulated") return simulation_passes();
+  if (part == "proposers") return simulation_passes();
   const Figures figures = run(program, kWorkers, {in_shapes(suite, kShapes)});
   print_row(fmt::format("{} shapes", kShapes), kWorkers, figures);
   const bool passes = busy_share(figures.results, figures.seconds, kWorkers) >= kLeastBusy &&
@@ -251,9 +278,9 @@ bool compare(const std::string& program, const Path& manifest, const std::string
 int main(int count, char** words) {
   try {
     const std::string part = count == 4 ? words[3] : "";
-    if (count != 3 && part != "real" && part != "simulated" && part != "memory" &&
+    if (count != 3 && part != "real" && part != "proposers" && part != "memory" &&
         part != "failover")
-      throw tuneyard::Error("usage: bench-fleet PROGRAM MANIFEST [real|simulated|memory|failover]");
+      throw tuneyard::Error("usage: bench-fleet PROGRAM MANIFEST [real|proposers|memory|failover]");
     return tuneyard::compare(words[1], words[2], part) ? 0 : 1;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "error: %s\n", error.what());

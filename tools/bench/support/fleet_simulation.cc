@@ -19,6 +19,19 @@ double seconds_for(const std::function<void()>& work) {
   return monotonic_seconds() - start;
 }
 
+class Mean {
+ public:
+  void add(double sum, int64_t count) {
+    sum_ += sum;
+    count_ += count;
+  }
+  double value() const { return sum_ / real(std::max<int64_t>(count_, 1)); }
+
+ private:
+  double sum_ = 0;
+  int64_t count_ = 0;
+};
+
 class Simulation final : public Clock, Transport, Background {
  public:
   Simulation(const SimulatedFleet& fleet, const std::vector<JobRequest>& requests)
@@ -38,6 +51,7 @@ class Simulation final : public Clock, Transport, Background {
     }
     sweep_.seconds = now_ - kGatherSeconds;
     sweep_.hurried_share = real(hurried_) / real(std::max<int64_t>(ordered_, 1));
+    sweep_.proposer_costs = {first_rounds_.value(), later_proposals_.value()};
     return sweep_;
   }
 
@@ -154,6 +168,24 @@ class Simulation final : public Clock, Transport, Background {
     at(now_ + kHeartbeatSeconds / 4, [this, &box] { beat(box); });
   }
 
+  void propose(Box& box, ProposalRound round) {
+    const Proposer::Order order = round.propose.order;
+    const bool is_first = round.propose.round == 0;
+    ordered_ += order.count;
+    hurried_ += order.is_in_hurry ? order.count : 0;
+    if (fleet_.stand_in) {
+      round.propose.order.is_in_hurry = true;
+      round.propose.setup.related.clear();
+    }
+    message::Proposed proposed;
+    double seconds = seconds_for([&] { proposed = box.proposers.serve(std::move(round)); });
+    if (const auto& costs = fleet_.stand_in)
+      seconds = is_first ? costs->first_round_seconds : order.count * costs->proposal_seconds;
+    (is_first ? first_rounds_ : later_proposals_).add(seconds, is_first ? 1 : order.count);
+    box.proposes_until = std::max(box.proposes_until, now_) + seconds;
+    at(box.proposes_until, [&box, proposed] { box.tracker.answer(proposed); });
+  }
+
   void step(Box& box) {
     std::optional<Message> received = box.session.receive(0);
     if (box.number == fleet_.workers) {
@@ -165,14 +197,7 @@ class Simulation final : public Clock, Transport, Background {
     LeaseTracker::Orders orders = box.tracker.update(std::move(received));
     box.devices.advance(orders, now_, box.tracker);
     for (const uint64_t id : orders.stop) box.proposers.forget(id);
-    for (ProposalRound& round : orders.rounds) {
-      ordered_ += round.propose.order.count;
-      hurried_ += round.propose.order.is_in_hurry ? round.propose.order.count : 0;
-      message::Proposed proposed;
-      const double seconds = seconds_for([&] { proposed = box.proposers.serve(std::move(round)); });
-      box.proposes_until = std::max(box.proposes_until, now_) + seconds;
-      at(box.proposes_until, [&box, proposed] { box.tracker.answer(proposed); });
-    }
+    for (ProposalRound& round : orders.rounds) propose(box, std::move(round));
     const double end = box.devices.next_end();
     if (end < HUGE_VAL && std::exchange(box.wakes_at, end) != end)
       at(end, [this, &box] { step(box); });
@@ -185,6 +210,7 @@ class Simulation final : public Clock, Transport, Background {
     if (outcome.answers.empty() || !outcome.answers[0].error.empty())
       throw Error("a job failed: {}",
                   outcome.answers.empty() ? outcome.error : outcome.answers[0].error);
+    sweep_.trials.push_back(outcome.answers[0].trials);
     if (ended_++ == 0) middle_start_ = {now_, sweep_.results};
     if (submitted_ < count_of(requests_)) {
       sweep_.middle_seconds = now_ - middle_start_.first;
@@ -211,6 +237,8 @@ class Simulation final : public Clock, Transport, Background {
   std::pair<double, int64_t> middle_start_;
   int64_t ordered_ = 0;
   int64_t hurried_ = 0;
+  Mean first_rounds_;
+  Mean later_proposals_;
 
   std::deque<std::pair<int, std::string>> inbox_;
   std::vector<std::pair<int, std::string>> outbox_;

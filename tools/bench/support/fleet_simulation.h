@@ -3,11 +3,17 @@
 // took. The coordinator's main thread has one real core, and the workers share another.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "protocol/job.h"
 
 namespace tuneyard::bench {
+
+struct ProposerCosts {
+  double first_round_seconds = 0;
+  double proposal_seconds = 0;  ///< In later rounds.
+};
 
 struct SimulatedFleet {
   int workers = 0;
@@ -19,6 +25,8 @@ struct SimulatedFleet {
   double io_seconds = 0;
   double latency_seconds = 0;
   int jobs_at_a_time = 0;
+  /// If set, proposers do as little as they can, and are charged this.
+  std::optional<ProposerCosts> stand_in;
 };
 
 struct SimulatedSweep {
@@ -30,6 +38,8 @@ struct SimulatedSweep {
   double main_seconds = 0;   ///< For which the coordinator's main thread was busy.
   double other_seconds = 0;  ///< The same for its other threads together.
   double hurried_share = 0;
+  ProposerCosts proposer_costs;  ///< The means.
+  std::vector<int64_t> trials;   ///< Of each job, as they ended.
 };
 
 /// Throws Error if a job fails.
