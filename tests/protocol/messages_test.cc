@@ -174,12 +174,12 @@ TEST(Messages, OfAReleaseThatStillServesThisOneAreRead) {
 
 TEST(Messages, OfAnyOtherReleaseAreExplainedButARefusalIsAlwaysRead) {
   EXPECT_THAT(
-      [] { decode(encode(message::Hello{}, {9, 8})); },
+      [] { decode(encode(message::Hello{}, {10, 9})); },
       ThrowsMessage<Error>(HasSubstr(
-          "8 to 9 of the protocol, and its receiver 1 to 7; upgrade Tuneyard on the receiver")));
+          "9 to 10 of the protocol, and its receiver 1 to 8; upgrade Tuneyard on the receiver")));
   EXPECT_THAT([] { decode(encode(message::Hello{}, {0, 0})); },
               ThrowsMessage<Error>(HasSubstr("upgrade Tuneyard on the sender")));
-  EXPECT_EQ(std::get<message::Refusal>(decode(encode(message::Refusal{"too old"}, {9, 8}))).reason,
+  EXPECT_EQ(std::get<message::Refusal>(decode(encode(message::Refusal{"too old"}, {10, 9}))).reason,
             "too old");
 }
 
