@@ -20,13 +20,17 @@ std::optional<Roster> stand_by(const CoordinatorSettings& settings, const RunFol
                message::Refusal{"this cache is a standby's; name its leader with --coordinator"});
     local.drop(peer);
   };
+  double status_at = 0;
   while (!follower.elected() && !wait_readable(interrupt, 0)) {
     const std::optional<Message> received =
         leader.receive(kStepSeconds, {interrupt, lock_threads.fd()});
     lock_threads.finish();
     follower.advance(received);
     local.receive(0, {}, refuse);
-    if (status != nullptr) status->update(standby_metrics(), 0, false);
+    if (status != nullptr && dependencies.clock.now() >= status_at) {
+      status_at = dependencies.clock.now() + kHeartbeatSeconds;
+      status->update(standby_metrics(), 0, false);
+    }
   }
   return follower.elected();
 }
